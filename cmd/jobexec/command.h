@@ -1,0 +1,22 @@
+/* A command of the program. main() parses its line, and --help, the manual page and the shell
+ * completions are made from this description. */
+#pragma once
+
+#include "args/args.h"
+
+typedef struct {
+    const char *name;
+    const char *summary;     /* one line */
+    const char *usage;       /* a line for each form, without "jobexec " */
+    const char *description; /* a short paragraph */
+    const char *example;     /* shell lines */
+    const JxFlag *flags;     /* its own, or NULL; they hide job options of the same name */
+    bool takes_job_options;
+    bool flags_end_at_operand; /* what follows the first operand is a job's command */
+    /* Gives the exit code. If it sets `error`, main() prints that. */
+    int (*run)(const JxArguments *arguments, GError **error);
+} JxCommand;
+
+extern const JxCommand jx_command_run, jx_command_pull, jx_command_exec, jx_command_logs,
+    jx_command_ps, jx_command_rm, jx_command_devices, jx_command_doctor, jx_command_batch,
+    jx_command_workflow, jx_command_check, jx_command_eval;

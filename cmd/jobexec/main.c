@@ -1,0 +1,6 @@
+#include "command.h"
+
+int main(void)
+{
+    return 125;
+}

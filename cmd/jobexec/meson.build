@@ -1,0 +1,18 @@
+jobexec = executable(
+  'jobexec',
+  'batch.c',
+  'check.c',
+  'devices.c',
+  'doctor.c',
+  'eval.c',
+  'exec.c',
+  'logs.c',
+  'main.c',
+  'ps.c',
+  'pull.c',
+  'rm.c',
+  'run.c',
+  'workflow.c',
+  dependencies: core_dep,
+  install: true,
+)

@@ -1,0 +1,3 @@
+#include "command.h"
+
+const JxCommand jx_command_run = {.name = "run"};

@@ -1,0 +1,47 @@
+project(
+  'jobexec',
+  'c',
+  version: '0.1.0',
+  meson_version: '>=0.61',
+  default_options: [
+    'c_std=c17',
+    'warning_level=2',
+    'werror=true',
+    'buildtype=debugoptimized',
+    'b_pie=true',
+  ],
+)
+
+cc = meson.get_compiler('c')
+add_project_arguments(
+  '-D_GNU_SOURCE',
+  '-DJX_VERSION="@0@"'.format(meson.project_version()),
+  '-DGLIB_VERSION_MIN_REQUIRED=GLIB_VERSION_2_72',
+  '-DGLIB_VERSION_MAX_ALLOWED=GLIB_VERSION_2_72',
+  '-Wshadow',
+  '-Wstrict-prototypes',
+  '-Wmissing-prototypes',
+  '-Wformat-security',
+  '-Wvla',
+  # Callbacks have fixed signatures, and tables leave their optional columns out.
+  '-Wno-unused-parameter',
+  '-Wno-missing-field-initializers',
+  language: 'c',
+)
+
+libraries = [
+  dependency('glib-2.0', version: '>=2.72', include_type: 'system'),
+  dependency('jansson', version: '>=2.13'),
+  dependency('libcurl', version: '>=7.81'),
+  dependency('yaml-0.1'),
+  dependency('libseccomp'),
+  cc.find_library('m'),
+]
+includes = include_directories('src', 'include')
+
+subdir('cmd/supervisor')
+subdir('src')
+subdir('cmd/jobexec')
+if get_option('tests')
+  subdir('tests')
+endif

@@ -1,0 +1,12 @@
+sources += files(
+  'error.c',
+  'files.c',
+  'json.c',
+  'loop.c',
+  'owner.c',
+  'program.c',
+  'sink.c',
+  'terminal.c',
+  'text.c',
+  'units.c',
+)

@@ -1,0 +1,124 @@
+#include "base/owner.h"
+
+#include "base/text.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+/* An owner is these parts, joined by dots. */
+enum {
+    MACHINE,
+    BOOT,
+    PID_NAMESPACE,
+    PID,
+    START_TIME,
+    PART_COUNT
+};
+
+static char *digest_of(const char *path, const char *salt)
+{
+    g_autofree char *content = NULL;
+    g_file_get_contents(path, &content, NULL, NULL);
+    g_autofree char *salted = g_strconcat(salt, content, NULL);
+    char *digest = g_compute_checksum_for_string(G_CHECKSUM_SHA256, salted, -1);
+    digest[8] = '\0';
+    return digest;
+}
+
+/* The clock tick at which the process started; "" once it has ended; NULL if /proc hides it. */
+static char *start_time_of(const char *pid)
+{
+    g_autofree char *path = g_build_filename("/proc", pid, "stat", NULL);
+    g_autofree char *status = NULL;
+    if (!g_file_get_contents(path, &status, NULL, NULL) || !strrchr(status, ')'))
+        return NULL;
+    g_auto(GStrv) fields = g_strsplit(strrchr(status, ')') + 2, " ", 0);
+    if (g_strv_length(fields) < 20)
+        return NULL;
+    return g_strdup(strchr("ZX", fields[0][0]) ? "" : fields[19]);
+}
+
+const char *jx_owner_self(void)
+{
+    static char *self;
+    if (g_once_init_enter(&self)) {
+        /* Images and cloned disks share a machine id, so the host name is part of it. */
+        g_autofree char *machine = digest_of("/etc/machine-id", g_get_host_name());
+        g_autofree char *boot = digest_of("/proc/sys/kernel/random/boot_id", "");
+        g_autofree char *started = start_time_of("self");
+        struct stat namespace = {0};
+        stat("/proc/self/ns/pid", &namespace);
+        g_once_init_leave(&self, g_strdup_printf("%s.%s.%lu.%d.%s", machine, boot,
+                                                 (unsigned long)namespace.st_ino, getpid(),
+                                                 started ? started : "0"));
+    }
+    return self;
+}
+
+bool jx_owner_is_dead(const char *owner)
+{
+    g_autofree char *name = g_strndup(owner, strcspn(owner, "-"));
+    g_auto(GStrv) theirs = g_strsplit(name, ".", 0);
+    g_auto(GStrv) ours = g_strsplit(jx_owner_self(), ".", 0);
+    gint64 pid;
+    if (g_strv_length(theirs) != PART_COUNT ||
+        !g_ascii_string_to_signed(theirs[PID], 10, 1, G_MAXINT, &pid, NULL))
+        return false;
+    if (!g_str_equal(theirs[BOOT], ours[BOOT]))
+        return g_str_equal(theirs[MACHINE], ours[MACHINE]);
+    if (!g_str_equal(theirs[PID_NAMESPACE], ours[PID_NAMESPACE]))
+        return false;
+    if (kill((pid_t)pid, 0) != 0 && errno == ESRCH)
+        return true;
+    g_autofree char *started = start_time_of(theirs[PID]);
+    return started && !g_str_equal(started, theirs[START_TIME]);
+}
+
+char *jx_user_folder(GError **error)
+{
+    g_autofree char *temporary = g_canonicalize_filename(g_get_tmp_dir(), NULL);
+    g_autofree char *path = g_strdup_printf("%s/jobexec-%u", temporary, geteuid());
+    struct stat status;
+    if ((mkdir(path, 0700) != 0 && errno != EEXIST) || lstat(path, &status) != 0) {
+        jx_fail_errno(error, "cannot make the folder %s (TMPDIR chooses the place)", path);
+        return NULL;
+    }
+    if (!S_ISDIR(status.st_mode) || status.st_uid != geteuid() || (status.st_mode & 077)) {
+        jx_fail(error, JX_ERROR_DENIED,
+                "%s is not a private folder of yours; remove it, or set TMPDIR", path);
+        return NULL;
+    }
+    return g_steal_pointer(&path);
+}
+
+char *jx_scratch_folder(const char *purpose, GError **error)
+{
+    g_autofree char *parent = jx_user_folder(error);
+    if (!parent)
+        return NULL;
+    g_autofree char *random = jx_random_hex(8);
+    g_autofree char *path =
+        g_strdup_printf("%s/%s-%s-%s", parent, jx_owner_self(), purpose, random);
+    /* The parent keeps other users out; any user of a container must get in, whatever the umask. */
+    if (mkdir(path, 0755) != 0 || chmod(path, 0755) != 0) {
+        jx_fail_errno(error, "cannot make the folder %s", path);
+        return NULL;
+    }
+    return g_steal_pointer(&path);
+}
+
+GPtrArray *jx_abandoned_folders(void)
+{
+    GPtrArray *paths = g_ptr_array_new_with_free_func(g_free);
+    g_autofree char *parent = jx_user_folder(NULL);
+    g_autoptr(GDir) folder = parent ? g_dir_open(parent, 0, NULL) : NULL;
+    for (const char *name; folder && (name = g_dir_read_name(folder));) {
+        if (jx_owner_is_dead(name))
+            g_ptr_array_add(paths, g_build_filename(parent, name, NULL));
+    }
+    return paths;
+}

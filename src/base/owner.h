@@ -1,0 +1,18 @@
+/* Who made a container, a network or a scratch folder, and whether that process still lives. */
+#pragma once
+
+#include "base/error.h"
+
+/* Names this process, for good: a later one with the same pid has another name. Only letters,
+ * digits and dots, so it fits in a label or a file name. */
+const char *jx_owner_self(void);
+/* True only with proof. An owner on another machine or in another pid namespace is never dead.
+ * Whatever follows a '-' in `owner` is ignored. */
+bool jx_owner_is_dead(const char *owner);
+
+/* This user's private folder under TMPDIR. */
+char *jx_user_folder(GError **error);
+/* A new empty folder inside it, named "OWNER-PURPOSE-RANDOM" so that it is found after a crash. */
+char *jx_scratch_folder(const char *purpose, GError **error);
+/* The paths of this user's scratch folders whose owner is dead. */
+GPtrArray *jx_abandoned_folders(void);

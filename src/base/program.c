@@ -1,0 +1,173 @@
+#include "base/program.h"
+
+#include "base/files.h"
+#include "base/loop.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+/* The three streams are memory files, so the program never waits for us, nor we for a child that
+ * it left behind (git starts daemons). */
+struct JxProgram {
+    GPid pid;
+    int streams[3];
+    int pidfd;
+    JxSource *ended, *timeout;
+    JxProgramDone done;
+    void *data;
+};
+
+static void prepare_child(void *unused)
+{
+    sigset_t none;
+    sigemptyset(&none);
+    sigprocmask(SIG_SETMASK, &none, NULL);
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+}
+
+static void program_free(JxProgram *program)
+{
+    jx_source_clear(&program->ended);
+    jx_source_clear(&program->timeout);
+    jx_close(&program->pidfd);
+    for (int i = 0; i < 3; i++)
+        jx_close(&program->streams[i]);
+    g_free(program);
+}
+
+static GString *read_stream(int fd)
+{
+    struct stat status = {0};
+    fstat(fd, &status);
+    GString *text = g_string_sized_new(status.st_size);
+    ssize_t count = pread(fd, text->str, status.st_size, 0);
+    return g_string_set_size(text, MAX(count, 0));
+}
+
+static JxProgramResult collect(const JxProgram *program)
+{
+    int status = W_EXITCODE(125, 0);
+    TEMP_FAILURE_RETRY(waitpid(program->pid, &status, 0));
+    return (JxProgramResult){
+        .status = WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status),
+        .out = read_stream(program->streams[STDOUT_FILENO]),
+        .err = read_stream(program->streams[STDERR_FILENO]),
+    };
+}
+
+static void on_ended(void *data)
+{
+    JxProgram *program = data;
+    JxProgramResult result = collect(program);
+    program->done(&result, program->data);
+    g_string_free(result.out, TRUE);
+    g_string_free(result.err, TRUE);
+    program_free(program);
+}
+
+static void on_timeout(void *data)
+{
+    const JxProgram *program = data;
+    kill(program->pid, SIGKILL);
+}
+
+/* Kernels before 5.3 have no pidfd. */
+static void poll_for_end(void *data)
+{
+    JxProgram *program = data;
+    siginfo_t info = {0};
+    if (waitid(P_PID, program->pid, &info, WEXITED | WNOHANG | WNOWAIT) == 0 && !info.si_pid)
+        jx_after(&program->ended, 5, poll_for_end, program);
+    else
+        on_ended(program);
+}
+
+static bool spawn(JxProgram *program, const JxProgramCall *call, GError **error)
+{
+    int *streams = program->streams;
+    const char *input = call->input ? call->input : "";
+    if (streams[0] < 0 || streams[1] < 0 || streams[2] < 0 ||
+        pwrite(streams[0], input, strlen(input), 0) < 0)
+        return jx_fail_errno(error, "cannot run %s", call->argv[0]);
+
+    g_auto(GStrv) env = g_get_environ();
+    for (const char *const *entry = call->env; entry && *entry; entry++) {
+        g_auto(GStrv) pair = g_strsplit(*entry, "=", 2);
+        env = g_environ_setenv(env, pair[0], pair[1], TRUE);
+    }
+    g_autoptr(GError) cause = NULL;
+    if (g_spawn_async_with_fds(call->folder, (char **)call->argv, env,
+                               G_SPAWN_SEARCH_PATH | G_SPAWN_DO_NOT_REAP_CHILD, prepare_child, NULL,
+                               &program->pid, streams[0], streams[1], streams[2], &cause))
+        return true;
+    if (g_error_matches(cause, G_SPAWN_ERROR, G_SPAWN_ERROR_NOENT))
+        return jx_fail(error, JX_ERROR_NOT_FOUND, "the program %s is not in PATH", call->argv[0]);
+    return jx_fail(error, JX_ERROR_FAILED, "cannot run %s: %s", call->argv[0], cause->message);
+}
+
+JxProgram *jx_program_start(const JxProgramCall *call, JxProgramDone done, void *data,
+                            GError **error)
+{
+    JxProgram *program = g_new(JxProgram, 1);
+    *program = (JxProgram){.pidfd = -1, .done = done, .data = data};
+    for (int i = 0; i < 3; i++)
+        program->streams[i] = memfd_create("stream", MFD_CLOEXEC);
+    if (!spawn(program, call, error)) {
+        program_free(program);
+        return NULL;
+    }
+    program->pidfd = (int)syscall(SYS_pidfd_open, program->pid, 0);
+    if (program->pidfd >= 0)
+        jx_when_readable(&program->ended, program->pidfd, on_ended, program);
+    else
+        jx_after(&program->ended, 0, poll_for_end, program);
+    if (call->timeout_ms)
+        jx_after(&program->timeout, call->timeout_ms, on_timeout, program);
+    return program;
+}
+
+void jx_program_cancel(JxProgram *program)
+{
+    if (!program)
+        return;
+    kill(program->pid, SIGKILL);
+    TEMP_FAILURE_RETRY(waitpid(program->pid, NULL, 0));
+    program_free(program);
+}
+
+typedef struct {
+    const char *name;
+    bool done;
+    GString *out;
+    GError **error;
+} Waiter;
+
+static void keep_output(const JxProgramResult *result, void *data)
+{
+    Waiter *waiter = data;
+    waiter->done = true;
+    if (result->status == 0)
+        waiter->out = g_string_new_len(result->out->str, (gssize)result->out->len);
+    else
+        jx_fail(waiter->error, JX_ERROR_FAILED, "%s failed with exit code %d: %s", waiter->name,
+                result->status, g_strstrip(result->err->str));
+}
+
+GString *jx_program_output(const JxProgramCall *call, GError **error)
+{
+    /* A loop of its own, so that nobody else's callback runs inside this call. */
+    g_autoptr(GMainContext) context = g_main_context_new();
+    g_main_context_push_thread_default(context);
+    Waiter waiter = {.name = call->argv[0], .error = error};
+    if (jx_program_start(call, keep_output, &waiter, error))
+        jx_loop_run_until(&waiter.done);
+    g_main_context_pop_thread_default(context);
+    return waiter.out;
+}

@@ -1,0 +1,33 @@
+/* Runs a short helper program on this machine (git, a credential program) and collects its
+ * output. A job's own processes go through the supervisor instead. */
+#pragma once
+
+#include "base/error.h"
+
+typedef struct JxProgram JxProgram;
+
+typedef struct {
+    const char *const *argv; /* argv[0] is looked up in PATH */
+    const char *const *env;  /* NAME=VALUE entries on top of our own environment, or NULL */
+    const char *folder;      /* or NULL */
+    const char *input;       /* its stdin, or NULL for none */
+    gint64 timeout_ms;       /* 0 for none */
+} JxProgramCall;
+
+typedef struct {
+    int status; /* the exit code, or 128+N after signal N (137 after the time-out) */
+    GString *out, *err;
+} JxProgramResult;
+
+/* The result lasts until the callback returns; the handle is freed then. */
+typedef void (*JxProgramDone)(const JxProgramResult *result, void *data);
+
+/* NULL when it cannot start; JX_ERROR_NOT_FOUND if there is no such program. The program is killed
+ * if we are. */
+JxProgram *jx_program_start(const JxProgramCall *call, JxProgramDone done, void *data,
+                            GError **error);
+/* Kills it and frees the handle; `done` is not called. Accepts NULL. */
+void jx_program_cancel(JxProgram *program);
+
+/* Blocks: for work before any job runs. Gives stdout, or an error that quotes stderr. */
+GString *jx_program_output(const JxProgramCall *call, GError **error);

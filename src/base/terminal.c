@@ -1,0 +1,47 @@
+#include "base/terminal.h"
+
+#include <sys/ioctl.h>
+#include <termios.h>
+#include <unistd.h>
+
+struct JxRawMode {
+    int fd;
+    struct termios saved;
+};
+
+JxWindow jx_terminal_window(int fd)
+{
+    struct winsize size;
+    if (ioctl(fd, TIOCGWINSZ, &size) != 0 || !size.ws_row || !size.ws_col)
+        return (JxWindow){.rows = 24, .columns = 80};
+    return (JxWindow){.rows = size.ws_row, .columns = size.ws_col};
+}
+
+bool jx_terminal_is_live(int fd)
+{
+    return isatty(fd) && g_strcmp0(g_getenv("TERM"), "dumb") != 0;
+}
+
+bool jx_terminal_has_colour(int fd)
+{
+    const char *no_colour = g_getenv("NO_COLOR");
+    return jx_terminal_is_live(fd) && !(no_colour && *no_colour);
+}
+
+JxRawMode *jx_raw_mode_new(int fd)
+{
+    JxRawMode mode = {.fd = fd};
+    if (tcgetattr(fd, &mode.saved) != 0)
+        return NULL;
+    struct termios raw = mode.saved;
+    cfmakeraw(&raw);
+    tcsetattr(fd, TCSANOW, &raw);
+    return g_memdup2(&mode, sizeof mode);
+}
+
+void jx_raw_mode_free(JxRawMode *mode)
+{
+    if (mode)
+        tcsetattr(mode->fd, TCSANOW, &mode->saved);
+    g_free(mode);
+}

@@ -1,0 +1,32 @@
+/* One job, from its spec to its result, on any back end. */
+#pragma once
+
+#include "job/backend.h"
+#include "mask/mask.h"
+
+typedef struct JxJob JxJob;
+
+typedef struct {
+    int exit_code;      /* as `jobexec run` returns it */
+    const char *reason; /* a masked sentence; NULL when the exit code says it all */
+    bool cancelled;
+    bool timed_out;
+    unsigned attempts;
+} JxJobResult;
+
+/* Comes once, after all output. The job is freed when it returns. */
+typedef void (*JxJobDone)(const JxJobResult *result, void *data);
+
+/* Takes over the finished `spec`. Its secrets are added to `masker`, which outlives the job and may
+ * be shared by many; output and notices are masked before the observer sees them. No callback is
+ * made from inside a call to these functions. */
+JxJob *jx_job_start(JxBackend *backend, JxSpec *spec, JxMasker *masker, const JxObserver *observer,
+                    JxJobDone done, void *data);
+/* Passes `signal` on, and kills the job after its grace period; a second call kills at once. The
+ * exit code is 128+signal. SIGPIPE (the reader left) is sent as the job's stop signal. */
+void jx_job_cancel(JxJob *job, int signal);
+/* Passes a signal on without ending the job. */
+void jx_job_signal(JxJob *job, int signal);
+/* Slows the job while its reader is behind. The idle time-out does not count meanwhile. */
+void jx_job_pause(JxJob *job, bool paused);
+void jx_job_resize(JxJob *job, JxWindow window);

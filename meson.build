@@ -37,7 +37,7 @@ libraries = [
   dependency('libseccomp'),
   cc.find_library('m'),
 ]
-includes = include_directories('src', 'include')
+includes = include_directories('src')
 
 subdir('cmd/supervisor')
 subdir('src')

@@ -1,0 +1,27 @@
+/* What all the jobs of one workflow run share, as they would share a runner: its settings, the
+ * engine, and the actions fetched so far. */
+#pragma once
+
+#include "base/json.h"
+#include "mask/mask.h"
+
+struct JxBuiltins;
+
+/* Everything here outlives the runner. */
+typedef struct {
+    JxMasker *masker; /* already holds the run's secrets */
+    /* The source checkout, the --repository map, artifacts and the cache (workflow/builtin). */
+    struct JxBuiltins *builtins;
+    const json_t *env;   /* --env: names to strings, weaker than the workflow's `env`; or NULL */
+    const char *program; /* the absolute path of jobexec, which serves `docker`; NULL for no link */
+    bool docker_socket;  /* job containers and Docker actions get the engine's socket */
+    bool shell_on_failure; /* only when stdin and stderr are a terminal */
+    bool debug;            /* RUNNER_DEBUG, and ::debug:: lines are shown */
+} JxRunnerSettings;
+
+typedef struct JxRunner JxRunner;
+
+/* Does no I/O. The engine is looked for when a job first needs it. */
+JxRunner *jx_runner_new(const JxRunnerSettings *settings);
+/* All of its legs have ended. Finishes the clean-up, frees the runner, then calls back. */
+void jx_runner_close(JxRunner *runner, void (*closed)(void *data), void *data);

@@ -20,3 +20,11 @@ typedef struct {
 extern const JxCommand jx_command_run, jx_command_pull, jx_command_exec, jx_command_logs,
     jx_command_ps, jx_command_rm, jx_command_devices, jx_command_doctor, jx_command_batch,
     jx_command_workflow, jx_command_check, jx_command_eval;
+
+/* All of them, in the order of --help, ending with NULL. */
+extern const JxCommand *const jx_commands[];
+
+/* Runs "COMMAND ARGUMENT...", which ends with NULL. Prints any error, and gives the exit code. */
+int jx_dispatch(const char *const *words);
+/* The program when it is called as `docker` (docker_link.c). */
+int jx_docker_link_main(int argc, char **argv);

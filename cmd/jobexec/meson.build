@@ -1,18 +1,3 @@
-jobexec = executable(
-  'jobexec',
-  'batch.c',
-  'check.c',
-  'devices.c',
-  'doctor.c',
-  'eval.c',
-  'exec.c',
-  'logs.c',
-  'main.c',
-  'ps.c',
-  'pull.c',
-  'rm.c',
-  'run.c',
-  'workflow.c',
-  dependencies: core_dep,
-  install: true,
-)
+# Meson has no globs, so a new file here needs a reconfigure.
+listing = run_command('sh', '-c', 'ls *.c', check: true)
+jobexec = executable('jobexec', listing.stdout().split(), dependencies: core_dep, install: true)

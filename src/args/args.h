@@ -8,6 +8,8 @@ typedef struct {
     char letter;       /* or 0 */
     const char *value; /* what --help calls its value; NULL for a switch */
     const char *help;
+    const char *alias;   /* a second long name that --help leaves out, or NULL */
+    bool value_optional; /* --name or --name=VALUE; alone, its value is "" */
 } JxFlag;
 
 typedef struct {
@@ -19,7 +21,24 @@ typedef struct {
     GArray *flags;       /* of JxGivenFlag, in order: the command's own */
     GArray *job_options; /* of JxGivenFlag, in order: those of the option table */
     char **operands;     /* ends with NULL */
+    bool wants_help;
 } JxArguments;
+
+typedef struct {
+    const JxFlag *flags;            /* the command's own, or NULL; they hide job options */
+    const JxFlag *const *job_flags; /* ends with NULL; or NULL */
+    const char *const *unsupported; /* Docker's flags that we know of and refuse, or NULL */
+    bool flags_end_at_operand;
+    bool offers_help; /* --help ends the scan, and so does -h where it means nothing else */
+} JxSyntax;
+
+/* `words` ends with NULL, and outlives the result. An error never quotes a flag's value. */
+JxArguments *jx_arguments_parse(const char *const *words, const JxSyntax *syntax, GError **error);
+void jx_arguments_free(JxArguments *arguments);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(JxArguments, jx_arguments_free)
+
+/* Docker's words for the value of a switch: 1, t, true, 0, f, false and their capitals. */
+bool jx_parse_switch(const char *text, bool *value, GError **error);
 
 /* These look among the command's own flags. */
 const char *jx_arguments_value(const JxArguments *arguments,

@@ -1,6 +1,8 @@
-/* What a job is: its options, parsed and checked. Options reach it through the one table. */
+/* What a job is: its options, parsed and checked. Options reach it through the one table
+ * (spec/options.h). Make a spec, set options, then finish it; read its fields only after that. */
 #pragma once
 
+#include "args/args.h"
 #include "base/json.h"
 #include "base/terminal.h"
 
@@ -17,12 +19,14 @@ typedef struct {
     char *image;
     char *name, *cidfile, *platform; /* or NULL */
     JxPullPolicy pull;
-    bool quiet, detach, interactive, tty;
+    bool quiet, detach, interactive, tty, dry_run;
     bool remove; /* the container goes when the job ends: what --rm, --keep, --name, -d add up to */
 
     /* The mount whose files go back to the caller: the job form's workspace, or a bind of the
      * current directory. An absolute path on each side, or both NULL. */
     char *workspace_source, *workspace_target;
+    bool job_form;     /* the image came from the option "image" */
+    bool no_workspace; /* --no-workspace */
 
     gint64 timeout_ms, idle_timeout_ms; /* 0 for none */
     gint64 stop_timeout_ms;             /* the grace period */
@@ -33,6 +37,16 @@ typedef struct {
     char *accel;          /* VENDOR[:N|all], or NULL */
     gint64 accel_wait_ms; /* negative for no bound */
 
+    /* With --cluster no workspace is mounted: the cluster's back end sees to it. */
+    struct {
+        char *context; /* NULL without --cluster; "" for the current one */
+        char *namespace, *runtime_class, *workspace_claim; /* as given, or NULL */
+        /* Of strings as given: KEY=VALUE, KEY[=VALUE][:EFFECT] and NAME. */
+        GPtrArray *node_selectors, *tolerations, *pull_secrets;
+    } cluster;
+
+    GPtrArray *notices; /* sentences for the user from jx_spec_finish(), such as "no workspace" */
+
     /* Set by callers, not by options. */
     char *title;       /* how others see the job in `jobexec devices`, or NULL */
     char *scope;       /* see job/sweep.h, or NULL */
@@ -40,9 +54,42 @@ typedef struct {
     bool lease_cards;  /* cards named in Docker's own words are leased, as with --accel */
     bool merge_output; /* the caller shows stdout and stderr as one stream, so keep their order */
     JxWindow window;   /* of the caller's terminal, for --tty */
+
+    struct JxDraft *draft; /* what the options have said so far; private to this folder */
 } JxSpec;
 
 JxSpec *jx_spec_new(void);
+/* One that only checks its options: it reads no file and no variable, and must not be run. */
+JxSpec *jx_spec_new_lint(void);
+/* In the copy, the options so far are defaults: a later mount at the same place, network, --gpus,
+ * --keep or --rm replaces them, where on one command line it would add or conflict. */
 JxSpec *jx_spec_copy(const JxSpec *spec);
 void jx_spec_free(JxSpec *spec);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(JxSpec, jx_spec_free)
+
+/* Sets one option by its long name. The last value of a switch ("true", "false") or a single
+ * option wins, a list grows, and a map keeps the last value for each NAME. Files and variables are
+ * read now. Errors start with "--NAME: ", and an unknown name gets the nearest match. */
+bool jx_spec_set(JxSpec *spec, const char *name, const char *value, GError **error);
+/* Replaces the command. `words` ends with NULL. */
+bool jx_spec_set_command(JxSpec *spec, const char *const *words, GError **error);
+/* Sets JxArguments.job_options. */
+bool jx_spec_set_options(JxSpec *spec, const GArray *options, GError **error);
+/* The operands of `run`: the command after --image, else the image and the command. */
+bool jx_spec_set_operands(JxSpec *spec, const char *const *operands, GError **error);
+/* Parses and sets words that are all options, such as a workflow's container.options. */
+bool jx_spec_parse_options(JxSpec *spec, const char *const *words, GError **error);
+/* The same for all that may follow `jobexec run`, operands included. */
+bool jx_spec_parse(JxSpec *spec, const char *const *words, GError **error);
+
+/* Whether the option with this long name was given. A switch counts while it is true, and so does
+ * --init=false. */
+bool jx_spec_given(const JxSpec *spec, const char *name);
+/* The long names of all those, ending with NULL. Free the list alone, with g_free(). */
+const char **jx_spec_given_names(const JxSpec *spec);
+
+/* Checks the options against each other, and completes the request and the fields above. Call it
+ * once, and set nothing afterwards. A lint spec may lack an image. */
+bool jx_spec_finish(JxSpec *spec, GError **error);
+/* The sources of -v that do not exist on this machine, which the engine would create. */
+GPtrArray *jx_spec_missing_sources(const JxSpec *spec);

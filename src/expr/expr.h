@@ -1,0 +1,53 @@
+/* GitHub's expression language: what stands between ${{ and }}. Values are jansson's. */
+#pragma once
+
+#include "base/error.h"
+
+#include <jansson.h>
+
+#define JX_EXPR_MAX_LENGTH 21000
+#define JX_EXPR_MAX_DEPTH 50
+
+/* For lists of names (see jx_expr_check). */
+#define JX_EXPR_STATUS_FUNCTIONS "always success failure cancelled"
+
+/* What an evaluation sees. */
+typedef struct {
+    json_t *contexts; /* an object: {"github": {...}, "matrix": ...}; an absent context is null */
+    bool success, failure, cancelled; /* what the status functions give */
+    bool env_keeps_case;              /* keys ignore case, but for those of `env` if this is set */
+    /* Gives the digest, "" for no match, or NULL and an error. NULL where there is no workspace. */
+    char *(*hash_files)(const char *const *patterns, void *data, GError **error);
+    void *data;
+} JxExprScope;
+
+typedef struct JxExpr JxExpr;
+
+/* After a failure, *fault (if not NULL) is the offset in `text` of what is wrong. */
+JxExpr *jx_expr_parse(const char *text, size_t length, size_t *fault, GError **error);
+void jx_expr_free(JxExpr *expr);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(JxExpr, jx_expr_free)
+
+/* Whether it uses only the contexts, status functions and hashFiles that `names` lists, with a
+ * space between them: "github matrix hashFiles". The other functions are always there. */
+bool jx_expr_check(const JxExpr *expr, const char *names, size_t *fault, GError **error);
+bool jx_expr_calls_status(const JxExpr *expr);
+
+/* `path` is a context and the literal keys after it, as they were written, and ends with NULL:
+ * needs.a.outputs[x] gives {"needs", "a", "outputs"}, then {"x"}. */
+typedef void (*JxExprPathVisitor)(const char *const *path, size_t offset, void *data);
+void jx_expr_each_path(const JxExpr *expr, JxExprPathVisitor visit, void *data);
+
+/* A new reference, which may be to a part of the contexts: copy it before changing it. Whole
+ * numbers are integers. JSON has no NaN or Infinity, so such a result is a string. */
+json_t *jx_expr_evaluate(const JxExpr *expr, const JxExprScope *scope, GError **error);
+/* The truth of its value. */
+bool jx_expr_test(const JxExpr *expr, const JxExprScope *scope, bool *truth, GError **error);
+
+/* The language's own conversions. NULL counts as null. */
+bool jx_expr_truthy(const json_t *value);
+bool jx_expr_equal(const json_t *left, const json_t *right); /* == */
+char *jx_expr_to_string(const json_t *value);                /* null is "", 3.10 is "3.1" */
+double jx_expr_to_number(const json_t *value);               /* NaN for junk */
+/* object[key], where an exact key wins and any case will do; NULL if there is none. */
+json_t *jx_expr_member(const json_t *object, const char *key);

@@ -1,0 +1,22 @@
+/* The value of `uses`, in a step or in a job. */
+#pragma once
+
+#include "base/error.h"
+
+typedef enum {
+    JX_USES_LOCAL,  /* ./PATH */
+    JX_USES_SELF,   /* $/PATH: in the repository of the file that says so */
+    JX_USES_REMOTE, /* OWNER/REPO[/PATH]@REF */
+    JX_USES_IMAGE,  /* docker://IMAGE */
+} JxUsesKind;
+
+typedef struct {
+    JxUsesKind kind;
+    char *repository; /* OWNER/REPO, for a remote one; else NULL */
+    char *ref;        /* for a remote one; else NULL */
+    char *path;       /* relative, and "" for the top; or the image. A remote one has no "..". */
+} JxUses;
+
+JxUses *jx_uses_parse(const char *text, GError **error);
+void jx_uses_free(JxUses *uses);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(JxUses, jx_uses_free)

@@ -1,0 +1,44 @@
+/* A workflow file that has passed its checks. The model is the YAML tree itself: read it with the
+ * accessors of yaml/yaml.h, and evaluate its values with expr/template.h.
+ *
+ * After a load, every key is known and has the right shape (or is an expression, where GitHub
+ * allows one), every expression parses and uses only the contexts of its place, and `needs` names
+ * real jobs (in any letter case) without a cycle. */
+#pragma once
+
+#include "yaml/problems.h"
+
+typedef struct {
+    JxYamlFile *file;
+    const JxYaml *root;
+    const JxYaml *jobs; /* a map with at least one entry */
+    /* Of const JxYaml *: keys and values that are valid on GitHub but that jobexec does not run,
+     * such as a step's `background`. Each has had a warning. */
+    GPtrArray *unsupported;
+} JxWorkflow;
+
+/* NULL if it added an error to `problems`. With `repository`, the folder that "./" in `uses` stands
+ * for, calls of local workflows and actions are checked too, where their files are there. */
+JxWorkflow *jx_workflow_load(const char *path, const char *repository, JxProblems *problems);
+/* The same for a file that is already parsed, which it takes over. */
+JxWorkflow *jx_workflow_new(JxYamlFile *file, const char *repository, JxProblems *problems);
+void jx_workflow_free(JxWorkflow *workflow);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(JxWorkflow, jx_workflow_free)
+
+/* GitHub's limits and rules, for workflow and action files. */
+extern const JxYamlRules jx_workflow_yaml_rules;
+
+/* The events under `on`, in any of its three forms, by index; NULL after the last. */
+const char *jx_workflow_event(const JxWorkflow *workflow, size_t index);
+bool jx_workflow_has_event(const JxWorkflow *workflow, const char *event);
+/* on.EVENT.KEY, such as "workflow_call" and "inputs", or NULL. */
+const JxYaml *jx_workflow_event_key(const JxWorkflow *workflow, const char *event, const char *key);
+/* The index in `jobs` of the job with this id, in any letter case, or -1. */
+int jx_workflow_job_index(const JxWorkflow *workflow, const char *id);
+
+/* Adds to `names` (a set of strings that it owns) every secrets.NAME that is read in or below
+ * `node`, in upper case. */
+void jx_workflow_secrets_used(const JxYaml *node, GHashTable *names);
+
+/* Whether a job's `with` and `secrets` fit the workflow that it calls. */
+bool jx_workflow_check_call(const JxYaml *job, const JxWorkflow *called, JxProblems *problems);

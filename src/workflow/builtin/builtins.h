@@ -1,0 +1,40 @@
+/* What the built-in actions of one run share: the user's repository, the stand-ins for other
+ * repositories, and the folders for artifacts, caches and fetched code. */
+#pragma once
+
+#include "base/error.h"
+
+#include <jansson.h>
+
+typedef struct JxBuiltins JxBuiltins;
+
+typedef struct {
+    const char *source;       /* the top of the user's working tree; it need not be a git one */
+    const char *repository;   /* its OWNER/REPO, as in github.repository */
+    const json_t *stand_ins;  /* {"OWNER/REPO": "DIR or URL"}, from --repository; or NULL */
+    const char *artifacts;    /* this run's own folder for artifacts; made at the first upload */
+    const char *cache_folder; /* NULL for $XDG_CACHE_HOME/jobexec */
+} JxBuiltinsConfig;
+
+/* Copies the config, and touches no disk. */
+JxBuiltins *jx_builtins_new(const JxBuiltinsConfig *config);
+void jx_builtins_free(JxBuiltins *builtins);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(JxBuiltins, jx_builtins_free)
+
+/* Slow work in a child process, so that the loop stays free. It lives in a slot, like a JxSource:
+ * the slot is NULL again when `done` runs. The child dies if we do. */
+typedef struct JxTask JxTask;
+/* Kills the child; no callback follows. Accepts an empty slot. */
+void jx_task_cancel(JxTask **slot);
+
+/* `folder` holds the repository's files, and is only to be read. `commit` is "" for a stand-in
+ * that is a plain folder. Both are NULL after an error. All last until the callback returns. */
+typedef void (*JxFetchDone)(const char *folder, const char *commit, const GError *error,
+                            void *data);
+
+/* OWNER/REPO at a branch, tag or commit, for `uses`. A stand-in that is a folder is given as it
+ * stands. Anything else is fetched with git and kept by commit, below jx_builtins_fetch_root();
+ * within one run, a ref is asked for once. */
+void jx_builtins_fetch(JxTask **slot, JxBuiltins *builtins, const char *repository, const char *ref,
+                       JxFetchDone done, void *data);
+const char *jx_builtins_fetch_root(const JxBuiltins *builtins);

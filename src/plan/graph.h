@@ -1,0 +1,81 @@
+/* The jobs of a run, as a tree. A node with no children is a job that runs. A node with children
+ * is a group: the legs of a matrix, or the jobs of a called workflow. Needs join siblings. The
+ * root is the group of a file's jobs. */
+#pragma once
+
+#include "base/json.h"
+
+/* In rising order of weight: a group has the heaviest result among its children. */
+typedef enum {
+    JX_RESULT_SKIPPED,
+    JX_RESULT_SUCCESS,
+    JX_RESULT_CANCELLED,
+    JX_RESULT_FAILURE,
+} JxResult;
+
+typedef struct JxNode JxNode;
+typedef struct JxPool JxPool;
+
+struct JxNode {
+    /* Read these; the functions below set them. */
+    char *id;        /* "train", "train/2", "CALLER/job", "CALLER/2/job"; "" for the root */
+    const char *key; /* the last part of the id */
+    JxNode *parent;
+    guint index;                   /* among its siblings, from 0: strategy.job-index */
+    GPtrArray *children;           /* or NULL */
+    GPtrArray *needs, *dependants; /* or NULL */
+    json_t *matrix;                /* a leg's values; NULL for any other node */
+
+    /* Set these, at the latest when the node is prepared (scheduler.h). The node owns the texts. */
+    void *data;
+    GDestroyNotify free_data; /* or NULL */
+    char *name;               /* for people; starts as the key, or a leg's default name */
+    char *condition;          /* the text of its `if`, for reasons; NULL stands for success() */
+    bool continue_on_error;   /* dependants and the run take its failure for a success */
+    bool fail_fast;           /* of a group: a child's failure cancels the other children */
+    guint max_parallel;       /* of a matrix; 0 for no limit */
+    JxPool *pool;             /* or NULL */
+    guint weight;             /* how much of the pool it takes; starts as 1 */
+
+    /* Known once it has ended. */
+    JxResult result;
+    char *reason;    /* a sentence */
+    json_t *outputs; /* an object of strings, or NULL; a matrix has its legs' outputs merged */
+
+    GHashTable *by_key;          /* graph.c's */
+    struct JxProgress *progress; /* the scheduler's */
+    struct JxTask *task;         /* the runner's */
+};
+
+JxNode *jx_graph_new(void);
+void jx_graph_free(JxNode *root);
+
+/* Adds a job to the root, or to a node that calls a workflow. The key is new among its siblings. */
+JxNode *jx_node_add(JxNode *group, const char *key);
+/* Makes `node` a matrix, with a child for each of jx_matrix_expand()'s legs. They start with its
+ * data (not to free), continue_on_error, pool and weight. */
+void jx_node_add_legs(JxNode *node, const json_t *legs);
+void jx_node_need(JxNode *node, JxNode *sibling);
+void jx_node_rename(JxNode *node, const char *name);
+
+/* A child by its key, in any letter case, or NULL. */
+JxNode *jx_node_find(const JxNode *group, const char *key);
+bool jx_node_is_matrix(const JxNode *node);
+/* The node as the file has it: a leg's parent, or else the node itself. It has the needs. */
+JxNode *jx_node_declared(const JxNode *node);
+/* The jobs that run under `group`, in the file's order. */
+GPtrArray *jx_node_leaves(const JxNode *group);
+
+/* A cycle among the children, as "a -> b -> a", or NULL. *first is its first node. */
+char *jx_graph_find_cycle(const JxNode *group, JxNode **first);
+/* --job: drops all but the nodes with these ids and what they need. An id may reach into children
+ * that are there already. Fails, with the nearest id, for one that is unknown. */
+bool jx_graph_select(JxNode *root, const char *const *ids, GError **error);
+
+/* "success", "failure", "cancelled", "skipped" */
+const char *jx_result_name(JxResult result);
+/* The result as others see it, after continue_on_error. */
+JxResult jx_node_conclusion(const JxNode *node);
+/* {KEY: {"result", "outputs"}} for ended nodes: the `needs` context from jx_node_declared()->needs,
+ * the `jobs` context from a group's children. Accepts NULL. */
+json_t *jx_nodes_context(const GPtrArray *nodes);

@@ -1,0 +1,17 @@
+/* A matrix, expanded by GitHub's rules: the cross product, then exclude, then include. */
+#pragma once
+
+#include "base/json.h"
+
+/* What an error is about, so that the caller can say where it stands in the file. */
+typedef struct {
+    const char *key; /* of the matrix, or NULL for the whole of it */
+    int index;       /* in that key's list, or -1 for the whole of it */
+} JxMatrixFault;
+
+/* Gives an array with an object for each leg: {"values": its `matrix` context, "label": "v1, v2"}.
+ * More than `limit` legs are refused, a huge product before it is made. `fault` may be NULL. */
+json_t *jx_matrix_expand(const json_t *matrix, size_t limit, JxMatrixFault *fault, GError **error);
+
+/* A leg's default name: "job (v1, v2)", cut to 100 characters. */
+char *jx_matrix_leg_name(const char *job_name, const json_t *leg);

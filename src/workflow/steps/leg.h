@@ -9,16 +9,15 @@
 
 #include "job/backend.h"
 #include "workflow/steps/runner.h"
-
-struct JxNode;
+#include "yaml/yaml.h"
 
 typedef struct JxLeg JxLeg;
 
 /* The nodes outlive the leg; the rest is copied or referenced. */
 typedef struct {
-    const struct JxNode *workflow, *job; /* both have passed the checks */
-    const char *id;                      /* the job's key, for github.job */
-    const char *title;                   /* how others see it in `jobexec devices` */
+    const JxYaml *workflow, *job; /* both have passed the checks */
+    const char *id;               /* the job's key, for github.job */
+    const char *title;            /* how others see it in `jobexec devices` */
     /* An object with github, inputs, vars, secrets, needs, matrix and strategy; it is not changed.
      * The leg adds job, workspace, event_path (it writes github.event there), action and the like
      * to its own copy of github, and exports its scalars as GITHUB_*. */

@@ -4,14 +4,13 @@
 
 #include "base/json.h"
 #include "mask/mask.h"
-
-struct JxBuiltins;
+#include "workflow/builtin/builtins.h"
 
 /* Everything here outlives the runner. */
 typedef struct {
     JxMasker *masker; /* already holds the run's secrets */
     /* The source checkout, the --repository map, artifacts and the cache (workflow/builtin). */
-    struct JxBuiltins *builtins;
+    JxBuiltins *builtins;
     const json_t *env;   /* --env: names to strings, weaker than the workflow's `env`; or NULL */
     const char *program; /* the absolute path of jobexec, which serves `docker`; NULL for no link */
     bool docker_socket;  /* job containers and Docker actions get the engine's socket */

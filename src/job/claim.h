@@ -2,7 +2,7 @@
  * Docker's own words. */
 #pragma once
 
-#include "engine/engine.h"
+#include "accel/broker.h"
 #include "spec/spec.h"
 
 typedef struct JxClaim JxClaim;
@@ -11,12 +11,14 @@ typedef struct JxClaim JxClaim;
 typedef struct {
     /* It has to wait; the sentence says for what, and who holds it. */
     void (*waiting)(const char *text, void *data);
+    /* Something else that the user should know, such as a broken card that was left out. */
+    void (*notice)(const char *text, void *data);
     /* Once: the cards are ours, or (with an error) never will be. */
     void (*settled)(const GError *error, void *data);
 } JxClaimEvents;
 
 /* NULL when the job uses no cards. `spec` outlives the claim. */
-JxClaim *jx_claim_start(JxEngine *engine, const JxSpec *spec, const JxClaimEvents *events,
+JxClaim *jx_claim_start(JxBroker *broker, const JxSpec *spec, const JxClaimEvents *events,
                         void *data);
 /* Adds the vendor's settings and the claim's labels to a create request. */
 void jx_claim_apply(const JxClaim *claim, json_t *request);

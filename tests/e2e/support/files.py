@@ -1,0 +1,23 @@
+"""Where things are, and writing a tree of files."""
+
+import os
+import textwrap
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[3]
+BUILD = Path(os.environ.get("JOBEXEC_TEST_BUILD", ROOT / "build")).resolve()
+# Where docker/tools.sh puts the programs that Debian does not package.
+TOOLS = Path(os.environ.get("JOBEXEC_TEST_TOOLS", "/var/cache/jobexec-tests"))
+
+
+def write_files(folder, files):
+    """Writes {relative path: text or bytes}. Text is dedented; a script (#!) is executable."""
+    for name, content in files.items():
+        if isinstance(content, str):
+            content = textwrap.dedent(content).removeprefix("\n").encode()
+        path = Path(folder, name)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content)
+        if content.startswith((b"#!", b"\x7fELF")):
+            path.chmod(0o755)
+    return Path(folder)

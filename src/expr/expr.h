@@ -19,6 +19,7 @@ typedef struct {
     /* Gives the digest, "" for no match, or NULL and an error. NULL where there is no workspace. */
     char *(*hash_files)(const char *const *patterns, void *data, GError **error);
     void *data;
+    size_t max_text; /* bytes that one expression's functions may build; 0 for 10 MiB */
 } JxExprScope;
 
 typedef struct JxExpr JxExpr;

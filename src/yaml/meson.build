@@ -1,1 +1,1 @@
-sources += files()
+sources += files('node.c', 'number.c', 'parse.c', 'position.c', 'problems.c')

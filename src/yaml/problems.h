@@ -19,6 +19,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(JxProblems, jx_problems_free)
 /* The position is copied: problems outlive their file. */
 void jx_problems_add(JxProblems *problems, JxSeverity severity, JxPosition at, const char *format,
                      ...) G_GNUC_PRINTF(4, 5);
+/* The same at byte `offset` of a scalar's text. */
+void jx_problems_add_in(JxProblems *problems, JxSeverity severity, const JxYaml *scalar,
+                        size_t offset, const char *format, ...) G_GNUC_PRINTF(5, 6);
 /* An error at a node. Returns false, so that a failure is one statement. */
 bool jx_problems_error(JxProblems *problems, const JxYaml *node, const char *format, ...)
     G_GNUC_PRINTF(3, 4);
@@ -29,5 +32,5 @@ bool jx_problems_take(JxProblems *problems, GError *error);
 size_t jx_problems_count(const JxProblems *problems, JxSeverity least);
 /* Lines of "FILE:LINE:COLUMN: cause", in the order of their places, without repeats, and safe for a
  * terminal; "" if there are none. Those less severe than `fatal` have "warning: " before the cause.
- * Past 200, one line counts the rest. */
+ * Past 200 of one severity, one line counts the rest. */
 char *jx_problems_format(const JxProblems *problems, JxSeverity fatal);

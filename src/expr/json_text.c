@@ -1,0 +1,124 @@
+/* toJSON() and fromJSON(), where GitHub's differ from jansson's. */
+#include "base/json.h"
+#include "expr/value.h"
+
+#include <string.h>
+
+static void append_string(GString *text, const json_t *string)
+{
+    g_autofree char *quoted = jx_json_dump(string, 0);
+    g_string_append(text, quoted);
+}
+
+static void append_break(GString *text, int depth)
+{
+    g_string_append_printf(text, "\n%*s", 2 * depth, "");
+}
+
+/* Written by hand, since numbers print as they do everywhere else in the language. */
+static void append_value(GString *text, JxValue value, int depth, size_t limit)
+{
+    json_t *json = value.json;
+    if (json_is_string(json) || json_is_null(json)) {
+        append_string(text, json);
+        return;
+    }
+    if (jx_value_is_primitive(value)) {
+        g_autofree char *plain = jx_value_string(value);
+        g_string_append(text, plain);
+        return;
+    }
+    bool object = json_is_object(json);
+    size_t count = object ? json_object_size(json) : json_array_size(json);
+    void *entry = json_object_iter(json);
+    g_string_append_c(text, object ? '{' : '[');
+    for (size_t i = 0; i < count && text->len <= limit; i++) {
+        if (i > 0)
+            g_string_append_c(text, ',');
+        append_break(text, depth + 1);
+        const json_t *item = json_array_get(json, i);
+        if (object) {
+            json_auto_t *key = json_string(json_object_iter_key(entry));
+            append_string(text, key);
+            g_string_append(text, ": ");
+            item = json_object_iter_value(entry);
+            entry = json_object_iter_next(json, entry);
+        }
+        append_value(text, jx_value_of(item), depth + 1, limit);
+    }
+    if (count)
+        append_break(text, depth);
+    g_string_append_c(text, object ? '}' : ']');
+}
+
+char *jx_value_to_json_text(JxValue value, size_t limit)
+{
+    GString *text = g_string_new(NULL);
+    append_value(text, value, 0, limit);
+    return g_string_free(text, text->len > limit);
+}
+
+/* Copies the string that starts at `at` with double quotes around it, and gives its end. */
+static const char *requote(GString *strict, const char *at)
+{
+    char quote = *at++;
+    g_string_append_c(strict, '"');
+    for (; *at && *at != quote; at++) {
+        if (*at == '"' || (*at == '\\' && at[1] && *++at != '\''))
+            g_string_append_c(strict, '\\');
+        g_string_append_c(strict, *at);
+    }
+    if (!*at)
+        return at;
+    g_string_append_c(strict, '"');
+    return at + 1;
+}
+
+static char next_mark(const char *at)
+{
+    return at[strspn(at, " \t\r\n")];
+}
+
+/* GitHub's reader takes single quotes, bare keys and a last comma, and workflows rely on it: a
+ * matrix is often a list that Python printed. */
+static char *to_strict_json(const char *at)
+{
+    GString *strict = g_string_new(NULL);
+    while (*at) {
+        int word = (int)strspn(at, G_CSET_A_2_Z G_CSET_a_2_z G_CSET_DIGITS "_$");
+        if (*at == '"' || *at == '\'') {
+            at = requote(strict, at);
+        } else if (word) {
+            const char *quote = next_mark(at + word) == ':' ? "\"" : "";
+            g_string_append_printf(strict, "%s%.*s%s", quote, word, at, quote);
+            at += word;
+        } else {
+            if (*at != ',' || (next_mark(at + 1) != ']' && next_mark(at + 1) != '}'))
+                g_string_append_c(strict, *at);
+            at++;
+        }
+    }
+    return g_string_free(strict, FALSE);
+}
+
+json_t *jx_value_from_json_text(const char *text, GError **error)
+{
+    g_autofree char *strict = to_strict_json(text);
+    json_error_t problem;
+    json_t *value = json_loads(strict, JSON_DECODE_ANY, &problem);
+    if (!value && json_error_code(&problem) == json_error_numeric_overflow)
+        value = json_loads(strict, JSON_DECODE_ANY | JSON_DECODE_INT_AS_REAL, &problem);
+    if (value)
+        return value;
+    /* jansson quotes the text near the fault, which may be a piece of a secret. */
+    char *near = strstr(problem.text, " near ");
+    if (near)
+        *near = '\0';
+    if (!next_mark(text))
+        jx_fail(error, JX_ERROR_INVALID, "fromJSON() was given an empty string, which is not JSON");
+    else
+        jx_fail(error, JX_ERROR_INVALID,
+                "fromJSON() was given text that is not JSON: %s on line %d", problem.text,
+                problem.line);
+    return NULL;
+}

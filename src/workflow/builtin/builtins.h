@@ -2,9 +2,7 @@
  * repositories, and the folders for artifacts, caches and fetched code. */
 #pragma once
 
-#include "base/error.h"
-
-#include <jansson.h>
+#include "workflow/builtin/task.h"
 
 typedef struct JxBuiltins JxBuiltins;
 
@@ -20,12 +18,6 @@ typedef struct {
 JxBuiltins *jx_builtins_new(const JxBuiltinsConfig *config);
 void jx_builtins_free(JxBuiltins *builtins);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(JxBuiltins, jx_builtins_free)
-
-/* Slow work in a child process, so that the loop stays free. It lives in a slot, like a JxSource:
- * the slot is NULL again when `done` runs. The child dies if we do. */
-typedef struct JxTask JxTask;
-/* Kills the child; no callback follows. Accepts an empty slot. */
-void jx_task_cancel(JxTask **slot);
 
 /* `folder` holds the repository's files, and is only to be read. `commit` is "" for a stand-in
  * that is a plain folder. Both are NULL after an error. All last until the callback returns. */

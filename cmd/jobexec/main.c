@@ -1,6 +1,127 @@
 #include "command.h"
+#include "help.h"
 
-int main(void)
+#include "base/files.h"
+#include "base/text.h"
+#include "job/backend.h"
+#include "spec/options.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+const JxCommand *const jx_commands[] = {
+    &jx_command_run,
+    &jx_command_batch,
+    &jx_command_workflow,
+    &jx_command_check,
+    &jx_command_devices,
+    &jx_command_doctor,
+    &jx_command_pull,
+    &jx_command_exec,
+    &jx_command_logs,
+    &jx_command_ps,
+    &jx_command_rm,
+    &jx_command_eval,
+    NULL,
+};
+
+/* Otherwise the first socket that we open would become a standard stream. */
+static bool fill_standard_descriptors(void)
 {
-    return 125;
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++) {
+        if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDWR) != fd)
+            return false;
+    }
+    return true;
+}
+
+static const JxCommand *find_command(const char *name, GError **error)
+{
+    const char *names[G_N_ELEMENTS(jx_commands)] = {0};
+    for (size_t i = 0; jx_commands[i]; i++) {
+        if (g_str_equal(jx_commands[i]->name, name))
+            return jx_commands[i];
+        names[i] = jx_commands[i]->name;
+    }
+    g_autofree char *shown = jx_printable(name);
+    g_autofree char *hint = jx_suggestion(name, names);
+    jx_fail(error, JX_ERROR_INVALID, "unknown %s '%s'%s", *name == '-' ? "option" : "command",
+            shown, *hint ? hint : "; 'jobexec --help' lists the commands");
+    return NULL;
+}
+
+static int print(const GString *text, GError **error)
+{
+    return jx_write_all(STDOUT_FILENO, text->str, text->len, "stdout", error) ? 0 : JX_EXIT_FAILURE;
+}
+
+static int run_help(const char *topic, GError **error)
+{
+    g_autoptr(GString) text = g_string_new(NULL);
+    if (!topic || g_str_equal(topic, "--help")) {
+        jx_write_overview(text);
+    } else {
+        const JxCommand *command = find_command(topic, error);
+        if (!command)
+            return JX_EXIT_FAILURE;
+        jx_write_help(text, command);
+    }
+    return print(text, error);
+}
+
+static int run_command(const char *const *words, GError **error)
+{
+    const JxCommand *command = find_command(words[0], error);
+    if (!command)
+        return JX_EXIT_FAILURE;
+    JxSyntax syntax = {
+        .flags = command->flags,
+        .flags_end_at_operand = command->flags_end_at_operand,
+        .offers_help = true,
+    };
+    g_autoptr(JxArguments) arguments = command->takes_job_options
+                                           ? jx_options_parse(words + 1, syntax, error)
+                                           : jx_arguments_parse(words + 1, &syntax, error);
+    if (!arguments)
+        return JX_EXIT_FAILURE;
+    return arguments->wants_help ? run_help(command->name, error) : command->run(arguments, error);
+}
+
+static int run_words(const char *const *words, GError **error)
+{
+    g_autoptr(GString) text = g_string_new(NULL);
+    if (!words[0]) {
+        jx_write_overview(text);
+        fputs(text->str, stderr);
+        return JX_EXIT_FAILURE;
+    }
+    if (g_strv_contains((const char *[]){"help", "--help", "-h", NULL}, words[0]))
+        return run_help(words[1], error);
+    if (g_strv_contains((const char *[]){"version", "--version", "-v", NULL}, words[0]))
+        return print(g_string_assign(text, "jobexec " JX_VERSION "\n"), error);
+    return run_command(words, error);
+}
+
+int jx_dispatch(const char *const *words)
+{
+    g_autoptr(GError) error = NULL;
+    int code = run_words(words, &error);
+    if (error)
+        fprintf(stderr, "jobexec: %s\n", error->message);
+    return code;
+}
+
+int main(int argc, char **argv)
+{
+    if (!fill_standard_descriptors() || argc < 1)
+        return JX_EXIT_FAILURE;
+    signal(SIGPIPE, SIG_IGN);
+    /* Were it left ignored by our parent, no child's status could be read. */
+    signal(SIGCHLD, SIG_DFL);
+    if (g_str_equal(basename(argv[0]), "docker"))
+        return jx_docker_link_main(argc, argv);
+    return jx_dispatch((const char *const *)argv + 1);
 }

@@ -1,1 +1,13 @@
-sources += files()
+sources += files(
+  'finish.c',
+  'mounts.c',
+  'network.c',
+  'options.c',
+  'process.c',
+  'resources.c',
+  'security.c',
+  'spec.c',
+  'values.c',
+  'variables.c',
+  'workspace.c',
+)

@@ -54,6 +54,7 @@ typedef struct {
     bool lease_cards;  /* cards named in Docker's own words are leased, as with --accel */
     bool merge_output; /* the caller shows stdout and stderr as one stream, so keep their order */
     JxWindow window;   /* of the caller's terminal, for --tty */
+    char *registry_user, *registry_password; /* for its pull; NULL for Docker's own login */
 
     struct JxDraft *draft; /* what the options have said so far; private to this folder */
 } JxSpec;

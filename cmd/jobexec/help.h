@@ -1,0 +1,21 @@
+/* What is written from the command and option tables: --help, the manual page, completions. */
+#pragma once
+
+#include "command.h"
+
+#define JX_SUMMARY "runs container jobs on accelerator machines"
+
+/* The options of a command under one title. */
+typedef struct {
+    const char *title;
+    GPtrArray *flags; /* of JxFlag */
+} JxFlagSection;
+
+/* Of JxFlagSection: its own flags, then each group of the job options that it takes. */
+GArray *jx_command_sections(const JxCommand *command);
+
+void jx_write_overview(GString *out);
+void jx_write_help(GString *out, const JxCommand *command);
+void jx_write_manual(GString *out);
+void jx_write_bash_completion(GString *out);
+void jx_write_zsh_completion(GString *out);

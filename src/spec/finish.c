@@ -1,0 +1,136 @@
+/* What the options add up to. */
+#include "spec/draft.h"
+
+static bool restarts(const JxSpec *spec)
+{
+    const char *policy = jx_json_string(spec->request, "HostConfig.RestartPolicy.Name");
+    return policy && !g_str_equal(policy, "no");
+}
+
+static bool refuse_pair(GError **error, const char *first, const char *second, const char *why)
+{
+    return jx_fail(error, JX_ERROR_INVALID, "%s cannot be used with %s: %s", first, second, why);
+}
+
+static bool settle_removal(JxSpec *spec, GError **error)
+{
+    bool keep = jx_draft_prevails(spec, "keep", "rm");
+    bool rm = jx_draft_prevails(spec, "rm", "keep");
+    if (keep && rm)
+        return refuse_pair(error, "--keep", "--rm", "give one of them");
+    if (rm && restarts(spec))
+        return refuse_pair(error, "--restart", "--rm", "a removed container cannot restart");
+    spec->remove = rm || !(keep || spec->name || spec->cidfile || spec->detach);
+    if (rm)
+        jx_json_set(spec->request, "HostConfig.AutoRemove", json_true());
+    return true;
+}
+
+static bool check_detach(const JxSpec *spec, GError **error)
+{
+    const char *watched = spec->timeout_ms        ? "--timeout"
+                          : spec->idle_timeout_ms ? "--idle-timeout"
+                          : spec->retries         ? "--retries"
+                                                  : NULL;
+    return !spec->detach || !watched ||
+           refuse_pair(error, watched, "--detach", "nobody stays to watch the job");
+}
+
+/* Secrets travel through the supervisor, which these options do without. */
+static bool check_secrets(const JxSpec *spec, GError **error)
+{
+    if (!jx_spec_given(spec, "secret") && !jx_spec_given(spec, "secret-file"))
+        return true;
+    const char *plain = spec->detach ? "--detach"
+                        : json_is_false(jx_json_at(spec->request, "HostConfig.Init"))
+                            ? "--init=false"
+                        : jx_spec_given(spec, "log-driver") ? "--log-driver"
+                        : restarts(spec)                    ? "--restart"
+                                                            : NULL;
+    return !plain ||
+           refuse_pair(error, "--secret", plain,
+                       "the engine would see the secret; use --env if that is acceptable");
+}
+
+static bool check_cluster(const JxSpec *spec, GError **error)
+{
+    /* `check` cannot know whether a batch will be run with --cluster. */
+    if (spec->cluster.context || spec->draft->lint)
+        return true;
+    for (guint i = 0; i < spec->draft->given->len; i++) {
+        const JxOption *option = g_array_index(spec->draft->given, JxGivenOption, i).option;
+        if (jx_option_is_for_cluster(option))
+            return jx_fail(error, JX_ERROR_INVALID, "--%s needs --cluster", option->flag.name);
+    }
+    return true;
+}
+
+static bool check_content_trust(const JxSpec *spec, GError **error)
+{
+    bool wanted = jx_draft_last(spec, "disable-content-trust") != NULL;
+    const char *setting = spec->draft->lint ? NULL : g_getenv("DOCKER_CONTENT_TRUST");
+    if (!wanted && setting && *setting && !jx_parse_switch(setting, &wanted, NULL))
+        wanted = true;
+    return !wanted || jx_spec_given(spec, "disable-content-trust") ||
+           jx_fail(error, JX_ERROR_INVALID,
+                   "content trust is asked for, but jobexec checks no signatures; name the image "
+                   "by its digest, and give --disable-content-trust");
+}
+
+static bool settle_health(JxSpec *spec, GError **error)
+{
+    if (!jx_draft_prevails(spec, "no-healthcheck", "health-cmd"))
+        return true;
+    if (jx_draft_prevails(spec, "health-cmd", "no-healthcheck"))
+        return refuse_pair(error, "--no-healthcheck", "--health-cmd", "give one of them");
+    json_object_set_new(spec->request, "Healthcheck", json_pack("{s[s]}", "Test", "NONE"));
+    return true;
+}
+
+static bool check_logging(const JxSpec *spec, GError **error)
+{
+    return g_strcmp0(jx_json_string(spec->request, "HostConfig.LogConfig.Type"), "none") != 0 ||
+           !jx_spec_given(spec, "log-opt") ||
+           refuse_pair(error, "--log-opt", "--log-driver=none", "that driver has no options");
+}
+
+static void describe_streams(JxSpec *spec)
+{
+    bool attached = !spec->detach;
+    json_t *request = spec->request;
+    json_object_set_new(request, "Tty", json_boolean(spec->tty));
+    json_object_set_new(request, "OpenStdin", json_boolean(spec->interactive));
+    json_object_set_new(request, "StdinOnce", json_boolean(spec->interactive && attached));
+    json_object_set_new(request, "AttachStdin", json_boolean(spec->interactive && attached));
+    json_object_set_new(request, "AttachStdout", json_boolean(attached));
+    json_object_set_new(request, "AttachStderr", json_boolean(attached));
+}
+
+static bool settle_image(JxSpec *spec, GError **error)
+{
+    if (spec->draft->lint)
+        return true;
+    if (!spec->image)
+        return jx_fail(error, JX_ERROR_INVALID, "no image is named; give --image IMAGE");
+    json_object_set_new(spec->request, "Image", json_string(spec->image));
+    const char *platform = g_getenv("DOCKER_DEFAULT_PLATFORM");
+    if (!jx_spec_given(spec, "platform") && platform && *platform)
+        spec->platform = g_strdup(platform);
+    return true;
+}
+
+bool jx_spec_finish(JxSpec *spec, GError **error)
+{
+    if (!settle_image(spec, error) || !check_cluster(spec, error) || !check_detach(spec, error) ||
+        !check_secrets(spec, error) || !check_content_trust(spec, error) ||
+        !check_logging(spec, error) || !settle_removal(spec, error) ||
+        !settle_health(spec, error) || !jx_finish_networks(spec, error))
+        return false;
+    describe_streams(spec);
+    if (spec->cidfile)
+        jx_json_set(spec->request, "HostConfig.ContainerIDFile", json_string(spec->cidfile));
+    jx_finish_variables(spec);
+    jx_finish_mounts(spec);
+    jx_finish_devices(spec);
+    return jx_finish_workspace(spec, error) && jx_finish_seccomp(spec, error);
+}

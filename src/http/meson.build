@@ -1,1 +1,1 @@
-sources += files()
+sources += files('call.c', 'client.c', 'duplex.c', 'lines.c', 'multi.c')

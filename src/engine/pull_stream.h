@@ -1,0 +1,23 @@
+/* Makes sense of what the engine says during one attempt at a pull. */
+#pragma once
+
+#include "engine/pull.h"
+
+typedef struct JxPullStream JxPullStream;
+
+JxPullStream *jx_pull_stream_new(void);
+void jx_pull_stream_free(JxPullStream *stream);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(JxPullStream, jx_pull_stream_free)
+
+/* False with `error` when the stream reports one. *moved is set if anything has changed. */
+bool jx_pull_stream_feed(JxPullStream *stream, const char *bytes, size_t length, bool *moved,
+                         GError **error);
+/* Fails if the stream stopped short. Podman ends a good one with no summary line. */
+bool jx_pull_stream_end(JxPullStream *stream, bool expect_summary, GError **error);
+/* Fills in all but `image`, `stage` and `elapsed_ms`. */
+void jx_pull_stream_measure(const JxPullStream *stream, JxPullProgress *progress);
+
+/* The engine reports most faults of a registry as status 500 or inside a 200, so only the words
+ * tell them apart. Sets the error's code to match, and says whether another attempt may help.
+ * Words inside `repository`, the image's own name, do not count. */
+bool jx_pull_judge(GError *error, int status, const char *repository);

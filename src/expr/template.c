@@ -312,7 +312,7 @@ typedef struct {
 static void visit_path(const char *const *path, size_t offset, void *data)
 {
     const Visit *visit = data;
-    JxReference reference = {path, visit->scalar, visit->inside + offset};
+    JxContextUse reference = {path, visit->scalar, visit->inside + offset};
     visit->check->reference(&reference, visit->check->data);
 }
 

@@ -33,12 +33,12 @@ typedef struct {
     const char *const *path; /* as for jx_expr_each_path() */
     const JxYaml *scalar;    /* with `offset`, for jx_yaml_position_in() */
     size_t offset;
-} JxReference;
+} JxContextUse;
 
 typedef struct {
     const char *names;    /* as for jx_expr_check(); NULL allows all */
     JxProblems *problems; /* or NULL, to visit the references alone */
-    void (*reference)(const JxReference *reference, void *data); /* or NULL */
+    void (*reference)(const JxContextUse *reference, void *data); /* or NULL */
     void *data;
 } JxTemplateCheck;
 

@@ -30,7 +30,7 @@ typedef struct {
 } JxBuiltinEvents;
 
 /* `call` is not needed after this returns; `events` is copied. */
-void jx_builtin_start(JxTask **slot, JxBuiltins *builtins, const JxBuiltin *builtin,
+void jx_builtin_start(JxChild **slot, JxBuiltins *builtins, const JxBuiltin *builtin,
                       const JxBuiltinCall *call, const JxBuiltinEvents *events, void *data);
 
 /* hashFiles(): the digest, or "" when nothing matches. It blocks while it reads. */

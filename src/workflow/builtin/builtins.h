@@ -2,7 +2,7 @@
  * repositories, and the folders for artifacts, caches and fetched code. */
 #pragma once
 
-#include "workflow/builtin/task.h"
+#include "workflow/builtin/child.h"
 
 typedef struct JxBuiltins JxBuiltins;
 
@@ -27,6 +27,6 @@ typedef void (*JxFetchDone)(const char *folder, const char *commit, const GError
 /* OWNER/REPO at a branch, tag or commit, for `uses`. A stand-in that is a folder is given as it
  * stands. Anything else is fetched with git and kept by commit, below jx_builtins_fetch_root();
  * within one run, a ref is asked for once. */
-void jx_builtins_fetch(JxTask **slot, JxBuiltins *builtins, const char *repository, const char *ref,
-                       JxFetchDone done, void *data);
+void jx_builtins_fetch(JxChild **slot, JxBuiltins *builtins, const char *repository,
+                       const char *ref, JxFetchDone done, void *data);
 const char *jx_builtins_fetch_root(const JxBuiltins *builtins);

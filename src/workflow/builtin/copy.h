@@ -1,4 +1,4 @@
-/* Copies of files and folders. They block: run them in a task. */
+/* Copies of files and folders. They block: run them in a child (child.h). */
 #pragma once
 
 #include "base/error.h"

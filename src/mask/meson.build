@@ -1,1 +1,1 @@
-sources += files()
+sources += files('forms.c', 'mask.c', 'matcher.c')

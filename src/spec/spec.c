@@ -24,6 +24,7 @@ static const size_t text_members[] = {
     offsetof(JxSpec, cluster.workspace_claim),
     offsetof(JxSpec, title),
     offsetof(JxSpec, scope),
+    offsetof(JxSpec, resume_key),
     offsetof(JxSpec, registry_user),
     offsetof(JxSpec, registry_password),
 };

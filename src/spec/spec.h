@@ -50,6 +50,7 @@ typedef struct {
     /* Set by callers, not by options. */
     char *title;       /* how others see the job in `jobexec devices`, or NULL */
     char *scope;       /* see job/sweep.h, or NULL */
+    char *resume_key;  /* names the job across processes, for --resume on a cluster; or NULL */
     bool reuse;        /* may share a live container with jobs of equal settings */
     bool lease_cards;  /* cards named in Docker's own words are leased, as with --accel */
     bool merge_output; /* the caller shows stdout and stderr as one stream, so keep their order */

@@ -1,0 +1,156 @@
+#include "mask/forms.h"
+
+#include <string.h>
+
+enum {
+    /* A part of a secret that is shorter than these would hide innocent text. */
+    SHORTEST_BASE64 = 4,
+    SHORTEST_PART = 6,
+    SHORTEST_QUOTED = 9,
+};
+
+static void add_text(JxMatcher *matcher, const char *text)
+{
+    jx_matcher_add(matcher, text, strlen(text));
+}
+
+/* `pairs` holds each text to replace and its replacement, and ends with NULL. */
+static void add_replaced(JxMatcher *matcher, const char *value, const char *const *pairs)
+{
+    g_autoptr(GString) text = g_string_new(NULL);
+    for (const char *at = value; *at;) {
+        const char *const *pair = pairs;
+        while (*pair && !g_str_has_prefix(at, *pair))
+            pair += 2;
+        g_string_append_len(text, *pair ? pair[1] : at, *pair ? -1 : 1);
+        at += *pair ? strlen(*pair) : 1;
+    }
+    add_text(matcher, text->str);
+}
+
+/* From `start`: up to `certain`, which holds whatever follows the secret, and up to the end. */
+static void add_base64_from(JxMatcher *matcher, const char *encoded, size_t start, size_t certain)
+{
+    if (certain >= start + SHORTEST_BASE64)
+        jx_matcher_add(matcher, encoded + start, certain - start);
+    if (strlen(encoded) >= start + SHORTEST_BASE64)
+        add_text(matcher, encoded + start);
+}
+
+/* The lines that base64(1) and openssl make of a long secret. */
+static void add_base64_lines(JxMatcher *matcher, const char *encoded, size_t certain, size_t width)
+{
+    size_t start = 0;
+    for (; start + width <= certain; start += width)
+        jx_matcher_add(matcher, encoded + start, width);
+    add_base64_from(matcher, encoded, start, certain);
+}
+
+/* The secret comes `offset` bytes after a multiple of three in what was encoded. */
+static void add_base64(JxMatcher *matcher, const char *value, size_t offset)
+{
+    g_autofree char *padded = g_strconcat(&"  "[2 - offset], value, NULL);
+    g_autofree char *encoded = g_base64_encode((const guchar *)padded, strlen(padded));
+    size_t certain = strlen(padded) * 8 / 6;
+    for (int alphabet = 0; alphabet < 2; alphabet++) {
+        if (offset == 0) {
+            add_base64_from(matcher, encoded, 0, certain);
+            add_base64_lines(matcher, encoded, certain, 76);
+            add_base64_lines(matcher, encoded, certain, 64);
+        } else {
+            add_base64_from(matcher, encoded, offset + 1, certain);
+            add_base64_from(matcher, encoded, 4, certain);
+        }
+        g_strdelimit(g_strdelimit(encoded, "+", '-'), "/", '_');
+    }
+}
+
+/* Encoders differ in what they escape beyond need: `also` those bytes, or all that is not ASCII. */
+static void add_json(JxMatcher *matcher, const char *value, const char *also, bool ascii)
+{
+    static const char named[] = "\"\\\b\f\n\r\t", names[] = "\"\\bfnrt";
+    g_autoptr(GString) text = g_string_new(NULL);
+    for (const char *at = value; *at; at++) {
+        const char *name = strchr(named, *at);
+        gunichar wide = ascii && *at & 0x80 ? g_utf8_get_char_validated(at, -1) : (gunichar)-1;
+        if (name) {
+            g_string_append_printf(text, "\\%c", names[name - named]);
+        } else if ((guchar)*at < ' ' || strchr(also, *at)) {
+            g_string_append_printf(text, "\\u%04x", *at);
+        } else if (g_unichar_validate(wide)) {
+            g_autofree gunichar2 *units = g_ucs4_to_utf16(&wide, 1, NULL, NULL, NULL);
+            for (const gunichar2 *unit = units; *unit; unit++)
+                g_string_append_printf(text, "\\u%04x", *unit);
+            at = g_utf8_next_char(at) - 1;
+        } else {
+            g_string_append_c(text, *at);
+        }
+    }
+    add_text(matcher, text->str);
+}
+
+static void add_percent_encoded(JxMatcher *matcher, const char *value, const char *spared)
+{
+    g_autofree char *encoded = g_uri_escape_string(value, spared, FALSE);
+    add_text(matcher, encoded);
+    add_replaced(matcher, encoded, (const char *[]){"%20", "+", NULL});
+    for (char *at = encoded; (at = strchr(at, '%')); at += 3) {
+        at[1] = g_ascii_tolower(at[1]);
+        at[2] = g_ascii_tolower(at[2]);
+    }
+    add_text(matcher, encoded);
+}
+
+static void add_escaped(JxMatcher *matcher, const char *value)
+{
+    add_json(matcher, value, "", false);
+    add_json(matcher, value, "", true);
+    add_json(matcher, value, "<>&", false);
+    add_percent_encoded(matcher, value, NULL);
+    add_percent_encoded(matcher, value, "/");
+    add_percent_encoded(matcher, value, "!'()*");
+    add_replaced(matcher, value,
+                 (const char *[]){"&", "&amp;", "<", "&lt;", ">", "&gt;", "\"", "&quot;", "'",
+                                  "&apos;", NULL});
+    add_replaced(matcher, value, (const char *[]){"\"", "\\\"", NULL});
+    add_replaced(matcher, value, (const char *[]){"'", "''", NULL});
+    add_replaced(matcher, value, (const char *[]){"'", "'\\''", NULL}); /* sh -x */
+    add_replaced(matcher, value, (const char *[]){"\n", "\r\n", NULL}); /* a terminal */
+}
+
+/* What a shell leaves of a value that was not quoted with care. */
+static void add_parts(JxMatcher *matcher, const char *value)
+{
+    size_t length = strlen(value);
+    if (length >= SHORTEST_QUOTED && value[0] == '"' && value[length - 1] == '"')
+        jx_matcher_add(matcher, value + 1, length - 2);
+    const char *ampersand = strrchr(value, '&');
+    if (ampersand && ampersand - value >= SHORTEST_PART)
+        jx_matcher_add(matcher, value, ampersand - value);
+    if (ampersand && strlen(ampersand + 1) >= SHORTEST_PART)
+        add_text(matcher, ampersand + 1);
+}
+
+static void add_forms(JxMatcher *matcher, const char *value)
+{
+    add_text(matcher, value);
+    for (size_t offset = 0; offset < 3; offset++)
+        add_base64(matcher, value, offset);
+    if (value[strspn(value, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "_-.")]) {
+        add_escaped(matcher, value);
+        add_parts(matcher, value);
+    }
+}
+
+void jx_matcher_add_secret(JxMatcher *matcher, const char *secret)
+{
+    g_auto(GStrv) lines = g_strsplit_set(secret, "\r\n", -1);
+    bool blank = true;
+    for (char **line = lines; *line; line++) {
+        blank &= !*g_strstrip(*line);
+        if (**line && !g_str_equal(*line, secret))
+            add_forms(matcher, *line);
+    }
+    if (!blank)
+        add_forms(matcher, secret);
+}

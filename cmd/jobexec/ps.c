@@ -1,3 +1,88 @@
 #include "command.h"
 
-const JxCommand jx_command_ps = {.name = "ps"};
+#include "base/files.h"
+#include "engine/engine.h"
+#include "engine/listing.h"
+#include "job/backend.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+static bool add_filters(GString *path, const JxArguments *arguments, GError **error)
+{
+    g_autofree const char **given = jx_arguments_values(arguments, "filter");
+    json_auto_t *filters = json_object();
+    for (const char **filter = given; *filter; filter++) {
+        g_auto(GStrv) pair = g_strsplit(*filter, "=", 2);
+        if (!pair[0] || !pair[1] || !g_utf8_validate(*filter, -1, NULL))
+            return jx_fail(error, JX_ERROR_INVALID,
+                           "--filter: expected NAME=VALUE, such as name=db or status=exited");
+        g_autofree char *name = g_ascii_strdown(g_strstrip(pair[0]), -1);
+        if (!json_object_get(filters, name))
+            json_object_set_new(filters, name, json_array());
+        json_array_append_new(json_object_get(filters, name), json_string(g_strstrip(pair[1])));
+    }
+    g_autofree char *text = *given ? jx_json_dump(filters, JSON_COMPACT) : NULL;
+    jx_url_add_query(path, "filters", text);
+    return true;
+}
+
+static bool add_query(GString *path, const JxArguments *arguments, GError **error)
+{
+    if (arguments->operands[0])
+        return jx_fail(error, JX_ERROR_INVALID, "ps takes no names; use --filter name=NAME");
+    const char *last = jx_arguments_value(arguments, "last");
+    if (last && !g_ascii_string_to_signed(last, 10, -1, G_MAXINT, NULL, NULL))
+        return jx_fail(error, JX_ERROR_INVALID, "--last: expected a number of containers");
+    jx_url_add_query(path, "limit", jx_arguments_switch(arguments, "latest") ? "1" : last);
+    jx_url_add_query(path, "all", jx_arguments_switch(arguments, "all") ? "1" : NULL);
+    return add_filters(path, arguments, error);
+}
+
+static JxListing *choose_listing(const JxArguments *arguments, GError **error)
+{
+    const char *format = jx_arguments_value(arguments, "format");
+    if (jx_arguments_switch(arguments, "quiet"))
+        format = "{{.ID}}";
+    JxListing *listing = jx_listing_new(format && *format ? format : "table",
+                                        !jx_arguments_switch(arguments, "no-trunc"), error);
+    g_prefix_error(error, "--format: ");
+    return listing;
+}
+
+static int run(const JxArguments *arguments, GError **error)
+{
+    g_autoptr(GString) path = g_string_new("/containers/json");
+    g_autoptr(JxListing) listing = choose_listing(arguments, error);
+    if (!listing || !add_query(path, arguments, error))
+        return JX_EXIT_FAILURE;
+
+    g_autoptr(JxEngine) engine = jx_engine_new(error);
+    json_auto_t *containers =
+        engine ? jx_engine_fetch(engine, &(JxRequest){.path = path->str}, error) : NULL;
+    if (!containers)
+        return EXIT_FAILURE;
+    g_autoptr(GString) text = jx_listing_render(listing, containers);
+    return jx_write_all(STDOUT_FILENO, text->str, text->len, "stdout", error) ? 0 : EXIT_FAILURE;
+}
+
+const JxCommand jx_command_ps = {
+    .name = "ps",
+    .summary = "List containers",
+    .usage = "ps [OPTIONS]",
+    .description = "Lists the engine's running containers, as docker ps does.",
+    .example = "jobexec ps -a --filter label=ci --format '{{.Names}} {{.Status}}'",
+    .flags =
+        (const JxFlag[]){
+            {"all", 'a', NULL, "Also those that are not running"},
+            {"quiet", 'q', NULL, "Only their ids"},
+            {"filter", 'f', "NAME=VALUE", "Such as name=db, label=ci or status=exited"},
+            {"format", 0, "TEMPLATE", "json, or text with fields such as {{.Names}}"},
+            {"no-trunc", 0, NULL, "Whole ids and commands"},
+            {"last", 'n', "N", "The N newest, in any state"},
+            {"latest", 'l', NULL, "The newest, in any state"},
+            {0},
+        },
+    .run = run,
+};

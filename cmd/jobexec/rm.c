@@ -1,3 +1,136 @@
 #include "command.h"
 
-const JxCommand jx_command_rm = {.name = "rm"};
+#include "base/loop.h"
+#include "engine/engine.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+enum {
+    AT_ONCE = 16
+};
+
+typedef struct Removals Removals;
+
+typedef struct {
+    Removals *all;
+    const char *name;
+    bool answered;
+    GError *error;
+} Removal;
+
+struct Removals {
+    JxEngine *engine;
+    bool force, volumes, done;
+    Removal *each;
+    size_t count, started, reported;
+    int code;
+};
+
+/* In the order of the command line, whichever ends first. */
+static void report(Removals *all)
+{
+    for (; all->reported < all->count && all->each[all->reported].answered; all->reported++) {
+        const Removal *removal = &all->each[all->reported];
+        g_autoptr(GError) error = removal->error;
+        if (!error) {
+            printf("%s\n", removal->name);
+        } else if (!all->force || error->code != JX_ERROR_NOT_FOUND) {
+            fprintf(stderr, "jobexec: cannot remove %s: %s\n", removal->name, error->message);
+            all->code = EXIT_FAILURE;
+        }
+    }
+    all->done = all->reported == all->count;
+}
+
+static void start_next(Removals *all);
+
+static void on_removed(const JxReply *reply, void *data)
+{
+    Removal *removal = data;
+    removal->answered = true;
+    removal->error = reply->error ? g_error_copy(reply->error) : NULL;
+    report(removal->all);
+    start_next(removal->all);
+}
+
+static void send_removal(const JxReply *unused, void *data)
+{
+    Removal *removal = data;
+    const Removals *all = removal->all;
+    g_autofree char *path = jx_url_path("/containers/%s?force=%s&v=%s", removal->name,
+                                        all->force ? "1" : "0", all->volumes ? "1" : "0");
+    jx_engine_call(NULL, all->engine, &(JxRequest){.method = "DELETE", .path = path}, on_removed,
+                   removal);
+}
+
+static void start_next(Removals *all)
+{
+    if (all->started == all->count)
+        return;
+    Removal *removal = &all->each[all->started++];
+    if (!all->force || !jx_engine_is_podman(all->engine)) {
+        send_removal(NULL, removal);
+        return;
+    }
+    /* Podman's own force waits out the container's grace period. */
+    g_autofree char *path = jx_url_path("/containers/%s/kill", removal->name);
+    jx_engine_call(NULL, all->engine, &(JxRequest){.method = "POST", .path = path}, send_removal,
+                   removal);
+}
+
+static void on_ready(const JxReply *reply, void *data)
+{
+    Removals *all = data;
+    if (reply->error) {
+        fprintf(stderr, "jobexec: %s\n", reply->error->message);
+        all->code = EXIT_FAILURE;
+        all->done = true;
+        return;
+    }
+    for (int i = 0; i < AT_ONCE; i++)
+        start_next(all);
+}
+
+static int run(const JxArguments *arguments, GError **error)
+{
+    size_t count = g_strv_length(arguments->operands);
+    if (!count || g_strv_contains((const char *const *)arguments->operands, "")) {
+        jx_fail(error, JX_ERROR_INVALID, "rm needs the names or ids of containers, none empty");
+        return EXIT_FAILURE;
+    }
+    g_autoptr(JxEngine) engine = jx_engine_new(error);
+    if (!engine)
+        return EXIT_FAILURE;
+
+    g_autofree Removal *each = g_new0(Removal, count);
+    Removals all = {.engine = engine,
+                    .force = jx_arguments_switch(arguments, "force"),
+                    .volumes = jx_arguments_switch(arguments, "volumes"),
+                    .each = each,
+                    .count = count};
+    for (size_t i = 0; i < count; i++) {
+        /* `docker inspect` gives names with a leading slash. */
+        const char *name = arguments->operands[i];
+        each[i] = (Removal){.all = &all, .name = name + (*name == '/')};
+    }
+    jx_engine_ready(NULL, engine, on_ready, &all);
+    jx_loop_run_until(&all.done);
+    return all.code;
+}
+
+const JxCommand jx_command_rm = {
+    .name = "rm",
+    .summary = "Remove containers",
+    .usage = "rm [OPTIONS] CONTAINER...",
+    .description = "Removes containers that were started with -d or kept, and prints their names. "
+                   "With -f, one that is gone already is no error.",
+    .example = "jobexec rm -f db",
+    .flags =
+        (const JxFlag[]){
+            {"force", 'f', NULL, "Kill one that is running"},
+            {"volumes", 'v', NULL, "Also remove its anonymous volumes"},
+            {0},
+        },
+    .run = run,
+};

@@ -1,5 +1,7 @@
 #include "engine/private.h"
 
+#include "base/loop.h"
+
 #include <errno.h>
 #include <string.h>
 
@@ -150,6 +152,30 @@ void jx_engine_call(JxCall **slot, JxEngine *engine, const JxRequest *request, J
     jx_engine_stream(slot, engine, request, &(JxCallEvents){.done = done}, data);
 }
 
+typedef struct {
+    bool done;
+    json_t *json;
+    GError **error;
+} Fetch;
+
+static void keep_reply(const JxReply *reply, void *data)
+{
+    Fetch *fetch = data;
+    fetch->done = true;
+    if (reply->error)
+        g_propagate_error(fetch->error, g_error_copy(reply->error));
+    else
+        fetch->json = reply->json ? json_incref(reply->json) : json_null();
+}
+
+json_t *jx_engine_fetch(JxEngine *engine, const JxRequest *request, GError **error)
+{
+    Fetch fetch = {.error = error};
+    jx_engine_call(NULL, engine, request, keep_reply, &fetch);
+    jx_loop_run_until(&fetch.done);
+    return fetch.json;
+}
+
 void jx_engine_ready(JxCall **slot, JxEngine *engine, JxReplied done, void *data)
 {
     jx_http_answer(slot, jx_engine_http(engine), NULL, &(JxCallEvents){.done = done}, data);
@@ -191,4 +217,14 @@ void jx_engine_ask_info(JxCall **slot, JxEngine *engine, const JxCallEvents *eve
 void jx_engine_info(JxCall **slot, JxEngine *engine, JxReplied done, void *data)
 {
     jx_engine_ask_info(slot, engine, &(JxCallEvents){.done = done}, data);
+}
+
+int jx_engine_start_failure_code(const char *message)
+{
+    if (strcasestr(message, "executable file not found") ||
+        strcasestr(message, "no such file or directory") || strstr(message, "not found in $PATH"))
+        return 127;
+    if (strcasestr(message, "permission denied") || strcasestr(message, "is a directory"))
+        return 126;
+    return 125;
 }

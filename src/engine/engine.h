@@ -26,6 +26,10 @@ void jx_engine_call(JxCall **slot, JxEngine *engine, const JxRequest *request, J
 void jx_engine_stream(JxCall **slot, JxEngine *engine, const JxRequest *request,
                       const JxCallEvents *events, void *data);
 
+/* Runs the loop until the reply is there: for commands, never from a callback. Gives its JSON, or
+ * a JSON null if it has none. */
+json_t *jx_engine_fetch(JxEngine *engine, const JxRequest *request, GError **error);
+
 /* Calls back once the engine has answered its ping, or with the reason why it does not. */
 void jx_engine_ready(JxCall **slot, JxEngine *engine, JxReplied done, void *data);
 /* These two are known once the engine is ready, or any call has had a reply. */
@@ -42,3 +46,6 @@ void jx_engine_create(JxCall **slot, JxEngine *engine, const json_t *request, co
                       const char *platform, JxReplied done, void *data);
 /* Just the proxies, for showing a request without an engine. */
 void jx_engine_add_proxies(const JxEngine *engine, json_t *request);
+
+/* Docker's exit code for the message of a failed start: 127, 126 or else 125. */
+int jx_engine_start_failure_code(const char *message);

@@ -4,6 +4,7 @@ sources += files(
   'endpoint.c',
   'engine.c',
   'frames.c',
+  'listing.c',
   'login.c',
   'pull.c',
   'pull_stream.c',

@@ -8,7 +8,7 @@
 #pragma once
 
 #include "job/backend.h"
-#include "workflow/steps/runner.h"
+#include "workflow/steps/agent.h"
 #include "yaml/yaml.h"
 
 typedef struct JxLeg JxLeg;
@@ -57,7 +57,7 @@ typedef struct {
     void (*done)(const JxLegResult *result, void *data);
 } JxLegEvents;
 
-JxLeg *jx_leg_start(JxRunner *runner, const JxLegRequest *request, const JxLegEvents *events,
+JxLeg *jx_leg_start(JxAgent *agent, const JxLegRequest *request, const JxLegEvents *events,
                     void *data);
 /* As GitHub cancels a job: the running step is stopped unless its `if` still holds, and always(),
  * cancelled() and post steps run, for five minutes at most. A second call changes nothing. */

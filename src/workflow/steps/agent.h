@@ -1,12 +1,12 @@
-/* What all the jobs of one workflow run share, as they would share a runner: its settings, the
- * engine, and the actions fetched so far. */
+/* The agent: what all the jobs of one workflow run share, as they would share a runner: settings,
+ * the engine, and the actions fetched so far. */
 #pragma once
 
 #include "base/json.h"
 #include "mask/mask.h"
 #include "workflow/builtin/builtins.h"
 
-/* Everything here outlives the runner. */
+/* Everything here outlives the agent. */
 typedef struct {
     JxMasker *masker; /* already holds the run's secrets */
     /* The source checkout, the --repository map, artifacts and the cache (workflow/builtin). */
@@ -16,11 +16,11 @@ typedef struct {
     bool docker_socket;  /* job containers and Docker actions get the engine's socket */
     bool shell_on_failure; /* only when stdin and stderr are a terminal */
     bool debug;            /* RUNNER_DEBUG, and ::debug:: lines are shown */
-} JxRunnerSettings;
+} JxAgentSettings;
 
-typedef struct JxRunner JxRunner;
+typedef struct JxAgent JxAgent;
 
 /* Does no I/O. The engine is looked for when a job first needs it. */
-JxRunner *jx_runner_new(const JxRunnerSettings *settings);
-/* All of its legs have ended. Finishes the clean-up, frees the runner, then calls back. */
-void jx_runner_close(JxRunner *runner, void (*closed)(void *data), void *data);
+JxAgent *jx_agent_new(const JxAgentSettings *settings);
+/* All of its legs have ended. Finishes the clean-up, frees the agent, then calls back. */
+void jx_agent_close(JxAgent *agent, void (*closed)(void *data), void *data);

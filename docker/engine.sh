@@ -1,9 +1,10 @@
 #!/bin/bash
 # A real, private container engine, with registries and small images. Needs root.
 #
-#   docker/engine.sh up DIR [KIND]     starts it, with its state in DIR, and prints its DOCKER_HOST
-#   docker/engine.sh exec DIR COMMAND  runs COMMAND beside it, with DOCKER_HOST set
-#   docker/engine.sh down DIR          stops it and all that it started, and deletes DIR
+#   docker/engine.sh up DIR [KIND]      starts it, with its state in DIR, and prints its DOCKER_HOST
+#   docker/engine.sh exec DIR COMMAND   runs COMMAND beside it, with DOCKER_HOST set
+#   docker/engine.sh down DIR           stops it and all that it started, and deletes DIR
+#   docker/engine.sh with KIND COMMAND  all three, in a temporary folder
 #
 # KIND is docker (the installed dockerd; the default), docker26 or podman. docs/testing.md lists
 # the addresses, images and passwords.
@@ -69,9 +70,9 @@ start_registries() {
 }
 
 start_dockerd() {
-  mkdir -p "$dir"/{bin,specs} /etc/docker
+  mkdir "$dir"/{bin,specs}
   # Old engines write a key there, and all read registry certificates from it.
-  sandbox_run "$dir" mount -t tmpfs tmpfs /etc/docker
+  sandbox_run "$dir" mount -t tmpfs -o X-mount.mkdir tmpfs /etc/docker
   install "$here/habana-runtime.sh" "$dir/bin/habana-runtime"
   # The engine accepts --gpus when it finds a program of this name.
   ln -s /bin/true "$dir/bin/nvidia-container-runtime-hook"
@@ -100,13 +101,17 @@ JSON
 }
 
 start_podman() {
-  mkdir -p "$dir/.config/containers"
+  # Podman writes to fixed places, which become the sandbox's own.
+  local path
+  for path in /var/lib/{containers,cni}; do
+    sandbox_run "$dir" mount -t tmpfs -o X-mount.mkdir tmpfs "$path"
+  done
   printf '[[registry]]\nlocation = "%s"\ninsecure = true\n' \
     vault.habana.ai registry.test private.test:5000 >"$dir/registries.conf"
   # Podman's own default limits cannot be set by a root that lacks CAP_SYS_RESOURCE.
   cat >"$dir/containers.conf" <<TOML
 [containers]
-default_ulimits = ["nofile=1024:1024", "nproc=$(ulimit -u | sed s/unlimited/32768/)"]
+default_ulimits = ["nofile=1024:1024", "nproc=4096:4096"]
 [network]
 network_config_dir = "$dir/networks"
 [engine]
@@ -115,7 +120,7 @@ events_logger = "file"
 lock_type = "file"
 runtime = "runc"
 TOML
-  sandbox_daemon "$dir" engine CONTAINERS_CONF="$dir/containers.conf" \
+  sandbox_daemon "$dir" engine TMPDIR="$dir" CONTAINERS_CONF="$dir/containers.conf" \
     CONTAINERS_REGISTRIES_CONF="$dir/registries.conf" \
     podman --root "$dir/data" --runroot /run/podman-storage system service -t 0 "unix://$dir/docker.sock"
 }
@@ -151,17 +156,20 @@ publish_gaudi_image() {
 }
 
 up() {
-  local kind=${1:-docker}
+  local kind=${1:-docker} programs
   [[ ! -d $dir || -z $(ls -A "$dir") ]] || die "$dir is not empty"
+  trap down EXIT
   mkdir -p "$dir"
   chmod 755 "$dir"
   echo "$kind" >"$dir/kind"
-  trap down EXIT
   sandbox_start "$dir"
   start_registries
   case $kind in
   docker) start_dockerd ;;
-  docker26) PATH=$("$here/tools.sh" path docker26):$PATH start_dockerd ;;
+  docker26)
+    programs=$("$here/tools.sh" path docker26) || die "first run: docker/tools.sh install docker26"
+    PATH=$programs:$PATH start_dockerd
+    ;;
   podman) start_podman ;;
   *) die "unknown kind of engine: $kind" ;;
   esac
@@ -173,29 +181,48 @@ up() {
   chmod 660 "$dir/docker.sock"
   make_images
   publish_gaudi_image
-  trap - EXIT
-  echo "unix://$dir/docker.sock"
 }
 
 down() {
   [[ -e $dir ]] || return 0
   [[ -f $dir/kind ]] || die "$dir is not an engine's folder"
   sandbox_stop "$dir"
+  # Podman names its own group. The kernel removes only the groups that nothing uses.
+  [[ $(<"$dir/kind") != podman ]] || cgroup=libpod_parent
   find /sys/fs/cgroup -depth -type d \( -name "$cgroup" -o -path "*/$cgroup/*" \) -delete 2>/dev/null || :
   rm -rf --one-file-system "$dir"
 }
 
-(($# >= 2)) || die "usage: $0 up DIR [docker|docker26|podman] | exec DIR COMMAND... | down DIR"
+# Sets the array `enter`, as sandbox_command does, with this engine as the only one.
+engine_command() {
+  sandbox_command "$dir"
+  enter+=(-u DOCKER_CONTEXT -u DOCKER_TLS_VERIFY -u DOCKER_CERT_PATH
+    "DOCKER_HOST=unix://$dir/docker.sock" "JOBEXEC_TEST_ENGINE=$dir")
+}
+
+(($# >= 2)) || die "usage: $0 up DIR [KIND] | exec DIR COMMAND | down DIR | with KIND COMMAND"
 ((EUID == 0)) || die "a private engine needs root: run this with sudo"
-dir=$(readlink -m "$2")
+if [[ $1 == with ]]; then
+  dir=$(mktemp -d /var/tmp/jobexec-engine.XXXXXX)
+else
+  dir=$(readlink -m "$2")
+fi
 cgroup=jobexec-test-$(cksum <<<"$dir" | cut -d' ' -f1)
 case $1 in
-up) up "${@:3}" ;;
+up)
+  up "${@:3}"
+  trap - EXIT
+  echo "unix://$dir/docker.sock"
+  ;;
 down) down ;;
 exec)
-  sandbox_command "$dir"
-  unset DOCKER_CONTEXT DOCKER_TLS_VERIFY DOCKER_CERT_PATH
-  DOCKER_HOST=unix://$dir/docker.sock JOBEXEC_TEST_ENGINE=$dir exec "${enter[@]}" "${@:3}"
+  engine_command
+  exec "${enter[@]}" "${@:3}"
+  ;;
+with)
+  tied=yes up "$2"
+  engine_command
+  "${enter[@]}" "${@:3}"
   ;;
 *) die "unknown command: $1" ;;
 esac

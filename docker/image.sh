@@ -11,11 +11,20 @@ root=$(mktemp -d)
 trap 'rm -rf "$root"' EXIT
 chmod 755 "$root"
 
+# copy_program PATH FOLDER: with the libraries that it needs, if it is not static.
+copy_program() {
+  local library
+  cp -L "$1" "$root$2/"
+  for library in $(ldd "$1" 2>/dev/null | grep -o '/[^ ]*'); do
+    install -D "$library" "$root$library"
+  done
+}
+
 add_shells() {
   local applet
   mkdir -p "$root"/{bin,etc,home/tester,root,usr/bin,var}
   mkdir -m 1777 "$root/tmp" "$root/var/tmp"
-  cp /bin/busybox "$root/bin/busybox"
+  copy_program /bin/busybox /bin
   cp /bin/bash-static "$root/bin/bash"
   for applet in $(/bin/busybox --list); do
     [[ -e $root/bin/$applet ]] || ln -s busybox "$root/bin/$applet"
@@ -26,21 +35,12 @@ add_shells() {
   printf '%s\n' root:x:0: video:x:44: tester:x:1000: nogroup:x:65534: >"$root/etc/group"
 }
 
-add_program() {
-  local path library
-  path=$(PATH=/usr/bin:/bin:$PATH command -v "$1")
-  cp -L "$path" "$root/usr/bin/"
-  for library in $(ldd "$path" | grep -o '/[^ ]*'); do
-    install -D "$library" "$root$library"
-  done
-}
-
 if [[ ${1-} == --scratch ]]; then
-  cp /bin/busybox "$root/busybox"
+  copy_program /bin/busybox /
 else
   add_shells
   for program; do
-    add_program "$program"
+    copy_program "$(PATH=/usr/bin:/bin:$PATH command -v "$program")" /usr/bin
   done
 fi
 tar -C "$root" --owner=0 --group=0 --exclude=./home/tester -c . >"$root.tar"

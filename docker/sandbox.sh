@@ -31,11 +31,13 @@ sandbox_pid() {
     echo "$pid"
 }
 
+# sandbox_start DIR. With `tied` set, the sandbox ends when this shell does, even by SIGKILL.
 sandbox_start() {
   local dir=$1
   # The shell records its id before it mounts its own /proc, then stays to reap orphans.
   # shellcheck disable=SC2016
-  setsid unshare --net --mount --ipc --pid --fork --propagation slave bash -ec '
+  setsid ${tied:+setpriv --pdeathsig KILL} \
+    unshare --net --mount --ipc --pid --kill-child --propagation slave bash -ec '
     read -r pid _ </proc/self/stat
     mount -t proc proc /proc
     mount -t tmpfs -o mode=755 tmpfs /run
@@ -58,8 +60,9 @@ sandbox_command() {
   local pid
   pid=$(sandbox_pid "$1") || die "nothing is running in $1"
   enter=(nsenter --target "$pid" --net --mount --ipc --pid --wd="$PWD")
-  # Changing folder by name keeps the command's idea of it inside the sandbox's own mounts.
-  enter+=(env --chdir="$PWD")
+  # Changing folder by name keeps the command's idea of it inside the sandbox's own mounts. A shell
+  # makes its background commands ignore SIGINT, which must not be handed down.
+  enter+=(env --chdir="$PWD" --default-signal)
 }
 
 # sandbox_run DIR COMMAND...

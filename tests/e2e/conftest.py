@@ -23,7 +23,7 @@ def open_folder():
 
 @pytest.fixture(scope="session")
 def installed():
-    """A folder with a copy of the built jobexec, which any user can run wherever the checkout is."""
+    """A folder with a copy of the built jobexec, which any user can run."""
     folder = open_folder()
     shutil.copy(BUILD / "cmd/jobexec/jobexec", folder)
     yield folder
@@ -167,8 +167,8 @@ def build_image(engine, name, tmp_path):
 
     def build(lines="", files=None, base=BUSYBOX):
         tag = f"{name}-{next(numbers)}"
-        folder = write_files(tmp_path / tag, {**(files or {}), "Dockerfile": f"FROM {base}\n{lines}\n"})
-        engine.build(tag, folder)
+        context = {**(files or {}), "Dockerfile": f"FROM {base}\n{lines}\n"}
+        engine.build(tag, write_files(tmp_path / tag, context))
         return tag
 
     return build

@@ -35,3 +35,8 @@ def test_only_the_private_registry_wants_a_login(engine, docker, name, build_ima
     docker.ok("pull", public)
     assert docker.ok("run", "--rm", "--net=host", public, "cat", "/note").out == name
     assert docker("pull", engine.publish(BUSYBOX, f"{PRIVATE_REGISTRY}/{name}")).returncode == 1
+
+
+@pytest.mark.core
+def test_containers_have_a_network(docker):
+    assert "eth0" in docker.ok("run", "--rm", BUSYBOX, "ip", "address").out

@@ -54,7 +54,8 @@ class Engine:
         with socket.socket(socket.AF_UNIX) as connection.sock:
             connection.sock.settimeout(120)
             connection.sock.connect(str(self.socket))
-            connection.request(method, f"{path}?{urlencode(query)}" if query else path, body, headers)
+            target = f"{path}?{urlencode(query)}" if query else path
+            connection.request(method, target, body, headers)
             with connection.getresponse() as response:
                 reply = response.read()
         if response.status >= 400:
@@ -90,7 +91,7 @@ class Engine:
         return self._find(f"/images/{name}/json")
 
     def containers(self, **filters):
-        """Containers in any state: containers(label="test=x"), containers(status="running", ...)."""
+        """Containers in any state: containers(label="test=x", status="running")."""
         return self.get("/containers/json", all=1, filters={k: [v] for k, v in filters.items()})
 
     def spec(self, container_id):
@@ -128,12 +129,13 @@ class Engine:
         return name
 
     def remove_named(self, name):
-        """Removes containers, networks and volumes with `name` in their name, or as label `test`."""
+        """Removes what has `name` in its name, and the containers with it as label `test`."""
         named = {"name": [name]}
         containers = self.containers(name=name) + self.containers(label=f"test={name}")
         paths = [f"/containers/{c['Id']}?force=1&v=1" for c in containers]
         paths += [f"/networks/{n['Id']}" for n in self.get("/networks", filters=named)]
-        paths += [f"/volumes/{v['Name']}" for v in self.get("/volumes", filters=named)["Volumes"] or []]
+        volumes = self.get("/volumes", filters=named)["Volumes"] or []
+        paths += [f"/volumes/{v['Name']}" for v in volumes]
         for path in paths:
             try:
                 self.delete(path)

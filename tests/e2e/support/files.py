@@ -5,7 +5,7 @@ import textwrap
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[3]
-BUILD = Path(os.environ.get("JOBEXEC_TEST_BUILD", ROOT / "build")).resolve()
+BUILD = Path(os.environ.get("JOBEXEC_TEST_BUILD", ROOT / "build-test")).resolve()
 # Where docker/tools.sh puts the programs that Debian does not package.
 TOOLS = Path(os.environ.get("JOBEXEC_TEST_TOOLS", "/var/cache/jobexec-tests"))
 

@@ -7,6 +7,7 @@ import os
 import pwd
 import select
 import signal
+import struct
 import subprocess
 import termios
 import time
@@ -94,18 +95,18 @@ class Terminal(Process):
 
     def __init__(self, *args, size, **options):
         master, slave = os.openpty()
-        termios.tcsetwinsize(slave, size)
+        self.master = master
+        self.resize(*size)
         options.update(stdin=slave, stdout=slave, stderr=slave)
         super().__init__(*args, preexec_fn=lambda: fcntl.ioctl(0, termios.TIOCSCTTY, 0), **options)
         os.close(slave)
-        self.master = master
         self.stdout = open(master, "rb", buffering=0)
 
     def send(self, keys):
         os.write(self.master, keys.encode())
 
     def resize(self, rows, columns):
-        termios.tcsetwinsize(self.master, (rows, columns))
+        fcntl.ioctl(self.master, termios.TIOCSWINSZ, struct.pack("4H", rows, columns, 0, 0))
 
     def finish(self, timeout=120):
         while select.select([self.stdout], [], [], timeout)[0] and (more := read_some(self.stdout)):
@@ -149,7 +150,8 @@ class Program:
 
     def on_terminal(self, *args, size=(24, 80), env=None, **options):
         """Starts it in the background, on a new terminal of (rows, columns)."""
-        return self._spawn(Terminal, args, size=size, env={"TERM": "xterm", **(env or {})}, **options)
+        env = {"TERM": "xterm", **(env or {})}
+        return self._spawn(Terminal, args, size=size, env=env, **options)
 
     def _spawn(self, kind, args, env=None, user=None, wrap=(), **options):
         options.setdefault("cwd", self.cwd)

@@ -1,0 +1,86 @@
+# shellcheck shell=bash
+# Installing Debian or Ubuntu packages, and building. Sourced by the demo, the tests and the others.
+
+root=$(dirname "$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")")
+PATH=$PATH:/usr/sbin:/sbin
+
+# shellcheck disable=SC2034
+{
+  BUILD_PACKAGES=(gcc libc6-dev meson ninja-build pkg-config
+    libglib2.0-dev libjansson-dev libcurl4-openssl-dev libyaml-dev libseccomp-dev)
+  IMAGE_PACKAGES=(busybox-static bash-static)
+  ENGINE_PACKAGES=(docker.io docker-registry iproute2 procps socat curl openssl "${IMAGE_PACKAGES[@]}")
+}
+
+say() {
+  echo "${0##*/}: $*" >&2
+}
+
+as_root() {
+  if ((EUID == 0)); then
+    "$@"
+  else
+    sudo --preserve-env=CI,JOBEXEC_TEST_TOOLS "$@"
+  fi
+}
+
+# is_present PACKAGE: it is installed, or a rival that it would replace is.
+is_present() {
+  case $1 in
+  docker.io) command -v dockerd >/dev/null && return ;;
+  busybox-static) [[ -x /bin/busybox ]] && return ;;
+  libcurl4-openssl-dev) pkg-config --exists libcurl 2>/dev/null && return ;;
+  npm) command -v npm >/dev/null && return ;;
+  esac
+  [[ $(dpkg-query -W -f '${db:Status-Status}' "$1" 2>/dev/null) == installed ]]
+}
+
+# Installs packages, removes none, and starts none of their services, now or at the next boot.
+apt_install() (
+  policy=/usr/sbin/policy-rc.d
+  enabled_units() { find /etc/systemd/system -path '*.wants/*' -printf '%f\n' 2>/dev/null | sort -u; }
+  before=$(enabled_units)
+  if [[ ! -e $policy ]]; then
+    trap 'as_root rm -f "$policy"' EXIT
+    printf '#!/bin/sh\nexit 101\n' | as_root tee "$policy" >/dev/null
+    as_root chmod 755 "$policy"
+  fi
+  as_root env DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends --no-remove \
+    -o DPkg::Lock::Timeout=300 -o Dpkg::Use-Pty=0 "$@" </dev/null >/dev/null || exit
+  for unit in $(comm -13 <(echo "$before") <(enabled_units)); do
+    [[ $unit =~ ^(docker|containerd|redis|podman|cni) ]] || continue
+    as_root find /etc/systemd/system -type l -path "*.wants/$unit" -delete
+  done
+)
+
+# install_missing PACKAGE...
+install_missing() {
+  local package missing=()
+  for package; do
+    is_present "$package" || missing+=("$package")
+  done
+  ((${#missing[@]})) || return 0
+  say "installing ${missing[*]}"
+  # One source that does not answer is no reason to do without the others.
+  as_root apt-get update -qq </dev/null || :
+  apt_install "${missing[@]}" && return
+  say "could not install these without removing anything: ${missing[*]}"
+  return 1
+}
+
+# build FOLDER [MESON OPTION...]: configures and compiles the checkout, or its $target.
+build() {
+  local folder=$1 log again=()
+  say "building in $folder"
+  # Some lists of sources are found when configuring, so a build that exists is configured again.
+  [[ ! -f $folder/build.ninja ]] || again=(--reconfigure)
+  log=$(meson setup "${again[@]}" "${@:2}" "$folder" "$root" 2>&1 &&
+    ninja -C "$folder" "${target:-all}" 2>&1) && return
+  grep -v '^\[[0-9]*/[0-9]*\]' <<<"$log" | tail -n 60 >&2
+  return 1
+}
+
+# What users run. A newer compiler's new warning must not keep them from it.
+build_release() {
+  build "$1" -Dbuildtype=release -Dtests=false -Dwerror=false "${@:2}"
+}

@@ -1,3 +1,215 @@
 #include "command.h"
 
-const JxCommand jx_command_exec = {.name = "exec"};
+#include "base/files.h"
+#include "base/loop.h"
+#include "engine/attach.h"
+#include "job/backend.h"
+#include "spec/variables.h"
+
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+enum {
+    STATUS_POLL_MS = 20
+};
+
+typedef struct {
+    JxEngine *engine;
+    const char *id;
+    bool tty;
+    JxAttach *attach;
+    JxCall *call, *resize;
+    JxSource *poll;
+    bool done;
+    int code;
+    GError **error;
+} Exec;
+
+/* Each name is sent once, with its last value. */
+static void set_variable(json_t *variables, const char *entry)
+{
+    g_autofree char *name = g_strndup(entry, strcspn(entry, "="));
+    json_object_set_new_nocheck(variables, name, jx_json_text(entry));
+}
+
+static bool add_variables(json_t *body, const JxArguments *arguments, GError **error)
+{
+    json_auto_t *variables = json_object();
+    g_autofree const char **files = jx_arguments_values(arguments, "env-file");
+    for (const char **file = files; *file; file++) {
+        g_autoptr(GPtrArray) entries = jx_variables_read(*file, error);
+        if (!entries)
+            return false;
+        for (guint i = 0; i < entries->len; i++)
+            set_variable(variables, entries->pdata[i]);
+    }
+    g_autofree const char **given = jx_arguments_values(arguments, "env");
+    for (const char **text = given; *text; text++) {
+        g_autofree char *entry = jx_variable_resolve(*text, error);
+        if (!entry)
+            return false;
+        set_variable(variables, entry);
+    }
+    const char *name = NULL;
+    json_t *entry = NULL;
+    json_object_foreach(variables, name, entry)
+        jx_json_append(body, "Env", json_incref(entry));
+    return true;
+}
+
+static json_t *describe(const JxArguments *arguments, GError **error)
+{
+    bool attached = !jx_arguments_switch(arguments, "detach");
+    bool interactive = attached && jx_arguments_switch(arguments, "interactive");
+    json_auto_t *body = json_pack(
+        "{so sb sb sb sb sb ss* ss*}", "Cmd",
+        jx_json_from_strv((const char *const *)arguments->operands + 1), "AttachStdin", interactive,
+        "AttachStdout", attached, "AttachStderr", attached, "Tty",
+        jx_arguments_switch(arguments, "tty"), "Privileged",
+        jx_arguments_switch(arguments, "privileged"), "User", jx_arguments_value(arguments, "user"),
+        "WorkingDir", jx_arguments_value(arguments, "workdir"));
+    return add_variables(body, arguments, error) ? g_steal_pointer(&body) : NULL;
+}
+
+static void finish(Exec *exec, int code, const GError *error)
+{
+    if (error)
+        g_propagate_error(exec->error, g_error_copy(error));
+    exec->code = code;
+    exec->done = true;
+}
+
+static void ask_status(void *data);
+
+static void on_status(const JxReply *reply, void *data)
+{
+    Exec *exec = data;
+    const json_t *code = json_object_get(reply->json, "ExitCode");
+    g_autoptr(GError) unknown = NULL;
+    /* A process may close its output before it ends. */
+    if (jx_json_true(reply->json, "Running")) {
+        jx_after(&exec->poll, STATUS_POLL_MS, ask_status, exec);
+    } else if (json_is_integer(code) && json_integer_value(code) >= 0 &&
+               json_integer_value(code) <= 255) {
+        finish(exec, (int)json_integer_value(code), NULL);
+    } else {
+        jx_fail(&unknown, JX_ERROR_FAILED, "the command's exit code is unknown: %s",
+                reply->error ? reply->error->message : "the engine gave none");
+        finish(exec, JX_EXIT_FAILURE, unknown);
+    }
+}
+
+static void ask_status(void *data)
+{
+    Exec *exec = data;
+    g_autofree char *path = jx_url_path("/exec/%s/json", exec->id);
+    jx_engine_call(&exec->call, exec->engine, &(JxRequest){.path = path}, on_status, exec);
+}
+
+static void on_closed(const GError *error, void *data)
+{
+    if (error)
+        finish(data, jx_engine_start_failure_code(error->message), error);
+    else
+        ask_status(data);
+}
+
+static void resize(void *data)
+{
+    Exec *exec = data;
+    if (!exec->tty || !isatty(STDOUT_FILENO))
+        return;
+    JxWindow window = jx_terminal_window(STDOUT_FILENO);
+    g_autofree char *base = jx_url_path("/exec/%s/resize", exec->id);
+    g_autofree char *path = g_strdup_printf("%s?h=%u&w=%u", base, window.rows, window.columns);
+    jx_engine_call(&exec->resize, exec->engine, &(JxRequest){.method = "POST", .path = path}, NULL,
+                   NULL);
+}
+
+static void on_output(int stream, const char *bytes, size_t length, void *data)
+{
+    jx_write_all(stream, bytes, length, "the output", NULL);
+}
+
+static int follow(Exec *exec, const char *path, const json_t *start, bool interactive)
+{
+    static const JxAttachEvents events = {
+        .connected = resize, .output = on_output, .closed = on_closed};
+    exec->attach = jx_attach_open(exec->engine, path, start, exec->tty, &events, exec);
+    if (interactive)
+        jx_attach_relay(exec->attach, STDIN_FILENO);
+    jx_loop_run_until(&exec->done);
+    jx_attach_free(exec->attach);
+    jx_call_clear(&exec->call);
+    jx_call_clear(&exec->resize);
+    jx_source_clear(&exec->poll);
+    return exec->code;
+}
+
+static int execute(JxEngine *engine, const char *container, const json_t *body, GError **error)
+{
+    g_autofree char *create = jx_url_path("/containers/%s/exec", container);
+    json_auto_t *created = jx_engine_fetch(
+        engine, &(JxRequest){.method = "POST", .path = create, .json = body}, error);
+    if (!created)
+        return EXIT_FAILURE;
+    Exec exec = {.engine = engine,
+                 .id = jx_json_string(created, "Id"),
+                 .tty = jx_json_true(body, "Tty"),
+                 .error = error};
+    if (!exec.id) {
+        jx_fail(error, JX_ERROR_FAILED, "the engine gave the command no id");
+        return JX_EXIT_FAILURE;
+    }
+    bool attached = jx_json_true(body, "AttachStdout");
+    g_autofree char *path = jx_url_path("/exec/%s/start", exec.id);
+    json_auto_t *start = json_pack("{sb sb}", "Detach", !attached, "Tty", exec.tty);
+    if (attached)
+        return follow(&exec, path, start, jx_json_true(body, "AttachStdin"));
+    json_auto_t *started =
+        jx_engine_fetch(engine, &(JxRequest){.method = "POST", .path = path, .json = start}, error);
+    return started ? 0 : EXIT_FAILURE;
+}
+
+static int run(const JxArguments *arguments, GError **error)
+{
+    char **operands = arguments->operands;
+    if (!operands[0] || !*operands[0] || !operands[1]) {
+        jx_fail(error, JX_ERROR_INVALID, "exec needs a container and a command");
+        return EXIT_FAILURE;
+    }
+    json_auto_t *body = describe(arguments, error);
+    if (!body)
+        return JX_EXIT_FAILURE;
+    if (jx_json_true(body, "Tty") && jx_json_true(body, "AttachStdin") && !isatty(STDIN_FILENO)) {
+        jx_fail(error, JX_ERROR_INVALID, "the input device is not a TTY; leave out -t or -i");
+        return EXIT_FAILURE;
+    }
+    g_autoptr(JxEngine) engine = jx_engine_new(error);
+    return engine ? execute(engine, operands[0], body, error) : EXIT_FAILURE;
+}
+
+const JxCommand jx_command_exec = {
+    .name = "exec",
+    .summary = "Run a command in a running container",
+    .usage = "exec [OPTIONS] CONTAINER COMMAND...",
+    .description = "Runs a command in a container that was started with -d, and returns its exit "
+                   "code.",
+    .example = "jobexec exec -w /workspace -e CI=1 box make test",
+    .flags =
+        (const JxFlag[]){
+            {"interactive", 'i', NULL, "Pass stdin to the command"},
+            {"tty", 't', NULL, "Give the command a terminal"},
+            {"detach", 'd', NULL, "Start it in the background"},
+            {"env", 'e', "NAME[=VALUE]", "Set a variable; NAME alone passes yours on"},
+            {"env-file", 0, "FILE", "Read variables from a file of NAME=VALUE lines"},
+            {"workdir", 'w', "DIR", "Start in this folder of the container"},
+            {"user", 'u', "USER[:GROUP]", "Run as this user, by name or number"},
+            {"privileged", 0, NULL, "Give the command every capability"},
+            {0},
+        },
+    .flags_end_at_operand = true,
+    .run = run,
+};

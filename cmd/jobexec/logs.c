@@ -1,3 +1,144 @@
 #include "command.h"
 
-const JxCommand jx_command_logs = {.name = "logs"};
+#include "base/files.h"
+#include "base/loop.h"
+#include "base/units.h"
+#include "engine/engine.h"
+#include "engine/frames.h"
+#include "job/backend.h"
+
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+
+typedef struct {
+    JxCall *call;
+    JxFrames frames;
+    bool done;
+    GError *error;
+} Logs;
+
+/* The engine takes seconds since 1970, with a fraction. */
+static char *parse_moment(const char *text)
+{
+    if (*text && !text[strspn(text, "0123456789.")])
+        return g_strdup(text);
+    gint64 nanoseconds = 0;
+    gint64 microseconds = 0;
+    if (jx_parse_duration(text, &nanoseconds, NULL)) {
+        microseconds = g_get_real_time() - (nanoseconds / 1000);
+    } else {
+        /* A date, or a date and minutes, stands for the first moment of it. */
+        const char *rest = strlen(text) == 10 ? "T00:00:00" : strlen(text) == 16 ? ":00" : "";
+        g_autofree char *whole = g_strconcat(text, rest, NULL);
+        g_autoptr(GTimeZone) zone = g_time_zone_new_local();
+        g_autoptr(GDateTime) time = g_date_time_new_from_iso8601(whole, zone);
+        if (!time)
+            return NULL;
+        microseconds =
+            (g_date_time_to_unix(time) * G_USEC_PER_SEC) + g_date_time_get_microsecond(time);
+    }
+    microseconds = MAX(microseconds, 0);
+    return g_strdup_printf("%" G_GINT64_FORMAT ".%06d000", microseconds / G_USEC_PER_SEC,
+                           (int)(microseconds % G_USEC_PER_SEC));
+}
+
+static bool add_moment(GString *query, const JxArguments *arguments, const char *name,
+                       GError **error)
+{
+    const char *text = jx_arguments_value(arguments, name);
+    g_autofree char *moment = text ? parse_moment(text) : NULL;
+    jx_url_add_query(query, name, moment);
+    return !text || moment ||
+           jx_fail(error, JX_ERROR_INVALID,
+                   "--%s: expected a time such as 2025-01-31T14:00:00Z, or an age such as 10m",
+                   name);
+}
+
+static bool add_query(GString *query, const JxArguments *arguments, GError **error)
+{
+    const char *tail = jx_arguments_value(arguments, "tail");
+    if (tail && !g_str_equal(tail, "all") &&
+        !g_ascii_string_to_signed(tail, 10, -1, G_MAXINT, NULL, NULL))
+        return jx_fail(error, JX_ERROR_INVALID, "--tail: expected a number of lines, or all");
+    jx_url_add_query(query, "tail", tail);
+    jx_url_add_query(query, "follow", jx_arguments_switch(arguments, "follow") ? "1" : NULL);
+    jx_url_add_query(query, "timestamps",
+                     jx_arguments_switch(arguments, "timestamps") ? "1" : NULL);
+    return add_moment(query, arguments, "since", error) &&
+           add_moment(query, arguments, "until", error);
+}
+
+/* Nothing else is going on, so a write may wait for its reader. */
+static void on_bytes(const char *bytes, size_t length, void *data)
+{
+    Logs *logs = data;
+    JxPiece piece;
+    while (!logs->error && jx_frames_next(&logs->frames, &bytes, &length, &piece, &logs->error))
+        jx_write_all(piece.stream, piece.bytes, piece.length, "the output", &logs->error);
+    if (logs->error) {
+        jx_call_clear(&logs->call);
+        logs->done = true;
+    }
+}
+
+static void on_end(const JxReply *reply, void *data)
+{
+    Logs *logs = data;
+    if (reply->error)
+        logs->error = g_error_copy(reply->error);
+    else
+        jx_frames_end(&logs->frames, &logs->error);
+    logs->done = true;
+}
+
+static bool copy_logs(JxEngine *engine, const char *name, const char *query, GError **error)
+{
+    g_autofree char *inspect = jx_url_path("/containers/%s/json", name);
+    json_auto_t *container = jx_engine_fetch(engine, &(JxRequest){.path = inspect}, error);
+    if (!container)
+        return false;
+    Logs logs = {.frames.raw = jx_json_true(container, "Config.Tty")};
+    g_autofree char *base = jx_url_path("/containers/%s/logs", name);
+    g_autofree char *path = g_strconcat(base, query, NULL);
+    jx_engine_stream(&logs.call, engine, &(JxRequest){.path = path},
+                     &(JxCallEvents){.bytes = on_bytes, .done = on_end}, &logs);
+    jx_loop_run_until(&logs.done);
+    if (logs.error)
+        g_propagate_error(error, logs.error);
+    return !logs.error;
+}
+
+static int run(const JxArguments *arguments, GError **error)
+{
+    g_autoptr(GString) query = g_string_new("?stdout=1&stderr=1");
+    if (!add_query(query, arguments, error))
+        return JX_EXIT_FAILURE;
+    const char *name = arguments->operands[0];
+    if (!name || !*name || arguments->operands[1]) {
+        jx_fail(error, JX_ERROR_INVALID, "logs needs the name or id of one container");
+        return EXIT_FAILURE;
+    }
+    signal(SIGPIPE, SIG_DFL);
+    g_autoptr(JxEngine) engine = jx_engine_new(error);
+    return engine && copy_logs(engine, name, query->str, error) ? 0 : EXIT_FAILURE;
+}
+
+const JxCommand jx_command_logs = {
+    .name = "logs",
+    .summary = "Show a container's output",
+    .usage = "logs [OPTIONS] CONTAINER",
+    .description = "Writes what a container that was started with -d, or kept, has written: its "
+                   "stdout to stdout, and its stderr to stderr.",
+    .example = "jobexec logs -f --tail 100 db",
+    .flags =
+        (const JxFlag[]){
+            {"follow", 'f', NULL, "Go on until the container ends"},
+            {"tail", 'n', "N|all", "Start with the last N lines"},
+            {"since", 0, "TIME", "Start at a time such as 2025-01-31T14:00:00Z, or an age: 10m"},
+            {"until", 0, "TIME", "End at such a time or age"},
+            {"timestamps", 't', NULL, "Put its time before each line"},
+            {0},
+        },
+    .run = run,
+};

@@ -1,3 +1,107 @@
+#include "base/files.h"
 #include "command.h"
+#include "job/job.h"
+#include "workflow/model/action.h"
+#include "workflow/model/workflow.h"
 
-const JxCommand jx_command_check = {.name = "check"};
+#include <string.h>
+#include <unistd.h>
+
+typedef enum {
+    BATCH,
+    WORKFLOW,
+    ACTION,
+} FileKind;
+
+static FileKind kind_by_path(const char *path)
+{
+    g_autofree char *absolute = g_canonicalize_filename(path, NULL);
+    if (g_str_has_suffix(absolute, "/action.yml") || g_str_has_suffix(absolute, "/action.yaml"))
+        return ACTION;
+    return strstr(absolute, "/.github/workflows/") ? WORKFLOW : BATCH;
+}
+
+static FileKind kind_by_keys(const JxYaml *root, FileKind otherwise)
+{
+    const JxYaml *jobs = jx_yaml_get(root, "jobs");
+    for (size_t i = 0; i < jx_yaml_length(jobs); i++) {
+        const JxYaml *job = jx_yaml_item(jobs, i);
+        if (jx_yaml_get(job, "runs-on") || jx_yaml_get(job, "steps") || jx_yaml_get(job, "uses"))
+            return WORKFLOW;
+    }
+    if (jx_yaml_get(root, "on"))
+        return WORKFLOW;
+    if (jobs)
+        return otherwise == ACTION ? BATCH : otherwise;
+    return jx_yaml_get(root, "runs") ? ACTION : otherwise;
+}
+
+/* The folder above .github, or else the current one. */
+static char *repository_of(const char *path)
+{
+    g_autofree char *absolute = g_canonicalize_filename(path, NULL);
+    g_autofree char *here = g_get_current_dir();
+    char *github = g_strrstr(absolute, "/.github/");
+    if (github)
+        github[github == absolute] = '\0';
+    if (!github || g_str_equal(absolute, here))
+        return g_strdup(".");
+    bool below = here[1] && jx_path_within(absolute, here);
+    return g_strdup(absolute + (below ? strlen(here) + 1 : 0));
+}
+
+static const JxYamlRules *rules_of(FileKind kind)
+{
+    return &jx_workflow_yaml_rules;
+}
+
+static void check_file(const char *path, JxProblems *problems)
+{
+    FileKind guess = kind_by_path(path);
+    GError *error = NULL;
+    g_autoptr(JxYamlFile) file = jx_yaml_load(path, rules_of(guess), &error);
+    FileKind kind = file ? kind_by_keys(jx_yaml_root(file), guess) : guess;
+    if (rules_of(kind) != rules_of(guess)) {
+        JxYamlFile *again = jx_yaml_parse(jx_yaml_source(file), path, rules_of(kind), &error);
+        jx_yaml_file_free(file);
+        file = again;
+    }
+    if (!file) {
+        jx_problems_take(problems, error);
+    } else if (kind == ACTION) {
+        jx_action_free(jx_action_new(g_steal_pointer(&file), problems));
+    } else {
+        g_autofree char *repository = repository_of(path);
+        jx_workflow_free(jx_workflow_new(g_steal_pointer(&file), repository, problems));
+    }
+}
+
+static int run(const JxArguments *arguments, GError **error)
+{
+    if (!arguments->operands[0]) {
+        jx_fail(error, JX_ERROR_INVALID, "check needs a file, such as .github/workflows/*.yml");
+        return JX_EXIT_FAILURE;
+    }
+    bool valid = true;
+    for (char **path = arguments->operands; *path; path++) {
+        g_autoptr(JxProblems) problems = jx_problems_new();
+        check_file(*path, problems);
+        valid &= jx_problems_count(problems, JX_PROBLEM_SCRIPT) == 0;
+        g_autofree char *lines = jx_problems_format(problems, JX_PROBLEM_SCRIPT);
+        jx_write_all(STDERR_FILENO, lines, strlen(lines), "stderr", NULL);
+    }
+    return valid ? 0 : 1;
+}
+
+const JxCommand jx_command_check = {
+    .name = "check",
+    .summary = "Check workflows, actions and batch files without running them",
+    .usage = "check FILE...",
+    .description =
+        "Checks syntax, keys, expressions and their contexts, needs, cron, matrices, and "
+        "the literal docker pull and docker run lines in scripts. Each finding is one "
+        "line, FILE:LINE:COLUMN: cause. It needs no engine. The exit code is 1 if there "
+        "is an error, and 0 if there are only warnings.",
+    .example = "jobexec check .github/workflows/*.yml nightly.yml",
+    .run = run,
+};

@@ -443,3 +443,8 @@ const JxYaml *jx_yaml_root(const JxYamlFile *file)
 {
     return file->root;
 }
+
+const char *jx_yaml_source(const JxYamlFile *file)
+{
+    return file->text;
+}

@@ -4,10 +4,6 @@
 
 #include <string.h>
 
-enum {
-    MOST_SHOWN = 200 /* of each severity, so that warnings never crowd out an error */
-};
-
 typedef struct {
     JxSeverity severity;
     char *file; /* NULL when the message says where it is */
@@ -47,7 +43,7 @@ G_GNUC_PRINTF(4, 0)
 static void add(JxProblems *problems, JxSeverity severity, JxPosition at, const char *format,
                 va_list arguments)
 {
-    if (++problems->counts[severity] > MOST_SHOWN)
+    if (++problems->counts[severity] > JX_PROBLEMS_MOST_SHOWN)
         return;
     Problem *problem = g_new(Problem, 1);
     *problem = (Problem){severity, g_strdup(at.file), at.line, at.column,
@@ -68,7 +64,7 @@ void jx_problems_add_in(JxProblems *problems, JxSeverity severity, const JxYaml 
                         size_t offset, const char *format, ...)
 {
     /* Finding the place means reading the scalar, so it is done only for what is shown. */
-    bool shown = problems->counts[severity] < MOST_SHOWN;
+    bool shown = problems->counts[severity] < JX_PROBLEMS_MOST_SHOWN;
     va_list arguments;
     va_start(arguments, format);
     add(problems, severity, shown ? jx_yaml_position_in(scalar, offset) : scalar->at, format,
@@ -90,6 +86,17 @@ bool jx_problems_take(JxProblems *problems, GError *error)
     jx_problems_add(problems, JX_PROBLEM_ERROR, (JxPosition){0}, "%s", error->message);
     g_error_free(error);
     return false;
+}
+
+void jx_problems_copy_errors(JxProblems *problems, const JxProblems *from)
+{
+    for (guint i = 0; i < from->kept->len; i++) {
+        const Problem *problem = from->kept->pdata[i];
+        if (problem->severity == JX_PROBLEM_ERROR)
+            jx_problems_add(problems, JX_PROBLEM_ERROR,
+                            (JxPosition){problem->file, problem->line, problem->column}, "%s",
+                            problem->message);
+    }
 }
 
 size_t jx_problems_count(const JxProblems *problems, JxSeverity least)

@@ -10,6 +10,9 @@ typedef enum {
     JX_PROBLEM_ERROR,
 } JxSeverity;
 
+/* Of each severity, so that warnings never crowd out an error. */
+#define JX_PROBLEMS_MOST_SHOWN 200
+
 typedef struct JxProblems JxProblems;
 
 JxProblems *jx_problems_new(void);
@@ -27,10 +30,11 @@ bool jx_problems_error(JxProblems *problems, const JxYaml *node, const char *for
     G_GNUC_PRINTF(3, 4);
 /* Takes over an error whose message already says where it is. Returns false. */
 bool jx_problems_take(JxProblems *problems, GError *error);
+void jx_problems_copy_errors(JxProblems *problems, const JxProblems *from);
 
 /* How many were added that are at least that severe. */
 size_t jx_problems_count(const JxProblems *problems, JxSeverity least);
 /* Lines of "FILE:LINE:COLUMN: cause", in the order of their places, without repeats, and safe for a
  * terminal; "" if there are none. Those less severe than `fatal` have "warning: " before the cause.
- * Past 200 of one severity, one line counts the rest. */
+ * One line counts those that are past the most shown. */
 char *jx_problems_format(const JxProblems *problems, JxSeverity fatal);

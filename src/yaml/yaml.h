@@ -52,6 +52,8 @@ void jx_yaml_file_free(JxYamlFile *file);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(JxYamlFile, jx_yaml_file_free)
 /* Never NULL: an empty file holds a null. */
 const JxYaml *jx_yaml_root(const JxYamlFile *file);
+/* The text that it was parsed from. */
+const char *jx_yaml_source(const JxYamlFile *file);
 
 /* All of these accept NULL and a node of the wrong kind, so they can be chained. */
 

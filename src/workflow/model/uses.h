@@ -20,3 +20,6 @@ typedef struct {
 JxUses *jx_uses_parse(const char *text, GError **error);
 void jx_uses_free(JxUses *uses);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(JxUses, jx_uses_free)
+
+/* Whether it is OWNER/REPO, which is then safe as a part of a path or a URL. */
+bool jx_is_repository_name(const char *text);

@@ -8,6 +8,9 @@
 
 #include "yaml/problems.h"
 
+#define JX_WORKFLOW_MAX_LEGS 256  /* of one matrix */
+#define JX_WORKFLOW_MAX_LEVELS 10 /* of workflows that call each other, with the first */
+
 typedef struct {
     JxYamlFile *file;
     const JxYaml *root;
@@ -15,6 +18,7 @@ typedef struct {
     /* Of const JxYaml *: keys and values that are valid on GitHub but that jobexec does not run,
      * such as a step's `background`. Each has had a warning. */
     GPtrArray *unsupported;
+    GHashTable *job_places; /* for jx_workflow_job_index() */
 } JxWorkflow;
 
 /* NULL if it added an error to `problems`. With `repository`, the folder that "./" in `uses` stands

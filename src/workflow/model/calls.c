@@ -1,0 +1,233 @@
+#include "workflow/model/calls.h"
+
+#include "base/text.h"
+#include "engine/reference.h"
+#include "workflow/model/action.h"
+#include "workflow/model/uses.h"
+
+#include <string.h>
+
+struct JxWorkflowChain {
+    char *repository;
+    GPtrArray *open; /* the absolute paths of the workflows that are being checked */
+    /* By absolute path; NULL stands for a file that is not valid. */
+    GHashTable *workflows, *actions;
+};
+
+JxWorkflowChain *jx_workflow_chain_new(const char *repository, const char *first_path)
+{
+    JxWorkflowChain *chain = g_new(JxWorkflowChain, 1);
+    *chain = (JxWorkflowChain){
+        g_strdup(repository),
+        g_ptr_array_new_with_free_func(g_free),
+        g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)jx_workflow_free),
+        g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)jx_action_free),
+    };
+    g_ptr_array_add(chain->open, g_canonicalize_filename(first_path, NULL));
+    return chain;
+}
+
+void jx_workflow_chain_free(JxWorkflowChain *chain)
+{
+    g_free(chain->repository);
+    g_ptr_array_unref(chain->open);
+    g_hash_table_unref(chain->workflows);
+    g_hash_table_unref(chain->actions);
+    g_free(chain);
+}
+
+/* The names of inputs and secrets ignore case. */
+static const JxYaml *find_named(const JxYaml *map, const char *name)
+{
+    const JxYaml *value = jx_yaml_get(map, name);
+    for (size_t i = 0; !value && jx_yaml_is(map, JX_YAML_MAP) && i < map->count; i++) {
+        if (g_ascii_strcasecmp(map->keys[i]->text, name) == 0)
+            value = map->items[i];
+    }
+    return value;
+}
+
+/* What a caller passes, beside what the file that it calls declares. */
+typedef struct {
+    const JxYaml *uses, *given, *declared;
+    const char *noun;
+    JxSeverity severity;
+} Arguments;
+
+static void report_undeclared(const Arguments *arguments, const JxYaml *key, JxProblems *problems)
+{
+    size_t count = jx_yaml_length(arguments->declared);
+    g_autofree const char **names = g_new0(const char *, count + 1);
+    for (size_t i = 0; i < count; i++)
+        names[i] = arguments->declared->keys[i]->text;
+    g_autofree char *suggestion = jx_suggestion(key->text, names);
+    jx_problems_add(problems, arguments->severity, key->at, "%s declares no %s '%s'%s",
+                    arguments->uses->text, arguments->noun, key->text, suggestion);
+}
+
+static void check_arguments(const Arguments *arguments, JxProblems *problems)
+{
+    const JxYaml *given = arguments->given, *declared = arguments->declared;
+    if (jx_yaml_text(given))
+        return; /* `inherit`, or an expression */
+    for (size_t i = 0; i < jx_yaml_length(given); i++) {
+        if (jx_template_is_dynamic(given->keys[i]))
+            return;
+        if (!find_named(declared, given->keys[i]->text))
+            report_undeclared(arguments, given->keys[i], problems);
+    }
+    for (size_t i = 0; i < jx_yaml_length(declared); i++) {
+        const JxYaml *required = jx_yaml_get(declared->items[i], "required");
+        const char *name = declared->keys[i]->text;
+        if (required && required->boolean && !jx_yaml_get(declared->items[i], "default") &&
+            !find_named(given, name))
+            jx_problems_add(problems, arguments->severity, arguments->uses->at,
+                            "%s requires the %s '%s'", arguments->uses->text, arguments->noun,
+                            name);
+    }
+}
+
+static void check_types(const JxYaml *with, const JxYaml *inputs, JxProblems *problems)
+{
+    for (size_t i = 0; jx_yaml_is(with, JX_YAML_MAP) && i < with->count; i++) {
+        const JxYaml *value = with->items[i];
+        const char *name = with->keys[i]->text;
+        const char *type = jx_yaml_get_text(find_named(inputs, name), "type");
+        if (!type || g_str_equal(type, "string") || jx_template_is_dynamic(value))
+            continue;
+        bool truth;
+        double number;
+        const JxExprScope none = {0};
+        if (g_str_equal(type, "boolean") ? !jx_template_boolean(value, &none, &truth, NULL)
+                                         : !jx_template_number(value, &none, &number, NULL))
+            jx_problems_error(problems, value, "the input '%s' is a %s, and '%s' is not", name,
+                              type, value->text);
+    }
+}
+
+bool jx_workflow_check_call(const JxYaml *job, const JxWorkflow *called, JxProblems *problems)
+{
+    const JxYaml *uses = jx_yaml_get(job, "uses"), *with = jx_yaml_get(job, "with");
+    if (!jx_workflow_has_event(called, "workflow_call"))
+        return jx_problems_error(problems, uses,
+                                 "%s cannot be called: its 'on' lacks workflow_call", uses->text);
+    size_t errors = jx_problems_count(problems, JX_PROBLEM_ERROR);
+    const JxYaml *inputs = jx_workflow_event_key(called, "workflow_call", "inputs");
+    const JxYaml *secrets = jx_workflow_event_key(called, "workflow_call", "secrets");
+    check_arguments(&(Arguments){uses, with, inputs, "input", JX_PROBLEM_ERROR}, problems);
+    check_arguments(
+        &(Arguments){uses, jx_yaml_get(job, "secrets"), secrets, "secret", JX_PROBLEM_ERROR},
+        problems);
+    check_types(with, inputs, problems);
+    return errors == jx_problems_count(problems, JX_PROBLEM_ERROR);
+}
+
+static JxWorkflow *load_called(JxChecker *checker, const char *path, const char *absolute)
+{
+    JxWorkflowChain *chain = checker->chain;
+    JxWorkflow *called = NULL;
+    if (g_hash_table_lookup_extended(chain->workflows, absolute, NULL, (void **)&called))
+        return called;
+    /* Its warnings are shown when it is checked or run itself. */
+    g_autoptr(JxProblems) problems = jx_problems_new();
+    JxYamlFile *file = jx_workflow_read_file(path, problems);
+    g_ptr_array_add(chain->open, g_strdup(absolute));
+    if (file)
+        called = jx_workflow_new_in_chain(file, chain, problems);
+    g_ptr_array_remove_index(chain->open, chain->open->len - 1);
+    jx_problems_copy_errors(checker->problems, problems);
+    g_hash_table_insert(chain->workflows, g_strdup(absolute), called);
+    return called;
+}
+
+static char *local_path(const JxWorkflowChain *chain, const JxUses *uses)
+{
+    return g_build_filename(g_str_equal(chain->repository, ".") ? "" : chain->repository,
+                            *uses->path ? uses->path : ".", NULL);
+}
+
+static void check_local_call(JxChecker *checker, const JxYaml *job, const JxUses *uses)
+{
+    const JxYaml *node = jx_yaml_get(job, "uses");
+    const JxWorkflowChain *chain = checker->chain;
+    g_autofree char *path = local_path(chain, uses);
+    g_autofree char *absolute = g_canonicalize_filename(path, NULL);
+    if (!g_file_test(path, G_FILE_TEST_IS_REGULAR)) {
+        jx_problems_add(checker->problems, JX_PROBLEM_WARNING, node->at, "there is no file %s",
+                        path);
+    } else if (g_ptr_array_find_with_equal_func(chain->open, absolute, g_str_equal, NULL)) {
+        jx_problems_error(checker->problems, node,
+                          "workflows call each other in a cycle, back to %s", path);
+    } else if (chain->open->len == JX_WORKFLOW_MAX_LEVELS) {
+        jx_problems_error(checker->problems, node, "workflows are nested more than %d deep",
+                          JX_WORKFLOW_MAX_LEVELS);
+    } else {
+        const JxWorkflow *called = load_called(checker, path, absolute);
+        if (called)
+            jx_workflow_check_call(job, called, checker->problems);
+        else
+            jx_problems_error(checker->problems, node, "%s is not a valid workflow", node->text);
+    }
+}
+
+static JxUses *parse_uses(JxChecker *checker, const JxYaml *node)
+{
+    g_autoptr(GError) error = NULL;
+    JxUses *uses = jx_uses_parse(node->text, &error);
+    if (!uses)
+        jx_problems_error(checker->problems, node, "%s", error->message);
+    return uses;
+}
+
+void jx_check_job_uses(JxChecker *checker, const JxYaml *job)
+{
+    const JxYaml *node = jx_yaml_get(job, "uses");
+    g_autoptr(JxUses) uses = parse_uses(checker, node);
+    if (!uses)
+        return;
+    if (uses->kind == JX_USES_IMAGE ||
+        (!g_str_has_suffix(uses->path, ".yml") && !g_str_has_suffix(uses->path, ".yaml")))
+        jx_problems_error(checker->problems, node,
+                          "a job's 'uses' names a workflow file, such as "
+                          "./.github/workflows/test.yml; an action goes in a step");
+    else if (uses->kind != JX_USES_REMOTE && checker->chain)
+        check_local_call(checker, job, uses);
+}
+
+/* An earlier step may make or replace the action, so nothing here is an error. */
+static void check_local_action(JxChecker *checker, const JxYaml *step, const JxUses *uses)
+{
+    g_autofree char *folder = local_path(checker->chain, uses);
+    g_autofree char *path = jx_action_file(folder);
+    JxAction *action = NULL;
+    if (!path)
+        return;
+    if (!g_hash_table_lookup_extended(checker->chain->actions, path, NULL, (void **)&action)) {
+        g_autoptr(JxProblems) problems = jx_problems_new();
+        action = jx_action_load(path, problems);
+        g_hash_table_insert(checker->chain->actions, g_strdup(path), action);
+    }
+    const JxYaml *node = jx_yaml_get(step, "uses");
+    if (!action)
+        jx_problems_add(checker->problems, JX_PROBLEM_SCRIPT, node->at,
+                        "this action is not valid; `jobexec check %s` says why", path);
+    else if (action->kind != JX_ACTION_DOCKER) /* which also takes `args` and `entrypoint` */
+        check_arguments(&(Arguments){node, jx_yaml_get(step, "with"), action->inputs, "input",
+                                     JX_PROBLEM_WARNING},
+                        checker->problems);
+}
+
+void jx_check_step_uses(JxChecker *checker, const JxYaml *step)
+{
+    const JxYaml *node = jx_yaml_get(step, "uses");
+    g_autoptr(JxUses) uses = parse_uses(checker, node);
+    g_autoptr(GError) error = NULL;
+    if (!uses)
+        return;
+    if (uses->kind == JX_USES_SELF)
+        jx_note_unsupported(checker, node, "'uses: $/' in a step");
+    else if (uses->kind == JX_USES_LOCAL && checker->chain)
+        check_local_action(checker, step, uses);
+    else if (uses->kind == JX_USES_IMAGE && !jx_reference_check(uses->path, &error))
+        jx_problems_add(checker->problems, JX_PROBLEM_SCRIPT, node->at, "%s", error->message);
+}

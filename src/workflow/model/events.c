@@ -1,0 +1,190 @@
+/* `on`: the events, their filters, and the inputs that they declare. */
+#include "base/text.h"
+#include "workflow/model/cron.h"
+#include "workflow/model/schema.h"
+
+static void check_filters(JxChecker *checker, const JxYaml *event)
+{
+    static const char *const pairs[][2] = {
+        {"branches", "branches-ignore"}, {"tags", "tags-ignore"}, {"paths", "paths-ignore"}};
+    for (size_t i = 0; i < G_N_ELEMENTS(pairs); i++) {
+        const JxYaml *wanted = jx_yaml_get(event, pairs[i][0]);
+        const JxYaml *ignored = jx_yaml_key(event, pairs[i][1]);
+        if (wanted && ignored)
+            jx_problems_error(checker->problems, ignored,
+                              "'%s' cannot be combined with '%s'; use patterns that start with '!'",
+                              pairs[i][1], pairs[i][0]);
+        size_t negative = 0, count = jx_yaml_length(wanted);
+        while (negative < count && *jx_yaml_item(wanted, negative)->text == '!')
+            negative++;
+        if (count && negative == count)
+            jx_problems_add(checker->problems, JX_PROBLEM_WARNING, wanted->at,
+                            "every pattern starts with '!', so nothing matches; use '%s'",
+                            pairs[i][1]);
+    }
+}
+
+static void check_cron(JxChecker *checker, const JxYaml *cron)
+{
+    g_autoptr(GError) error = NULL;
+    size_t fault;
+    if (!jx_cron_check(cron->text, &fault, &error))
+        jx_problems_add_in(checker->problems, JX_PROBLEM_ERROR, cron, fault, "%s", error->message);
+}
+
+static void check_choice(JxChecker *checker, const JxYaml *input)
+{
+    if (g_strcmp0(jx_yaml_get_text(input, "type"), "choice") != 0)
+        return;
+    const JxYaml *options = jx_yaml_get(input, "options"), *preset = jx_yaml_get(input, "default");
+    if (!jx_yaml_length(options)) {
+        jx_problems_error(checker->problems, input, "an input of type choice needs 'options'");
+        return;
+    }
+    for (size_t i = 0; i < options->count; i++) {
+        if (!jx_yaml_text(preset) || g_str_equal(options->items[i]->text, preset->text))
+            return;
+    }
+    jx_problems_add(checker->problems, JX_PROBLEM_WARNING, preset->at,
+                    "the default '%s' is not among the options", preset->text);
+}
+
+static const JxShape pattern = {JX_KIND_TEXT, .verbatim = true};
+static const JxShape patterns = {JX_KIND_TEXT | JX_KIND(LIST) | JX_KIND(NULL), .items = &pattern,
+                                 .verbatim = true};
+
+/* clang-format off */
+#define FILTER(NAME) {NAME, &patterns}, {NAME "-ignore", &patterns}
+#define TYPES {"types", &patterns}
+#define EVENT(...) {JX_KIND_OPTIONAL_MAP, .fields = (const JxField[]){__VA_ARGS__, {NULL}}, \
+                    .check = check_filters}
+
+static const JxShape activity = EVENT(TYPES);
+static const JxShape push = EVENT(FILTER("branches"), FILTER("tags"), FILTER("paths"));
+static const JxShape pull_request = EVENT(TYPES, FILTER("branches"), FILTER("paths"));
+static const JxShape merge_group = EVENT(TYPES, FILTER("branches"));
+static const JxShape workflow_run = EVENT(TYPES, FILTER("branches"), {"workflows", &patterns});
+static const JxShape image_version = EVENT(TYPES, {"names", &patterns}, {"versions", &patterns});
+
+static const JxShape cron = {JX_KIND(STRING), .check = check_cron};
+static const JxShape schedule_entry = {JX_KIND(MAP), .fields = (const JxField[]){
+    {"cron", &cron, .use = JX_FIELD_REQUIRED},
+    {"timezone", &jx_shape_word},
+    {NULL},
+}};
+static const JxShape schedule = {JX_KIND(LIST), .items = &schedule_entry};
+
+static const JxShape dispatch_type = {
+    JX_KIND(STRING), JX_WORDS("string", "boolean", "choice", "number", "environment")};
+static const JxShape choices = {JX_KIND(LIST), .items = &jx_shape_plain_text};
+static const JxShape dispatch_input = {JX_KIND_OPTIONAL_MAP, .check = check_choice,
+                                       .fields = (const JxField[]){
+    {"description", &jx_shape_plain_text},
+    {"type", &dispatch_type},
+    {"required", &jx_shape_boolean},
+    {"default", &jx_shape_plain_text},
+    {"options", &choices},
+    {NULL},
+}};
+static const JxShape dispatch_inputs = {JX_KIND_OPTIONAL_MAP, .values = &dispatch_input};
+static const JxShape workflow_dispatch = EVENT({"inputs", &dispatch_inputs});
+
+static const JxShape call_type = {JX_KIND(STRING), JX_WORDS("string", "boolean", "number")};
+static const JxShape call_input = {JX_KIND(MAP), .fields = (const JxField[]){
+    {"description", &jx_shape_plain_text},
+    {"type", &call_type, .use = JX_FIELD_REQUIRED},
+    {"required", &jx_shape_boolean},
+    {"default", &jx_shape_text, "github inputs vars"},
+    {NULL},
+}};
+static const JxShape call_secret = {JX_KIND_OPTIONAL_MAP, .fields = (const JxField[]){
+    {"description", &jx_shape_plain_text},
+    {"required", &jx_shape_boolean},
+    {NULL},
+}};
+static const JxShape call_output = {JX_KIND(MAP), .fields = (const JxField[]){
+    {"description", &jx_shape_plain_text},
+    {"value", &jx_shape_text, "github inputs vars jobs", JX_FIELD_REQUIRED},
+    {NULL},
+}};
+static const JxShape call_inputs = {JX_KIND_OPTIONAL_MAP, .values = &call_input};
+static const JxShape call_secrets = {JX_KIND_OPTIONAL_MAP, .values = &call_secret};
+static const JxShape call_outputs = {JX_KIND_OPTIONAL_MAP, .values = &call_output};
+static const JxShape workflow_call = EVENT(
+    {"inputs", &call_inputs}, {"secrets", &call_secrets}, {"outputs", &call_outputs});
+/* clang-format on */
+
+static const JxField events[] = {
+    {"branch_protection_rule", &activity},
+    {"check_run", &activity},
+    {"check_suite", &activity},
+    {"create", &activity},
+    {"delete", &activity},
+    {"deployment", &activity},
+    {"deployment_status", &activity},
+    {"discussion", &activity},
+    {"discussion_comment", &activity},
+    {"fork", &activity},
+    {"gollum", &activity},
+    {"image_version", &image_version},
+    {"issue_comment", &activity},
+    {"issues", &activity},
+    {"label", &activity},
+    {"merge_group", &merge_group},
+    {"milestone", &activity},
+    {"page_build", &activity},
+    {"project", &activity},
+    {"project_card", &activity},
+    {"project_column", &activity},
+    {"public", &activity},
+    {"pull_request", &pull_request},
+    {"pull_request_review", &activity},
+    {"pull_request_review_comment", &activity},
+    {"pull_request_target", &pull_request},
+    {"push", &push},
+    {"registry_package", &activity},
+    {"release", &activity},
+    {"repository_dispatch", &activity},
+    {"schedule", &schedule},
+    {"status", &activity},
+    {"watch", &activity},
+    {"workflow_call", &workflow_call},
+    {"workflow_dispatch", &workflow_dispatch},
+    {"workflow_run", &workflow_run},
+    {NULL},
+};
+
+static void check_event(JxChecker *checker, const JxYaml *name, const JxYaml *settings)
+{
+    const char *names[G_N_ELEMENTS(events)] = {NULL};
+    if (!jx_check_shape(checker, name, &jx_shape_word, NULL, "an event"))
+        return;
+    for (size_t i = 0; events[i].key; i++) {
+        names[i] = events[i].key;
+        if (!g_str_equal(name->text, names[i]))
+            continue;
+        g_autofree char *what = g_strdup_printf("'%s'", name->text);
+        if (settings)
+            jx_check_shape(checker, settings, events[i].shape, NULL, what);
+        else if (events[i].shape == &schedule)
+            jx_problems_error(checker->problems, name, "'schedule' needs a list of '- cron: ...'");
+        return;
+    }
+    g_autofree char *suggestion = jx_suggestion(name->text, names);
+    jx_problems_error(checker->problems, name, "unknown event '%s'%s", name->text, suggestion);
+}
+
+static void walk_events(JxChecker *checker, const JxYaml *on, const char *names)
+{
+    if (!jx_yaml_length(on))
+        jx_problems_error(checker->problems, on, "'on' names no event");
+    for (size_t i = 0; i < jx_yaml_length(on); i++) {
+        if (on->kind == JX_YAML_MAP)
+            check_event(checker, on->keys[i], on->items[i]);
+        else
+            check_event(checker, jx_yaml_item(on, i), NULL);
+    }
+}
+
+const JxShape jx_shape_events = {JX_KIND(STRING) | JX_KIND(LIST) | JX_KIND(MAP),
+                                 .walk = walk_events};

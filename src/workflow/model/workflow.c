@@ -1,0 +1,120 @@
+#include "workflow/model/workflow.h"
+
+#include "workflow/model/calls.h"
+
+#define NAMES "github inputs vars"
+
+const JxYamlRules jx_workflow_yaml_rules = {
+    .max_bytes = 1 << 20,
+    .max_nodes = 1000000,
+    .fold_keys = true,
+};
+
+static const JxField fields[] = {
+    {"name", &jx_shape_plain_text},
+    {"description", &jx_shape_plain_text},
+    {"run-name", &jx_shape_text, NAMES},
+    {"on", &jx_shape_events, .use = JX_FIELD_REQUIRED},
+    {"permissions", &jx_shape_permissions},
+    {"env", &jx_shape_variables, NAMES " secrets"},
+    {"defaults", &jx_shape_defaults},
+    {"concurrency", &jx_shape_concurrency, NAMES},
+    {"jobs", &jx_shape_jobs, .use = JX_FIELD_REQUIRED},
+    {NULL},
+};
+
+static const JxShape shape = {JX_KIND(MAP), .fields = fields};
+
+JxWorkflow *jx_workflow_new_in_chain(JxYamlFile *file, JxWorkflowChain *chain, JxProblems *problems)
+{
+    g_autoptr(JxWorkflow) workflow = g_new(JxWorkflow, 1);
+    const JxYaml *root = jx_yaml_root(file), *jobs = jx_yaml_get(root, "jobs");
+    *workflow = (JxWorkflow){file, root, jobs, g_ptr_array_new(),
+                             g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL)};
+
+    json_auto_t *known = json_object();
+    JxChecker checker = {problems, workflow->unsupported, root, chain, known};
+    jx_know_context(&checker, "jobs");
+    jx_know_keys(&checker, "jobs", jobs);
+    jx_know_context(&checker, "inputs");
+    jx_know_keys(&checker, "inputs", jx_workflow_event_key(workflow, "workflow_call", "inputs"));
+    jx_know_keys(&checker, "inputs",
+                 jx_workflow_event_key(workflow, "workflow_dispatch", "inputs"));
+    if (!jx_check_shape(&checker, root, &shape, NULL, "the workflow"))
+        return NULL;
+    for (size_t i = 0; i < jobs->count; i++)
+        g_hash_table_insert(workflow->job_places, g_ascii_strdown(jobs->keys[i]->text, -1),
+                            GSIZE_TO_POINTER(i + 1));
+    return g_steal_pointer(&workflow);
+}
+
+JxWorkflow *jx_workflow_new(JxYamlFile *file, const char *repository, JxProblems *problems)
+{
+    g_autoptr(JxWorkflowChain) chain =
+        repository ? jx_workflow_chain_new(repository, jx_yaml_root(file)->at.file) : NULL;
+    return jx_workflow_new_in_chain(file, chain, problems);
+}
+
+JxWorkflow *jx_workflow_load(const char *path, const char *repository, JxProblems *problems)
+{
+    JxYamlFile *file = jx_workflow_read_file(path, problems);
+    return file ? jx_workflow_new(file, repository, problems) : NULL;
+}
+
+JxYamlFile *jx_workflow_read_file(const char *path, JxProblems *problems)
+{
+    GError *error = NULL;
+    JxYamlFile *file = jx_yaml_load(path, &jx_workflow_yaml_rules, &error);
+    if (!file)
+        jx_problems_take(problems, error);
+    return file;
+}
+
+void jx_workflow_free(JxWorkflow *workflow)
+{
+    if (!workflow)
+        return;
+    jx_yaml_file_free(workflow->file);
+    g_ptr_array_unref(workflow->unsupported);
+    g_hash_table_unref(workflow->job_places);
+    g_free(workflow);
+}
+
+const char *jx_workflow_event(const JxWorkflow *workflow, size_t index)
+{
+    const JxYaml *on = jx_yaml_get(workflow->root, "on");
+    if (index >= jx_yaml_length(on))
+        return NULL;
+    return on->kind == JX_YAML_MAP ? on->keys[index]->text : jx_yaml_item(on, index)->text;
+}
+
+bool jx_workflow_has_event(const JxWorkflow *workflow, const char *event)
+{
+    for (size_t i = 0; jx_workflow_event(workflow, i); i++) {
+        if (g_str_equal(jx_workflow_event(workflow, i), event))
+            return true;
+    }
+    return false;
+}
+
+const JxYaml *jx_workflow_event_key(const JxWorkflow *workflow, const char *event, const char *key)
+{
+    return jx_yaml_get(jx_yaml_get(jx_yaml_get(workflow->root, "on"), event), key);
+}
+
+int jx_workflow_job_index(const JxWorkflow *workflow, const char *id)
+{
+    g_autofree char *lower = g_ascii_strdown(id, -1);
+    return GPOINTER_TO_INT(g_hash_table_lookup(workflow->job_places, lower)) - 1;
+}
+
+static void add_secret(const JxContextUse *use, void *names)
+{
+    if (g_ascii_strcasecmp(use->path[0], "secrets") == 0 && use->path[1])
+        g_hash_table_add(names, g_ascii_strup(use->path[1], -1));
+}
+
+void jx_workflow_secrets_used(const JxYaml *node, GHashTable *names)
+{
+    jx_template_check(node, &(JxTemplateCheck){.reference = add_secret, .data = names});
+}

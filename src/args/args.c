@@ -55,6 +55,14 @@ static Match find(const Scanner *scanner, const char *name, char letter)
     return (Match){0};
 }
 
+static bool refuse(const JxSyntax *syntax, const char *flag, const char *hint, GError **error)
+{
+    if (syntax->unsupported && g_strv_contains(syntax->unsupported, flag))
+        return jx_fail(error, JX_ERROR_DENIED, "jobexec does not support Docker's option '%s'%s",
+                       flag, hint);
+    return jx_fail(error, JX_ERROR_INVALID, "unknown option '%s'%s", flag, hint);
+}
+
 static bool refuse_name(const JxSyntax *syntax, const char *name, GError **error)
 {
     g_autoptr(GPtrArray) names = g_ptr_array_new();
@@ -69,10 +77,8 @@ static bool refuse_name(const JxSyntax *syntax, const char *name, GError **error
     const char *nearest = jx_nearest(name, (const char *const *)names->pdata);
     g_autofree char *hint = nearest ? g_strdup_printf("; did you mean '--%s'?", nearest) : NULL;
     g_autofree char *shown = jx_printable(name);
-    bool dockers = syntax->unsupported && g_strv_contains(syntax->unsupported, name);
-    return jx_fail(error, JX_ERROR_INVALID, "%s option '--%s'%s",
-                   dockers ? "jobexec does not support Docker's" : "unknown", shown,
-                   hint ? hint : "");
+    g_autofree char *flag = g_strconcat("--", shown, NULL);
+    return refuse(syntax, flag, hint ? hint : "", error);
 }
 
 static bool refuse_letter(const Scanner *scanner, const char *word, char letter, GError **error)
@@ -83,7 +89,7 @@ static bool refuse_letter(const Scanner *scanner, const char *word, char letter,
                        name);
     if (!g_ascii_isgraph(letter))
         return jx_fail(error, JX_ERROR_INVALID, "an option's letter must be plain ASCII");
-    return jx_fail(error, JX_ERROR_INVALID, "unknown option '-%c'", letter);
+    return refuse(scanner->syntax, (char[]){'-', letter, 0}, "", error);
 }
 
 /* `attached` is the value in the flag's own word, or NULL. */

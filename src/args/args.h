@@ -27,7 +27,7 @@ typedef struct {
 typedef struct {
     const JxFlag *flags;            /* the command's own, or NULL; they hide job options */
     const JxFlag *const *job_flags; /* ends with NULL; or NULL */
-    const char *const *unsupported; /* Docker's flags that we know of and refuse, or NULL */
+    const char *const *unsupported; /* Docker's, with dashes, for JX_ERROR_DENIED; or NULL */
     bool flags_end_at_operand;
     bool offers_help; /* --help ends the scan, and so does -h where it means nothing else */
 } JxSyntax;

@@ -242,11 +242,12 @@ const JxOptionGroup jx_option_groups[] = {
 };
 
 static const char *const unsupported[] = {
-    "annotation", "attach", "blkio-weight", "blkio-weight-device", "cgroup-parent", "cpu-count",
-    "cpu-percent", "detach-keys", "device-read-bps", "device-read-iops", "device-write-bps",
-    "device-write-iops", "domainname", "io-maxbandwidth", "io-maxiops", "ip", "ip6", "isolation",
-    "kernel-memory", "label-file", "link", "link-local-ip", "mac-address", "sig-proxy",
-    "storage-opt", "use-api-socket", "volume-driver", NULL,
+    "-a", "--annotation", "--attach", "--blkio-weight", "--blkio-weight-device", "--cgroup-parent",
+    "--cpu-count", "--cpu-percent", "--detach-keys", "--device-read-bps", "--device-read-iops",
+    "--device-write-bps", "--device-write-iops", "--domainname", "--io-maxbandwidth",
+    "--io-maxiops", "--ip", "--ip6", "--isolation", "--kernel-memory", "--label-file", "--link",
+    "--link-local-ip", "--mac-address", "--sig-proxy", "--storage-opt", "--use-api-socket",
+    "--volume-driver", NULL,
 };
 /* clang-format on */
 

@@ -83,14 +83,21 @@ static void write_lines(GString *out, const char *text, const char *first, const
     }
 }
 
+char *jx_flag_spelling(const JxFlag *flag)
+{
+    GString *text = g_string_new(NULL);
+    if (flag->letter)
+        g_string_append_printf(text, "-%c, ", flag->letter);
+    g_string_append_printf(text, "--%s", flag->name);
+    if (flag->value)
+        g_string_append_printf(text, flag->value_optional ? "[=%s]" : " %s", flag->value);
+    return g_string_free(text, FALSE);
+}
+
 static void write_flag(GString *out, const JxFlag *flag)
 {
-    if (flag->letter)
-        g_string_append_printf(out, "  -%c, --%s", flag->letter, flag->name);
-    else
-        g_string_append_printf(out, "      --%s", flag->name);
-    if (flag->value)
-        g_string_append_printf(out, flag->value_optional ? "[=%s]" : " %s", flag->value);
+    g_autofree char *spelling = jx_flag_spelling(flag);
+    g_string_append_printf(out, "%*s%s", flag->letter ? 2 : 6, "", spelling);
     if (column(out) + 2 > HELP_COLUMN)
         g_string_append_c(out, '\n');
     write_wrapped(out, flag->help, HELP_COLUMN);
@@ -122,9 +129,7 @@ void jx_write_help(GString *out, const JxCommand *command)
 void jx_write_overview(GString *out)
 {
     g_string_append(out, "Usage: jobexec COMMAND [ARGUMENT...]\n\n"
-                         "jobexec " JX_SUMMARY ". No job outlives its caller, no two\n"
-                         "jobs share a card, and an unknown status is never a success.\n\n"
-                         "Commands:\n");
+                         "jobexec " JX_SUMMARY ".\n" JX_PROMISE "\n\nCommands:\n");
     for (const JxCommand *const *command = jx_commands; *command; command++)
         g_string_append_printf(out, "  %-10s%s\n", (*command)->name, (*command)->summary);
     g_string_append(out,

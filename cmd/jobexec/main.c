@@ -60,15 +60,28 @@ static int print(const GString *text, GError **error)
 
 static int run_help(const char *topic, GError **error)
 {
+    static const struct {
+        const char *topic;
+        void (*write)(GString *out);
+    } pages[] = {
+        {NULL, jx_write_overview},
+        {"--help", jx_write_overview},
+        {"help", jx_write_overview},
+        {"man", jx_write_manual},
+        {"bash-completion", jx_write_bash_completion},
+        {"zsh-completion", jx_write_zsh_completion},
+    };
     g_autoptr(GString) text = g_string_new(NULL);
-    if (!topic || g_str_equal(topic, "--help")) {
-        jx_write_overview(text);
-    } else {
-        const JxCommand *command = find_command(topic, error);
-        if (!command)
-            return JX_EXIT_FAILURE;
-        jx_write_help(text, command);
+    for (size_t i = 0; i < G_N_ELEMENTS(pages); i++) {
+        if (g_strcmp0(topic, pages[i].topic) == 0) {
+            pages[i].write(text);
+            return print(text, error);
+        }
     }
+    const JxCommand *command = find_command(topic, error);
+    if (!command)
+        return JX_EXIT_FAILURE;
+    jx_write_help(text, command);
     return print(text, error);
 }
 

@@ -1,0 +1,22 @@
+/* The files of --env-file and --secret-file. */
+#include "base/files.h"
+#include "spec/variables.h"
+
+#include <stdint.h>
+#include <string.h>
+#include <sys/mman.h>
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    JX_AUTO_FD int fd = memfd_create("variables", MFD_CLOEXEC);
+    g_assert(jx_write_all(fd, data, size, "the file", NULL));
+    g_autofree char *path = g_strdup_printf("/proc/self/fd/%d", fd);
+    g_autoptr(GPtrArray) variables = jx_variables_read(path, NULL);
+    g_autoptr(GPtrArray) secrets = jx_secrets_read(path, NULL);
+    g_assert(!secrets || (variables && variables->len == secrets->len));
+    for (guint i = 0; variables && i < variables->len; i++) {
+        const char *entry = variables->pdata[i];
+        g_assert(*entry != '=' && strchr(entry, '=') && g_utf8_validate(entry, -1, NULL));
+    }
+    return 0;
+}

@@ -74,6 +74,8 @@ bool jx_graph_select(JxNode *root, const char *const *ids, GError **error);
 
 /* "success", "failure", "cancelled", "skipped" */
 const char *jx_result_name(JxResult result);
+/* "succeeded", "failed", "was cancelled", "was skipped" */
+const char *jx_result_verb(JxResult result);
 /* The result as others see it, after continue_on_error. */
 JxResult jx_node_conclusion(const JxNode *node);
 /* {KEY: {"result", "outputs"}} for ended nodes: the `needs` context from jx_node_declared()->needs,

@@ -1,1 +1,1 @@
-sources += files()
+sources += files('graph.c', 'matrix.c', 'scheduler.c')

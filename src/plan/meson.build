@@ -1,1 +1,18 @@
-sources += files('graph.c', 'matrix.c', 'scheduler.c')
+sources += files(
+  'display.c',
+  'fingerprint.c',
+  'folder.c',
+  'graph.c',
+  'lines.c',
+  'matrix.c',
+  'page.c',
+  'plain.c',
+  'preview.c',
+  'record.c',
+  'report.c',
+  'runner.c',
+  'scheduler.c',
+  'table.c',
+  'task.c',
+  'view.c',
+)

@@ -79,6 +79,8 @@ void jx_task_devices(JxTask *task, const char *const *names);
 /* Names this job with this definition in this --out folder, the same after --resume; NULL with no
  * folder. Hexadecimal digits. */
 const char *jx_task_key(const JxTask *task);
+/* Whether stdout and stderr are shown in one place: for JxSpec.merge_output. */
+bool jx_task_merges_output(const JxTask *task);
 
 /* It waits for cards or a concurrency group: see jx_scheduler_set_aside(). */
 void jx_task_set_aside(JxTask *task, bool keep_pool);

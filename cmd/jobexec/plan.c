@@ -1,0 +1,67 @@
+#include "plan.h"
+
+#include "base/loop.h"
+#include "base/units.h"
+
+#include <signal.h>
+
+enum {
+    MAX_LIMIT = 100000
+};
+
+typedef struct {
+    JxRunner *runner;
+    bool done;
+    int exit_code;
+} Run;
+
+static void on_signal(int number, void *data)
+{
+    const Run *run = data;
+    g_autofree char *name = jx_format_signal(number);
+    g_autofree char *reason = g_strconcat("the run was cancelled by ", name, NULL);
+    jx_runner_cancel(run->runner, number, reason);
+}
+
+static void on_done(int exit_code, void *data)
+{
+    Run *run = data;
+    run->exit_code = exit_code;
+    run->done = true;
+}
+
+static bool read_flags(const JxArguments *arguments, JxRunSettings *settings, GError **error)
+{
+    const char *jobs = jx_arguments_value(arguments, "jobs");
+    guint64 limit = 0;
+    if (jobs && !g_ascii_string_to_unsigned(jobs, 10, 1, MAX_LIMIT, &limit, NULL))
+        return jx_fail(error, JX_ERROR_INVALID, "-j: '%s' is not a number of jobs from 1 to %d",
+                       jobs, MAX_LIMIT);
+    settings->limit = (guint)limit;
+    settings->out = jx_arguments_value(arguments, "out");
+    settings->resume = jx_arguments_switch(arguments, "resume");
+    settings->dry_run = jx_arguments_switch(arguments, "dry-run");
+    return !settings->out || *settings->out ||
+           jx_fail(error, JX_ERROR_INVALID, "--out: the folder's name is empty");
+}
+
+int jx_run_plan(const JxArguments *arguments, JxRunSettings settings, GError **error)
+{
+    g_autofree const char **selected = jx_arguments_values(arguments, "job");
+    settings.selected = selected;
+    Run run = {0};
+    if (read_flags(arguments, &settings, error))
+        run.runner = jx_runner_start(&settings, on_done, &run, error);
+    if (!run.runner)
+        return JX_EXIT_FAILURE;
+
+    /* A log that outgrows the limit on file sizes is an error to report, like a full disk. */
+    signal(SIGXFSZ, SIG_IGN);
+    JxSource *signals = NULL;
+    jx_when_signalled(&signals, (const int[]){SIGINT, SIGTERM, SIGHUP, SIGQUIT, 0}, on_signal,
+                      &run);
+    jx_loop_run_until(&run.done);
+    jx_source_clear(&signals);
+    jx_runner_free(run.runner);
+    return run.exit_code;
+}

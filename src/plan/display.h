@@ -1,0 +1,45 @@
+/* The caller's two streams during a run: whole lines, and on a terminal a live view below them. */
+#pragma once
+
+#include "base/terminal.h"
+#include "supervisor/session.h"
+
+typedef struct JxDisplay JxDisplay;
+
+/* Called from the loop. */
+typedef struct {
+    void (*drained)(void *data);
+    /* What is written to that stream is dropped from now on. */
+    void (*failed)(JxStream stream, int error_number, void *data);
+} JxDisplayEvents;
+
+JxDisplay *jx_display_new(const JxDisplayEvents *events, void *data);
+void jx_display_free(JxDisplay *display);
+
+/* Whether the stream is a terminal on which the live view stands, and one that takes colour. */
+bool jx_display_is_live(const JxDisplay *display, JxStream stream);
+bool jx_display_has_colour(const JxDisplay *display, JxStream stream);
+/* Whether both streams lead to one place. */
+bool jx_display_is_merged(const JxDisplay *display);
+
+/* `lines` ends with a newline. */
+void jx_display_write(JxDisplay *display, JxStream stream, const char *lines, size_t length);
+/* Replaces the live view with these lines, which fit the window; "" takes it away. */
+void jx_display_set_view(JxDisplay *display, const char *lines);
+/* While the terminal is lent, nothing is shown; it follows afterwards. */
+void jx_display_lend(JxDisplay *display, bool lent);
+
+/* Writers should pause until `drained`. */
+bool jx_display_is_full(const JxDisplay *display);
+bool jx_display_is_empty(const JxDisplay *display);
+
+/* Styles, as the parameters of a terminal's colour sequence. */
+#define JX_BOLD "1"
+#define JX_FAINT "2"
+#define JX_RED "31"
+#define JX_GREEN "32"
+#define JX_YELLOW "33"
+#define JX_CYAN "36"
+
+/* Appends `text`, in that style if `colour` is set. */
+void jx_append_styled(GString *line, bool colour, const char *style, const char *text);

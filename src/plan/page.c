@@ -1,0 +1,246 @@
+/* report.html: one file, with no script and nothing to fetch. */
+#include "plan/report.h"
+
+#include "base/units.h"
+
+#include <string.h>
+
+static const char head[] =
+    "<!DOCTYPE html>\n<html lang=\"en\">\n<meta charset=\"utf-8\">\n"
+    "<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n"
+    "<meta http-equiv=\"Content-Security-Policy\""
+    " content=\"default-src 'none'; style-src 'unsafe-inline'\">\n"
+    "<style>\n"
+    ":root{color-scheme:light dark;--page:#f6f7f9;--card:#fff;--text:#1c2330;--faint:#5d6878;"
+    "--line:#e1e5eb;--link:#1558c0}\n"
+    "@media(prefers-color-scheme:dark){:root{--page:#12151b;--card:#1b2029;--text:#e4e8ee;"
+    "--faint:#9aa5b5;--line:#2e3643;--link:#82b4ff}}\n"
+    ".success{--tone:#1f8049}.failure{--tone:#cf3434}.cancelled{--tone:#a66a00}"
+    ".skipped{--tone:#6c7788}.unfinished{--tone:#2f6bd0}\n"
+    "body{margin:0 auto;padding:24px;max-width:1200px;background:var(--page);color:var(--text);"
+    "font:14px/1.45 system-ui,sans-serif}\n"
+    "h1{margin:0;font-size:22px;overflow-wrap:anywhere}h2{margin:0 0 12px;font-size:15px}\n"
+    "h1 .badge{margin-left:10px;font-size:14px;vertical-align:3px}\n"
+    "p,small,th,.axis{color:var(--faint)}p{margin:6px 0 0}a{color:var(--link)}\n"
+    "section{margin-top:18px;padding:16px 18px;overflow-x:auto;background:var(--card);"
+    "border:1px solid var(--line);border-radius:8px}\n"
+    ".badge{padding:2px 9px;border-radius:12px;background:var(--tone);color:#fff;font-size:12px;"
+    "font-weight:600;white-space:nowrap}\n"
+    ".timeline{display:grid;grid-template-columns:max-content 1fr max-content;gap:4px 12px;"
+    "align-items:center}\n"
+    ".track{position:relative;height:24px;border-radius:4px;background:var(--page)}\n"
+    ".track a{position:absolute;top:0;box-sizing:border-box;min-width:2px;height:24px;"
+    "overflow:hidden;border-radius:4px;background:var(--tone);box-shadow:0 0 0 .5px var(--card);"
+    "color:#fff;font-size:12px;line-height:24px;text-decoration:none;text-indent:6px;"
+    "text-overflow:ellipsis;white-space:nowrap}\n"
+    ".track a:hover{filter:brightness(1.15)}\n"
+    ".axis{position:relative;height:18px;font-size:12px}\n"
+    ".axis span{position:absolute;padding-left:4px;border-left:1px solid var(--faint)}\n"
+    "table{width:100%;border-collapse:collapse}th{font-size:12px;text-align:left}\n"
+    "th,td{padding:7px 14px 7px 0;vertical-align:top}td{border-top:1px solid var(--line)}\n"
+    "td:first-child{min-width:9em;overflow-wrap:anywhere}td small{display:block}\n"
+    ".time{text-align:right;white-space:nowrap;font-variant-numeric:tabular-nums}\n"
+    ".why{width:46%;overflow-wrap:anywhere}tr:target{background:var(--page)}\n"
+    "summary{color:var(--faint);font-size:12px;cursor:pointer}\n"
+    "pre{margin:6px 0 2px;padding:8px 10px;border-radius:4px;background:var(--page);"
+    "font:12px/1.4 ui-monospace,monospace;white-space:pre-wrap}\n"
+    "</style>\n";
+
+/* A row of the timeline: a card, or as many jobs with no card as do not overlap. */
+typedef struct {
+    const char *card; /* or NULL */
+    GArray *jobs;     /* of guint: places among the records */
+    gint64 busy_ms, free_from_ms;
+} Track;
+
+static void free_track(void *data)
+{
+    Track *track = data;
+    g_array_unref(track->jobs);
+    g_free(track);
+}
+
+static void place(GPtrArray *tracks, const char *card, const JxRecord *record, guint index)
+{
+    Track *track = NULL;
+    for (guint i = 0; i < tracks->len && !track; i++) {
+        Track *candidate = tracks->pdata[i];
+        if (g_strcmp0(candidate->card, card) == 0 &&
+            (card || candidate->free_from_ms <= record->started_ms))
+            track = candidate;
+    }
+    if (!track) {
+        track = g_new(Track, 1);
+        *track = (Track){.card = card, .jobs = g_array_new(FALSE, FALSE, sizeof(guint))};
+        g_ptr_array_add(tracks, track);
+    }
+    g_array_append_val(track->jobs, index);
+    track->busy_ms += record->duration_ms;
+    track->free_from_ms = record->started_ms + record->duration_ms;
+}
+
+static int by_start(const void *first, const void *second, void *data)
+{
+    const GPtrArray *records = data;
+    const JxRecord *a = records->pdata[*(const guint *)first];
+    const JxRecord *b = records->pdata[*(const guint *)second];
+    return (a->started_ms > b->started_ms) - (a->started_ms < b->started_ms);
+}
+
+/* Cards come first, with habana:2 before habana:10. */
+static int by_card(const void *first, const void *second)
+{
+    const Track *a = *(Track *const *)first, *b = *(Track *const *)second;
+    return a->card && b->card ? strverscmp(a->card, b->card) : !a->card - !b->card;
+}
+
+static GPtrArray *lay_out(const GPtrArray *records)
+{
+    g_autoptr(GArray) order = g_array_new(FALSE, FALSE, sizeof(guint));
+    for (guint i = 0; i < records->len; i++) {
+        const JxRecord *record = records->pdata[i];
+        if (record->started_ms && !record->restored)
+            g_array_append_val(order, i);
+    }
+    g_array_sort_with_data(order, by_start, (void *)records);
+
+    GPtrArray *tracks = g_ptr_array_new_with_free_func(free_track);
+    for (guint i = 0; i < order->len; i++) {
+        guint index = g_array_index(order, guint, i);
+        const JxRecord *record = records->pdata[index];
+        if (!record->devices || !*record->devices)
+            place(tracks, NULL, record, index);
+        for (char **card = record->devices; card && *card; card++)
+            place(tracks, *card, record, index);
+    }
+    g_ptr_array_sort(tracks, by_card);
+    return tracks;
+}
+
+static double share_of_run(const JxReport *report, gint64 milliseconds)
+{
+    return CLAMP(100.0 * (double)milliseconds / (double)MAX(report->duration_ms, 1), 0, 100);
+}
+
+static void write_track(FILE *file, const JxReport *report, const Track *track)
+{
+    fputs("<span>", file);
+    jx_write_escaped(file, track->card ? track->card : "no card");
+    fputs("</span><div class=\"track\">\n", file);
+    for (guint i = 0; i < track->jobs->len; i++) {
+        guint index = g_array_index(track->jobs, guint, i);
+        const JxRecord *record = report->records->pdata[index];
+        g_autofree char *time = jx_format_duration(record->duration_ms);
+        double width = share_of_run(report, record->duration_ms);
+        fprintf(file, "<a class=\"%s\" href=\"#job%u\" style=\"left:%.3f%%;width:%.3f%%\" title=\"",
+                jx_result_name(record->result), index,
+                share_of_run(report, record->started_ms - report->started_ms), width);
+        jx_write_escaped(file, record->name);
+        fprintf(file, " %s after %s\">", jx_result_verb(record->result), time);
+        /* A sliver has no room for a label. */
+        jx_write_escaped(file, width >= 3 ? record->id : NULL);
+        fputs("</a>\n", file);
+    }
+    fputs("</div><small class=\"time\">", file);
+    if (track->card)
+        fprintf(file, "%.0f%% busy", share_of_run(report, track->busy_ms));
+    fputs("</small>\n", file);
+}
+
+static void write_axis(FILE *file, const JxReport *report)
+{
+    static const gint64 round_steps[] = {10,    20,     50,     100,    200,     500,
+                                         1000,  2000,   5000,   10000,  15000,   30000,
+                                         60000, 120000, 300000, 600000, 1800000, 3600000};
+    enum {
+        MAX_TICKS = 8
+    };
+    size_t choice = 0;
+    while (choice + 1 < G_N_ELEMENTS(round_steps) &&
+           round_steps[choice] * MAX_TICKS < report->duration_ms)
+        choice++;
+    gint64 step = round_steps[choice];
+    while (step * MAX_TICKS < report->duration_ms)
+        step *= 2;
+
+    fputs("<span></span><div class=\"axis\">", file);
+    for (gint64 tick = 0; share_of_run(report, tick) < 96; tick += step) {
+        g_autofree char *label = tick ? jx_format_duration(tick) : g_strdup("0");
+        fprintf(file, "<span style=\"left:%.3f%%\">%s</span>", share_of_run(report, tick), label);
+    }
+    fputs("</div>\n", file);
+}
+
+static void write_timeline(FILE *file, const JxReport *report)
+{
+    g_autoptr(GPtrArray) tracks = lay_out(report->records);
+    if (tracks->len == 0)
+        return;
+    fputs("<section><h2>Timeline</h2><div class=\"timeline\">\n", file);
+    for (guint i = 0; i < tracks->len; i++)
+        write_track(file, report, tracks->pdata[i]);
+    write_axis(file, report);
+    fputs("</div></section>\n", file);
+}
+
+static void write_details(FILE *file, const char *title, const char *text, bool open)
+{
+    if (!text)
+        return;
+    fprintf(file, "<details%s><summary>%s</summary><pre>\n", open ? " open" : "", title);
+    jx_write_escaped(file, text);
+    fputs("</pre></details>", file);
+}
+
+static void write_row(FILE *file, const JxRecord *record, guint index)
+{
+    fprintf(file, "<tr id=\"job%u\"><td><b>", index);
+    jx_write_escaped(file, record->id);
+    fputs("</b><small>", file);
+    jx_write_escaped(file, g_str_equal(record->id, record->name) ? NULL : record->name);
+
+    const char *result = jx_result_name(record->result);
+    g_autofree char *time = record->started_ms ? jx_format_duration(record->duration_ms) : NULL;
+    fprintf(file, "</small><td><span class=\"badge %s\">%s</span><td class=\"time\">%s<td>", result,
+            result, time ? time : "");
+    g_autofree char *cards = record->devices ? g_strjoinv(", ", record->devices) : NULL;
+    jx_write_escaped(file, cards);
+
+    fputs("<td class=\"why\">", file);
+    jx_write_escaped(file, record->reason);
+    write_details(file, "Summary", record->summary, true);
+    write_details(file, "Last lines", record->tail, record->result == JX_RESULT_FAILURE);
+    fputs("<td>", file);
+    if (record->log) {
+        g_autofree char *address = g_uri_escape_string(record->log, NULL, FALSE);
+        fprintf(file, "<a href=\"logs/%s\">log</a>", address);
+    }
+    fputc('\n', file);
+}
+
+void jx_report_write_page(FILE *file, const void *data)
+{
+    const JxReport *report = data;
+    const char *result = report->finished ? jx_result_name(report->result) : "unfinished";
+    g_autofree char *counts = jx_tally_format(&report->tally);
+    g_autofree char *time = jx_format_duration(report->duration_ms);
+    g_autofree char *started = jx_format_instant(report->started_ms);
+
+    fprintf(file, "%s<title>%s: ", head, result);
+    jx_write_escaped(file, report->title);
+    fputs("</title>\n<h1>", file);
+    jx_write_escaped(file, report->title);
+    fprintf(file, "<span class=\"badge %s\">%s</span></h1>\n<p>%s", result, result, counts);
+    if (report->total > report->records->len)
+        fprintf(file, ", %u not ended", report->total - report->records->len);
+    fprintf(file, " &middot; %s &middot; started %.10s at %.8s UTC</p>\n", time, started,
+            strchr(started, 'T') + 1);
+
+    write_timeline(file, report);
+    fputs("<section><h2>Jobs</h2><table>\n"
+          "<tr><th>Job<th>Result<th class=\"time\">Time<th>Cards<th>Reason<th>\n",
+          file);
+    for (guint i = 0; i < report->records->len; i++)
+        write_row(file, report->records->pdata[i], i);
+    fputs("</table></section>\n</html>\n", file);
+}

@@ -1,0 +1,86 @@
+#include "plan/plain.h"
+
+#include <string.h>
+
+#define ESCAPE '\033'
+
+/* `start` is at an escape character. */
+static const char *end_of_sequence(const char *start)
+{
+    const char *c = start + 1;
+    if (*c == '[') {
+        for (c++; *c >= ' ' && *c <= '?';)
+            c++;
+    } else if (*c == ']') {
+        c += strcspn(c, "\a\033");
+    } else {
+        while (*c >= ' ' && *c <= '/')
+            c++;
+    }
+    return *c >= '0' && *c <= '~' ? c + 1 : c;
+}
+
+static bool is_noncharacter(gunichar character)
+{
+    return character == 0xFFFE || character == 0xFFFF;
+}
+
+void jx_append_plain_line(GString *text, const char *line, size_t length, bool with_colour)
+{
+    while (length && line[length - 1] == '\r')
+        length--;
+    const char *carriage_return = memrchr(line, '\r', length);
+    const char *start = carriage_return ? carriage_return + 1 : line;
+    g_autofree char *valid = g_utf8_make_valid(start, line + length - start);
+
+    bool coloured = false;
+    for (const char *c = valid, *next; *c; c = next) {
+        next = *c == ESCAPE ? end_of_sequence(c) : g_utf8_next_char(c);
+        gunichar character = g_utf8_get_char(c);
+        bool is_colour = with_colour && *c == ESCAPE && c[1] == '[' && next[-1] == 'm';
+        if (is_colour || *c == '\t' ||
+            (!g_unichar_iscntrl(character) && !is_noncharacter(character)))
+            g_string_append_len(text, c, next - c);
+        coloured |= is_colour;
+    }
+    if (coloured)
+        g_string_append(text, "\033[0m");
+}
+
+char *jx_plain_text(const char *bytes, size_t length)
+{
+    GString *text = g_string_new(NULL);
+    for (size_t start = 0, end; start < length; start = end + 1) {
+        const char *newline = memchr(bytes + start, '\n', length - start);
+        end = newline ? (size_t)(newline - bytes) : length;
+        jx_append_plain_line(text, bytes + start, end - start, false);
+        g_string_append_c(text, '\n');
+    }
+    return g_string_free(text, FALSE);
+}
+
+static guint width_of(const char *character)
+{
+    gunichar code = g_utf8_get_char(character);
+    if (code < 0x80)
+        return 1;
+    return g_unichar_iszerowidth(code) ? 0 : 1 + g_unichar_iswide(code);
+}
+
+guint jx_text_width(const char *text)
+{
+    guint width = 0;
+    for (; *text; text = g_utf8_next_char(text))
+        width += width_of(text);
+    return width;
+}
+
+void jx_append_cell(GString *line, const char *text, guint width)
+{
+    guint dots = jx_text_width(text) > width ? MIN(width, 3) : 0, used = 0;
+    const char *end = text;
+    for (; *end && used + width_of(end) + dots <= width; end = g_utf8_next_char(end))
+        used += width_of(end);
+    g_string_append_len(line, text, end - text);
+    g_string_append_printf(line, "%.*s%*s", (int)dots, "...", (int)(width - used - dots), "");
+}

@@ -1,0 +1,104 @@
+#include "plan/report.h"
+
+#include <string.h>
+
+enum {
+    REPORT_VERSION = 1
+};
+
+#define JSON_STYLE JSON_REAL_PRECISION(15)
+
+void jx_write_escaped(FILE *file, const char *text)
+{
+    if (!text)
+        return;
+    if (!strpbrk(text, "<>&'\"")) {
+        fputs(text, file);
+        return;
+    }
+    g_autofree char *escaped = g_markup_escape_text(text, -1);
+    fputs(escaped, file);
+}
+
+/* A job at a time, so that the whole is never in memory. */
+void jx_report_write_json(FILE *file, const void *data)
+{
+    const JxReport *report = data;
+    g_autofree char *started = jx_format_instant(report->started_ms);
+    json_t *head =
+        json_pack("{si ss ss sb ss sf}", "version", REPORT_VERSION, "name", report->title, "result",
+                  jx_result_name(report->result), "finished", report->finished, "started", started,
+                  "seconds", (double)report->duration_ms / 1000);
+    fputc('{', file);
+    json_dumpf(head, file, JSON_STYLE | JSON_EMBED);
+    json_decref(head);
+
+    fputs(", \"jobs\": [", file);
+    for (guint i = 0; i < report->records->len; i++) {
+        json_t *job = jx_record_to_json(report->records->pdata[i]);
+        g_autofree char *text = jx_json_dump(job, JSON_STYLE);
+        fprintf(file, "%s\n  %s", i ? "," : "", text);
+        json_decref(job);
+    }
+    fputs("\n]}\n", file);
+}
+
+static void write_attribute(FILE *file, const char *name, const char *value)
+{
+    fprintf(file, " %s=\"", name);
+    jx_write_escaped(file, value);
+    fputc('"', file);
+}
+
+static void write_time(FILE *file, gint64 milliseconds)
+{
+    fprintf(file, " time=\"%" G_GINT64_FORMAT ".%03d\"", milliseconds / 1000,
+            (int)(milliseconds % 1000));
+}
+
+static void write_case(FILE *file, const JxRecord *record)
+{
+    static const char *const elements[] = {
+        [JX_RESULT_SKIPPED] = "skipped",
+        [JX_RESULT_CANCELLED] = "error",
+        [JX_RESULT_FAILURE] = "failure",
+    };
+    fputs("    <testcase", file);
+    write_attribute(file, "classname", record->id);
+    write_attribute(file, "name", record->name);
+    write_time(file, record->duration_ms);
+    const char *element = elements[record->result];
+    if (!element) {
+        fputs("/>\n", file);
+        return;
+    }
+    fprintf(file, ">\n      <%s", element);
+    write_attribute(file, "message", record->reason);
+    fputc('>', file);
+    jx_write_escaped(file, record->tail);
+    fprintf(file, "</%s>\n    </testcase>\n", element);
+}
+
+static void write_totals(FILE *file, const JxReport *report)
+{
+    write_attribute(file, "name", report->title);
+    fprintf(file, " tests=\"%u\" failures=\"%u\" errors=\"%u\" skipped=\"%u\"",
+            report->records->len, report->tally.of[JX_RESULT_FAILURE],
+            report->tally.of[JX_RESULT_CANCELLED], report->tally.of[JX_RESULT_SKIPPED]);
+    write_time(file, report->duration_ms);
+}
+
+void jx_report_write_junit(FILE *file, const void *data)
+{
+    const JxReport *report = data;
+    g_autofree char *started = jx_format_instant(report->started_ms);
+    fputs("<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites", file);
+    write_totals(file, report);
+    fputs(">\n  <testsuite", file);
+    write_totals(file, report);
+    write_attribute(file, "timestamp", started);
+    fputs(">\n", file);
+    for (guint i = 0; i < report->records->len; i++)
+        write_case(file, report->records->pdata[i]);
+    fputs("  </testsuite>\n</testsuites>\n", file);
+}

@@ -1,0 +1,28 @@
+/* The reports of a run. Each writer's `data` is a JxReport. */
+#pragma once
+
+#include "plan/record.h"
+
+#include <stdio.h>
+
+typedef struct {
+    const char *title;
+    JxResult result;
+    bool finished;
+    gint64 started_ms, duration_ms;
+    guint total;        /* of jobs, ended or not */
+    GPtrArray *records; /* of the ended ones, in the file's order */
+    JxTally tally;
+} JxReport;
+
+void jx_report_write_json(FILE *file, const void *data);
+void jx_report_write_junit(FILE *file, const void *data);
+void jx_report_write_page(FILE *file, const void *data);
+
+/* For the terminal: a row for each job, the tail of each failure, and the totals. */
+void jx_report_append_table(GString *text, const JxReport *report, bool colour);
+/* The line that says that a job has ended. */
+void jx_report_append_end(GString *text, const JxRecord *record, bool colour);
+
+/* Writes text for XML or HTML, in an element or between double quotes. Accepts NULL. */
+void jx_write_escaped(FILE *file, const char *text);

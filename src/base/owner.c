@@ -44,17 +44,18 @@ static char *start_time_of(const char *pid)
 
 const char *jx_owner_self(void)
 {
-    static char *self;
-    if (g_once_init_enter(&self)) {
+    static _Thread_local char self[96];
+    static _Thread_local pid_t named; /* a forked copy is another owner */
+    if (named != getpid()) {
+        named = getpid();
         /* Images and cloned disks share a machine id, so the host name is part of it. */
         g_autofree char *machine = digest_of("/etc/machine-id", g_get_host_name());
         g_autofree char *boot = digest_of("/proc/sys/kernel/random/boot_id", "");
         g_autofree char *started = start_time_of("self");
         struct stat namespace = {0};
         stat("/proc/self/ns/pid", &namespace);
-        g_once_init_leave(&self, g_strdup_printf("%s.%s.%lu.%d.%s", machine, boot,
-                                                 (unsigned long)namespace.st_ino, getpid(),
-                                                 started ? started : "0"));
+        g_snprintf(self, sizeof self, "%s.%s.%lu.%d.%s", machine, boot,
+                   (unsigned long)namespace.st_ino, named, started ? started : "0");
     }
     return self;
 }

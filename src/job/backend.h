@@ -5,12 +5,6 @@
 #include "spec/spec.h"
 #include "supervisor/session.h"
 
-enum {
-    JX_EXIT_TIMEOUT = 124,
-    JX_EXIT_FAILURE = 125, /* we or the engine failed, or the status is unknown */
-    JX_EXIT_SIGNAL = 128,  /* plus the signal's number */
-};
-
 typedef enum {
     JX_PHASE_PREPARING,
     JX_PHASE_WAITING, /* for cards, or for a node */
@@ -51,6 +45,7 @@ struct JxBackend {
     /* Asks the job to end with this signal; 0 is the job's own stop signal, and SIGKILL is the end
      * of the grace period. An attempt that is not running yet is abandoned. `ended` follows. */
     void (*stop)(void *attempt, int signal);
+    /* An attempt that is not running yet does not start until it is unpaused. */
     void (*pause)(void *attempt, bool paused);
     /* These three may be NULL. */
     void (*signal)(void *attempt, int signal); /* passes it on, and expects nothing */

@@ -1,1 +1,12 @@
-sources += files()
+sources += files('connect.c', 'process.c', 'session.c', 'socket.c')
+
+# The digest makes the file differ with each supervisor, for a compiler cache's sake.
+sources += custom_target(
+  input: ['embedded.c.in', supervisor_archive],
+  output: 'embedded.c',
+  command: [
+    find_program('sh'), '-c', 'sed "s|ARCHIVE_PATH|$2|" "$1" && echo "// $(cksum <"$2")"',
+    'sh', '@INPUT@',
+  ],
+  capture: true,
+)

@@ -11,6 +11,14 @@ typedef enum {
     JX_STDERR = 2,
 } JxStream;
 
+enum {
+    JX_EXIT_TIMEOUT = 124,
+    JX_EXIT_FAILURE = 125, /* we or the engine failed, or the status is unknown */
+    JX_EXIT_CANNOT_RUN = 126,
+    JX_EXIT_NOT_FOUND = 127,
+    JX_EXIT_SIGNAL = 128, /* plus the signal's number */
+};
+
 typedef struct JxSession JxSession;
 typedef struct JxProcess JxProcess;
 
@@ -49,10 +57,13 @@ typedef struct {
 /* A supervisor as our child, with our environment, in a session of its own. Every process below it
  * is stopped when the session is closed or we die. Processes can be spawned at once. */
 JxSession *jx_session_on_host(GError **error);
-/* Kills every process, and calls back when all are dead. Open processes get `ended` first. */
+/* Kills every process, and calls back when all are dead. Open processes get `ended` first. The
+ * session is still the caller's to free. */
 void jx_session_close(JxSession *session, void (*closed)(void *data), void *data);
 /* Hangs up, which the supervisor treats as our death. No callback follows. Accepts NULL. */
 void jx_session_free(JxSession *session);
+/* Gives the container's workspace back to the caller now, as its end will. One at a time. */
+void jx_session_give_back(JxSession *session, void (*done)(void *data), void *data);
 /* A variable of the supervisor's own environment (in a container, the image's PATH), or NULL. */
 const char *jx_session_getenv(const JxSession *session, const char *name);
 
@@ -61,8 +72,12 @@ JxProcess *jx_process_spawn(JxSession *session, const JxSpawn *spawn, const JxPr
                             void *data);
 /* To the process alone. */
 void jx_process_signal(JxProcess *process, int number);
-/* To the process and all that it started, also what has left its group. */
+/* To its process group. */
+void jx_process_signal_group(JxProcess *process, int number);
+/* To the process and all that it started, also what has left its group, but not to the daemons of
+ * earlier processes. It works from inside `ended` too. */
 void jx_process_signal_all(JxProcess *process, int number);
-/* While paused no output is delivered, and the process blocks once its pipe is full. */
+/* While paused the process blocks once its pipe is full. Output that was on its way still comes,
+ * and so does the rest of it when the process ends. */
 void jx_process_pause(JxProcess *process, bool paused);
 void jx_process_resize(JxProcess *process, JxWindow window);

@@ -1,0 +1,240 @@
+#include "process.h"
+
+#include "spawn.h"
+#include "tree.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <pty.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+static void close_slot(int *fd)
+{
+    if (*fd >= 0)
+        close(*fd);
+    *fd = -1;
+}
+
+static int duplicate(int fd)
+{
+    return fcntl(fd, F_DUPFD_CLOEXEC, 3);
+}
+
+void detach_own_streams(void)
+{
+    int null = open("/dev/null", O_RDWR);
+    for (int fd = 0; fd < 3; fd++)
+        dup2(null, fd);
+    if (null > 2)
+        close(null);
+}
+
+/* Gives the process's end of a new pipe, or -1. `their_side` is 0 to read and 1 to write. */
+static int open_pipe(int *ours, int their_side)
+{
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC) != 0)
+        return -1;
+    *ours = ends[1 - their_side];
+    fcntl(*ours, F_SETFL, O_NONBLOCK);
+    return ends[their_side];
+}
+
+static int take_passed_pipe(Link *link, int *ours)
+{
+    int theirs = link_take_descriptor(link);
+    char path[32];
+    snprintf(path, sizeof path, "/proc/self/fd/%d", theirs);
+    *ours = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    return theirs;
+}
+
+static void open_terminal(Process *process, JxResizeMessage window, int streams[3])
+{
+    int master, slave;
+    if (openpty(&master, &slave, NULL, NULL, NULL) != 0)
+        return;
+    fcntl(master, F_SETFL, O_NONBLOCK);
+    process->outputs[0] = duplicate(master);
+    process->input = duplicate(master);
+    for (int fd = 0; fd < 3; fd++)
+        streams[fd] = duplicate(slave);
+    close(master);
+    close(slave);
+    process_resize(process, window);
+}
+
+static void open_pipes(Process *process, Link *link, int streams[3])
+{
+    streams[0] = process->flags & JX_SPAWN_INPUT ? open_pipe(&process->input, 0)
+                                                 : open("/dev/null", O_RDWR | O_CLOEXEC);
+    for (int i = 0; i < 2; i++) {
+        if (i == 1 && (process->flags & JX_SPAWN_MERGE))
+            streams[2] = duplicate(streams[1]);
+        else if (process->output_mode == OUTPUT_PASSED)
+            streams[1 + i] = take_passed_pipe(link, &process->outputs[i]);
+        else
+            streams[1 + i] = open_pipe(&process->outputs[i], 1);
+    }
+}
+
+Process *process_start(Link *link, Message *message)
+{
+    JxSpawnMessage request = {0};
+    message_take(message, &request, sizeof request);
+    Process *process = resize(NULL, sizeof *process);
+    *process = (Process){
+        .number = message->header.process,
+        .flags = request.flags,
+        .input = -1,
+        .outputs = {-1, -1},
+        .output_mode = request.flags & JX_SPAWN_PIPES ? OUTPUT_PASSED : OUTPUT_RELAYED,
+        .window = JX_WINDOW,
+    };
+
+    int streams[3] = {-1, -1, -1};
+    if (request.flags & JX_SPAWN_TTY)
+        open_terminal(process, request.window, streams);
+    else
+        open_pipes(process, link, streams);
+    if (streams[0] < 0 || streams[1] < 0 || streams[2] < 0) {
+        process->end = (JxEndedMessage){.outcome = JX_NO_RESOURCES, .error_number = errno};
+    } else {
+        /* Daemons and cron jobs write to /proc/1/fd/1 to reach the container's output. */
+        for (int fd = 1; fd < 3 && (request.flags & JX_SPAWN_MAIN); fd++)
+            dup2(streams[fd], fd);
+        process->pid = spawn(&request, message, streams, &process->end);
+    }
+    for (int fd = 0; fd < 3; fd++)
+        close_slot(&streams[fd]);
+    process->running = process->pid > 0;
+    process->start_time = process->running ? tree_start_time(process->pid) : 0;
+    return process;
+}
+
+void process_free(Process *process)
+{
+    close_slot(&process->input);
+    close_slot(&process->outputs[0]);
+    close_slot(&process->outputs[1]);
+    buffer_clear(&process->unwritten);
+    free(process);
+}
+
+void process_signal(Process *process, int number, JxReach reach)
+{
+    if (!process->pid)
+        return;
+    if (reach != JX_REACH_PROCESS)
+        process->group_signal = number;
+    /* A kill of the group is atomic, so nothing escapes it by forking during the scan. */
+    if (reach == JX_REACH_GROUP || (reach == JX_REACH_ALL && number == SIGKILL))
+        kill(-process->pid, number);
+    if (reach == JX_REACH_ALL && process->start_time)
+        tree_signal_family(process->pid, process->start_time, number);
+    if (reach == JX_REACH_PROCESS && process->running)
+        kill(process->pid, number);
+}
+
+void process_resize(const Process *process, JxResizeMessage window)
+{
+    struct winsize size = {.ws_row = window.rows, .ws_col = window.columns};
+    ioctl(process->outputs[0], TIOCSWINSZ, &size);
+}
+
+void process_add_input(Process *process, const Message *message)
+{
+    process->input_ended = message->length == 0;
+    if (process->input >= 0)
+        buffer_append(&process->unwritten, message->bytes, message->length);
+}
+
+void process_release(Process *process)
+{
+    process->released = true;
+    process->output_mode = OUTPUT_DROPPED;
+    process->input_ended = true;
+}
+
+void process_prepare_poll(const Process *process, struct pollfd slots[PROCESS_POLL_COUNT])
+{
+    bool has_input = buffer_length(&process->unwritten) || process->input_ended;
+    slots[2] = (struct pollfd){.fd = has_input ? process->input : -1, .events = POLLOUT};
+    for (int i = 0; i < 2; i++) {
+        bool reads = process->output_mode == OUTPUT_DROPPED ||
+                     (process->output_mode == OUTPUT_RELAYED && process->window > 0);
+        /* With no events, poll still tells when the last writer has gone. */
+        bool watches = reads || process->output_mode == OUTPUT_PASSED;
+        slots[i] = (struct pollfd){watches ? process->outputs[i] : -1, reads ? POLLIN : 0, 0};
+    }
+}
+
+/* Gives the number of bytes moved. */
+static size_t move_output(Process *process, Link *link, int index)
+{
+    char block[JX_DATA_BLOCK];
+    ssize_t count = read(process->outputs[index], block, sizeof block);
+    if (count <= 0) {
+        if (count == 0 || errno != EAGAIN)
+            close_slot(&process->outputs[index]);
+        return 0;
+    }
+    if (process->output_mode == OUTPUT_RELAYED) {
+        link_send(link, JX_MESSAGE_STDOUT + index, process->number, block, count);
+        process->window -= count;
+    }
+    return count;
+}
+
+static void move_input(Process *process, Link *link, bool hung_up)
+{
+    size_t before = buffer_length(&process->unwritten);
+    bool open = !hung_up && buffer_write(&process->unwritten, process->input);
+    uint32_t written = before - buffer_length(&process->unwritten);
+    if (written)
+        link_send(link, JX_MESSAGE_CREDIT, process->number, &written, sizeof written);
+    if (!open || (process->input_ended && !buffer_length(&process->unwritten))) {
+        close_slot(&process->input);
+        buffer_clear(&process->unwritten);
+    }
+}
+
+void process_serve(Process *process, Link *link, const struct pollfd slots[PROCESS_POLL_COUNT])
+{
+    if (slots[2].revents)
+        move_input(process, link, slots[2].revents & POLLHUP);
+    for (int i = 0; i < 2; i++) {
+        if (slots[i].revents && process->output_mode == OUTPUT_PASSED)
+            close_slot(&process->outputs[i]);
+        else if (slots[i].revents)
+            move_output(process, link, i);
+    }
+}
+
+bool process_has_writers(const Process *process)
+{
+    for (int i = 0; i < 2; i++) {
+        struct pollfd slot = {.fd = process->outputs[i]};
+        if (slot.fd >= 0 && poll(&slot, 1, 0) == 0)
+            return true;
+    }
+    return false;
+}
+
+void process_report(Process *process, Link *link)
+{
+    if (process->output_mode == OUTPUT_RELAYED) {
+        for (int i = 0; i < 2; i++) {
+            size_t moved = 1;
+            for (size_t total = 0; moved && total < JX_FINAL_OUTPUT; total += moved)
+                moved = move_output(process, link, i);
+        }
+        process->output_mode = OUTPUT_DROPPED;
+    }
+    close_slot(&process->input);
+    link_send(link, JX_MESSAGE_ENDED, process->number, &process->end, sizeof process->end);
+    process->reported = true;
+}

@@ -1,0 +1,10 @@
+/* The mounted workspace, seen from inside. */
+#pragma once
+
+#include "supervisor/protocol.h"
+
+/* Makes the caller the owner of what the job made below `path`.
+ * Gives the number of files and folders that it lacked the rights for. */
+unsigned workspace_give_back(const char *path, const JxOwnership *ownership);
+/* Adds `path` to safe.directory in the container's own /etc/gitconfig. */
+void workspace_trust(const char *path);

@@ -17,7 +17,7 @@ enum {
 
 typedef struct {
     int64_t since;
-    uid_t uid;
+    uid_t uid, job_uid;
     gid_t gid;
     unsigned left;
 } Walk;
@@ -57,9 +57,10 @@ static bool is_new(const Walk *walk, const struct statx *file)
 
 /* In a shared folder, a new file of a third user is likely that user's own work. Anywhere else
  * only the job could have made it, as tar does when it keeps an archive's owners. */
-static bool may_be_a_strangers(const struct statx *file, const struct statx *folder)
+static bool may_be_a_strangers(const Walk *walk, const struct statx *file,
+                               const struct statx *folder)
 {
-    if (file->stx_uid == 0 || file->stx_uid == geteuid())
+    if (file->stx_uid == 0 || file->stx_uid == walk->job_uid || walk->job_uid == JX_UNKNOWN_UID)
         return false;
     return file->stx_uid == folder->stx_uid || (folder->stx_mode & S_IWOTH) ||
            ((folder->stx_mode & S_IWGRP) && file->stx_gid == folder->stx_gid);
@@ -104,7 +105,7 @@ static void walk_folder(Walk *walk, int pinned, const struct statx *status, bool
             continue;
         if (!is_mount(&file, status)) {
             bool made = file.stx_uid != walk->uid && is_new(walk, &file) &&
-                        (is_jobs || !may_be_a_strangers(&file, status));
+                        (is_jobs || !may_be_a_strangers(walk, &file, status));
             if (S_ISDIR(file.stx_mode))
                 walk_folder(walk, child, &file, made, depth + 1);
             if (made && fchownat(child, "", walk->uid, walk->gid, AT_EMPTY_PATH) != 0)
@@ -117,7 +118,10 @@ static void walk_folder(Walk *walk, int pinned, const struct statx *status, bool
 
 unsigned workspace_give_back(const char *path, const JxOwnership *ownership)
 {
-    Walk walk = {.since = ownership->since, .uid = ownership->uid, .gid = ownership->gid};
+    Walk walk = {.since = ownership->since,
+                 .uid = ownership->uid,
+                 .gid = ownership->gid,
+                 .job_uid = ownership->job_uid};
     struct stat namespace;
     if (stat("/proc/self/ns/user", &namespace) == 0 &&
         namespace.st_ino != ownership->user_namespace) {

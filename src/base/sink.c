@@ -28,6 +28,7 @@ struct JxSink {
     GByteArray *queue;
     size_t sent; /* how much of the queue's head is already written */
     int failure;
+    bool lost;
     JxSource *writable, *broken, *report;
     JxSinkEvents events;
     void *data;
@@ -43,6 +44,7 @@ static void report_failure(void *data)
 static void fail(JxSink *sink, int error_number)
 {
     sink->failure = error_number == ECONNRESET ? EPIPE : error_number;
+    sink->lost |= !jx_sink_is_empty(sink);
     g_byte_array_set_size(sink->queue, 0);
     sink->sent = 0;
     jx_source_clear(&sink->writable);
@@ -78,6 +80,7 @@ static size_t write_some(JxSink *sink, const guint8 *bytes, size_t length)
         if (count < 0 && errno == EAGAIN)
             break;
         if (count < 0) {
+            sink->lost = true;
             fail(sink, errno);
             return length;
         }
@@ -143,8 +146,10 @@ void jx_sink_free(JxSink *sink)
 
 void jx_sink_write(JxSink *sink, const void *bytes, size_t length)
 {
-    if (sink->failure)
+    if (sink->failure) {
+        sink->lost |= length > 0;
         return;
+    }
     size_t done = jx_sink_is_empty(sink) ? write_some(sink, bytes, length) : 0;
     if (done == length)
         return;
@@ -170,6 +175,11 @@ bool jx_sink_is_full(const JxSink *sink)
 bool jx_sink_is_empty(const JxSink *sink)
 {
     return sink->queue->len == sink->sent;
+}
+
+bool jx_sink_has_lost(const JxSink *sink)
+{
+    return sink->lost;
 }
 
 bool jx_same_stream(int first, int second)

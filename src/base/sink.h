@@ -26,6 +26,8 @@ void jx_sink_printf(JxSink *sink, const char *format, ...) G_GNUC_PRINTF(2, 3);
 bool jx_sink_is_full(const JxSink *sink);
 /* Nothing is queued. */
 bool jx_sink_is_empty(const JxSink *sink);
+/* Output was dropped after a failure. A reader that left after the last byte has lost nothing. */
+bool jx_sink_has_lost(const JxSink *sink);
 
 /* Whether two descriptors lead to one place (2>&1). Such a pair must share a sink, or their
  * queues would change the order of the output. */

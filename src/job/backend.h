@@ -30,6 +30,7 @@ typedef struct {
     int exit_code;      /* as `jobexec run` would return it */
     const char *reason; /* what the code alone does not say (out of memory, a fault), or NULL */
     bool final;         /* another attempt cannot help: bad input, a denial */
+    bool before_stop;   /* the job was over, and only its clean-up left, when `stop` came */
 } JxAttemptEnd;
 
 typedef void (*JxAttemptEnded)(const JxAttemptEnd *end, void *data);

@@ -7,6 +7,13 @@
 #define JX_LABEL_OWNER "jobexec.owner"
 /* Present when it must not outlast its owner. The value starts with the owner's name. */
 #define JX_LABEL_SCOPE "jobexec.scope"
+/* One of JX_KIND_*: who stops a container when its owner dies. */
+#define JX_LABEL_KIND "jobexec.kind"
+#define JX_KIND_SUPERVISED "supervised" /* its supervisor */
+#define JX_KIND_PLAIN "plain"           /* a guardian */
+#define JX_KIND_DETACHED "detached"     /* nobody */
+/* The same on all attempts of a job that may be retried. */
+#define JX_LABEL_JOB "jobexec.job"
 /* A workflow job hands its scope to the jobexec calls of its steps in this variable. */
 #define JX_SCOPE_VARIABLE "JOBEXEC_SCOPE"
 
@@ -17,8 +24,14 @@ typedef void (*JxSwept)(void *data);
 char *jx_scope_new(void);
 /* Stops and removes the scope's containers, kept and detached ones too, then its networks. */
 void jx_sweep_scope(JxEngine *engine, const char *scope, JxSwept done, void *data);
-/* The same for every scope whose owner is dead, and for this user's abandoned scratch folders. */
+/* The same for every scope whose owner is dead, and for what a dead owner created but never
+ * started. A Docker back end does this by itself. */
 void jx_sweep_abandoned(JxEngine *engine, JxSwept done, void *data);
+/* Removes this user's abandoned scratch folders. It blocks, so call it when no job runs; a Docker
+ * back end does when it closes. */
+void jx_sweep_folders(void);
+/* Frees a container's name, if its holder is abandoned or has `job` (or NULL) as JX_LABEL_JOB. */
+void jx_sweep_name(JxEngine *engine, const char *name, const char *job, JxSwept done, void *data);
 /* Removes nothing: calls back with a sentence for each thing that jx_sweep_abandoned() would. */
 void jx_sweep_survey(JxEngine *engine, void (*done)(const char *const *found, void *data),
                      void *data);

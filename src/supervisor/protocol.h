@@ -59,7 +59,11 @@ typedef struct {
     uint64_t user_namespace; /* its inode number */
     int64_t since;           /* nanoseconds since 1970: older files are not the job's */
     uint32_t uid, gid;
+    uint32_t job_uid; /* in the container; JX_UNKNOWN_UID for a user given by name */
+    uint32_t unused;
 } JxOwnership;
+
+#define JX_UNKNOWN_UID UINT32_MAX
 
 typedef struct {
     JxOwnership ownership;

@@ -1,0 +1,31 @@
+/* The caller's stdout, stderr and signals, for a command that streams a container's output. */
+#pragma once
+
+#include "base/sink.h"
+#include "supervisor/session.h"
+
+typedef struct JxConsole JxConsole;
+
+typedef struct {
+    /* End the work: SIGINT, SIGTERM or SIGHUP; or SIGPIPE, when output can no longer be written. */
+    void (*cancel)(int signal, void *data);
+    /* The reader is behind, or has caught up. It may come from inside jx_console_write(). */
+    void (*pause)(bool paused, void *data);
+    /* SIGWINCH, SIGQUIT, SIGUSR1 or SIGUSR2. May be NULL. */
+    void (*signal)(int signal, void *data);
+} JxConsoleEvents;
+
+JxConsole *jx_console_new(const JxConsoleEvents *events, void *data);
+/* Writes what is still queued, frees the console, and gives the exit code: `code`, unless output
+ * was lost or a signal cuts the wait short. If `stopped` (by a signal or a time-out), a reader
+ * that has stalled is not waited for. No event follows. */
+int jx_console_finish(JxConsole *console, int code, bool stopped);
+
+void jx_console_write(JxConsole *console, JxStream stream, const char *bytes, size_t length);
+/* "jobexec: TEXT", on a line of its own on stderr. */
+void jx_console_notice(JxConsole *console, const char *text);
+/* Under GitHub Actions, an error annotation; elsewhere nothing. */
+void jx_console_annotate(JxConsole *console, const char *text);
+JxSink *jx_console_sink(JxConsole *console, JxStream stream);
+/* Both streams lead to one place (2>&1). */
+bool jx_console_is_merged(const JxConsole *console);

@@ -1,6 +1,7 @@
 # In import order: a folder includes only from the folders above it in this list.
 sources = []
 subdir('base')
+subdir('roster')
 subdir('args')
 subdir('http')
 subdir('yaml')

@@ -1,1 +1,1 @@
-sources += files()
+sources += files('roster.c', 'watch.c')

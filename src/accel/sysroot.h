@@ -1,0 +1,24 @@
+/* Reads /sys, /proc and /dev below JOBEXEC_SYSROOT. Paths are given without that prefix. */
+#pragma once
+
+#include "base/error.h"
+
+/* With no slash at its end; "" when it is not set. */
+char *jx_sysroot(void);
+char *jx_sysroot_path(const char *path);
+/* The prefix if it leads to ordinary files, not to the kernel's own sysfs; else "". */
+char *jx_sysroot_simulation(void);
+
+/* The file `name` in `folder` with no blanks around it, or NULL. */
+char *jx_sysroot_text(const char *folder, const char *name);
+/* -1 when the file is missing or holds no number. */
+int jx_sysroot_number(const char *folder, const char *name);
+/* The names in a folder, sorted; none when it is missing. */
+char **jx_sysroot_list(const char *folder);
+/* Of a PCI device; -1 for none. */
+int jx_sysroot_numa_node(const char *address);
+
+/* N when `text` is `prefix` and then the number N; else -1. Accepts a NULL text. */
+int jx_number_after(const char *text, const char *prefix);
+/* The rest of the line that starts with `key`, with no blanks around it; or NULL. */
+char *jx_line_value(const char *lines, const char *key);

@@ -1,0 +1,125 @@
+"""Simulated accelerator machines: the files that each vendor's driver puts in /sys, /proc and /dev.
+
+    machine = Machine(tmp_path).habana()
+    subprocess.run(["jobexec", "devices"], env={**os.environ, **machine.env})
+
+As a program, `cards.py FOLDER VENDOR[:COUNT]...` builds one and prints its variables.
+"""
+
+import os
+import sys
+from pathlib import Path
+
+# The driver numbers Gaudi cards in the order that it finds them, not by their place on the board.
+GAUDI_MODULES = (5, 4, 7, 6, 1, 0, 3, 2)
+RENDER_GROUP = 993
+
+
+def gpu_uuid(index: int) -> str:
+    return f"GPU-{index:08x}-1111-2222-3333-444455556666"
+
+
+class Machine:
+    """A device tree and a runtime folder of its own. The first half of the cards is NUMA node 0."""
+
+    def __init__(self, folder: Path) -> None:
+        self.root = folder / "sysroot"
+        self.runtime = folder / "runtime"
+        (self.root / "proc").mkdir(parents=True)
+        self.env = {"JOBEXEC_SYSROOT": str(self.root), "JOBEXEC_RUNTIME_DIR": str(self.runtime)}
+
+    def write(self, path: str, text: object = "") -> Path:
+        """Replaces a file in one step, since a reader never sees half of a sysfs file."""
+        file = self.root / path.lstrip("/")
+        file.parent.mkdir(parents=True, exist_ok=True)
+        draft = self.root / "draft"
+        draft.write_text(f"{text}\n")
+        return draft.replace(file)
+
+    def _link(self, path: str, target: str) -> None:
+        link = self.root / path.lstrip("/")
+        link.parent.mkdir(parents=True, exist_ok=True)
+        link.symlink_to(os.path.relpath(self.root / target.lstrip("/"), link.parent))
+
+    def _pci(self, bus: int, vendor: str, numa: int) -> tuple[str, str]:
+        address = f"0000:{bus:02x}:00.0"
+        folder = f"/sys/bus/pci/devices/{address}"
+        self.write(f"{folder}/vendor", vendor)
+        self.write(f"{folder}/numa_node", numa)
+        return address, folder
+
+    def habana(self, count: int = 8) -> "Machine":
+        """With fewer than eight cards, the first modules of the board are filled."""
+        for index, module in enumerate(m for m in GAUDI_MODULES if m < count):
+            address, folder = self._pci(0x10 + index, "0x1da3", module // 4)
+            self.write(f"{folder}/module_id", module)
+            self.write(f"{folder}/pci_addr", address)
+            self.write(f"{folder}/device_type", "GAUDI2")
+            self.write(f"{folder}/status", "Operational")
+            for node in (f"accel{index}", f"accel_controlD{index}"):
+                self._link(f"/sys/class/accel/{node}/device", folder)
+                self.write(f"/dev/accel/{node}")
+        return self
+
+    def nvidia(self, count: int = 8) -> "Machine":
+        """Minor numbers run against the order of the bus, so that a mix-up shows."""
+        for index in range(count):
+            address, _ = self._pci(0x40 + index, "0x10de", 2 * index // count)
+            minor = count - 1 - index
+            self.write(
+                f"/proc/driver/nvidia/gpus/{address}/information",
+                f"Model: \t\t NVIDIA H100 80GB HBM3\nIRQ:   \t\t 18\n"
+                f"GPU UUID: \t {gpu_uuid(index)}\nBus Location: \t {address}\n"
+                f"Device Minor: \t {minor}\nGPU Excluded:\t No",
+            )
+            self.write(f"/dev/nvidia{minor}")
+        return self
+
+    def neuron(self, count: int = 12) -> "Machine":
+        """A ring, as on Inf2; sixteen devices are the torus of trn1.32xlarge."""
+        for index in range(count):
+            steps = (1, -1, 4, -4) if count == 16 else (1, -1)
+            neighbours = sorted({(index + step) % count for step in steps} - {index})
+            folder = f"/sys/devices/virtual/neuron_device/neuron{index}"
+            self.write(f"{folder}/core_count", 2)
+            self.write(f"{folder}/info/connected_devices", ", ".join(map(str, neighbours)))
+            self.write(f"/dev/neuron{index}")
+        return self
+
+    def rocm(self, count: int = 8) -> "Machine":
+        topology = "/sys/class/kfd/kfd/topology/nodes"
+        self.write(f"{topology}/0/properties", "cpu_cores_count 64\ndrm_render_minor 0")
+        nodes = [self.write("/dev/kfd")]
+        for index in range(count):
+            address, folder = self._pci(0x80 + index, "0x1002", 2 * index // count)
+            minor = 128 + index
+            self.write(f"{folder}/drm/renderD{minor}/dev", f"226:{minor}")
+            self._link(f"/sys/module/amdgpu/drivers/pci:amdgpu/{address}", folder)
+            self.write(
+                f"{topology}/{index + 1}/properties", f"simd_count 1216\ndrm_render_minor {minor}"
+            )
+            nodes.append(self.write(f"/dev/dri/renderD{minor}"))
+        self.write(f"/dev/dri/renderD{128 + count}")  # another vendor's display adapter
+        if os.geteuid() == 0:
+            for node in nodes:
+                os.chown(node, 0, RENDER_GROUP)
+        return self
+
+    def set_status(self, index: int, status: str) -> None:
+        """Of a Gaudi card: "Operational", "in reset", "needs reset", "disabled"..."""
+        self.write(f"/sys/class/accel/accel{index}/device/status", status)
+
+    def open_node(self, node: str, pid: int = 4242, program: str = "python3") -> Path:
+        """Has an outside process open a device node. Unlink the result to close it."""
+        link = self.write(f"/proc/{pid}/comm", program).parent / "fd" / "7"
+        link.parent.mkdir(exist_ok=True)
+        link.symlink_to(node)
+        return link
+
+
+if __name__ == "__main__":
+    built = Machine(Path(sys.argv[1]).resolve())
+    for wanted in sys.argv[2:]:
+        vendor, *counts = wanted.split(":")
+        getattr(built, vendor)(*map(int, counts))
+    print(*(f"{name}={value}" for name, value in built.env.items()), sep="\n")

@@ -35,7 +35,7 @@ static void settle_slots(JxCards *cards)
         if (slot >= 0 && slot < JX_CARD_LIMIT)
             seen |= JX_SLOT(slot);
     }
-    for (unsigned i = 0; jx_set_size(seen) < cards->count && i < cards->count; i++)
+    for (unsigned i = 0; jx_card_count(seen) < cards->count && i < cards->count; i++)
         cards->card[i].slot = (int)i;
 }
 
@@ -83,7 +83,7 @@ JxCardSet jx_cards_all(const JxCards *cards)
     return jx_cards_working(cards) | jx_cards_in_health(cards, JX_CARD_BROKEN);
 }
 
-unsigned jx_set_size(JxCardSet set)
+unsigned jx_card_count(JxCardSet set)
 {
     return (unsigned)__builtin_popcountll(set);
 }

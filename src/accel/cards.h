@@ -53,7 +53,7 @@ JxCardSet jx_cards_all(const JxCards *cards);
 JxCardSet jx_cards_in_health(const JxCards *cards, JxCardHealth health);
 /* Those that are not broken. */
 JxCardSet jx_cards_working(const JxCards *cards);
-unsigned jx_set_size(JxCardSet set);
+unsigned jx_card_count(JxCardSet set);
 
 /* The cards that `ids` name: by index, UUID or node. An id of no card is left out. */
 JxCardSet jx_cards_named(const JxCards *cards, const char *const *ids);

@@ -15,7 +15,7 @@ static JxCardSet row_of(unsigned size, unsigned first)
 
 static bool is_aligned_size(const JxCards *cards, unsigned size)
 {
-    return jx_set_size(size) == 1 && (size & cards->aligned_sizes);
+    return jx_card_count(size) == 1 && (size & cards->aligned_sizes);
 }
 
 static void add_if_within(Groups *groups, JxCardSet group, JxCardSet available)
@@ -110,7 +110,7 @@ static guint64 score(const JxCards *cards, const Groups *nodes, JxCardSet group,
 {
     guint64 untouched_nodes = 0, by_node = 0;
     for (unsigned i = 0; i < nodes->count; i++) {
-        guint64 size = jx_set_size(left & nodes->group[i]);
+        guint64 size = jx_card_count(left & nodes->group[i]);
         untouched_nodes += !(group & nodes->group[i]);
         by_node += size * size;
     }
@@ -189,7 +189,7 @@ bool jx_place_check(const JxCards *cards, const JxWant *want, GError **error)
     g_autoptr(GString) text = g_string_new(summary);
     if (!cards->count)
         describe_other_vendors(text, cards->vendor);
-    else if (!want->ids && want->count && want->count <= jx_set_size(jx_cards_working(cards)))
+    else if (!want->ids && want->count && want->count <= jx_card_count(jx_cards_working(cards)))
         describe_shape(text, cards);
     return jx_fail(error, JX_ERROR_INVALID, "the job asks for %s, but this machine has %s", wanted,
                    text->str);

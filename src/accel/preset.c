@@ -2,6 +2,7 @@
 
 #include "accel/sysroot.h"
 #include "accel/want.h"
+#include "seccomp/capability.h"
 
 #include <string.h>
 #include <sys/stat.h>
@@ -33,17 +34,6 @@ bool jx_request_has_device(const json_t *request, const char *node)
     return false;
 }
 
-static bool lists(const json_t *request, const char *path, const char *word)
-{
-    g_auto(GStrv) words = jx_json_to_strv(jx_json_at(request, path));
-    for (char **listed = words; *listed; listed++) {
-        bool prefixed = g_ascii_strncasecmp(*listed, "CAP_", strlen("CAP_")) == 0;
-        if (g_ascii_strcasecmp(*listed + (prefixed ? strlen("CAP_") : 0), word) == 0)
-            return true;
-    }
-    return false;
-}
-
 void jx_preset_variable(json_t *request, const char *name, const char *value)
 {
     if (jx_request_variable(request, name))
@@ -62,8 +52,9 @@ void jx_preset_field(json_t *request, const char *path, const char *value)
 
 void jx_preset_capability(json_t *request, const char *name)
 {
-    if (!lists(request, "HostConfig.CapAdd", name) && !lists(request, "HostConfig.CapDrop", name) &&
-        !lists(request, "HostConfig.CapDrop", "ALL"))
+    if (!jx_lists_capability(request, "HostConfig.CapAdd", name) &&
+        !jx_lists_capability(request, "HostConfig.CapDrop", name) &&
+        !jx_lists_capability(request, "HostConfig.CapDrop", "ALL"))
         jx_json_append(request, "HostConfig.CapAdd", json_string(name));
 }
 
@@ -82,7 +73,8 @@ void jx_preset_group_of(json_t *request, const char *node)
     if (stat(path, &status) != 0)
         return;
     g_autofree char *group = g_strdup_printf("%u", status.st_gid);
-    if (!lists(request, "HostConfig.GroupAdd", group))
+    g_auto(GStrv) groups = jx_json_to_strv(jx_json_at(request, "HostConfig.GroupAdd"));
+    if (!g_strv_contains((const char *const *)groups, group))
         jx_json_append(request, "HostConfig.GroupAdd", json_string(group));
 }
 

@@ -1,0 +1,83 @@
+#include "workflow/steps/shared.h"
+
+#include "base/files.h"
+#include "base/loop.h"
+#include "base/owner.h"
+#include "job/docker.h"
+
+#include <unistd.h>
+
+struct JxAgent {
+    JxAgentSettings settings;
+    JxBackend *backend;
+    GQueue terminal_queue;
+    JxSource *closing;
+    JxCallback closed;
+    void *data;
+};
+
+JxAgent *jx_agent_new(const JxAgentSettings *settings)
+{
+    JxAgent *agent = g_new0(JxAgent, 1);
+    agent->settings = *settings;
+    agent->settings.shell_on_failure &= isatty(STDIN_FILENO) && isatty(STDERR_FILENO);
+    return agent;
+}
+
+const JxAgentSettings *jx_agent_settings(const JxAgent *agent)
+{
+    return &agent->settings;
+}
+
+JxBackend *jx_agent_backend(JxAgent *agent, GError **error)
+{
+    if (!agent->backend)
+        agent->backend = jx_docker_backend_new(error);
+    return agent->backend;
+}
+
+char *jx_agent_lasting_folder(const char *name, GError **error)
+{
+    g_autofree char *path = g_build_filename(g_get_user_cache_dir(), "jobexec", name, NULL);
+    if (jx_make_folder(path, NULL))
+        return g_canonicalize_filename(path, NULL);
+
+    /* A service account may have no home to write to. */
+    g_autofree char *temporary = jx_user_folder(error);
+    if (!temporary)
+        return NULL;
+    g_free(path);
+    path = g_build_filename(temporary, name, NULL);
+    return jx_make_folder(path, error) ? g_steal_pointer(&path) : NULL;
+}
+
+GQueue *jx_agent_terminal_queue(JxAgent *agent)
+{
+    return &agent->terminal_queue;
+}
+
+static void finish_closing(void *data)
+{
+    g_autofree JxAgent *agent = data;
+    agent->closed(agent->data);
+}
+
+/* With a back end, its own sweep does this, after it has stopped the containers that use them. */
+static void remove_abandoned_folders(void)
+{
+    g_autoptr(GPtrArray) folders = jx_abandoned_folders();
+    for (unsigned i = 0; i < folders->len; i++)
+        jx_remove_tree(folders->pdata[i], NULL);
+}
+
+void jx_agent_close(JxAgent *agent, void (*closed)(void *data), void *data)
+{
+    agent->closed = closed;
+    agent->data = data;
+    if (agent->backend) {
+        agent->backend->close(agent->backend, finish_closing, agent);
+    } else {
+        remove_abandoned_folders();
+        jx_after(&agent->closing, 0, finish_closing, agent);
+    }
+}

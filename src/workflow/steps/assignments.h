@@ -1,0 +1,8 @@
+/* The format of the GITHUB_ENV, GITHUB_OUTPUT and GITHUB_STATE files. */
+#pragma once
+
+#include "base/json.h"
+
+/* Sets each name=value line and each name<<DELIMITER block of the UTF-8 `text` in the object
+ * `values`. What comes before a fault is kept. Errors are "line N: cause", and quote no value. */
+bool jx_assignments_parse(const char *text, json_t *values, GError **error);

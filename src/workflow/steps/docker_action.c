@@ -1,0 +1,249 @@
+/* Docker actions. Each stage has a container of its own, whose supervisor starts the image's
+ * entrypoint: the variables, and so the secrets, are never shown to the engine. */
+#include "workflow/steps/launch.h"
+
+#include "job/docker.h"
+#include "job/live.h"
+#include "workflow/steps/container.h"
+#include "workflow/steps/environment.h"
+#include "workflow/steps/image_build.h"
+#include "workflow/steps/shell.h"
+
+#include <string.h>
+
+typedef struct {
+    JxWatched watched;
+    JxStep *step;
+    JxBackend *backend;
+    JxViewMount mounts[6];
+    JxView view;
+    /* What the workflow or the manifest gives in place of the image's own; each may be NULL. */
+    char *entrypoint;
+    json_t *arguments;
+    json_t *variables;
+
+    JxImageBuild *build;
+    JxSpec *spec;
+    JxLive *live;
+    JxSession *session;
+    JxCall *call;
+} Action;
+
+static const JxYaml *runs_of(const JxStep *step)
+{
+    return step->action ? step->action->runs : NULL;
+}
+
+static void action_free(Action *action)
+{
+    g_clear_pointer(&action->spec, jx_spec_free);
+    json_decref(action->arguments);
+    json_decref(action->variables);
+    g_free(action->entrypoint);
+    g_free(action);
+}
+
+static void on_closed(void *data)
+{
+    JxStep *step = ((Action *)data)->step;
+    action_free(data);
+    jx_step_end(step, NULL);
+}
+
+static void finish(void *data)
+{
+    Action *action = data;
+    action->step->interrupt = NULL;
+    jx_source_clear(&action->step->timeout);
+    g_clear_pointer(&action->build, jx_image_build_cancel);
+    jx_call_clear(&action->call);
+    if (action->live)
+        jx_live_close(action->live, on_closed, action);
+    else
+        on_closed(action);
+}
+
+static void fail(Action *action, const GError *error)
+{
+    jx_step_fail(action->step, JX_EXIT_FAILURE, "failed: %s", error->message);
+    finish(action);
+}
+
+/* As in Docker, a new entrypoint drops the image's command. */
+static char **command_line(const Action *action, const json_t *image)
+{
+    json_auto_t *words = json_array();
+    if (action->entrypoint)
+        json_array_append_new(words, json_string(action->entrypoint));
+    else
+        json_array_extend(words, jx_json_at(image, "Config.Entrypoint"));
+    if (json_array_size(action->arguments) || action->entrypoint)
+        json_array_extend(words, action->arguments);
+    else
+        json_array_extend(words, jx_json_at(image, "Config.Cmd"));
+    return jx_json_to_strv(words);
+}
+
+static void on_image_known(const JxReply *reply, void *data)
+{
+    Action *action = data;
+    if (reply->error) {
+        fail(action, reply->error);
+        return;
+    }
+    g_auto(GStrv) argv = command_line(action, reply->json);
+    JxLaunch launch = {
+        .argv = (const char *const *)argv,
+        .folder = action->view.workspace,
+        .session = action->session,
+        .variables = action->variables,
+        .ended = finish,
+        .data = action,
+    };
+    g_autoptr(GError) error = NULL;
+    if (*argv)
+        jx_launch(action->step, &launch, &error);
+    else
+        jx_fail(&error, JX_ERROR_INVALID, "the image has no command; give `args` or `entrypoint`");
+    if (error)
+        fail(action, error);
+}
+
+static void on_container(JxSession *session, const GError *error, void *data)
+{
+    Action *action = data;
+    if (error) {
+        fail(action, error);
+        return;
+    }
+    action->session = session;
+    jx_log_phase(action->watched.log, JX_PHASE_RUNNING);
+    g_autofree char *path = jx_url_path("/images/%s/json", action->spec->image);
+    jx_engine_call(&action->call, jx_docker_backend_engine(action->backend),
+                   &(JxRequest){.path = path}, on_image_known, action);
+}
+
+static bool open_container(Action *action, const char *image, GError **error)
+{
+    json_auto_t *definition = json_pack("{ss}", "image", image);
+    action->spec = jx_step_container_spec(jx_step_site(action->step), definition, &action->view,
+                                          action->variables, error);
+    if (!action->spec)
+        return false;
+    /* Cards that an image merely offers to see are not asked for: the job may hold them. */
+    action->spec->lease_cards = false;
+    action->live =
+        jx_live_open(action->backend, action->spec, &jx_container_observer, on_container, action);
+    return true;
+}
+
+static void on_built(const char *image, const GError *build_error, void *data)
+{
+    Action *action = data;
+    action->build = NULL;
+    action->step->image = g_strdup(image);
+    g_autoptr(GError) error = NULL;
+    if (build_error || !open_container(action, image, &error))
+        fail(action, build_error ? build_error : error);
+}
+
+static bool get_image(Action *action, GError **error)
+{
+    const JxStep *step = action->step;
+    const char *named = step->action ? jx_yaml_get_text(runs_of(step), "image") : "Dockerfile";
+    if (step->uses->kind == JX_USES_IMAGE)
+        return open_container(action, step->uses->path, error);
+    if (!g_ascii_strncasecmp(named, "docker://", strlen("docker://")))
+        return open_container(action, named + strlen("docker://"), error);
+    if (step->image)
+        return open_container(action, step->image, error);
+    g_autofree char *dockerfile = g_canonicalize_filename(named, step->folder);
+    action->build =
+        jx_image_build_start(jx_step_site(step), jx_docker_backend_engine(action->backend),
+                             dockerfile, on_built, action);
+    return true;
+}
+
+static bool choose_command(Action *action, const JxExprScope *scope, GError **error)
+{
+    static const char *const KEYS[] = {"pre-entrypoint", "entrypoint", "post-entrypoint"};
+    const JxStep *step = action->step;
+    const char *entrypoint = jx_yaml_get_text(runs_of(step), KEYS[step->stage]);
+    if (!entrypoint || !*entrypoint)
+        entrypoint = json_string_value(jx_expr_member(step->inputs, "entrypoint"));
+    action->entrypoint = entrypoint && *entrypoint ? g_strdup(entrypoint) : NULL;
+
+    const JxYaml *listed = jx_yaml_get(runs_of(step), "args");
+    const char *line = json_string_value(jx_expr_member(step->inputs, "args"));
+    g_auto(GStrv) words = jx_split_words(line && !listed ? line : "");
+    action->arguments = jx_json_from_strv((const char *const *)words);
+    for (size_t i = 0; i < jx_yaml_length(listed); i++) {
+        g_autofree char *word = jx_template_string(jx_yaml_item(listed, i), scope, error);
+        if (!word)
+            return false;
+        json_array_append_new(action->arguments, json_string(word));
+    }
+    return true;
+}
+
+/* Paths of the job's own site become those of this container. */
+static void move_paths(const Action *action)
+{
+    const char *name;
+    json_t *value;
+    json_object_foreach(action->variables, name, value) {
+        if (!json_is_string(value))
+            continue;
+        g_autofree char *outside =
+            jx_view_outside(&jx_step_site(action->step)->view, json_string_value(value));
+        g_autofree char *inside = jx_view_inside(&action->view, outside);
+        json_object_set_new(action->variables, name, jx_json_text(inside));
+    }
+}
+
+static bool evaluate(Action *action, GError **error)
+{
+    JxStep *step = action->step;
+    JxExprScope scope = jx_step_scope(step);
+    json_auto_t *contexts = json_copy(scope.contexts);
+    json_object_set(contexts, "inputs", step->inputs);
+    scope.contexts = contexts;
+    json_auto_t *env = jx_template_string_map(jx_yaml_get(runs_of(step), "env"), &scope, error);
+    if (!env)
+        return false;
+    action->variables = jx_step_variables(step);
+    json_object_update_missing(action->variables, env);
+    move_paths(action);
+    return choose_command(action, &scope, error);
+}
+
+bool jx_run_docker(JxStep *step, GError **error)
+{
+    const JxSite *site = jx_step_site(step);
+    const JxWorkspace *workspace = site->workspace;
+    Action *action = g_new(Action, 1);
+    *action = (Action){
+        .watched = {site->log},
+        .step = step,
+        .backend = jx_agent_backend(site->agent, error),
+        .mounts =
+            {
+                {"/__w", workspace->root},
+                {"/github/workspace", workspace->work},
+                {"/github/home", workspace->home},
+                {"/github/workflow", workspace->event_folder},
+                {"/github/runner_temp", workspace->temp},
+                {"/github/file_commands", workspace->command_files},
+            },
+        .view = {"/github/workspace", "/github/home", NULL, action->mounts,
+                 G_N_ELEMENTS(action->mounts)},
+    };
+    if (!action->backend || !jx_workspace_share(workspace, error) || !evaluate(action, error) ||
+        !get_image(action, error)) {
+        action_free(action);
+        return false;
+    }
+    step->interrupt = finish;
+    step->work = action;
+    return true;
+}

@@ -1,0 +1,21 @@
+/* A job's `services`, on a network of the job's own. The job's scope removes both. No callback is
+ * made from inside a call to these functions. */
+#pragma once
+
+#include "engine/engine.h"
+#include "workflow/steps/ports.h"
+#include "workflow/steps/site.h"
+
+typedef struct JxServices JxServices;
+
+/* Starts nothing. A service with no image is left out; if any remains, site->network is set. */
+JxServices *jx_services_new(JxSite *site, json_t *definitions, GError **error);
+/* jx_ports_reserve() for each of them. */
+unsigned jx_services_reserve(JxServices *services, JxPorts *ports, bool movable);
+/* Calls back when all are healthy and the site's context names them, or at the first fault. */
+void jx_services_start(JxServices *services, JxEngine *engine, JxSiteReady ready, void *data);
+/* Lets a container on this machine's own network find them by name. */
+void jx_services_add_hosts(const JxServices *services, json_t *request);
+/* At any time; `ready` does not come afterwards. Calls back, and frees the object, when nothing is
+ * being made any more. With `show_logs` the end of each one's output goes to the log first. */
+void jx_services_close(JxServices *services, bool show_logs, JxCallback closed, void *data);

@@ -1,0 +1,21 @@
+/* The `shell` of a `run` step: how its script is written, and what runs it. */
+#pragma once
+
+#include "base/error.h"
+
+typedef struct JxShell JxShell;
+
+/* `text` is the name of a known shell, or a command line with {0} for the script's file. */
+JxShell *jx_shell_parse(const char *text, GError **error);
+void jx_shell_free(JxShell *shell);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(JxShell, jx_shell_free)
+
+/* What the file's name ends with: ".sh", or "". */
+const char *jx_shell_suffix(const JxShell *shell);
+/* The content of the file. */
+char *jx_shell_script(const JxShell *shell, const char *script);
+char **jx_shell_command(const JxShell *shell, const char *file);
+
+/* Splits a command line as the runner does: at blanks, with double quotes to group and a backslash
+ * to escape one. Single quotes group too, where they stand around a whole word. */
+char **jx_split_words(const char *line);

@@ -1,0 +1,341 @@
+#include "workflow/steps/site.h"
+
+#include "base/files.h"
+#include "job/docker.h"
+#include "job/guardian.h"
+#include "job/live.h"
+#include "job/sweep.h"
+#include "workflow/builtin/child.h"
+#include "workflow/steps/container.h"
+#include "workflow/steps/node_bundle.h"
+#include "workflow/steps/services.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+enum {
+    PORT_POLL_MS = 200
+};
+
+typedef struct {
+    JxWatched watched;
+    JxSite site;
+    JxViewMount mounts[5];
+    char *inner_workspace;
+    bool stands_for_host;
+
+    JxServices *services;
+    JxPorts *ports;
+    bool waits_for_port;
+    JxGuardian *guardian;
+    JxSpec *spec; /* the job container's, or NULL */
+    JxLive *live;
+    JxSource *next;
+    JxChild *removal;
+
+    JxSiteReady ready;
+    JxCallback closed;
+    bool failed;
+    void *data;
+} Site;
+
+static Site *whole(JxSite *site)
+{
+    return (Site *)((char *)site - offsetof(Site, site));
+}
+
+JxSite *jx_site_new(JxAgent *agent, JxLog *log, const char *title, const json_t *github,
+                    GError **error)
+{
+    JxWorkspace *workspace = jx_workspace_new(github, error);
+    if (!workspace)
+        return NULL;
+    Site *self = g_new(Site, 1);
+    *self = (Site){.watched = {log}, .ports = jx_ports_new()};
+    self->site = (JxSite){
+        .agent = agent,
+        .log = log,
+        .workspace = workspace,
+        .title = g_strdup(title),
+        .scope = jx_scope_new(),
+        .view = {.workspace = workspace->work, .home = g_get_home_dir()},
+        .secret_env = json_object(),
+        .context = json_pack("{ss}", "status", "success"),
+    };
+    return &self->site;
+}
+
+static void site_free(Site *self)
+{
+    JxSite *site = &self->site;
+    jx_workspace_free(site->workspace);
+    json_decref(site->secret_env);
+    json_decref(site->context);
+    g_free(site->title);
+    g_free(site->scope);
+    g_free(site->network);
+    g_free(site->node_folder);
+    g_free(self->inner_workspace);
+    jx_ports_free(self->ports);
+    g_clear_pointer(&self->spec, jx_spec_free);
+    g_free(self);
+}
+
+static void settle(Site *self, const GError *error)
+{
+    if (!self->closed)
+        self->ready(error, self->data);
+}
+
+static bool engine_was_used(const JxSite *site)
+{
+    return g_file_test(site->workspace->engine_mark, G_FILE_TEST_EXISTS);
+}
+
+static void set_true(void *flag)
+{
+    *(bool *)flag = true;
+}
+
+/* In the guardian, once we have died. */
+static void sweep_for_the_dead(JxEngine *engine, void *data)
+{
+    const JxSite *site = data;
+    bool swept = !engine || (!site->network && !engine_was_used(site));
+    if (!swept)
+        jx_sweep_scope(engine, site->scope, set_true, &swept);
+    jx_loop_run_until(&swept);
+}
+
+static bool link_docker(const JxSite *site, GError **error)
+{
+    const char *program = jx_agent_settings(site->agent)->program;
+    JX_AUTO_FD int folder = jx_workspace_open(site->workspace, site->workspace->programs, error);
+    return folder >= 0 && (!program || symlinkat(program, folder, "docker") == 0 ||
+                           jx_fail_errno(error, "cannot make the docker link"));
+}
+
+static void open_host(Site *self)
+{
+    JxSite *site = &self->site;
+    g_autofree char *bash = g_find_program_in_path("bash");
+    site->bash_by_default = bash != NULL;
+    g_autoptr(GError) error = NULL;
+    if (link_docker(site, &error))
+        site->session = jx_session_on_host(&error);
+    settle(self, error);
+}
+
+static void on_bash_tried(const JxProcessEnd *end, void *data)
+{
+    Site *self = data;
+    self->site.bash_by_default = end->code == 0;
+    settle(self, NULL);
+}
+
+static void on_container(JxSession *session, const GError *error, void *data)
+{
+    Site *self = data;
+    JxSite *site = &self->site;
+    if (error) {
+        settle(self, error);
+        return;
+    }
+    site->session = session;
+    site->view.container = jx_live_id(self->live);
+    const char *network = jx_json_string(self->spec->request, "HostConfig.NetworkMode");
+    bool named = network && *network && !g_str_equal(network, "default");
+    jx_json_set(site->context, "container.id", json_string(site->view.container));
+    jx_json_set(site->context, "container.network", json_string(named ? network : "bridge"));
+
+    /* Steps that were written for a machine expect bash, where there is one. */
+    static const JxProcessEvents events = {.ended = on_bash_tried};
+    JxSpawn probe = {.argv = (const char *[]){"bash", "-c", ":", NULL}, .merge_output = true};
+    if (self->stands_for_host)
+        jx_process_spawn(session, &probe, &events, self);
+    else
+        settle(self, NULL);
+}
+
+static void open_place(const GError *error, void *data)
+{
+    Site *self = data;
+    JxSite *site = &self->site;
+    if (error) {
+        settle(self, error);
+    } else if (!self->spec) {
+        open_host(self);
+    } else {
+        if (self->stands_for_host)
+            jx_services_add_hosts(self->services, self->spec->request);
+        jx_log_line(site->log, "--- Container: %s", self->spec->image);
+        self->live = jx_live_open(jx_agent_backend(site->agent, NULL), self->spec,
+                                  &jx_container_observer, on_container, self);
+    }
+}
+
+/* All or none, so that two jobs never wait for each other. */
+static bool reserve_ports(Site *self)
+{
+    JxSite *site = &self->site;
+    /* Steps in a job container reach a service by its name, wherever it is published. */
+    bool movable = self->spec && !self->stands_for_host;
+    unsigned taken = self->spec ? jx_ports_reserve(self->ports, self->spec->request, false) : 0;
+    unsigned of_service = taken ? 0 : jx_services_reserve(self->services, self->ports, movable);
+    if (of_service && movable)
+        jx_log_notice(site->log, "another job holds port %u, so a free one is published instead",
+                      of_service);
+    else if (of_service)
+        taken = of_service;
+
+    if (taken)
+        jx_ports_release(self->ports);
+    if (taken && !self->waits_for_port)
+        jx_log_notice(site->log, "waiting for port %u, which another job holds", taken);
+    if (self->waits_for_port != (taken != 0))
+        jx_log_phase(site->log, taken ? JX_PHASE_WAITING : JX_PHASE_PREPARING);
+    self->waits_for_port = taken;
+    return !taken;
+}
+
+static void open_services(void *data)
+{
+    Site *self = data;
+    JxSite *site = &self->site;
+    if (!reserve_ports(self))
+        jx_after(&self->next, PORT_POLL_MS, open_services, self);
+    else if (site->network)
+        jx_services_start(self->services,
+                          jx_docker_backend_engine(jx_agent_backend(site->agent, NULL)), open_place,
+                          self);
+    else
+        open_place(NULL, self);
+}
+
+static bool plan_container(Site *self, const JxSitePlan *plan, GError **error)
+{
+    JxSite *site = &self->site;
+    const JxWorkspace *workspace = site->workspace;
+    if (plan->uses_actions && !jx_node_bundle_folder(&site->node_folder, error))
+        return false;
+    const JxViewMount mounts[G_N_ELEMENTS(self->mounts)] = {
+        {"/__w", workspace->root},          {"/__t", workspace->tools},
+        {"/github/home", workspace->home},  {"/github/workflow", workspace->event_folder},
+        {JX_NODE_MOUNT, site->node_folder},
+    };
+    memcpy(self->mounts, mounts, sizeof mounts);
+    site->view = (JxView){
+        .home = "/github/home",
+        .mounts = self->mounts,
+        .mount_count = G_N_ELEMENTS(mounts) - !site->node_folder,
+    };
+    site->view.workspace = self->inner_workspace = jx_view_inside(&site->view, workspace->work);
+    if (jx_workspace_share(workspace, error))
+        self->spec =
+            jx_step_container_spec(site, plan->container, &site->view, site->secret_env, error);
+    if (!self->spec)
+        g_prefix_error(error, "container: ");
+    return self->spec != NULL;
+}
+
+bool jx_site_open(JxSite *site, const JxSitePlan *plan, JxSiteReady ready, void *data,
+                  GError **error)
+{
+    Site *self = whole(site);
+    self->ready = ready;
+    self->data = data;
+    self->stands_for_host = plan->stands_for_host;
+    self->services = jx_services_new(site, plan->services, error);
+    if (!self->services)
+        return false;
+    /* Steps that were written for a machine look for a service at localhost. */
+    site->step_network = site->network && plan->stands_for_host ? "host" : site->network;
+    if ((plan->container || site->network) && !jx_agent_backend(site->agent, error))
+        return false;
+    if (plan->container && !plan_container(self, plan, error))
+        return false;
+    /* A job container ends by itself when we die. Services and `docker run -d` do not. */
+    if (site->network || !plan->container) {
+        self->guardian = jx_guardian_start(sweep_for_the_dead, site, NULL, error);
+        if (!self->guardian)
+            return false;
+    }
+    jx_after(&self->next, 0, open_services, self);
+    return true;
+}
+
+void jx_site_reclaim(JxSite *site, JxCallback done, void *data)
+{
+    if (site->view.container && geteuid() != 0)
+        jx_session_give_back(site->session, done, data);
+    else
+        jx_after(&whole(site)->next, 0, done, data);
+}
+
+/* Closing goes from the bottom of this file up. */
+
+static void on_removed(const json_t *result, const GError *error, void *data)
+{
+    Site *self = data;
+    if (error)
+        jx_log_notice(self->site.log, "%s", error->message);
+    JxCallback closed = self->closed;
+    void *closed_data = self->data;
+    site_free(self);
+    closed(closed_data);
+}
+
+static bool remove_folder(JxWork *work, void *path, GError **error)
+{
+    return jx_remove_tree(path, error);
+}
+
+static void on_swept(void *data)
+{
+    static const JxChildEvents events = {.done = on_removed};
+    Site *self = data;
+    jx_guardian_dismiss(self->guardian);
+    jx_ports_release(self->ports);
+    jx_child_start(&self->removal, remove_folder, self->site.workspace->root, &events, self);
+}
+
+static void sweep(void *data)
+{
+    Site *self = data;
+    const JxSite *site = &self->site;
+    g_autoptr(GError) error = NULL;
+    bool needed = self->guardian && (site->network || engine_was_used(site));
+    JxBackend *backend = needed ? jx_agent_backend(site->agent, &error) : NULL;
+    if (error)
+        jx_log_notice(site->log, "cannot remove the job's containers: %s", error->message);
+    if (backend)
+        jx_sweep_scope(jx_docker_backend_engine(backend), site->scope, on_swept, self);
+    else
+        on_swept(self);
+}
+
+static void close_services(void *data)
+{
+    Site *self = data;
+    if (!self->live)
+        jx_session_free(self->site.session);
+    if (self->services)
+        jx_services_close(self->services, self->failed, sweep, self);
+    else
+        sweep(self);
+}
+
+void jx_site_close(JxSite *site, bool failed, JxCallback closed, void *data)
+{
+    Site *self = whole(site);
+    self->closed = closed;
+    self->data = data;
+    self->failed = failed;
+    jx_source_clear(&self->next);
+    if (self->live)
+        jx_live_close(self->live, close_services, self);
+    else if (site->session)
+        jx_session_close(site->session, close_services, self);
+    else
+        close_services(self);
+}

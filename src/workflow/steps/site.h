@@ -1,0 +1,50 @@
+/* Where a job's steps run: its scratch folder, its services, and a supervisor on this machine or
+ * in the job's container. No callback is made from inside a call to these functions. */
+#pragma once
+
+#include "base/loop.h"
+#include "workflow/steps/log.h"
+#include "workflow/steps/shared.h"
+#include "workflow/steps/workspace.h"
+
+/* Where a job container finds this machine's node. */
+#define JX_NODE_MOUNT "/__e"
+
+typedef struct {
+    JxAgent *agent;
+    JxLog *log;
+    JxWorkspace *workspace;
+    char *title;
+    char *scope; /* of all that the job makes in the engine */
+
+    /* The rest is known once it is open. */
+    JxSession *session;
+    JxView view;
+    bool bash_by_default;
+    char *network;            /* the job's own, or NULL */
+    const char *step_network; /* for the containers that run steps; NULL for the default one */
+    char *node_folder;        /* what is mounted at JX_NODE_MOUNT, or NULL */
+    json_t *secret_env;       /* the part of container.env that the engine was not told */
+    json_t *context;          /* the job context, with `container` and `services` */
+} JxSite;
+
+typedef struct {
+    json_t *container;    /* the evaluated `container`, as an object; NULL for this machine */
+    bool stands_for_host; /* the job was written for a machine, and -P gave it an image */
+    json_t *services;     /* the evaluated `services` */
+    bool uses_actions;    /* it may need node */
+} JxSitePlan;
+
+typedef void (*JxSiteReady)(const GError *error, void *data);
+
+/* Makes the scratch folder. */
+JxSite *jx_site_new(JxAgent *agent, JxLog *log, const char *title, const json_t *github,
+                    GError **error);
+/* `ready` comes unless it returns false. */
+bool jx_site_open(JxSite *site, const JxSitePlan *plan, JxSiteReady ready, void *data,
+                  GError **error);
+/* Makes what a container has written ours, for work that is done on this machine. */
+void jx_site_reclaim(JxSite *site, JxCallback done, void *data);
+/* At any time; `ready` does not come afterwards. With `failed` it logs what the services wrote.
+ * Calls back when no process, container, network or folder is left, and the site is freed. */
+void jx_site_close(JxSite *site, bool failed, JxCallback closed, void *data);

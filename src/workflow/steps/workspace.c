@@ -1,0 +1,167 @@
+#include "workflow/steps/workspace.h"
+
+#include "base/files.h"
+#include "base/owner.h"
+#include "workflow/steps/shared.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static const int FOLDER_FLAGS = O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC;
+
+static int enter(int parent, const char *name)
+{
+    int fd = openat(parent, name, FOLDER_FLAGS);
+    if (fd < 0 && errno == ENOENT && mkdirat(parent, name, 0755) == 0) {
+        fd = openat(parent, name, FOLDER_FLAGS);
+        fchmod(fd, 0755);
+    }
+    return fd;
+}
+
+int jx_workspace_open(const JxWorkspace *workspace, const char *folder, GError **error)
+{
+    g_autofree char *names = g_strdup(folder + strlen(workspace->root) + 1);
+    char *rest = names;
+    int fd = enter(workspace->root_fd, strsep(&rest, "/"));
+    while (fd >= 0 && rest) {
+        JX_AUTO_FD int parent = fd;
+        fd = enter(parent, strsep(&rest, "/"));
+    }
+    if (fd < 0)
+        jx_fail_errno(error, "cannot open the folder %s", folder);
+    return fd;
+}
+
+bool jx_workspace_write(int folder, const char *name, const char *text, GError **error)
+{
+    JX_AUTO_FD int fd = openat(folder, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    if (fd < 0 || fchmod(fd, 0666) != 0)
+        return jx_fail_errno(error, "cannot make the file %s", name);
+    return jx_write_all(fd, text, strlen(text), name, error);
+}
+
+static bool make_folder(const JxWorkspace *workspace, const char *folder, GError **error)
+{
+    JX_AUTO_FD int fd = jx_workspace_open(workspace, folder, error);
+    return fd >= 0;
+}
+
+static bool write_file(const JxWorkspace *workspace, const char *folder, const char *name,
+                       const char *text, GError **error)
+{
+    JX_AUTO_FD int fd = jx_workspace_open(workspace, folder, error);
+    return fd >= 0 && jx_workspace_write(fd, name, text, error);
+}
+
+/* The last part of OWNER/REPO, if it can name a folder. */
+static const char *repository_name(const json_t *github)
+{
+    const char *repository = jx_json_string(github, "repository");
+    const char *slash = repository ? strrchr(repository, '/') : NULL;
+    return slash && slash[1 + strspn(slash + 1, ".")] ? slash + 1 : "workspace";
+}
+
+static void lay_out(JxWorkspace *workspace, const char *name)
+{
+    const char *root = workspace->root;
+    workspace->work = g_build_filename(root, name, name, NULL);
+    workspace->temp = g_build_filename(root, "_temp", NULL);
+    workspace->command_files = g_build_filename(workspace->temp, "_runner_file_commands", NULL);
+    workspace->home = g_build_filename(root, "_github_home", NULL);
+    workspace->event_folder = g_build_filename(root, "_github_workflow", NULL);
+    workspace->event = g_build_filename(workspace->event_folder, "event.json", NULL);
+    workspace->programs = g_build_filename(root, "_programs", NULL);
+    workspace->engine_mark = g_build_filename(root, "_engine_used", NULL);
+}
+
+static bool fill(JxWorkspace *workspace, const json_t *event, GError **error)
+{
+    workspace->root_fd = open(workspace->root, FOLDER_FLAGS);
+    if (workspace->root_fd < 0)
+        return jx_fail_errno(error, "cannot open the folder %s", workspace->root);
+    g_autofree char *payload = event ? jx_json_dump(event, JSON_INDENT(2)) : g_strdup("{}");
+    return make_folder(workspace, workspace->work, error) &&
+           make_folder(workspace, workspace->command_files, error) &&
+           write_file(workspace, workspace->event_folder, "event.json", payload, error);
+}
+
+JxWorkspace *jx_workspace_new(const json_t *github, GError **error)
+{
+    g_autoptr(JxWorkspace) workspace = g_new0(JxWorkspace, 1);
+    workspace->root_fd = -1;
+    workspace->tools = jx_agent_lasting_folder("tools", error);
+    workspace->root = workspace->tools ? jx_scratch_folder("job", error) : NULL;
+    if (!workspace->root)
+        return NULL;
+    lay_out(workspace, repository_name(github));
+    if (fill(workspace, json_object_get(github, "event"), error))
+        return g_steal_pointer(&workspace);
+    jx_remove_tree(workspace->root, NULL);
+    return NULL;
+}
+
+void jx_workspace_free(JxWorkspace *workspace)
+{
+    if (!workspace)
+        return;
+    jx_close(&workspace->root_fd);
+    g_free(workspace->root);
+    g_free(workspace->work);
+    g_free(workspace->temp);
+    g_free(workspace->command_files);
+    g_free(workspace->home);
+    g_free(workspace->event_folder);
+    g_free(workspace->event);
+    g_free(workspace->tools);
+    g_free(workspace->programs);
+    g_free(workspace->engine_mark);
+    g_free(workspace);
+}
+
+bool jx_workspace_share(const JxWorkspace *workspace, GError **error)
+{
+    if (g_file_test(workspace->home, G_FILE_TEST_EXISTS))
+        return true;
+    /* The checkout is ours, and git refuses a repository that another user owns. */
+    if (!write_file(workspace, workspace->home, ".gitconfig", "[safe]\n\tdirectory = *\n", error))
+        return false;
+    /* The private folder above the root keeps this machine's other users out. */
+    const char *folders[] = {workspace->work, workspace->temp, workspace->home};
+    for (size_t i = 0; i < G_N_ELEMENTS(folders); i++) {
+        JX_AUTO_FD int fd = jx_workspace_open(workspace, folders[i], error);
+        if (fd < 0)
+            return false;
+        if (fchmod(fd, 0777) != 0)
+            return jx_fail_errno(error, "cannot open %s to the container's user", folders[i]);
+    }
+    return true;
+}
+
+/* The deepest mount wins. */
+static char *translate(const JxView *view, const char *path, bool inwards)
+{
+    const char *best_from = "", *best_to = "";
+    for (size_t i = 0; i < view->mount_count; i++) {
+        const JxViewMount *mount = &view->mounts[i];
+        const char *from = inwards ? mount->outside : mount->inside;
+        if (jx_path_within(path, from) && strlen(from) > strlen(best_from)) {
+            best_from = from;
+            best_to = inwards ? mount->inside : mount->outside;
+        }
+    }
+    return g_strconcat(best_to, path + strlen(best_from), NULL);
+}
+
+char *jx_view_inside(const JxView *view, const char *path)
+{
+    return translate(view, path, true);
+}
+
+char *jx_view_outside(const JxView *view, const char *path)
+{
+    return translate(view, path, false);
+}

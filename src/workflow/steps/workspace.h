@@ -1,0 +1,37 @@
+/* A job's scratch folder, laid out as a runner's work folder is. A container may change anything
+ * in it, so the files that we write and read there are reached without following a link. */
+#pragma once
+
+#include "base/json.h"
+#include "workflow/builtin/view.h"
+
+/* Paths on this machine. */
+typedef struct {
+    char *root;
+    char *work; /* GITHUB_WORKSPACE */
+    char *temp, *command_files;
+    char *home;                 /* a container's HOME */
+    char *event_folder, *event; /* the payload */
+    char *tools;                /* the tool cache, which is not below the root */
+    char *programs;             /* for the `docker` link; not made here */
+    char *engine_mark;          /* exists once the job has made something in the engine */
+    int root_fd;
+} JxWorkspace;
+
+JxWorkspace *jx_workspace_new(const json_t *github, GError **error);
+/* Leaves the folder where it is. Accepts NULL. */
+void jx_workspace_free(JxWorkspace *workspace);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(JxWorkspace, jx_workspace_free)
+/* Lets a container work here, whichever user it runs as. */
+bool jx_workspace_share(const JxWorkspace *workspace, GError **error);
+
+/* A descriptor of `folder`, which is below the root, or -1. It is made again if a step has removed
+ * it. */
+int jx_workspace_open(const JxWorkspace *workspace, const char *folder, GError **error);
+/* A new file in such a folder, which a container's user can read and write. */
+bool jx_workspace_write(int folder, const char *name, const char *text, GError **error);
+
+/* A copy of `path` as the view's steps see it, and the reverse. One that is below none of the
+ * mounts stays as it is. */
+char *jx_view_inside(const JxView *view, const char *path);
+char *jx_view_outside(const JxView *view, const char *path);

@@ -2,6 +2,7 @@
 #include "workflow/steps/loader.h"
 
 #include "base/text.h"
+#include "workflow/steps/environment.h"
 
 static bool is_docker(const JxStep *step)
 {
@@ -105,6 +106,7 @@ static void stop_body(void *data)
 
 static void run_composite(JxStep *step)
 {
+    jx_site_publish(jx_step_site(step), step->body->contexts);
     json_object_set(step->body->contexts, "inputs", step->inputs);
     step->interrupt = stop_body;
     step->work = step;

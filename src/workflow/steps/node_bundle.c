@@ -2,7 +2,7 @@
 
 #include "workflow/steps/site.h"
 
-#include <stdlib.h>
+#include <stdint.h>
 #include <sys/stat.h>
 
 #define LOADER JX_NODE_MOUNT "/lib/loader"

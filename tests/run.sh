@@ -12,7 +12,7 @@ cd "$root"
 
 packages=("${BUILD_PACKAGES[@]}" "${ENGINE_PACKAGES[@]}" libcmocka-dev dpkg-dev git time
   python3-pytest python3-pytest-timeout python3-pytest-xdist python3-yaml
-  npm redis-server strace)
+  groff-base npm redis-server strace zsh)
 tools=(peers actions)
 [[ ${1-} != --lint ]] || packages+=(clang-format clang-tidy shellcheck flake8 mypy)
 install_missing "${packages[@]}"

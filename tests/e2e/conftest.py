@@ -8,7 +8,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from support import BUILD, BUSYBOX, ROOT, TOOLS, Engine, Program, unavailable, write_files
+from support import BUILD, BUSYBOX, DATA, TOOLS, Engine, Program, unavailable, write_files
 from support.programs import home_variables
 
 ENGINE_FOLDER = os.environ.get("JOBEXEC_TEST_ENGINE")
@@ -41,10 +41,9 @@ def engine():
 @pytest.fixture(scope="session")
 def data():
     """The folder of real workflows and expression cases, which is kept beside the checkout."""
-    folder = ROOT.parent / "shared/data"
-    if not folder.is_dir():
-        pytest.skip(f"no test data in {folder}")
-    return folder
+    if not DATA.is_dir():
+        pytest.skip(f"no test data in {DATA}")
+    return DATA
 
 
 @pytest.fixture

@@ -13,13 +13,14 @@ from .engine import (
     Engine,
     EngineError,
 )
-from .files import BUILD, ROOT, TOOLS, write_files
+from .files import BUILD, DATA, ROOT, TOOLS, write_files
 from .programs import OTHER_USER, USER, Process, Program, Result, Terminal, give_to
 from .waiting import unavailable, wait_until
 
 __all__ = [
     "BUILD",
     "BUSYBOX",
+    "DATA",
     "GAUDI_IMAGE",
     "GIT_IMAGE",
     "OTHER_USER",

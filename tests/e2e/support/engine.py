@@ -7,6 +7,7 @@ import json
 import socket
 import tarfile
 from pathlib import Path
+from typing import Any
 from urllib.parse import urlencode
 
 BUSYBOX = "jobexec-busybox"  # busybox and bash; users root and tester (1000); CMD sh
@@ -24,7 +25,7 @@ PASSWORD = "correct-horse"
 
 
 class EngineError(Exception):
-    def __init__(self, status, message):
+    def __init__(self, status: int, message: str) -> None:
         super().__init__(f"{status}: {message}")
         self.status = status
 
@@ -32,7 +33,7 @@ class EngineError(Exception):
 class Engine:
     tcp_host = "tcp://127.0.0.1:2375"
 
-    def __init__(self, folder):
+    def __init__(self, folder: Path | str) -> None:
         self.folder = Path(folder)
         self.kind = (self.folder / "kind").read_text().strip()  # docker, docker26 or podman
         self.socket = self.folder / "docker.sock"
@@ -43,7 +44,9 @@ class Engine:
             "DOCKER_CERT_PATH": str(self.folder / "certs/client"),
         }
 
-    def request(self, method, path, body=None, headers=None, **query):
+    def request(
+        self, method: str, path: str, body: Any = None, headers: Any = None, **query: Any
+    ) -> Any:
         """Returns the reply, parsed if it is one JSON value. Raises EngineError from status 400."""
         headers = dict(headers or {})
         if isinstance(body, dict):
@@ -65,13 +68,13 @@ class Engine:
         except ValueError:
             return reply
 
-    def get(self, path, **query):
+    def get(self, path: str, **query: Any) -> Any:
         return self.request("GET", path, **query)
 
-    def post(self, path, body=None, **query):
+    def post(self, path: str, body: Any = None, **query: Any) -> Any:
         return self.request("POST", path, body, **query)
 
-    def delete(self, path, **query):
+    def delete(self, path: str, **query: Any) -> Any:
         return self.request("DELETE", path, **query)
 
     def _find(self, path):
@@ -90,7 +93,7 @@ class Engine:
         """What `docker image inspect` prints, or None when there is no such image."""
         return self._find(f"/images/{name}/json")
 
-    def containers(self, **filters):
+    def containers(self, **filters: str) -> Any:
         """Containers in any state: containers(label="test=x", status="running")."""
         return self.get("/containers/json", all=1, filters={k: [v] for k, v in filters.items()})
 
@@ -118,7 +121,7 @@ class Engine:
         headers = {"Content-Type": "application/x-tar"}
         self._stream("/build", context.getvalue(), headers, t=tag, forcerm=1, networkmode="host")
 
-    def publish(self, image, name):
+    def publish(self, image: str, name: str) -> str:
         """Pushes `image` as `name` (REGISTRY/... or PRIVATE_REGISTRY/...), and drops that tag."""
         repository, tag = name.rsplit(":", 1) if ":" in name.split("/")[-1] else (name, "latest")
         login = json.dumps({"username": USERNAME, "password": PASSWORD})

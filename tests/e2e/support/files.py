@@ -2,15 +2,17 @@
 
 import os
 import textwrap
+from collections.abc import Mapping
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[3]
 BUILD = Path(os.environ.get("JOBEXEC_TEST_BUILD", ROOT / "build-test")).resolve()
+DATA = ROOT.parent / "shared/data"
 # Where docker/tools.sh puts the programs that Debian does not package.
 TOOLS = Path(os.environ.get("JOBEXEC_TEST_TOOLS", "/var/cache/jobexec-tests"))
 
 
-def write_files(folder, files):
+def write_files(folder: Path | str, files: Mapping[str, str | bytes]) -> Path:
     """Writes {relative path: text or bytes}. Text is dedented; a script (#!) is executable."""
     for name, content in files.items():
         if isinstance(content, str):

@@ -1,0 +1,63 @@
+"""Independent processes that share eight simulated Gaudi cards."""
+
+import re
+import time
+from collections.abc import Iterator
+from itertools import pairwise
+
+from cards import Machine
+from figures import Bound, Figure
+from harness import Bench, Words, require
+from support import BUSYBOX
+
+
+def on_cards(bench: Bench, count: int, script: str) -> Words:
+    options = [f"--accel=habana:{count}", "--image", BUSYBOX]
+    return [bench.jobexec, "run", *options, "--", "bash", "-c", script]
+
+
+def shared_cards(bench: Bench) -> Iterator[Figure]:
+    """32 one-card jobs of 2 s, from 32 processes, on 8 cards."""
+    Machine(bench.folder).habana()
+    count, seconds = (16, 1) if bench.quick else (32, 2)
+    script = f"a=$EPOCHREALTIME; sleep {seconds}; echo on $HABANA_VISIBLE_DEVICES $a $EPOCHREALTIME"
+
+    def contender() -> float:
+        begin = time.perf_counter()
+        processes = [bench.start(on_cards(bench, 1, script)) for _ in range(count)]
+        output = "".join(process.communicate()[0] for process in processes)
+        elapsed = time.perf_counter() - begin
+        uses = sorted(re.findall(r"^on (\d) (\S+) (\S+)$", output, re.MULTILINE))
+        require(len(uses) == count, f"not every job ran:\n{output[-2000:]}")
+        require(all(a[0] != b[0] or a[2] <= b[1] for a, b in pairwise(uses)), "a card was shared")
+        return elapsed
+
+    ideal = count / 8 * seconds
+    what = f"{count} one-card jobs of {seconds} s on 8 cards, over the ideal {ideal:g} s"
+    yield Bound(what, bench.medians(3, contender)[0] / ideal, 1.15, "x")
+
+
+def handover(bench: Bench) -> Iterator[Figure]:
+    """How soon a waiting job starts once the cards are released."""
+    Machine(bench.folder).habana()
+    go = bench.workspace / "go"
+    hold = "echo holding; until [ -e go ]; do sleep 0.05; done"
+
+    def contender() -> float:
+        go.unlink(missing_ok=True)
+        with bench.start(on_cards(bench, 8, hold)) as holder:
+            require(holder.stdout and "holding\n" in holder.stdout, "the first job did not start")
+            waiter = bench.start(on_cards(bench, 8, "echo at $EPOCHREALTIME"))
+            time.sleep(0.5)
+            go.touch()
+            holder.wait()
+            released = time.time()
+        started = re.findall(r"^at (\S+)$", waiter.communicate()[0], re.MULTILINE)
+        require(started, "the waiting job did not start")
+        return float(started[0]) - released
+
+    what = "From a holder's exit to the first instruction of the job that waited"
+    yield Bound(what, bench.medians(9, contender)[0], 0.1)
+
+
+CASES = [shared_cards, handover]

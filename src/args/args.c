@@ -58,8 +58,8 @@ static Match find(const Scanner *scanner, const char *name, char letter)
 static bool refuse(const JxSyntax *syntax, const char *flag, const char *hint, GError **error)
 {
     if (syntax->unsupported && g_strv_contains(syntax->unsupported, flag))
-        return jx_fail(error, JX_ERROR_DENIED, "jobexec does not support Docker's option '%s'%s",
-                       flag, hint);
+        return jx_fail(error, JX_ERROR_DENIED, "Docker's option '%s' is not supported%s", flag,
+                       hint);
     return jx_fail(error, JX_ERROR_INVALID, "unknown option '%s'%s", flag, hint);
 }
 

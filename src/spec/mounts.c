@@ -32,11 +32,16 @@ char *jx_mount_target(const char *path, GError **error)
 }
 
 /* As in Docker, a path is relative only if it starts with a dot. */
-static char *absolute_source(const JxSpec *spec, const char *source)
+static char *absolute_source(const JxSpec *spec, const char *source, GError **error)
 {
     if (*source != '.')
         return g_strdup(source);
-    return g_canonicalize_filename(source, spec->draft->lint ? "/" : NULL);
+    if (!spec->draft->folder && !spec->draft->lint) {
+        jx_fail(error, JX_ERROR_INVALID, "the current directory no longer exists");
+        return NULL;
+    }
+    g_autofree char *path = g_canonicalize_filename(source, spec->draft->lint ? "/" : NULL);
+    return jx_check_utf8(path, error) ? g_steal_pointer(&path) : NULL;
 }
 
 /* Takes over mount.value. Its strings are copied. */
@@ -87,13 +92,15 @@ JX_SETTER(jx_add_volume)
                    error);
     if (!*first)
         return jx_invalid(error, value, "SOURCE:DEST: the source is empty; is a variable unset?");
-    g_autofree char *source = absolute_source(spec, first);
+    g_autofree char *source = absolute_source(spec, first, error);
+    if (!source)
+        return false;
     if (*source != '/' && (strchr(source, '/') || *source == '~'))
         return jx_invalid(error, first,
                           "a volume's name; a path of the host starts with '/' or './'");
     const char *modes = jx_cut(target, ':');
     bool read_only = false;
-    if (!jx_check_utf8(source, error) || (modes && !read_modes(modes, &read_only, error)))
+    if (modes && !read_modes(modes, &read_only, error))
         return false;
     g_autofree char *bind = g_strconcat(source, value + strlen(first), NULL);
     return add(spec,
@@ -243,8 +250,8 @@ JX_SETTER(jx_add_mount)
     if (!read_mount(value, mount, error))
         return false;
     const char *given = jx_json_string(mount, "Source");
-    g_autofree char *source = absolute_source(spec, given ? given : "");
-    if (!jx_check_utf8(source, error))
+    g_autofree char *source = absolute_source(spec, given ? given : "", error);
+    if (!source)
         return false;
     if (given)
         json_object_set_new(mount, "Source", json_string(source));

@@ -194,7 +194,8 @@ bool jx_finish_workspace(JxSpec *spec, GError **error)
     if (!choose_workspace(spec, error))
         return false;
     const char *start = jx_json_string(spec->request, "WorkingDir");
-    if (start && *start && *start != '/') {
+    bool form_is_known = spec->image != NULL; /* not so for a lint spec that lacks one */
+    if (form_is_known && start && *start && *start != '/') {
         jx_invalid(error, start, "an absolute path, and there is no workspace for it to lie in");
         g_prefix_error(error, "--workdir: ");
         return false;

@@ -283,4 +283,4 @@ def test_every_shared_option_is_compared(docker, jobexec):
     for name in dockers - {name for _, name in ours} - {"--help"}:
         refusal = jobexec("run", name, "x", BUSYBOX)
         assert refusal.returncode == 125
-        assert f"does not support Docker's option '{name}'" in refusal.err
+        assert f"'{name}' is not supported" in refusal.err

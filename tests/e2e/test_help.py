@@ -28,7 +28,7 @@ def test_each_command_has_help_that_fits_and_an_example(jobexec):
         (["rnu"], "jobexec: unknown command 'rnu'; did you mean 'run'?"),
         (["devices", "--jsno"], "jobexec: unknown option '--jsno'; did you mean '--json'?"),
         (["run", "--image"], "jobexec: --image needs a value"),
-        (["run", "-a", "stdout", "x"], "jobexec: jobexec does not support Docker's option '-a'"),
+        (["run", "-a", "stdout", "x"], "jobexec: Docker's option '-a' is not supported"),
     ],
 )
 def test_bad_usage(jobexec, words, message):

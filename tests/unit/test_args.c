@@ -62,7 +62,7 @@ static void refuses_by_name_and_quotes_no_value(void **state)
 {
     assert_scans("--netwrok=hunter2", true,
                  "unknown option '--netwrok'; did you mean '--network'?");
-    assert_scans("--link db", true, "jobexec does not support Docker's option '--link'");
+    assert_scans("--link db", true, "Docker's option '--link' is not supported");
     assert_scans("-network=x", true, "unknown option '-network'; did you mean '--network'?");
     assert_scans("-dx", true, "unknown option '-x'");
     assert_scans("-E x", true, "unknown option '-E'");

@@ -150,6 +150,15 @@ static void never_mounts_home_or_the_root_unasked(void **state)
     enter("work");
 }
 
+static void a_removed_folder_is_not_the_root(void **state)
+{
+    enter("gone");
+    assert_int_equal(rmdir("../gone"), 0);
+    assert_refused("--image img", "no longer exists");
+    assert_refused("-v .:/w img", "no longer exists");
+    enter("work");
+}
+
 static void settles_removal(void **state)
 {
     static const struct {
@@ -246,7 +255,7 @@ static void refuses_with_the_cause(void **state)
         {"-e A=1", "no image"},
         {"img:latest:latest", "img:latest:latest"},
         {"--shm-sze 1g img", "did you mean '--shm-size'"},
-        {"--blkio-weight 10 img", "does not support Docker's option '--blkio-weight'"},
+        {"--blkio-weight 10 img", "'--blkio-weight' is not supported"},
         {"--accel habanna img", "--accel: "},
         {"--seccomp-allow mbind,mbnid img", "mbnid"},
         {"--timeout soon img", "--timeout: 'soon' is not a duration"},
@@ -282,11 +291,11 @@ static void refuses_with_the_cause(void **state)
 
 static void lint_reads_no_file_and_no_variable(void **state)
 {
-    g_autoptr(JxSpec) spec =
-        build_on(jx_spec_new_lint(),
-                 "--env-file absent --secret UNSET --secret-file absent --workspace absent "
-                 "--security-opt seccomp=absent --namespace n",
-                 NULL);
+    g_autoptr(JxSpec) spec = build_on(
+        jx_spec_new_lint(),
+        "--workspace absent;--no-workspace --env-file absent --secret UNSET --secret-file absent "
+        "--security-opt seccomp=absent --namespace n -w sub",
+        NULL);
     assert_non_null(spec);
     assert_null(build_on(jx_spec_new_lint(), "--memory lots", NULL));
 }
@@ -323,7 +332,8 @@ static void survives_random_options(void **state)
             const char *name =
                 names[g_rand_int_range(random, 0, (int)g_strv_length((char **)names))];
             g_autoptr(GError) error = NULL;
-            assert_int_equal(jx_spec_set(spec, name, value->str, &error), error == NULL);
+            bool accepted = jx_spec_set(spec, name, value->str, &error);
+            assert_int_equal(accepted, error == NULL);
         }
         g_autoptr(JxSpec) copy = jx_spec_copy(spec);
         bool valid = jx_spec_finish(spec, NULL);
@@ -341,6 +351,7 @@ int main(void)
         cmocka_unit_test(reads_both_forms),
         cmocka_unit_test(finds_the_workspace),
         cmocka_unit_test(never_mounts_home_or_the_root_unasked),
+        cmocka_unit_test(a_removed_folder_is_not_the_root),
         cmocka_unit_test(settles_removal),
         cmocka_unit_test(a_copy_overrides_its_defaults),
         cmocka_unit_test(takes_gpu_lists_without_inner_quotes),

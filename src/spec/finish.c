@@ -26,29 +26,38 @@ static bool settle_removal(JxSpec *spec, GError **error)
     return true;
 }
 
-static bool check_detach(const JxSpec *spec, GError **error)
+static bool check_watching(const JxSpec *spec, GError **error)
 {
-    const char *watched = spec->timeout_ms        ? "--timeout"
-                          : spec->idle_timeout_ms ? "--idle-timeout"
-                          : spec->retries         ? "--retries"
-                                                  : NULL;
-    return !spec->detach || !watched ||
-           refuse_pair(error, watched, "--detach", "nobody stays to watch the job");
+    const char *unwatched = "nobody stays to watch the job";
+    if (spec->detach && spec->timeout_ms)
+        return refuse_pair(error, "--timeout", "--detach", unwatched);
+    if (spec->detach && spec->idle_timeout_ms)
+        return refuse_pair(error, "--idle-timeout", "--detach", unwatched);
+    if (spec->detach && spec->retries)
+        return refuse_pair(error, "--retries", "--detach", unwatched);
+    if (spec->interactive && spec->retries)
+        return refuse_pair(error, "--retries", "--interactive", "the input cannot be read twice");
+    return true;
 }
 
-/* Secrets travel through the supervisor, which these options do without. */
+/* The option that does without the supervisor, or NULL. */
+static const char *plain_option(const JxSpec *spec)
+{
+    if (spec->detach)
+        return "--detach";
+    if (jx_spec_given(spec, "init") && !jx_json_true(spec->request, "HostConfig.Init"))
+        return "--init=false";
+    if (jx_spec_given(spec, "log-driver"))
+        return "--log-driver";
+    return restarts(spec) ? "--restart" : NULL;
+}
+
+/* Secrets travel through the supervisor. */
 static bool check_secrets(const JxSpec *spec, GError **error)
 {
-    if (!jx_spec_given(spec, "secret") && !jx_spec_given(spec, "secret-file"))
-        return true;
-    const char *plain = spec->detach ? "--detach"
-                        : json_is_false(jx_json_at(spec->request, "HostConfig.Init"))
-                            ? "--init=false"
-                        : jx_spec_given(spec, "log-driver") ? "--log-driver"
-                        : restarts(spec)                    ? "--restart"
-                                                            : NULL;
-    return !plain ||
-           refuse_pair(error, "--secret", plain,
+    bool has_secrets = jx_spec_given(spec, "secret") || jx_spec_given(spec, "secret-file");
+    return !has_secrets || !plain_option(spec) ||
+           refuse_pair(error, "--secret", plain_option(spec),
                        "the engine would see the secret; use --env if that is acceptable");
 }
 
@@ -121,7 +130,7 @@ static bool settle_image(JxSpec *spec, GError **error)
 
 bool jx_spec_finish(JxSpec *spec, GError **error)
 {
-    if (!settle_image(spec, error) || !check_cluster(spec, error) || !check_detach(spec, error) ||
+    if (!settle_image(spec, error) || !check_cluster(spec, error) || !check_watching(spec, error) ||
         !check_secrets(spec, error) || !check_content_trust(spec, error) ||
         !check_logging(spec, error) || !settle_removal(spec, error) ||
         !settle_health(spec, error) || !jx_finish_networks(spec, error))

@@ -263,6 +263,7 @@ static void refuses_with_the_cause(void **state)
         {"--keep --rm img", "--keep cannot be used with --rm"},
         {"--rm --restart always img", "--restart cannot"},
         {"-d --timeout 1m img", "--timeout cannot be used with --detach"},
+        {"-i --retries 1 img", "--retries cannot be used with --interactive"},
         {"--secret UNSET img", "UNSET is not set"},
         {"--secret A=1 -d img", "--secret cannot be used with --detach"},
         {"--secret A=1 --init=false img", "--init=false"},

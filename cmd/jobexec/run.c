@@ -1,3 +1,254 @@
 #include "command.h"
+#include "console.h"
 
-const JxCommand jx_command_run = {.name = "run"};
+#include "base/loop.h"
+#include "cluster/cluster.h"
+#include "engine/pull_view.h"
+#include "job/claim.h"
+#include "job/docker.h"
+#include "job/job.h"
+#include "job/sweep.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <stdio.h>
+#include <unistd.h>
+
+enum {
+    /* An engine that hangs must not keep a cancelled client. Its exit is safe at any moment. */
+    CLEAN_UP_MS = 15000,
+    KILLED_CLEAN_UP_MS = 6000,
+};
+
+typedef struct {
+    JxConsole *console;
+    JxPullView *pulls;
+    JxRawMode *raw_mode;
+    JxJob *job;
+    JxSource *escape;
+    bool quiet, wants_raw_mode, pulling;
+    gint64 grace_ms;
+    int cancel_signal;
+    int exit_code;
+    bool stopped, done;
+} Run;
+
+/* The first of the caller's streams that is a terminal gives the size. */
+static JxWindow caller_window(void)
+{
+    return jx_terminal_window(isatty(STDOUT_FILENO) ? STDOUT_FILENO : STDIN_FILENO);
+}
+
+static void on_output(JxStream stream, const char *bytes, size_t length, void *data)
+{
+    const Run *run = data;
+    jx_console_write(run->console, stream, bytes, length);
+}
+
+static void on_notice(const char *text, void *data)
+{
+    const Run *run = data;
+    if (run->pulling)
+        jx_pull_view_notice(run->pulls, text);
+    else
+        jx_console_notice(run->console, text);
+}
+
+static void on_phase(JxPhase phase, void *data)
+{
+    Run *run = data;
+    g_clear_pointer(&run->raw_mode, jx_raw_mode_free);
+    if (phase == JX_PHASE_RUNNING && run->wants_raw_mode)
+        run->raw_mode = jx_raw_mode_new(STDIN_FILENO);
+}
+
+static void on_pull(const JxPullProgress *progress, void *data)
+{
+    Run *run = data;
+    if (run->quiet)
+        return;
+    if (!run->pulls)
+        run->pulls = jx_pull_view_new(jx_console_sink(run->console, JX_STDERR), STDERR_FILENO);
+    run->pulling = progress->stage == JX_PULL_STARTED || progress->stage == JX_PULL_MOVED;
+    jx_pull_view_update(run->pulls, progress);
+}
+
+static void on_done(const JxJobResult *result, void *data)
+{
+    Run *run = data;
+    run->job = NULL;
+    g_clear_pointer(&run->raw_mode, jx_raw_mode_free);
+    g_clear_pointer(&run->pulls, jx_pull_view_free);
+    run->exit_code = result->exit_code;
+    run->stopped = result->cancelled || result->timed_out || run->cancel_signal;
+    run->done = true;
+    /* As in any pipeline, a reader that leaves needs no comment. */
+    if (result->cancelled && run->cancel_signal == SIGPIPE)
+        return;
+    if (result->reason)
+        jx_console_notice(run->console, result->reason);
+    g_autofree char *plain = g_strdup_printf("the job failed with exit code %d", result->exit_code);
+    if (result->exit_code && !result->cancelled)
+        jx_console_annotate(run->console, result->reason ? result->reason : plain);
+}
+
+static void escape(void *data)
+{
+    Run *run = data;
+    jx_raw_mode_free(run->raw_mode);
+    jx_console_notice(run->console, "the engine does not answer; leaving the clean-up behind");
+    _exit(run->done ? run->exit_code : JX_EXIT_SIGNAL + run->cancel_signal);
+}
+
+static void on_cancel(int signal, void *data)
+{
+    Run *run = data;
+    if (run->cancel_signal || !run->job)
+        jx_after(&run->escape, KILLED_CLEAN_UP_MS, escape, run);
+    else if (run->grace_ms >= 0)
+        jx_after(&run->escape, run->grace_ms + CLEAN_UP_MS, escape, run);
+    if (!run->cancel_signal)
+        run->cancel_signal = signal;
+    if (run->job)
+        jx_job_cancel(run->job, signal);
+}
+
+static void on_pause(bool paused, void *data)
+{
+    const Run *run = data;
+    if (run->job)
+        jx_job_pause(run->job, paused);
+}
+
+static void on_signal(int signal, void *data)
+{
+    const Run *run = data;
+    if (run->job && signal == SIGWINCH)
+        jx_job_resize(run->job, caller_window());
+    else if (run->job)
+        jx_job_signal(run->job, signal);
+}
+
+static void give_notices(Run *run, const JxSpec *spec)
+{
+    for (guint i = 0; i < spec->notices->len; i++)
+        on_notice(spec->notices->pdata[i], run);
+    g_autoptr(GPtrArray) missing = jx_spec_missing_sources(spec);
+    for (guint i = 0; i < missing->len; i++) {
+        g_autofree char *text = g_strdup_printf(
+            "-v: %s does not exist here; if the engine lacks it too, it creates an empty folder",
+            (const char *)missing->pdata[i]);
+        on_notice(text, run);
+    }
+}
+
+static int run_job(JxBackend *backend, JxSpec *spec)
+{
+    Run run = {.quiet = spec->quiet,
+               .wants_raw_mode = spec->tty && spec->interactive && !spec->detach,
+               .grace_ms = spec->stop_timeout_ms};
+    run.console = jx_console_new(&(JxConsoleEvents){on_cancel, on_pause, on_signal}, &run);
+    spec->merge_output = jx_console_is_merged(run.console);
+    if (isatty(STDOUT_FILENO) || isatty(STDIN_FILENO))
+        spec->window = caller_window();
+    give_notices(&run, spec);
+
+    g_autoptr(JxMasker) masker = jx_masker_new();
+    JxObserver observer = {
+        .output = on_output, .notice = on_notice, .phase = on_phase, .pull = on_pull};
+    run.job = jx_job_start(backend, spec, masker, &observer, on_done, &run);
+    jx_loop_run_until(&run.done);
+
+    bool closed = false;
+    backend->close(backend, jx_set_flag, &closed);
+    jx_loop_run_until(&closed);
+    jx_source_clear(&run.escape);
+    return jx_console_finish(run.console, run.exit_code, run.stopped);
+}
+
+static json_t *docker_request(const JxSpec *spec, GError **error)
+{
+    g_autoptr(JxEngine) engine = jx_engine_new(error);
+    json_auto_t *request = json_deep_copy(spec->request);
+    if (!engine || !jx_claim_preview(spec, request, error))
+        return NULL;
+    jx_engine_add_proxies(engine, request);
+    return json_incref(request);
+}
+
+/* Value by value, since a secret such as "true" must not break the syntax. */
+static void mask_strings(json_t *value, JxMasker *masker)
+{
+    if (json_is_string(value)) {
+        g_autofree char *masked = jx_masker_apply(masker, json_string_value(value));
+        json_string_set_nocheck(value, masked);
+    }
+    for (size_t i = 0; i < json_array_size(value); i++)
+        mask_strings(json_array_get(value, i), masker);
+    for (void *at = json_object_iter(value); at; at = json_object_iter_next(value, at))
+        mask_strings(json_object_iter_value(at), masker);
+}
+
+static int print_request(const JxSpec *spec, GError **error)
+{
+    json_auto_t *request =
+        spec->cluster.context ? jx_cluster_manifest(spec, error) : docker_request(spec, error);
+    if (!request)
+        return JX_EXIT_FAILURE;
+    g_autoptr(JxMasker) masker = jx_masker_new();
+    jx_job_mask_secrets(spec, masker);
+    mask_strings(request, masker);
+    g_autofree char *text = jx_json_dump(request, JSON_INDENT(2));
+    if (puts(text) < 0 || fflush(stdout) != 0) {
+        jx_fail_errno(error, "cannot write the request");
+        return JX_EXIT_FAILURE;
+    }
+    return 0;
+}
+
+static JxBackend *open_backend(const JxSpec *spec, GError **error)
+{
+    if (spec->cluster.context)
+        return jx_cluster_check(spec, error) ? jx_cluster_backend_new(spec, false, error) : NULL;
+    JxBackend *backend = jx_docker_backend_new(error);
+    /* A script that calls us as `docker` may go on with `docker rmi`. */
+    if (backend && !g_str_equal(program_invocation_short_name, "docker"))
+        jx_docker_backend_hurry(backend);
+    return backend;
+}
+
+static int run(const JxArguments *arguments, GError **error)
+{
+    g_autoptr(JxSpec) spec = jx_spec_new();
+    if (!jx_spec_set_options(spec, arguments->job_options, error) ||
+        !jx_spec_set_operands(spec, (const char *const *)arguments->operands, error) ||
+        !jx_spec_finish(spec, error))
+        return JX_EXIT_FAILURE;
+    if (spec->dry_run)
+        return print_request(spec, error);
+    if (spec->tty && spec->interactive && !spec->detach && !isatty(STDIN_FILENO)) {
+        jx_fail(error, JX_ERROR_INVALID, "-it: the input device is not a TTY; leave out -i or -t");
+        return JX_EXIT_FAILURE;
+    }
+    const char *scope = g_getenv(JX_SCOPE_VARIABLE);
+    spec->scope = scope && *scope ? g_strdup(scope) : NULL;
+    JxBackend *backend = open_backend(spec, error);
+    return backend ? run_job(backend, g_steal_pointer(&spec)) : JX_EXIT_FAILURE;
+}
+
+const JxCommand jx_command_run = {
+    .name = "run",
+    .summary = "Run one job in a container",
+    .usage = "run [OPTIONS] --image IMAGE [--] [COMMAND...]\n"
+             "run [OPTIONS] IMAGE [COMMAND...]",
+    .description = "The first form mounts the current directory at /workspace and starts there. "
+                   "The second is docker run's, and mounts only what it is told. The job ends "
+                   "with its caller, and its container is removed unless it has --keep, or a "
+                   "--name, --cidfile or -d and no --rm. The exit code is the job's; 124 after a "
+                   "time-out; 125 when jobexec or the engine failed; 128+N after signal N.",
+    .example = "jobexec run --accel habana:2 --timeout 2h --image trainer:1.17 -- make test\n"
+               "jobexec run --rm -it -v \"$PWD\":/src -w /src debian:12 bash",
+    .takes_job_options = true,
+    .flags_end_at_operand = true,
+    .run = run,
+};

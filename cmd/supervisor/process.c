@@ -128,6 +128,7 @@ void process_signal(Process *process, int number, JxReach reach)
 {
     if (!process->pid)
         return;
+    process->was_signalled = true;
     if (reach != JX_REACH_PROCESS)
         process->group_signal = number;
     /* A kill of the group is atomic, so nothing escapes it by forking during the scan. */

@@ -22,8 +22,9 @@ typedef struct Process {
     pid_t pid;
     unsigned long long start_time;
     bool running;
-    bool reported;      /* the client has been told of its end */
-    bool released;      /* and will not ask about it again */
+    bool reported; /* the client has been told of its end */
+    bool released; /* and will not ask about it again */
+    bool was_signalled;
     int group_signal;   /* the last one that its whole group was sent */
     int64_t linger_end; /* until when its children may still add to its output */
     unsigned oom_kills_before;

@@ -107,6 +107,11 @@ void jx_loop_run_until(const bool *done)
         g_main_context_iteration(g_main_context_get_thread_default(), TRUE);
 }
 
+void jx_set_flag(void *flag)
+{
+    *(bool *)flag = true;
+}
+
 gint64 jx_now(void)
 {
     return g_get_monotonic_time() / 1000;

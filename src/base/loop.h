@@ -27,5 +27,7 @@ void jx_source_clear(JxSource **slot);
 
 /* Runs the loop until *done is true. For commands and tests; never call it from a callback. */
 void jx_loop_run_until(const bool *done);
+/* A callback that sets the bool that it is given, for jx_loop_run_until(). */
+void jx_set_flag(void *flag);
 /* Monotonic milliseconds. */
 gint64 jx_now(void);

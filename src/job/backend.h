@@ -26,6 +26,9 @@ typedef struct {
     void (*pull)(const struct JxPullProgress *progress, void *data);
 } JxObserver;
 
+/* A copy with no NULL member. Accepts NULL. */
+JxObserver jx_observer_complete(const JxObserver *observer);
+
 typedef struct {
     int exit_code;      /* as `jobexec run` would return it */
     const char *reason; /* what the code alone does not say (out of memory, a fault), or NULL */

@@ -22,6 +22,8 @@ typedef void (*JxJobDone)(const JxJobResult *result, void *data);
  * made from inside a call to these functions. */
 JxJob *jx_job_start(JxBackend *backend, JxSpec *spec, JxMasker *masker, const JxObserver *observer,
                     JxJobDone done, void *data);
+/* Just the adding of its secrets, for showing a job without running it. */
+void jx_job_mask_secrets(const JxSpec *spec, JxMasker *masker);
 /* Passes `signal` on, and kills the job after its grace period; a second call kills at once. The
  * exit code is 128+signal. SIGPIPE (the reader left) is sent as the job's stop signal. */
 void jx_job_cancel(JxJob *job, int signal);

@@ -1,1 +1,20 @@
-sources += files()
+sources += files(
+  'attempt.c',
+  'container.c',
+  'custody.c',
+  'docker.c',
+  'guardian.c',
+  'image.c',
+  'job.c',
+  'live.c',
+  'observer.c',
+  'paths.c',
+  'plain.c',
+  'pool.c',
+  'prepare.c',
+  'retire.c',
+  'supervised.c',
+  'sweep.c',
+  'verdict.c',
+  'workspace.c',
+)

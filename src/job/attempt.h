@@ -1,0 +1,12 @@
+/* One attempt at a job on Docker: the members of its JxBackend. It chooses the kind of container,
+ * and runs the job's process in a supervised one. */
+#pragma once
+
+#include "job/shared.h"
+
+void *jx_attempt_start(JxBackend *backend, const JxSpec *spec, const JxObserver *observer,
+                       JxAttemptEnded ended, void *data);
+void jx_attempt_stop(void *attempt, int signal);
+void jx_attempt_pause(void *attempt, bool paused);
+void jx_attempt_signal(void *attempt, int signal);
+void jx_attempt_resize(void *attempt, JxWindow window);

@@ -1,0 +1,154 @@
+#include "job/custody.h"
+
+#include "job/retire.h"
+#include "job/supervised.h"
+#include "job/sweep.h"
+
+#include <unistd.h>
+
+enum {
+    SUPERVISOR_SLACK_MS = 60000 /* beyond the grace period, for it to give a workspace back */
+};
+
+typedef struct {
+    JxSpec *spec;
+    JxOwnership ownership;
+    JxSupervised *container;
+    JxSource *timer;
+    char *failure;
+    JxGivenBack done;
+    void *data;
+} Errand;
+
+static void conclude(void *data)
+{
+    Errand *errand = data;
+    g_autofree char *sentence =
+        errand->failure
+            ? g_strdup_printf("some files that the job made in %s are still not yours: %s",
+                              errand->spec->workspace_source, errand->failure)
+            : NULL;
+    errand->done(sentence, errand->data);
+    jx_spec_free(errand->spec);
+    g_free(errand->failure);
+    g_free(errand);
+}
+
+static void on_closed(const JxSupervisedEnd *end, void *data)
+{
+    Errand *errand = data;
+    if (end->files_left && !errand->failure)
+        errand->failure = g_strdup("their owner cannot be changed on this file system");
+    conclude(errand);
+}
+
+static void on_ready(JxSession *session, const GError *error, void *data)
+{
+    Errand *errand = data;
+    errand->failure = error ? g_strdup(error->message) : NULL;
+    jx_supervised_close(errand->container, false, on_closed, errand);
+}
+
+static void on_prepared(JxPrepared *prepared, const GError *error, void *data)
+{
+    Errand *errand = data;
+    if (error) {
+        errand->failure = g_strdup(error->message);
+        jx_after(&errand->timer, 0, conclude, errand);
+        return;
+    }
+    prepared->ownership = errand->ownership;
+    errand->container = jx_supervised_start(prepared, &(JxSupervisedPlan){.last_resort = true},
+                                            &(JxSupervisedEvents){.ready = on_ready}, errand);
+}
+
+static JxSpec *errand_spec(const JxPrepared *prepared)
+{
+    const char *source = prepared->spec->workspace_source;
+    const char *image = jx_json_string(prepared->image, "Id");
+    JxSpec *spec = jx_spec_new();
+    spec->image = g_strdup(image ? image : prepared->spec->image);
+    spec->pull = JX_PULL_NEVER;
+    spec->remove = true;
+    spec->workspace_source = g_strdup(source);
+    spec->workspace_target = g_strdup("/workspace");
+    json_decref(spec->request);
+    spec->request = json_pack("{ss ss ss s{s[s]} s{ss ss s[s] s[{ss so ss}]}}", "Image",
+                              spec->image, "User", "0:0", "WorkingDir", "/", "Healthcheck", "Test",
+                              "NONE", "HostConfig", "NetworkMode", "none", "UsernsMode", "host",
+                              "SecurityOpt", "label=disable", "Mounts", "Type", "bind", "Source",
+                              jx_json_text(source), "Target", spec->workspace_target);
+    return spec;
+}
+
+void jx_custody_give_back(JxDocker *docker, const JxPrepared *prepared, JxGivenBack done,
+                          void *data)
+{
+    Errand *errand = g_new(Errand, 1);
+    *errand = (Errand){errand_spec(prepared), prepared->ownership, .done = done, .data = data};
+    jx_prepare(docker, errand->spec, NULL, on_prepared, errand);
+}
+
+typedef struct {
+    const JxPrepared *prepared;
+    const char *id;
+    bool never_started, done;
+} Ward;
+
+static void on_inspected(const JxReply *reply, void *data)
+{
+    Ward *ward = data;
+    ward->never_started = g_strcmp0(jx_json_string(reply->json, "State.Status"), "created") == 0;
+    ward->done = true;
+}
+
+static void on_given_back(const char *failure, void *done)
+{
+    jx_set_flag(done);
+}
+
+static JxRetirement retirement_for(const Ward *ward)
+{
+    const JxSpec *spec = ward->prepared->spec;
+    const json_t *labels = jx_json_at(ward->prepared->request, "Labels");
+    const char *kind = json_string_value(json_object_get(labels, JX_LABEL_KIND));
+    /* Removal is the one thing that a start still on its way cannot overtake. */
+    if (ward->never_started)
+        return (JxRetirement){.remove = true};
+    if (spec->detach)
+        return (JxRetirement){.patience_ms = -1};
+    JxRetirement how = {.stop = true, .remove = spec->remove};
+    if (g_str_equal(kind, JX_KIND_SUPERVISED))
+        how.patience_ms = MAX(spec->stop_timeout_ms, 0) + SUPERVISOR_SLACK_MS;
+    return how;
+}
+
+static void guard(JxEngine *engine, void *data)
+{
+    Ward *ward = data;
+    const JxPrepared *prepared = ward->prepared;
+    g_autofree char *path = jx_url_path("/containers/%s/json", ward->id);
+    jx_engine_call(NULL, engine, &(JxRequest){.path = path}, on_inspected, ward);
+    jx_loop_run_until(&ward->done);
+
+    bool retired = false;
+    jx_retire(engine, ward->id, retirement_for(ward), jx_set_flag, &retired);
+    jx_loop_run_until(&retired);
+    const GArray *locks = prepared->claim ? jx_claim_descriptors(prepared->claim) : NULL;
+    for (guint i = 0; locks && i < locks->len; i++)
+        close(g_array_index(locks, int, i));
+
+    if (prepared->gives_back) {
+        bool given_back = false;
+        jx_custody_give_back(jx_docker_new(engine), prepared, on_given_back, &given_back);
+        jx_loop_run_until(&given_back);
+    }
+}
+
+bool jx_custody_guard(JxPrepared *prepared, const char *id, GError **error)
+{
+    jx_guardian_dismiss(prepared->guardian);
+    const GArray *locks = prepared->claim ? jx_claim_descriptors(prepared->claim) : NULL;
+    prepared->guardian = jx_guardian_start(guard, &(Ward){prepared, id}, locks, error);
+    return prepared->guardian != NULL;
+}

@@ -1,0 +1,14 @@
+/* What is owed after a container where no supervisor can see to it: its end, the cards' release
+ * only after that, and the workspace's return. */
+#pragma once
+
+#include "job/prepare.h"
+
+/* Starts prepared->guardian, which does all that for the container if we die or hand over. */
+bool jx_custody_guard(JxPrepared *prepared, const char *id, GError **error);
+
+/* Gives the workspace back from a short container of the job's image, as root. `failure` is a
+ * sentence for the user, or NULL. */
+typedef void (*JxGivenBack)(const char *failure, void *data);
+void jx_custody_give_back(JxDocker *docker, const JxPrepared *prepared, JxGivenBack done,
+                          void *data);

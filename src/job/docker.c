@@ -1,0 +1,90 @@
+#include "job/docker.h"
+
+#include "job/attempt.h"
+#include "job/image.h"
+#include "job/pool.h"
+#include "job/sweep.h"
+
+static void finish_closing(void *data)
+{
+    JxDocker *docker = data;
+    JxCallback closed = docker->closed;
+    void *closed_data = docker->closed_data;
+    if (docker->has_swept)
+        jx_sweep_folders();
+    jx_pool_free(docker->pool);
+    jx_images_free(docker->images);
+    jx_broker_free(docker->broker);
+    jx_engine_free(docker->engine);
+    g_free(docker);
+    closed(closed_data);
+}
+
+void *jx_docker_chore(JxDocker *docker)
+{
+    docker->chores++;
+    return docker;
+}
+
+void jx_docker_chore_done(void *data)
+{
+    JxDocker *docker = data;
+    if (--docker->chores == 0 && docker->closed)
+        jx_after(&docker->closing, 0, finish_closing, docker);
+}
+
+void jx_docker_sweep(JxDocker *docker)
+{
+    if (!docker->has_swept)
+        jx_sweep_abandoned(docker->engine, jx_docker_chore_done, jx_docker_chore(docker));
+    docker->has_swept = true;
+}
+
+static void close_backend(JxBackend *backend, JxCallback closed, void *data)
+{
+    JxDocker *docker = jx_docker_chore((JxDocker *)backend);
+    docker->closed = closed;
+    docker->closed_data = data;
+    jx_pool_close(docker->pool);
+    jx_docker_chore_done(docker);
+}
+
+static void prefetch(JxBackend *backend, const JxSpec *spec)
+{
+    jx_images_prefetch(((JxDocker *)backend)->images, spec);
+}
+
+JxDocker *jx_docker_new(JxEngine *engine)
+{
+    JxDocker *docker = g_new(JxDocker, 1);
+    *docker = (JxDocker){
+        .backend = {.start = jx_attempt_start,
+                    .stop = jx_attempt_stop,
+                    .pause = jx_attempt_pause,
+                    .signal = jx_attempt_signal,
+                    .resize = jx_attempt_resize,
+                    .prefetch = prefetch,
+                    .close = close_backend},
+        .engine = engine,
+        .broker = jx_broker_new(engine),
+        .images = jx_images_new(engine),
+        .pool = jx_pool_new(docker),
+    };
+    return docker;
+}
+
+JxBackend *jx_docker_backend_new(GError **error)
+{
+    JxEngine *engine = jx_engine_new(error);
+    return engine ? &jx_docker_new(engine)->backend : NULL;
+}
+
+JxEngine *jx_docker_backend_engine(JxBackend *backend)
+{
+    return ((JxDocker *)backend)->engine;
+}
+
+void jx_docker_backend_hurry(JxBackend *backend)
+{
+    ((JxDocker *)backend)->hurried = true;
+}

@@ -1,0 +1,28 @@
+/* Gets a job's image by its pull policy, and reads what the image says about running it. */
+#pragma once
+
+#include "engine/engine.h"
+#include "job/backend.h"
+
+typedef struct JxImages JxImages;
+typedef struct JxImageRequest JxImageRequest;
+
+/* With the engine's description of the image, or an error. The request is freed afterwards. */
+typedef void (*JxImageReady)(json_t *image, const GError *error, void *data);
+
+JxImages *jx_images_new(JxEngine *engine);
+void jx_images_free(JxImages *images);
+/* An image is pulled once for all requests, even with --pull=always. */
+JxImageRequest *jx_images_get(JxImages *images, const JxSpec *spec, const JxObserver *observer,
+                              JxImageReady ready, void *data);
+/* Accepts NULL. */
+void jx_image_request_cancel(JxImageRequest *request);
+/* Gets images in the background, one at a time, in the order asked. */
+void jx_images_prefetch(JxImages *images, const JxSpec *spec);
+
+/* Whether it is for our architecture, which is the supervisor's. */
+bool jx_image_is_native(const json_t *image);
+/* These combine the image with a create request as the engine would. */
+char **jx_image_command(const json_t *image, const json_t *request);
+int jx_image_stop_signal(const json_t *image, const json_t *request);
+const char *jx_image_user(const json_t *image, const json_t *request); /* "" for the default */

@@ -4,6 +4,7 @@
 #include "base/loop.h"
 #include "base/owner.h"
 #include "job/docker.h"
+#include "job/sweep.h"
 
 #include <unistd.h>
 
@@ -62,14 +63,6 @@ static void finish_closing(void *data)
     agent->closed(agent->data);
 }
 
-/* With a back end, its own sweep does this, after it has stopped the containers that use them. */
-static void remove_abandoned_folders(void)
-{
-    g_autoptr(GPtrArray) folders = jx_abandoned_folders();
-    for (unsigned i = 0; i < folders->len; i++)
-        jx_remove_tree(folders->pdata[i], NULL);
-}
-
 void jx_agent_close(JxAgent *agent, void (*closed)(void *data), void *data)
 {
     agent->closed = closed;
@@ -77,7 +70,7 @@ void jx_agent_close(JxAgent *agent, void (*closed)(void *data), void *data)
     if (agent->backend) {
         agent->backend->close(agent->backend, finish_closing, agent);
     } else {
-        remove_abandoned_folders();
+        jx_sweep_folders();
         jx_after(&agent->closing, 0, finish_closing, agent);
     }
 }

@@ -1,0 +1,272 @@
+"""A workflow job's containers: its own, its services, and those of Docker actions."""
+
+import json
+import random
+import signal
+
+import pytest
+from job_runner import JobRunner, toolkit_action
+from support import (
+    BUSYBOX,
+    PASSWORD,
+    PRIVATE_REGISTRY,
+    REDIS_IMAGE,
+    SCRATCH,
+    USER,
+    USERNAME,
+    wait_until,
+    write_files,
+)
+
+HEALTH = '--health-cmd "redis-cli ping" --health-interval 200ms --health-retries 100'
+
+
+@pytest.fixture
+def run(jobexec, workspace, engine):
+    return JobRunner(jobexec, workspace)
+
+
+def networks(engine):
+    return [network["Name"] for network in engine.get("/networks")]
+
+
+@pytest.mark.core
+def test_a_job_container_is_laid_out_as_on_github(run, engine, name, tmp_path):
+    write_files(tmp_path / "data", {"note": "mounted"})
+    process = run.start(
+        f"""
+        container:
+          image: {BUSYBOX}
+          env: {{A: container, B: container, TOKEN: "x${{{{ secrets.S }}}}"}}
+          volumes: ["{tmp_path}/data:/data"]
+          options: --label test={name} --shm-size 16gb --hostname "the-box" -it
+        env: {{B: job, W: "-${{{{ github.workspace }}}}"}}
+        steps:
+          - run: |
+              echo "@ $HOME ${{PWD%/*/*}} $RUNNER_TEMP $RUNNER_TOOL_CACHE $GITHUB_EVENT_PATH"
+              echo "@ $A $B ${{#TOKEN}} $CI $(hostname) $(cat /data/note) ${{BASH_VERSION-sh}}"
+              test "$W" = "-$PWD" -a -s "$GITHUB_EVENT_PATH" -a ! -e /var/run/docker.sock
+              echo /first >> $GITHUB_PATH
+              echo "id ${{{{ job.container.id }}}} printed"
+              until test -e /data/go; do sleep 0.05; done
+          - {{run: "sleep 601 & sleep 602", timeout-minutes: 0.01, continue-on-error: true}}
+          - run: while pidof sleep; do usleep 10000; done; echo @ ${{PATH%%:*}} ${{PATH##*:}}
+        """,
+        "--secret=S=not-for-inspect",
+    )
+    container = engine.inspect(process.expect(" printed").split()[-2])
+    (tmp_path / "data/go").touch()
+    outcome = run.finish(process)
+    assert outcome.said == [
+        "/github/home /__w /__w/_temp /__t /github/workflow/event.json",
+        "container job 16 true the-box mounted sh",
+        "/first /bin",
+    ]
+    assert container["HostConfig"]["ShmSize"] == 16 << 30
+    assert "not-for-inspect" not in json.dumps(container)
+    assert outcome.code == 0 and engine.containers(label=f"test={name}") == []
+
+
+def test_an_ordinary_user_is_left_with_nothing_of_roots(run, workspace):
+    write_files(workspace, {"file": "checked out"})
+    outcome = run.ok(
+        f"""
+        container: {BUSYBOX}
+        steps:
+          - run: umask 077; mkdir made ~/made; echo private > made/file; touch ~/made/file
+          - {{uses: actions/upload-artifact@v4, with: {{path: made}}}}
+          - {{uses: actions/download-artifact@v4, with: {{name: artifact, path: made/back}}}}
+          - {{uses: "docker://{BUSYBOX}", with: {{args: mkdir -p by/action /github/home/a/b}}}}
+          - run: echo @ $(cat made/back/file) $(ls by); mkdir -p last/one
+        """,
+        user=USER,
+    )
+    assert outcome.said == ["private action"]
+    assert run.scratch_folders() == []
+
+
+def test_a_container_may_run_as_any_user(run):
+    outcome = run.ok(
+        f"""
+        container: {{image: {BUSYBOX}, options: --user 4242}}
+        steps:
+          - run: mkdir -p a/b ~/c $RUNNER_TEMP/d; echo A=1 >> $GITHUB_ENV
+          - run: echo @ $A $(id -u)
+        """,
+        user=USER,
+        umask=0o077,
+    )
+    assert outcome.said == ["1 4242"]
+    assert run.scratch_folders() == []
+
+
+def test_credentials_the_socket_and_refused_options(run, engine, name, build_image):
+    image = engine.publish(build_image(f"ENV WORD={name}"), f"{PRIVATE_REGISTRY}/{name}")
+    steps = "steps: [run: 'test -S /var/run/docker.sock; echo @ $WORD']"
+    login = f"{{username: {USERNAME}, password: '${{{{ secrets.P }}}}'}}"
+    body = f"container: {{image: '{image}', credentials: {login}}}\n{steps}"
+    denied = run(body, "--secret=P=wrong-one")
+    assert (denied.code, denied.job["exit_code"]) == (1, 125)
+    assert run.ok(body, f"--secret=P={PASSWORD}", "--docker-socket").said == [name]
+    refused = run(f"container: {{image: {BUSYBOX}, options: --retries 2}}\n{steps}")
+    assert "--retries cannot be used in a workflow" in refused.shown
+
+
+def test_node_actions_need_nothing_from_the_image(run, node_modules):
+    body = "steps: [{uses: test/toolkit@v1, with: {who name: ann}}]"
+    outcome = run.ok(f"container: {BUSYBOX}\n{body}", toolkit_action(run, node_modules))
+    assert outcome.said == ["pre ann", "main *** true 42", 'post ann {"n":1} success']
+    bare = {
+        "action.yml": "{name: a, description: a, runs: {using: node20, main: a.js}}",
+        "a.js": "console.log('@', require('fs').existsSync('/bin'))",
+    }
+    body = f"container: {SCRATCH}\nsteps: [uses: test/bare@v1]"
+    assert run.ok(body, run.stand_in("test/bare", bare)).said == ["false"]
+
+
+@pytest.mark.core
+def test_docker_actions_are_built_and_run(run, workspace):
+    write_files(
+        workspace / "action",
+        {
+            "action.yml": """
+                name: built
+                description: built
+                inputs: {word: {description: a word, default: two words}}
+                runs:
+                  using: docker
+                  image: Dockerfile
+                  args: ["${{ inputs.word }}", ""]
+                  env: {FILLED: manifest, KEPT: manifest}
+                  post-entrypoint: /copy/post.sh
+                """,
+            "Dockerfile": f'FROM {BUSYBOX}\nCOPY . /copy\nENTRYPOINT ["/copy/main.sh"]\n',
+            ".dockerignore": "Dockerfile\n*.yml\nkeys\n!keys/public\n",
+            "keys/private": "",
+            "keys/public": "",
+            "main.sh": """
+                #!/bin/sh
+                echo "@ $# $1 $INPUT_WORD $FILLED $KEPT $PWD $HOME ${GITHUB_OUTPUT%/*} $MOVED"
+                echo @ $(ls /copy /copy/keys)
+                echo out=1 >> $GITHUB_OUTPUT; echo s=2 >> $GITHUB_STATE; echo made > file
+                """,
+            "post.sh": "#!/bin/sh\necho @ post $STATE_s\n",
+        },
+    )
+    write_files(workspace, {"broken/Dockerfile": f"FROM {BUSYBOX}\nCOPY absent /\n"})
+    outcome = run(
+        f"""
+        steps:
+          - uses: actions/checkout@v4
+          - id: a
+            uses: ./action
+            with: {{args: ignored}}
+            env: {{KEPT: step, MOVED: "${{{{ runner.temp }}}}/x"}}
+          - run: echo @ ${{{{ steps.a.outputs.out }}}} $(cat file)
+          - {{uses: ./broken, continue-on-error: true}}
+          - uses: docker://{BUSYBOX}
+            with: {{entrypoint: sh, args: '-c "echo @ $0; exit 9" "a b"'}}
+        """
+    )
+    assert outcome.said == [
+        "2 two words two words manifest step /github/workspace /github/home "
+        "/github/file_commands /github/runner_temp/x",
+        "/copy: keys main.sh post.sh /copy/keys: public",
+        "1 made",
+        "a b",
+        "post 2",
+    ]
+    assert outcome.job["exit_code"] == 9 and "cannot build the action's image" in outcome.log
+
+
+def test_services_are_reached_by_name_from_a_container(run, engine, name):
+    outcome = run.ok(
+        f"""
+        container: {REDIS_IMAGE}
+        services:
+          store:
+            image: {REDIS_IMAGE}
+            command: sh -c "sleep 0.5; exec redis-server --protected-mode no"
+            options: '{HEALTH} --label test={name}'
+          absent: {{image: "${{{{ vars.NONE }}}}"}}
+        steps:
+          - run: echo @ $(redis-cli -h store set a 7) ${{{{ job.services.store.network }}}}
+          - {{uses: "docker://{REDIS_IMAGE}", with: {{args: 'sh -c "echo @ $(redis-cli -h store get a)"'}}}}
+        """
+    )
+    answer, network = outcome.said[0].split()
+    assert (answer, outcome.said[1]) == ("OK", "7")
+    assert network not in networks(engine) and engine.containers(label=f"test={name}") == []
+    assert "The log of service" not in outcome.log
+
+
+def test_jobs_take_turns_at_a_fixed_port(run):
+    port = random.randrange(20000, 30000)
+    outcome = run.ok(
+        f"""
+        strategy: {{matrix: {{n: [1, 2]}}}}
+        services:
+          store:
+            image: {REDIS_IMAGE}
+            command: redis-server --protected-mode no
+            ports: ["{port}:6379"]
+            options: '{HEALTH}'
+        steps:
+          - run: |
+              test ${{{{ job.services.store.ports[6379] }}}} = {port}
+              echo @ ${{BASH_VERSION:+bash}} $(redis-cli -p {port} incr a) $(redis-cli -h store incr a)
+        """,
+        f"-Pself-hosted={REDIS_IMAGE}",
+        "-j2",
+    )
+    assert outcome.shown.count("@ bash 1 2") == 2
+    assert f"waiting for port {port}" in outcome.shown
+
+
+def test_an_unhealthy_service_fails_the_job_and_shows_its_log(run, engine, name):
+    outcome = run(
+        f"""
+        services:
+          sick:
+            image: {BUSYBOX}
+            command: sh -c "echo cannot open the store >&2; sleep 600"
+            options: --health-cmd "echo no answer; false" --health-interval 200ms --label test={name}
+        steps: [run: echo @ wrong]
+        """
+    )
+    assert (outcome.code, outcome.said) == (1, [])
+    assert outcome.job["reason"] == "service sick is unhealthy: no answer"
+    assert "cannot open the store" in outcome.log
+    assert engine.containers(label=f"test={name}") == []
+
+
+def test_a_cancel_during_the_health_wait_leaves_nothing(run, engine, name):
+    options = f"--health-cmd true --health-interval 1h --label test={name}"
+    service = f"{{image: {BUSYBOX}, command: sleep 600, options: {options}}}"
+    process = run.start(f"services: {{slow: {service}}}\nsteps: [run: echo @ wrong]")
+    (container,) = wait_until(lambda: engine.containers(label=f"test={name}"), "the service")
+    process.send_signal(signal.SIGINT)
+    outcome = run.finish(process)
+    assert (outcome.code, outcome.said) == (130, [])
+    assert engine.containers(label=f"test={name}") == []
+    assert container["HostConfig"]["NetworkMode"] not in networks(engine)
+
+
+@pytest.mark.parametrize("killed", [False, True])
+def test_what_a_host_job_starts_goes_with_it(run, engine, name, killed):
+    service = f"{{image: {BUSYBOX}, command: sleep 600, options: --label test={name}}}"
+    process = run.start(
+        f"""
+        services: {{idle: {service if killed else "''"}}}
+        steps:
+          - run: docker run -d --net=none --label test={name} {BUSYBOX} sleep 600
+          - run: echo begun ${{{{ job.services.idle.network }}}} now; sleep {600 if killed else 0}
+        """
+    )
+    network = process.expect(" now\n").split("begun")[-1].split()[0]
+    if killed:
+        assert len(engine.containers(label=f"test={name}")) == 2 and network in networks(engine)
+        process.kill_group()
+        wait_until(lambda: network not in networks(engine), "the network to go")
+    assert process.finish().returncode == (-signal.SIGKILL if killed else 0)
+    assert engine.containers(label=f"test={name}") == []

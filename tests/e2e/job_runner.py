@@ -111,7 +111,8 @@ TOOLKIT_ACTION = {
         """,
     "post.mjs": """
         import * as core from '@actions/core';
-        console.log('@ post', core.getState('began'), core.getState('ran'), core.getInput('status'));
+        const saved = ['began', 'ran'].map(core.getState);
+        console.log('@ post', ...saved, core.getInput('status'));
         """,
 }
 

@@ -191,7 +191,8 @@ def test_services_are_reached_by_name_from_a_container(run, engine, name):
           absent: {{image: "${{{{ vars.NONE }}}}"}}
         steps:
           - run: echo @ $(redis-cli -h store set a 7) ${{{{ job.services.store.network }}}}
-          - {{uses: "docker://{REDIS_IMAGE}", with: {{args: 'sh -c "echo @ $(redis-cli -h store get a)"'}}}}
+          - uses: docker://{REDIS_IMAGE}
+            with: {{args: 'sh -c "echo @ $(redis-cli -h store get a)"'}}
         """
     )
     answer, network = outcome.said[0].split()
@@ -214,7 +215,8 @@ def test_jobs_take_turns_at_a_fixed_port(run):
         steps:
           - run: |
               test ${{{{ job.services.store.ports[6379] }}}} = {port}
-              echo @ ${{BASH_VERSION:+bash}} $(redis-cli -p {port} incr a) $(redis-cli -h store incr a)
+              first=$(redis-cli -p {port} incr a)
+              echo @ ${{BASH_VERSION:+bash}} $first $(redis-cli -h store incr a)
         """,
         f"-Pself-hosted={REDIS_IMAGE}",
         "-j2",
@@ -230,7 +232,7 @@ def test_an_unhealthy_service_fails_the_job_and_shows_its_log(run, engine, name)
           sick:
             image: {BUSYBOX}
             command: sh -c "echo cannot open the store >&2; sleep 600"
-            options: --health-cmd "echo no answer; false" --health-interval 200ms --label test={name}
+            options: --health-cmd "echo no answer; false" --health-interval .2s -l test={name}
         steps: [run: echo @ wrong]
         """
     )

@@ -37,7 +37,7 @@ def test_variables_come_in_layers(run):
               echo "@ $CI $GITHUB_ACTIONS $GITHUB_JOB $GITHUB_ACTION ${GITHUB_ACTION_PATH-unset}"
               echo "@ $RUNNER_OS ${GITHUB_TOKEN-unset} $(ls -A | wc -l) $(wc -c < $GITHUB_ENV)"
               test "$PWD" = "${{ github.workspace }}" -a "$GITHUB_ENV" = "${{ github.env }}"
-              test -s "$GITHUB_EVENT_PATH" -a -d "$RUNNER_TOOL_CACHE" -a "$0" -ef "$RUNNER_TEMP"/${0##*/}
+              test -s "$GITHUB_EVENT_PATH" -a -d "$RUNNER_TOOL_CACHE" -a "${0%/*}" = "$RUNNER_TEMP"
               rm -rf "$RUNNER_TEMP"
           - run: echo "@ $D"
         """,
@@ -294,14 +294,15 @@ def test_composite_actions_nest_with_scopes_of_their_own(run, workspace, node_mo
                 name: outer
                 description: outer
                 inputs: {word: {description: a word, default: usual}}
-                outputs: {both: {description: both, value: "${{ steps.a.outputs.v }}-${{ inputs.word }}"}}
+                outputs:
+                  both: {description: both, value: "${{ steps.a.outputs.v }}-${{ inputs.word }}"}
                 runs:
                   using: composite
                   steps:
                     - {id: a, uses: test/inner/sub@v1, with: {word: "${{ inputs.word }}!"}}
                     - shell: bash
                       run: |
-                        echo @ ${GITHUB_ACTION_PATH##*/} $CALLER ${INPUT_WORD-unset} ${PWD##*/sub}
+                        echo @ ${GITHUB_ACTION_PATH##*/} $CALLER ${INPUT_WORD-unset} $(ls -d outer)
                         echo KEPT=yes >> $GITHUB_ENV
                     - {shell: bash, name: Fall, run: exit 7}
                     - {shell: bash, run: echo @ wrong}
@@ -334,8 +335,12 @@ def test_composite_actions_nest_with_scopes_of_their_own(run, workspace, node_mo
         run.stand_in("test/inner", {"sub/action.yml": inner}),
         toolkit_action(run, node_modules),
     )
-    assert outcome.said[1].startswith("outer inherited unset") and "outer" not in outcome.said[1][5:]
-    assert outcome.said[2:] == ["success", "yes usual!-usual unset", 'post  {"n":1} failure']
+    assert outcome.said[1:] == [
+        "outer inherited unset outer",
+        "success",
+        "yes usual!-usual unset",
+        'post  {"n":1} failure',
+    ]
     assert outcome.job["reason"] == "step 3.3 (Fall) failed with exit code 7"
     assert "needs actions/checkout first" in outcome.log
     assert not (run.folder / "test/inner/sub/made").exists()
@@ -352,7 +357,8 @@ def test_an_action_that_uses_itself_is_refused_before_any_step(run):
 
 
 def test_the_tool_cache_lasts_and_the_workspace_does_not(run):
-    body = "steps: [run: 'echo x | tee -a $RUNNER_TOOL_CACHE/a >> a; echo @ $(cat $RUNNER_TOOL_CACHE/a a)']"
+    files = "$RUNNER_TOOL_CACHE/a a"
+    body = f"steps: [run: 'echo x | tee -a {files}; echo @ $(cat {files})']"
     assert [run.ok(body).said for _ in range(2)] == [["x x"], ["x x x"]]
 
 
@@ -365,7 +371,7 @@ def test_shell_on_failure_can_retry_go_on_and_stop(run, jobexec):
           - {name: Third, run: exit 6}
           - run: echo @ wrong
         """
-    terminal = jobexec.on_terminal(*run.arguments(body), "--shell-on-failure", "--secret=S=hush-now")
+    terminal = jobexec.on_terminal(*run.arguments(body), "--shell-on-failure", "--secret=S=hush")
     for failure, typed, answer in [
         ("(Run test -e fixed)", "touch fixed; echo seen-$OWN", "r"),
         ("(Second)", "true", "g"),

@@ -175,8 +175,7 @@ static void attempt_failed(Download *download, const GError *cause, int status)
 {
     g_autoptr(GError) error = g_error_copy(cause);
     jx_call_clear(&download->call);
-    const JxReference *reference = download->reference;
-    bool may_pass = jx_pull_judge(error, status, reference->name + strlen(reference->registry) + 1);
+    bool may_pass = jx_pull_judge(error, status, download->reference);
     if (may_pass && download->attempt < ATTEMPTS) {
         /* Spread out, so that machines that failed together do not come back together. */
         gint64 backoff = (gint64)FIRST_BACKOFF_MS << (download->attempt - 1);

@@ -198,7 +198,7 @@ static const struct {
     {"eof", JX_ERROR_FAILED, true},
 };
 
-bool jx_pull_judge(GError *error, int status, const char *repository)
+bool jx_pull_judge(GError *error, int status, const JxReference *image)
 {
     /* With no reply at all, the fault is the engine's and not the registry's. */
     if (!status)
@@ -207,8 +207,7 @@ bool jx_pull_judge(GError *error, int status, const char *repository)
         return error->code == JX_ERROR_TIMED_OUT || error->code == JX_ERROR_UNREACHABLE;
 
     g_autoptr(GString) words = g_string_ascii_down(g_string_new(error->message));
-    g_autofree char *named = g_strconcat("/", repository, NULL);
-    g_string_replace(words, named, "/", 0);
+    g_string_replace(words, image->name + strlen(image->registry), "/", 0);
     for (size_t i = 0; i < G_N_ELEMENTS(verdicts); i++) {
         if (strstr(words->str, verdicts[i].words)) {
             error->code = (int)verdicts[i].code;

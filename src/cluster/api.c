@@ -1,0 +1,294 @@
+#include "cluster/api.h"
+
+#include "base/loop.h"
+#include "base/program.h"
+#include "base/text.h"
+#include "cluster/kubeconfig.h"
+
+#include <string.h>
+
+enum {
+    CALL_TIMEOUT_MS = 60 * 1000,
+    PATIENCE_MS = 5 * 60 * 1000,
+    FIRST_DELAY_MS = 100,
+    LONGEST_DELAY_MS = 2000,
+    LONGEST_RETRY_AFTER = 60,
+    INTERNAL_ERROR_TRIES = 6,
+    WARM_UP_MS = 15 * 1000,
+    TOKEN_FILE_MS = 60 * 1000,
+    TOKEN_LIMIT = 1 << 20,
+    PLUGIN_TIMEOUT_MS = 120 * 1000,
+    EXPIRY_MARGIN_MS = 10 * 1000,
+};
+
+struct JxKube {
+    JxKubeconfig config;
+    JxHttp *http;
+    JxProgram *plugin;
+    gint64 login_expires; /* in the loop's time */
+    unsigned logins;
+    bool reached;        /* the server has answered at least once */
+    gint64 warm_up_ends; /* after it was last out of reach */
+};
+
+struct JxKubeCall {
+    JxKube *kube;
+    JxKubeCall **slot;
+    JxRequest request; /* owns its path and body */
+    JxCallEvents events;
+    void *data;
+    JxCall *call;
+    JxSource *delay;
+    gint64 gives_up;
+    unsigned tries, internal_errors;
+    unsigned login; /* the one that it was sent with */
+    bool paused, renewed_login;
+};
+
+static char *explain(const char *cause, int os_error, void *data)
+{
+    const JxKube *kube = data;
+    return g_strdup_printf("cannot reach the cluster at %s: %s%s", kube->config.origin.url, cause,
+                           kube->reached ? "" : "; check the kubeconfig's server and certificates");
+}
+
+JxKube *jx_kube_new(const char *context, GError **error)
+{
+    JxKube *kube = g_new0(JxKube, 1);
+    if (!jx_kubeconfig_load(&kube->config, context, error)) {
+        jx_kube_free(kube);
+        return NULL;
+    }
+    kube->http = jx_http_new(&kube->config.origin, explain, kube);
+    return kube;
+}
+
+void jx_kube_free(JxKube *kube)
+{
+    jx_program_cancel(kube->plugin);
+    jx_http_free(kube->http);
+    jx_kubeconfig_clear(&kube->config);
+    g_free(kube);
+}
+
+const char *jx_kube_namespace(const JxKube *kube)
+{
+    return kube->config.namespace;
+}
+
+static void replace_pem(GBytes **pem, const char *text)
+{
+    g_bytes_unref(*pem);
+    *pem = g_bytes_new(text, strlen(text));
+}
+
+static bool take_credential(JxKube *kube, const JxProgramResult *result, GError **error)
+{
+    JxKubeconfig *config = &kube->config;
+    if (result->status != 0) {
+        g_autofree char *words = jx_printable(g_strstrip(result->err->str));
+        return jx_fail(error, JX_ERROR_DENIED,
+                       "the credential plugin %s failed with exit code %d: %s", config->plugin[0],
+                       result->status, words);
+    }
+    json_auto_t *answer = json_loadb(result->out->str, result->out->len, 0, NULL);
+    const char *token = jx_json_string(answer, "status.token");
+    const char *certificate = jx_json_string(answer, "status.clientCertificateData");
+    const char *key = jx_json_string(answer, "status.clientKeyData");
+    if (certificate && key) {
+        replace_pem(&config->origin.certificate, certificate);
+        replace_pem(&config->origin.key, key);
+    } else if (!token) {
+        return jx_fail(error, JX_ERROR_DENIED,
+                       "the credential plugin %s gave neither a token nor a client certificate",
+                       config->plugin[0]);
+    }
+    if (token && !jx_kubeconfig_set_token(config, token, error))
+        return false;
+
+    const char *expiry = jx_json_string(answer, "status.expirationTimestamp");
+    g_autoptr(GDateTime) end = expiry ? g_date_time_new_from_iso8601(expiry, NULL) : NULL;
+    kube->login_expires = G_MAXINT64;
+    if (end) {
+        gint64 left = (g_date_time_to_unix(end) * 1000) - (g_get_real_time() / 1000);
+        kube->login_expires = jx_now() + MAX(left - EXPIRY_MARGIN_MS, left / 2);
+    }
+    return true;
+}
+
+static void on_plugin(const JxProgramResult *result, void *data)
+{
+    JxKube *kube = data;
+    kube->plugin = NULL;
+    g_autoptr(GError) error = NULL;
+    take_credential(kube, result, &error);
+    jx_http_release(kube->http, error);
+}
+
+static bool start_plugin(JxKube *kube, GError **error)
+{
+    const JxKubeconfig *config = &kube->config;
+    JxProgramCall call = {.argv = (const char *const *)config->plugin,
+                          .env = (const char *const *)config->plugin_env,
+                          .timeout_ms = PLUGIN_TIMEOUT_MS};
+    g_autoptr(GError) cause = NULL;
+    kube->plugin = jx_program_start(&call, on_plugin, kube, &cause);
+    if (kube->plugin)
+        return true;
+    g_autofree char *hint = jx_printable(config->plugin_hint ? config->plugin_hint : "install it");
+    return jx_fail(error, JX_ERROR_DENIED, "the kubeconfig needs a credential plugin: %s; %s",
+                   cause->message, hint);
+}
+
+static bool read_token_file(JxKube *kube, GError **error)
+{
+    g_autofree char *token = jx_read_text(kube->config.token_file, TOKEN_LIMIT, error);
+    if (!token || !jx_kubeconfig_set_token(&kube->config, token, error))
+        return false;
+    kube->login_expires = jx_now() + TOKEN_FILE_MS;
+    return true;
+}
+
+static bool can_renew_login(const JxKube *kube)
+{
+    return kube->config.plugin || kube->config.token_file;
+}
+
+static void on_header(void *data)
+{
+    const JxKubeCall *call = data;
+    call->kube->reached = true;
+    if (call->events.header)
+        call->events.header(call->data);
+}
+
+static void on_bytes(const char *bytes, size_t length, void *data)
+{
+    const JxKubeCall *call = data;
+    call->events.bytes(bytes, length, call->data);
+}
+
+static void on_reply(const JxReply *reply, void *data);
+
+static void send_call(void *data)
+{
+    JxKubeCall *call = data;
+    JxKube *kube = call->kube;
+    g_autoptr(GError) error = NULL;
+    if (can_renew_login(kube) && !kube->plugin && jx_now() >= kube->login_expires) {
+        kube->logins++;
+        bool good =
+            kube->config.plugin ? start_plugin(kube, &error) : read_token_file(kube, &error);
+        if (kube->plugin || !good)
+            jx_http_hold(kube->http);
+    }
+    call->tries++;
+    call->login = kube->logins;
+    JxCallEvents events = {on_header, call->events.bytes ? on_bytes : NULL, on_reply};
+    jx_http_call(&call->call, kube->http, &call->request, &events, call);
+    jx_call_pause(call->call, call->paused);
+    if (error)
+        jx_http_release(kube->http, error);
+}
+
+static bool is_worth_repeating(JxKubeCall *call, const JxReply *reply)
+{
+    JxKube *kube = call->kube;
+    /* A server that has just started denies all, until it has read its roles. */
+    bool warming_up = jx_now() < kube->warm_up_ends;
+    switch (reply->status) {
+    case 0:
+        kube->warm_up_ends = jx_now() + WARM_UP_MS;
+        return kube->reached && (reply->error->code == JX_ERROR_UNREACHABLE ||
+                                 reply->error->code == JX_ERROR_TIMED_OUT);
+    case 401:
+        if (call->renewed_login || !can_renew_login(kube))
+            return warming_up;
+        call->renewed_login = true;
+        if (call->login == kube->logins)
+            kube->login_expires = 0;
+        return true;
+    case 403:
+        return warming_up;
+    case 500:
+        return ++call->internal_errors < INTERNAL_ERROR_TRIES;
+    case 429:
+    case 502:
+    case 503:
+    case 504:
+        return true;
+    default:
+        return false;
+    }
+}
+
+static gint64 delay_after(const JxKubeCall *call, const JxReply *reply)
+{
+    const char *asked = g_hash_table_lookup(reply->headers, "retry-after");
+    guint64 seconds = asked ? g_ascii_strtoull(asked, NULL, 10) : 0;
+    gint32 delay = MIN(FIRST_DELAY_MS << MIN(call->tries - 1, 8), LONGEST_DELAY_MS);
+    delay = MAX(delay, (gint32)MIN(seconds, LONGEST_RETRY_AFTER) * 1000);
+    /* Spread out, so that a batch does not come back all at once. */
+    return delay + g_random_int_range(0, delay / 4);
+}
+
+static void on_reply(const JxReply *reply, void *data)
+{
+    JxKubeCall *call = data;
+    call->kube->reached |= reply->status != 0;
+    if (reply->error && is_worth_repeating(call, reply) && jx_now() < call->gives_up) {
+        jx_after(&call->delay, delay_after(call, reply), send_call, call);
+        return;
+    }
+    JxReply told = *reply;
+    g_autoptr(GError) refusal = NULL;
+    if (reply->status == 401) {
+        jx_fail(
+            &refusal, JX_ERROR_DENIED,
+            "Unauthorized: the cluster at %s does not accept the kubeconfig's login; log in again",
+            call->kube->config.origin.url);
+        told.error = refusal;
+    }
+    JxReplied done = call->events.done;
+    void *owner = call->data;
+    jx_kube_call_clear(call->slot);
+    done(&told, owner);
+}
+
+void jx_kube_call(JxKubeCall **slot, JxKube *kube, const JxRequest *request,
+                  const JxCallEvents *events, void *data)
+{
+    jx_kube_call_clear(slot);
+    JxKubeCall *call = *slot = g_new(JxKubeCall, 1);
+    *call = (JxKubeCall){.kube = kube,
+                         .slot = slot,
+                         .request = *request,
+                         .events = *events,
+                         .data = data,
+                         .gives_up = jx_now() + PATIENCE_MS};
+    call->request.path = g_strdup(request->path);
+    call->request.json = json_incref((json_t *)request->json);
+    if (!events->bytes)
+        call->request.timeout_ms = CALL_TIMEOUT_MS;
+    send_call(call);
+}
+
+void jx_kube_call_clear(JxKubeCall **slot)
+{
+    JxKubeCall *call = g_steal_pointer(slot);
+    if (!call)
+        return;
+    jx_call_clear(&call->call);
+    jx_source_clear(&call->delay);
+    g_free((char *)call->request.path);
+    json_decref((json_t *)call->request.json);
+    g_free(call);
+}
+
+void jx_kube_call_pause(JxKubeCall *call, bool paused)
+{
+    if (!call)
+        return;
+    call->paused = paused;
+    jx_call_pause(call->call, paused);
+}

@@ -1,0 +1,19 @@
+/* One attempt at a job: a Job from its creation to its deletion. */
+#pragma once
+
+#include "cluster/site.h"
+#include "job/backend.h"
+
+typedef struct JxKubeAttempt JxKubeAttempt;
+
+/* As JxBackend.start. With `resume` it first looks for a Job that has the spec's key. */
+JxKubeAttempt *jx_kube_attempt_start(JxSite *site, const JxSpec *spec, bool resume,
+                                     const JxObserver *observer, JxAttemptEnded ended, void *data);
+/* One that has no site, and only reports why. */
+JxKubeAttempt *jx_kube_attempt_refuse(const GError *error, JxAttemptEnded ended, void *data);
+void jx_kube_attempt_stop(void *attempt, int signal);
+void jx_kube_attempt_pause(void *attempt, bool paused);
+
+/* News from the site's watch. Neither ends the attempt before it returns. */
+void jx_kube_attempt_see(JxKubeAttempt *attempt, const json_t *pod, bool gone);
+void jx_kube_attempt_lose_sight(JxKubeAttempt *attempt, const GError *error);

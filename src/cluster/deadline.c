@@ -1,0 +1,98 @@
+#include "cluster/deadline.h"
+
+#include "base/loop.h"
+#include "cluster/manifest.h"
+
+enum {
+    WAITING_RENEWAL_MS = 60 * 1000,
+    RUNNING_RENEWAL_MS = 3600 * 1000,
+};
+
+struct JxDeadline {
+    JxKube *kube;
+    char *path;
+    const JxSpec *spec;
+    const JxObserver *observer;
+    void *data;
+    gint64 created; /* in the loop's time */
+    JxSource *timer;
+    JxKubeCall *call;
+};
+
+static void on_renewed(const JxReply *reply, void *data)
+{
+    JxDeadline *deadline = data;
+    if (reply->status != 403)
+        return;
+    jx_source_clear(&deadline->timer);
+    g_autofree char *text = g_strdup_printf(
+        "the cluster may end this job at its Job's deadline, which cannot be moved: %s",
+        reply->error->message);
+    deadline->observer->notice(text, deadline->data);
+}
+
+static void renew(void *data);
+
+static void plan_renewal(JxDeadline *deadline)
+{
+    jx_after(&deadline->timer, deadline->spec->timeout_ms ? WAITING_RENEWAL_MS : RUNNING_RENEWAL_MS,
+             renew, deadline);
+}
+
+static void renew(void *data)
+{
+    JxDeadline *deadline = data;
+    json_int_t seconds =
+        ((jx_now() - deadline->created) / 1000) + jx_manifest_deadline(deadline->spec);
+    json_auto_t *patch = json_pack("{s{sI}}", "spec", "activeDeadlineSeconds", seconds);
+    JxRequest request = {.method = "PATCH",
+                         .path = deadline->path,
+                         .json = patch,
+                         .content_type = "application/merge-patch+json"};
+    jx_kube_call(&deadline->call, deadline->kube, &request, &(JxCallEvents){.done = on_renewed},
+                 deadline);
+    plan_renewal(deadline);
+}
+
+static gint64 age_ms(const json_t *job)
+{
+    const char *text = jx_json_string(job, "metadata.creationTimestamp");
+    g_autoptr(GDateTime) created = text ? g_date_time_new_from_iso8601(text, NULL) : NULL;
+    return created ? MAX((g_get_real_time() / 1000) - (g_date_time_to_unix(created) * 1000), 0) : 0;
+}
+
+JxDeadline *jx_deadline_new(const JxSite *site, const JxSpec *spec, const json_t *job, bool resumed,
+                            const JxObserver *observer, void *data)
+{
+    JxDeadline *deadline = g_new(JxDeadline, 1);
+    *deadline = (JxDeadline){
+        .kube = site->kube,
+        .path =
+            jx_url_path(JX_JOBS_PATH "/%s", site->namespace, jx_json_string(job, "metadata.name")),
+        .spec = spec,
+        .observer = observer,
+        .data = data,
+        .created = jx_now() - (resumed ? age_ms(job) : 0),
+    };
+    if (resumed)
+        renew(deadline);
+    else
+        plan_renewal(deadline);
+    return deadline;
+}
+
+void jx_deadline_free(JxDeadline *deadline)
+{
+    if (!deadline)
+        return;
+    jx_source_clear(&deadline->timer);
+    jx_kube_call_clear(&deadline->call);
+    g_free(deadline->path);
+    g_free(deadline);
+}
+
+void jx_deadline_job_runs(JxDeadline *deadline)
+{
+    if (deadline->spec->timeout_ms)
+        jx_source_clear(&deadline->timer);
+}

@@ -1,0 +1,157 @@
+#include "cluster/log.h"
+
+#include "base/loop.h"
+#include "base/text.h"
+#include "cluster/log_cursor.h"
+#include "cluster/manifest.h"
+
+enum {
+    STREAM_LIMIT = 32,
+    TURN_MS = 2000,
+    REOPEN_DELAY_MS = 500,
+    LAST_READ_TRIES = 4,
+};
+
+struct JxPodLog {
+    JxKube *kube;
+    JxLogPool *pool;
+    char *path;
+    JxPodLogEvents events;
+    void *data;
+    JxLogCursor *cursor;
+    JxKubeCall *call;
+    JxSource *timer;
+    bool has_turn, paused, finishing;
+    unsigned failures; /* of the last read, in a row */
+};
+
+static void open_stream(void *data);
+
+static void grant_turns(JxLogPool *pool)
+{
+    for (JxPodLog *log; pool->open < STREAM_LIMIT && (log = g_queue_pop_head(&pool->waiting));) {
+        pool->open++;
+        log->has_turn = true;
+        /* By the next turn of the loop, a job that is over already has said so. */
+        jx_after(&log->timer, 0, open_stream, log);
+    }
+}
+
+static void leave_pool(JxPodLog *log)
+{
+    jx_kube_call_clear(&log->call);
+    jx_source_clear(&log->timer);
+    if (log->has_turn)
+        log->pool->open--;
+    else
+        g_queue_remove(&log->pool->waiting, log);
+    log->has_turn = false;
+}
+
+/* A last read goes first: it is short, and its job's result waits for it. */
+static void queue_up(void *data)
+{
+    JxPodLog *log = data;
+    leave_pool(log);
+    if (log->finishing)
+        g_queue_push_head(&log->pool->waiting, log);
+    else
+        g_queue_push_tail(&log->pool->waiting, log);
+    grant_turns(log->pool);
+}
+
+static void on_turn_over(void *data)
+{
+    JxPodLog *log = data;
+    if (log->pool->waiting.length && !jx_log_cursor_is_behind(log->cursor))
+        queue_up(log);
+    else
+        jx_after(&log->timer, TURN_MS, on_turn_over, log);
+}
+
+static void on_bytes(const char *bytes, size_t length, void *data)
+{
+    JxPodLog *log = data;
+    g_autoptr(GString) output = g_string_sized_new(length);
+    jx_log_cursor_feed(log->cursor, bytes, length, output);
+    if (output->len) {
+        log->failures = 0;
+        log->events.output(output->str, output->len, log->data);
+    }
+}
+
+/* A stream also ends cleanly when a server shuts down, so only the pod's status tells the end. */
+static void on_stream_ended(const JxReply *reply, void *data)
+{
+    JxPodLog *log = data;
+    leave_pool(log);
+    grant_turns(log->pool);
+    const char *problem =
+        reply->error ? reply->error->message : jx_log_cursor_complaint(log->cursor);
+    bool may_pass = reply->status == 200 || reply->status == 400;
+    if (!log->finishing || (problem && may_pass && ++log->failures < LAST_READ_TRIES)) {
+        if (reply->status != 403)
+            jx_after(&log->timer, REOPEN_DELAY_MS, queue_up, log);
+        return;
+    }
+    if (!problem && jx_log_cursor_lost_place(log->cursor))
+        problem = "the node rotated its log before all of it was read";
+    g_autofree char *shown = problem ? jx_printable(problem) : NULL;
+    log->events.ended(shown, log->data);
+}
+
+static void open_stream(void *data)
+{
+    JxPodLog *log = data;
+    g_autofree char *since = jx_log_cursor_restart(log->cursor);
+    g_autoptr(GString) path = g_string_new(log->path);
+    jx_url_add_query(path, "follow", log->finishing ? NULL : "true");
+    jx_url_add_query(path, "sinceTime", since);
+    jx_kube_call(&log->call, log->kube, &(JxRequest){.path = path->str},
+                 &(JxCallEvents){.bytes = on_bytes, .done = on_stream_ended}, log);
+    jx_kube_call_pause(log->call, log->paused);
+    if (!log->finishing)
+        jx_after(&log->timer, TURN_MS, on_turn_over, log);
+}
+
+JxPodLog *jx_pod_log_new(JxKube *kube, JxLogPool *pool, const char *namespace, const char *pod,
+                         const JxPodLogEvents *events, void *data)
+{
+    JxPodLog *log = g_new(JxPodLog, 1);
+    *log = (JxPodLog){
+        .kube = kube,
+        .pool = pool,
+        .path = jx_url_path("/api/v1/namespaces/%s/pods/%s/log?container=" JX_CONTAINER_NAME
+                            "&timestamps=true",
+                            namespace, pod),
+        .events = *events,
+        .data = data,
+        .cursor = jx_log_cursor_new(),
+    };
+    queue_up(log);
+    return log;
+}
+
+void jx_pod_log_free(JxPodLog *log)
+{
+    if (!log)
+        return;
+    leave_pool(log);
+    grant_turns(log->pool);
+    jx_log_cursor_free(log->cursor);
+    g_free(log->path);
+    g_free(log);
+}
+
+void jx_pod_log_pause(JxPodLog *log, bool paused)
+{
+    log->paused = paused;
+    jx_kube_call_pause(log->call, paused);
+}
+
+/* A stream that follows notices the end only once a second; a new read is quicker. */
+void jx_pod_log_finish(JxPodLog *log)
+{
+    log->finishing = true;
+    queue_up(log);
+}

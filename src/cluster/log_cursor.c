@@ -1,0 +1,185 @@
+#include "cluster/log_cursor.h"
+
+#include <string.h>
+
+enum {
+    LONGEST_STAMP = 40,
+    SECONDS_LENGTH = sizeof "2006-01-02T15:04:05" - 1,
+    LONGEST_COMPLAINT = 500,
+    LATEST_YEAR = 2200, /* nanoseconds overflow soon after */
+};
+#define NANOSECONDS G_GINT64_CONSTANT(1000000000)
+
+typedef enum {
+    IN_STAMP,
+    IN_LINE,
+    IN_REPEAT,
+    IN_COMPLAINT,
+} Place;
+
+/* A line is known by its time, and by its number in the run of lines with that time. */
+typedef struct {
+    gint64 time;
+    size_t number;
+} LineId;
+
+struct JxLogCursor {
+    LineId last;      /* the last line that was given, wholly or in part; number 0 if none */
+    size_t last_size; /* how much of it */
+    gint64 latest;    /* of all lines that were given */
+    bool lost_place;
+
+    /* Of this stream: */
+    Place place;
+    LineId current;
+    size_t skip; /* of the current line */
+    bool behind;
+    GString *stamp, *complaint;
+
+    /* Parsing a date is slow, and most lines share their second with the one before. */
+    GString *second_text;
+    gint64 second;
+};
+
+JxLogCursor *jx_log_cursor_new(void)
+{
+    JxLogCursor *cursor = g_new(JxLogCursor, 1);
+    *cursor = (JxLogCursor){.stamp = g_string_new(NULL),
+                            .complaint = g_string_new(NULL),
+                            .second_text = g_string_new(NULL)};
+    return cursor;
+}
+
+void jx_log_cursor_free(JxLogCursor *cursor)
+{
+    g_string_free(cursor->stamp, TRUE);
+    g_string_free(cursor->complaint, TRUE);
+    g_string_free(cursor->second_text, TRUE);
+    g_free(cursor);
+}
+
+char *jx_log_cursor_restart(JxLogCursor *cursor)
+{
+    cursor->place = IN_STAMP;
+    cursor->current = (LineId){0};
+    cursor->behind = cursor->last.number > 0;
+    g_string_truncate(cursor->stamp, 0);
+    g_string_truncate(cursor->complaint, 0);
+    if (!cursor->behind)
+        return NULL;
+    /* A second to spare, for a later line of the other stream with an earlier time. */
+    g_autoptr(GDateTime) since = g_date_time_new_from_unix_utc(cursor->last.time / NANOSECONDS - 1);
+    return g_date_time_format_iso8601(since);
+}
+
+/* RFC 3339, with up to nine digits of a fraction. */
+static bool parse_stamp(JxLogCursor *cursor, gint64 *time)
+{
+    if (cursor->stamp->len <= SECONDS_LENGTH || cursor->stamp->len > LONGEST_STAMP)
+        return false;
+    const char *rest = cursor->stamp->str + SECONDS_LENGTH;
+    gint64 fraction = 0;
+    if (*rest == '.') {
+        gint64 unit = NANOSECONDS;
+        for (rest++; g_ascii_isdigit(*rest); rest++)
+            fraction += (*rest - '0') * (unit /= 10);
+    }
+    char whole[LONGEST_STAMP + 1];
+    memcpy(whole, cursor->stamp->str, SECONDS_LENGTH);
+    g_strlcpy(whole + SECONDS_LENGTH, rest, sizeof whole - SECONDS_LENGTH);
+    if (!*whole || !g_str_equal(whole, cursor->second_text->str)) {
+        g_autoptr(GDateTime) date = g_date_time_new_from_iso8601(whole, NULL);
+        if (!date || g_date_time_to_unix(date) < 0 || g_date_time_get_year(date) > LATEST_YEAR)
+            return false;
+        cursor->second = g_date_time_to_unix(date);
+        g_string_assign(cursor->second_text, whole);
+    }
+    *time = (cursor->second * NANOSECONDS) + fraction;
+    return true;
+}
+
+static Place begin_line(JxLogCursor *cursor, gint64 time)
+{
+    LineId *line = &cursor->current;
+    *line = (LineId){time, line->time == time ? line->number + 1 : 1};
+    if (cursor->behind && line->time == cursor->last.time && line->number == cursor->last.number) {
+        cursor->behind = false;
+        cursor->skip = cursor->last_size;
+        return IN_LINE;
+    }
+    if (cursor->behind && time <= cursor->latest)
+        return IN_REPEAT;
+    cursor->lost_place |= cursor->behind;
+    cursor->behind = false;
+    cursor->last = *line;
+    cursor->last_size = cursor->skip = 0;
+    cursor->latest = MAX(cursor->latest, time);
+    return IN_LINE;
+}
+
+/* Gives how many bytes it took. */
+static size_t read_stamp(JxLogCursor *cursor, const char *bytes, size_t length)
+{
+    size_t room = MIN(length, LONGEST_STAMP + 1 - cursor->stamp->len);
+    size_t count = 0;
+    while (count < room && bytes[count] != ' ' && bytes[count] != '\n')
+        count++;
+    g_string_append_len(cursor->stamp, bytes, (gssize)count);
+    if (count == length)
+        return count;
+
+    gint64 time = 0;
+    if (bytes[count] == ' ' && parse_stamp(cursor, &time)) {
+        cursor->place = begin_line(cursor, time);
+        count++;
+    } else {
+        cursor->place = IN_COMPLAINT;
+        g_string_assign(cursor->complaint, cursor->stamp->str);
+    }
+    g_string_truncate(cursor->stamp, 0);
+    return count;
+}
+
+static size_t read_line(JxLogCursor *cursor, const char *bytes, size_t length, GString *output)
+{
+    const char *newline = memchr(bytes, '\n', length);
+    size_t count = newline ? (size_t)(newline - bytes) + 1 : length;
+    if (cursor->place == IN_LINE) {
+        size_t skipped = MIN(count, cursor->skip);
+        cursor->skip -= skipped;
+        cursor->last_size += count - skipped;
+        g_string_append_len(output, bytes + skipped, (gssize)(count - skipped));
+    } else if (cursor->place == IN_COMPLAINT) {
+        size_t room = LONGEST_COMPLAINT - cursor->complaint->len;
+        g_string_append_len(cursor->complaint, bytes, (gssize)MIN(count, room));
+    }
+    if (newline)
+        cursor->place = IN_STAMP;
+    return count;
+}
+
+void jx_log_cursor_feed(JxLogCursor *cursor, const char *bytes, size_t length, GString *output)
+{
+    for (size_t done = 0; done < length;) {
+        done += cursor->place == IN_STAMP ? read_stamp(cursor, bytes + done, length - done)
+                                          : read_line(cursor, bytes + done, length - done, output);
+        /* It was the tail of a long line that began before the time that we asked for. */
+        if (cursor->place == IN_REPEAT || cursor->place == IN_LINE)
+            g_string_truncate(cursor->complaint, 0);
+    }
+}
+
+bool jx_log_cursor_is_behind(const JxLogCursor *cursor)
+{
+    return cursor->behind;
+}
+
+bool jx_log_cursor_lost_place(const JxLogCursor *cursor)
+{
+    return cursor->lost_place;
+}
+
+const char *jx_log_cursor_complaint(const JxLogCursor *cursor)
+{
+    return cursor->complaint->len ? cursor->complaint->str : NULL;
+}

@@ -1,0 +1,166 @@
+#include "cluster/pod.h"
+
+#include "base/text.h"
+#include "cluster/manifest.h"
+#include "engine/pull_stream.h"
+#include "engine/reference.h"
+#include "job/backend.h"
+
+#include <string.h>
+
+static const char *text_at(const json_t *object, const char *path)
+{
+    const char *text = jx_json_string(object, path);
+    return text ? text : "";
+}
+
+static const json_t *find_item(const json_t *pod, const char *path, const char *key,
+                               const char *value)
+{
+    const json_t *items = jx_json_at(pod, path);
+    for (size_t i = 0; i < json_array_size(items); i++) {
+        if (g_str_equal(text_at(json_array_get(items, i), key), value))
+            return json_array_get(items, i);
+    }
+    return NULL;
+}
+
+/* "LEAD (REASON): MESSAGE", from an object with a reason and a message. */
+static char *quote(const char *lead, const json_t *source)
+{
+    const char *message = text_at(source, "message");
+    g_autofree char *text = g_strdup_printf("%s (%s)%s%s", lead, text_at(source, "reason"),
+                                            *message ? ": " : "", message);
+    return jx_printable(g_strchomp(text));
+}
+
+static JxPodStatus failure(char *reason, bool final)
+{
+    return (JxPodStatus){
+        .stage = JX_POD_ENDED, .reason = reason, .exit_code = JX_EXIT_FAILURE, .final = final};
+}
+
+/* Why the cluster, or somebody, ended the pod; NULL if nobody did. */
+static char *interference(const json_t *pod, bool gone)
+{
+    const json_t *status = json_object_get(pod, "status");
+    const json_t *disruption = find_item(pod, "status.conditions", "type", "DisruptionTarget");
+    if (g_str_equal(text_at(status, "reason"), "Evicted"))
+        return quote("the pod was evicted", status);
+    if (g_str_equal(text_at(disruption, "status"), "True"))
+        return quote("the pod was evicted", disruption);
+    if (*text_at(status, "reason"))
+        return quote("the cluster failed the pod", status);
+    if (gone || jx_json_string(pod, "metadata.deletionTimestamp"))
+        return g_strdup("the pod was deleted from outside, or at its Job's deadline");
+    return NULL;
+}
+
+static JxPodStatus judge_end(const json_t *pod, const json_t *terminated, bool gone)
+{
+    const char *reason = text_at(terminated, "reason");
+    const json_t *code = json_object_get(terminated, "exitCode");
+    if (g_str_equal(reason, "StartError") || g_str_equal(reason, "ContainerCannotRun")) {
+        JxPodStatus status = failure(quote("the job cannot start", terminated), false);
+        status.exit_code = jx_engine_start_failure_code(text_at(terminated, "message"));
+        return status;
+    }
+    char *why = interference(pod, gone);
+    if (g_str_equal(reason, "ContainerStatusUnknown") || !json_is_integer(code) ||
+        json_integer_value(code) < 0 || json_integer_value(code) > 255)
+        return failure(why ? why : quote("the job's exit code is unknown", terminated), false);
+
+    JxPodStatus status = {.stage = JX_POD_ENDED,
+                          .reason = why,
+                          .exit_code = (int)json_integer_value(code),
+                          .ran = true};
+    /* A job that bows out politely when it is told to go has still not done its work. */
+    if (why && status.exit_code == 0)
+        status.exit_code = JX_EXIT_FAILURE;
+    if (!why && g_str_equal(reason, "OOMKilled"))
+        status.reason = g_strdup("the job ran out of memory (OOMKilled); raise --memory");
+    return status;
+}
+
+static bool pull_may_pass(const json_t *pod, const char *message)
+{
+    const json_t *container = find_item(pod, "spec.containers", "name", JX_CONTAINER_NAME);
+    g_autoptr(JxReference) image = jx_reference_parse(text_at(container, "image"), NULL);
+    g_autoptr(GError) error = g_error_new_literal(JX_ERROR, JX_ERROR_FAILED, message);
+    return image && jx_pull_judge(error, 500, image);
+}
+
+static JxPodStatus judge_waiting(const json_t *pod, const json_t *waiting)
+{
+    static const char *const hopeless[] = {"ErrImageNeverPull", "InvalidImageName",
+                                           "CreateContainerConfigError", "CreateContainerError",
+                                           NULL};
+    const char *reason = text_at(waiting, "reason");
+    const char *message = text_at(waiting, "message");
+    bool pull_failed = g_str_equal(reason, "ErrImagePull");
+    if (pull_failed || g_str_equal(reason, "ImagePullBackOff")) {
+        if (!pull_may_pass(pod, message))
+            return failure(quote("the node cannot pull the image", waiting), true);
+        return (JxPodStatus){.stage = JX_POD_STARTING,
+                             .reason = quote("the node cannot pull the image", waiting),
+                             .pull_failed = pull_failed};
+    }
+    /* The Job's own Secret is made a moment after the Job, and the node will look again. */
+    bool secret_is_late = strstr(message, "secret \"jobexec-") || strstr(message, "secret cache");
+    if (g_strv_contains(hopeless, reason) && !secret_is_late)
+        return failure(quote("the job can never start", waiting), true);
+    return (JxPodStatus){.stage = JX_POD_STARTING};
+}
+
+/* The scheduler sorts nodes into those where ending other pods could make room, and the rest. */
+static bool fits_nowhere(const char *message)
+{
+    static const char *const passing[] = {"victims", "node.kubernetes.io/", "unschedulable",
+                                          "unbound", "untolerated taint(s)"};
+    for (size_t i = 0; i < G_N_ELEMENTS(passing); i++) {
+        if (strstr(message, passing[i]))
+            return false;
+    }
+    const char *preemption = strstr(message, "Preemption is not helpful");
+    return preemption && !strstr(preemption, "Insufficient") &&
+           (strstr(message, "Insufficient") || strstr(message, "affinity/selector"));
+}
+
+static JxPodStatus judge_unplaced(const json_t *scheduled)
+{
+    const char *message = text_at(scheduled, "message");
+    if (strstr(message, "persistentvolumeclaim \"") && strstr(message, "\" not found"))
+        return failure(quote("the job can never start", scheduled), true);
+    JxPodStatus status = {.stage = JX_POD_UNPLACED, .fits_nowhere = fits_nowhere(message)};
+    /* What follows is about preemption, and says nothing to the job's owner. */
+    const char *end = strstr(message, " preemption:");
+    g_autofree char *cause = g_strndup(message, end ? (size_t)(end - message) : strlen(message));
+    if (g_str_has_suffix(cause, " no new claims to deallocate,"))
+        *strstr(cause, " no new claims to deallocate,") = '\0';
+    if (g_str_has_suffix(cause, "."))
+        cause[strlen(cause) - 1] = '\0';
+    status.reason = *cause ? jx_printable(cause) : NULL;
+    return status;
+}
+
+JxPodStatus jx_pod_status(const json_t *pod, bool gone)
+{
+    const json_t *container = find_item(pod, "status.containerStatuses", "name", JX_CONTAINER_NAME);
+    const json_t *terminated = jx_json_at(container, "state.terminated");
+    if (terminated)
+        return judge_end(pod, terminated, gone);
+    if (gone || g_str_equal(text_at(pod, "status.phase"), "Failed")) {
+        char *why = interference(pod, gone);
+        return failure(why ? why : g_strdup("the pod failed before the job started"), false);
+    }
+    if (jx_json_at(container, "state.running"))
+        return (JxPodStatus){.stage = JX_POD_RUNNING};
+    if (container || *text_at(pod, "spec.nodeName"))
+        return judge_waiting(pod, jx_json_at(container, "state.waiting"));
+    return judge_unplaced(find_item(pod, "status.conditions", "type", "PodScheduled"));
+}
+
+void jx_pod_status_clear(JxPodStatus *status)
+{
+    g_free(status->reason);
+}

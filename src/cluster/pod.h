@@ -1,0 +1,27 @@
+/* What a pod's status means for its job. */
+#pragma once
+
+#include "base/json.h"
+
+typedef enum {
+    JX_POD_UNPLACED, /* it waits for a node */
+    JX_POD_STARTING, /* it has one, which pulls its image and mounts its volumes */
+    JX_POD_RUNNING,
+    JX_POD_ENDED, /* or it can never start */
+} JxPodStage;
+
+typedef struct {
+    JxPodStage stage;
+    char *reason;      /* why it waits, or what its exit code does not say; or NULL */
+    bool fits_nowhere; /* UNPLACED: no node of today's could take it, even if idle */
+    bool pull_failed;  /* STARTING: its last pull failed, in a way that may pass */
+    /* ENDED: */
+    int exit_code;
+    bool ran;   /* so it has a log */
+    bool final; /* another attempt cannot help */
+} JxPodStatus;
+
+/* With `gone`, the pod has been deleted and this is its last state. */
+JxPodStatus jx_pod_status(const json_t *pod, bool gone);
+void jx_pod_status_clear(JxPodStatus *status);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(JxPodStatus, jx_pod_status_clear)

@@ -1,0 +1,95 @@
+#include "cluster/manifest.h"
+
+/* An option that is added to the table is refused here until it is given a meaning. */
+static const char *const understood[] = {
+    "accel",
+    "accel-wait",
+    "add-host",
+    "cap-add",
+    "cap-drop",
+    "cluster",
+    "cpus",
+    "disable-content-trust",
+    "dns",
+    "dns-option",
+    "dns-search",
+    "dry-run",
+    "entrypoint",
+    "env",
+    "env-file",
+    "group-add",
+    "hostname",
+    "idle-timeout",
+    "image",
+    "init",
+    "ipc",
+    "keep",
+    "label",
+    "memory",
+    "memory-reservation",
+    "name",
+    "namespace",
+    "network",
+    "no-healthcheck",
+    "no-workspace",
+    "node-selector",
+    "pid",
+    "platform",
+    "privileged",
+    "pull",
+    "pull-secret",
+    "quiet",
+    "read-only",
+    "retries",
+    "rm",
+    "runtime-class",
+    "secret",
+    "secret-file",
+    "security-opt",
+    "shm-size",
+    "stop-timeout",
+    "sysctl",
+    "timeout",
+    "tmpfs",
+    "toleration",
+    "user",
+    "workdir",
+    "workspace-claim",
+    NULL,
+};
+
+#define NO_LOCAL_FILES "its nodes cannot see this machine's files; use --workspace-claim"
+#define CARDS_BY_COUNT "its device plugin hands out the cards; use --accel VENDOR:N"
+
+static const struct {
+    const char *option, *advice;
+} advice[] = {
+    {"volume", NO_LOCAL_FILES},
+    {"mount", NO_LOCAL_FILES},
+    {"workspace", NO_LOCAL_FILES},
+    {"gpus", CARDS_BY_COUNT},
+    {"device", CARDS_BY_COUNT},
+    {"runtime", "use --accel VENDOR:N, and --runtime-class if the cluster needs one"},
+    {"restart", "use --retries"},
+};
+
+bool jx_manifest_check_options(const JxSpec *spec, GError **error)
+{
+    g_autofree const char **given = jx_spec_given_names(spec);
+    for (const char **name = given; *name; name++) {
+        if (g_strv_contains(understood, *name))
+            continue;
+        const char *remedy = "leave it out";
+        for (size_t i = 0; i < G_N_ELEMENTS(advice); i++) {
+            if (g_str_equal(advice[i].option, *name))
+                remedy = advice[i].advice;
+        }
+        return jx_fail(error, JX_ERROR_INVALID, "--%s has no meaning on a cluster: %s", *name,
+                       remedy);
+    }
+    if (!spec->no_workspace && !spec->cluster.workspace_claim)
+        return jx_fail(error, JX_ERROR_INVALID,
+                       "a cluster cannot mount this machine's folder as the workspace; give "
+                       "--workspace-claim NAME[:SUBPATH], or --no-workspace");
+    return true;
+}

@@ -1,0 +1,23 @@
+/* Follows all pods with a label over one connection, however often that breaks or expires. */
+#pragma once
+
+#include "cluster/api.h"
+
+typedef struct JxWatch JxWatch;
+
+/* Neither may free the watch. */
+typedef struct {
+    /* The pod's newest state; with `gone`, its last. */
+    void (*changed)(const json_t *pod, bool gone, void *data);
+    /* It has stopped, until jx_watch_revive(). */
+    void (*failed)(const GError *error, void *data);
+} JxWatchEvents;
+
+JxWatch *jx_watch_new(JxKube *kube, const char *namespace, const char *selector,
+                      const JxWatchEvents *events, void *data);
+/* Accepts NULL. */
+void jx_watch_free(JxWatch *watch);
+/* Starts it again, if it has failed. */
+void jx_watch_revive(JxWatch *watch);
+/* A pod that it has seen with this value of the label, or NULL. */
+const json_t *jx_watch_find(const JxWatch *watch, const char *label, const char *value);

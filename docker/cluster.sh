@@ -181,6 +181,7 @@ up() {
   [[ ! -d $dir || -z $(ls -A "$dir") ]] || die "$dir is not empty; '$0 down' removes a cluster"
   mkdir -p "$dir"
   chmod 700 "$dir"
+  chown "${SUDO_UID:-0}" "$dir"
   touch "$dir/cluster"
   trap down EXIT
   sandbox_start "$dir"

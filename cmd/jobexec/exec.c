@@ -1,6 +1,6 @@
 #include "command.h"
+#include "console.h"
 
-#include "base/files.h"
 #include "base/loop.h"
 #include "engine/attach.h"
 #include "job/backend.h"
@@ -19,10 +19,12 @@ typedef struct {
     JxEngine *engine;
     const char *id;
     bool tty;
+    JxConsole *console;
+    JxRawMode *raw_mode;
     JxAttach *attach;
     JxCall *call, *resize;
     JxSource *poll;
-    bool done;
+    bool interactive, done, cancelled;
     int code;
     GError **error;
 } Exec;
@@ -75,6 +77,8 @@ static json_t *describe(const JxArguments *arguments, GError **error)
 
 static void finish(Exec *exec, int code, const GError *error)
 {
+    if (exec->done)
+        return;
     if (error)
         g_propagate_error(exec->error, g_error_copy(error));
     exec->code = code;
@@ -116,9 +120,8 @@ static void on_closed(const GError *error, void *data)
         ask_status(data);
 }
 
-static void resize(void *data)
+static void resize(Exec *exec)
 {
-    Exec *exec = data;
     if (!exec->tty || !isatty(STDOUT_FILENO))
         return;
     JxWindow window = jx_terminal_window(STDOUT_FILENO);
@@ -128,24 +131,59 @@ static void resize(void *data)
                    NULL);
 }
 
-static void on_output(int stream, const char *bytes, size_t length, void *data)
+static void on_connected(void *data)
 {
-    jx_write_all(stream, bytes, length, "the output", NULL);
+    Exec *exec = data;
+    if (exec->tty && exec->interactive)
+        exec->raw_mode = jx_raw_mode_new(STDIN_FILENO);
+    resize(exec);
 }
 
-static int follow(Exec *exec, const char *path, const json_t *start, bool interactive)
+static void on_output(int stream, const char *bytes, size_t length, void *data)
+{
+    const Exec *exec = data;
+    jx_console_write(exec->console, (JxStream)stream, bytes, length);
+}
+
+/* The engine cannot signal an exec: as with Docker, the command lives on until its container ends.
+ */
+static void on_cancel(int signal, void *data)
+{
+    Exec *exec = data;
+    exec->cancelled = true;
+    finish(exec, JX_EXIT_SIGNAL + signal, NULL);
+}
+
+static void on_pause(bool paused, void *data)
+{
+    const Exec *exec = data;
+    jx_attach_pause(exec->attach, paused);
+}
+
+static void on_signal(int signal, void *data)
+{
+    if (signal == SIGWINCH)
+        resize(data);
+    else
+        on_cancel(signal, data);
+}
+
+static int follow(Exec *exec, const char *path, const json_t *start)
 {
     static const JxAttachEvents events = {
-        .connected = resize, .output = on_output, .closed = on_closed};
+        .connected = on_connected, .output = on_output, .closed = on_closed};
+    exec->console = jx_console_new(&(JxConsoleEvents){on_cancel, on_pause, on_signal}, exec);
     exec->attach = jx_attach_open(exec->engine, path, start, exec->tty, &events, exec);
-    if (interactive)
+    if (exec->interactive)
         jx_attach_relay(exec->attach, STDIN_FILENO);
     jx_loop_run_until(&exec->done);
     jx_attach_free(exec->attach);
     jx_call_clear(&exec->call);
     jx_call_clear(&exec->resize);
     jx_source_clear(&exec->poll);
-    return exec->code;
+    int code = jx_console_finish(exec->console, exec->code, exec->cancelled);
+    jx_raw_mode_free(exec->raw_mode);
+    return code;
 }
 
 static int execute(JxEngine *engine, const char *container, const json_t *body, GError **error)
@@ -158,6 +196,7 @@ static int execute(JxEngine *engine, const char *container, const json_t *body, 
     Exec exec = {.engine = engine,
                  .id = jx_json_string(created, "Id"),
                  .tty = jx_json_true(body, "Tty"),
+                 .interactive = jx_json_true(body, "AttachStdin"),
                  .error = error};
     if (!exec.id) {
         jx_fail(error, JX_ERROR_FAILED, "the engine gave the command no id");
@@ -167,7 +206,7 @@ static int execute(JxEngine *engine, const char *container, const json_t *body, 
     g_autofree char *path = jx_url_path("/exec/%s/start", exec.id);
     json_auto_t *start = json_pack("{sb sb}", "Detach", !attached, "Tty", exec.tty);
     if (attached)
-        return follow(&exec, path, start, jx_json_true(body, "AttachStdin"));
+        return follow(&exec, path, start);
     json_auto_t *started =
         jx_engine_fetch(engine, &(JxRequest){.method = "POST", .path = path, .json = start}, error);
     return started ? 0 : EXIT_FAILURE;

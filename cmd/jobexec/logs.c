@@ -1,20 +1,21 @@
 #include "command.h"
+#include "console.h"
 
-#include "base/files.h"
 #include "base/loop.h"
 #include "base/units.h"
 #include "engine/engine.h"
 #include "engine/frames.h"
 #include "job/backend.h"
 
-#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 
 typedef struct {
+    JxConsole *console;
     JxCall *call;
     JxFrames frames;
     bool done;
+    int signal; /* that cancelled it, or 0 */
     GError *error;
 } Logs;
 
@@ -69,13 +70,12 @@ static bool add_query(GString *query, const JxArguments *arguments, GError **err
            add_moment(query, arguments, "until", error);
 }
 
-/* Nothing else is going on, so a write may wait for its reader. */
 static void on_bytes(const char *bytes, size_t length, void *data)
 {
     Logs *logs = data;
     JxPiece piece;
-    while (!logs->error && jx_frames_next(&logs->frames, &bytes, &length, &piece, &logs->error))
-        jx_write_all(piece.stream, piece.bytes, piece.length, "the output", &logs->error);
+    while (jx_frames_next(&logs->frames, &bytes, &length, &piece, &logs->error))
+        jx_console_write(logs->console, (JxStream)piece.stream, piece.bytes, piece.length);
     if (logs->error) {
         jx_call_clear(&logs->call);
         logs->done = true;
@@ -92,13 +92,28 @@ static void on_end(const JxReply *reply, void *data)
     logs->done = true;
 }
 
-static bool copy_logs(JxEngine *engine, const char *name, const char *query, GError **error)
+static void on_cancel(int signal, void *data)
+{
+    Logs *logs = data;
+    jx_call_clear(&logs->call);
+    logs->signal = signal;
+    logs->done = true;
+}
+
+static void on_pause(bool paused, void *data)
+{
+    const Logs *logs = data;
+    jx_call_pause(logs->call, paused);
+}
+
+static int copy_logs(JxEngine *engine, const char *name, const char *query, GError **error)
 {
     g_autofree char *inspect = jx_url_path("/containers/%s/json", name);
     json_auto_t *container = jx_engine_fetch(engine, &(JxRequest){.path = inspect}, error);
     if (!container)
-        return false;
+        return EXIT_FAILURE;
     Logs logs = {.frames.raw = jx_json_true(container, "Config.Tty")};
+    logs.console = jx_console_new(&(JxConsoleEvents){on_cancel, on_pause}, &logs);
     g_autofree char *base = jx_url_path("/containers/%s/logs", name);
     g_autofree char *path = g_strconcat(base, query, NULL);
     jx_engine_stream(&logs.call, engine, &(JxRequest){.path = path},
@@ -106,7 +121,9 @@ static bool copy_logs(JxEngine *engine, const char *name, const char *query, GEr
     jx_loop_run_until(&logs.done);
     if (logs.error)
         g_propagate_error(error, logs.error);
-    return !logs.error;
+    int code = logs.error ? EXIT_FAILURE : 0;
+    return jx_console_finish(logs.console, logs.signal ? JX_EXIT_SIGNAL + logs.signal : code,
+                             logs.signal != 0);
 }
 
 static int run(const JxArguments *arguments, GError **error)
@@ -119,9 +136,8 @@ static int run(const JxArguments *arguments, GError **error)
         jx_fail(error, JX_ERROR_INVALID, "logs needs the name or id of one container");
         return EXIT_FAILURE;
     }
-    signal(SIGPIPE, SIG_DFL);
     g_autoptr(JxEngine) engine = jx_engine_new(error);
-    return engine && copy_logs(engine, name, query->str, error) ? 0 : EXIT_FAILURE;
+    return engine ? copy_logs(engine, name, query->str, error) : EXIT_FAILURE;
 }
 
 const JxCommand jx_command_logs = {

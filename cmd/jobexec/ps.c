@@ -1,9 +1,10 @@
 #include "command.h"
 
 #include "base/files.h"
-#include "engine/engine.h"
+#include "base/loop.h"
 #include "engine/listing.h"
 #include "job/backend.h"
+#include "job/sweep.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -51,6 +52,20 @@ static JxListing *choose_listing(const JxArguments *arguments, GError **error)
     return listing;
 }
 
+static void note_swept(void *swept)
+{
+    *(bool *)swept = true;
+}
+
+/* What a killed jobexec left behind is removed first, and so is not listed. */
+static json_t *list(JxEngine *engine, const char *path, GError **error)
+{
+    bool swept = false;
+    jx_sweep_abandoned(engine, note_swept, &swept);
+    jx_loop_run_until(&swept);
+    return jx_engine_fetch(engine, &(JxRequest){.path = path}, error);
+}
+
 static int run(const JxArguments *arguments, GError **error)
 {
     g_autoptr(GString) path = g_string_new("/containers/json");
@@ -59,8 +74,7 @@ static int run(const JxArguments *arguments, GError **error)
         return JX_EXIT_FAILURE;
 
     g_autoptr(JxEngine) engine = jx_engine_new(error);
-    json_auto_t *containers =
-        engine ? jx_engine_fetch(engine, &(JxRequest){.path = path->str}, error) : NULL;
+    json_auto_t *containers = engine ? list(engine, path->str, error) : NULL;
     if (!containers)
         return EXIT_FAILURE;
     g_autoptr(GString) text = jx_listing_render(listing, containers);

@@ -1,12 +1,13 @@
 #include "command.h"
+#include "console.h"
 
 #include "base/loop.h"
 #include "base/units.h"
 #include "engine/pull_view.h"
 #include "engine/reference.h"
-#include "job/backend.h"
+#include "job/sweep.h"
 
-#include <stdio.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -14,22 +15,24 @@ enum {
     AT_ONCE = 8
 };
 
-typedef struct {
-    JxEngine *engine;
-    JxPullRequest request;
-    char **images; /* those not started yet */
-    unsigned running;
-    JxSink *sink;
-    JxPullView *view;
-    bool quiet, done;
-    GString *names;    /* for stdout, of the images that have arrived */
-    GString *failures; /* shown last, where no folded group hides them */
-} Pulls;
+typedef struct Pulls Pulls;
 
 typedef struct {
     Pulls *all;
     const char *image;
+    JxPull *handle;
+    GError *error;
 } Pull;
+
+struct Pulls {
+    JxEngine *engine;
+    JxPullRequest request;
+    Pull *each;
+    size_t count, started, ended;
+    JxPullView *view;
+    bool quiet, swept, done;
+    int signal; /* that cancelled them, or 0 */
+};
 
 static void on_progress(const JxPullProgress *progress, void *data)
 {
@@ -44,44 +47,66 @@ static void on_notice(const char *text, void *data)
     jx_pull_view_notice(pull->all->view, text);
 }
 
-static void settle(void *data)
-{
-    Pulls *all = data;
-    all->done = !all->running && jx_sink_is_empty(all->sink);
-}
-
-static void start_more(Pulls *all);
+static void advance(Pulls *all);
 
 static void on_done(const GError *error, void *data)
 {
-    g_autofree Pull *pull = data;
-    Pulls *all = pull->all;
-    if (error) {
-        g_string_append_printf(all->failures, "jobexec: %s\n", error->message);
-    } else {
-        g_autoptr(JxReference) reference = jx_reference_parse(pull->image, NULL);
-        g_autofree char *name = jx_reference_canonical(reference);
-        g_string_append_printf(all->names, "%s\n", name);
-    }
-    all->running--;
-    start_more(all);
-    settle(all);
+    Pull *pull = data;
+    pull->handle = NULL;
+    pull->error = error ? g_error_copy(error) : NULL;
+    pull->all->ended++;
+    advance(pull->all);
 }
 
-static void start_more(Pulls *all)
+static void advance(Pulls *all)
 {
     static const JxPullEvents events = {on_progress, on_notice, on_done};
-    for (; *all->images && all->running < AT_ONCE; all->images++, all->running++) {
-        all->request.image = *all->images;
-        Pull *pull = g_new(Pull, 1);
-        *pull = (Pull){.all = all, .image = *all->images};
-        jx_pull_start(all->engine, &all->request, &events, pull);
+    while (all->started < all->count && all->started - all->ended < AT_ONCE) {
+        Pull *pull = &all->each[all->started++];
+        all->request.image = pull->image;
+        pull->handle = jx_pull_start(all->engine, &all->request, &events, pull);
     }
+    all->done |= all->ended == all->count && all->swept;
 }
 
-static void on_sink_failed(int error_number, void *data)
+static void on_swept(void *data)
 {
-    settle(data);
+    Pulls *all = data;
+    all->swept = true;
+    advance(all);
+}
+
+static void on_cancel(int signal, void *data)
+{
+    Pulls *all = data;
+    /* The images are wanted even if nobody reads about them. */
+    if (signal == SIGPIPE)
+        return;
+    all->signal = signal;
+    all->done = true;
+}
+
+static void on_pause(bool paused, void *data)
+{
+}
+
+/* Failures come last, where no folded group hides them. */
+static int report(const Pulls *all, JxConsole *console)
+{
+    int code = 0;
+    for (const Pull *pull = all->each; pull < all->each + all->started; pull++) {
+        g_autoptr(GError) error = pull->error;
+        if (error) {
+            jx_console_notice(console, error->message);
+            code = EXIT_FAILURE;
+        } else if (!pull->handle) {
+            g_autoptr(JxReference) reference = jx_reference_parse(pull->image, NULL);
+            g_autofree char *name = jx_reference_canonical(reference);
+            jx_sink_printf(jx_console_sink(console, JX_STDOUT), "%s\n", name);
+        }
+        jx_pull_cancel(pull->handle);
+    }
+    return all->signal ? JX_EXIT_SIGNAL + all->signal : code;
 }
 
 static bool read_request(const JxArguments *arguments, JxPullRequest *request, GError **error)
@@ -110,25 +135,26 @@ static bool read_request(const JxArguments *arguments, JxPullRequest *request, G
 
 static int run(const JxArguments *arguments, GError **error)
 {
-    Pulls all = {.images = arguments->operands, .quiet = jx_arguments_switch(arguments, "quiet")};
+    Pulls all = {.count = g_strv_length(arguments->operands),
+                 .quiet = jx_arguments_switch(arguments, "quiet")};
     if (!read_request(arguments, &all.request, error))
         return JX_EXIT_FAILURE;
-    g_autoptr(JxEngine) engine = all.engine = jx_engine_new(error);
-    if (!engine)
+    all.engine = jx_engine_new(error);
+    if (!all.engine)
         return EXIT_FAILURE;
+    g_autofree Pull *each = all.each = g_new0(Pull, all.count);
+    for (size_t i = 0; i < all.count; i++)
+        each[i] = (Pull){.all = &all, .image = arguments->operands[i]};
 
-    /* A signal may end us as it likes: the engine drops a pull whose client has gone. */
-    g_autoptr(JxSink) sink = all.sink =
-        jx_sink_new(STDERR_FILENO, &(JxSinkEvents){settle, on_sink_failed}, &all);
-    g_autoptr(GString) names = all.names = g_string_new(NULL);
-    g_autoptr(GString) failures = all.failures = g_string_new(NULL);
-    all.view = jx_pull_view_new(sink, STDERR_FILENO);
-    start_more(&all);
+    JxConsole *console = jx_console_new(&(JxConsoleEvents){on_cancel, on_pause}, &all);
+    all.view = jx_pull_view_new(jx_console_sink(console, JX_STDERR), STDERR_FILENO);
+    advance(&all);
+    jx_sweep_abandoned(all.engine, on_swept, &all);
     jx_loop_run_until(&all.done);
     jx_pull_view_free(all.view);
-    fputs(names->str, stdout);
-    fputs(failures->str, stderr);
-    return failures->len ? EXIT_FAILURE : 0;
+    int code = report(&all, console);
+    jx_engine_free(all.engine);
+    return jx_console_finish(console, code, all.signal != 0);
 }
 
 const JxCommand jx_command_pull = {

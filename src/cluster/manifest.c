@@ -22,8 +22,11 @@ typedef struct {
     const char *secret;
 } Draft;
 
-#define EACH_STRING(text, array) \
-    for (size_t index_ = 0; ((text) = json_string_value(json_array_get((array), index_))); index_++)
+/* NULL past the end. */
+static const char *item(const json_t *object, const char *key, size_t index)
+{
+    return json_string_value(json_array_get(json_object_get(object, key), index));
+}
 
 static bool refuse(GError **error, const char *option, const char *value, const char *expected)
 {
@@ -51,17 +54,15 @@ static json_t *quantity(gint64 bytes)
 
 static bool write_command(const Draft *draft, GError **error)
 {
-    const json_t *entrypoint = json_object_get(draft->request, "Entrypoint");
-    const json_t *command = json_object_get(draft->request, "Cmd");
-    const char *program = json_string_value(json_array_get(entrypoint, 0));
+    const char *program = item(draft->request, "Entrypoint", 0);
     bool cleared = program && !*program;
-    if (cleared && !json_array_size(command))
+    if (cleared && !item(draft->request, "Cmd", 0))
         return jx_fail(error, JX_ERROR_INVALID, "--entrypoint '' needs a command");
     const char *word = NULL;
-    EACH_STRING(word, cleared ? NULL : entrypoint)
-    jx_json_append(draft->container, "command", literal(word));
-    EACH_STRING(word, command)
-    jx_json_append(draft->container, cleared ? "command" : "args", literal(word));
+    for (size_t i = 0; !cleared && (word = item(draft->request, "Entrypoint", i)); i++)
+        jx_json_append(draft->container, "command", literal(word));
+    for (size_t i = 0; (word = item(draft->request, "Cmd", i)); i++)
+        jx_json_append(draft->container, cleared ? "command" : "args", literal(word));
     const char *folder = jx_json_string(draft->request, "WorkingDir");
     if (folder && *folder)
         jx_json_set(draft->container, "workingDir", json_string(folder));
@@ -77,8 +78,8 @@ static bool write_environment(const Draft *draft, GError **error)
 {
     json_auto_t *by_name = json_object();
     const char *variable = NULL;
-    EACH_STRING(variable, json_object_get(draft->request, "Env"))
-    {
+    for (size_t i = 0; (variable = item(draft->request, "Env", i)); i++) {
+
         g_autofree char *name = name_of(variable);
         const char *equals = strchr(variable, '=');
         /* It would override the device plugin's own, and so reach other jobs' cards. */
@@ -214,8 +215,8 @@ static bool write_user(const Draft *draft, GError **error)
         jx_json_set(draft->container, keys[i], id);
     }
     const char *group = NULL;
-    EACH_STRING(group, json_object_get(draft->host, "GroupAdd"))
-    {
+    for (size_t i = 0; (group = item(draft->host, "GroupAdd", i)); i++) {
+
         json_t *id = numeric_id(group, "group-add", error);
         if (!id)
             return false;
@@ -227,8 +228,8 @@ static bool write_user(const Draft *draft, GError **error)
 static void write_capabilities(const Draft *draft, const char *from, const char *to)
 {
     const char *given = NULL;
-    EACH_STRING(given, json_object_get(draft->host, from))
-    {
+    for (size_t i = 0; (given = item(draft->host, from, i)); i++) {
+
         g_autofree char *name = g_ascii_strup(given, -1);
         jx_json_append(draft->container, to,
                        json_string(name + (g_str_has_prefix(name, "CAP_") ? strlen("CAP_") : 0)));
@@ -242,8 +243,8 @@ static bool write_security(const Draft *draft, GError **error)
     /* Docker filters system calls unless told otherwise; Kubernetes only when told to. */
     const char *seccomp = privileged ? "Unconfined" : "RuntimeDefault";
     const char *given = NULL;
-    EACH_STRING(given, json_object_get(draft->host, "SecurityOpt"))
-    {
+    for (size_t i = 0; (given = item(draft->host, "SecurityOpt", i)); i++) {
+
         g_autofree char *option = g_strdelimit(g_strdup(given), ":", '=');
         if (g_str_equal(option, "no-new-privileges") ||
             g_str_equal(option, "no-new-privileges=true"))
@@ -304,23 +305,23 @@ static bool write_names(const Draft *draft, GError **error)
     const char *text = jx_json_string(draft->request, "Hostname");
     if (text && *text)
         jx_json_set(draft->pod, "hostname", json_string(text));
-    EACH_STRING(text, json_object_get(draft->host, "ExtraHosts"))
-    {
+    for (size_t i = 0; (text = item(draft->host, "ExtraHosts", i)); i++) {
+
         g_auto(GStrv) pair = g_strsplit(text, ":", 2);
         if (!g_hostname_is_ip_address(pair[1]))
             return refuse(error, "add-host", text, "NAME:IP");
         jx_json_append(draft->pod, "hostAliases",
                        json_pack("{ss s[s]}", "ip", pair[1], "hostnames", pair[0]));
     }
-    EACH_STRING(text, json_object_get(draft->host, "Dns"))
-    {
+    for (size_t i = 0; (text = item(draft->host, "Dns", i)); i++) {
+
         jx_json_set(draft->pod, "dnsPolicy", json_string("None"));
         jx_json_append(draft->pod, "dnsConfig.nameservers", json_string(text));
     }
-    EACH_STRING(text, json_object_get(draft->host, "DnsSearch"))
-    jx_json_append(draft->pod, "dnsConfig.searches", json_string(text));
-    EACH_STRING(text, json_object_get(draft->host, "DnsOptions"))
-    {
+    for (size_t i = 0; (text = item(draft->host, "DnsSearch", i)); i++)
+        jx_json_append(draft->pod, "dnsConfig.searches", json_string(text));
+    for (size_t i = 0; (text = item(draft->host, "DnsOptions", i)); i++) {
+
         g_auto(GStrv) pair = g_strsplit(text, ":", 2);
         if (*text)
             jx_json_append(draft->pod, "dnsConfig.options",

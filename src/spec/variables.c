@@ -42,12 +42,29 @@ char *jx_secret_resolve(const char *text, GError **error)
     return NULL;
 }
 
-/* A bare word in a file of secrets may be a stray line of one, so it is not quoted. */
+/* Files of secrets are often written for a shell or for act. Quotes that stayed in a value would
+ * be hard to find, since it is masked. */
+static void drop_enclosing_quotes(char *entry)
+{
+    char *value = strchr(entry, '=');
+    if (!value++ || (*value != '"' && *value != '\''))
+        return;
+    const char *close = strchr(value + 1, *value);
+    if (!close || close[1 + strspn(close + 1, " \t")])
+        return;
+    size_t length = close - value - 1;
+    memmove(value, value + 1, length);
+    value[length] = '\0';
+}
+
+/* A bare word in a file of secrets may be a stray line of one, so no error shows it. */
 static bool read_line(char *line, bool secret, GPtrArray *entries, size_t *column, GError **error)
 {
-    const char *start = line;
+    char *start = line;
     while (g_unichar_isspace(g_utf8_get_char(start)))
         start = g_utf8_next_char(start);
+    if (secret && g_str_has_prefix(start, "export "))
+        start += strlen("export ");
     *column = g_utf8_strlen(line, start - line) + 1;
     if (!*start || *start == '#')
         return true;
@@ -58,6 +75,8 @@ static bool read_line(char *line, bool secret, GPtrArray *entries, size_t *colum
                        "a blank in a name; write NAME=VALUE, with no 'export' and no blank "
                        "before the '='");
     }
+    if (secret)
+        drop_enclosing_quotes(start);
     g_autofree char *entry = jx_variable_resolve(start, error);
     if (!entry)
         return false;

@@ -1,4 +1,4 @@
-/* Variables as Docker reads them from -e and --env-file; secrets follow the same rules. No error
+/* Variables as Docker reads them from -e and --env-file; secrets are read alike. No error
  * quotes a value. */
 #pragma once
 
@@ -11,5 +11,5 @@ char *jx_secret_resolve(const char *text, GError **error);
 
 /* The NAME=VALUE entries of a file, in order. A bare NAME that we have no value for is left out. */
 GPtrArray *jx_variables_read(const char *path, GError **error);
-/* The same, but such a NAME is an error. */
+/* The same, but such a NAME is an error, and `export` and quotes round a value are dropped. */
 GPtrArray *jx_secrets_read(const char *path, GError **error);

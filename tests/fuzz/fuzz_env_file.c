@@ -13,7 +13,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     g_autofree char *path = g_strdup_printf("/proc/self/fd/%d", fd);
     g_autoptr(GPtrArray) variables = jx_variables_read(path, NULL);
     g_autoptr(GPtrArray) secrets = jx_secrets_read(path, NULL);
-    g_assert(!secrets || (variables && variables->len == secrets->len));
+    g_assert(!secrets || !variables || variables->len == secrets->len);
     for (guint i = 0; variables && i < variables->len; i++) {
         const char *entry = variables->pdata[i];
         g_assert(*entry != '=' && strchr(entry, '=') && g_utf8_validate(entry, -1, NULL));

@@ -244,6 +244,9 @@ static void reads_files_as_people_save_them(void **state)
                                              : strlen(text)] = '\0';
         assert_string_equal(text, cases[i][1]);
     }
+    g_autofree char *secrets =
+        read_variables("export A=\"a b\" \nB='\"'\nC=\"a\" \"b\"\nD=\"\nE=e #f", jx_secrets_read);
+    assert_string_equal(secrets, "A=a b|B=\"|C=\"a\" \"b\"|D=\"|E=e #f");
     g_autofree char *text = read_variables("KEY=first\nhunter2\n", jx_secrets_read);
     assert_true(g_str_has_prefix(text, "vars:2:1: "));
     assert_null(strstr(text, "hunter2"));

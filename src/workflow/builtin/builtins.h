@@ -20,13 +20,13 @@ void jx_builtins_free(JxBuiltins *builtins);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(JxBuiltins, jx_builtins_free)
 
 /* `folder` holds the repository's files, and is only to be read. `commit` is "" for a stand-in
- * that is a plain folder. Both are NULL after an error. All last until the callback returns. */
+ * that is given as it stands. Both are NULL after an error. All last until the callback returns. */
 typedef void (*JxFetchDone)(const char *folder, const char *commit, const GError *error,
                             void *data);
 
-/* OWNER/REPO at a branch, tag or commit, for `uses`. A stand-in that is a folder is given as it
- * stands. Anything else is fetched with git and kept by commit, below jx_builtins_fetch_root();
- * within one run, a ref is asked for once. */
+/* OWNER/REPO at a branch, tag or commit, for `uses`. A stand-in that is a plain folder, or
+ * a working tree on that very branch, is given as it stands. Anything else is fetched with git and
+ * kept by commit, below jx_builtins_fetch_root(); within one run, a ref is asked for once. */
 void jx_builtins_fetch(JxChild **slot, JxBuiltins *builtins, const char *repository,
                        const char *ref, JxFetchDone done, void *data);
 const char *jx_builtins_fetch_root(const JxBuiltins *builtins);

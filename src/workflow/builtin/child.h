@@ -1,7 +1,7 @@
 /* Slow, blocking work in a forked child, so that the loop stays free.
  *
  * It lives in a slot, like a JxSource: the slot is NULL again when `done` runs. The child sees
- * our memory as it was at the start, has none of our descriptors, and dies if we do. */
+ * our memory as it was at the start, has no descriptor of ours but stderr, and dies if we do. */
 #pragma once
 
 #include "base/json.h"
@@ -26,8 +26,7 @@ typedef struct {
     GDestroyNotify release;
 } JxChildEvents;
 
-/* `input` is for the worker, and is not needed after this returns. Without a worker no child
- * starts, and `done` runs at the next turn. */
+/* `input` is for the worker, and is not needed after this returns. */
 void jx_child_start(JxChild **slot, JxWorker worker, void *input, const JxChildEvents *events,
                     void *data);
 /* Kills the child; no callback follows. Accepts an empty slot. */

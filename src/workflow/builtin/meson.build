@@ -1,1 +1,18 @@
-sources += files()
+sources += files(
+  'artifacts.c',
+  'builtin.c',
+  'builtins.c',
+  'cache.c',
+  'cache_store.c',
+  'checkout.c',
+  'child.c',
+  'container_copy.c',
+  'copy.c',
+  'disk.c',
+  'fetch.c',
+  'git.c',
+  'glob.c',
+  'hash_files.c',
+  'repository.c',
+  'store.c',
+)

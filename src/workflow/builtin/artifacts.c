@@ -1,0 +1,333 @@
+/* actions/upload-artifact and actions/download-artifact. An artifact is an entry of the run's
+ * store, under its own name. */
+#include "base/files.h"
+#include "base/units.h"
+#include "workflow/builtin/copy.h"
+#include "workflow/builtin/glob.h"
+#include "workflow/builtin/hash_files.h"
+#include "workflow/builtin/invocation.h"
+#include "workflow/builtin/store.h"
+
+#include <fcntl.h>
+#include <fnmatch.h>
+#include <string.h>
+
+/* GitHub keeps these out, for the sake of Windows. */
+#define NOT_IN_PATHS "\":<>|*?\r\n"
+#define NOT_IN_NAMES NOT_IN_PATHS "\\/"
+
+enum {
+    MAX_ALTERNATIVES = 1000
+};
+
+static bool check_name(const char *name, GError **error)
+{
+    return (!strpbrk(name, NOT_IN_NAMES) && !g_str_equal(name, ".") && !g_str_equal(name, "..")) ||
+           jx_fail(error, JX_ERROR_INVALID,
+                   "'%s' is not a valid artifact name; leave out \" : < > | * ? \\ and /", name);
+}
+
+typedef struct {
+    JxDisk *disk;
+    GChecksum *sum;
+} Digest;
+
+static bool add_to_digest(const JxMatch *match, void *data, GError **error)
+{
+    const Digest *digest = data;
+    const char *name = jx_path_below(match->path, match->root);
+    g_checksum_update(digest->sum, (const guchar *)name, (gssize)strlen(name) + 1);
+    return !S_ISREG(match->status.st_mode) ||
+           jx_digest_file(digest->sum, digest->disk, match->real, error);
+}
+
+/* Of the names and the contents in an entry. */
+static char *digest_of(const char *entry, GError **error)
+{
+    g_autoptr(JxDisk) disk = jx_disk_new(NULL);
+    g_autoptr(GChecksum) sum = g_checksum_new(G_CHECKSUM_SHA256);
+    g_autoptr(JxGlob) all = jx_glob_new(&(JxView){.workspace = entry}, JX_ENTRY_FILES, NULL);
+    if (!jx_glob_walk(all, disk, add_to_digest, &(Digest){disk, sum}, error))
+        return NULL;
+    return g_strdup(g_checksum_get_string(sum));
+}
+
+typedef struct {
+    JxDisk *job, *store;
+    const char *entry;
+    const char *top; /* the folder that the artifact's paths start from */
+    char *last_name;
+    JxCopy copy;
+} Upload;
+
+static bool upload_file(const JxMatch *match, void *data, GError **error)
+{
+    Upload *upload = data;
+    if (!S_ISREG(match->status.st_mode))
+        return true;
+    const char *base = strrchr(match->path, '/') + 1;
+    const char *name = jx_path_below(match->path, upload->top);
+    name = *name ? name : base;
+    if (strpbrk(name, NOT_IN_PATHS))
+        return jx_fail(error, JX_ERROR_INVALID,
+                       "an artifact cannot hold %s; leave \" : < > | * and ? out of file names",
+                       name);
+    g_free(upload->last_name);
+    upload->last_name = g_strdup(base);
+    g_autofree char *target = g_build_filename(upload->entry, JX_ENTRY_FILES, name, NULL);
+    return jx_copy_one(&upload->copy, jx_disk_place(upload->job, match->real, false),
+                       jx_disk_place(upload->store, target, true), match->path, error);
+}
+
+static char *common_folder(const GPtrArray *roots)
+{
+    char *top = g_strdup(roots->len ? roots->pdata[0] : "/");
+    for (guint i = 1; i < roots->len; i++) {
+        while (!jx_path_within(roots->pdata[i], top)) {
+            g_autofree char *deeper = top;
+            top = g_path_get_dirname(deeper);
+        }
+    }
+    return top;
+}
+
+static bool report_no_files(const JxInvocation *invocation, GError **error)
+{
+    const char *path = jx_input(invocation, "path");
+    if (jx_input_is(invocation, "if-no-files-found", "error"))
+        return jx_fail(error, JX_ERROR_NOT_FOUND, "no files were found at %s", path);
+    jx_work_log(invocation->work, "%sNo files were found at %s, so nothing is uploaded",
+                jx_input_is(invocation, "if-no-files-found", "warn") ? "Warning: " : "", path);
+    return true;
+}
+
+/* A job that runs again after --resume replaces what its earlier attempt uploaded. */
+static bool make_room(const JxInvocation *invocation, const char *entry, GError **error)
+{
+    json_auto_t *old = jx_entry_read_record(entry);
+    if (!old)
+        return true;
+    if (jx_input_is(invocation, "overwrite", "true") ||
+        g_strcmp0(jx_json_string(old, "attempt"), invocation->builtins->attempt) != 0)
+        return jx_entry_remove(entry, error);
+    return jx_fail(error, JX_ERROR_CONFLICT,
+                   "this run already has an artifact named '%s'; choose another name, or set "
+                   "'overwrite: true'",
+                   jx_json_string(old, "name"));
+}
+
+static bool publish(const JxInvocation *invocation, JxStaging *staging, const char *name,
+                    const JxCopy *copy, GError **error)
+{
+    g_autofree char *digest = digest_of(staging->path, error);
+    if (!digest)
+        return false;
+    g_autofree char *id = g_strdup_printf("%d", g_random_int_range(1, G_MAXINT32));
+    g_autofree char *entry = g_build_filename(invocation->builtins->artifacts, name, NULL);
+    json_auto_t *record = json_pack("{s:o, s:s, s:s, s:s, s:I}", "name", jx_json_text(name), "id",
+                                    id, "digest", digest, "attempt", invocation->builtins->attempt,
+                                    "time", (json_int_t)g_get_real_time());
+    if (!jx_entry_write_record(staging, record, error) || !make_room(invocation, entry, error) ||
+        !jx_staging_publish(staging, entry, error))
+        return false;
+
+    g_autofree char *files = g_build_filename(entry, JX_ENTRY_FILES, NULL);
+    g_autofree char *url = g_filename_to_uri(files, NULL, NULL);
+    g_autofree char *size = jx_format_size(copy->bytes);
+    jx_set_output(invocation, "artifact-id", id);
+    jx_set_output(invocation, "artifact-url", url);
+    jx_set_output(invocation, "artifact-digest", digest);
+    jx_work_log(invocation->work,
+                "Stored the artifact '%s' (%" G_GINT64_FORMAT " file%s, %s) in %s", name,
+                copy->files, copy->files == 1 ? "" : "s", size, files);
+    return true;
+}
+
+static bool run_upload(const JxInvocation *invocation, GError **error)
+{
+    const char *name = jx_input(invocation, "name");
+    g_autoptr(JxGlob) glob =
+        check_name(name, error)
+            ? jx_glob_new(&invocation->call->view, jx_input(invocation, "path"), error)
+            : NULL;
+    g_autoptr(JxStaging) staging =
+        glob ? jx_staging_new(invocation->builtins->artifacts, error) : NULL;
+    if (!staging)
+        return false;
+    glob->follow_links = true;
+    glob->skip_hidden = !jx_input_is(invocation, "include-hidden-files", "true");
+    g_autoptr(JxDisk) store = jx_disk_new(NULL);
+    g_autofree char *top = common_folder(glob->roots);
+    Upload upload = {invocation->disk, store, staging->path, top, .copy.plain = true};
+    bool walked = jx_glob_walk(glob, invocation->disk, upload_file, &upload, error);
+    g_autofree char *last_name = upload.last_name;
+    if (!walked)
+        return false;
+    if (!upload.copy.files)
+        return report_no_files(invocation, error);
+    if (jx_input_is(invocation, "archive", "true"))
+        return publish(invocation, staging, name, &upload.copy, error);
+    if (upload.copy.files > 1)
+        return jx_fail(error, JX_ERROR_INVALID,
+                       "with 'archive: false', 'path' must match one file");
+    return check_name(last_name, error) &&
+           publish(invocation, staging, last_name, &upload.copy, error);
+}
+
+/* fnmatch(), with {a,b}. */
+static bool matches(const char *pattern, const char *name, int *tries)
+{
+    const char *close = strchr(pattern, '}');
+    const char *open = close ? memrchr(pattern, '{', close - pattern) : NULL;
+    if (!open)
+        return fnmatch(pattern, name, 0) == 0;
+    for (const char *at = open + 1; at <= close && --*tries > 0;) {
+        int length = (int)strcspn(at, ",}");
+        g_autofree char *one =
+            g_strdup_printf("%.*s%.*s%s", (int)(open - pattern), pattern, length, at, close + 1);
+        if (matches(one, name, tries))
+            return true;
+        at += length + 1;
+    }
+    return false;
+}
+
+static bool is_wanted(const JxInvocation *invocation, const json_t *record)
+{
+    const char *name = jx_json_string(record, "name"), *id = jx_json_string(record, "id");
+    const char *pattern = jx_input(invocation, "pattern");
+    if (!name || !id || !check_name(name, NULL))
+        return false;
+    if (*jx_input(invocation, "name"))
+        return g_str_equal(name, jx_input(invocation, "name"));
+    g_auto(GStrv) ids = g_strsplit_set(jx_input(invocation, "artifact-ids"), ", \n", -1);
+    if (*ids)
+        return g_strv_contains((const char *const *)ids, id);
+    bool negated = *pattern == '!';
+    return !*pattern || matches(pattern + negated, name, &(int){MAX_ALTERNATIVES}) != negated;
+}
+
+static bool verify(const JxInvocation *invocation, const json_t *record, GError **error)
+{
+    if (jx_input_is(invocation, "digest-mismatch", "ignore"))
+        return true;
+    const char *name = jx_json_string(record, "name");
+    g_autofree char *digest = digest_of(jx_json_string(record, "path"), error);
+    if (!digest || g_strcmp0(digest, jx_json_string(record, "digest")) == 0)
+        return digest != NULL;
+    if (jx_input_is(invocation, "digest-mismatch", "error"))
+        return jx_fail(error, JX_ERROR_FAILED, "the artifact '%s' has changed since its upload",
+                       name);
+    jx_work_log(invocation->work, "Warning: the artifact '%s' has changed since its upload", name);
+    return true;
+}
+
+static bool download(const JxInvocation *invocation, const json_t *record, const char *target,
+                     GError **error)
+{
+    g_autofree char *files = g_build_filename(jx_json_string(record, "path"), JX_ENTRY_FILES, NULL);
+    JxCopy copy = {.plain = true};
+    if (!verify(invocation, record, error) ||
+        !jx_copy_all(&copy, (JxPlace){AT_FDCWD, files},
+                     jx_disk_place(invocation->disk, target, true), target, error))
+        return false;
+    jx_work_log(invocation->work, "Downloaded the artifact '%s' to %s",
+                jx_json_string(record, "name"), target);
+    return true;
+}
+
+static bool check_download_inputs(const JxInvocation *invocation, GError **error)
+{
+    if (*jx_input(invocation, "name") && *jx_input(invocation, "artifact-ids"))
+        return jx_fail(error, JX_ERROR_INVALID, "give 'name' or 'artifact-ids', not both");
+    static const char *const places[][2] = {{"run-id", "run_id"}, {"repository", "repository"}};
+    for (size_t i = 0; i < G_N_ELEMENTS(places); i++) {
+        if (*jx_input(invocation, places[i][0]) &&
+            !jx_input_is(invocation, places[i][0], jx_github(invocation, places[i][1])))
+            return jx_fail(
+                error, JX_ERROR_INVALID,
+                "the input '%s' asks for another run's artifacts; only this run's are here",
+                places[i][0]);
+    }
+    return true;
+}
+
+static bool fail_missing(const JxInvocation *invocation, const json_t *records, GError **error)
+{
+    g_autoptr(GString) names = g_string_new(NULL);
+    size_t index;
+    const json_t *record;
+    json_array_foreach(records, index, record)
+        g_string_append_printf(names, "%s%s", index ? ", " : "", jx_json_string(record, "name"));
+    return jx_fail(error, JX_ERROR_NOT_FOUND, "there is no artifact '%s%s'; this run has %s",
+                   jx_input(invocation, "name"), jx_input(invocation, "artifact-ids"),
+                   names->len ? names->str : "none");
+}
+
+/* So that in a merge the later upload wins. */
+static int compare_times(const void *left, const void *right)
+{
+    gint64 first = jx_json_integer(*(json_t *const *)left, "time");
+    gint64 second = jx_json_integer(*(json_t *const *)right, "time");
+    return (first > second) - (first < second);
+}
+
+static bool run_download(const JxInvocation *invocation, GError **error)
+{
+    if (!check_download_inputs(invocation, error))
+        return false;
+    json_auto_t *records = jx_store_records(invocation->builtins->artifacts);
+    g_autoptr(GPtrArray) wanted = g_ptr_array_new();
+    for (size_t i = 0; i < json_array_size(records); i++) {
+        if (is_wanted(invocation, json_array_get(records, i)))
+            g_ptr_array_add(wanted, json_array_get(records, i));
+    }
+    if (!wanted->len && (*jx_input(invocation, "name") || *jx_input(invocation, "artifact-ids")))
+        return fail_missing(invocation, records, error);
+    if (!wanted->len)
+        jx_work_log(invocation->work, "There is no artifact to download");
+    g_ptr_array_sort(wanted, compare_times);
+
+    g_autofree char *path = jx_view_absolute(&invocation->call->view, jx_input(invocation, "path"));
+    g_autofree char *real = jx_disk_resolve(invocation->disk, path, error);
+    bool merged = wanted->len == 1 || jx_input_is(invocation, "merge-multiple", "true");
+    for (guint i = 0; real && i < wanted->len; i++) {
+        const json_t *record = wanted->pdata[i];
+        g_autofree char *target =
+            g_build_filename(real, merged ? "" : jx_json_string(record, "name"), NULL);
+        if (!download(invocation, record, target, error))
+            return false;
+    }
+    jx_set_output(invocation, "download-path", path);
+    return real && jx_disk_deliver(invocation->disk, real, error);
+}
+
+static const JxInput upload_inputs[] = {
+    {"name", "artifact"},
+    {"path", .use = JX_INPUT_REQUIRED},
+    {"if-no-files-found", "warn", "warn|error|ignore"},
+    {"overwrite", "false", JX_SWITCH},
+    {"include-hidden-files", "false", JX_SWITCH},
+    {"archive", "true", JX_SWITCH},
+    {"retention-days", .use = JX_INPUT_IDLE},
+    {"compression-level", .use = JX_INPUT_IDLE},
+    {NULL},
+};
+
+static const JxInput download_inputs[] = {
+    {"name"},
+    {"artifact-ids"},
+    {"pattern"},
+    {"path"},
+    {"merge-multiple", "false", JX_SWITCH},
+    {"digest-mismatch", "error", "error|warn|info|ignore"},
+    {"repository"},
+    {"run-id"},
+    {"github-token", .use = JX_INPUT_IDLE},
+    {"skip-decompress", "false", JX_SWITCH, JX_INPUT_REFUSED},
+    {NULL},
+};
+
+const JxBuiltin jx_builtin_upload = {"actions/upload-artifact", "", upload_inputs, run_upload};
+const JxBuiltin jx_builtin_download = {"actions/download-artifact", "", download_inputs,
+                                       run_download};

@@ -1,0 +1,183 @@
+#include "workflow/builtin/cache_store.h"
+
+#include "base/files.h"
+#include "base/units.h"
+#include "workflow/builtin/copy.h"
+#include "workflow/builtin/store.h"
+
+#include <fcntl.h>
+#include <sys/file.h>
+
+enum {
+    BLOCK = 4096 /* counted for each name, so that many empty files are bounded too */
+};
+
+static char *entry_of(const JxCacheStore *store, const char *key)
+{
+    g_autofree char *both = g_strconcat(store->scope, "\n", key, NULL);
+    g_autofree char *name = g_compute_checksum_for_string(G_CHECKSUM_SHA256, both, -1);
+    return g_build_filename(store->folder, name, NULL);
+}
+
+json_t *jx_cache_find(const JxCacheStore *store, const char *key, bool prefix)
+{
+    g_autofree char *entry = entry_of(store, key);
+    json_t *best = jx_entry_read_record(entry);
+    if (jx_json_string(best, "key"))
+        return best;
+    g_clear_pointer(&best, json_decref);
+    json_auto_t *records = prefix ? jx_store_records(store->folder) : NULL;
+    size_t index;
+    json_t *record;
+    json_array_foreach(records, index, record) {
+        const char *its_key = jx_json_string(record, "key");
+        if (its_key && g_str_has_prefix(its_key, key) &&
+            g_strcmp0(jx_json_string(record, "scope"), store->scope) == 0 &&
+            jx_json_integer(record, "time") > jx_json_integer(best, "time"))
+            best = record;
+    }
+    return json_incref(best);
+}
+
+static bool add_size(const JxMatch *match, void *size, GError **error)
+{
+    *(gint64 *)size += BLOCK + (S_ISREG(match->status.st_mode) ? match->status.st_size : 0);
+    return true;
+}
+
+static gint64 measure(const char *entry)
+{
+    gint64 size = 0;
+    g_autoptr(JxDisk) disk = jx_disk_new(NULL);
+    g_autoptr(JxGlob) all = jx_glob_new(&(JxView){.workspace = entry}, JX_ENTRY_FILES, NULL);
+    return jx_glob_walk(all, disk, add_size, &size, NULL) ? size : -1;
+}
+
+/* Readers share an entry's lock, and whoever would remove it needs it alone. -1 if it fails. */
+static int lock_entry(const char *entry, int how)
+{
+    int fd = open(entry, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (fd >= 0 && flock(fd, how) != 0)
+        jx_close(&fd);
+    return fd;
+}
+
+static char *tree_of(const char *entry, guint root)
+{
+    return g_strdup_printf("%s/" JX_ENTRY_FILES "/%u", entry, root);
+}
+
+bool jx_cache_restore(const json_t *record, const JxGlob *glob, JxDisk *disk, GError **error)
+{
+    const char *entry = jx_json_string(record, "path");
+    JX_AUTO_FD int lock = lock_entry(entry, LOCK_SH);
+    if (lock < 0 || measure(entry) != jx_json_integer(record, "size"))
+        return jx_entry_remove(entry, error) &&
+               jx_fail(error, JX_ERROR_FAILED, "the entry was incomplete, and has been removed");
+    futimens(lock, NULL);
+    for (guint i = 0; i < glob->roots->len; i++) {
+        g_autofree char *tree = tree_of(entry, i);
+        if (!g_file_test(tree, G_FILE_TEST_EXISTS))
+            continue;
+        g_autofree char *real = jx_disk_resolve(disk, glob->roots->pdata[i], error);
+        if (!real ||
+            !jx_copy_all(&(JxCopy){0}, (JxPlace){AT_FDCWD, tree}, jx_disk_place(disk, real, true),
+                         real, error) ||
+            !jx_disk_deliver(disk, real, error))
+            return false;
+    }
+    return true;
+}
+
+typedef struct {
+    const char *path;
+    gint64 size, used;
+} Usage;
+
+static int compare_use(const void *left, const void *right)
+{
+    const Usage *first = left, *second = right;
+    return (first->used > second->used) - (first->used < second->used);
+}
+
+static void evict(const JxCacheStore *store, const char *spared, gint64 limit)
+{
+    json_auto_t *records = jx_store_records(store->folder);
+    g_autoptr(GArray) entries = g_array_new(FALSE, FALSE, sizeof(Usage));
+    gint64 total = 0;
+    for (size_t i = 0; i < json_array_size(records); i++) {
+        const json_t *record = json_array_get(records, i);
+        Usage usage = {jx_json_string(record, "path"), jx_json_integer(record, "size")};
+        struct stat status = {0};
+        stat(usage.path, &status);
+        usage.used = status.st_mtim.tv_sec * G_USEC_PER_SEC + status.st_mtim.tv_nsec / 1000;
+        total += usage.size;
+        g_array_append_val(entries, usage);
+    }
+    g_array_sort(entries, compare_use);
+    for (guint i = 0; i < entries->len && total > limit; i++) {
+        const Usage *usage = &g_array_index(entries, Usage, i);
+        JX_AUTO_FD int lock = lock_entry(usage->path, LOCK_EX | LOCK_NB);
+        if (lock >= 0 && !g_str_equal(usage->path, spared) && jx_entry_remove(usage->path, NULL))
+            total -= usage->size;
+    }
+}
+
+typedef struct {
+    const JxGlob *glob;
+    JxDisk *job, *store;
+    const char *entry;
+    gint64 size, limit;
+    JxCopy copy;
+} Saving;
+
+static bool save_match(const JxMatch *match, void *data, GError **error)
+{
+    Saving *saving = data;
+    add_size(match, &saving->size, NULL);
+    if (saving->size > saving->limit) {
+        g_autofree char *limit = jx_format_size(saving->limit);
+        return jx_fail(error, JX_ERROR_FAILED,
+                       "it is larger than the whole cache (%s); raise JOBEXEC_CACHE_SIZE", limit);
+    }
+    guint root = 0;
+    g_ptr_array_find(saving->glob->roots, match->root, &root);
+    g_autofree char *tree = tree_of(saving->entry, root);
+    g_autofree char *target = g_build_filename(tree, jx_path_below(match->path, match->root), NULL);
+    return jx_copy_one(&saving->copy, jx_disk_place(saving->job, match->real, false),
+                       jx_disk_place(saving->store, target, true), match->path, error);
+}
+
+bool jx_cache_save(const JxCacheStore *store, const char *key, const JxGlob *glob, JxDisk *disk,
+                   gint64 limit, gint64 *bytes, GError **error)
+{
+    /* A cache may hold tokens. */
+    if (g_mkdir_with_parents(store->folder, 0700) != 0)
+        return jx_fail_errno(error, "cannot make the folder %s", store->folder);
+    g_autoptr(JxStaging) staging = jx_staging_new(store->folder, error);
+    if (!staging)
+        return false;
+    g_autoptr(JxDisk) own = jx_disk_new(NULL);
+    Saving saving = {glob, disk, own, staging->path, .limit = limit};
+    struct stat status = {0};
+    stat(store->folder, &status);
+    JxGlob others = *glob;
+    others.skipped = &status; /* `path: ~/.cache` holds the store itself */
+    if (!jx_glob_walk(&others, disk, save_match, &saving, error))
+        return false;
+    if (!saving.size)
+        return jx_fail(error, JX_ERROR_NOT_FOUND, "nothing exists at its 'path'");
+    *bytes = saving.copy.bytes;
+
+    json_auto_t *record =
+        json_pack("{s:s, s:s, s:I, s:I}", "scope", store->scope, "key", key, "size",
+                  (json_int_t)measure(staging->path), "time", (json_int_t)g_get_real_time());
+    g_autofree char *entry = entry_of(store, key);
+    json_auto_t *present = jx_entry_read_record(entry);
+    if (!jx_entry_write_record(staging, record, error) ||
+        (!present && g_file_test(entry, G_FILE_TEST_EXISTS) && !jx_entry_remove(entry, error)) ||
+        !jx_staging_publish(staging, entry, error))
+        return false;
+    evict(store, entry, limit);
+    return true;
+}

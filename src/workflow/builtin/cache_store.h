@@ -1,0 +1,21 @@
+/* The entries of actions/cache on disk, which all of a user's runs share. An entry holds a tree for
+ * each root of its step's `path`, by number: it names no place of its own to be restored to. */
+#pragma once
+
+#include "base/json.h"
+#include "workflow/builtin/glob.h"
+
+typedef struct {
+    const char *folder;
+    const char *scope; /* entries of another scope are never found */
+} JxCacheStore;
+
+/* The record of the entry with exactly this key; else, with `prefix`, of the newest whose key
+ * starts so; else NULL. */
+json_t *jx_cache_find(const JxCacheStore *store, const char *key, bool prefix);
+/* An entry that is damaged is removed, and nothing of it is written. */
+bool jx_cache_restore(const json_t *record, const JxGlob *glob, JxDisk *disk, GError **error);
+/* Then removes the entries that were used longest ago, until all fit in `limit` bytes. *bytes is
+ * the entry's size. */
+bool jx_cache_save(const JxCacheStore *store, const char *key, const JxGlob *glob, JxDisk *disk,
+                   gint64 limit, gint64 *bytes, GError **error);

@@ -1,0 +1,184 @@
+#include "workflow/builtin/repository.h"
+
+#include "base/files.h"
+#include "workflow/builtin/copy.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define BRANCHES "refs/heads/"
+#define ORIGIN "refs/remotes/origin/"
+#define ALL_TAGS "+refs/tags/*:refs/tags/*"
+
+static bool is_local(const char *location)
+{
+    return g_path_is_absolute(location) || g_str_has_prefix(location, "file://");
+}
+
+static bool fetch(const JxClone *clone, const char *folder, const char *const *refspecs,
+                  GError **error)
+{
+    g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
+    g_strv_builder_add_many(builder, "fetch", "--quiet", "--no-tags", "--update-shallow",
+                            "--no-recurse-submodules", "--no-write-fetch-head", NULL);
+    g_autofree char *depth = g_strdup_printf("--depth=%u", clone->depth);
+    if (clone->depth)
+        g_strv_builder_add(builder, depth);
+    /* The pack goes no further than this disk, so time spent on shrinking it is lost. */
+    if (is_local(clone->location))
+        g_strv_builder_add(builder,
+                           "--upload-pack=git -c pack.window=0 -c pack.compression=0 upload-pack");
+    g_strv_builder_add(builder, "origin");
+    g_strv_builder_addv(builder, (const char **)refspecs);
+    g_auto(GStrv) words = g_strv_builder_end(builder);
+    return jx_git(folder, (const char *const *)words, error);
+}
+
+static bool fetch_history(const JxClone *clone, const char *folder, GError **error)
+{
+    const JxRevision *revision = clone->revision;
+    if (clone->depth) {
+        g_autofree char *tag = g_strdup_printf("+%s:%s", revision->ref, revision->ref);
+        const char *tags = g_str_has_prefix(revision->ref, "refs/tags/") ? tag : NULL;
+        return fetch(clone, folder, JX_GIT(revision->commit, clone->tags ? ALL_TAGS : tags), error);
+    }
+    /* A clone knows branches of its own origin that it never checked out. */
+    return fetch(clone, folder, JX_GIT(revision->commit, "+" BRANCHES "*:" ORIGIN "*", ALL_TAGS),
+                 error) &&
+           (!jx_git_is_working_tree(clone->location) ||
+            fetch(clone, folder, JX_GIT("+" ORIGIN "*:" ORIGIN "*"), error));
+}
+
+/* As after a push: the branch and its origin are both at the commit. */
+static bool set_head(const JxRevision *revision, const char *folder, GError **error)
+{
+    if (!g_str_has_prefix(revision->ref, BRANCHES))
+        return jx_git(folder, JX_GIT("update-ref", "--no-deref", "HEAD", revision->commit), error);
+    const char *branch = revision->ref + strlen(BRANCHES);
+    g_autofree char *remote = g_strconcat(ORIGIN, branch, NULL);
+    return jx_git(folder, JX_GIT("update-ref", remote, revision->commit), error) &&
+           jx_git(folder, JX_GIT("branch", "--quiet", "--track", "--", branch, remote), error);
+}
+
+/* A repository with the revision as its HEAD, and no files yet. */
+static bool start(const JxClone *clone, const char *folder, GError **error)
+{
+    const JxRevision *revision = clone->revision;
+    bool on_branch = g_str_has_prefix(revision->ref, BRANCHES);
+    const char *branch = on_branch ? revision->ref + strlen(BRANCHES) : "main";
+    const char *format = strlen(revision->commit) == 64 ? "sha256" : "sha1";
+    g_autofree char *hooks = g_build_filename(folder, ".git", "hooks", NULL);
+    g_autofree char *info = g_build_filename(folder, ".git", "info", NULL);
+    return jx_git(folder,
+                  JX_GIT("init", "--quiet", "--template=", "--object-format", format,
+                         "--initial-branch", branch),
+                  error) &&
+           jx_make_folder(hooks, error) && jx_make_folder(info, error) &&
+           jx_git(folder, JX_GIT("remote", "add", "--", "origin", clone->location), error) &&
+           (!*revision->commit ||
+            (fetch_history(clone, folder, error) && set_head(revision, folder, error)));
+}
+
+/* Those at `path`, or all with NULL, from the addresses in .gitmodules. */
+static bool update_submodules(const JxClone *clone, const char *folder, const char *path,
+                              GError **error)
+{
+    g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
+    /* Only a repository that is on this machine may name others that are. */
+    if (is_local(clone->location))
+        g_strv_builder_add_many(builder, "-c", "protocol.file.allow=always", NULL);
+    g_strv_builder_add_many(builder, "--literal-pathspecs", "submodule", "--quiet", "update",
+                            "--init", NULL);
+    g_autofree char *depth = g_strdup_printf("--depth=%u", clone->depth);
+    if (clone->depth)
+        g_strv_builder_add(builder, depth);
+    if (clone->submodules == JX_SUBMODULES_ALL)
+        g_strv_builder_add(builder, "--recursive");
+    g_strv_builder_add_many(builder, "--", path, NULL);
+    g_auto(GStrv) words = g_strv_builder_end(builder);
+    return jx_git(folder, (const char *const *)words, error);
+}
+
+bool jx_clone_commit(const JxClone *clone, const char *folder, GError **error)
+{
+    return start(clone, folder, error) &&
+           jx_git(folder, JX_GIT("read-tree", "--reset", "-u", "--no-recurse-submodules", "HEAD"),
+                  error) &&
+           (!clone->submodules || update_submodules(clone, folder, NULL, error));
+}
+
+/* Adds to `folders` the listed paths that are folders: only submodules are listed so. */
+static bool copy_listed(const GString *list, const char *source, const char *folder,
+                        GPtrArray *folders, GError **error)
+{
+    g_autoptr(JxDisk) from = jx_disk_new(NULL);
+    g_autoptr(JxDisk) to = jx_disk_new(NULL);
+    JxCopy copy = {0};
+    for (const char *name = list->str; name < list->str + list->len; name += strlen(name) + 1) {
+        if (g_str_has_suffix(name, "/"))
+            continue; /* another repository that merely lies inside this one */
+        g_autofree char *path = g_build_filename(source, name, NULL);
+        g_autofree char *target = g_build_filename(folder, name, NULL);
+        struct stat status;
+        if (!jx_disk_stat(from, path, &status)) {
+            if (errno == ENOENT || errno == ENOTDIR)
+                continue; /* deleted, and not committed yet */
+            return jx_fail_errno(error, "cannot read %s", path);
+        }
+        if (!jx_copy_one(&copy, jx_disk_place(from, path, false), jx_disk_place(to, target, true),
+                         path, error))
+            return false;
+        if (S_ISDIR(status.st_mode))
+            g_ptr_array_add(folders, g_strdup(name));
+    }
+    return true;
+}
+
+/* One that the user has checked out is taken as it stands, too. */
+static bool add_submodule(const JxClone *outer, const char *folder, const char *name,
+                          GError **error)
+{
+    g_autofree char *source = g_build_filename(outer->location, name, NULL);
+    if (!jx_git_is_working_tree(source))
+        return update_submodules(outer, folder, name, error);
+    g_autoptr(JxRevision) head = jx_git_head(source, error);
+    JxClone inner = {source, head, outer->depth,
+                     .submodules = outer->submodules == JX_SUBMODULES_ALL ? JX_SUBMODULES_ALL
+                                                                          : JX_SUBMODULES_NONE};
+    g_autofree char *target = g_build_filename(folder, name, NULL);
+    if (!head || !jx_clone_working_tree(&inner, target, error))
+        return false;
+    /* This fails for one that is not committed yet, which needs no registering. */
+    jx_git(folder, JX_GIT("--literal-pathspecs", "submodule", "init", "--", name), NULL);
+    /* No push from the job may land in the user's own folder. */
+    g_autofree char *origin = jx_git_line(source, JX_GIT("remote", "get-url", "origin"));
+    return jx_git(target,
+                  origin ? JX_GIT("remote", "set-url", "--", "origin", origin)
+                         : JX_GIT("remote", "remove", "origin"),
+                  error);
+}
+
+bool jx_clone_working_tree(const JxClone *clone, const char *folder, GError **error)
+{
+    g_autofree char *source = realpath(clone->location, NULL);
+    if (!source)
+        return jx_fail_errno(error, "cannot read %s", clone->location);
+    g_autoptr(GString) list = jx_git_output(
+        source, JX_GIT("ls-files", "-z", "--cached", "--others", "--exclude-standard"), NULL,
+        error);
+    g_autoptr(GPtrArray) submodules = g_ptr_array_new_with_free_func(g_free);
+    if (!list || !start(clone, folder, error) ||
+        !copy_listed(list, source, folder, submodules, error))
+        return false;
+    /* With a fresh index, git sees as changed only what the user has not committed. */
+    if (*clone->revision->commit &&
+        !(jx_git(folder, JX_GIT("read-tree", "HEAD"), error) &&
+          jx_git(folder, JX_GIT("update-index", "-q", "--refresh"), error)))
+        return false;
+    for (guint i = 0; clone->submodules && i < submodules->len; i++) {
+        if (!add_submodule(clone, folder, submodules->pdata[i], error))
+            return false;
+    }
+    return true;
+}

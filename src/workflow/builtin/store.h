@@ -1,0 +1,30 @@
+/* Folders that appear and disappear whole: the entries of the stores on disk. */
+#pragma once
+
+#include "base/json.h"
+
+/* A private folder that is removed when it is freed, unless it was published. */
+typedef struct {
+    char *path; /* without links */
+} JxStaging;
+
+/* Inside `store`, which is made if need be, and cleared of what dead processes left. Its name
+ * starts with ':', as no entry's may. With NULL it is a scratch folder. */
+JxStaging *jx_staging_new(const char *store, GError **error);
+void jx_staging_free(JxStaging *staging);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(JxStaging, jx_staging_free)
+/* Gives it the path `entry`, in one step. JX_ERROR_CONFLICT if that is taken. */
+bool jx_staging_publish(JxStaging *staging, const char *entry, GError **error);
+
+/* An entry with a record holds the folder "files" and the file "entry.json". */
+#define JX_ENTRY_FILES "files"
+#define JX_ENTRY_RECORD "entry.json"
+
+/* Adds the format's version to the record. */
+bool jx_entry_write_record(const JxStaging *staging, json_t *record, GError **error);
+/* NULL if there is none, or it is of another version. Its "path" is the entry's. */
+json_t *jx_entry_read_record(const char *entry);
+/* The records of all entries, as an array. */
+json_t *jx_store_records(const char *store);
+/* Takes an entry away in one step, then deletes it. */
+bool jx_entry_remove(const char *entry, GError **error);

@@ -170,6 +170,19 @@ JxCardSet jx_want_taken(const JxWant *want, const JxCards *cards)
     return set;
 }
 
+char **jx_want_ids(const JxWant *want)
+{
+    if (want->ids)
+        return g_strdupv(want->ids);
+    if (want->count == JX_ALL_CARDS)
+        return g_strsplit("all", ",", 0);
+    unsigned count = MIN(want->count, JX_CARD_LIMIT);
+    char **ids = g_new0(char *, count + 1);
+    for (unsigned i = 0; i < count; i++)
+        ids[i] = g_strdup_printf("%u", i);
+    return ids;
+}
+
 char *jx_want_describe(const JxWant *want)
 {
     const char *vendor = want->vendor->name;

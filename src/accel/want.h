@@ -25,5 +25,7 @@ bool jx_want_decode(const char *text, JxWant *want);
 
 /* What a container gets that goes ahead with no lease: a count is the first so many. */
 JxCardSet jx_want_taken(const JxWant *want, const JxCards *cards);
+/* The same with no look at the machine: its ids, the first indices, or "all". */
+char **jx_want_ids(const JxWant *want);
 /* "2 habana cards", "all habana cards", "habana:0,3" */
 char *jx_want_describe(const JxWant *want);

@@ -1,5 +1,6 @@
 sources += files(
   'attempt.c',
+  'claim.c',
   'container.c',
   'custody.c',
   'docker.c',

@@ -1,1 +1,1 @@
-sources += files()
+sources += files('batch.c', 'file.c', 'keys.c', 'run.c')

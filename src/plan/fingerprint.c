@@ -30,7 +30,7 @@ static const char *inputs_of(JxTask *task)
     g_autoptr(GChecksum) sum = g_checksum_new(G_CHECKSUM_SHA256);
     feed(sum, inputs_of(jx_task_of(task->runner, node->parent)));
     /* A number is only a position: a leg or a line is the same job when others come before it. */
-    feed(sum, g_ascii_isdigit(*node->key) ? "" : node->key);
+    feed(sum, node->key[strspn(node->key, G_CSET_DIGITS)] ? node->key : "");
     g_autofree char *values = node->matrix ? jx_json_dump(node->matrix, JSON_SORT_KEYS) : NULL;
     feed(sum, values ? values : "");
 

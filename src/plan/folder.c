@@ -3,6 +3,7 @@
 #include "base/files.h"
 #include "base/text.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
@@ -273,8 +274,13 @@ JxRecord *jx_folder_restore(JxFolder *folder, const char *fingerprint, guint64 *
 /* "train/2" has train.2.log. If that is someone else's, it has train.2~2.log, and so on. */
 static int create_log(JxFolder *folder, const char *id, char **name)
 {
-    g_autofree char *stem = g_strndup(id, MAX_LOG_STEM);
-    g_strcanon(stem, G_CSET_A_2_Z G_CSET_a_2_z G_CSET_DIGITS "_-", '.');
+    g_autofree char *stem = g_strdup(id);
+    if (strlen(stem) > MAX_LOG_STEM)
+        *g_utf8_find_prev_char(stem, stem + MAX_LOG_STEM) = '\0';
+    for (char *c = stem; *c; c++) {
+        if (isascii(*c) && !g_ascii_isalnum(*c) && *c != '_' && (*c != '-' || c == stem))
+            *c = c == stem ? '_' : '.';
+    }
     for (unsigned number = 1;; number++) {
         g_free(*name);
         *name = number == 1 ? g_strconcat(stem, ".log", NULL)

@@ -187,7 +187,11 @@ char *jx_graph_find_cycle(const JxNode *group, JxNode **first)
 static JxNode *find_by_id(JxNode *root, const char *id, GError **error)
 {
     g_auto(GStrv) keys = g_strsplit(id, "/", -1);
-    JxNode *node = *keys ? root : NULL;
+    /* A batch's own id may have a slash in it. */
+    JxNode *node = jx_node_find(root, id);
+    if (node)
+        return node;
+    node = *keys ? root : NULL;
     for (char **key = keys; *key && node; key++)
         node = jx_node_find(node, *key);
     if (node)

@@ -192,6 +192,12 @@ void jx_runner_begin(JxRunner *runner)
     jx_runner_wake(runner);
 }
 
+void jx_runner_skip(JxRunner *runner, const char *reason)
+{
+    jx_scheduler_finish(runner->scheduler, runner->settings.root, JX_RESULT_SKIPPED, reason);
+    jx_runner_wake(runner);
+}
+
 static void on_open(void *data)
 {
     JxRunner *runner = data;
@@ -233,7 +239,7 @@ void jx_runner_cancel(JxRunner *runner, int signal, const char *reason)
     if (!runner->signal)
         runner->signal = signal;
 
-    if (runner->stage == JX_RUN_DRAINING && signal) {
+    if (runner->stage == JX_RUN_DRAINING ? signal : runner->stage == JX_RUN_CLOSING && again) {
         jx_after(&runner->deadline, 0, on_done, runner);
     } else if (runner->stage == JX_RUN_JOBS && again) {
         force(runner, "a second signal: ending all jobs now");

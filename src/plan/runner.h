@@ -56,6 +56,8 @@ JxRunner *jx_runner_start(const JxRunSettings *settings, void (*done)(int exit_c
 void jx_runner_free(JxRunner *runner);
 
 void jx_runner_begin(JxRunner *runner);
+/* In place of that: every job is skipped for this reason, and the exit code is 0. */
+void jx_runner_skip(JxRunner *runner, const char *reason);
 void jx_runner_closed(JxRunner *runner);
 /* Jobs whose condition still holds run on, for five minutes at most; a second signal ends them
  * too. The exit code is 128+signal, or 1 for a cancel that has no signal (0). */

@@ -49,7 +49,8 @@ void jx_scheduler_begin(JxScheduler *scheduler);
 /* Does all that has become possible. The other functions only take note, and make no callback. */
 void jx_scheduler_advance(JxScheduler *scheduler);
 
-/* A started job has ended. With no `reason`, a cancelled job gets the cancel's. */
+/* A started job has ended; or the root has, with all its jobs, before it began. With no `reason`,
+ * a cancelled job gets the cancel's. */
 void jx_scheduler_finish(JxScheduler *scheduler, JxNode *job, JxResult result, const char *reason);
 /* A started job waits for something outside, and gives up its place under the limit meanwhile;
  * unless `keep_pool`, its share of the pool too. */

@@ -275,6 +275,9 @@ void jx_task_status(JxTask *task, const char *text)
 
 void jx_task_devices(JxTask *task, const char *const *names)
 {
+    /* Its time counts from when the cards are its own, so that no two overlap on one. */
+    if (!task->record->devices)
+        start_clock(task);
     g_strfreev(task->record->devices);
     task->record->devices = g_strdupv((char **)names);
     for (char **name = task->record->devices; name && *name; name++)

@@ -1,0 +1,317 @@
+/* Loading a batch: all is checked before anything runs. */
+#include "batch/private.h"
+
+#include "base/text.h"
+#include "cluster/cluster.h"
+#include "job/claim.h"
+#include "job/docker.h"
+
+#include <string.h>
+
+enum {
+    MAX_LINES_BYTES = 64 * 1024 * 1024
+};
+
+static bool has_errors(const JxProblems *problems)
+{
+    return jx_problems_count(problems, JX_PROBLEM_ERROR) > 0;
+}
+
+void jx_batch_set_job(JxNode *node, JxBatchJob job)
+{
+    node->data = g_memdup2(&job, sizeof job);
+    node->free_data = g_free;
+}
+
+static void free_demand(void *data)
+{
+    JxDemand *demand = data;
+    jx_want_clear(&demand->want);
+    jx_spec_free(demand->example);
+    g_clear_error(&demand->refusal);
+    g_free(demand);
+}
+
+static json_t *read_environment(void)
+{
+    json_t *variables = json_object();
+    g_auto(GStrv) names = g_listenv();
+    for (char **name = names; *name; name++)
+        json_object_set_new(variables, *name, jx_json_text(g_getenv(*name)));
+    return variables;
+}
+
+static JxBatch *batch_new(const char *title, const JxBatchOptions *options, bool lint)
+{
+    JxBatch *batch = g_new(JxBatch, 1);
+    *batch = (JxBatch){
+        .options = options,
+        .lint = lint,
+        .title = g_strdup(title),
+        .environment = lint ? json_object() : read_environment(),
+        .root = jx_graph_new(),
+        .masker = jx_masker_new(),
+        .demands = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, free_demand),
+        .images =
+            g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)jx_spec_free),
+        .notices = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+    };
+    batch->root->fail_fast = options->fail_fast;
+    return batch;
+}
+
+void jx_batch_free(JxBatch *batch)
+{
+    if (!batch)
+        return;
+    jx_batch_close_unused(batch);
+    jx_graph_free(batch->root);
+    g_hash_table_unref(batch->demands);
+    g_hash_table_unref(batch->images);
+    g_hash_table_unref(batch->notices);
+    jx_masker_free(batch->masker);
+    jx_spec_free(batch->base);
+    json_decref(batch->environment);
+    if (batch->file)
+        jx_yaml_file_free(batch->file);
+    g_free(batch->lines);
+    g_free(batch->title);
+    g_free(batch);
+}
+
+/* Each job's spec is built once here, and what is needed of it before it runs is noted. */
+
+static JxDemand *demand_of(JxBatch *batch, const JxSpec *spec)
+{
+    JxDemand wanted = {.on_cluster = spec->cluster.context != NULL};
+    if (!wanted.on_cluster && !jx_want_decode(spec->accel, &wanted.want))
+        jx_want_of_request(spec->request, false, &wanted.want);
+    g_autofree char *cards = wanted.want.vendor ? jx_want_encode(&wanted.want) : NULL;
+    char *key = g_strdup_printf("%d %d %s", wanted.on_cluster, !spec->accel, cards ? cards : "");
+
+    JxDemand *demand = g_hash_table_lookup(batch->demands, key);
+    if (demand) {
+        jx_want_clear(&wanted.want);
+        g_free(key);
+        return demand;
+    }
+    wanted.example = jx_spec_copy(spec);
+    demand = g_memdup2(&wanted, sizeof wanted);
+    g_hash_table_insert(batch->demands, key, demand);
+    return demand;
+}
+
+static JxSpec *image_of(JxBatch *batch, const JxSpec *spec)
+{
+    if (spec->cluster.context)
+        return NULL;
+    g_autofree char *key =
+        g_strdup_printf("%d %s %s", spec->pull, spec->image, spec->platform ? spec->platform : "");
+    if (!g_hash_table_contains(batch->images, key))
+        g_hash_table_insert(batch->images, g_strdup(key), jx_spec_copy(spec));
+    return g_hash_table_lookup(batch->images, key);
+}
+
+static void note_spec(JxBatch *batch, JxBatchJob *job, const JxSpec *spec)
+{
+    job->demand = demand_of(batch, spec);
+    job->image = image_of(batch, spec);
+    /* From the start: one job may print what only another is given. */
+    for (guint i = 0; i < spec->secrets->len; i++)
+        jx_masker_add(batch->masker, strchr(spec->secrets->pdata[i], '=') + 1);
+    for (guint i = 0; i < spec->notices->len; i++)
+        g_hash_table_add(batch->notices, g_strdup(spec->notices->pdata[i]));
+}
+
+/* A container's name or id file serves one job, unless that is gone before the next. */
+static bool check_unique(GHashTable *taken, const JxNode *node, const JxSpec *spec, GError **error)
+{
+    const char *const values[][2] = {{"name", spec->remove ? NULL : spec->name},
+                                     {"cidfile", spec->cidfile}};
+    for (size_t i = 0; i < G_N_ELEMENTS(values); i++) {
+        if (!values[i][1])
+            continue;
+        g_autofree char *key = g_strdup_printf("%s '%s'", values[i][0], values[i][1]);
+        const JxNode *other = g_hash_table_lookup(taken, key);
+        if (other)
+            return jx_fail(error, JX_ERROR_INVALID, "'%s' and '%s' cannot both have the %s",
+                           other->id, node->id, key);
+        g_hash_table_insert(taken, g_steal_pointer(&key), (void *)node);
+    }
+    return true;
+}
+
+static bool check_job(JxBatch *batch, JxNode *node, GHashTable *taken, JxProblems *problems)
+{
+    JxBatchJob *job = node->data;
+    g_autoptr(JxSpec) spec = jx_batch_build_spec(batch, node, problems);
+    if (!spec)
+        return false;
+    g_autoptr(GError) error = NULL;
+    if (!check_unique(taken, node, spec, &error) ||
+        (spec->cluster.context && !batch->lint && !jx_cluster_check(spec, &error))) {
+        jx_problems_add(problems, JX_PROBLEM_ERROR, job->at, "%s", error->message);
+        return false;
+    }
+    if (!batch->lint)
+        note_spec(batch, job, spec);
+    return true;
+}
+
+static void check_jobs(JxBatch *batch, JxProblems *problems)
+{
+    g_autoptr(GHashTable) taken = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    g_autoptr(GPtrArray) jobs = jx_node_leaves(batch->root);
+    /* Until they have run, the needs are taken to succeed. */
+    for (guint i = 0; i < batch->root->children->len; i++)
+        ((JxNode *)batch->root->children->pdata[i])->result = JX_RESULT_SUCCESS;
+
+    /* What is wrong with one leg is mostly wrong with the next; so with lines. */
+    const JxNode *faulty = NULL;
+    for (guint i = 0; i < jobs->len; i++) {
+        JxNode *node = jobs->pdata[i];
+        const JxNode *kin = batch->from_file ? jx_node_declared(node) : batch->root;
+        if (kin != faulty && !((JxBatchJob *)node->data)->is_faulty &&
+            !check_job(batch, node, taken, problems))
+            faulty = kin;
+    }
+}
+
+static void check_all(JxBatch *batch, JxProblems *problems)
+{
+    size_t before = jx_problems_count(problems, JX_PROBLEM_ERROR);
+    if (batch->is_faulty)
+        return;
+    jx_batch_build_base(batch, problems);
+    if (jx_problems_count(problems, JX_PROBLEM_ERROR) == before)
+        check_jobs(batch, problems);
+}
+
+void jx_batch_check(const JxYamlFile *file, JxProblems *problems)
+{
+    static const JxBatchOptions none = {0};
+    g_autoptr(JxBatch) batch = batch_new("", &none, true);
+    jx_batch_read_file(batch, jx_yaml_root(file), problems);
+    check_all(batch, problems);
+}
+
+JxBatch *jx_batch_load_file(const char *path, const JxBatchOptions *options, JxProblems *problems)
+{
+    g_autoptr(JxBatch) batch = batch_new(path, options, false);
+    GError *error = NULL;
+    batch->file = jx_yaml_load(path, &jx_batch_yaml_rules, &error);
+    if (!batch->file) {
+        jx_problems_take(problems, error);
+        return NULL;
+    }
+    jx_batch_read_file(batch, jx_yaml_root(batch->file), problems);
+    check_all(batch, problems);
+    return has_errors(problems) ? NULL : g_steal_pointer(&batch);
+}
+
+static void add_line(JxBatch *batch, const char *line, JxPosition at)
+{
+    g_autofree char *id = g_strdup_printf("%u", batch->root->children->len + 1);
+    JxNode *node = jx_node_add(batch->root, id);
+    jx_node_rename(node, line);
+    jx_batch_set_job(node, (JxBatchJob){.at = at, .line = line, .legs = 1});
+}
+
+JxBatch *jx_batch_load_lines(int fd, const char *name, const JxBatchOptions *options,
+                             JxProblems *problems)
+{
+    g_autoptr(JxBatch) batch = batch_new(name, options, false);
+    GError *error = NULL;
+    batch->lines = jx_read_text_fd(fd, name, MAX_LINES_BYTES, &error);
+    if (!batch->lines) {
+        jx_problems_take(problems, error);
+        return NULL;
+    }
+    JxPosition at = {.file = batch->title, .column = 1};
+    for (char *rest = batch->lines; rest;) {
+        const char *line = g_strstrip(strsep(&rest, "\n"));
+        at.line++;
+        if (!*line || *line == '#')
+            continue;
+        if (batch->root->children->len == JX_BATCH_MAX_JOBS) {
+            jx_problems_add(problems, JX_PROBLEM_ERROR, at, "the batch has more than %d jobs",
+                            JX_BATCH_MAX_JOBS);
+            return NULL;
+        }
+        add_line(batch, line, at);
+    }
+    if (batch->root->children->len == 0)
+        jx_problems_add(problems, JX_PROBLEM_ERROR, (JxPosition){.file = name},
+                        "there is no command; give one on each line");
+    check_all(batch, problems);
+    return has_errors(problems) ? NULL : g_steal_pointer(&batch);
+}
+
+/* This machine */
+
+static JxPosition position_of_accel(const JxBatch *batch, const JxBatchJob *job)
+{
+    const JxYaml *source = jx_yaml_get(job->keys, "accel");
+    if (!source)
+        source = jx_yaml_get(batch->defaults, "accel");
+    return source ? source->at : job->at;
+}
+
+static void examine(const JxBatch *batch, const JxBatchJob *job, JxProblems *problems)
+{
+    JxDemand *demand = job->demand;
+    if (!demand->want.vendor)
+        return;
+    if (!demand->examined) {
+        g_autoptr(JxCards) cards = jx_cards_discover(demand->want.vendor);
+        demand->examined = true;
+        demand->machine = jx_card_count(jx_cards_working(cards));
+        /* Cards in Docker's words are left to the engine where we see none. */
+        demand->example->lease_cards = demand->machine > 0;
+        jx_claim_check(demand->example, &demand->refusal);
+    }
+    /* A plan can be looked at on a machine that has no such cards at all. */
+    bool elsewhere = batch->options->dry_run && demand->machine == 0;
+    if (demand->refusal)
+        jx_problems_add(problems, elsewhere ? JX_PROBLEM_WARNING : JX_PROBLEM_ERROR,
+                        position_of_accel(batch, job), "%s", demand->refusal->message);
+}
+
+static bool open_backend(JxBatch *batch, const JxDemand *demand, GError **error)
+{
+    JxBackend **backend = &batch->backends[demand->on_cluster];
+    if (!*backend && demand->on_cluster)
+        *backend = jx_cluster_backend_new(demand->example, batch->options->resume, error);
+    else if (!*backend)
+        *backend = jx_docker_backend_new(error);
+    return *backend != NULL;
+}
+
+bool jx_batch_make_ready(JxBatch *batch, const char *const *selected, JxProblems *problems)
+{
+    GError *error = NULL;
+    if (!jx_graph_select(batch->root, selected, &error))
+        return jx_problems_take(problems, error);
+    g_autoptr(GPtrArray) jobs = jx_node_leaves(batch->root);
+    for (guint i = 0; i < jobs->len; i++)
+        examine(batch, ((JxNode *)jobs->pdata[i])->data, problems);
+    if (has_errors(problems))
+        return false;
+    for (guint i = 0; i < jobs->len && !batch->options->dry_run; i++) {
+        const JxBatchJob *job = ((JxNode *)jobs->pdata[i])->data;
+        if (!open_backend(batch, job->demand, &error))
+            return jx_problems_take(problems, error);
+    }
+    return true;
+}
+
+JxRunSettings jx_batch_settings(JxBatch *batch)
+{
+    return (JxRunSettings){
+        .title = batch->title,
+        .root = batch->root,
+        .masker = batch->masker,
+        .front_end = &jx_batch_front_end,
+        .data = batch,
+    };
+}

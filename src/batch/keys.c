@@ -1,0 +1,402 @@
+/* From a job's keys to its spec. Weakest first: `defaults`, the command line, the job itself. */
+#include "batch/private.h"
+
+#include "spec/options.h"
+#include "spec/variables.h"
+
+#include <string.h>
+
+enum {
+    /* The kernel's limit on one argument of a program. */
+    MAX_WORD_BYTES = 128 * 1024 - 1
+};
+
+typedef struct {
+    const JxBatch *batch;
+    JxProblems *problems;
+    JxSpec *spec;
+    JxExprScope scope;
+    const JxNode *node; /* NULL for the base */
+    bool blind;         /* `jobexec check` cannot know what the expressions give */
+    bool failed;
+} Builder;
+
+typedef struct {
+    char *text;
+    const JxYaml *source;
+} Value;
+
+static void clear_value(void *value)
+{
+    g_free(((Value *)value)->text);
+}
+
+/* Takes over the error, which does not say where it is. */
+static void fail_at(Builder *builder, JxPosition at, GError *error, bool name_leg)
+{
+    /* In a file, an option has no dashes. */
+    bool dashes = builder->batch->from_file && g_str_has_prefix(error->message, "--");
+    const char *message = error->message + (dashes ? 2 : 0);
+    if (name_leg && builder->node && builder->node->matrix)
+        jx_problems_add(builder->problems, JX_PROBLEM_ERROR, at, "%s (for %s)", message,
+                        builder->node->name);
+    else
+        jx_problems_add(builder->problems, JX_PROBLEM_ERROR, at, "%s", message);
+    builder->failed = true;
+    g_error_free(error);
+}
+
+static void refuse(Builder *builder, const JxYaml *source, const char *key, const char *what)
+{
+    GError *error = g_error_new(JX_ERROR, JX_ERROR_INVALID, "'%s' %s", key, what);
+    fail_at(builder, source->at, error, jx_template_is_dynamic(source));
+}
+
+/* Values */
+
+/* A scalar with no expression stays as it was written: 3.10 is not 3.1. */
+static json_t *evaluate(Builder *builder, const JxYaml *node)
+{
+    if (!jx_template_is_dynamic(node) && node->kind != JX_YAML_LIST && node->kind != JX_YAML_MAP)
+        return node->kind == JX_YAML_NULL ? json_null() : json_string(node->text);
+    if (builder->blind && jx_template_is_dynamic(node))
+        return NULL;
+    GError *error = NULL;
+    json_t *value = jx_template_expand(node, &builder->scope, &error);
+    if (!value) {
+        jx_problems_take(builder->problems, error);
+        builder->failed = true;
+    }
+    return value;
+}
+
+/* With a name it adds NAME=VALUE, or for a null the bare NAME, which passes ours on. */
+static void add_value(Builder *builder, GArray *values, const char *key, const char *name,
+                      const json_t *value, const JxYaml *source)
+{
+    if (json_is_array(value) || json_is_object(value)) {
+        refuse(builder, source, key, "cannot take a list or a mapping here");
+        return;
+    }
+    g_autofree char *text = jx_expr_to_string(value);
+    bool bare = source->kind == JX_YAML_NULL;
+    Value entry = {.source = source};
+    if (name)
+        entry.text = bare ? g_strdup(name) : g_strconcat(name, "=", text, NULL);
+    else if (!json_is_null(value))
+        entry.text = g_steal_pointer(&text);
+    if (entry.text)
+        g_array_append_val(values, entry);
+}
+
+/* One expression may give a whole list or mapping. */
+static void add_item(Builder *builder, GArray *values, const char *key, JxOptionKind kind,
+                     const JxYaml *item)
+{
+    json_auto_t *value = evaluate(builder, item);
+    const char *name;
+    size_t index;
+    json_t *part;
+    if (json_is_array(value) && (kind == JX_OPTION_LIST || kind == JX_OPTION_MAP)) {
+        json_array_foreach(value, index, part)
+            add_value(builder, values, key, NULL, part, item);
+    } else if (json_is_object(value) && kind == JX_OPTION_MAP) {
+        json_object_foreach(value, name, part)
+            add_value(builder, values, key, name, part, item);
+    } else if (value) {
+        add_value(builder, values, key, NULL, value, item);
+    }
+}
+
+/* What a key's value would be on the command line, once for each time that it would be given. */
+static GArray *values_of(Builder *builder, const char *key, JxOptionKind kind, const JxYaml *node)
+{
+    GArray *values = g_array_new(FALSE, FALSE, sizeof(Value));
+    g_array_set_clear_func(values, clear_value);
+    if (node->kind == JX_YAML_MAP && kind == JX_OPTION_MAP) {
+        for (size_t i = 0; i < node->count; i++) {
+            json_auto_t *name = evaluate(builder, node->keys[i]);
+            json_auto_t *value = evaluate(builder, node->items[i]);
+            g_autofree char *text = jx_expr_to_string(name);
+            if (name && value)
+                add_value(builder, values, key, text, value, node->items[i]);
+        }
+    } else if (node->kind == JX_YAML_LIST && (kind == JX_OPTION_LIST || kind == JX_OPTION_MAP)) {
+        for (size_t i = 0; i < node->count; i++)
+            add_item(builder, values, key, kind, node->items[i]);
+    } else if (node->kind == JX_YAML_NULL) {
+        refuse(builder, node, key, "has no value");
+    } else {
+        add_item(builder, values, key, kind, node);
+    }
+    return values;
+}
+
+/* Options */
+
+static void set_option(Builder *builder, const JxOption *option, const JxYaml *node)
+{
+    /* `env` itself reads our environment alone, or PATH=${{ env.PATH }}:/x would grow twice. */
+    json_t *contexts = builder->scope.contexts;
+    json_auto_t *own = NULL;
+    if (contexts && g_str_equal(option->flag.name, "env")) {
+        builder->scope.contexts = own = json_copy(contexts);
+        json_object_set(own, "env", builder->batch->environment);
+    }
+    g_autoptr(GArray) values = values_of(builder, option->flag.name, option->kind, node);
+    builder->scope.contexts = contexts;
+    for (guint i = 0; i < values->len; i++) {
+        const Value *value = &g_array_index(values, Value, i);
+        bool alone = option->flag.value_optional && value->source->kind == JX_YAML_BOOLEAN;
+        GError *error = NULL;
+        if (alone && !value->source->boolean)
+            refuse(builder, node, option->flag.name, "cannot be false; leave it out");
+        else if (!jx_spec_set(builder->spec, option->flag.name, alone ? "" : value->text, &error))
+            fail_at(builder, value->source->at, error, jx_template_is_dynamic(value->source));
+    }
+}
+
+/* A default with an expression is set for each job, and so after the command line's options. */
+static void restore_command_line(Builder *builder, const JxOption *option)
+{
+    const GArray *given = builder->batch->options->job_options;
+    for (guint i = 0; given && i < given->len && option->kind != JX_OPTION_LIST; i++) {
+        const JxGivenFlag *flag = &g_array_index(given, JxGivenFlag, i);
+        if (flag->flag == &option->flag)
+            jx_spec_set(builder->spec, option->flag.name, flag->value, NULL);
+    }
+}
+
+typedef enum {
+    ALL_KEYS,
+    FIXED_KEYS,
+    KEYS_WITH_EXPRESSIONS,
+} Choice;
+
+static void set_options(Builder *builder, const JxYaml *keys, Choice choice)
+{
+    for (size_t i = 0; keys && i < keys->count; i++) {
+        const char *key = keys->keys[i]->text;
+        const JxOption *option = jx_batch_key_is_option(key) ? jx_option_find(key) : NULL;
+        if (!option || (choice != ALL_KEYS &&
+                        jx_template_is_dynamic(keys->items[i]) == (choice == FIXED_KEYS)))
+            continue;
+        set_option(builder, option, keys->items[i]);
+        if (choice == KEYS_WITH_EXPRESSIONS)
+            restore_command_line(builder, option);
+    }
+}
+
+static void start_layer(Builder *builder)
+{
+    JxSpec *below = builder->spec;
+    builder->spec = jx_spec_copy(below);
+    jx_spec_free(below);
+}
+
+void jx_batch_build_base(JxBatch *batch, JxProblems *problems)
+{
+    Builder builder = {.batch = batch, .problems = problems};
+    builder.spec = batch->lint ? jx_spec_new_lint() : jx_spec_new();
+    set_options(&builder, batch->defaults, FIXED_KEYS);
+    start_layer(&builder);
+    GError *error = NULL;
+    const GArray *given = batch->options->job_options;
+    if (given && !jx_spec_set_options(builder.spec, given, &error)) {
+        g_prefix_error(&error, "on the command line: ");
+        jx_problems_take(problems, error);
+    }
+    batch->base = builder.spec;
+}
+
+/* A batch's own keys */
+
+/* The job's value for a key, or else the default. */
+static const JxYaml *setting(const Builder *builder, const char *key)
+{
+    const JxYaml *own = jx_yaml_get(((JxBatchJob *)builder->node->data)->keys, key);
+    return own ? own : jx_yaml_get(builder->batch->defaults, key);
+}
+
+static bool read_switch(Builder *builder, const JxYaml *node, bool otherwise)
+{
+    GError *error = NULL;
+    if (!(builder->blind && jx_template_is_dynamic(node)) &&
+        !jx_template_boolean(node, &builder->scope, &otherwise, &error)) {
+        jx_problems_take(builder->problems, error);
+        builder->failed = true;
+    }
+    return otherwise;
+}
+
+static void set_command(Builder *builder, const char *const *words, JxPosition at)
+{
+    GError *error = NULL;
+    for (const char *const *word = words; *word && !error; word++) {
+        if (strlen(*word) > MAX_WORD_BYTES)
+            jx_fail(&error, JX_ERROR_INVALID,
+                    "a script or an argument can be 128 KiB at most; put it in a file");
+    }
+    if (error || !jx_spec_set_command(builder->spec, words, &error))
+        fail_at(builder, at, error, false);
+}
+
+/* The image's ENTRYPOINT would take the script for its arguments; one of the user's wraps it. */
+static void set_script(Builder *builder, const char *script, JxPosition at)
+{
+    bool wrapped = jx_spec_given(builder->spec, "entrypoint");
+    if (!wrapped)
+        jx_spec_set(builder->spec, "entrypoint", "sh", NULL);
+    const char *words[] = {"sh", "-e", "-c", script, NULL};
+    set_command(builder, wrapped ? words : words + 1, at);
+}
+
+static void read_run(Builder *builder, const JxYaml *run)
+{
+    g_autoptr(GArray) values = values_of(builder, "run", JX_OPTION_SINGLE, run);
+    const char *script = values->len ? g_array_index(values, Value, 0).text : "";
+    if (*script)
+        set_script(builder, script, run->at);
+    else if (!builder->blind && !builder->failed)
+        refuse(builder, run, "run", "is empty");
+}
+
+static void read_command(Builder *builder, const JxYaml *command)
+{
+    g_autoptr(GArray) values = values_of(builder, "command", JX_OPTION_LIST, command);
+    g_auto(GStrv) words = NULL;
+    GError *error = NULL;
+    if (values->len == 1 && command->kind != JX_YAML_LIST) {
+        if (!g_shell_parse_argv(g_array_index(values, Value, 0).text, NULL, &words, &error)) {
+            g_prefix_error(&error, "'command' cannot be split into words: ");
+            fail_at(builder, command->at, error, true);
+            return;
+        }
+    } else {
+        words = g_new0(char *, values->len + 1);
+        for (guint i = 0; i < values->len; i++)
+            words[i] = g_steal_pointer(&g_array_index(values, Value, i).text);
+    }
+    if (*words)
+        set_command(builder, (const char *const *)words, command->at);
+    else if (!builder->blind && !builder->failed)
+        refuse(builder, command, "command", "is empty");
+}
+
+static void read_what_runs(Builder *builder, const JxBatchJob *job)
+{
+    const JxYaml *keys = job->keys;
+    if (!jx_yaml_get(keys, "run") && !jx_yaml_get(keys, "command"))
+        keys = builder->batch->defaults;
+    if (job->line)
+        set_script(builder, job->line, job->at);
+    else if (jx_yaml_get(keys, "run"))
+        read_run(builder, jx_yaml_get(keys, "run"));
+    else if (jx_yaml_get(keys, "command"))
+        read_command(builder, jx_yaml_get(keys, "command"));
+}
+
+static void finish(Builder *builder, const JxBatchJob *job)
+{
+    static const char *const refused[][2] = {
+        {"detach", "a batch waits for its jobs"},
+        {"interactive", "its jobs have no input"},
+        {"dry-run", "give --dry-run on the command line"},
+    };
+    GError *error = NULL;
+    JxPosition at = job->at;
+    for (size_t i = 0; i < G_N_ELEMENTS(refused) && !error; i++) {
+        if (!jx_spec_given(builder->spec, refused[i][0]))
+            continue;
+        jx_fail(&error, JX_ERROR_INVALID, "--%s has no place in a batch: %s", refused[i][0],
+                refused[i][1]);
+        const JxYaml *source = setting(builder, refused[i][0]);
+        at = source ? source->at : at;
+    }
+    if (!error && !builder->spec->image && !builder->batch->lint)
+        jx_fail(&error, JX_ERROR_INVALID, "no image is named; give %s--image IMAGE",
+                job->line ? "" : "'image' here or in 'defaults', or ");
+    if (error || !jx_spec_finish(builder->spec, &error))
+        fail_at(builder, at, error, false);
+}
+
+/* Contexts */
+
+json_t *jx_batch_contexts(const JxBatch *batch, const JxNode *node)
+{
+    const JxBatchJob *job = node->data;
+    json_t *contexts = json_pack("{sOso}", "env", batch->environment, "needs",
+                                 jx_nodes_context(jx_node_declared(node)->needs));
+    json_object_set_new(contexts, "strategy",
+                        json_pack("{sisi}", "job-index", node->matrix ? (int)node->index : 0,
+                                  "job-total", (int)job->legs));
+    if (node->matrix)
+        json_object_set(contexts, "matrix", node->matrix);
+    return contexts;
+}
+
+static void put_variable(json_t *variables, const char *text)
+{
+    g_autofree char *name = jx_variable_resolve(text, NULL);
+    char *equals = name ? strchr(name, '=') : NULL;
+    if (equals) {
+        *equals = '\0';
+        json_object_set_new(variables, name, jx_json_text(equals + 1));
+    }
+}
+
+static void put_variables(Builder *builder, json_t *variables, const JxYaml *env)
+{
+    if (!env)
+        return;
+    g_autoptr(GArray) values = values_of(builder, "env", JX_OPTION_MAP, env);
+    for (guint i = 0; i < values->len; i++)
+        put_variable(variables, g_array_index(values, Value, i).text);
+}
+
+/* The env context is our environment, under what each level sets for the job. */
+static json_t *job_environment(Builder *builder, const JxBatchJob *job)
+{
+    json_t *variables = json_copy(builder->batch->environment);
+    put_variables(builder, variables, jx_yaml_get(builder->batch->defaults, "env"));
+    const GArray *given = builder->batch->options->job_options;
+    for (guint i = 0; given && i < given->len; i++) {
+        const JxGivenFlag *flag = &g_array_index(given, JxGivenFlag, i);
+        if (g_str_equal(flag->flag->name, "env"))
+            put_variable(variables, flag->value);
+    }
+    put_variables(builder, variables, jx_yaml_get(job->keys, "env"));
+    return variables;
+}
+
+JxSpec *jx_batch_build_spec(const JxBatch *batch, JxNode *node, JxProblems *problems)
+{
+    const JxBatchJob *job = node->data;
+    bool reads_env = job->reads_env || batch->defaults_read_env;
+    json_auto_t *contexts = job->line ? NULL : jx_batch_contexts(batch, node);
+    Builder builder = {
+        .batch = batch,
+        .problems = problems,
+        .spec = jx_spec_copy(batch->base),
+        .scope = {.contexts = contexts, .env_keeps_case = true},
+        .node = node,
+        .blind = batch->lint && (reads_env || job->unknown_matrix),
+    };
+    if (reads_env)
+        json_object_set_new(contexts, "env", job_environment(&builder, job));
+    if (jx_template_is_dynamic(batch->defaults)) {
+        set_options(&builder, batch->defaults, KEYS_WITH_EXPRESSIONS);
+        start_layer(&builder);
+    }
+    set_options(&builder, job->keys, ALL_KEYS);
+    read_what_runs(&builder, job);
+
+    bool forced = batch->options->reuse && !jx_yaml_get(job->keys, "reuse");
+    builder.spec->reuse = forced || read_switch(&builder, setting(&builder, "reuse"), false);
+    node->continue_on_error = read_switch(&builder, setting(&builder, "continue-on-error"), false);
+    if (!builder.failed)
+        finish(&builder, job);
+    if (builder.failed)
+        g_clear_pointer(&builder.spec, jx_spec_free);
+    return builder.spec;
+}

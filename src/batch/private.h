@@ -1,0 +1,80 @@
+/* What the files of this folder share. */
+#pragma once
+
+#include "accel/want.h"
+#include "batch/batch.h"
+#include "expr/template.h"
+
+enum {
+    JX_BATCH_MAX_JOBS = 100000
+};
+
+/* What jobs ask of the machine. Those that ask for the same share one. */
+typedef struct {
+    JxWant want; /* its vendor is NULL for no cards */
+    bool on_cluster;
+    JxSpec *example; /* of the first job that asked */
+
+    /* Once the batch is ready. */
+    bool examined;
+    unsigned machine; /* how many of the vendor's cards work here */
+    GError *refusal;  /* why they can never serve it, or NULL */
+} JxDemand;
+
+/* The data of each node. A spec is large, so it is built from this whenever one is needed. */
+typedef struct {
+    JxPosition at;
+    const JxYaml *keys;  /* of a job in a file, or NULL */
+    const char *line;    /* of a job from stdin, or NULL */
+    guint legs;          /* how many its matrix has, whichever of them are selected */
+    bool reads_env;      /* an expression in it reads the env context */
+    bool unknown_matrix; /* to `jobexec check`, since it comes from the environment */
+    bool is_faulty;      /* an expression is wrong, so no spec can be built */
+    JxDemand *demand;
+    JxSpec *image; /* a spec with the same image, to pull it by */
+} JxBatchJob;
+
+struct JxBatch {
+    const JxBatchOptions *options;
+    bool lint, from_file;
+    char *title;
+    JxYamlFile *file; /* or NULL */
+    char *lines;      /* or NULL */
+    const JxYaml *defaults;
+    bool defaults_read_env;
+    bool is_faulty;      /* so much is wrong that no job's spec can be built */
+    json_t *environment; /* ours */
+
+    JxSpec *base; /* the defaults that are the same for every job */
+    JxNode *root;
+    JxMasker *masker;
+    GHashTable *demands; /* of JxDemand, by key */
+    GHashTable *images;  /* of JxSpec */
+    GHashTable *notices; /* the sentences of all specs, once each */
+
+    /* While it runs. */
+    JxRunner *runner;
+    JxBackend *backends[2]; /* Docker's and a cluster's, where they are needed */
+    guint processors;
+    bool prefetched, closed;
+};
+
+/* file.c. Checks the file's shape, and adds its jobs to the graph. */
+void jx_batch_read_file(JxBatch *batch, const JxYaml *root, JxProblems *problems);
+
+/* batch.c */
+void jx_batch_set_job(JxNode *node, JxBatchJob job);
+
+/* keys.c */
+/* Whether a job's key is an option of `run`, rather than one of a batch's own. */
+bool jx_batch_key_is_option(const char *key);
+void jx_batch_build_base(JxBatch *batch, JxProblems *problems);
+/* The job's finished spec, or NULL after adding problems. Sets the node's continue_on_error. */
+JxSpec *jx_batch_build_spec(const JxBatch *batch, JxNode *node, JxProblems *problems);
+/* `needs`, `env` and, for a leg, `matrix` and `strategy`. */
+json_t *jx_batch_contexts(const JxBatch *batch, const JxNode *node);
+
+/* run.c */
+extern const JxFrontEnd jx_batch_front_end;
+/* Closes the back ends of a batch that never ran. */
+void jx_batch_close_unused(JxBatch *batch);

@@ -1,0 +1,327 @@
+/* A batch as the runner's front end: each job is one JxJob. */
+#include "batch/private.h"
+
+#include "base/loop.h"
+#include "base/units.h"
+#include "engine/pull.h"
+#include "job/job.h"
+
+#include <string.h>
+
+/* Without -j. Jobs with cards are limited by the cards alone. */
+enum {
+    MIN_JOBS_WITHOUT_CARDS = 4,
+    JOBS_ON_CLUSTER = 100,
+};
+
+typedef struct {
+    JxTask *task;
+    JxJob *job;
+    bool on_cluster;
+    bool waiting; /* for cards */
+    bool held;    /* it has given up its place, and does not start without one */
+    bool paused;
+} Running;
+
+/* The spec of a job that was checked when the batch was loaded. Only a change since then, such as
+ * a file that is gone, makes this fail. */
+static JxSpec *rebuild(const JxBatch *batch, const JxNode *node, char **why)
+{
+    g_autoptr(JxProblems) problems = jx_problems_new();
+    JxSpec *spec = jx_batch_build_spec(batch, (JxNode *)node, problems);
+    if (!spec)
+        *why = g_strchomp(jx_problems_format(problems, JX_PROBLEM_ERROR));
+    return spec;
+}
+
+/* Rules */
+
+static bool test_condition(JxNode *node, JxAncestry ancestry, bool *holds, void *data,
+                           GError **error)
+{
+    const JxBatchJob *job = node->data;
+    json_auto_t *contexts = jx_batch_contexts(data, node);
+    JxExprScope scope = {
+        .contexts = contexts,
+        .success = ancestry.success,
+        .failure = ancestry.failure,
+        .cancelled = ancestry.cancelled,
+        .env_keeps_case = true,
+    };
+    return jx_condition_test(jx_yaml_get(job->keys, "if"), &scope, holds, error);
+}
+
+/* A job starts only when this batch's other jobs leave enough cards for it. So it never stands in
+ * the machine's queue for cards in front of a smaller job that could run. */
+static bool choose_pool(JxNode *node, void *data, GError **error)
+{
+    const JxBatch *batch = data;
+    const JxDemand *demand = ((JxBatchJob *)node->data)->demand;
+    if (node->children)
+        return true;
+    if (demand->machine) {
+        const JxWant *want = &demand->want;
+        unsigned count = want->ids ? g_strv_length(want->ids) : want->count;
+        node->pool = jx_runner_pool(batch->runner, jx_vendor_name(want->vendor), demand->machine);
+        node->weight = count == JX_ALL_CARDS ? demand->machine : count;
+    } else if (!batch->options->limited && demand->on_cluster) {
+        node->pool = jx_runner_pool(batch->runner, "cluster", JOBS_ON_CLUSTER);
+    } else if (!batch->options->limited) {
+        node->pool = jx_runner_pool(batch->runner, "processors", batch->processors);
+    }
+    return true;
+}
+
+/* Descriptions */
+
+static json_t *secret_names(const JxSpec *spec)
+{
+    json_t *names = json_array();
+    for (guint i = 0; i < spec->secrets->len; i++) {
+        const char *secret = spec->secrets->pdata[i];
+        json_array_append_new(names, json_stringn(secret, strcspn(secret, "=")));
+    }
+    return names;
+}
+
+/* Limits that come from the defaults are left out: more time for the jobs that ran out of it is
+ * no reason to repeat the others. */
+static char *define(const JxNode *node, void *data)
+{
+    static const char *const limits[] = {"timeout", "idle-timeout", "retries"};
+    char *why = NULL;
+    g_autoptr(JxSpec) spec = rebuild(data, node, &why);
+    if (!spec)
+        return why;
+    json_auto_t *parts = json_pack("[O o s? s? s? s? s?]", spec->request, secret_names(spec),
+                                   spec->accel, spec->platform, spec->cluster.context,
+                                   spec->cluster.namespace, spec->cluster.workspace_claim);
+    const JxYaml *keys = ((JxBatchJob *)node->data)->keys;
+    for (size_t i = 0; i < G_N_ELEMENTS(limits); i++)
+        json_array_append_new(parts, jx_yaml_to_json(jx_yaml_get(keys, limits[i])));
+    return jx_json_dump(parts, JSON_COMPACT | JSON_SORT_KEYS);
+}
+
+static void describe_command(GString *text, const JxSpec *spec)
+{
+    g_auto(GStrv) words = jx_json_to_strv(json_object_get(spec->request, "Cmd"));
+    guint count = g_strv_length(words);
+    if (count >= 3 && g_str_equal(words[count - 3], "-e") && g_str_equal(words[count - 2], "-c")) {
+        g_autoptr(GString) script = g_string_new(g_strchomp(words[count - 1]));
+        g_string_replace(script, "\n", "\n     ", 0);
+        g_string_append_printf(text, "run: %s\n", script->str);
+    } else if (count) {
+        g_autofree char *list = jx_json_dump(json_object_get(spec->request, "Cmd"), 0);
+        g_string_append_printf(text, "command: %s\n", list);
+    }
+}
+
+static char *describe(const JxNode *node, void *data)
+{
+    char *why = NULL;
+    g_autoptr(JxSpec) spec = rebuild(data, node, &why);
+    if (!spec)
+        return why;
+    GString *text = g_string_new(NULL);
+    g_string_append_printf(text, "image: %s\n", spec->image);
+    if (spec->accel)
+        g_string_append_printf(text, "accel: %s\n", spec->accel);
+    if (spec->timeout_ms) {
+        g_autofree char *time = jx_format_duration(spec->timeout_ms);
+        g_string_append_printf(text, "timeout: %s\n", time);
+    }
+    if (spec->retries)
+        g_string_append_printf(text, "retries: %u\n", spec->retries);
+    if (spec->cluster.context)
+        g_string_append_printf(text, "cluster: %s\n",
+                               *spec->cluster.context ? spec->cluster.context : "true");
+    if (spec->reuse)
+        g_string_append(text, "reuse: true\n");
+    if (node->continue_on_error)
+        g_string_append(text, "continue-on-error: true\n");
+    describe_command(text, spec);
+    return g_string_free(text, FALSE);
+}
+
+/* A job */
+
+static void apply_pause(const Running *running)
+{
+    jx_job_pause(running->job, running->paused || running->held);
+}
+
+static void end_wait(Running *running)
+{
+    if (running->waiting)
+        jx_task_requeue(running->task);
+    running->waiting = false;
+}
+
+static void on_output(JxStream stream, const char *bytes, size_t length, void *data)
+{
+    jx_task_output(((Running *)data)->task, stream, bytes, length);
+}
+
+static void on_notice(const char *text, void *data)
+{
+    jx_task_notice(((Running *)data)->task, text);
+}
+
+static void on_phase(JxPhase phase, void *data)
+{
+    Running *running = data;
+    const char *waiting = running->on_cluster ? "waiting for a node" : "waiting for cards";
+    jx_task_status(running->task, phase == JX_PHASE_WAITING ? waiting : NULL);
+    /* A cluster starts a pending job without asking us, so that one keeps its place. */
+    if (phase == JX_PHASE_WAITING && !running->on_cluster) {
+        running->waiting = running->held = true;
+        jx_task_set_aside(running->task, true);
+        apply_pause(running);
+    } else {
+        end_wait(running);
+    }
+}
+
+static void on_devices(const char *const *names, void *data)
+{
+    Running *running = data;
+    jx_task_devices(running->task, names);
+    jx_task_status(running->task, NULL);
+    end_wait(running);
+}
+
+static void on_pull(const JxPullProgress *progress, void *data)
+{
+    const Running *running = data;
+    g_autofree char *text = g_strconcat("pulling ", progress->image, NULL);
+    if (progress->stage == JX_PULL_STARTED)
+        jx_task_notice(running->task, text);
+    int percent = progress->bytes_total ? (int)(100 * progress->bytes / progress->bytes_total) : 0;
+    g_autofree char *status = g_strdup_printf("%s: %d%%", text, percent);
+    jx_task_status(running->task, progress->stage == JX_PULL_MOVED ? status : NULL);
+}
+
+static void on_done(const JxJobResult *result, void *data)
+{
+    g_autofree Running *running = data;
+    JxResult failed = result->cancelled ? JX_RESULT_CANCELLED : JX_RESULT_FAILURE;
+    JxTaskEnd end = {
+        .result = result->exit_code == 0 ? JX_RESULT_SUCCESS : failed,
+        .reason = result->cancelled ? NULL : result->reason,
+        .exit_code = result->exit_code,
+        .attempts = result->attempts,
+    };
+    jx_task_finish(running->task, &end);
+}
+
+/* After the first job's start, so that its own image comes first. */
+static void prefetch(JxBatch *batch)
+{
+    JxBackend *docker = batch->backends[0];
+    g_autoptr(GPtrArray) nodes = jx_node_leaves(batch->root);
+    g_autoptr(GHashTable) asked = g_hash_table_new(NULL, NULL);
+    for (guint i = 0; i < nodes->len; i++) {
+        const JxBatchJob *job = ((JxNode *)nodes->pdata[i])->data;
+        if (job->image && g_hash_table_add(asked, job->image))
+            docker->prefetch(docker, job->image);
+    }
+    batch->prefetched = true;
+}
+
+static void *start(JxTask *task, JxNode *node, void *data)
+{
+    static const JxObserver observer = {on_output, on_notice, on_phase, on_devices, on_pull};
+    JxBatch *batch = data;
+    const JxDemand *demand = ((JxBatchJob *)node->data)->demand;
+    g_autofree char *why = NULL;
+    JxSpec *spec = rebuild(batch, node, &why);
+    if (!spec) {
+        jx_task_finish(task, &(JxTaskEnd){JX_RESULT_FAILURE, why, JX_EXIT_FAILURE});
+        return NULL;
+    }
+    spec->title = g_strdup(node->id);
+    spec->resume_key = g_strdup(jx_task_key(task));
+    spec->lease_cards = demand->machine > 0;
+    spec->merge_output = jx_task_merges_output(task);
+    spec->window = jx_terminal_window(-1);
+
+    Running *running = g_new(Running, 1);
+    *running = (Running){.task = task, .on_cluster = demand->on_cluster};
+    running->job = jx_job_start(batch->backends[demand->on_cluster], spec, batch->masker, &observer,
+                                on_done, running);
+    if (!batch->prefetched)
+        prefetch(batch);
+    return running;
+}
+
+static void stop(void *data, int signal)
+{
+    jx_job_cancel(((Running *)data)->job, signal);
+}
+
+static void pause_job(void *data, bool paused)
+{
+    Running *running = data;
+    running->paused = paused;
+    apply_pause(running);
+}
+
+static void proceed(void *data)
+{
+    Running *running = data;
+    running->held = false;
+    apply_pause(running);
+}
+
+/* The run */
+
+static void open_run(JxRunner *runner, void *data)
+{
+    JxBatch *batch = data;
+    batch->runner = runner;
+    batch->processors = MAX(g_get_num_processors(), MIN_JOBS_WITHOUT_CARDS);
+    g_autofree void **notices = g_hash_table_get_keys_as_array(batch->notices, NULL);
+    for (void **notice = notices; *notice; notice++)
+        jx_runner_notice(runner, *notice);
+    jx_runner_begin(runner);
+}
+
+static void close_next_backend(void *data)
+{
+    JxBatch *batch = data;
+    for (size_t i = 0; i < G_N_ELEMENTS(batch->backends); i++) {
+        JxBackend *backend = g_steal_pointer(&batch->backends[i]);
+        if (backend) {
+            backend->close(backend, close_next_backend, batch);
+            return;
+        }
+    }
+    batch->closed = true;
+    if (batch->runner)
+        jx_runner_closed(batch->runner);
+}
+
+static void close_run(JxRunner *runner, void *data)
+{
+    close_next_backend(data);
+}
+
+void jx_batch_close_unused(JxBatch *batch)
+{
+    if (batch->runner)
+        return;
+    close_next_backend(batch);
+    jx_loop_run_until(&batch->closed);
+}
+
+const JxFrontEnd jx_batch_front_end = {
+    .rules = {.condition = test_condition, .prepare = choose_pool},
+    .definition = define,
+    .describe = describe,
+    .open = open_run,
+    .start = start,
+    .stop = stop,
+    .pause = pause_job,
+    .proceed = proceed,
+    .close = close_run,
+};

@@ -87,26 +87,6 @@ static void settle(Site *self, const GError *error)
         self->ready(error, self->data);
 }
 
-static bool engine_was_used(const JxSite *site)
-{
-    return g_file_test(site->workspace->engine_mark, G_FILE_TEST_EXISTS);
-}
-
-static void set_true(void *flag)
-{
-    *(bool *)flag = true;
-}
-
-/* In the guardian, once we have died. */
-static void sweep_for_the_dead(JxEngine *engine, void *data)
-{
-    const JxSite *site = data;
-    bool swept = !engine || (!site->network && !engine_was_used(site));
-    if (!swept)
-        jx_sweep_scope(engine, site->scope, set_true, &swept);
-    jx_loop_run_until(&swept);
-}
-
 static bool link_docker(const JxSite *site, GError **error)
 {
     const char *program = jx_agent_settings(site->agent)->program;
@@ -256,7 +236,7 @@ bool jx_site_open(JxSite *site, const JxSitePlan *plan, JxSiteReady ready, void 
         return false;
     /* A job container ends by itself when we die. Services and `docker run -d` do not. */
     if (site->network || !plan->container) {
-        self->guardian = jx_guardian_start(sweep_for_the_dead, site, NULL, error);
+        self->guardian = jx_guardian_for_scope(site->scope, error);
         if (!self->guardian)
             return false;
     }
@@ -304,7 +284,8 @@ static void sweep(void *data)
     Site *self = data;
     const JxSite *site = &self->site;
     g_autoptr(GError) error = NULL;
-    bool needed = self->guardian && (site->network || engine_was_used(site));
+    bool needed = self->guardian &&
+                  (site->network || g_file_test(site->workspace->engine_mark, G_FILE_TEST_EXISTS));
     JxBackend *backend = needed ? jx_agent_backend(site->agent, &error) : NULL;
     if (error)
         jx_log_notice(site->log, "cannot remove the job's containers: %s", error->message);

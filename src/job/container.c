@@ -103,6 +103,12 @@ static void fail(JxContainer *container, const GError *error)
     container->events.failed(error, container->data);
 }
 
+static GError *loss_of(const char *cause)
+{
+    return g_error_new(JX_ERROR, JX_ERROR_UNREACHABLE,
+                       "lost the engine, so the job's status is unknown: %s", cause);
+}
+
 static void report_exit(JxContainer *container)
 {
     if (!container->running || !container->has_exit || container->exit_reported)
@@ -141,8 +147,7 @@ static void on_waited(const JxReply *reply, void *data)
         reply->error ? reply->error->message : jx_json_string(reply->json, "Error.Message");
     gint64 code = json_integer_value(status);
     if (fault && *fault)
-        jx_fail(&container->exit_error, JX_ERROR_UNREACHABLE,
-                "lost the engine, so the job's status is unknown: %s", fault);
+        container->exit_error = loss_of(fault);
     else if (!json_is_integer(status) || code < 0 || code > 255)
         jx_fail(&container->exit_error, JX_ERROR_FAILED, "the engine gave no status for the job");
     container->exit = (JxContainerExit){.status = (int)code, .error = container->exit_error};
@@ -175,7 +180,7 @@ static void on_started(const JxReply *reply, void *data)
     }
     if (reply->error) {
         g_autoptr(GError) error =
-            reply->status ? jx_start_error(reply->error->message) : g_error_copy(reply->error);
+            reply->status ? jx_start_error(reply->error->message) : loss_of(reply->error->message);
         fail(container, error);
         return;
     }
@@ -373,6 +378,11 @@ JxContainer *jx_container_start(JxPrepared *prepared, const JxContainerPlan *pla
 const char *jx_container_id(const JxContainer *container)
 {
     return container->id;
+}
+
+bool jx_container_is_starting(const JxContainer *container)
+{
+    return container->changing && container->id;
 }
 
 JxAttach *jx_container_stream(const JxContainer *container)

@@ -39,6 +39,8 @@ JxContainer *jx_container_start(JxPrepared *prepared, const JxContainerPlan *pla
                                 const JxContainerEvents *events, void *data);
 const char *jx_container_id(const JxContainer *container);   /* NULL until it is created */
 JxAttach *jx_container_stream(const JxContainer *container); /* NULL until then, or with none */
+/* Its start is not answered yet, though its process may well be running. */
+bool jx_container_is_starting(const JxContainer *container);
 void jx_container_signal(JxContainer *container, int number);
 void jx_container_resize(JxContainer *container, JxWindow window);
 

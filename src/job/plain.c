@@ -26,6 +26,7 @@ struct JxPlain {
     JxSource *timer;
     JxVerdict verdict;
     bool running, has_exited, output_ended, paused, stopped;
+    int early_signal; /* a stop that came during the start */
     gint64 allowance;
 };
 
@@ -101,6 +102,8 @@ static void on_started(void *data)
         jx_attach_relay(jx_container_stream(plain->container), STDIN_FILENO);
     if (spec->tty && spec->window.rows)
         jx_container_resize(plain->container, spec->window);
+    if (plain->early_signal)
+        jx_plain_stop(plain, plain->early_signal);
     plain->observer->phase(JX_PHASE_RUNNING, plain->data);
 }
 
@@ -188,12 +191,17 @@ void jx_plain_stop(JxPlain *plain, int signal)
     if (!plain->container)
         return;
     plain->stopped |= !plain->has_exited;
+    if (!signal)
+        signal = jx_image_stop_signal(prepared->image, prepared->request);
     if (!plain->running) {
-        give_up(plain);
+        plain->early_signal = signal;
+        if (!jx_container_is_starting(plain->container) || prepared->spec->detach)
+            give_up(plain);
+        else if (signal == SIGKILL)
+            jx_after(&plain->timer, KILL_PATIENCE_MS, give_up, plain);
         return;
     }
-    jx_plain_signal(plain,
-                    signal ? signal : jx_image_stop_signal(prepared->image, prepared->request));
+    jx_plain_signal(plain, signal);
     plain->allowance = MAX(plain->allowance, signal == SIGKILL ? G_MAXINT64 : STOPPING_ALLOWANCE);
     apply_pause(plain);
     if (signal == SIGKILL)

@@ -1,0 +1,71 @@
+"""What the tests of a job's life share."""
+
+import os
+import signal
+
+import pytest
+from support import BUSYBOX, wait_until
+
+# The three ways in which a job runs: a supervisor on a socket, one on the attach stream, and none.
+WAYS = ("socket", "stream", "plain")
+SUPERVISED = WAYS[:2]
+every_way = pytest.mark.parametrize("way", WAYS)
+supervised_ways = pytest.mark.parametrize("way", SUPERVISED)
+
+# Says "ready", and then which signal it got; it leaves with 0, which must never become our code.
+TRAPS = 'for s in INT TERM HUP USR1; do trap "echo $s; exit" $s; done; echo ready; sleep 300 & wait'
+STUBBORN = "trap '' INT TERM HUP; echo ready; while :; do sleep 1; done"
+
+
+class Jobs:
+    """Runs shell scripts as jobs in one way, labelled so that their containers can be found."""
+
+    def __init__(self, jobexec, engine, name, way="socket"):
+        self.jobexec, self.engine, self.name, self.way = jobexec, engine, name, way
+
+    def _call(self, method, script, flags, options):
+        words = ["run", "--net=host", "--label", f"test={self.name}", *flags]
+        if self.way == "plain":
+            words.append("--init=false")
+        if self.way == "stream":
+            options["env"] = {"DOCKER_HOST": self.engine.tcp_host, **options.get("env", {})}
+        return method(*words, options.pop("image", BUSYBOX), "bash", "-c", script, **options)
+
+    def run(self, script, *flags, **options):
+        return self._call(self.jobexec, script, flags, options)
+
+    def start(self, script, *flags, **options):
+        return self._call(self.jobexec.start, script, flags, options)
+
+    def start_ready(self, script, *flags, **options):
+        process = self.start(script, *flags, **options)
+        process.expect("ready")
+        return process
+
+    def on_terminal(self, script, *flags, **options):
+        return self._call(self.jobexec.on_terminal, script, flags, options)
+
+    def containers(self, **filters):
+        return self.engine.containers(label=f"test={self.name}", **filters)
+
+    def the_container(self):
+        (container,) = wait_until(lambda: self.containers(status="running"), "the container")
+        return self.engine.inspect(container["Id"])
+
+    def wait_until_gone(self):
+        wait_until(lambda: not self.containers(), "the container's removal")
+
+
+def kill_with_guardians(process):
+    """Kills a client as the end of its cgroup would: with the copies of itself that it forked."""
+    with open(f"/proc/{process.pid}/cmdline", "rb") as own:
+        command = own.read()
+    for pid in filter(str.isdigit, os.listdir("/proc")):
+        try:
+            with open(f"/proc/{pid}/cmdline", "rb") as other:
+                if int(pid) != process.pid and other.read() == command:
+                    os.kill(int(pid), signal.SIGKILL)
+        except OSError:
+            pass  # It has ended meanwhile.
+    process.kill_group()
+    process.wait()

@@ -1,3 +1,88 @@
 #include "command.h"
+#include "plan.h"
 
-const JxCommand jx_command_workflow = {.name = "workflow"};
+#include "workflow/run/run.h"
+
+#include <stdio.h>
+#include <unistd.h>
+
+static const JxFlag flags[] = {
+    JX_PLAN_FLAGS,
+    {"event", 0, "NAME", "The event; by default workflow_dispatch if listed, else the first"},
+    {"event-file", 0, "FILE", "The event's payload, as JSON, instead of one made from git"},
+    {"base", 0, "REF", "Apply the branch and path filters to the changes since REF"},
+    {"input", 0, "NAME=VALUE", "Give an input of workflow_dispatch or workflow_call"},
+    {"var", 0, "NAME=VALUE", "Set a variable of the vars context"},
+    {"env", 0, "NAME=VALUE", "Set an environment variable in every job"},
+    {"secret", 0, "NAME[=VALUE]", "Give a secret; with no value, take it from the environment"},
+    {"secret-file", 0, "FILE", "Give the secrets in a file of NAME=VALUE lines"},
+    {"platform", 'P', "LABEL=host|IMAGE", "Say where jobs with this label run; it may be a glob"},
+    {"repository", 0, "OWNER/REPO=DIR|URL", "Take a repository from there, for uses and checkout"},
+    {"docker-socket", 0, NULL, "Mount the engine's socket in job containers and Docker actions"},
+    {"shell-on-failure", 0, NULL, "Open a shell where a step fails, then retry, go on or stop"},
+    {NULL},
+};
+
+/* The list lasts as long as `lists`. */
+static const char *const *values(const JxArguments *arguments, const char *flag, GPtrArray *lists)
+{
+    const char **list = jx_arguments_values(arguments, flag);
+    g_ptr_array_add(lists, list);
+    return list;
+}
+
+static int run_workflow(const JxArguments *arguments, GError **error)
+{
+    if (g_strv_length(arguments->operands) != 1) {
+        jx_fail(error, JX_ERROR_INVALID, "name one workflow file: jobexec workflow FILE.yml");
+        return JX_EXIT_FAILURE;
+    }
+    g_autoptr(GPtrArray) lists = g_ptr_array_new_with_free_func(g_free);
+    g_autofree char *program = g_file_read_link("/proc/self/exe", NULL);
+    JxRunRequest request = {
+        .path = arguments->operands[0],
+        .event = jx_arguments_value(arguments, "event"),
+        .event_file = jx_arguments_value(arguments, "event-file"),
+        .base = jx_arguments_value(arguments, "base"),
+        .inputs = values(arguments, "input", lists),
+        .vars = values(arguments, "var", lists),
+        .env = values(arguments, "env", lists),
+        .secrets = values(arguments, "secret", lists),
+        .secret_files = values(arguments, "secret-file", lists),
+        .platforms = values(arguments, "platform", lists),
+        .repositories = values(arguments, "repository", lists),
+        .selected = values(arguments, "job", lists),
+        .out = jx_arguments_value(arguments, "out"),
+        .program = program,
+        .limit_given = jx_arguments_value(arguments, "jobs") != NULL,
+        .resume = jx_arguments_switch(arguments, "resume"),
+        .dry_run = jx_arguments_switch(arguments, "dry-run"),
+        .docker_socket = jx_arguments_switch(arguments, "docker-socket"),
+        .shell_on_failure = jx_arguments_switch(arguments, "shell-on-failure"),
+    };
+    if (request.shell_on_failure && !(isatty(STDIN_FILENO) && isatty(STDERR_FILENO))) {
+        fputs("jobexec: warning: --shell-on-failure is off, since this is not a terminal\n", stderr);
+        request.shell_on_failure = false;
+    }
+
+    g_autoptr(JxRun) run = jx_run_new(&request);
+    bool ready = jx_run_prepare(run);
+    g_autofree char *findings = jx_run_findings(run);
+    fputs(findings, stderr);
+    return ready ? jx_run_plan(arguments, jx_run_settings(run), error) : JX_EXIT_FAILURE;
+}
+
+const JxCommand jx_command_workflow = {
+    .name = "workflow",
+    .summary = "Run a GitHub Actions workflow on this machine",
+    .usage = "workflow [OPTIONS] FILE.yml",
+    .description = "Runs the workflow as GitHub would, on the working tree as it stands. A job runs "
+                   "in its container, else where -P maps its label, else on this machine if it is "
+                   "labelled self-hosted. Each job has a scratch workspace, so the checkout is "
+                   "never changed. Host jobs run one at a time unless -j says otherwise.",
+    .example = "jobexec workflow .github/workflows/tests.yml --secret HF_TOKEN\n"
+               "jobexec workflow -P 'ubuntu-*=ubuntu:24.04' --event pull_request --base main "
+               ".github/workflows/ci.yml",
+    .flags = flags,
+    .run = run_workflow,
+};

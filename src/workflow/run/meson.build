@@ -1,1 +1,21 @@
-sources += files()
+sources += files(
+  'attempt.c',
+  'check.c',
+  'choices.c',
+  'concurrency.c',
+  'describe.c',
+  'event.c',
+  'execute.c',
+  'expand.c',
+  'filters.c',
+  'gates.c',
+  'inputs.c',
+  'library.c',
+  'pattern.c',
+  'place.c',
+  'project.c',
+  'run.c',
+  'scope.c',
+  'tree.c',
+  'trigger.c',
+)

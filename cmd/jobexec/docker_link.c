@@ -1,0 +1,192 @@
+/* jobexec, called through a link named `docker`. It serves `pull` and `run` itself. Other calls go
+ * to the real client, or, where there is none, to the few commands of ours that match. */
+#include "command.h"
+
+#include "base/files.h"
+#include "base/text.h"
+#include "job/sweep.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+enum { EXIT_REFUSED = 125 };
+
+typedef enum {
+    OURS,
+    OURS_IF_ALONE, /* the real client's, if there is one */
+    LABELLED,      /* the real client's; what it creates joins the job's scope */
+} Service;
+
+typedef struct {
+    const char *group, *verb; /* docker [GROUP] VERB */
+    Service service;
+    const char *command;
+} Route;
+
+static const Route routes[] = {
+    {NULL, "run", OURS, "run"},
+    {"container", "run", OURS, "run"},
+    {NULL, "pull", OURS, "pull"},
+    {"image", "pull", OURS, "pull"},
+    {NULL, "exec", OURS_IF_ALONE, "exec"},
+    {"container", "exec", OURS_IF_ALONE, "exec"},
+    {NULL, "logs", OURS_IF_ALONE, "logs"},
+    {"container", "logs", OURS_IF_ALONE, "logs"},
+    {NULL, "ps", OURS_IF_ALONE, "ps"},
+    {"container", "ls", OURS_IF_ALONE, "ps"},
+    {"container", "ps", OURS_IF_ALONE, "ps"},
+    {NULL, "rm", OURS_IF_ALONE, "rm"},
+    {"container", "rm", OURS_IF_ALONE, "rm"},
+    {NULL, "create", LABELLED},
+    {"container", "create", LABELLED},
+    {"network", "create", LABELLED},
+};
+
+/* What may stand before docker's command. The first three are passed on in variables. */
+static const JxFlag client_flags[] = {
+    {"host", 'H', "DOCKER_HOST"}, {"context", 'c', "DOCKER_CONTEXT"},
+    {"config", 0, "DOCKER_CONFIG"}, {"log-level", 'l', "LEVEL"},
+    {"tlscacert", 0, "FILE"},     {"tlscert", 0, "FILE"},
+    {"tlskey", 0, "FILE"},        {"debug", 'D'},
+    {"tls"},                      {"tlsverify"},
+    {NULL},
+};
+
+/* Sets *rest to the words after the verb. */
+static const Route *find_route(char **words, char ***rest)
+{
+    for (const Route *route = routes; route < routes + G_N_ELEMENTS(routes); route++) {
+        if (route->group && g_strcmp0(words[0], route->group) != 0)
+            continue;
+        char **verb = route->group ? words + 1 : words;
+        if (g_strcmp0(*verb, route->verb) == 0) {
+            *rest = verb + 1;
+            return route;
+        }
+    }
+    return NULL;
+}
+
+/* Any copy of jobexec counts, or two links would call each other for ever. */
+static bool leads_to_jobexec(const char *path)
+{
+    g_autofree char *target = realpath(path, NULL), *self = realpath("/proc/self/exe", NULL);
+    return target && (g_strcmp0(target, self) == 0 || g_str_has_suffix(target, "/jobexec"));
+}
+
+/* One that stands before the link in PATH may be a script that called the link, so it serves only
+ * when the link is not in PATH at all. */
+static char *find_real_client(void)
+{
+    g_auto(GStrv) folders = g_strsplit(g_getenv("PATH") ? g_getenv("PATH") : "", ":", 0);
+    g_autofree char *first = NULL;
+    bool past_link = false;
+    for (char **folder = folders; *folder; folder++) {
+        g_autofree char *path = g_build_filename(**folder ? *folder : ".", "docker", NULL);
+        if (access(path, X_OK) != 0 || g_file_test(path, G_FILE_TEST_IS_DIR))
+            continue;
+        if (leads_to_jobexec(path))
+            past_link = true;
+        else if (past_link)
+            return g_steal_pointer(&path);
+        else if (!first)
+            first = g_steal_pointer(&path);
+    }
+    return past_link ? NULL : g_steal_pointer(&first);
+}
+
+/* Tells the workflow job that it will have to sweep its scope. */
+static bool mark_scope(GError **error)
+{
+    const char *mark = g_getenv("JOBEXEC_SCOPE_MARK");
+    if (!mark)
+        return true;
+    JX_AUTO_FD int fd = open(mark, O_RDONLY | O_CREAT | O_CLOEXEC, 0644);
+    return fd >= 0 || jx_fail_errno(error, "cannot create %s", mark);
+}
+
+/* Returns only if the client cannot start. `label_at` counts back from the last argument. */
+static void become_client(const char *client, char **argv, int label_at, GError **error)
+{
+    g_autoptr(GPtrArray) words = g_ptr_array_new();
+    g_ptr_array_add(words, (char *)client);
+    for (char **word = argv + 1; *word; word++)
+        g_ptr_array_add(words, *word);
+    const char *scope = g_getenv(JX_SCOPE_VARIABLE);
+    g_autofree char *label = g_strconcat("--label=" JX_LABEL_SCOPE "=", scope, NULL);
+    if (scope && label_at >= 0) {
+        if (!mark_scope(error))
+            return;
+        g_ptr_array_insert(words, (int)words->len - label_at, label);
+    }
+    g_ptr_array_add(words, NULL);
+    signal(SIGPIPE, SIG_DFL);
+    execv(client, (char **)words->pdata);
+    jx_fail_errno(error, "cannot run %s", client);
+}
+
+static bool apply_client_flags(const JxArguments *arguments, GError **error)
+{
+    for (guint i = 0; i < arguments->flags->len; i++) {
+        const JxGivenFlag *given = &g_array_index(arguments->flags, JxGivenFlag, i);
+        const char *variable = given->flag->value;
+        if (!variable || !g_str_has_prefix(variable, "DOCKER_"))
+            return jx_fail(error, JX_ERROR_INVALID,
+                           "`docker --%s` is not supported by this link to jobexec; leave it out "
+                           "(for TLS, set DOCKER_TLS_VERIFY and DOCKER_CERT_PATH)",
+                           given->flag->name);
+        /* On the command line, a context wins over DOCKER_HOST. */
+        if (g_str_equal(variable, "DOCKER_CONTEXT"))
+            g_unsetenv("DOCKER_HOST");
+        g_setenv(variable, given->value, TRUE);
+    }
+    return true;
+}
+
+static int serve(const Route *route, char **rest)
+{
+    g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
+    g_strv_builder_add(builder, route->command);
+    g_strv_builder_addv(builder, (const char **)rest);
+    g_auto(GStrv) words = g_strv_builder_end(builder);
+    return jx_dispatch((const char *const *)words);
+}
+
+static int route_call(char **argv, GError **error)
+{
+    const JxSyntax syntax = {.flags = client_flags, .flags_end_at_operand = true};
+    g_autoptr(JxArguments) arguments =
+        jx_arguments_parse((const char *const *)argv + 1, &syntax, NULL);
+    char **rest = NULL;
+    const Route *route = arguments ? find_route(arguments->operands, &rest) : NULL;
+
+    g_autofree char *client = route && route->service == OURS ? NULL : find_real_client();
+    if (client) {
+        bool labelled = route && route->service == LABELLED;
+        become_client(client, argv, labelled ? (int)g_strv_length(rest) : -1, error);
+    } else if (!route || !route->command) {
+        const char *verb = arguments && arguments->operands[0] ? arguments->operands[0] : argv[1];
+        g_autofree char *shown = jx_printable(verb ? verb : "COMMAND");
+        jx_fail(error, JX_ERROR_NOT_FOUND,
+                "`docker %s` needs Docker's own client, and there is none in PATH; this link to "
+                "jobexec serves only run, pull, exec, logs, ps and rm",
+                shown);
+    } else if (apply_client_flags(arguments, error) &&
+               (!g_str_equal(route->command, "run") || mark_scope(error))) {
+        return serve(route, rest);
+    }
+    return EXIT_REFUSED;
+}
+
+int jx_docker_link_main(int argc, char **argv)
+{
+    g_autoptr(GError) error = NULL;
+    int code = route_call(argv, &error);
+    if (error)
+        fprintf(stderr, "jobexec: %s\n", error->message);
+    return code;
+}

@@ -1,0 +1,147 @@
+#include "workflow/run/survey.h"
+
+#include "workflow/run/place.h"
+#include "workflow/run/scope.h"
+
+typedef struct {
+    JxRun *run;
+    const JxFrame *frame; /* of the value that is being read */
+    GPtrArray *missing_secrets, *missing_vars;
+    bool told_permissions;
+} Check;
+
+static void note_missing(GPtrArray *names, const char *name)
+{
+    g_autofree char *upper = g_ascii_strup(name, -1);
+    if (!g_ptr_array_find_with_equal_func(names, upper, g_str_equal, NULL))
+        g_ptr_array_add(names, g_steal_pointer(&upper));
+}
+
+/* A secret that a call does not pass on is empty by design, whatever the user gives. */
+static void note_use(const JxContextUse *use, void *data)
+{
+    Check *check = data;
+    const char *context = use->path[0], *name = use->path[1];
+    if (!name)
+        return;
+    if (g_ascii_strcasecmp(context, "github") == 0 && g_ascii_strcasecmp(name, "token") == 0) {
+        context = "secrets";
+        name = "GITHUB_TOKEN";
+    }
+    if (g_ascii_strcasecmp(context, "vars") == 0 && !jx_expr_member(check->run->vars, name))
+        note_missing(check->missing_vars, name);
+    else if (g_ascii_strcasecmp(context, "secrets") == 0 &&
+             !jx_expr_member(check->frame->secrets, name) &&
+             (check->frame->has_all_secrets || g_ascii_strcasecmp(name, "GITHUB_TOKEN") == 0))
+        note_missing(check->missing_secrets, name);
+}
+
+static void refuse_unsupported(const Check *check, const JxYaml *node)
+{
+    GPtrArray *unsupported = check->frame->file->workflow->unsupported;
+    if (!unsupported->len)
+        return;
+    if (g_ptr_array_find(unsupported, node, NULL))
+        jx_problems_error(check->run->problems, node,
+                          "jobexec does not run `%s`; leave this job out with --job",
+                          node->text ? node->text : "this");
+    for (size_t i = 0; i < node->count; i++) {
+        if (node->keys)
+            refuse_unsupported(check, node->keys[i]);
+        refuse_unsupported(check, node->items[i]);
+    }
+}
+
+/* Keys that mean something only to GitHub's servers. */
+static void tell_of_idle_keys(Check *check, const JxYaml *map)
+{
+    const JxYaml *permissions = jx_yaml_key(map, "permissions");
+    const JxYaml *environment = jx_yaml_key(map, "environment");
+    if (permissions && !check->told_permissions)
+        jx_problems_add(check->run->problems, JX_PROBLEM_WARNING, permissions->at,
+                        "`permissions` has no effect in this run: the token is the one given with "
+                        "--secret GITHUB_TOKEN, with all of its rights");
+    check->told_permissions |= permissions != NULL;
+    if (environment)
+        jx_problems_add(check->run->problems, JX_PROBLEM_WARNING, environment->at,
+                        "`environment` has no effect in this run: no approval is asked for, and "
+                        "its secrets and variables come from --secret and --var");
+}
+
+static void check_text(Check *check, const JxJobState *job)
+{
+    JxTemplateCheck uses = {.use = note_use, .data = check};
+    check->frame = job->frame;
+    jx_template_check(job->yaml, &uses);
+    jx_condition_check(jx_yaml_get(job->yaml, "if"), &uses);
+    const JxYaml *steps = jx_yaml_get(job->yaml, "steps");
+    for (size_t i = 0; i < jx_yaml_length(steps); i++)
+        jx_condition_check(jx_yaml_get(jx_yaml_item(steps, i), "if"), &uses);
+    refuse_unsupported(check, job->yaml);
+    tell_of_idle_keys(check, job->yaml);
+}
+
+static void check_workflow(Check *check, const JxFrame *frame)
+{
+    const JxYaml *root = frame->file->workflow->root;
+    check->frame = frame;
+    for (size_t i = 0; i < root->count; i++) {
+        if (root->items[i] == frame->file->workflow->jobs)
+            continue;
+        jx_template_check(root->items[i], &(JxTemplateCheck){.use = note_use, .data = check});
+        refuse_unsupported(check, root->keys[i]);
+        refuse_unsupported(check, root->items[i]);
+    }
+    tell_of_idle_keys(check, root);
+}
+
+static void check_place(JxJobState *job)
+{
+    g_auto(JxPlace) place = {0};
+    g_autoptr(GError) error = NULL;
+    if (jx_job_place(job, &place, &error))
+        return;
+    if (g_error_matches(error, JX_ERROR, JX_ERROR_DENIED))
+        jx_problems_take(job->run->problems, g_steal_pointer(&error));
+    else
+        job->forecast = g_strdup(error->message);
+}
+
+static void check_node(Check *check, const JxNode *node)
+{
+    JxJobState *job = node->data;
+    if (job->never_runs)
+        return;
+    if (job->yaml && !job->leg)
+        check_text(check, job);
+    if (job->called)
+        check_workflow(check, job->called);
+    const GPtrArray *children = job->sketch ? job->sketch->children : node->children;
+    for (guint i = 0; children && i < children->len; i++)
+        check_node(check, children->pdata[i]);
+    if (!children && !job->forecast && jx_yaml_get(job->yaml, "runs-on"))
+        check_place(job);
+}
+
+static void tell_of_missing(JxRun *run, GPtrArray *names, const char *kind, const char *flag)
+{
+    if (!names->len)
+        return;
+    bool one = names->len == 1;
+    g_ptr_array_add(names, NULL);
+    g_autofree char *list = g_strjoinv(", ", (char **)names->pdata);
+    g_ptr_array_add(run->notes,
+                    g_strdup_printf("warning: the %s%s %s %s used but not given, and so empty; "
+                                    "add %s %s=VALUE",
+                                    kind, one ? "" : "s", list, one ? "is" : "are", flag,
+                                    one ? list : "NAME"));
+}
+
+void jx_survey_check(JxRun *run)
+{
+    g_autoptr(GPtrArray) secrets = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(GPtrArray) vars = g_ptr_array_new_with_free_func(g_free);
+    check_node(&(Check){run, .missing_secrets = secrets, .missing_vars = vars}, run->root);
+    tell_of_missing(run, secrets, "secret", "--secret");
+    tell_of_missing(run, vars, "variable", "--var");
+}

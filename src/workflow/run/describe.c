@@ -1,0 +1,116 @@
+#include "workflow/run/describe.h"
+
+#include "base/text.h"
+#include "workflow/run/place.h"
+#include "workflow/run/scope.h"
+
+#include <string.h>
+
+static void describe_place(GString *text, const JxJobState *job)
+{
+    g_auto(JxPlace) place = {0};
+    jx_job_place(job, &place, NULL);
+    if (place.image)
+        g_string_append_printf(text, "runs in %s\n", place.image);
+    else if (place.kind == JX_PLACE_HOST)
+        g_string_append(text, "runs on this machine\n");
+    else
+        g_string_append(text, "where it runs depends on an earlier job\n");
+    const JxYaml *services = jx_yaml_get(job->yaml, "services");
+    for (size_t i = 0; jx_yaml_is(services, JX_YAML_MAP) && i < services->count; i++)
+        g_string_append_printf(text, "service %s\n", services->keys[i]->text);
+}
+
+static void describe_steps(GString *text, const JxYaml *steps)
+{
+    for (size_t i = 0; i < jx_yaml_length(steps); i++) {
+        const JxYaml *step = jx_yaml_item(steps, i);
+        const char *label = jx_yaml_get_text(step, "name");
+        label = label ? label : jx_yaml_get_text(step, "uses");
+        label = label ? label : jx_yaml_get_text(step, "run");
+        label = label ? label + strspn(label, " \t\r\n") : "";
+        g_string_append_printf(text, "step %zu: %.*s\n", i + 1, (int)strcspn(label, "\r\n"), label);
+    }
+}
+
+static void describe_call(GString *text, const JxJobState *job, const char *uses)
+{
+    if (!job->sketch) {
+        g_string_append_printf(text,
+                               "calls %s, which a dry run does not fetch; to see its jobs, add "
+                               "--repository %.*s=DIR\n",
+                               uses, (int)(strchr(strchr(uses, '/') + 1, '/') - uses), uses);
+        return;
+    }
+    g_string_append_printf(text, "calls %s, with the jobs", uses);
+    for (guint i = 0; i < job->sketch->children->len; i++)
+        g_string_append_printf(text, "%s %s", i ? "," : "",
+                               ((JxNode *)job->sketch->children->pdata[i])->key);
+    g_string_append_c(text, '\n');
+}
+
+char *jx_describe_job(const JxNode *node, void *run)
+{
+    JxJobState *job = node->data;
+    if (job->run->filtered_out)
+        return g_strdup("will be skipped: the event does not start the workflow\n");
+    if (job->never_runs)
+        return g_strdup("will be skipped: its condition cannot hold in this run\n");
+    if (job->forecast)
+        return g_strdup_printf("fails if it is reached: %s\n", job->forecast);
+
+    GString *text = g_string_new(NULL);
+    if (jx_job_is_matrix(job))
+        g_string_append(text, "its matrix depends on an earlier job\n");
+    const char *uses = jx_yaml_get_text(job->yaml, "uses");
+    if (uses) {
+        describe_call(text, job, uses);
+    } else {
+        describe_place(text, job);
+        describe_steps(text, jx_yaml_get(job->yaml, "steps"));
+    }
+    return g_string_free(text, FALSE);
+}
+
+/* The manifests of the local actions that its steps name. */
+static json_t *local_actions(const JxJobState *job)
+{
+    static const char *const names[] = {"action.yml", "action.yaml"};
+    json_t *manifests = json_array();
+    const JxYaml *steps = jx_yaml_get(job->yaml, "steps");
+    for (size_t i = 0; i < jx_yaml_length(steps); i++) {
+        const char *uses = jx_yaml_get_text(jx_yaml_item(steps, i), "uses");
+        for (size_t n = 0; uses && *uses == '.' && n < G_N_ELEMENTS(names); n++) {
+            g_autofree char *path = g_build_filename(job->run->project->root, uses, names[n], NULL);
+            g_autofree char *text = jx_read_text(path, jx_workflow_yaml_rules.max_bytes, NULL);
+            if (text)
+                json_array_append_new(manifests, jx_json_text(text));
+        }
+    }
+    return manifests;
+}
+
+/* The commit and the working tree are left out: --resume is for going on after a fix. So are the
+ * values of secrets, which could be guessed from a digest. */
+char *jx_define_job(const JxNode *node, void *data)
+{
+    const JxRun *run = data;
+    const JxJobState *job = node->data;
+    const JxYaml *workflow = job->frame->file->workflow->root;
+    g_auto(JxPlace) place = {0};
+    jx_job_place(job, &place, NULL);
+
+    json_t *secret_names = json_object();
+    const char *name;
+    json_t *value;
+    json_object_foreach(job->frame->secrets, name, value)
+        json_object_set_new(secret_names, name, json_true());
+
+    json_auto_t *definition = json_pack(
+        "[o, o, o, o, s?, O?, O, O, o, s, O?]", jx_yaml_to_json(job->yaml),
+        jx_yaml_to_json(jx_yaml_get(workflow, "env")),
+        jx_yaml_to_json(jx_yaml_get(workflow, "defaults")), local_actions(job), place.image,
+        job->frame->inputs, run->vars, run->env, secret_names,
+        jx_json_string(run->github, "event_name"), run->given_payload);
+    return jx_json_dump(definition, JSON_COMPACT | JSON_SORT_KEYS);
+}

@@ -1,0 +1,8 @@
+/* A job in words: for people (--dry-run), and for telling whether it has changed (--resume). */
+#pragma once
+
+#include "plan/graph.h"
+
+/* Both are members of JxFrontEnd. */
+char *jx_describe_job(const JxNode *node, void *run);
+char *jx_define_job(const JxNode *node, void *run);

@@ -1,0 +1,305 @@
+#include "workflow/run/execute.h"
+
+#include "workflow/run/describe.h"
+#include "workflow/run/gates.h"
+#include "workflow/run/place.h"
+#include "workflow/run/scope.h"
+#include "workflow/run/tree.h"
+#include "workflow/steps/leg.h"
+
+#include <signal.h>
+
+enum {
+    HOST_JOBS = 1, /* as on one runner */
+    CONTAINER_JOBS = 16,
+};
+
+/* A job that the runner has started. It waits for its concurrency groups, then runs its leg. */
+typedef struct {
+    JxJobState *job;
+    JxTask *task;
+    JxLeg *leg;
+    bool paused;
+} Started;
+
+static void finish(Started *started, const JxTaskEnd *end)
+{
+    g_ptr_array_remove(started->job->run->waiting, started);
+    jx_gates_leave(started->job);
+    jx_task_finish(started->task, end);
+    g_free(started);
+}
+
+static void finish_unrun(Started *started, JxResult result, const char *reason)
+{
+    finish(started, &(JxTaskEnd){result, reason, .exit_code = -1});
+}
+
+static void on_output(JxStream stream, const char *bytes, size_t length, void *data)
+{
+    jx_task_output(((Started *)data)->task, stream, bytes, length);
+}
+
+static void on_notice(const char *text, void *data)
+{
+    jx_task_notice(((Started *)data)->task, text);
+}
+
+static void on_status(const char *text, void *data)
+{
+    jx_task_status(((Started *)data)->task, text);
+}
+
+static void on_phase(JxPhase phase, void *data)
+{
+    if (phase == JX_PHASE_WAITING || phase == JX_PHASE_PULLING)
+        on_status(phase == JX_PHASE_WAITING ? "waiting for cards" : "pulling an image", data);
+}
+
+static void on_devices(const char *const *names, void *data)
+{
+    jx_task_devices(((Started *)data)->task, names);
+}
+
+static void on_terminal(bool taken, void *data)
+{
+    jx_runner_lend_terminal(((Started *)data)->job->run->runner, taken);
+}
+
+static void on_leg_done(const JxLegResult *result, void *data)
+{
+    static const JxResult results[] = {[JX_LEG_SUCCESS] = JX_RESULT_SUCCESS,
+                                       [JX_LEG_FAILURE] = JX_RESULT_FAILURE,
+                                       [JX_LEG_CANCELLED] = JX_RESULT_CANCELLED};
+    /* Whoever cancelled the job knows why; the leg does not. */
+    bool cancelled = result->status == JX_LEG_CANCELLED;
+    finish(data, &(JxTaskEnd){results[result->status], cancelled ? NULL : result->reason,
+                              cancelled ? -1 : result->exit_code, .attempts = 1,
+                              .outputs = result->outputs,
+                              .summary = *result->summary ? result->summary : NULL});
+}
+
+static void start_leg(void *data)
+{
+    static const JxLegEvents events = {
+        .observer = {on_output, on_notice, on_phase, on_devices},
+        .step = on_status,
+        .terminal = on_terminal,
+        .done = on_leg_done,
+    };
+    Started *started = data;
+    const JxJobState *job = started->job;
+    /* This has succeeded when the job was prepared. */
+    g_auto(JxPlace) place = {0};
+    jx_job_place(job, &place, NULL);
+    g_auto(JxExprScope) scope = jx_job_scope(job);
+    g_autofree char *title = jx_masker_apply(job->run->masker, job->node->name);
+    JxLegRequest request = {
+        .workflow = job->frame->file->workflow->root,
+        .job = job->yaml,
+        .id = jx_node_declared(job->node)->key,
+        .title = title,
+        .contexts = scope.contexts,
+        .image = place.kind == JX_PLACE_MAPPED_IMAGE ? place.image : NULL,
+        .refusal = place.kind == JX_PLACE_CONTAINER ? "its `container` names no image" : NULL,
+    };
+    started->leg = jx_leg_start(job->run->worker, &request, &events, started);
+    if (started->paused)
+        jx_leg_pause(started->leg, true);
+}
+
+static void on_turn_changed(void *data);
+
+/* Takes the job as far through its concurrency groups as it can get. False if it has ended. */
+static bool admit(Started *started)
+{
+    GPtrArray *waiting = started->job->run->waiting;
+    bool has_waited = g_ptr_array_find(waiting, started, NULL);
+    const JxTurn *blocking = NULL;
+    g_autoptr(GError) error = NULL;
+    if (!jx_gates_pass(started->job, on_turn_changed, &blocking, &error)) {
+        finish_unrun(started, JX_RESULT_FAILURE, error->message);
+        return false;
+    }
+    if (blocking && jx_turn_state(blocking) == JX_TURN_DROPPED) {
+        g_autofree char *reason = g_strdup(jx_turn_reason(blocking));
+        finish_unrun(started, JX_RESULT_CANCELLED, reason);
+        return false;
+    }
+    if (blocking && !has_waited) {
+        g_ptr_array_add(waiting, started);
+        jx_task_notice(started->task, jx_turn_reason(blocking));
+        jx_task_status(started->task, "waiting for its concurrency group");
+        jx_task_set_aside(started->task, false);
+    } else if (!blocking && has_waited) {
+        g_ptr_array_remove(waiting, started);
+        jx_task_requeue(started->task);
+    } else if (!blocking) {
+        start_leg(started);
+    }
+    return true;
+}
+
+static void admit_run(JxRun *run)
+{
+    const JxTurn *blocking = NULL;
+    g_autoptr(GError) error = NULL;
+    if (!jx_gates_pass(run->root->data, on_turn_changed, &blocking, &error)) {
+        jx_runner_cancel(run->runner, 0, error->message);
+    } else if (blocking && jx_turn_state(blocking) == JX_TURN_WAITING) {
+        jx_runner_notice(run->runner, jx_turn_reason(blocking));
+    } else if (blocking) {
+        jx_runner_cancel(run->runner, 0, jx_turn_reason(blocking));
+    } else {
+        jx_runner_begin(run->runner);
+    }
+}
+
+static const JxTurn *revoked_turn(const JxJobState *job)
+{
+    for (int gate = 0; gate < JX_GATE_COUNT; gate++)
+        if (job->turns[gate] && jx_turn_state(job->turns[gate]) == JX_TURN_REVOKED)
+            return job->turns[gate];
+    return NULL;
+}
+
+static void on_turn_changed(void *data)
+{
+    JxJobState *job = data;
+    JxRun *run = job->run;
+    const JxTurn *revoked = revoked_turn(job);
+    if (job->node == run->root) {
+        if (revoked)
+            jx_runner_cancel(run->runner, 0, jx_turn_reason(revoked));
+        else
+            admit_run(run);
+        return;
+    }
+    if (revoked)
+        jx_runner_cancel_node(run->runner, job->node, jx_turn_reason(revoked));
+    g_autoptr(GPtrArray) waiting = g_ptr_array_copy(run->waiting, NULL, NULL);
+    for (guint i = 0; i < waiting->len; i++)
+        admit(waiting->pdata[i]);
+}
+
+static void *start_job(JxTask *task, JxNode *node, void *data)
+{
+    Started *started = g_new(Started, 1);
+    *started = (Started){node->data, task};
+    return admit(started) ? started : NULL;
+}
+
+static void stop_job(void *data, int signal)
+{
+    Started *started = data;
+    if (!started->leg)
+        finish_unrun(started, JX_RESULT_CANCELLED, NULL);
+    else if (signal == SIGKILL)
+        jx_leg_force(started->leg);
+    else
+        jx_leg_cancel(started->leg);
+}
+
+static void pause_job(void *data, bool paused)
+{
+    Started *started = data;
+    started->paused = paused;
+    if (started->leg)
+        jx_leg_pause(started->leg, paused);
+}
+
+static bool test_condition(JxNode *node, JxAncestry ancestry, bool *holds, void *data,
+                           GError **error)
+{
+    return jx_job_test_condition(jx_node_declared(node)->data, ancestry, holds, error);
+}
+
+static bool prepare_node(JxNode *node, void *data, GError **error)
+{
+    JxRun *run = data;
+    if (node == run->root)
+        return true;
+    if (!jx_tree_settle(node->data, error))
+        return false;
+    if (node->children)
+        return true;
+    g_auto(JxPlace) place = {0};
+    if (!jx_job_place(node->data, &place, error))
+        return false;
+    if (!run->request.limit_given)
+        node->pool = place.kind == JX_PLACE_HOST
+                         ? jx_runner_pool(run->runner, "host", HOST_JOBS)
+                         : jx_runner_pool(run->runner, "containers", CONTAINER_JOBS);
+    return true;
+}
+
+static bool conclude_group(JxNode *group, void *data, GError **error)
+{
+    JxJobState *job = group->data;
+    if (!job->yaml || jx_job_is_matrix(job))
+        return true;
+    jx_gates_leave(job);
+    return jx_tree_collect_outputs(job, error);
+}
+
+static JxWorker *new_worker(const JxRun *run)
+{
+    const JxFrame *frame = ((JxJobState *)run->root->data)->called;
+    const char *debug = jx_json_string(frame->secrets, JX_DEBUG_SWITCH);
+    return jx_worker_new(&(JxWorkerSettings){
+        .masker = run->masker,
+        .builtins = run->builtins,
+        .env = run->env,
+        .program = run->request.program,
+        .docker_socket = run->request.docker_socket,
+        .shell_on_failure = run->request.shell_on_failure,
+        .debug = !g_strcmp0(debug ? debug : jx_json_string(run->vars, JX_DEBUG_SWITCH), "true"),
+    });
+}
+
+static void open_run(JxRunner *runner, void *data)
+{
+    JxRun *run = data;
+    run->runner = runner;
+    run->worker = new_worker(run);
+    run->surveying = false;
+    g_autoptr(GError) error = NULL;
+    if (!jx_attempt_begin(run->attempt, &error))
+        jx_runner_cancel(runner, 0, error->message);
+    else if (run->filtered_out)
+        jx_runner_skip(runner, run->filtered_out);
+    else
+        admit_run(run);
+}
+
+static void on_worker_closed(void *data)
+{
+    JxRun *run = data;
+    jx_runner_closed(run->runner);
+}
+
+static void close_run(JxRunner *runner, void *data)
+{
+    JxRun *run = data;
+    jx_gates_leave(run->root->data);
+    const char *artifacts = jx_attempt_artifacts(run->attempt);
+    if (g_file_test(artifacts, G_FILE_TEST_IS_DIR)) {
+        g_autofree char *text = run->request.out
+                                    ? g_strconcat("the artifacts are in ", artifacts, NULL)
+                                    : g_strdup("the artifacts go with the run; --out keeps them");
+        jx_runner_notice(runner, text);
+    }
+    jx_worker_close(g_steal_pointer(&run->worker), on_worker_closed, run);
+}
+
+const JxFrontEnd jx_workflow_front_end = {
+    .rules = {test_condition, prepare_node, conclude_group},
+    .definition = jx_define_job,
+    .describe = jx_describe_job,
+    .open = open_run,
+    .start = start_job,
+    .stop = stop_job,
+    .pause = pause_job,
+    .proceed = start_leg,
+    .close = close_run,
+};

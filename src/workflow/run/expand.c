@@ -1,0 +1,131 @@
+#include "workflow/run/survey.h"
+
+#include "workflow/model/uses.h"
+#include "workflow/run/scope.h"
+#include "workflow/run/tree.h"
+
+enum { MAX_CALL_DEPTH = 10 }; /* workflows in a chain, with the run's own */
+
+static void expand_group(const JxNode *group);
+
+/* `after_skip`: a job before it never runs, so success() cannot hold. */
+static bool may_run(const JxJobState *job, bool after_skip)
+{
+    if (!jx_job_knows_condition(job))
+        return !after_skip || jx_condition_calls_status(jx_yaml_get(job->yaml, "if"));
+    const JxAncestry possible[] = {{.success = !after_skip},
+                                   {.failure = true},
+                                   {.cancelled = true},
+                                   {.failure = true, .cancelled = true},
+                                   {0}};
+    for (size_t i = 0; i < G_N_ELEMENTS(possible); i++) {
+        bool holds = false;
+        if (!jx_job_test_condition(job, possible[i], &holds, NULL) || holds)
+            return true;
+    }
+    return false;
+}
+
+/* A dry run stays off the network. */
+static bool is_out_of_reach(const JxJobState *job, const char *text)
+{
+    g_autoptr(JxUses) uses = jx_uses_parse(text, NULL);
+    if (!job->run->request.dry_run || !uses || !uses->repository)
+        return false;
+    const json_t *stand_ins = jx_choices_repositories(job->run->choices);
+    const char *place = json_string_value(jx_expr_member(stand_ins, uses->repository));
+    return !place || !(g_path_is_absolute(place) || g_str_has_prefix(place, "file:"));
+}
+
+static bool read_called(const JxJobState *job)
+{
+    JxRun *run = job->run;
+    const JxYaml *uses = jx_yaml_get(job->yaml, "uses");
+    if (!uses || is_out_of_reach(job, uses->text))
+        return true;
+    const JxWorkflowFile *file =
+        jx_library_resolve(run->library, run->builtins, job->frame->file, job->yaml);
+    if (!file)
+        return false;
+    int depth = 1;
+    for (const JxFrame *frame = job->frame; frame; frame = frame->caller, depth++)
+        if (frame->file == file)
+            return jx_problems_error(run->problems, uses,
+                                     "this call makes a cycle: %s leads back here", uses->text);
+    return depth <= MAX_CALL_DEPTH ||
+           jx_problems_error(run->problems, uses, "calls may be nested %d workflows deep at most",
+                             MAX_CALL_DEPTH);
+}
+
+/* A mistake in what is written out refuses the run. An expression that fails only fails its job,
+ * as on GitHub, since a condition may yet keep the job from getting there. */
+static bool settle(JxJobState *job)
+{
+    g_autoptr(GError) error = NULL;
+    if (jx_tree_settle(job, &error))
+        return true;
+    bool written_out =
+        jx_job_is_matrix(job) && !jx_template_is_dynamic(jx_yaml_get(job->yaml, "strategy"));
+    if (written_out || g_error_matches(error, JX_ERROR, JX_ERROR_DENIED))
+        return jx_problems_take(job->run->problems, g_steal_pointer(&error));
+    job->forecast = g_strdup(error->message);
+    return false;
+}
+
+static void expand_job(JxJobState *job)
+{
+    if (job->never_runs) {
+        /* For its name, a job that is neither a matrix nor a call. */
+        if (!jx_job_is_matrix(job) && !jx_yaml_get(job->yaml, "uses"))
+            jx_tree_settle(job, NULL);
+        return;
+    }
+    if (jx_problems_count(job->run->problems, JX_PROBLEM_ERROR) || !read_called(job) || !settle(job))
+        return;
+    if (job->sketch || job->node->children)
+        expand_group(job->sketch ? job->sketch : job->node);
+}
+
+/* The jobs of a group, each after its needs. */
+static GPtrArray *in_order_of_needs(const JxNode *group)
+{
+    g_autoptr(GHashTable) met = g_hash_table_new(NULL, NULL);
+    GPtrArray *order = g_ptr_array_new();
+    for (guint i = 0; i < group->children->len; i++) {
+        JxNode *node = group->children->pdata[i];
+        if (!node->needs || !node->needs->len)
+            g_ptr_array_add(order, node);
+    }
+    for (guint i = 0; i < order->len; i++) {
+        const GPtrArray *dependants = ((JxNode *)order->pdata[i])->dependants;
+        for (guint d = 0; dependants && d < dependants->len; d++) {
+            JxNode *node = dependants->pdata[d];
+            guint count = GPOINTER_TO_UINT(g_hash_table_lookup(met, node)) + 1;
+            g_hash_table_insert(met, node, GUINT_TO_POINTER(count));
+            if (count == node->needs->len)
+                g_ptr_array_add(order, node);
+        }
+    }
+    return order;
+}
+
+static void expand_group(const JxNode *group)
+{
+    g_autoptr(GPtrArray) order = in_order_of_needs(group);
+    g_autoptr(GHashTable) after_skip = g_hash_table_new(NULL, NULL);
+    for (guint i = 0; i < order->len; i++) {
+        const JxNode *node = order->pdata[i];
+        JxJobState *job = node->data;
+        bool follows_skip = g_hash_table_contains(after_skip, node);
+        job->never_runs = !job->leg && !may_run(job, follows_skip);
+        if ((follows_skip || job->never_runs) && node->dependants)
+            for (guint d = 0; d < node->dependants->len; d++)
+                g_hash_table_add(after_skip, node->dependants->pdata[d]);
+        expand_job(job);
+    }
+}
+
+void jx_survey_expand(JxRun *run)
+{
+    expand_group(run->root);
+}

@@ -1,0 +1,88 @@
+#include "workflow/run/gates.h"
+
+#include "workflow/run/scope.h"
+
+enum { MAX_GROUP_NAME = 400 };
+
+static const JxYaml *key_of(const JxJobState *job, JxGate gate)
+{
+    /* Each leg of a matrix stands in a group by itself. */
+    if (jx_job_is_matrix(job))
+        return NULL;
+    if (gate == JX_GATE_JOB)
+        return jx_yaml_get(job->yaml, "concurrency");
+    return job->called ? jx_yaml_get(job->called->file->workflow->root, "concurrency") : NULL;
+}
+
+static bool is_held_above(const JxJobState *job, const char *group)
+{
+    for (const JxNode *node = job->node; node; node = node->parent)
+        for (int gate = 0; gate < JX_GATE_COUNT; gate++)
+            if (jx_turn_is_in(((JxJobState *)node->data)->turns[gate], group))
+                return true;
+    return false;
+}
+
+static bool check_group(const JxJobState *job, const JxYaml *key, const JxConcurrency *concurrency,
+                        GError **error)
+{
+    const char *group = concurrency->group;
+    if (!*group || g_utf8_strlen(group, -1) > MAX_GROUP_NAME)
+        return jx_fail_at(error, key->at, "a concurrency group's name must have 1 to %d characters",
+                          MAX_GROUP_NAME);
+    if (concurrency->queues && concurrency->cancel_in_progress)
+        return jx_fail_at(error, key->at, "`queue: max` cannot go with `cancel-in-progress`");
+    if (is_held_above(job, group))
+        return jx_fail_at(error, key->at,
+                          "a deadlock: the concurrency group '%s' is held by the run or the call "
+                          "that this is part of; give it another name",
+                          group);
+    return true;
+}
+
+static JxTurn *take_turn(JxJobState *job, JxGate gate, JxCallback changed, GError **error)
+{
+    JxRun *run = job->run;
+    const JxYaml *key = key_of(job, gate);
+    g_auto(JxExprScope) scope =
+        gate == JX_GATE_JOB ? jx_job_scope(job) : jx_frame_scope(run, job->called);
+    g_autofree char *group =
+        jx_template_string(key->kind == JX_YAML_MAP ? jx_yaml_get(key, "group") : key, &scope, error);
+    g_autofree char *queue =
+        group ? jx_template_string(jx_yaml_get(key, "queue"), &scope, error) : NULL;
+    if (!queue)
+        return NULL;
+    g_autofree char *title = job->yaml ? g_strdup_printf("'%s' of '%s'", job->node->id, run->title)
+                                       : g_strdup_printf("a run of '%s'", run->title);
+    g_autofree char *masked_title = jx_masker_apply(run->masker, title);
+    JxConcurrency concurrency = {group, masked_title, .queues = g_str_equal(queue, "max")};
+    if (!jx_template_boolean(jx_yaml_get(key, "cancel-in-progress"), &scope,
+                             &concurrency.cancel_in_progress, error) ||
+        !check_group(job, key, &concurrency, error))
+        return NULL;
+    return jx_turn_take(run->groups, &concurrency, changed, job, error);
+}
+
+bool jx_gates_pass(JxJobState *job, JxCallback changed, const JxTurn **blocking, GError **error)
+{
+    *blocking = NULL;
+    if (job->node->parent && !jx_gates_pass(job->node->parent->data, changed, blocking, error))
+        return false;
+    for (JxGate gate = 0; gate < JX_GATE_COUNT && !*blocking; gate++) {
+        const JxYaml *key = key_of(job, gate);
+        if (!key || key->kind == JX_YAML_NULL)
+            continue;
+        if (!job->turns[gate] && !(job->turns[gate] = take_turn(job, gate, changed, error)))
+            return false;
+        JxTurnState state = jx_turn_state(job->turns[gate]);
+        if (state == JX_TURN_WAITING || state == JX_TURN_DROPPED)
+            *blocking = job->turns[gate];
+    }
+    return true;
+}
+
+void jx_gates_leave(JxJobState *job)
+{
+    for (int gate = 0; gate < JX_GATE_COUNT; gate++)
+        jx_turn_clear(&job->turns[gate]);
+}

@@ -1,0 +1,11 @@
+/* The `concurrency` keys between a job and its start: the run's, those of the calls above it, and
+ * its own. */
+#pragma once
+
+#include "workflow/run/state.h"
+
+/* Joins the groups in that order, as far as they let it. *blocking is the turn that it waits for or
+ * has lost, or NULL when it may start. `changed` gets the JxJobState that owns a turn. */
+bool jx_gates_pass(JxJobState *job, JxCallback changed, const JxTurn **blocking, GError **error);
+/* Leaves the groups of this node alone. */
+void jx_gates_leave(JxJobState *job);

@@ -1,0 +1,124 @@
+#include "workflow/run/library.h"
+
+#include "base/loop.h"
+#include "workflow/model/uses.h"
+
+enum { MAX_CALLED_FILES = 50 };
+
+struct JxLibrary {
+    JxProblems *problems;
+    GHashTable *by_path; /* a file that failed its checks is there too, with no workflow */
+    GHashTable *by_job;
+};
+
+static void file_free(void *data)
+{
+    JxWorkflowFile *file = data;
+    g_clear_pointer(&file->workflow, jx_workflow_free);
+    g_free(file->root);
+    g_free(file);
+}
+
+JxLibrary *jx_library_new(JxProblems *problems)
+{
+    JxLibrary *library = g_new(JxLibrary, 1);
+    *library = (JxLibrary){problems,
+                           g_hash_table_new_full(g_str_hash, g_str_equal, g_free, file_free),
+                           g_hash_table_new(NULL, NULL)};
+    return library;
+}
+
+void jx_library_free(JxLibrary *library)
+{
+    g_hash_table_unref(library->by_job);
+    g_hash_table_unref(library->by_path);
+    g_free(library);
+}
+
+const JxWorkflowFile *jx_library_load(JxLibrary *library, const char *path, const char *root)
+{
+    g_autofree char *key = g_canonicalize_filename(path, NULL);
+    JxWorkflowFile *file = g_hash_table_lookup(library->by_path, key);
+    if (!file) {
+        file = g_new(JxWorkflowFile, 1);
+        *file = (JxWorkflowFile){jx_workflow_load(path, root, library->problems), g_strdup(root)};
+        g_hash_table_insert(library->by_path, g_steal_pointer(&key), file);
+    }
+    return file->workflow ? file : NULL;
+}
+
+typedef struct {
+    bool done;
+    char *folder;
+    GError **error;
+} Fetch;
+
+static void on_fetched(const char *folder, const char *commit, const GError *error, void *data)
+{
+    Fetch *fetch = data;
+    fetch->done = true;
+    fetch->folder = g_strdup(folder);
+    if (error)
+        g_propagate_error(fetch->error, g_error_copy(error));
+}
+
+static char *fetch_repository(JxBuiltins *builtins, const JxUses *uses, GError **error)
+{
+    JxChild *child = NULL;
+    Fetch fetch = {.error = error};
+    jx_builtins_fetch(&child, builtins, uses->repository, uses->ref, on_fetched, &fetch);
+    jx_loop_run_until(&fetch.done);
+    return fetch.folder;
+}
+
+/* *root is set to the top of the repository that holds the file. */
+static char *locate(JxBuiltins *builtins, const JxWorkflowFile *caller, const char *text,
+                    char **root, GError **error)
+{
+    g_autoptr(JxUses) uses = jx_uses_parse(text, error);
+    if (!uses)
+        return NULL;
+    *root = uses->repository ? fetch_repository(builtins, uses, error) : g_strdup(caller->root);
+    if (!*root)
+        return NULL;
+    g_autofree char *path = g_build_filename(*root, uses->path, NULL);
+    if (g_file_test(path, G_FILE_TEST_IS_REGULAR))
+        return g_steal_pointer(&path);
+    jx_fail(error, JX_ERROR_NOT_FOUND, "there is no file %s in %s", uses->path, *root);
+    return NULL;
+}
+
+static const JxWorkflowFile *load_called(JxLibrary *library, JxBuiltins *builtins,
+                                         const JxWorkflowFile *caller, const JxYaml *job)
+{
+    const JxYaml *uses = jx_yaml_get(job, "uses");
+    g_autoptr(GError) error = NULL;
+    g_autofree char *root = NULL;
+    g_autofree char *path = locate(builtins, caller, uses->text, &root, &error);
+    if (!path) {
+        jx_problems_error(library->problems, uses, "cannot call %s: %s", uses->text,
+                          error->message);
+        return NULL;
+    }
+    const JxWorkflowFile *file = jx_library_load(library, path, root);
+    if (g_hash_table_size(library->by_path) > MAX_CALLED_FILES + 1) {
+        jx_problems_error(library->problems, uses, "a run may call %d workflow files at most",
+                          MAX_CALLED_FILES);
+        return NULL;
+    }
+    return file && jx_workflow_check_call(job, file->workflow, library->problems) ? file : NULL;
+}
+
+const JxWorkflowFile *jx_library_resolve(JxLibrary *library, JxBuiltins *builtins,
+                                         const JxWorkflowFile *caller, const JxYaml *job)
+{
+    if (!g_hash_table_contains(library->by_job, job))
+        g_hash_table_insert(library->by_job, (void *)job,
+                            (void *)load_called(library, builtins, caller, job));
+    return jx_library_called(library, job);
+}
+
+const JxWorkflowFile *jx_library_called(const JxLibrary *library, const JxYaml *job)
+{
+    return g_hash_table_lookup(library->by_job, job);
+}

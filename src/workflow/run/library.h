@@ -1,0 +1,26 @@
+/* The workflow files of a run: the one that was named, and those that it calls. Each is read and
+ * checked once. */
+#pragma once
+
+#include "workflow/builtin/builtins.h"
+#include "workflow/model/workflow.h"
+
+typedef struct {
+    JxWorkflow *workflow;
+    char *root; /* the top of its repository, where its own `uses: ./...` start */
+} JxWorkflowFile;
+
+typedef struct JxLibrary JxLibrary;
+
+/* `problems` outlives it. */
+JxLibrary *jx_library_new(JxProblems *problems);
+void jx_library_free(JxLibrary *library);
+
+/* NULL when it has added a problem, now or before. */
+const JxWorkflowFile *jx_library_load(JxLibrary *library, const char *path, const char *root);
+/* The same for what a job's `uses` names. A remote file is fetched, which runs the loop: call this
+ * before the run. */
+const JxWorkflowFile *jx_library_resolve(JxLibrary *library, JxBuiltins *builtins,
+                                         const JxWorkflowFile *caller, const JxYaml *job);
+/* What jx_library_resolve() gave for this job, or NULL. */
+const JxWorkflowFile *jx_library_called(const JxLibrary *library, const JxYaml *job);

@@ -1,0 +1,103 @@
+#include "workflow/run/place.h"
+
+#include "workflow/run/scope.h"
+
+#include <string.h>
+
+void jx_place_clear(JxPlace *place)
+{
+    g_free(place->image);
+}
+
+/* `container` is an image, a map, or an expression that gives either. */
+static const JxYaml *image_node(const JxJobState *job)
+{
+    const JxYaml *container = jx_yaml_get(job->yaml, "container");
+    const JxYaml *image = jx_yaml_get(container, "image");
+    return image ? image : container;
+}
+
+static void add_labels(GStrvBuilder *labels, const json_t *value)
+{
+    if (json_is_object(value)) {
+        add_labels(labels, jx_expr_member(value, "labels"));
+        add_labels(labels, jx_expr_member(value, "group"));
+    } else if (json_is_array(value)) {
+        for (size_t i = 0; i < json_array_size(value); i++)
+            add_labels(labels, json_array_get(value, i));
+    } else {
+        g_autofree char *label = jx_expr_to_string(value);
+        if (*label)
+            g_strv_builder_add(labels, label);
+    }
+}
+
+/* The -P value that maps just this label, as a shell needs it. */
+static char *mapping_for(const char *label, const char *platform)
+{
+    g_autoptr(GString) mapping = g_string_new(NULL);
+    bool plain = true;
+    for (const char *at = label; *at; at++) {
+        plain &= g_ascii_isalnum(*at) || strchr("-_.:/=", *at);
+        g_string_append_printf(mapping, "%s%c", strchr("*?[\\", *at) ? "\\" : "", *at);
+    }
+    g_string_append_printf(mapping, "=%s", platform);
+    return plain ? g_strdup(mapping->str) : g_shell_quote(mapping->str);
+}
+
+static bool refuse(const JxJobState *job, const JxYaml *runs_on, char **labels, GError **error)
+{
+    const char *id = jx_node_declared(job->node)->key;
+    if (!labels[0])
+        return jx_fail_at(error, runs_on->at, "`runs-on` of the job '%s' gives no label", id);
+    g_autofree char *list = g_strjoinv(", ", labels);
+    g_autofree char *to_image = mapping_for(labels[0], "IMAGE");
+    g_autofree char *to_host = mapping_for(labels[0], JX_PLATFORM_HOST);
+    jx_fail(error, JX_ERROR_DENIED,
+            "the job '%s' runs on %s, which is not self-hosted and may expect a throw-away "
+            "machine; add -P %s to run it in a container, or -P %s to run it on this machine",
+            id, list, to_image, to_host);
+    return jx_prefix_position(error, runs_on->at);
+}
+
+static bool place_by_label(const JxJobState *job, const JxExprScope *scope, JxPlace *place,
+                           GError **error)
+{
+    const JxYaml *runs_on = jx_yaml_get(job->yaml, "runs-on");
+    if (!jx_job_knows(job, runs_on))
+        return true;
+    json_auto_t *value = jx_template_expand(runs_on, scope, error);
+    if (!value)
+        return false;
+    g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
+    add_labels(builder, value);
+    g_auto(GStrv) labels = g_strv_builder_end(builder);
+
+    const char *platform = jx_choices_platform(job->run->choices, (const char *const *)labels);
+    for (char **label = labels; *label && !platform; label++)
+        if (g_ascii_strcasecmp(*label, "self-hosted") == 0)
+            platform = JX_PLATFORM_HOST;
+    if (!platform)
+        return refuse(job, runs_on, labels, error);
+    if (g_str_equal(platform, JX_PLATFORM_HOST))
+        place->kind = JX_PLACE_HOST;
+    else
+        *place = (JxPlace){JX_PLACE_MAPPED_IMAGE, g_strdup(platform)};
+    return true;
+}
+
+bool jx_job_place(const JxJobState *job, JxPlace *place, GError **error)
+{
+    if (!jx_job_knows(job, image_node(job)))
+        return true;
+    g_auto(JxExprScope) scope = jx_job_scope(job);
+    json_auto_t *container = jx_template_expand(image_node(job), &scope, error);
+    if (!container)
+        return false;
+    g_autofree char *image = jx_expr_to_string(
+        json_is_object(container) ? jx_expr_member(container, "image") : container);
+    if (!*image)
+        return place_by_label(job, &scope, place, error);
+    *place = (JxPlace){JX_PLACE_CONTAINER, g_steal_pointer(&image)};
+    return true;
+}

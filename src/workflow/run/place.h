@@ -1,0 +1,23 @@
+/* Where a job runs: in its `container`, else where -P maps a label, else on this machine if it is
+ * labelled self-hosted. */
+#pragma once
+
+#include "workflow/run/state.h"
+
+typedef enum {
+    JX_PLACE_UNKNOWN, /* before the run: it depends on another job */
+    JX_PLACE_HOST,
+    JX_PLACE_MAPPED_IMAGE,
+    JX_PLACE_CONTAINER,
+} JxPlaceKind;
+
+typedef struct {
+    JxPlaceKind kind;
+    char *image; /* or NULL */
+} JxPlace;
+
+void jx_place_clear(JxPlace *place);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(JxPlace, jx_place_clear)
+
+/* Fails with JX_ERROR_DENIED, and the -P to add, for labels that lead nowhere. */
+bool jx_job_place(const JxJobState *job, JxPlace *place, GError **error);

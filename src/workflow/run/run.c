@@ -1,0 +1,129 @@
+#include "workflow/run/run.h"
+
+#include "base/text.h"
+#include "workflow/run/execute.h"
+#include "workflow/run/state.h"
+#include "workflow/run/survey.h"
+#include "workflow/run/trigger.h"
+
+#include <string.h>
+
+JxRun *jx_run_new(const JxRunRequest *request)
+{
+    JxRun *run = g_new(JxRun, 1);
+    *run = (JxRun){
+        .request = *request,
+        .problems = jx_problems_new(),
+        .notes = g_ptr_array_new_with_free_func(g_free),
+        .masker = jx_masker_new(),
+        .vars = json_object(),
+        .env = json_object(),
+        .surveying = true,
+        .waiting = g_ptr_array_new(),
+    };
+    run->library = jx_library_new(run->problems);
+    return run;
+}
+
+void jx_run_free(JxRun *run)
+{
+    g_clear_pointer(&run->root, jx_graph_free);
+    jx_groups_free(run->groups);
+    jx_library_free(run->library);
+    g_clear_pointer(&run->builtins, jx_builtins_free);
+    jx_attempt_free(run->attempt);
+    jx_project_free(run->project);
+    jx_choices_free(run->choices);
+    json_decref(run->github);
+    json_decref(run->vars);
+    json_decref(run->env);
+    json_decref(run->given_payload);
+    g_free(run->title);
+    g_free(run->filtered_out);
+    g_ptr_array_unref(run->waiting);
+    g_ptr_array_unref(run->notes);
+    jx_masker_free(run->masker);
+    jx_problems_free(run->problems);
+    g_free(run);
+}
+
+static void open_stores(JxRun *run)
+{
+    const char *repository = jx_json_string(run->github, "repository");
+    run->builtins = jx_builtins_new(&(JxBuiltinsConfig){
+        .source = run->project->root,
+        .repository = repository,
+        .stand_ins = jx_choices_repositories(run->choices),
+        .artifacts = jx_attempt_artifacts(run->attempt),
+    });
+    /* Two folders with no remote are two repositories, even if they have one name. */
+    g_autofree char *folded = g_ascii_strdown(repository, -1);
+    run->groups = jx_groups_new(run->project->has_remote ? folded : run->project->root);
+}
+
+/* Drops the top-level jobs that --job leaves out, so that what they call is not fetched. */
+static bool select_top_level(JxRun *run, GError **error)
+{
+    g_auto(GStrv) ids = g_strdupv((char **)run->request.selected);
+    for (char **id = ids; *id; id++)
+        g_strdelimit(*id, "/", '\0');
+    return jx_graph_select(run->root, (const char *const *)ids, error);
+}
+
+static bool is_refused(const JxRun *run)
+{
+    return jx_problems_count(run->problems, JX_PROBLEM_ERROR) > 0;
+}
+
+static bool prepare(JxRun *run, GError **error)
+{
+    const JxRunRequest *request = &run->request;
+    if (!(run->choices = jx_choices_load(request->platforms, request->repositories, error)) ||
+        !(run->project = jx_project_find(request->path, error)))
+        return false;
+    const JxWorkflowFile *file = jx_library_load(run->library, request->path, run->project->root);
+    if (!file || !(run->attempt = jx_attempt_new(request->out, request->resume, error)) ||
+        !jx_trigger_run(run, file, error) || !select_top_level(run, error))
+        return false;
+    open_stores(run);
+    if (run->filtered_out)
+        return true;
+
+    jx_survey_expand(run);
+    if (is_refused(run) || !jx_graph_select(run->root, request->selected, error))
+        return false;
+    jx_survey_check(run);
+    return !is_refused(run);
+}
+
+bool jx_run_prepare(JxRun *run)
+{
+    g_autoptr(GError) error = NULL;
+    bool ready = prepare(run, &error);
+    if (error)
+        g_ptr_array_add(run->notes, g_strdup(error->message));
+    else if (ready && run->request.dry_run)
+        g_ptr_array_add(run->notes, g_strdup_printf("the event is %s, on %s of %s",
+                                                    jx_json_string(run->github, "event_name"),
+                                                    jx_json_string(run->github, "ref"),
+                                                    jx_json_string(run->github, "repository")));
+    return ready;
+}
+
+char *jx_run_findings(const JxRun *run)
+{
+    g_autofree char *problems = jx_problems_format(run->problems, JX_PROBLEM_ERROR);
+    g_autoptr(GString) text = g_string_new(NULL);
+    for (char *rest = problems; rest && *rest;)
+        g_string_append_printf(text, "jobexec: %s\n", strsep(&rest, "\n"));
+    for (guint i = 0; i < run->notes->len; i++) {
+        g_autofree char *note = jx_printable(run->notes->pdata[i]);
+        g_string_append_printf(text, "jobexec: %s\n", note);
+    }
+    return jx_masker_apply(run->masker, text->str);
+}
+
+JxRunSettings jx_run_settings(JxRun *run)
+{
+    return (JxRunSettings){run->title, run->root, run->masker, &jx_workflow_front_end, run};
+}

@@ -1,0 +1,32 @@
+/* One run of a workflow: all that stands above its single jobs. */
+#pragma once
+
+#include "plan/runner.h"
+#include "yaml/problems.h"
+
+/* The command line. Lists end with NULL, and everything outlives the run. */
+typedef struct {
+    const char *path;
+    const char *event, *event_file, *base; /* or NULL */
+    const char *const *inputs, *const *vars, *const *env; /* NAME=VALUE */
+    const char *const *secrets, *const *secret_files;
+    const char *const *platforms, *const *repositories;
+    const char *const *selected;
+    const char *out;     /* or NULL */
+    const char *program; /* the path of jobexec, which serves `docker` in host steps; or NULL */
+    bool limit_given;    /* -j, which lifts the limits on host and container jobs */
+    bool resume, dry_run, docker_socket, shell_on_failure;
+} JxRunRequest;
+
+typedef struct JxRun JxRun;
+
+JxRun *jx_run_new(const JxRunRequest *request);
+void jx_run_free(JxRun *run);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(JxRun, jx_run_free)
+
+/* Reads, fetches and checks all that can be known before a job runs. False if nothing may run. */
+bool jx_run_prepare(JxRun *run);
+/* What that found: errors, warnings and notes, as masked lines for stderr. */
+char *jx_run_findings(const JxRun *run);
+/* For the runner, once it is prepared. The settings of the shared flags are left unset. */
+JxRunSettings jx_run_settings(JxRun *run);

@@ -1,0 +1,21 @@
+/* What the expressions of a job see, and which of them can be evaluated before the run. */
+#pragma once
+
+#include "expr/template.h"
+#include "workflow/run/state.h"
+
+void jx_scope_clear(JxExprScope *scope);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(JxExprScope, jx_scope_clear)
+
+/* github, vars, inputs and secrets. `frame` may be NULL, which leaves out the last two. */
+JxExprScope jx_frame_scope(const JxRun *run, const JxFrame *frame);
+/* Those, with needs, matrix and strategy. */
+JxExprScope jx_job_scope(const JxJobState *job);
+
+/* Whether a value of this job reads nothing that is still to come. Always true during the run. */
+bool jx_job_knows(const JxJobState *job, const JxYaml *value);
+bool jx_job_knows_condition(const JxJobState *job);
+bool jx_job_test_condition(const JxJobState *job, JxAncestry ancestry, bool *holds, GError **error);
+
+/* It has a matrix, and is not one of its legs. */
+bool jx_job_is_matrix(const JxJobState *job);

@@ -1,0 +1,260 @@
+#include "workflow/run/tree.h"
+
+#include "plan/matrix.h"
+#include "workflow/run/inputs.h"
+#include "workflow/run/scope.h"
+
+enum {
+    MAX_LEGS = 256,
+    MAX_NODES = 20000, /* matrices of calls multiply */
+};
+
+static void frame_free(JxFrame *frame)
+{
+    json_decref(frame->inputs);
+    json_decref(frame->secrets);
+    json_decref(frame->unknown_inputs);
+    g_free(frame);
+}
+
+static void job_free(void *data)
+{
+    JxJobState *job = data;
+    for (int gate = 0; gate < JX_GATE_COUNT; gate++)
+        jx_turn_clear(&job->turns[gate]);
+    g_clear_pointer(&job->sketch, jx_graph_free);
+    g_clear_pointer(&job->called, frame_free);
+    json_decref(job->strategy);
+    json_decref(job->leg);
+    g_free(job->forecast);
+    g_free(job);
+}
+
+static JxJobState *attach(JxRun *run, JxNode *node, const JxFrame *frame, const JxYaml *yaml)
+{
+    JxJobState *job = g_new(JxJobState, 1);
+    *job = (JxJobState){run, node, frame, yaml};
+    node->data = job;
+    node->free_data = job_free;
+    run->node_count++;
+    return job;
+}
+
+static bool check_room(const JxJobState *job, size_t more, GError **error)
+{
+    if (job->run->node_count + more <= MAX_NODES)
+        return true;
+    jx_fail(error, JX_ERROR_DENIED, "with this job, the run has more than %d jobs", MAX_NODES);
+    return jx_prefix_position(error, job->yaml->at);
+}
+
+static void add_jobs(JxRun *run, JxNode *group, const JxFrame *frame)
+{
+    const JxYaml *jobs = frame->file->workflow->jobs;
+    for (size_t i = 0; i < jobs->count; i++) {
+        JxNode *node = jx_node_add(group, jobs->keys[i]->text);
+        node->condition = g_strdup(jx_yaml_get_text(jobs->items[i], "if"));
+        attach(run, node, frame, jobs->items[i]);
+    }
+    for (size_t i = 0; i < jobs->count; i++) {
+        const JxYaml *needs = jx_yaml_get(jobs->items[i], "needs");
+        for (size_t n = 0; n < jx_yaml_length(needs); n++)
+            jx_node_need(group->children->pdata[i],
+                         jx_node_find(group, jx_yaml_item(needs, n)->text));
+    }
+}
+
+JxNode *jx_tree_new(JxRun *run, const JxWorkflowFile *file, json_t *inputs, json_t *secrets)
+{
+    JxNode *root = jx_graph_new();
+    JxFrame *frame = g_new(JxFrame, 1);
+    *frame = (JxFrame){NULL, file, inputs, secrets, .has_all_secrets = true};
+    attach(run, root, NULL, NULL)->called = frame;
+    add_jobs(run, root, frame);
+    return root;
+}
+
+/* As on GitHub: "CALLER / NAME (v1, v2)", where a name with an expression gets no values added. */
+static bool settle_name(JxJobState *job, const JxExprScope *scope, GError **error)
+{
+    const JxNode *declared = jx_node_declared(job->node);
+    const JxYaml *written = jx_yaml_get(job->yaml, "name");
+    bool known = jx_job_knows(job, written) &&
+                 !(jx_job_is_matrix(job) && jx_template_is_dynamic(written));
+    g_autofree char *own = jx_template_string(known ? written : NULL, scope, error);
+    if (!own)
+        return false;
+    const char *base = *own ? own : declared->key;
+    g_autofree char *name = job->leg && !(*own && jx_template_is_dynamic(written))
+                                ? jx_matrix_leg_name(base, job->leg)
+                                : g_strdup(base);
+    g_autofree char *full = declared->parent->parent
+                                ? g_strconcat(declared->parent->name, " / ", name, NULL)
+                                : g_strdup(name);
+    jx_node_rename(job->node, full);
+    return true;
+}
+
+static JxPosition position_of_fault(const JxYaml *strategy, const JxMatrixFault *fault)
+{
+    const JxYaml *matrix = jx_yaml_get(strategy, "matrix");
+    const JxYaml *vector = fault->key ? jx_yaml_get(matrix, fault->key) : NULL;
+    if (jx_yaml_is(vector, JX_YAML_LIST) && fault->index >= 0 &&
+        (size_t)fault->index < vector->count)
+        return vector->items[fault->index]->at;
+    return vector ? vector->at : matrix ? matrix->at : strategy->at;
+}
+
+static bool settle_limits(JxJobState *job, const json_t *strategy, GError **error)
+{
+    g_autofree char *fail_fast = jx_expr_to_string(jx_expr_member(strategy, "fail-fast"));
+    job->node->fail_fast = !*fail_fast || g_str_equal(fail_fast, "true");
+    if (!job->node->fail_fast && !g_str_equal(fail_fast, "false"))
+        return jx_fail(error, JX_ERROR_INVALID, "`fail-fast` must be true or false, not '%s'",
+                       fail_fast);
+    double parallel = jx_expr_to_number(jx_expr_member(strategy, "max-parallel"));
+    if (!(parallel >= 0))
+        return jx_fail(error, JX_ERROR_INVALID, "`max-parallel` must be a positive number");
+    job->node->max_parallel = (guint)MIN(parallel, G_MAXINT);
+    return true;
+}
+
+static bool settle_legs(JxJobState *job, const JxExprScope *scope, GError **error)
+{
+    const JxYaml *written = jx_yaml_get(job->yaml, "strategy");
+    json_auto_t *strategy = jx_template_expand(written, scope, error);
+    if (!strategy)
+        return false;
+    if (!settle_limits(job, strategy, error))
+        return jx_prefix_position(error, written->at);
+    JxMatrixFault fault = {NULL, -1};
+    json_auto_t *legs = jx_matrix_expand(jx_expr_member(strategy, "matrix"), MAX_LEGS, &fault, error);
+    if (!legs)
+        return jx_prefix_position(error, position_of_fault(written, &fault));
+    int total = (int)json_array_size(legs);
+    if (!check_room(job, total, error))
+        return false;
+
+    JxNode *node = job->node;
+    jx_node_add_legs(node, legs);
+    for (int i = 0; i < total; i++) {
+        JxJobState *leg = attach(job->run, node->children->pdata[i], job->frame, job->yaml);
+        leg->leg = json_incref(json_array_get(legs, i));
+        leg->strategy = json_pack("{s:b, s:i, s:i, s:i}", "fail-fast", node->fail_fast, "job-index",
+                                  i, "job-total", total, "max-parallel",
+                                  node->max_parallel ? (int)node->max_parallel : total);
+    }
+    return true;
+}
+
+static bool settle_inputs(JxJobState *job, const JxExprScope *scope, GError **error)
+{
+    const JxYaml *with = jx_yaml_get(job->yaml, "with");
+    JxFrame *called = job->called;
+    json_auto_t *given = json_object();
+    json_object_clear(called->unknown_inputs);
+    for (size_t i = 0; i < jx_yaml_length(with); i++) {
+        bool known = jx_job_knows(job, with->items[i]);
+        json_t *value = jx_template_expand(known ? with->items[i] : NULL, scope, error);
+        if (!value)
+            return false;
+        json_object_set_new(given, with->keys[i]->text, value);
+        if (!known)
+            json_object_set_new(called->unknown_inputs, with->keys[i]->text, json_true());
+    }
+    json_decref(called->inputs);
+    called->inputs =
+        jx_inputs_resolve(called->file->workflow, "workflow_call", given, scope, error);
+    return called->inputs != NULL;
+}
+
+static bool settle_secrets(JxJobState *job, const JxExprScope *scope, GError **error)
+{
+    const JxYaml *secrets = jx_yaml_get(job->yaml, "secrets");
+    JxFrame *called = job->called;
+    bool inherits = jx_yaml_is(secrets, JX_YAML_STRING);
+    called->has_all_secrets = inherits && job->frame->has_all_secrets;
+    json_decref(called->secrets);
+    called->secrets =
+        inherits ? json_incref(job->frame->secrets)
+                 : jx_template_string_map(job->run->surveying ? NULL : secrets, scope, error);
+    if (!called->secrets || inherits)
+        return called->secrets != NULL;
+
+    /* Whatever is passed as a secret is one from here on. The token needs no passing. */
+    const char *name;
+    json_t *value;
+    json_object_foreach(called->secrets, name, value)
+        jx_masker_add(job->run->masker, json_string_value(value));
+    value = json_object_get(job->frame->secrets, "GITHUB_TOKEN");
+    if (value)
+        json_object_set(called->secrets, "GITHUB_TOKEN", value);
+    return true;
+}
+
+static bool settle_call(JxJobState *job, const JxExprScope *scope, GError **error)
+{
+    const JxWorkflowFile *file = jx_library_called(job->run->library, job->yaml);
+    if (!file)
+        return job->run->surveying ||
+               jx_fail_at(error, job->yaml->at, "the called workflow was not read before the run");
+    if (!job->called) {
+        job->called = g_new(JxFrame, 1);
+        *job->called = (JxFrame){job->frame, file, .unknown_inputs = json_object()};
+    }
+    if (!settle_inputs(job, scope, error) || !settle_secrets(job, scope, error))
+        return false;
+    if (job->node->children)
+        return true;
+    if (!check_room(job, file->workflow->jobs->count, error))
+        return false;
+    if (jx_job_is_matrix(job))
+        job->sketch = jx_graph_new();
+    add_jobs(job->run, job->sketch ? job->sketch : job->node, job->called);
+    return true;
+}
+
+bool jx_tree_settle(JxJobState *job, GError **error)
+{
+    g_auto(JxExprScope) scope = jx_job_scope(job);
+    if (!settle_name(job, &scope, error))
+        return false;
+    if (jx_job_is_matrix(job) && jx_job_knows(job, jx_yaml_get(job->yaml, "strategy")))
+        return job->node->children || settle_legs(job, &scope, error);
+    if (jx_yaml_get(job->yaml, "uses"))
+        return settle_call(job, &scope, error);
+    const JxYaml *tolerance = jx_yaml_get(job->yaml, "continue-on-error");
+    return !jx_job_knows(job, tolerance) ||
+           jx_template_boolean(tolerance, &scope, &job->node->continue_on_error, error);
+}
+
+static bool has_succeeded(const JxNode *group)
+{
+    for (guint i = 0; i < group->children->len; i++)
+        if (jx_node_conclusion(group->children->pdata[i]) > JX_RESULT_SUCCESS)
+            return false;
+    return true;
+}
+
+bool jx_tree_collect_outputs(JxJobState *call, GError **error)
+{
+    /* Under a matrix, only a successful call has a say. */
+    if (call->leg && !has_succeeded(call->node))
+        return true;
+    const JxYaml *declared =
+        jx_workflow_event_key(call->called->file->workflow, "workflow_call", "outputs");
+    g_auto(JxExprScope) scope = jx_frame_scope(call->run, call->called);
+    json_object_set_new(scope.contexts, "jobs", jx_nodes_context(call->node->children));
+    json_auto_t *outputs = json_object();
+    for (size_t i = 0; i < jx_yaml_length(declared); i++) {
+        g_autofree char *value =
+            jx_template_string(jx_yaml_get(declared->items[i], "value"), &scope, error);
+        if (!value)
+            return false;
+        if (*value)
+            json_object_set_new(outputs, declared->keys[i]->text, jx_json_text(value));
+    }
+    json_decref(call->node->outputs);
+    call->node->outputs = json_incref(outputs);
+    return true;
+}

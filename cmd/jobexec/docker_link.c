@@ -13,7 +13,9 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { EXIT_REFUSED = 125 };
+enum {
+    EXIT_REFUSED = 125
+};
 
 typedef enum {
     OURS,
@@ -48,11 +50,16 @@ static const Route routes[] = {
 
 /* What may stand before docker's command. The first three are passed on in variables. */
 static const JxFlag client_flags[] = {
-    {"host", 'H', "DOCKER_HOST"}, {"context", 'c', "DOCKER_CONTEXT"},
-    {"config", 0, "DOCKER_CONFIG"}, {"log-level", 'l', "LEVEL"},
-    {"tlscacert", 0, "FILE"},     {"tlscert", 0, "FILE"},
-    {"tlskey", 0, "FILE"},        {"debug", 'D'},
-    {"tls"},                      {"tlsverify"},
+    {"host", 'H', "DOCKER_HOST"},
+    {"context", 'c', "DOCKER_CONTEXT"},
+    {"config", 0, "DOCKER_CONFIG"},
+    {"log-level", 'l', "LEVEL"},
+    {"tlscacert", 0, "FILE"},
+    {"tlscert", 0, "FILE"},
+    {"tlskey", 0, "FILE"},
+    {"debug", 'D'},
+    {"tls"},
+    {"tlsverify"},
     {NULL},
 };
 

@@ -61,7 +61,8 @@ static int run_workflow(const JxArguments *arguments, GError **error)
         .shell_on_failure = jx_arguments_switch(arguments, "shell-on-failure"),
     };
     if (request.shell_on_failure && !(isatty(STDIN_FILENO) && isatty(STDERR_FILENO))) {
-        fputs("jobexec: warning: --shell-on-failure is off, since this is not a terminal\n", stderr);
+        fputs("jobexec: warning: --shell-on-failure is off, since this is not a terminal\n",
+              stderr);
         request.shell_on_failure = false;
     }
 
@@ -76,10 +77,11 @@ const JxCommand jx_command_workflow = {
     .name = "workflow",
     .summary = "Run a GitHub Actions workflow on this machine",
     .usage = "workflow [OPTIONS] FILE.yml",
-    .description = "Runs the workflow as GitHub would, on the working tree as it stands. A job runs "
-                   "in its container, else where -P maps its label, else on this machine if it is "
-                   "labelled self-hosted. Each job has a scratch workspace, so the checkout is "
-                   "never changed. Host jobs run one at a time unless -j says otherwise.",
+    .description =
+        "Runs the workflow as GitHub would, on the working tree as it stands. A job runs "
+        "in its container, else where -P maps its label, else on this machine if it is "
+        "labelled self-hosted. Each job has a scratch workspace, so the checkout is "
+        "never changed. Host jobs run one at a time unless -j says otherwise.",
     .example = "jobexec workflow .github/workflows/tests.yml --secret HF_TOKEN\n"
                "jobexec workflow -P 'ubuntu-*=ubuntu:24.04' --event pull_request --base main "
                ".github/workflows/ci.yml",

@@ -70,7 +70,7 @@ static void tell_of_idle_keys(Check *check, const JxYaml *map)
 
 static void check_text(Check *check, const JxJobState *job)
 {
-    JxTemplateCheck uses = {.use = note_use, .data = check};
+    JxTemplateCheck uses = {.reference = note_use, .data = check};
     check->frame = job->frame;
     jx_template_check(job->yaml, &uses);
     jx_condition_check(jx_yaml_get(job->yaml, "if"), &uses);
@@ -88,7 +88,7 @@ static void check_workflow(Check *check, const JxFrame *frame)
     for (size_t i = 0; i < root->count; i++) {
         if (root->items[i] == frame->file->workflow->jobs)
             continue;
-        jx_template_check(root->items[i], &(JxTemplateCheck){.use = note_use, .data = check});
+        jx_template_check(root->items[i], &(JxTemplateCheck){.reference = note_use, .data = check});
         refuse_unsupported(check, root->keys[i]);
         refuse_unsupported(check, root->items[i]);
     }

@@ -16,7 +16,8 @@ void jx_choices_free(JxChoices *choices);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(JxChoices, jx_choices_free)
 
 /* JX_PLATFORM_HOST, an image, or NULL when no label is mapped. Among the mappings that match, the
- * command line beats the file, then a plain label beats a glob, then the later beats the earlier. */
+ * command line beats the file, then a plain label beats a glob, then the later beats the earlier.
+ */
 const char *jx_choices_platform(const JxChoices *choices, const char *const *labels);
 /* {"owner/repo": "an absolute folder, or a URL"} */
 const json_t *jx_choices_repositories(const JxChoices *choices);

@@ -106,11 +106,11 @@ char *jx_define_job(const JxNode *node, void *data)
     json_object_foreach(job->frame->secrets, name, value)
         json_object_set_new(secret_names, name, json_true());
 
-    json_auto_t *definition = json_pack(
-        "[o, o, o, o, s?, O?, O, O, o, s, O?]", jx_yaml_to_json(job->yaml),
-        jx_yaml_to_json(jx_yaml_get(workflow, "env")),
-        jx_yaml_to_json(jx_yaml_get(workflow, "defaults")), local_actions(job), place.image,
-        job->frame->inputs, run->vars, run->env, secret_names,
-        jx_json_string(run->github, "event_name"), run->given_payload);
+    json_auto_t *definition =
+        json_pack("[o, o, o, o, s?, O?, O, O, o, s, O?]", jx_yaml_to_json(job->yaml),
+                  jx_yaml_to_json(jx_yaml_get(workflow, "env")),
+                  jx_yaml_to_json(jx_yaml_get(workflow, "defaults")), local_actions(job),
+                  place.image, job->frame->inputs, run->vars, run->env, secret_names,
+                  jx_json_string(run->github, "event_name"), run->given_payload);
     return jx_json_dump(definition, JSON_COMPACT | JSON_SORT_KEYS);
 }

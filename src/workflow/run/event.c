@@ -13,8 +13,9 @@ bool jx_event_is_pull_request(const char *event)
 const char *jx_event_choose(const JxWorkflow *workflow, const char *wanted, GError **error)
 {
     if (!wanted)
-        return jx_workflow_has_event(workflow, "workflow_dispatch") ? "workflow_dispatch"
-                                                                    : jx_workflow_event(workflow, 0);
+        return jx_workflow_has_event(workflow, "workflow_dispatch")
+                   ? "workflow_dispatch"
+                   : jx_workflow_event(workflow, 0);
     if (jx_workflow_has_event(workflow, wanted))
         return wanted;
     g_autoptr(GString) listed = g_string_new(NULL);
@@ -140,8 +141,8 @@ static void add_refs(json_t *github, const char *event, const JxProject *project
                      const json_t *payload)
 {
     g_autofree char *ref = event_ref(event, project, payload);
-    const char *sha = g_str_equal(event, "push") ? said(payload, "after", project->sha)
-                                                 : project->sha;
+    const char *sha =
+        g_str_equal(event, "push") ? said(payload, "after", project->sha) : project->sha;
     bool between_branches = jx_event_is_pull_request(event) && !strstr(event, "review");
     const char *head = said(payload, "pull_request.head.ref", jx_ref_name(project->ref));
     const char *base = said(payload, "pull_request.base.ref", project->default_branch);
@@ -156,11 +157,11 @@ static void add_addresses(json_t *github, const char *server)
 {
     bool public = g_str_equal(server, "https://github.com");
     const char *api = public ? "https://api.github.com" : server;
-    json_object_update_new(
-        github, json_pack("{s:s, s:s+, s:s+, s:s++++}", "server_url", server, "api_url", api,
-                          public ? "" : "/api/v3", "graphql_url", api,
-                          public ? "/graphql" : "/api/graphql", "repositoryUrl", "git",
-                          strchr(server, ':'), "/", jx_json_string(github, "repository"), ".git"));
+    json_object_update_new(github, json_pack("{s:s, s:s+, s:s+, s:s++++}", "server_url", server,
+                                             "api_url", api, public ? "" : "/api/v3", "graphql_url",
+                                             api, public ? "/graphql" : "/api/graphql",
+                                             "repositoryUrl", "git", strchr(server, ':'), "/",
+                                             jx_json_string(github, "repository"), ".git"));
 }
 
 static void add_workflow(json_t *github, const JxWorkflow *workflow, const JxProject *project)
@@ -187,13 +188,13 @@ json_t *jx_event_context(const JxWorkflow *workflow, const char *event, const Jx
 {
     const char *repository = said(payload, "repository.full_name", project->name);
     const char *actor = said(payload, "sender.login", project->actor);
-    json_t *github = json_pack(
-        "{s:s, s:O, s:s, s:o, s:o, s:o, s:s, s:s, s:o, s:s, s:s, s:s}", "event_name", event,
-        "event", payload, "repository", repository, "repository_owner", owner_of(repository),
-        "repository_id", id_at(payload, "repository.id"), "repository_owner_id",
-        id_at(payload, "repository.owner.id"), "actor", actor, "triggering_actor", actor,
-        "actor_id", id_at(payload, "sender.id"), "run_number", "1", "retention_days", "90",
-        "secret_source", "Actions");
+    json_t *github =
+        json_pack("{s:s, s:O, s:s, s:o, s:o, s:o, s:s, s:s, s:o, s:s, s:s, s:s}", "event_name",
+                  event, "event", payload, "repository", repository, "repository_owner",
+                  owner_of(repository), "repository_id", id_at(payload, "repository.id"),
+                  "repository_owner_id", id_at(payload, "repository.owner.id"), "actor", actor,
+                  "triggering_actor", actor, "actor_id", id_at(payload, "sender.id"), "run_number",
+                  "1", "retention_days", "90", "secret_source", "Actions");
     add_refs(github, event, project, payload);
     add_addresses(github, project->server_url);
     add_workflow(github, workflow, project);

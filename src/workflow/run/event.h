@@ -4,7 +4,8 @@
 #include "workflow/model/workflow.h"
 #include "workflow/run/project.h"
 
-/* `wanted` if the workflow lists it; for NULL, workflow_dispatch if it is listed, else the first. */
+/* `wanted` if the workflow lists it; for NULL, workflow_dispatch if it is listed, else the first.
+ */
 const char *jx_event_choose(const JxWorkflow *workflow, const char *wanted, GError **error);
 /* What GitHub would send if the project's last commit caused this event. `base` may be NULL. */
 json_t *jx_event_payload(const JxWorkflow *workflow, const char *event, const JxProject *project,

@@ -103,7 +103,7 @@ static void start_leg(void *data)
         .image = place.kind == JX_PLACE_MAPPED_IMAGE ? place.image : NULL,
         .refusal = place.kind == JX_PLACE_CONTAINER ? "its `container` names no image" : NULL,
     };
-    started->leg = jx_leg_start(job->run->worker, &request, &events, started);
+    started->leg = jx_leg_start(job->run->agent, &request, &events, started);
     if (started->paused)
         jx_leg_pause(started->leg, true);
 }
@@ -242,11 +242,11 @@ static bool conclude_group(JxNode *group, void *data, GError **error)
     return jx_tree_collect_outputs(job, error);
 }
 
-static JxWorker *new_worker(const JxRun *run)
+static JxAgent *new_agent(const JxRun *run)
 {
     const JxFrame *frame = ((JxJobState *)run->root->data)->called;
     const char *debug = jx_json_string(frame->secrets, JX_DEBUG_SWITCH);
-    return jx_worker_new(&(JxWorkerSettings){
+    return jx_agent_new(&(JxAgentSettings){
         .masker = run->masker,
         .builtins = run->builtins,
         .env = run->env,
@@ -261,7 +261,7 @@ static void open_run(JxRunner *runner, void *data)
 {
     JxRun *run = data;
     run->runner = runner;
-    run->worker = new_worker(run);
+    run->agent = new_agent(run);
     run->surveying = false;
     g_autoptr(GError) error = NULL;
     if (!jx_attempt_begin(run->attempt, &error))
@@ -272,7 +272,7 @@ static void open_run(JxRunner *runner, void *data)
         admit_run(run);
 }
 
-static void on_worker_closed(void *data)
+static void on_agent_closed(void *data)
 {
     JxRun *run = data;
     jx_runner_closed(run->runner);
@@ -289,7 +289,7 @@ static void close_run(JxRunner *runner, void *data)
                                     : g_strdup("the artifacts go with the run; --out keeps them");
         jx_runner_notice(runner, text);
     }
-    jx_worker_close(g_steal_pointer(&run->worker), on_worker_closed, run);
+    jx_agent_close(g_steal_pointer(&run->agent), on_agent_closed, run);
 }
 
 const JxFrontEnd jx_workflow_front_end = {

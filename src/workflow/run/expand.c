@@ -4,7 +4,9 @@
 #include "workflow/run/scope.h"
 #include "workflow/run/tree.h"
 
-enum { MAX_CALL_DEPTH = 10 }; /* workflows in a chain, with the run's own */
+enum {
+    MAX_CALL_DEPTH = 10
+}; /* workflows in a chain, with the run's own */
 
 static void expand_group(const JxNode *group);
 
@@ -80,7 +82,8 @@ static void expand_job(JxJobState *job)
             jx_tree_settle(job, NULL);
         return;
     }
-    if (jx_problems_count(job->run->problems, JX_PROBLEM_ERROR) || !read_called(job) || !settle(job))
+    if (jx_problems_count(job->run->problems, JX_PROBLEM_ERROR) || !read_called(job) ||
+        !settle(job))
         return;
     if (job->sketch || job->node->children)
         expand_group(job->sketch ? job->sketch : job->node);

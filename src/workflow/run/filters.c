@@ -87,8 +87,9 @@ static bool paths_pass(const JxYaml *trigger, const char *const *changes, GPtrAr
             telling = *path;
     }
     if (!telling) {
-        g_ptr_array_add(reasons, g_strdup_printf("no file has changed, so `%s` lets nothing through",
-                                                 paths.key));
+        g_ptr_array_add(
+            reasons,
+            g_strdup_printf("no file has changed, so `%s` lets nothing through", paths.key));
         return false;
     }
     explain(&paths, "changed file", telling, reasons);

@@ -2,7 +2,9 @@
 
 #include "workflow/run/scope.h"
 
-enum { MAX_GROUP_NAME = 400 };
+enum {
+    MAX_GROUP_NAME = 400
+};
 
 static const JxYaml *key_of(const JxJobState *job, JxGate gate)
 {
@@ -46,8 +48,8 @@ static JxTurn *take_turn(JxJobState *job, JxGate gate, JxCallback changed, GErro
     const JxYaml *key = key_of(job, gate);
     g_auto(JxExprScope) scope =
         gate == JX_GATE_JOB ? jx_job_scope(job) : jx_frame_scope(run, job->called);
-    g_autofree char *group =
-        jx_template_string(key->kind == JX_YAML_MAP ? jx_yaml_get(key, "group") : key, &scope, error);
+    g_autofree char *group = jx_template_string(
+        key->kind == JX_YAML_MAP ? jx_yaml_get(key, "group") : key, &scope, error);
     g_autofree char *queue =
         group ? jx_template_string(jx_yaml_get(key, "queue"), &scope, error) : NULL;
     if (!queue)

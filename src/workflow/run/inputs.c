@@ -107,7 +107,8 @@ static bool check_required(const JxYaml *declared, const json_t *given, GError *
             first = declared->keys[i]->at;
         g_string_append_printf(flags, " --input %s=VALUE", declared->keys[i]->text);
     }
-    return !flags->len || jx_fail_at(error, first, "a required input is missing; add%s", flags->str);
+    return !flags->len ||
+           jx_fail_at(error, first, "a required input is missing; add%s", flags->str);
 }
 
 json_t *jx_inputs_resolve(const JxWorkflow *workflow, const char *event, json_t *given,
@@ -124,8 +125,8 @@ json_t *jx_inputs_resolve(const JxWorkflow *workflow, const char *event, json_t 
         json_auto_t *value = json_incref(jx_expr_member(given, name->text));
         if (!value) {
             const JxYaml *fallback = jx_yaml_get(declaration, "default");
-            value = dispatched ? jx_yaml_to_json(fallback)
-                               : jx_template_expand(fallback, scope, error);
+            value =
+                dispatched ? jx_yaml_to_json(fallback) : jx_template_expand(fallback, scope, error);
         }
         if (!value)
             return NULL;

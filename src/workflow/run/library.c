@@ -3,7 +3,9 @@
 #include "base/loop.h"
 #include "workflow/model/uses.h"
 
-enum { MAX_CALLED_FILES = 50 };
+enum {
+    MAX_CALLED_FILES = 50
+};
 
 struct JxLibrary {
     JxProblems *problems;
@@ -22,9 +24,9 @@ static void file_free(void *data)
 JxLibrary *jx_library_new(JxProblems *problems)
 {
     JxLibrary *library = g_new(JxLibrary, 1);
-    *library = (JxLibrary){problems,
-                           g_hash_table_new_full(g_str_hash, g_str_equal, g_free, file_free),
-                           g_hash_table_new(NULL, NULL)};
+    *library =
+        (JxLibrary){problems, g_hash_table_new_full(g_str_hash, g_str_equal, g_free, file_free),
+                    g_hash_table_new(NULL, NULL)};
     return library;
 }
 

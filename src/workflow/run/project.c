@@ -112,7 +112,16 @@ static void take_ref(JxProject *project, const char *decorations)
 
 static bool read_head(JxProject *project, GError **error)
 {
-    enum { SHA, PARENTS, DECORATIONS, NAME, EMAIL, TIME, MESSAGE, FIELDS };
+    enum {
+        SHA,
+        PARENTS,
+        DECORATIONS,
+        NAME,
+        EMAIL,
+        TIME,
+        MESSAGE,
+        FIELDS
+    };
     g_auto(GStrv) commit =
         git(project, '\0', NULL, "log", "-1", "--no-show-signature", "--decorate=full",
             "--format=%H%x00%P%x00%D%x00%an%x00%ae%x00%cI%x00%B", "HEAD", "--", NULL);
@@ -207,10 +216,10 @@ void jx_project_free(JxProject *project)
 {
     if (!project)
         return;
-    char *facts[] = {project->root,        project->name,           project->server_url,
-                     project->ref,         project->sha,            project->parent,
-                     project->actor,       project->default_branch, project->message,
-                     project->author_name, project->author_email,   project->timestamp};
+    char *facts[] = {
+        project->root,    project->name,        project->server_url,   project->ref,
+        project->sha,     project->parent,      project->actor,        project->default_branch,
+        project->message, project->author_name, project->author_email, project->timestamp};
     for (size_t i = 0; i < G_N_ELEMENTS(facts); i++)
         g_free(facts[i]);
     g_free(project);
@@ -265,9 +274,9 @@ char **jx_project_changes(const JxProject *project, const JxBase *base, bool fro
                 "--base has no commit in common with HEAD; in a shallow clone, fetch more history");
         return NULL;
     }
-    g_auto(GStrv) changed = git(project, '\0', error, "-c", "diff.autoRefreshIndex=true", "diff",
-                                "--name-only", "--no-renames", "-z", fork ? fork[0] : base->sha,
-                                "--", NULL);
+    g_auto(GStrv) changed =
+        git(project, '\0', error, "-c", "diff.autoRefreshIndex=true", "diff", "--name-only",
+            "--no-renames", "-z", fork ? fork[0] : base->sha, "--", NULL);
     if (!changed)
         return NULL;
     g_auto(GStrv) added =

@@ -7,7 +7,7 @@
 /* The command line. Lists end with NULL, and everything outlives the run. */
 typedef struct {
     const char *path;
-    const char *event, *event_file, *base; /* or NULL */
+    const char *event, *event_file, *base;                /* or NULL */
     const char *const *inputs, *const *vars, *const *env; /* NAME=VALUE */
     const char *const *secrets, *const *secret_files;
     const char *const *platforms, *const *repositories;

@@ -8,9 +8,9 @@ void jx_scope_clear(JxExprScope *scope)
 JxExprScope jx_frame_scope(const JxRun *run, const JxFrame *frame)
 {
     return (JxExprScope){
-        .contexts = json_pack("{s:O, s:O, s:O*, s:O*}", "github", run->github, "vars", run->vars,
-                              "inputs", frame ? frame->inputs : NULL, "secrets",
-                              frame ? frame->secrets : NULL),
+        .contexts =
+            json_pack("{s:O, s:O, s:O*, s:O*}", "github", run->github, "vars", run->vars, "inputs",
+                      frame ? frame->inputs : NULL, "secrets", frame ? frame->secrets : NULL),
         .success = true,
     };
 }
@@ -59,7 +59,7 @@ static bool inquire(const JxJobState *job, const JxYaml *value,
 {
     Inquiry inquiry = {job, true};
     if (job->run->surveying)
-        visit(value, &(JxTemplateCheck){.use = note_use, .data = &inquiry});
+        visit(value, &(JxTemplateCheck){.reference = note_use, .data = &inquiry});
     return inquiry.known;
 }
 

@@ -7,7 +7,7 @@
 #include "workflow/run/library.h"
 #include "workflow/run/project.h"
 #include "workflow/run/run.h"
-#include "workflow/steps/worker.h"
+#include "workflow/steps/agent.h"
 
 /* The secret or variable that turns on debug output. */
 #define JX_DEBUG_SWITCH "ACTIONS_STEP_DEBUG"
@@ -35,7 +35,7 @@ struct JxRun {
     bool surveying; /* no job has ended, so `needs` is not known */
 
     JxRunner *runner;
-    JxWorker *worker;
+    JxAgent *agent;
     GPtrArray *waiting; /* the started jobs that wait for a concurrency group */
 };
 

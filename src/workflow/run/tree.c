@@ -79,8 +79,8 @@ static bool settle_name(JxJobState *job, const JxExprScope *scope, GError **erro
 {
     const JxNode *declared = jx_node_declared(job->node);
     const JxYaml *written = jx_yaml_get(job->yaml, "name");
-    bool known = jx_job_knows(job, written) &&
-                 !(jx_job_is_matrix(job) && jx_template_is_dynamic(written));
+    bool known =
+        jx_job_knows(job, written) && !(jx_job_is_matrix(job) && jx_template_is_dynamic(written));
     g_autofree char *own = jx_template_string(known ? written : NULL, scope, error);
     if (!own)
         return false;
@@ -128,7 +128,8 @@ static bool settle_legs(JxJobState *job, const JxExprScope *scope, GError **erro
     if (!settle_limits(job, strategy, error))
         return jx_prefix_position(error, written->at);
     JxMatrixFault fault = {NULL, -1};
-    json_auto_t *legs = jx_matrix_expand(jx_expr_member(strategy, "matrix"), MAX_LEGS, &fault, error);
+    json_auto_t *legs =
+        jx_matrix_expand(jx_expr_member(strategy, "matrix"), MAX_LEGS, &fault, error);
     if (!legs)
         return jx_prefix_position(error, position_of_fault(written, &fault));
     int total = (int)json_array_size(legs);

@@ -10,7 +10,9 @@
 
 #include <string.h>
 
-enum { MAX_PAYLOAD_BYTES = 25 << 20 }; /* as for GitHub's webhooks */
+enum {
+    MAX_PAYLOAD_BYTES = 25 << 20
+}; /* as for GitHub's webhooks */
 
 /* Sets NAME=VALUE. With `fold`, it replaces a name that differs only in case. */
 static bool assign(json_t *values, const char *entry, bool fold, const char *flag, GError **error)
@@ -117,7 +119,8 @@ static bool apply_filters(JxRun *run, const JxWorkflow *workflow, const JxBase *
     if (!changes)
         return false;
     /* The reports of an earlier run are no change to the project. */
-    g_autofree char *out = run->request.out ? g_canonicalize_filename(run->request.out, NULL) : NULL;
+    g_autofree char *out =
+        run->request.out ? g_canonicalize_filename(run->request.out, NULL) : NULL;
     g_autoptr(GPtrArray) paths = g_ptr_array_new();
     for (char **change = changes; *change; change++) {
         g_autofree char *path = g_build_filename(run->project->root, *change, NULL);

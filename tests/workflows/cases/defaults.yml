@@ -1,0 +1,15 @@
+# The job's defaults beat the workflow's, and a step's own keys beat both.
+#: saw: [data, nested]
+on: push
+defaults:
+  run: {shell: sh, working-directory: nowhere}
+jobs:
+  defaults:
+    runs-on: self-hosted
+    defaults:
+      run: {working-directory: data}
+    steps:
+      - uses: actions/checkout@v4
+      - run: echo "saw" "${PWD##*/}"; mkdir nested
+      - working-directory: data/nested
+        run: echo "saw" "${PWD##*/}"

@@ -1,0 +1,17 @@
+# A host job reaches a service through the port that the engine chose.
+#: saw: [+PONG]
+on: push
+jobs:
+  client:
+    runs-on: self-hosted
+    services:
+      cache:
+        image: jobexec-redis
+        ports: [6379]
+        options: --health-cmd "redis-cli ping" --health-interval 200ms
+    steps:
+      - shell: bash
+        run: |
+          exec 3<>/dev/tcp/127.0.0.1/${{ job.services.cache.ports[6379] }}
+          printf 'PING\r\n' >&3
+          echo "saw" $(head -c5 <&3)

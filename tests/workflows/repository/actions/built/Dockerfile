@@ -1,0 +1,3 @@
+FROM jobexec-busybox
+COPY entry.sh /entry.sh
+ENTRYPOINT ["sh", "/entry.sh"]

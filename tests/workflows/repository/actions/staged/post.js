@@ -1,0 +1,1 @@
+console.log(`saw post ${process.env.STATE_word}`);

@@ -1,0 +1,1 @@
+console.log(`saw pre ${process.env.INPUT_WORD}`);

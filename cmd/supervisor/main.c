@@ -20,7 +20,7 @@
 enum {
     EXIT_UNKNOWN = 125,
     SETUP_WAIT_MS = 60000, /* for a client that died where the engine does not tell us */
-    LINGER_MS = 2000,      /* for output of children that outlive their process */
+    LINGER_MS = 5000,      /* for output of children that outlive a step, as on GitHub */
     KILL_WAIT_MS = 2000,   /* for a process that is stuck in a driver, or is another user's */
     RECHECK_MS = 10,       /* for what no descriptor announces */
     FIXED_POLL_COUNT = 3,

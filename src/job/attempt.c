@@ -192,7 +192,7 @@ static bool asks_for_plain(const JxSpec *spec)
     const char *log = jx_json_string(spec->request, "HostConfig.LogConfig.Type");
     bool wants_log = (log && *log && !g_str_equal(log, "none")) || jx_spec_given(spec, "log-opt");
     /* The log of a kept container stays readable, unless secrets could get into it. */
-    return spec->detach || json_is_false(init) ||
+    return spec->detach || json_is_false(init) || jx_plain_restarts(spec) ||
            (!spec->secrets->len && (wants_log || !spec->remove));
 }
 

@@ -223,9 +223,7 @@ static void on_stream_closed(const GError *error, void *data)
 {
     JxContainer *container = data;
     if (container->unready) {
-        g_autoptr(GError) refusal = NULL;
-        jx_fail(&refusal, JX_ERROR_FAILED, "cannot attach to the container: %s",
-                error ? error->message : "the engine hung up");
+        g_autoptr(GError) refusal = jx_start_error(error ? error->message : "the engine hung up");
         fail(container, refusal);
         return;
     }
@@ -234,37 +232,8 @@ static void on_stream_closed(const GError *error, void *data)
     container->events.output_ended(error, container->data);
 }
 
-static void on_supervisor_copied(const JxReply *reply, void *data)
-{
-    if (reply->error)
-        fail(data, reply->error);
-    else
-        one_more_ready(data);
-}
-
-static void on_probed(const JxReply *reply, void *data)
-{
-    JxContainer *container = data;
-    const JxPrepared *prepared = container->prepared;
-    g_autoptr(GError) error = NULL;
-    if (reply->status == 404 &&
-        !jx_workspace_accept_missing(prepared->spec, prepared->landmark, &error))
-        fail(container, error);
-    else
-        one_more_ready(container);
-}
-
-static void call_archive(JxContainer *container, JxRequest request, const char *inside,
-                         JxReplied replied)
-{
-    g_autofree char *path = jx_url_path("/containers/%s/archive?path=%s", container->id, inside);
-    request.path = path;
-    container->unready++;
-    jx_engine_call(&container->step, container->engine, &request, replied, container);
-}
-
 /* Output and the exit can both be missed unless we listen before the start. */
-static void get_ready(JxContainer *container)
+static void listen_and_start(JxContainer *container)
 {
     const JxContainerPlan *plan = &container->plan;
     container->unready = 1 + plan->attach + plan->wait;
@@ -283,15 +252,49 @@ static void get_ready(JxContainer *container)
                          &(JxRequest){.method = "POST", .path = path},
                          &(JxCallEvents){.header = one_more_ready, .done = on_waited}, container);
     }
+    one_more_ready(container);
+}
+
+static void on_supervisor_copied(const JxReply *reply, void *data)
+{
+    if (reply->error)
+        fail(data, reply->error);
+    else
+        listen_and_start(data);
+}
+
+static void on_probed(const JxReply *reply, void *data)
+{
+    JxContainer *container = data;
+    const JxPrepared *prepared = container->prepared;
+    g_autoptr(GError) error = NULL;
+    if (reply->status == 404 &&
+        !jx_workspace_accept_missing(prepared->spec, prepared->landmark, &error))
+        fail(container, error);
+    else
+        listen_and_start(container);
+}
+
+static void call_archive(JxContainer *container, JxRequest request, const char *inside,
+                         JxReplied replied)
+{
+    g_autofree char *path = jx_url_path("/containers/%s/archive?path=%s", container->id, inside);
+    request.path = path;
+    jx_engine_call(&container->step, container->engine, &request, replied, container);
+}
+
+/* Files come first, since Podman looks for the program as soon as we attach. */
+static void get_ready(JxContainer *container)
+{
+    const JxContainerPlan *plan = &container->plan;
     g_autofree char *probe = plan->check_workspace ? jx_prepared_probe(container->prepared) : NULL;
+    JxRequest upload = {"PUT", .body = plan->supervisor, .content_type = "application/x-tar"};
     if (plan->supervisor)
-        call_archive(
-            container,
-            (JxRequest){"PUT", .body = plan->supervisor, .content_type = "application/x-tar"},
-            JX_SUPERVISOR_FOLDER, on_supervisor_copied);
+        call_archive(container, upload, JX_SUPERVISOR_FOLDER, on_supervisor_copied);
     else if (probe)
         call_archive(container, (JxRequest){.method = "HEAD"}, probe, on_probed);
-    one_more_ready(container);
+    else
+        listen_and_start(container);
 }
 
 static void create(JxContainer *container);

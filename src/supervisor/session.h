@@ -33,7 +33,7 @@ typedef struct {
     JxWindow window;
     bool merge_output; /* stderr goes into stdout's pipe, which keeps their order */
     /* Its end kills every other process of the session. Otherwise its children may live on; what
-     * they write more than 2 s after its end is dropped. */
+     * they write more than 5 s after its end is dropped. */
     bool sole;
     /* The container's own command: /proc/1/fd/1 leads to its output, and signals that the engine
      * sends to the container are passed on to it. */

@@ -23,6 +23,7 @@ from_conda_forge() {
 # A source list and state of its own keep the next release away from the machine's packages.
 from_next_debian() {
   local mirror package apt=$folder/apt
+  as_root apt-get update -qq || :
   # shellcheck disable=SC2016
   mirror=$(apt-get indextargets --format '$(REPO_URI)' 'Label: Debian' | sort -u | sed -n 1p)
   [[ $mirror ]] || { say "this machine has no Debian mirror" && return 1; }

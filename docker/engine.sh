@@ -149,7 +149,9 @@ make_images() {
 publish_gaudi_image() {
   local name=${GAUDI_IMAGE%:*} reply
   wait_for "the registry" "$dir/registry.log" sandbox_run "$dir" curl -f --noproxy '*' 127.0.0.1/v2/
-  api "images/jobexec-busybox/tag?repo=$name&tag=latest" -X POST
+  # Two jobs of that workflow call make. This one leaves the work to a script in the workspace.
+  printf '#!/bin/sh\nexec sh ./make.sh "$@"\n' | install /dev/stdin "$dir/make"
+  import_image "$name" sh "$dir/make"
   reply=$(api "images/$name/push?tag=latest" -X POST -H 'X-Registry-Auth: e30=')
   [[ $reply != *'"error"'* ]] || die "could not push $name: $reply"
   api "images/$GAUDI_IMAGE" -X DELETE >/dev/null

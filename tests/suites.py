@@ -96,11 +96,11 @@ def all_suites(lint: bool) -> list[list[Suite]]:
     docker26 = subprocess.run(["docker/tools.sh", "path", "docker26"], capture_output=True)
     no_docker26 = "Docker 26 is not installed" if docker26.returncode else None
     no_podman = None if shutil.which("podman") else "Podman is not installed"
-    workers = str(min(8, len(os.sched_getaffinity(0)) + 2))
+    parallel = ["--dist=loadgroup", "-n", str(min(8, len(os.sched_getaffinity(0)) + 2))]
     idle = ["nice", "-n", "19"]
     lanes = [
         [
-            Suite("docker", "docker", pytest("-n", workers, "-m", "not cluster and not package")),
+            Suite("docker", "docker", pytest(*parallel, "-m", "not cluster and not package")),
             Suite("docker26", "docker26", pytest("-n", "2", "-m", "core"), no_docker26),
             Suite("podman", "podman", pytest("-n", "2", "-m", "core"), no_podman),
         ],

@@ -14,7 +14,7 @@ BUSYBOX = "jobexec-busybox"  # busybox and bash; users root and tester (1000); C
 SCRATCH = "jobexec-scratch"  # one file: /busybox
 GIT_IMAGE = "jobexec-git"  # BUSYBOX with git and glibc
 REDIS_IMAGE = "jobexec-redis"  # BUSYBOX with redis-server (its CMD) and redis-cli
-# BUSYBOX again, but in the registry: the engine has it only once a test has pulled it.
+# BUSYBOX with a make that runs ./make.sh. It is in the registry, and in the engine once pulled.
 GAUDI_IMAGE = (
     "vault.habana.ai/gaudi-docker/1.17.0/ubuntu22.04/habanalabs/pytorch-installer-2.3.1:latest"
 )

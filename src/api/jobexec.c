@@ -28,7 +28,7 @@ typedef struct {
     void *data;
     JxJob *running;
     JxSource *cancel_source;
-    bool ended, closed;
+    bool ended;
 } Run;
 
 static void end_with_error(jobexec_job *job, jobexec_status status, const GError *error)
@@ -125,11 +125,6 @@ static void on_done(const JxJobResult *result, void *data)
     run->ended = true;
 }
 
-static void on_closed(void *data)
-{
-    ((Run *)data)->closed = true;
-}
-
 static void run_to_end(Run *run)
 {
     static const JxObserver observer = {.output = on_output, .notice = on_notice};
@@ -147,8 +142,9 @@ static void run_to_end(Run *run)
         jx_job_start(backend, g_steal_pointer(&job->spec), masker, &observer, on_done, run);
     jx_when_readable(&run->cancel_source, job->cancels[0], on_cancel, run);
     jx_loop_run_until(&run->ended);
-    backend->close(backend, on_closed, run);
-    jx_loop_run_until(&run->closed);
+    bool closed = false;
+    backend->close(backend, jx_set_flag, &closed);
+    jx_loop_run_until(&closed);
 }
 
 /* A broken connection must not kill the caller, whose way of handling SIGPIPE is not ours to

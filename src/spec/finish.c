@@ -7,6 +7,11 @@ static bool restarts(const JxSpec *spec)
     return policy && !g_str_equal(policy, "no");
 }
 
+static bool logs_nothing(const JxSpec *spec)
+{
+    return g_strcmp0(jx_json_string(spec->request, "HostConfig.LogConfig.Type"), "none") == 0;
+}
+
 static bool refuse_pair(GError **error, const char *first, const char *second, const char *why)
 {
     return jx_fail(error, JX_ERROR_INVALID, "%s cannot be used with %s: %s", first, second, why);
@@ -47,8 +52,10 @@ static const char *plain_option(const JxSpec *spec)
         return "--detach";
     if (jx_spec_given(spec, "init") && !jx_json_true(spec->request, "HostConfig.Init"))
         return "--init=false";
-    if (jx_spec_given(spec, "log-driver"))
+    if (jx_spec_given(spec, "log-driver") && !logs_nothing(spec))
         return "--log-driver";
+    if (jx_spec_given(spec, "log-opt"))
+        return "--log-opt";
     return restarts(spec) ? "--restart" : NULL;
 }
 
@@ -98,8 +105,7 @@ static bool settle_health(JxSpec *spec, GError **error)
 
 static bool check_logging(const JxSpec *spec, GError **error)
 {
-    return g_strcmp0(jx_json_string(spec->request, "HostConfig.LogConfig.Type"), "none") != 0 ||
-           !jx_spec_given(spec, "log-opt") ||
+    return !logs_nothing(spec) || !jx_spec_given(spec, "log-opt") ||
            refuse_pair(error, "--log-opt", "--log-driver=none", "that driver has no options");
 }
 

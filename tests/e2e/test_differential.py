@@ -14,6 +14,7 @@ CAPS = "grep '^Cap\\|^NoNewPrivs\\|^Seccomp:' /proc/self/status"
 SHM = "df /dev/shm | awk '{print $2}'"
 RESOLVER = "cat /etc/resolv.conf"
 HOSTS = "grep extra /etc/hosts"
+DEPRECATION = rb"^Flag --\S+ has been deprecated.*\n"
 OWN_WORDS = ("jobexec: ", "WARNING: ")
 
 # Options, and a script that shows their effect. NAME is a unique word, and PWD the current folder.
@@ -91,12 +92,15 @@ CREATED = [
     "--ulimit stack=67108864 --security-opt apparmor=unconfined --pids-limit -1",
     "--device vendor.com/class=a --gpus device=GPU-1 --device vendor.com/class=b",
     "--restart on-failure:3 --stop-timeout -1 --cpu-rt-period 0 --cpu-rt-runtime 0",
-    "--restart=unless-stopped --entrypoint 'two words' --health-start-interval 0s",
-    "-p 8080:80 -p 8081:80 -p '[::1]:70-71:90-91/UDP' -p 100-200:22 -p published=1,target=2/sctp",
+    "--restart=unless-stopped --entrypoint 'two words'",
+    "-p 8080:80 -p 8081:80 -p '[::1]:70-71:90-91/UDP' -p 100-200:22",
+    "-p published=1,target=2,protocol=sctp -p 0.0.0.0:3:4 -p :5",
 ]
 
-# Whole lines, where IMAGE is the image; jobexec has its own words on stderr.
-FAILING = [
+# Whole lines, where IMAGE is the image, and the exit code unless it depends on the engine's version.
+ENDINGS = [
+    ("IMAGE", 0),
+    ("--restart on-failure:2 IMAGE echo once", 0),
     ("IMAGE absent", 127),
     ("--entrypoint /etc/passwd IMAGE", 126),
     ("IMAGE /tmp", 126),
@@ -162,14 +166,14 @@ def settings(container):
         del config["Hostname"]
     for key in ("CapAdd", "CapDrop"):
         host[key] = [cap.upper().removeprefix("CAP_") for cap in host[key] or []]
-    config["Env"] = sorted(config["Env"] or [])
-    for key in ("CapAdd", "CapDrop", "Binds", "Ulimits"):
+    config["Env"] = sorted({entry.split("=")[0]: entry for entry in config["Env"] or []}.values())
+    for key in ("CapAdd", "CapDrop", "Binds", "Ulimits", "SecurityOpt"):
         host[key] = sorted(host[key] or [], key=str)
     for key in ("Mounts", "DeviceRequests"):
         host[key] = [flatten(item) for item in host.get(key) or []]
     host["SecurityOpt"] = [
         json.loads(option[8:]) if option.startswith("seccomp={") else option
-        for option in host["SecurityOpt"] or []
+        for option in host["SecurityOpt"]
     ]
     host["RestartPolicy"]["Name"] = host["RestartPolicy"]["Name"] or "no"
     if host["MemorySwappiness"] == -1:
@@ -228,7 +232,7 @@ def observe(engine, name, tmp_path, workspace):
             engine.delete(f"/containers/{listed['Id']}", force=1, v=1)
         wait_until(lambda: not engine.inspect(listed["Id"]))
         errors = [line for line in result.err.splitlines() if not line.startswith(OWN_WORDS)]
-        return settings(container), (result.returncode, result.stdout, errors)
+        return settings(container), (result.returncode, re.sub(DEPRECATION, b"", result.stdout), errors)
 
     return run
 
@@ -236,11 +240,12 @@ def observe(engine, name, tmp_path, workspace):
 @pytest.mark.parametrize("line, script", STARTED, ids=[line[:40] for line, _ in STARTED])
 def test_same_settings_output_and_exit_code(docker, jobexec, words, observe, line, script):
     options = words(line)
-    expected, outcome = observe(docker, options, script)
+    expected, outcome = observe(docker, ["-l", "jobexec.cards=none", *options], script)
     for plain in ([], ["--init=false"]):
-        found, result = observe(jobexec, plain + options, script)
+        found, result = observe(jobexec, options + plain, script)
         assert result == outcome
-        supervised = found.get("Config.Entrypoint") != expected.get("Config.Entrypoint")
+        supervised = not re.search("--init=false|--cidfile|--log-opt", " ".join(plain + options))
+        assert supervised == ("/.jobexec" in str(found.get("Config.Entrypoint")))
         assert comparable(found, supervised) == comparable(expected, supervised)
 
 
@@ -254,12 +259,12 @@ def test_same_settings(docker, jobexec, engine, name, words, line):
     assert found == expected
 
 
-@pytest.mark.parametrize("line, code", FAILING, ids=[line for line, _ in FAILING])
-def test_same_failure(docker, jobexec, words, line, code):
+@pytest.mark.parametrize("line, code", ENDINGS, ids=[line for line, _ in ENDINGS])
+def test_same_ending(docker, jobexec, words, line, code):
     options = words(f"-l test=NAME {line}")
     theirs, ours = docker("run", *options), jobexec("run", *options)
     assert (ours.returncode, ours.out) == (theirs.returncode, theirs.out), ours.err
-    assert ours.returncode == code if code else ours.returncode in (125, 127)
+    assert code in (ours.returncode, None)
     assert bool(ours.err) == bool(theirs.err)
 
 
@@ -272,10 +277,15 @@ def test_same_detached_container(docker, jobexec, engine, words):
     assert found == expected
 
 
+def test_both_refuse_what_is_too_new_for_the_engine(docker, jobexec, words):
+    options = words("--rm --health-start-period 2s --health-start-interval 1s IMAGE true")
+    assert bool(jobexec("run", *options).returncode) == bool(docker("run", *options).returncode)
+
+
 def test_every_shared_option_is_compared(docker, jobexec):
     pattern = r"(?m)^ +(?:(-\w), )?(--[\w-]+)"
     dockers = {name for _, name in re.findall(pattern, docker.ok("run", "--help").out)}
-    lines = [line for line, _ in STARTED] + CREATED + ["-d"]
+    lines = [line for line, _ in STARTED] + CREATED + ["-d", "--health-start-interval"]
     used = {word.split("=")[0] for line in lines for word in line.split()}
     ours = re.findall(pattern, jobexec.ok("run", "--help").out)
     assert len(ours) > 90

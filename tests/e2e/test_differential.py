@@ -220,7 +220,7 @@ def observe(engine, name, tmp_path, workspace):
                 *(BUSYBOX, "sh", "-c", f"read _ </gate; {script}; exit $(($? + 7))"),
                 stdin=stdin,
             )
-        descriptor = wait_until(lambda: open_gate(gate, process))
+        descriptor = wait_until(lambda: open_gate(gate, process), interval=0.01)
         (listed,) = engine.containers(label=f"test={name}")
         container = engine.inspect(listed["Id"])
         os.close(descriptor)
@@ -230,7 +230,7 @@ def observe(engine, name, tmp_path, workspace):
             (workspace / "id").unlink()
         if not container["HostConfig"]["AutoRemove"] and engine.inspect(listed["Id"]):
             engine.delete(f"/containers/{listed['Id']}", force=1, v=1)
-        wait_until(lambda: not engine.inspect(listed["Id"]))
+        wait_until(lambda: not engine.inspect(listed["Id"]), interval=0.01)
         errors = [line for line in result.err.splitlines() if not line.startswith(OWN_WORDS)]
         return settings(container), (result.returncode, re.sub(DEPRECATION, b"", result.stdout), errors)
 
@@ -266,6 +266,18 @@ def test_same_ending(docker, jobexec, words, line, code):
     assert (ours.returncode, ours.out) == (theirs.returncode, theirs.out), ours.err
     assert code in (ours.returncode, None)
     assert bool(ours.err) == bool(theirs.err)
+
+
+@pytest.mark.core
+def test_same_use_of_an_images_settings(docker, jobexec, words, build_image):
+    image = build_image(
+        'ENV PATH=/opt:/bin GONE=1 KEPT=2\nWORKDIR /start\nENTRYPOINT ["show", "a b"]\n'
+        'CMD ["default"]\nCOPY show /opt/\nRUN chmod 755 /opt/show\nUSER tester',
+        {"show": '#!/bin/sh\nprintf "[%s]" "$@" "${GONE-unset}" $KEPT $PWD $HOME $(id -u)'},
+    )
+    for line in ("{}", "-e GONE {} '' -- -x", "--entrypoint show {}", "--entrypoint= {} show"):
+        options = words("--rm " + line.format(image))
+        assert jobexec.ok("run", *options).out == docker.ok("run", *options).out
 
 
 def test_same_detached_container(docker, jobexec, engine, words):

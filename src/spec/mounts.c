@@ -265,6 +265,16 @@ JX_SETTER(jx_add_mount)
                error);
 }
 
+static void note_missing_sources(JxSpec *spec)
+{
+    g_autoptr(GPtrArray) missing = jx_spec_missing_sources(spec);
+    for (guint i = 0; i < missing->len; i++)
+        g_ptr_array_add(spec->notices,
+                        g_strdup_printf("-v: %s does not exist here; if the engine lacks it too, "
+                                        "it creates an empty folder",
+                                        (const char *)missing->pdata[i]));
+}
+
 void jx_finish_mounts(JxSpec *spec)
 {
     for (guint i = 0; i < spec->draft->mounts->len; i++) {
@@ -286,6 +296,8 @@ void jx_finish_mounts(JxSpec *spec)
             break;
         }
     }
+    if (!spec->draft->lint && !spec->cluster.context)
+        note_missing_sources(spec);
 }
 
 GPtrArray *jx_spec_missing_sources(const JxSpec *spec)

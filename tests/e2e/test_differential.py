@@ -97,7 +97,7 @@ CREATED = [
     "-p published=1,target=2,protocol=sctp -p 0.0.0.0:3:4 -p :5",
 ]
 
-# Whole lines, where IMAGE is the image, and the exit code unless it depends on the engine's version.
+# Whole lines, where IMAGE is the image, and the exit code unless it varies with the engine.
 ENDINGS = [
     ("IMAGE", 0),
     ("--restart on-failure:2 IMAGE echo once", 0),
@@ -232,7 +232,8 @@ def observe(engine, name, tmp_path, workspace):
             engine.delete(f"/containers/{listed['Id']}", force=1, v=1)
         wait_until(lambda: not engine.inspect(listed["Id"]), interval=0.01)
         errors = [line for line in result.err.splitlines() if not line.startswith(OWN_WORDS)]
-        return settings(container), (result.returncode, re.sub(DEPRECATION, b"", result.stdout), errors)
+        output = re.sub(DEPRECATION, b"", result.stdout)
+        return settings(container), (result.returncode, output, errors)
 
     return run
 

@@ -310,9 +310,8 @@ static void tells_what_was_given(void **state)
         build("--net host -eA -eB -t -t=false --init=false -v ./absent:/a -v ./sub:/b img");
     g_autofree const char **names = jx_spec_given_names(spec);
     assert_true(g_strv_equal(names, (const char *[]){"network", "env", "init", "volume", NULL}));
-    g_autoptr(GPtrArray) missing = jx_spec_missing_sources(spec);
-    assert_int_equal(missing->len, 1);
-    assert_like(missing->pdata[0], "@/work/absent");
+    assert_int_equal(spec->notices->len, 1);
+    assert_non_null(strstr(spec->notices->pdata[0], "/work/absent does not exist"));
 }
 
 /* Whatever is set, the outcome is an error or a request that can be sent, and a copy agrees. */

@@ -6,7 +6,7 @@
 /* In rising order. */
 typedef enum {
     JX_PROBLEM_WARNING, /* valid, but suspect or not runnable here */
-    JX_PROBLEM_SCRIPT,  /* a mistake inside a script: the file is valid, and that step will fail */
+    JX_PROBLEM_SCRIPT,  /* the file is valid, but a script or a value in it cannot work */
     JX_PROBLEM_ERROR,
 } JxSeverity;
 

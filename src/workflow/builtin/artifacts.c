@@ -154,6 +154,9 @@ static bool run_upload(const JxInvocation *invocation, GError **error)
         glob ? jx_staging_new(invocation->builtins->artifacts, error) : NULL;
     if (!staging)
         return false;
+    struct stat own = {0};
+    stat(staging->path, &own);
+    glob->skipped = &own;
     glob->follow_links = true;
     glob->skip_hidden = !jx_input_is(invocation, "include-hidden-files", "true");
     g_autoptr(JxDisk) store = jx_disk_new(NULL);

@@ -1,12 +1,13 @@
 /* Keys that a context cannot have. GitHub reads them as null without a word, so the file is valid,
- * but it is seldom what was meant. */
+ * but it is seldom what was meant; with `needs` it never is. */
 #include "base/text.h"
 #include "workflow/model/schema.h"
 
 static const struct {
     const char *context, *cause;
+    JxSeverity severity;
 } causes[] = {
-    {"needs", "this job does not list it in 'needs'"},
+    {"needs", "this job does not list it in 'needs'", JX_PROBLEM_SCRIPT},
     {"steps", "no earlier step has that id"},
     {"matrix", "the job's matrix has no such key"},
     {"inputs", "no such input is declared"},
@@ -54,7 +55,7 @@ void jx_check_reference(const JxContextUse *use, void *data)
         if (!keys || json_object_get(keys, lower))
             return;
         g_autofree char *suggestion = suggest(keys, lower);
-        jx_problems_add_in(checker->problems, JX_PROBLEM_WARNING, use->scalar, use->offset,
+        jx_problems_add_in(checker->problems, causes[i].severity, use->scalar, use->offset,
                            "%s.%s is always empty: %s%s", use->path[0], use->path[1],
                            causes[i].cause, suggestion);
     }

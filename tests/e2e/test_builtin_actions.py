@@ -1,0 +1,356 @@
+"""The built-in actions and the fetching of repositories, through jobexec workflow."""
+
+import hashlib
+import json
+import os
+import socket
+import textwrap
+
+import pytest
+from support import BUSYBOX, GIT_IMAGE, USER, give_to, wait_until, write_files
+
+
+def sh(script, **more):
+    return {"run": "set -x\n" + textwrap.dedent(script), **more}
+
+
+def use(action, step=None, **inputs):
+    """A step of actions/ACTION; an underscore in an input's name stands for a hyphen."""
+    given = {key.replace("_", "-"): value for key, value in inputs.items()}
+    return {"uses": f"actions/{action}@v4", "with": given, **(step or {})}
+
+
+def expect(expression, value):
+    return sh(f"test '${{{{ {expression} }}}}' = '{value}'")
+
+
+def failing(step, id):
+    return [{**step, "id": id, "continue-on-error": True}, expect(f"steps.{id}.outcome", "failure")]
+
+
+@pytest.fixture
+def flow(tmp_path):
+    """flow(STEPS or JOB, ...) writes a workflow whose jobs run in turn, outside the checkout."""
+
+    def write(*jobs):
+        document = {"on": "push", "jobs": {}}
+        for number, job in enumerate(jobs):
+            job = job if isinstance(job, dict) else {"steps": job}
+            needs = {"needs": f"j{number - 1}"} if number else {}
+            document["jobs"][f"j{number}"] = {"runs-on": "self-hosted", **needs, **job}
+        (tmp_path / "flow.yml").write_text(json.dumps(document))
+        return tmp_path / "flow.yml"
+
+    return write
+
+
+@pytest.fixture
+def run(jobexec, flow):
+    def run_jobs(*jobs, options=(), **how):
+        result = jobexec.ok("workflow", flow(*jobs), *options, **how)
+        return result.out + result.err
+
+    return run_jobs
+
+
+@pytest.fixture
+def commit(git):
+    def make(folder, files, tag=None):
+        write_files(folder, files)
+        for words in (["init", "-q"], ["add", "-A"], ["commit", "-qm", "change"]):
+            git.ok("-C", folder, *words)
+        if tag:
+            git.ok("-C", folder, "tag", "-am", tag, tag)
+        return git.ok("-C", folder, "rev-parse", "HEAD").out.strip()
+
+    return make
+
+
+def snapshot(folder):
+    stats = {path: path.lstat() for path in folder.rglob("*")}
+    return {path: (stat.st_ctime_ns, stat.st_nlink) for path, stat in stats.items()}
+
+
+def test_checkout_gives_the_working_tree(run, commit, git, workspace):
+    first = commit(workspace, {"a": "1", "gone": "1", ".gitignore": "ignored", "d/f": "1"}, "v1")
+    git.ok("branch", "side")
+    (workspace / "link").symlink_to("/nowhere")
+    head = commit(workspace, {"a": "2", "bin/tool": "#!/bin/sh\n"})
+    write_files(workspace, {"a": "3", "new é\nline": "", "ignored": ""})
+    (workspace / "gone").unlink()
+    before = snapshot(workspace)
+    log = run(
+        [
+            use("checkout", {"id": "c"}),
+            expect("steps.c.outputs.commit", head),
+            sh(
+                """
+                test "$(cat a)" = 3 -a -L link -a ! -e ignored -a -e "$(printf 'new é\\nline')"
+                bin/tool
+                test "$(git diff-index --name-status HEAD | xargs)" = 'M a D gone'
+                test "$(git rev-list --all --count) $(git rev-parse --abbrev-ref @{u})" = '1 origin/main'
+                git fsck; test ! -e .git/objects/info/alternates
+                case $(git remote get-url origin) in https://*) ;; *) exit 1; esac
+                echo changed | tee a d/f; git commit -qam job; git gc -q
+                """
+            ),
+            use("checkout", ref="v1", path="old/tag"),
+            use("checkout", ref=first, path="old/commit", sparse_checkout="other"),
+            use("checkout", ref="side", path="old/all", fetch_depth=0),
+            sh(
+                """
+                test "$(cat old/*/a) $(git -C old/tag describe)" = '111 v1' -a ! -e old/commit/d
+                cd old/all; test -z "$(git status --porcelain)"
+                test "$(git branch --show-current) $(git rev-list --count origin/main)" = 'side 2'
+                """
+            ),
+            use("checkout", clean=False, fetch_depth=2, fetch_tags=True),
+            sh('test "$(cat a) $(git describe --abbrev=0)" = "3 v1" -a -d old; ln -s .. out'),
+            *failing(use("checkout", path="out/x"), "escape"),
+            *failing(use("checkout", ref="--upload-pack=x"), "ref"),
+            *failing(use("checkout", ssh_key="k"), "key"),
+            use("checkout", fetch_dept=0),
+            sh("test ! -e old"),
+        ]
+    )
+    for cause in ("outside the workspace", "no branch or tag", "'ssh-key'", "mean 'fetch-depth'"):
+        assert cause in log
+    assert snapshot(workspace) == before
+
+
+def test_checkout_of_stand_ins_and_submodules(run, commit, git, workspace, tmp_path):
+    def add_submodule(folder, source, path):
+        git.ok("-C", folder, "-c", "protocol.file.allow=always", "submodule", "add", source, path)
+
+    commit(tmp_path / "inner", {"i": "inner"})
+    commit(tmp_path / "lib", {"l": "old"}, "v1")
+    add_submodule(tmp_path / "lib", tmp_path / "inner", "inner")
+    commit(tmp_path / "lib", {"l": "new"})
+    commit(workspace, {"a": ""})
+    add_submodule(workspace, tmp_path / "lib", "lib")
+    commit(workspace, {})
+    write_files(tmp_path, {"workspace/lib/l": "edited", "plain/p": "plain"})
+    run(
+        [
+            use("checkout"),
+            sh('test -d lib -a -z "$(ls -A lib)"'),
+            use("checkout", submodules=True),
+            sh('test "$(cat lib/l)" = edited -a ! -e lib/inner/i; git submodule | grep "^ "'),
+            use("checkout", submodules="recursive"),
+            use("checkout", repository="o/url", path="1", ref="v1", token="t0ken"),
+            use("checkout", repository="o/url", path="2", submodules=True, persist_credentials=False),
+            use("checkout", repository="O/Plain", path="3"),
+            sh(
+                """
+                test "$(cat lib/inner/i 1/l 2/l 2/inner/i 3/p)" = inneroldnewinnerplain
+                git -C 1 config --get-regexp extraheader >/dev/null
+                test -z "$(git -C 2 config --get-regexp extraheader)"
+                """
+            ),
+        ],
+        options=[f"--repository=o/url=file://{tmp_path}/lib", f"--repository=o/plain={tmp_path}/plain"],
+    )
+
+
+def test_checkout_without_a_commit(run, git, workspace):
+    write_files(workspace, {"d/a": "1"})
+    run([use("checkout"), sh("test -f d/a -a ! -e .git")])
+    git.ok("init", "-q")
+    run([use("checkout"), sh("test \"$(git status --porcelain)\" = '?? d/'")])
+
+
+def test_artifacts(run, tmp_path):
+    write_files(tmp_path, {"victim/kept": "kept"})
+    log = run(
+        [
+            sh(
+                """
+                mkdir -p out/a/deep out/b; cd out; echo 1 >a/deep/x.log; echo 2 >b/y.log
+                touch a/.hidden a/skip.tmp ../a:b; chmod 755 b/y.log; ln -s ../b/y.log a/linked
+                mkfifo a/pipe; ln -s nowhere a/dangling
+                """
+            ),
+            use("upload-artifact", name="logs-all", path="out/a\nout/b/*.log\n!**/*.tmp"),
+            use("upload-artifact", {"id": "one"}, name="logs-one", path="out/a/deep/x.log"),
+            use("download-artifact", artifact_ids="${{ steps.one.outputs.artifact-id }}"),
+            sh("test -f x.log"),
+            use("upload-artifact", path="out/b"),
+            *failing(use("upload-artifact", path="out/a"), "twice"),
+            use("upload-artifact", path="out/a/.*", overwrite=True, include_hidden_files=True),
+            use("upload-artifact", name="empty", path="none"),
+            *failing(use("upload-artifact", name="e", path="none", if_no_files_found="error"), "none"),
+            *failing(use("upload-artifact", name="../up", path="out"), "name"),
+            *failing(use("upload-artifact", name="colon", path="a:b"), "colon"),
+        ],
+        [
+            sh(f"mkdir named; ln -s {tmp_path}/victim named/a; ln -s {tmp_path}/victim/kept x.log"),
+            use("download-artifact", name="logs-all", path="named"),
+            use("download-artifact", name="logs-one"),
+            use("download-artifact", path="every"),
+            use("download-artifact", pattern="{logs-o*,art*}", path="merged", merge_multiple=True),
+            sh(
+                """
+                list() { (cd $1; find . ! -type d | LC_ALL=C sort | xargs); }
+                test "$(list named)" = './a/deep/x.log ./a/linked ./b/y.log'
+                test "$(cat named/a/linked x.log | xargs)" = '2 1' -a ! -x named/b/y.log
+                test "$(ls every | xargs)" = 'artifact logs-all logs-one'
+                test "$(list merged)" = './.hidden ./x.log'
+                """
+            ),
+            *failing(use("download-artifact", name="empty"), "missing"),
+            *failing(use("download-artifact", run_id="0"), "other"),
+            sh(f"echo x >> $(find {tmp_path}/out -path '*logs-one*' -name x.log)"),
+            *failing(use("download-artifact", name="logs-one"), "changed"),
+        ],
+        options=["--out", tmp_path / "out"],
+    )
+    for cause in ("already has an artifact", "Warning: No files", "no artifact 'empty'", "has changed"):
+        assert cause in log
+    assert [(path.name, path.read_text()) for path in (tmp_path / "victim").iterdir()] == [("kept", "kept")]
+
+
+def test_cache_lasts_between_runs(run, tmp_path):
+    def cache(key, **more):
+        paths = "deps\n${{ runner.temp }}/t\n**/*.o\n!deps/junk"
+        return use("cache", {"id": "c"}, path=paths, key=key, **more)
+
+    def restored(key, hit, content, **more):
+        check = sh(f'test "$(cat deps/tool $RUNNER_TEMP/t 2>/dev/null | xargs)" = "{content}"')
+        return [cache(key, **more), expect("steps.c.outputs.cache-hit", hit), check]
+
+    def fill(word):
+        return sh(
+            f"""
+            mkdir -p deps/empty src; echo {word} | tee deps/tool deps/junk src/a.o $RUNNER_TEMP/t
+            chmod 755 deps/tool; touch -d @1000 src/a.o; ln -sf /nowhere deps/link
+            """
+        )
+
+    run(
+        [*restored("k-${{ hashFiles('src/*') }}1", "", ""), fill("one")],
+        [*restored("k-2", "false", "one one", restore_keys="none\nk-"), fill("two")],
+        {"continue-on-error": True, "steps": [cache("failed"), fill("three"), sh("false")]},
+    )
+    run(
+        [
+            *restored("k-1", "true", "one one"),
+            sh(
+                """
+                test -x deps/tool -a -L deps/link -a -d deps/empty -a ! -e deps/junk
+                test $(stat -c %Y src/a.o) = 1000
+                """
+            ),
+        ],
+        restored("k-3", "false", "two two", restore_keys="k-"),
+        [
+            *restored("k-2", "true", "", lookup_only=True),
+            *failing(cache("failed", fail_on_cache_miss=True), "miss"),
+            *failing(use("cache/restore", path="other", key="k-1", fail_on_cache_miss=True), "path"),
+            *failing(cache("a,b"), "comma"),
+        ],
+    )
+
+
+def test_cache_is_bounded_and_drops_damage(run, env):
+    def save(key, size="400k"):
+        return [sh(f"head -c {size} /dev/zero >f"), use("cache/save", path="f", key=key)]
+
+    def found(key, hit):
+        step = use("cache/restore", {"id": f"{key}{hit}"}, path="f", key=key)
+        return [step, expect(f"steps.{key}{hit}.outputs.cache-hit", hit)]
+
+    env["JOBEXEC_CACHE_SIZE"] = "1m"
+    log = run(
+        [*save("a"), *save("b"), *found("a", "true"), *save("c"), *save("huge", "2M")],
+        [*found("a", "true"), *found("b", ""), *found("c", "true"), *found("huge", "")],
+        [sh("truncate -s 1 $XDG_CACHE_HOME/jobexec/caches-v1/*/files/0"), *found("a", ""), sh("test ! -e f")],
+    )
+    assert "larger than the whole cache" in log and "incomplete" in log
+
+
+@pytest.mark.core
+def test_in_a_container_paths_are_the_containers(run, engine, tmp_path):
+    write_files(tmp_path, {"private": "of the host"})
+    give_to(tmp_path / "workspace", USER)
+    paths = "~/c\n/tmp/c\nc"
+    run(
+        {
+            "container": BUSYBOX,
+            "steps": [
+                use("cache", path=paths, key="k"),
+                sh(
+                    f"""
+                    umask 077; mkdir -p ~/c /tmp/c c /srv/real up; ln -s /srv/real /report
+                    echo 1 | tee ~/c/f /tmp/c/f c/f /srv/real/r
+                    ln -s {tmp_path}/private up/stolen; ln -s $PWD/c/f up/own
+                    ln -s ../../../../../../../../../..{tmp_path} up/folder
+                    """
+                ),
+                expect("hashFiles('up')", hashlib.sha256(hashlib.sha256(b"1\n").digest()).hexdigest()),
+                use("upload-artifact", name="up", path="up"),
+                use("upload-artifact", name="report", path="/report/*\n/report/none"),
+            ],
+        },
+        {
+            "container": {"image": BUSYBOX, "options": "--user 4321"},
+            "steps": [
+                use("cache/restore", path=paths, key="k"),
+                use("download-artifact", path="/tmp/got"),
+                sh(
+                    """
+                    test "$(cat ~/c/f /tmp/c/f c/f | xargs)" = '1 1 1'
+                    test "$(cd /tmp/got; find . -type f | sort | xargs)" = './report/r ./up/own'
+                    touch /tmp/c/f /tmp/got/new c/f; test $(stat -c %a /tmp) = 1777
+                    """
+                ),
+            ],
+        },
+        user=USER,
+    )
+
+
+def test_a_container_can_use_the_checkouts_git(run, commit, engine, workspace):
+    head = commit(workspace, {"a": "1"})
+    check = sh(f"git fsck; test $(git rev-parse HEAD) = {head}")
+    run({"container": GIT_IMAGE, "steps": [use("checkout"), check]})
+
+
+def action(word):
+    return {"action.yml": f"runs: {{using: composite, steps: [{{shell: sh, run: echo is-{word}}}]}}"}
+
+
+def test_actions_are_fetched_by_commit(run, jobexec, flow, commit, tmp_path):
+    source = tmp_path / "source"
+    first = commit(source, action("first"), "v1")
+    commit(source, action("second"))
+    write_files(source, action("edited"))
+
+    def words(*refs, location=f"file://{source}"):
+        log = run([{"uses": f"o/a@{ref}"} for ref in refs], options=[f"--repository=o/a={location}"])
+        return [line.split("is-")[1] for line in log.splitlines() if "is-" in line and "echo" not in line]
+
+    path = flow([{"uses": "o/a@main"}])
+    racers = [jobexec.start("workflow", path, f"--repository=o/a=file://{source}") for _ in range(2)]
+    assert [racer.finish().returncode for racer in racers] == [0, 0]
+    assert words("v1", "main", first) == ["first", "second", "first"]
+    assert words("v1", "main", location=source) == ["first", "edited"]
+    commit(source, action("third"))
+    assert words("main") == ["third"]
+    result = jobexec("workflow", flow([{"uses": "o/a@v9"}]), f"--repository=o/a={source}")
+    assert result.returncode != 0 and "no branch or tag 'v9'" in result.out + result.err
+    source.rename(tmp_path / "unreachable")
+    assert words("main", first) == ["third", "first"]
+
+
+@pytest.mark.parametrize("signal", [15, 9])
+def test_a_stalled_fetch_ends_with_the_run(jobexec, flow, tmp_path, signal):
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        server.settimeout(60)
+        url = f"http://127.0.0.1:{server.getsockname()[1]}/r"
+        path = flow([use("checkout", repository="o/r")])
+        process = jobexec.start("workflow", path, f"--repository=o/r={url}")
+        with server.accept()[0] as connection:
+            os.kill(process.pid, signal)
+            connection.settimeout(60)
+            wait_until(lambda: not connection.recv(65536))
+    assert process.finish().returncode in (128 + signal, -signal)

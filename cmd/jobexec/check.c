@@ -1,6 +1,7 @@
 #include "base/files.h"
+#include "batch/batch.h"
 #include "command.h"
-#include "job/job.h"
+#include "supervisor/session.h"
 #include "workflow/model/action.h"
 #include "workflow/model/workflow.h"
 
@@ -52,7 +53,7 @@ static char *repository_of(const char *path)
 
 static const JxYamlRules *rules_of(FileKind kind)
 {
-    return &jx_workflow_yaml_rules;
+    return kind == BATCH ? &jx_batch_yaml_rules : &jx_workflow_yaml_rules;
 }
 
 static void check_file(const char *path, JxProblems *problems)
@@ -68,6 +69,8 @@ static void check_file(const char *path, JxProblems *problems)
     }
     if (!file) {
         jx_problems_take(problems, error);
+    } else if (kind == BATCH) {
+        jx_batch_check(file, problems);
     } else if (kind == ACTION) {
         jx_action_free(jx_action_new(g_steal_pointer(&file), problems));
     } else {

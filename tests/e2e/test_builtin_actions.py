@@ -138,7 +138,9 @@ def test_checkout_of_stand_ins_and_submodules(run, commit, git, workspace, tmp_p
             sh('test "$(cat lib/l)" = edited -a ! -e lib/inner/i; git submodule | grep "^ "'),
             use("checkout", submodules="recursive"),
             use("checkout", repository="o/url", path="1", ref="v1", token="t0ken"),
-            use("checkout", repository="o/url", path="2", submodules=True, persist_credentials=False),
+            use(
+                "checkout", repository="o/url", path="2", submodules=True, persist_credentials=False
+            ),
             use("checkout", repository="O/Plain", path="3"),
             sh(
                 """
@@ -148,7 +150,10 @@ def test_checkout_of_stand_ins_and_submodules(run, commit, git, workspace, tmp_p
                 """
             ),
         ],
-        options=[f"--repository=o/url=file://{tmp_path}/lib", f"--repository=o/plain={tmp_path}/plain"],
+        options=[
+            f"--repository=o/url=file://{tmp_path}/lib",
+            f"--repository=o/plain={tmp_path}/plain",
+        ],
     )
 
 
@@ -178,7 +183,9 @@ def test_artifacts(run, tmp_path):
             *failing(use("upload-artifact", path="out/a"), "twice"),
             use("upload-artifact", path="out/a/.*", overwrite=True, include_hidden_files=True),
             use("upload-artifact", name="empty", path="none"),
-            *failing(use("upload-artifact", name="e", path="none", if_no_files_found="error"), "none"),
+            *failing(
+                use("upload-artifact", name="e", path="none", if_no_files_found="error"), "none"
+            ),
             *failing(use("upload-artifact", name="../up", path="out"), "name"),
             *failing(use("upload-artifact", name="colon", path="a:b"), "colon"),
         ],
@@ -204,9 +211,16 @@ def test_artifacts(run, tmp_path):
         ],
         options=["--out", tmp_path / "out"],
     )
-    for cause in ("already has an artifact", "Warning: No files", "no artifact 'empty'", "has changed"):
+    for cause in (
+        "already has an artifact",
+        "Warning: No files",
+        "no artifact 'empty'",
+        "has changed",
+    ):
         assert cause in log
-    assert [(path.name, path.read_text()) for path in (tmp_path / "victim").iterdir()] == [("kept", "kept")]
+    assert [(path.name, path.read_text()) for path in (tmp_path / "victim").iterdir()] == [
+        ("kept", "kept")
+    ]
 
 
 def test_cache_lasts_between_runs(run, tmp_path):
@@ -245,7 +259,9 @@ def test_cache_lasts_between_runs(run, tmp_path):
         [
             *restored("k-2", "true", "", lookup_only=True),
             *failing(cache("failed", fail_on_cache_miss=True), "miss"),
-            *failing(use("cache/restore", path="other", key="k-1", fail_on_cache_miss=True), "path"),
+            *failing(
+                use("cache/restore", path="other", key="k-1", fail_on_cache_miss=True), "path"
+            ),
             *failing(cache("a,b"), "comma"),
         ],
     )
@@ -263,7 +279,11 @@ def test_cache_is_bounded_and_drops_damage(run, env):
     log = run(
         [*save("a"), *save("b"), *found("a", "true"), *save("c"), *save("huge", "2M")],
         [*found("a", "true"), *found("b", ""), *found("c", "true"), *found("huge", "")],
-        [sh("truncate -s 1 $XDG_CACHE_HOME/jobexec/caches-v1/*/files/0"), *found("a", ""), sh("test ! -e f")],
+        [
+            sh("truncate -s 1 $XDG_CACHE_HOME/jobexec/caches-v1/*/files/0"),
+            *found("a", ""),
+            sh("test ! -e f"),
+        ],
     )
     assert "larger than the whole cache" in log and "incomplete" in log
 
@@ -286,7 +306,9 @@ def test_in_a_container_paths_are_the_containers(run, engine, tmp_path):
                     ln -s ../../../../../../../../../..{tmp_path} up/folder
                     """
                 ),
-                expect("hashFiles('up')", hashlib.sha256(hashlib.sha256(b"1\n").digest()).hexdigest()),
+                expect(
+                    "hashFiles('up')", hashlib.sha256(hashlib.sha256(b"1\n").digest()).hexdigest()
+                ),
                 use("upload-artifact", name="up", path="up"),
                 use("upload-artifact", name="report", path="/report/*\n/report/none"),
             ],
@@ -316,7 +338,9 @@ def test_a_container_can_use_the_checkouts_git(run, commit, engine, workspace):
 
 
 def action(word):
-    return {"action.yml": f"runs: {{using: composite, steps: [{{shell: sh, run: echo is-{word}}}]}}"}
+    return {
+        "action.yml": f"runs: {{using: composite, steps: [{{shell: sh, run: echo is-{word}}}]}}"
+    }
 
 
 def test_actions_are_fetched_by_commit(run, jobexec, flow, commit, tmp_path):
@@ -326,11 +350,19 @@ def test_actions_are_fetched_by_commit(run, jobexec, flow, commit, tmp_path):
     write_files(source, action("edited"))
 
     def words(*refs, location=f"file://{source}"):
-        log = run([{"uses": f"o/a@{ref}"} for ref in refs], options=[f"--repository=o/a={location}"])
-        return [line.split("is-")[1] for line in log.splitlines() if "is-" in line and "echo" not in line]
+        log = run(
+            [{"uses": f"o/a@{ref}"} for ref in refs], options=[f"--repository=o/a={location}"]
+        )
+        return [
+            line.split("is-")[1]
+            for line in log.splitlines()
+            if "is-" in line and "echo" not in line
+        ]
 
     path = flow([{"uses": "o/a@main"}])
-    racers = [jobexec.start("workflow", path, f"--repository=o/a=file://{source}") for _ in range(2)]
+    racers = [
+        jobexec.start("workflow", path, f"--repository=o/a=file://{source}") for _ in range(2)
+    ]
     assert [racer.finish().returncode for racer in racers] == [0, 0]
     assert words("v1", "main", first) == ["first", "second", "first"]
     assert words("v1", "main", location=source) == ["first", "edited"]

@@ -33,7 +33,8 @@ def test_finds_the_double_tag_in_the_gaudi_workflow(jobexec, data):
 
 def test_each_file_is_checked_as_its_kind(jobexec, workspace):
     files = {
-        "flow.yml": "\ufeff" + (STEPS + "      - run: |\n\n          docker pull A\n").replace("\n", "\r\n"),
+        "flow.yml": "\ufeff"
+        + (STEPS + "      - run: |\n\n          docker pull A\n").replace("\n", "\r\n"),
         "thing.yml": "runs: {using: node20}",
         "night.yml": "jobs:\n  a: {image: x, run: y, env: {a: 1, A: 2}, timeot: 1h}",
         "fine.yml": "jobs:\n  a: &a {image: x, run: y}\n  b: {<<: *a, needs: a}",
@@ -43,7 +44,13 @@ def test_each_file_is_checked_as_its_kind(jobexec, workspace):
     result = jobexec("check", *files, "none.yml")
     assert (result.returncode, result.out) == (1, "")
     places = [line.split(" ")[0] for line in result.err.splitlines()]
-    assert places == ["flow.yml:8:23:", "thing.yml:1:7:", "night.yml:2:44:", "warned.yml:6:18:", "cannot"]
+    assert places == [
+        "flow.yml:8:23:",
+        "thing.yml:1:7:",
+        "night.yml:2:45:",
+        "warned.yml:6:18:",
+        "cannot",
+    ]
     assert "warning" in jobexec.ok("check", "fine.yml", "warned.yml").err
 
 
@@ -53,7 +60,8 @@ def test_local_calls(jobexec, workspace):
 
     inputs = "{n: {type: number}, must: {type: string, required: true}}"
     workflows = {
-        "called": STEPS.replace("push", f"{{workflow_call: {{inputs: {inputs}}}}}") + "    - run: x",
+        "called": STEPS.replace("push", f"{{workflow_call: {{inputs: {inputs}}}}}")
+        + "    - run: x",
         "good": calling("called", "    with: {N: '2', must: x}\n    secrets: inherit"),
         "bad": calling("called", "    with: {n: many, mast: x}\n    secrets: {s: x}"),
         "ping": calling("pong"),
@@ -63,7 +71,9 @@ def test_local_calls(jobexec, workspace):
         **{f"deep{level}": calling(f"deep{level + 1}") for level in range(11)},
     }
     write_files(workspace / "repo/.github/workflows", {f"{k}.yml": v for k, v in workflows.items()})
-    write_files(workspace, {"repo/act/action.yml": "inputs: {name: }\nruns: {using: node20, main: x}"})
+    write_files(
+        workspace, {"repo/act/action.yml": "inputs: {name: }\nruns: {using: node20, main: x}"}
+    )
     for name, code, causes in [
         ("good", 0, []),
         ("bad", 1, ["requires the input 'must'", "is a number", "mean 'must'", "no secret 's'"]),

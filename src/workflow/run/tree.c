@@ -229,19 +229,8 @@ bool jx_tree_settle(JxJobState *job, GError **error)
            jx_template_boolean(tolerance, &scope, &job->node->continue_on_error, error);
 }
 
-static bool has_succeeded(const JxNode *group)
-{
-    for (guint i = 0; i < group->children->len; i++)
-        if (jx_node_conclusion(group->children->pdata[i]) > JX_RESULT_SUCCESS)
-            return false;
-    return true;
-}
-
 bool jx_tree_collect_outputs(JxJobState *call, GError **error)
 {
-    /* Under a matrix, only a successful call has a say. */
-    if (call->leg && !has_succeeded(call->node))
-        return true;
     const JxYaml *declared =
         jx_workflow_event_key(call->called->file->workflow, "workflow_call", "outputs");
     g_auto(JxExprScope) scope = jx_frame_scope(call->run, call->called);

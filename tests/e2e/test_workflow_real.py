@@ -25,7 +25,8 @@ GAUDI_JOBS = [
 ]
 
 
-def test_gaudi_workflow(project, data, engine, name, tmp_path):
+@pytest.mark.xdist_group("gaudi-image")
+def test_gaudi_workflow(project, data, engine, tmp_path):
     def script(words):
         return f'echo "ran {words} in $PWD, CI=$GAUDI2_CI, host $(hostname)"; touch left-behind\n'
 
@@ -178,13 +179,13 @@ def test_neuron_workflow(project, journal, data, node_modules, tmp_path, tests, 
 
 def needed_inputs(workflow):
     """--input for each input that the default event requires."""
-    events = workflow[True]  # PyYAML reads `on` as a boolean.
+    events = workflow["on"]
     if not isinstance(events, dict):
         return []
     event = events["workflow_dispatch" if "workflow_dispatch" in events else next(iter(events))]
     words = []
     for key, declared in (event.get("inputs") or {} if isinstance(event, dict) else {}).items():
-        if declared.get("required") and "default" not in declared:
+        if declared.get("required") == "true" and "default" not in declared:
             value = {"boolean": "true", "choice": declared.get("options", [0])[0]}
             words += ["--input", f"{key}={value.get(declared.get('type'), 1)}"]
     return words
@@ -194,8 +195,8 @@ def test_every_valid_workflow_is_planned(jobexec, data):
     """With --dry-run alone: these workflows must never be executed."""
 
     def plan(path):
-        workflow = yaml.safe_load(path.read_text())
-        valid = bool(workflow) and True in workflow
+        workflow = yaml.load(path.read_text(), yaml.CBaseLoader)
+        valid = bool(workflow) and "on" in workflow
         inputs = needed_inputs(workflow) if valid else []
         result = jobexec("workflow", "--dry-run", path, "-P", "*=host", *inputs)
         assert result.returncode == (0 if valid else 125), f"{path}\n{result.err}"

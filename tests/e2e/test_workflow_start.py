@@ -82,7 +82,7 @@ def test_filters_decide_with_base(project, journal):
     assert "base branch 'main' matches 'main'" in said and "'src/uncommitted é.c' matches" in said
     assert "branch 'topic' matches nothing in `branches`" in why("--event", "push", runs=False)
 
-    project.run("--event", "push")
+    assert "--base REF applies them" in project.run("--event", "push").err
     assert project.results() == {"only": "success"}
 
 
@@ -100,7 +100,7 @@ GIVEN = ["--input", "model=m", "--input", "cards=2"]
 @pytest.mark.parametrize(
     "arguments, words",
     [
-        ([], "ci.yml:4:7: a required input is missing; add --input model=VALUE --input cards=VALUE"),
+        ([], "ci.yml:4:7: required inputs are missing; add --input model=VALUE --input cards=VALUE"),
         ([*GIVEN, "--input", "fsat=true"], "did you mean 'fast'?"),
         ([*GIVEN, "--input", "fast=yes"], "'fast' must be true or false, not 'yes'"),
         ([*GIVEN, "--input", "size=huge"], "'size' must be one of small, large"),
@@ -220,8 +220,10 @@ def test_remote_workflow_is_fetched_at_its_ref(project, journal, git, tmp_path):
     assert (journal.lines(), project.results()) == (["v1"], {"call/inner/only": "success"})
 
 
-def calling(target, on="workflow_call", strategy=""):
-    return f"on: {on}\njobs:\n  call:\n    uses: ./.github/workflows/{target}.yml\n{strategy}"
+def calling(target, on="workflow_call", strategy="", remote=False):
+    path = f".github/workflows/{target}.yml"
+    uses = f"acme/tools/{path}@v1" if remote else f"./{path}"
+    return f"on: {on}\njobs:\n  call:\n    uses: {uses}\n{strategy}"
 
 
 WIDE = f"    strategy: {{matrix: {{n: {list(range(200))}}}}}\n"
@@ -233,21 +235,24 @@ LEAF = one_job("workflow_call")
     [
         ({"ci": calling("a", "push"), "a": calling("b"), "b": calling("a")}, "cycle"),
         ({"ci": calling("absent", "push")}, "absent.yml"),
+        ({"ci": calling("a", "push", remote=True), "a": calling("a", remote=True)}, "cycle"),
         ({"ci": calling("a", "push"), "a": one_job()}, "workflow_call"),
         (
             {"ci": calling(1, "push"), **{n: calling(n + 1) for n in range(1, 10)}, 10: LEAF},
-            "10 workflows deep",
+            "more than 10 deep",
         ),
         (
             {"ci": calling("a", "push", WIDE), "a": calling("b", strategy=WIDE), "b": LEAF},
             "more than 20000 jobs",
         ),
         ({"ci": one_job(extra=WIDE.replace("n: ", "m: [1, 2], n: "))}, "256"),
+        ({"ci": one_job() + "concurrency: ${{ github.head_ref }}"}, "ci.yml:7:14: a concurrency group"),
         ({"ci": one_job(step="note ran\n        background: true")}, "does not run `background`"),
     ],
-    ids=["cycle", "absent", "not callable", "deep", "wide", "huge matrix", "background"],
+    ids=["cycle", "absent", "remote cycle", "uncallable", "deep", "wide", "huge matrix", "no group", "background"],
 )
 def test_what_cannot_run_is_refused(project, journal, files, words):
     project.commit({f".github/workflows/{key}.yml": text for key, text in files.items()})
-    assert words in project.refusal()
+    project.git.ok("tag", "v1")
+    assert words in project.refusal("--repository", "acme/tools=.")
     assert journal.lines() == []

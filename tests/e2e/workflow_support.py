@@ -1,4 +1,7 @@
-"""What the tests of `jobexec workflow` share."""
+"""What the tests of `jobexec workflow` share. It is both imported and a plugin, hence:
+
+PYTEST_DONT_REWRITE
+"""
 
 import json
 
@@ -35,7 +38,7 @@ class Project:
     def refusal(self, *args, **options):
         """What it says when it runs nothing."""
         result = self.run(*args, expect=125, **options)
-        assert result.out == "" and not (self.out / "report.json").exists()
+        assert result.out == "" and not (self.out / "report.json").exists(), result.out
         return result.err
 
     def jobs(self, out=None):

@@ -5,16 +5,15 @@
 
 typedef struct {
     JxRun *run;
-    const JxFrame *frame; /* of the value that is being read */
-    GPtrArray *missing_secrets, *missing_vars;
+    const JxFrame *frame;                   /* of the value that is being read */
+    json_t *missing_secrets, *missing_vars; /* sets of names, in the order of their first use */
     bool told_permissions;
 } Check;
 
-static void note_missing(GPtrArray *names, const char *name)
+static void note_missing(json_t *names, const char *name)
 {
     g_autofree char *upper = g_ascii_strup(name, -1);
-    if (!g_ptr_array_find_with_equal_func(names, upper, g_str_equal, NULL))
-        g_ptr_array_add(names, g_steal_pointer(&upper));
+    json_object_set_new(names, upper, json_true());
 }
 
 /* A secret that a call does not pass on is empty by design, whatever the user gives. */
@@ -36,19 +35,16 @@ static void note_use(const JxContextUse *use, void *data)
         note_missing(check->missing_secrets, name);
 }
 
-static void refuse_unsupported(const Check *check, const JxYaml *node)
+static void refuse_listed(JxProblems *problems, GHashTable *listed, const JxYaml *node)
 {
-    GPtrArray *unsupported = check->frame->file->workflow->unsupported;
-    if (!unsupported->len)
-        return;
-    if (g_ptr_array_find(unsupported, node, NULL))
-        jx_problems_error(check->run->problems, node,
+    if (g_hash_table_contains(listed, node))
+        jx_problems_error(problems, node,
                           "jobexec does not run `%s`; leave this job out with --job",
                           node->text ? node->text : "this");
     for (size_t i = 0; i < node->count; i++) {
         if (node->keys)
-            refuse_unsupported(check, node->keys[i]);
-        refuse_unsupported(check, node->items[i]);
+            refuse_listed(problems, listed, node->keys[i]);
+        refuse_listed(problems, listed, node->items[i]);
     }
 }
 
@@ -77,7 +73,7 @@ static void check_text(Check *check, const JxJobState *job)
     const JxYaml *steps = jx_yaml_get(job->yaml, "steps");
     for (size_t i = 0; i < jx_yaml_length(steps); i++)
         jx_condition_check(jx_yaml_get(jx_yaml_item(steps, i), "if"), &uses);
-    refuse_unsupported(check, job->yaml);
+    refuse_listed(check->run->problems, job->frame->file->unsupported, job->yaml);
     tell_of_idle_keys(check, job->yaml);
 }
 
@@ -85,13 +81,10 @@ static void check_workflow(Check *check, const JxFrame *frame)
 {
     const JxYaml *root = frame->file->workflow->root;
     check->frame = frame;
-    for (size_t i = 0; i < root->count; i++) {
-        if (root->items[i] == frame->file->workflow->jobs)
-            continue;
-        jx_template_check(root->items[i], &(JxTemplateCheck){.reference = note_use, .data = check});
-        refuse_unsupported(check, root->keys[i]);
-        refuse_unsupported(check, root->items[i]);
-    }
+    for (size_t i = 0; i < root->count; i++)
+        if (root->items[i] != frame->file->workflow->jobs)
+            jx_template_check(root->items[i],
+                              &(JxTemplateCheck){.reference = note_use, .data = check});
     tell_of_idle_keys(check, root);
 }
 
@@ -123,24 +116,26 @@ static void check_node(Check *check, const JxNode *node)
         check_place(job);
 }
 
-static void tell_of_missing(JxRun *run, GPtrArray *names, const char *kind, const char *flag)
+static void tell_of_missing(JxRun *run, json_t *names, const char *kind, const char *flag)
 {
-    if (!names->len)
+    if (!json_object_size(names))
         return;
-    bool one = names->len == 1;
-    g_ptr_array_add(names, NULL);
-    g_autofree char *list = g_strjoinv(", ", (char **)names->pdata);
+    bool one = json_object_size(names) == 1;
+    g_autoptr(GString) list = g_string_new(NULL);
+    const char *name;
+    json_t *unused;
+    json_object_foreach(names, name, unused)
+        g_string_append_printf(list, "%s%s", list->len ? ", " : "", name);
     g_ptr_array_add(run->notes,
                     g_strdup_printf("warning: the %s%s %s %s used but not given, and so empty; "
                                     "add %s %s=VALUE",
-                                    kind, one ? "" : "s", list, one ? "is" : "are", flag,
-                                    one ? list : "NAME"));
+                                    kind, one ? "" : "s", list->str, one ? "is" : "are", flag,
+                                    one ? list->str : "NAME"));
 }
 
 void jx_survey_check(JxRun *run)
 {
-    g_autoptr(GPtrArray) secrets = g_ptr_array_new_with_free_func(g_free);
-    g_autoptr(GPtrArray) vars = g_ptr_array_new_with_free_func(g_free);
+    json_auto_t *secrets = json_object(), *vars = json_object();
     check_node(&(Check){run, .missing_secrets = secrets, .missing_vars = vars}, run->root);
     tell_of_missing(run, secrets, "secret", "--secret");
     tell_of_missing(run, vars, "variable", "--var");

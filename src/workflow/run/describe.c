@@ -103,7 +103,7 @@ char *jx_define_job(const JxNode *node, void *data)
     json_t *secret_names = json_object();
     const char *name;
     json_t *value;
-    json_object_foreach(job->frame->secrets, name, value)
+    json_object_foreach(jx_run_frame(run)->secrets, name, value)
         json_object_set_new(secret_names, name, json_true());
 
     json_auto_t *definition =

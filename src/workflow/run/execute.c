@@ -244,8 +244,7 @@ static bool conclude_group(JxNode *group, void *data, GError **error)
 
 static JxAgent *new_agent(const JxRun *run)
 {
-    const JxFrame *frame = ((JxJobState *)run->root->data)->called;
-    const char *debug = jx_json_string(frame->secrets, JX_DEBUG_SWITCH);
+    const char *debug = jx_json_string(jx_run_frame(run)->secrets, JX_DEBUG_SWITCH);
     return jx_agent_new(&(JxAgentSettings){
         .masker = run->masker,
         .builtins = run->builtins,

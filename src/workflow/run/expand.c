@@ -55,7 +55,7 @@ static bool read_called(const JxJobState *job)
             return jx_problems_error(run->problems, uses,
                                      "this call makes a cycle: %s leads back here", uses->text);
     return depth <= MAX_CALL_DEPTH ||
-           jx_problems_error(run->problems, uses, "calls may be nested %d workflows deep at most",
+           jx_problems_error(run->problems, uses, "workflows are nested more than %d deep",
                              MAX_CALL_DEPTH);
 }
 

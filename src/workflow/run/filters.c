@@ -99,6 +99,18 @@ static bool paths_pass(const JxYaml *trigger, const char *const *changes, GPtrAr
     return false;
 }
 
+bool jx_filters_exist(const JxWorkflow *workflow, const char *event)
+{
+    static const char *const keys[] = {"branches", "tags", "paths"};
+    const JxYaml *trigger = jx_yaml_get(jx_yaml_get(workflow->root, "on"), event);
+    for (size_t i = 0; i < G_N_ELEMENTS(keys); i++) {
+        g_auto(Filter) filter = find_filter(trigger, keys[i]);
+        if (filter.patterns)
+            return true;
+    }
+    return false;
+}
+
 bool jx_filters_pass(const JxWorkflow *workflow, const json_t *github, const char *const *changes,
                      char **why)
 {
@@ -111,7 +123,8 @@ bool jx_filters_pass(const JxWorkflow *workflow, const json_t *github, const cha
                   ref_passes(trigger, github, is_tag, reasons) &&
                   (is_tag || paths_pass(trigger, changes, reasons));
     if (!reasons->len)
-        g_ptr_array_add(reasons, g_strdup("it has no filter that applies"));
+        g_ptr_array_add(reasons,
+                        g_strdup("it has no filter that applies (--event chooses another event)"));
     g_ptr_array_add(reasons, NULL);
     g_autofree char *list = g_strjoinv("; ", (char **)reasons->pdata);
     *why = g_strdup_printf("%s %s this workflow: %s", event, passes ? "starts" : "does not start",

@@ -11,9 +11,9 @@ static const JxYaml *key_of(const JxJobState *job, JxGate gate)
     /* Each leg of a matrix stands in a group by itself. */
     if (jx_job_is_matrix(job))
         return NULL;
-    if (gate == JX_GATE_JOB)
-        return jx_yaml_get(job->yaml, "concurrency");
-    return job->called ? jx_yaml_get(job->called->file->workflow->root, "concurrency") : NULL;
+    const JxYaml *called = job->called ? job->called->file->workflow->root : NULL;
+    const JxYaml *key = jx_yaml_get(gate == JX_GATE_JOB ? job->yaml : called, "concurrency");
+    return jx_yaml_is(key, JX_YAML_NULL) ? NULL : key;
 }
 
 static bool is_held_above(const JxJobState *job, const char *group)
@@ -42,27 +42,48 @@ static bool check_group(const JxJobState *job, const JxYaml *key, const JxConcur
     return true;
 }
 
-static JxTurn *take_turn(JxJobState *job, JxGate gate, JxCallback changed, GError **error)
+/* Gives the group's name, which *concurrency points to. */
+static char *evaluate(const JxJobState *job, JxGate gate, JxConcurrency *concurrency,
+                      GError **error)
 {
-    JxRun *run = job->run;
     const JxYaml *key = key_of(job, gate);
     g_auto(JxExprScope) scope =
-        gate == JX_GATE_JOB ? jx_job_scope(job) : jx_frame_scope(run, job->called);
-    g_autofree char *group = jx_template_string(
-        key->kind == JX_YAML_MAP ? jx_yaml_get(key, "group") : key, &scope, error);
+        gate == JX_GATE_JOB ? jx_job_scope(job) : jx_frame_scope(job->run, job->called);
+    const JxYaml *name = key->kind == JX_YAML_MAP ? jx_yaml_get(key, "group") : key;
+    g_autofree char *group = jx_template_string(name, &scope, error);
     g_autofree char *queue =
         group ? jx_template_string(jx_yaml_get(key, "queue"), &scope, error) : NULL;
     if (!queue)
         return NULL;
+    *concurrency = (JxConcurrency){group, .queues = g_str_equal(queue, "max")};
+    if (!jx_template_boolean(jx_yaml_get(key, "cancel-in-progress"), &scope,
+                             &concurrency->cancel_in_progress, error) ||
+        !check_group(job, key, concurrency, error))
+        return NULL;
+    return g_steal_pointer(&group);
+}
+
+static JxTurn *take_turn(JxJobState *job, JxGate gate, JxCallback changed, GError **error)
+{
+    JxRun *run = job->run;
+    JxConcurrency concurrency;
+    g_autofree char *group = evaluate(job, gate, &concurrency, error);
+    if (!group)
+        return NULL;
     g_autofree char *title = job->yaml ? g_strdup_printf("'%s' of '%s'", job->node->id, run->title)
                                        : g_strdup_printf("a run of '%s'", run->title);
     g_autofree char *masked_title = jx_masker_apply(run->masker, title);
-    JxConcurrency concurrency = {group, masked_title, .queues = g_str_equal(queue, "max")};
-    if (!jx_template_boolean(jx_yaml_get(key, "cancel-in-progress"), &scope,
-                             &concurrency.cancel_in_progress, error) ||
-        !check_group(job, key, &concurrency, error))
-        return NULL;
+    concurrency.title = masked_title;
     return jx_turn_take(run->groups, &concurrency, changed, job, error);
+}
+
+bool jx_gates_check_run(const JxRun *run, GError **error)
+{
+    if (!key_of(run->root->data, JX_GATE_WORKFLOW))
+        return true;
+    g_autofree char *group =
+        evaluate(run->root->data, JX_GATE_WORKFLOW, &(JxConcurrency){0}, error);
+    return group != NULL;
 }
 
 bool jx_gates_pass(JxJobState *job, JxCallback changed, const JxTurn **blocking, GError **error)
@@ -71,8 +92,7 @@ bool jx_gates_pass(JxJobState *job, JxCallback changed, const JxTurn **blocking,
     if (job->node->parent && !jx_gates_pass(job->node->parent->data, changed, blocking, error))
         return false;
     for (JxGate gate = 0; gate < JX_GATE_COUNT && !*blocking; gate++) {
-        const JxYaml *key = key_of(job, gate);
-        if (!key || key->kind == JX_YAML_NULL)
+        if (!key_of(job, gate))
             continue;
         if (!job->turns[gate] && !(job->turns[gate] = take_turn(job, gate, changed, error)))
             return false;

@@ -4,6 +4,8 @@
 
 #include "workflow/run/state.h"
 
+/* Before the run: whether its own `concurrency` can be evaluated. */
+bool jx_gates_check_run(const JxRun *run, GError **error);
 /* Joins the groups in that order, as far as they let it. *blocking is the turn that it waits for or
  * has lost, or NULL when it may start. `changed` gets the JxJobState that owns a turn. */
 bool jx_gates_pass(JxJobState *job, JxCallback changed, const JxTurn **blocking, GError **error);

@@ -108,7 +108,7 @@ static bool check_required(const JxYaml *declared, const json_t *given, GError *
         g_string_append_printf(flags, " --input %s=VALUE", declared->keys[i]->text);
     }
     return !flags->len ||
-           jx_fail_at(error, first, "a required input is missing; add%s", flags->str);
+           jx_fail_at(error, first, "required inputs are missing; add%s", flags->str);
 }
 
 json_t *jx_inputs_resolve(const JxWorkflow *workflow, const char *event, json_t *given,

@@ -17,6 +17,7 @@ static void file_free(void *data)
 {
     JxWorkflowFile *file = data;
     g_clear_pointer(&file->workflow, jx_workflow_free);
+    g_hash_table_unref(file->unsupported);
     g_free(file->root);
     g_free(file);
 }
@@ -44,6 +45,9 @@ const JxWorkflowFile *jx_library_load(JxLibrary *library, const char *path, cons
     if (!file) {
         file = g_new(JxWorkflowFile, 1);
         *file = (JxWorkflowFile){jx_workflow_load(path, root, library->problems), g_strdup(root)};
+        file->unsupported = g_hash_table_new(NULL, NULL);
+        for (guint i = 0; file->workflow && i < file->workflow->unsupported->len; i++)
+            g_hash_table_add(file->unsupported, file->workflow->unsupported->pdata[i]);
         g_hash_table_insert(library->by_path, g_steal_pointer(&key), file);
     }
     return file->workflow ? file : NULL;

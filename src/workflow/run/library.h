@@ -7,7 +7,8 @@
 
 typedef struct {
     JxWorkflow *workflow;
-    char *root; /* the top of its repository, where its own `uses: ./...` start */
+    char *root;              /* the top of its repository, where its own `uses: ./...` start */
+    GHashTable *unsupported; /* the workflow's list, as a set */
 } JxWorkflowFile;
 
 typedef struct JxLibrary JxLibrary;

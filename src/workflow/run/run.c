@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "workflow/run/execute.h"
+#include "workflow/run/gates.h"
 #include "workflow/run/state.h"
 #include "workflow/run/survey.h"
 #include "workflow/run/trigger.h"
@@ -83,7 +84,8 @@ static bool prepare(JxRun *run, GError **error)
         return false;
     const JxWorkflowFile *file = jx_library_load(run->library, request->path, run->project->root);
     if (!file || !(run->attempt = jx_attempt_new(request->out, request->resume, error)) ||
-        !jx_trigger_run(run, file, error) || !select_top_level(run, error))
+        !jx_trigger_run(run, file, error) || !jx_gates_check_run(run, error) ||
+        !select_top_level(run, error))
         return false;
     open_stores(run);
     if (run->filtered_out)

@@ -5,6 +5,11 @@ void jx_scope_clear(JxExprScope *scope)
     json_decref(scope->contexts);
 }
 
+const JxFrame *jx_run_frame(const JxRun *run)
+{
+    return ((JxJobState *)run->root->data)->called;
+}
+
 JxExprScope jx_frame_scope(const JxRun *run, const JxFrame *frame)
 {
     return (JxExprScope){

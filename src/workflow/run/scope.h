@@ -7,6 +7,8 @@
 void jx_scope_clear(JxExprScope *scope);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(JxExprScope, jx_scope_clear)
 
+/* That of the run's own workflow. */
+const JxFrame *jx_run_frame(const JxRun *run);
 /* github, vars, inputs and secrets. `frame` may be NULL, which leaves out the last two. */
 JxExprScope jx_frame_scope(const JxRun *run, const JxFrame *frame);
 /* Those, with needs, matrix and strategy. */

@@ -152,7 +152,13 @@ static bool make_github(JxRun *run, const JxWorkflow *workflow, const char *even
                 json_sprintf("%" G_GINT64_FORMAT, jx_attempt_run_id(run->attempt)));
     jx_json_set(run->github, "run_attempt",
                 json_sprintf("%" G_GINT64_FORMAT, jx_attempt_number(run->attempt)));
-    return !base || apply_filters(run, workflow, base, error);
+    if (base)
+        return apply_filters(run, workflow, base, error);
+    if (jx_filters_exist(workflow, event))
+        g_ptr_array_add(
+            run->notes,
+            g_strdup_printf("the filters of %s are not applied; --base REF applies them", event));
+    return true;
 }
 
 static bool make_title(JxRun *run, const JxFrame *frame, GError **error)
@@ -182,5 +188,5 @@ bool jx_trigger_run(JxRun *run, const JxWorkflowFile *file, GError **error)
     if (!inputs)
         return false;
     run->root = jx_tree_new(run, file, inputs, json_incref(secrets));
-    return make_title(run, ((JxJobState *)run->root->data)->called, error);
+    return make_title(run, jx_run_frame(run), error);
 }

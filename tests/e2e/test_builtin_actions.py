@@ -88,7 +88,8 @@ def test_checkout_gives_the_working_tree(run, commit, git, workspace):
                 test "$(cat a)" = 3 -a -L link -a ! -e ignored -a -e "$(printf 'new é\\nline')"
                 bin/tool
                 test "$(git diff-index --name-status HEAD | xargs)" = 'M a D gone'
-                test "$(git rev-list --all --count) $(git rev-parse --abbrev-ref @{u})" = '1 origin/main'
+                test $(git rev-list --all --count) = 1
+                test $(git rev-parse --abbrev-ref @{u}) = origin/main
                 git fsck; test ! -e .git/objects/info/alternates
                 case $(git remote get-url origin) in https://*) ;; *) exit 1; esac
                 echo changed | tee a d/f; git commit -qam job; git gc -q
@@ -291,7 +292,7 @@ def test_cache_is_bounded_and_drops_damage(run, env):
 @pytest.mark.core
 def test_in_a_container_paths_are_the_containers(run, engine, tmp_path):
     write_files(tmp_path, {"private": "of the host"})
-    give_to(tmp_path / "workspace", USER)
+    give_to(USER, tmp_path / "workspace")
     paths = "~/c\n/tmp/c\nc"
     run(
         {
@@ -300,16 +301,16 @@ def test_in_a_container_paths_are_the_containers(run, engine, tmp_path):
                 use("cache", path=paths, key="k"),
                 sh(
                     f"""
-                    umask 077; mkdir -p ~/c /tmp/c c /srv/real up; ln -s /srv/real /report
+                    mkdir up; umask 077; mkdir -p ~/c /tmp/c c /srv/real; ln -s /srv/real /report
                     echo 1 | tee ~/c/f /tmp/c/f c/f /srv/real/r
                     ln -s {tmp_path}/private up/stolen; ln -s $PWD/c/f up/own
                     ln -s ../../../../../../../../../..{tmp_path} up/folder
                     """
                 ),
+                use("upload-artifact", name="up", path="up"),
                 expect(
                     "hashFiles('up')", hashlib.sha256(hashlib.sha256(b"1\n").digest()).hexdigest()
                 ),
-                use("upload-artifact", name="up", path="up"),
                 use("upload-artifact", name="report", path="/report/*\n/report/none"),
             ],
         },

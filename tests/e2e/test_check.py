@@ -47,7 +47,7 @@ def test_each_file_is_checked_as_its_kind(jobexec, workspace):
     assert places == [
         "flow.yml:8:23:",
         "thing.yml:1:7:",
-        "night.yml:2:45:",
+        "night.yml:2:44:",
         "warned.yml:6:18:",
         "cannot",
     ]

@@ -1,6 +1,7 @@
 /* actions/upload-artifact and actions/download-artifact. An artifact is an entry of the run's
  * store, under its own name. */
 #include "base/files.h"
+#include "base/text.h"
 #include "base/units.h"
 #include "workflow/builtin/copy.h"
 #include "workflow/builtin/glob.h"
@@ -122,7 +123,9 @@ static bool publish(const JxInvocation *invocation, JxStaging *staging, const ch
     g_autofree char *digest = digest_of(staging->path, error);
     if (!digest)
         return false;
-    g_autofree char *id = g_strdup_printf("%d", g_random_int_range(1, G_MAXINT32));
+    /* Not g_random_int(): every child would inherit the same state. */
+    g_autofree char *random = jx_random_hex(12);
+    g_autofree char *id = g_strdup_printf("%" G_GUINT64_FORMAT, g_ascii_strtoull(random, NULL, 16));
     g_autofree char *entry = g_build_filename(invocation->builtins->artifacts, name, NULL);
     json_auto_t *record = json_pack("{s:o, s:s, s:s, s:s, s:I}", "name", jx_json_text(name), "id",
                                     id, "digest", digest, "attempt", invocation->builtins->attempt,

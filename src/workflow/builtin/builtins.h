@@ -1,5 +1,5 @@
 /* What the built-in actions of one run share: the user's repository, the stand-ins for other
- * repositories, and the folders for artifacts, caches and fetched code. */
+ * repositories, and the folder for artifacts. */
 #pragma once
 
 #include "workflow/builtin/child.h"
@@ -7,11 +7,10 @@
 typedef struct JxBuiltins JxBuiltins;
 
 typedef struct {
-    const char *source;       /* the top of the user's working tree; it need not be a git one */
-    const char *repository;   /* its OWNER/REPO, as in github.repository */
-    const json_t *stand_ins;  /* {"OWNER/REPO": "DIR or URL"}, from --repository; or NULL */
-    const char *artifacts;    /* this run's own folder for artifacts; made at the first upload */
-    const char *cache_folder; /* NULL for $XDG_CACHE_HOME/jobexec */
+    const char *source;      /* the top of the user's working tree; it need not be a git one */
+    const char *repository;  /* its OWNER/REPO, as in github.repository */
+    const json_t *stand_ins; /* {"OWNER/REPO": "DIR or URL"}, from --repository; or NULL */
+    const char *artifacts;   /* this run's own folder for artifacts; made at the first upload */
 } JxBuiltinsConfig;
 
 /* Copies the config, and touches no disk. */
@@ -26,7 +25,6 @@ typedef void (*JxFetchDone)(const char *folder, const char *commit, const GError
 
 /* OWNER/REPO at a branch, tag or commit, for `uses`. A stand-in that is a plain folder, or
  * a working tree on that very branch, is given as it stands. Anything else is fetched with git and
- * kept by commit, below jx_builtins_fetch_root(); within one run, a ref is asked for once. */
+ * kept by commit; within one run, a ref is asked for once. */
 void jx_builtins_fetch(JxChild **slot, JxBuiltins *builtins, const char *repository,
                        const char *ref, JxFetchDone done, void *data);
-const char *jx_builtins_fetch_root(const JxBuiltins *builtins);

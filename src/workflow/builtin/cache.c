@@ -4,6 +4,7 @@
 #include "base/units.h"
 #include "workflow/builtin/cache_store.h"
 #include "workflow/builtin/invocation.h"
+#include "workflow/builtin/store.h"
 
 #include <string.h>
 
@@ -39,6 +40,29 @@ static char *scope_of(const JxInvocation *invocation, const JxGlob *glob)
     return g_compute_checksum_for_string(G_CHECKSUM_SHA256, text->str, -1);
 }
 
+/* A step's `path`, and the entries that were saved from it. */
+typedef struct {
+    JxGlob *glob;
+    JxCacheStore store;
+} Cache;
+
+static void cache_clear(Cache *cache)
+{
+    g_clear_pointer(&cache->glob, jx_glob_free);
+    g_free(cache->store.folder);
+    g_free(cache->store.scope);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Cache, cache_clear)
+
+static bool cache_open(Cache *cache, const JxInvocation *invocation, GError **error)
+{
+    cache->glob = jx_glob_new(&invocation->call->view, jx_input(invocation, "path"), error);
+    if (cache->glob)
+        cache->store = (JxCacheStore){jx_lasting_folder("caches-v1", error),
+                                      scope_of(invocation, cache->glob)};
+    return cache->store.folder != NULL;
+}
+
 static bool check_key(const char *key, GError **error)
 {
     return (g_utf8_strlen(key, -1) <= LONGEST_KEY && !strchr(key, ',')) ||
@@ -66,12 +90,10 @@ static bool look_up(const JxInvocation *invocation, const JxCacheStore *store, j
 
 static bool run_restore(const JxInvocation *invocation, GError **error)
 {
-    g_autoptr(JxGlob) glob =
-        jx_glob_new(&invocation->call->view, jx_input(invocation, "path"), error);
-    g_autofree char *scope = glob ? scope_of(invocation, glob) : NULL;
+    g_auto(Cache) cache = {0};
     json_auto_t *record = NULL;
-    if (!glob ||
-        !look_up(invocation, &(JxCacheStore){invocation->builtins->caches, scope}, &record, error))
+    if (!cache_open(&cache, invocation, error) ||
+        !look_up(invocation, &cache.store, &record, error))
         return false;
     const char *key = jx_input(invocation, "key"), *found = jx_json_string(record, "key");
     jx_set_output(invocation, "cache-primary-key", key);
@@ -79,7 +101,7 @@ static bool run_restore(const JxInvocation *invocation, GError **error)
 
     bool only_look = jx_input_is(invocation, "lookup-only", "true");
     g_autoptr(GError) cause = NULL;
-    if (found && !only_look && !jx_cache_restore(record, glob, invocation->disk, &cause)) {
+    if (found && !only_look && !jx_cache_restore(record, cache.glob, invocation->disk, &cause)) {
         jx_work_log(invocation->work, "Warning: cannot restore the cache '%s': %s", found,
                     cause->message);
         found = NULL;
@@ -113,17 +135,16 @@ static bool run_save(const JxInvocation *invocation, GError **error)
         invocation->call->post ? jx_json_string(invocation->call->state, "key") : NULL;
     key = key ? key : jx_input(invocation, "key");
     gint64 limit, bytes;
-    g_autoptr(JxGlob) glob =
-        jx_glob_new(&invocation->call->view, jx_input(invocation, "path"), error);
-    if (!glob || !check_key(key, error) || !read_limit(&limit, error))
+    g_auto(Cache) cache = {0};
+    if (!check_key(key, error) || !read_limit(&limit, error) ||
+        !cache_open(&cache, invocation, error))
         return false;
-    g_autofree char *scope = scope_of(invocation, glob);
-    const JxCacheStore store = {invocation->builtins->caches, scope};
-    json_auto_t *present = jx_cache_find(&store, key, false);
+    json_auto_t *present = jx_cache_find(&cache.store, key, false);
     g_autoptr(GError) cause = NULL;
     if (present) {
         jx_work_log(invocation->work, "The cache '%s' exists, so it is not saved again", key);
-    } else if (jx_cache_save(&store, key, glob, invocation->disk, limit, &bytes, &cause)) {
+    } else if (jx_cache_save(&cache.store, key, cache.glob, invocation->disk, limit, &bytes,
+                             &cause)) {
         g_autofree char *size = jx_format_size(bytes);
         jx_work_log(invocation->work, "Saved the cache '%s' (%s)", key, size);
     } else {

@@ -151,9 +151,6 @@ static bool save_match(const JxMatch *match, void *data, GError **error)
 bool jx_cache_save(const JxCacheStore *store, const char *key, const JxGlob *glob, JxDisk *disk,
                    gint64 limit, gint64 *bytes, GError **error)
 {
-    /* A cache may hold tokens. */
-    if (g_mkdir_with_parents(store->folder, 0700) != 0)
-        return jx_fail_errno(error, "cannot make the folder %s", store->folder);
     g_autoptr(JxStaging) staging = jx_staging_new(store->folder, error);
     if (!staging)
         return false;

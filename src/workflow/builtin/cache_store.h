@@ -6,8 +6,8 @@
 #include "workflow/builtin/glob.h"
 
 typedef struct {
-    const char *folder;
-    const char *scope; /* entries of another scope are never found */
+    char *folder;
+    char *scope; /* entries of another scope are never found */
 } JxCacheStore;
 
 /* The record of the entry with exactly this key; else, with `prefix`, of the newest whose key

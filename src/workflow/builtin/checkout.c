@@ -193,7 +193,8 @@ static bool run_checkout(const JxInvocation *invocation, GError **error)
     }
     return clear_target(invocation, target, error) &&
            jx_copy_all(&(JxCopy){.move = true}, (JxPlace){AT_FDCWD, folder},
-                       jx_disk_place(invocation->disk, target, true), target, error);
+                       jx_disk_place(invocation->disk, target, true), target, error) &&
+           jx_disk_deliver(invocation->disk, target, error);
 }
 
 static const JxInput inputs[] = {

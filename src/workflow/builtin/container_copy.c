@@ -97,17 +97,34 @@ bool jx_container_copy_out(const char *container, const char *path, const char *
     return end(&transfer, path, "out of", error);
 }
 
+/* As its settings spell it: "", "1000:100", "builder". It lasts until the next call. */
+static const char *ask_user(Transfer *transfer, const char *container)
+{
+    g_autofree char *url = jx_url_path("/containers/%s/json", container);
+    if (!call(transfer, &(JxRequest){.path = url}))
+        return NULL;
+    const char *user = jx_json_string(transfer->reply, "Config.User");
+    return user ? user : "";
+}
+
+char *jx_container_user(const char *container, GError **error)
+{
+    Transfer transfer;
+    char *user = begin(&transfer) ? g_strdup(ask_user(&transfer, container)) : NULL;
+    end(&transfer, "files", "into", error);
+    return user;
+}
+
 static void upload(Transfer *transfer, const char *container, const char *root, const char *path)
 {
-    g_autofree char *inspect = jx_url_path("/containers/%s/json", container);
-    if (!call(transfer, &(JxRequest){.path = inspect}))
+    const char *user = ask_user(transfer, container);
+    if (!user)
         return;
     /* The engine can look up a user's name, but not a number that /etc/passwd lacks. */
-    const char *user = jx_json_string(transfer->reply, "Config.User");
-    bool named = user && user[strspn(user, G_CSET_DIGITS ":")];
-    g_auto(GStrv) ids = g_strsplit(user && *user && !named ? user : "0", ":", 2);
-    g_autofree char *owner = g_strconcat("--owner=+", ids[0], NULL);
-    g_autofree char *group = g_strconcat("--group=+", ids[1] ? ids[1] : "0", NULL);
+    bool named = user[strspn(user, G_CSET_DIGITS ":")];
+    g_auto(GStrv) ids = g_strsplit(*user && !named ? user : "0", ":", 2);
+    g_autofree char *owner = g_strconcat("--owner=:", ids[0], NULL);
+    g_autofree char *group = g_strconcat("--group=:", ids[1] ? ids[1] : "0", NULL);
     g_autofree char *member = g_strconcat(".", path, NULL);
     if (!run_tar(transfer, (const char *[]){"tar", "-cf", transfer->archive, "--numeric-owner",
                                             owner, group, "-C", root, member, NULL}))

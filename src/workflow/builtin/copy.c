@@ -2,7 +2,6 @@
 
 #include "base/files.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
@@ -12,27 +11,6 @@
 #include <unistd.h>
 
 #define OPEN_SAFELY (O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC)
-
-static int compare_names(const void *left, const void *right)
-{
-    return strcmp(*(char *const *)left, *(char *const *)right);
-}
-
-GPtrArray *jx_list_folder(JxPlace folder)
-{
-    int fd = openat(folder.folder, folder.name, O_RDONLY | O_DIRECTORY | OPEN_SAFELY);
-    DIR *stream = fd < 0 ? NULL : fdopendir(fd);
-    if (!stream)
-        return NULL;
-    GPtrArray *names = g_ptr_array_new_with_free_func(g_free);
-    for (const struct dirent *entry; (entry = readdir(stream));) {
-        if (!g_str_equal(entry->d_name, ".") && !g_str_equal(entry->d_name, ".."))
-            g_ptr_array_add(names, g_strdup(entry->d_name));
-    }
-    closedir(stream);
-    g_ptr_array_sort(names, compare_names);
-    return names;
-}
 
 /* After a failed attempt to create `to`: whether a file or a link was in the way, and is gone. */
 static bool cleared(JxPlace to)

@@ -21,6 +21,3 @@ typedef struct {
 bool jx_copy_one(JxCopy *copy, JxPlace from, JxPlace to, const char *path, GError **error);
 /* The same, with all that a folder holds, merged into what is there. */
 bool jx_copy_all(JxCopy *copy, JxPlace from, JxPlace to, const char *path, GError **error);
-
-/* The names in a folder, sorted. NULL, with errno set, if it cannot be read. */
-GPtrArray *jx_list_folder(JxPlace folder);

@@ -4,6 +4,7 @@
 #include "base/owner.h"
 #include "workflow/builtin/container_copy.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
@@ -155,6 +156,27 @@ int jx_disk_open(JxDisk *disk, const char *real, int flags)
     return openat(place.folder, place.name, flags | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
 }
 
+static int compare_names(const void *left, const void *right)
+{
+    return strcmp(*(char *const *)left, *(char *const *)right);
+}
+
+GPtrArray *jx_list_folder(JxPlace folder)
+{
+    int fd = openat(folder.folder, folder.name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    DIR *stream = fd < 0 ? NULL : fdopendir(fd);
+    if (!stream)
+        return NULL;
+    GPtrArray *names = g_ptr_array_new_with_free_func(g_free);
+    for (const struct dirent *entry; (entry = readdir(stream));) {
+        if (!g_str_equal(entry->d_name, ".") && !g_str_equal(entry->d_name, ".."))
+            g_ptr_array_add(names, g_strdup(entry->d_name));
+    }
+    closedir(stream);
+    g_ptr_array_sort(names, compare_names);
+    return names;
+}
+
 char *jx_disk_resolve(JxDisk *disk, const char *path, GError **error)
 {
     g_autofree char *real = g_strdup("/");
@@ -213,10 +235,43 @@ char *jx_disk_fetch(JxDisk *disk, const char *path, GError **error)
     }
 }
 
+/* Gives everyone the owner's rights to what is ours. The private folder above a job's mounts keeps
+ * this machine's other users out. */
+static void open_to_all(JxPlace place)
+{
+    struct stat status;
+    if (fstatat(place.folder, place.name, &status, AT_SYMLINK_NOFOLLOW) != 0)
+        return;
+    mode_t rights = (status.st_mode & S_IRWXU) >> 6;
+    if (status.st_uid == geteuid() && !S_ISLNK(status.st_mode))
+        fchmodat(place.folder, place.name, rights * 0111, AT_SYMLINK_NOFOLLOW);
+    g_autoptr(GPtrArray) names = S_ISDIR(status.st_mode) ? jx_list_folder(place) : NULL;
+    JX_AUTO_FD int folder =
+        names ? openat(place.folder, place.name, O_PATH | O_NOFOLLOW | O_CLOEXEC) : -1;
+    for (guint i = 0; folder >= 0 && i < names->len; i++)
+        open_to_all((JxPlace){folder, names->pdata[i]});
+}
+
+static bool has_our_rights(const char *user)
+{
+    g_autofree char *name = g_strndup(user, strcspn(user, ":"));
+    g_autofree char *ours = g_strdup_printf("%u", geteuid());
+    return g_strv_contains((const char *[]){"", "0", "root", ours, NULL}, name);
+}
+
 bool jx_disk_deliver(JxDisk *disk, const char *real, GError **error)
 {
     struct stat status;
-    if (!is_container_only(disk, real) || !jx_disk_stat(disk, real, &status))
+    if (!disk->view.container || !jx_disk_stat(disk, real, &status))
         return true;
-    return jx_container_copy_in(disk->view.container, disk->stage, real, error);
+    if (is_container_only(disk, real))
+        return jx_container_copy_in(disk->view.container, disk->stage, real, error);
+    /* The other mounts, such as the tool cache, lie where any user of this machine could look. */
+    const JxViewMount *work = mount_of(&disk->view, disk->view.workspace);
+    if (!work || !jx_path_within(mount_of(&disk->view, real)->outside, work->outside))
+        return true;
+    g_autofree char *user = jx_container_user(disk->view.container, error);
+    if (user && !has_our_rights(user))
+        open_to_all(jx_disk_place(disk, real, false));
+    return user != NULL;
 }

@@ -21,7 +21,8 @@ char *jx_view_absolute(const JxView *view, const char *path);
 char *jx_disk_resolve(JxDisk *disk, const char *path, GError **error);
 /* The same for a path that is to be read: what only the container has is copied out first. */
 char *jx_disk_fetch(JxDisk *disk, const char *path, GError **error);
-/* Once all is written below `real`: if only the container has that place, copies it in. */
+/* Once all is written at and below `real`: lets a container's user have it, and copies it in if
+ * only the container has that place. */
 bool jx_disk_deliver(JxDisk *disk, const char *real, GError **error);
 
 /* A name in an open folder. */
@@ -33,6 +34,8 @@ typedef struct {
 /* Where a real path is; with `make`, missing folders above it are made. It lasts until the next
  * call. After a failure `folder` is -1 and errno is set, so that any *at() call fails too. */
 JxPlace jx_disk_place(JxDisk *disk, const char *real, bool make);
+/* The names in a folder, sorted. NULL, with errno set, if it cannot be read. */
+GPtrArray *jx_list_folder(JxPlace folder);
 /* lstat() and open() of a real path; they set errno. */
 bool jx_disk_stat(JxDisk *disk, const char *real, struct stat *status);
 int jx_disk_open(JxDisk *disk, const char *real, int flags);

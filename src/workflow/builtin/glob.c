@@ -1,7 +1,6 @@
 #include "workflow/builtin/glob.h"
 
 #include "base/files.h"
-#include "workflow/builtin/copy.h"
 
 #include <errno.h>
 #include <fnmatch.h>

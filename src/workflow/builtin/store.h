@@ -3,6 +3,9 @@
 
 #include "base/json.h"
 
+/* A folder of this user's that outlasts the run: $XDG_CACHE_HOME/jobexec/NAME, made if need be. */
+char *jx_lasting_folder(const char *name, GError **error);
+
 /* A private folder that is removed when it is freed, unless it was published. */
 typedef struct {
     char *path; /* without links */

@@ -126,7 +126,8 @@ start_api_server() {
 
 start_node() {
   local common=(--kubeconfig="$dir/inner.kubeconfig" --leader-elect=false --secure-port=0)
-  sandbox_daemon "$dir" controllers kube-controller-manager "${common[@]}" --root-ca-file="$dir/server.crt"
+  sandbox_daemon "$dir" controllers kube-controller-manager "${common[@]}" \
+    --root-ca-file="$dir/server.crt" --pvclaimbinder-sync-period=1s
   sandbox_daemon "$dir" scheduler kube-scheduler "${common[@]}"
   cat >"$dir/kubelet.yml" <<YAML
 apiVersion: kubelet.config.k8s.io/v1beta1
@@ -162,6 +163,7 @@ node_takes_pods() {
   local node
   node=$(api "api/v1/nodes/$NODE") && [[ $node == *KubeletReady* && $node != *'"taints"'* ]] &&
     [[ $(tr -d ' \n' <<<"$node") == *'"allocatable":{'*'"habana.ai/gaudi":"8"'* ]] &&
+    [[ $(api api/v1/namespaces/default/persistentvolumeclaims/workspace) == *'"Bound"'* ]] &&
     api api/v1/namespaces/default/serviceaccounts/default
 }
 

@@ -26,16 +26,17 @@ struct JxKubeAttempt {
     json_t *manifest;
     json_t *job; /* as the cluster has it, once it does */
     char *pod;   /* its name, once there is one */
-    JxKubeCall *call, *secret_call, *kill_call;
+    JxKubeCall *call, *secret_call;
     JxDeadline *deadline;
     JxPending *pending;
     JxPodLog *log;
     JxSource *next, *limit, *lost_node;
 
     bool running, paused, pod_is_gone;
-    bool pod_ended;  /* by itself, and holds nothing any more */
-    int stop_signal; /* 0 until it is asked to stop */
-    bool kill_sent, delete_sent, deleted;
+    bool pod_ended;    /* by itself, and holds nothing any more */
+    gint64 stopped_at; /* 0 until it is asked to stop */
+    bool impatient;    /* the kill came long before the grace period is over */
+    bool delete_sent, deleted;
     bool decided;
     JxAttemptEnd end; /* owns its reason */
 };
@@ -82,7 +83,6 @@ static void finish(JxKubeAttempt *attempt)
 {
     jx_kube_call_clear(&attempt->call);
     jx_kube_call_clear(&attempt->secret_call);
-    jx_kube_call_clear(&attempt->kill_call);
     jx_deadline_free(attempt->deadline);
     jx_pending_free(attempt->pending);
     jx_pod_log_free(attempt->log);
@@ -118,6 +118,9 @@ static void on_limit(void *data)
     else if (attempt->log && attempt->pod_ended)
         notify(attempt, "the job's output may be incomplete",
                "the cluster was too slow to send it");
+    else if (attempt->deleted && attempt->pod && !attempt->pod_is_gone)
+        notify(attempt, "its node is still stopping the pod, and kills it after --stop-timeout",
+               attempt->pod);
     finish(attempt);
 }
 
@@ -151,35 +154,22 @@ static void delete_job(JxKubeAttempt *attempt, const char *name, JxReplied done)
     call(attempt, &attempt->call, &(JxRequest){.method = "DELETE", .path = path}, done);
 }
 
-static void ignore_reply(const JxReply *reply, void *data)
-{
-}
-
-/* Not 0 seconds: that would free its cards for the next pod while it still runs. If this is denied,
- * the node kills it when its grace period is over. */
-static void kill_pod(JxKubeAttempt *attempt)
-{
-    attempt->kill_sent = true;
-    g_autofree char *path = jx_url_path("/api/v1/namespaces/%s/pods/%s?gracePeriodSeconds=1",
-                                        attempt->site->namespace, attempt->pod);
-    call(attempt, &attempt->kill_call, &(JxRequest){.method = "DELETE", .path = path},
-         ignore_reply);
-}
-
 static void advance(void *data)
 {
     JxKubeAttempt *attempt = data;
     if (attempt->decided || attempt->running)
         jx_pending_free(g_steal_pointer(&attempt->pending));
-    bool cut_short = !attempt->pod_ended && (attempt->stop_signal || attempt->decided);
+    bool cut_short = !attempt->pod_ended && (attempt->stopped_at || attempt->decided);
     bool over = attempt->decided && !attempt->log;
     if (attempt->job && !attempt->delete_sent && (cut_short || (over && attempt->spec->remove))) {
         attempt->delete_sent = true;
         delete_job(attempt, job_name(attempt), on_deleted);
     }
     bool pod_is_there = attempt->pod && !attempt->pod_is_gone;
-    if (cut_short && pod_is_there && attempt->stop_signal == SIGKILL && !attempt->kill_sent)
-        kill_pod(attempt);
+    if (attempt->impatient && attempt->deleted && pod_is_there) {
+        on_limit(attempt);
+        return;
+    }
     if (!over || attempt->call)
         return;
     /* Whoever stops a job expects its cards to be free afterwards. */
@@ -428,15 +418,21 @@ JxKubeAttempt *jx_kube_attempt_start(JxSite *site, const JxSpec *spec, bool resu
     return attempt;
 }
 
-/* Kubernetes has one way to signal a pod: deletion, which sends the image's stop signal. */
+/* Kubernetes has one way to signal a pod: deletion, which sends the image's stop signal and later
+ * SIGKILL. A node does not shorten a grace period that has begun. */
 void jx_kube_attempt_stop(void *handle, int signal)
 {
     JxKubeAttempt *attempt = handle;
-    attempt->stop_signal = signal ? signal : SIGTERM;
+    if (!attempt->stopped_at)
+        attempt->stopped_at = jx_now();
     if (signal == SIGKILL || !attempt->running)
         hurry(attempt);
-    if (!attempt->running)
-        decide(&(JxAttemptEnd){.exit_code = JX_EXIT_SIGNAL + attempt->stop_signal}, attempt);
+    if (!attempt->running) {
+        decide(&(JxAttemptEnd){.exit_code = JX_EXIT_SIGNAL + (signal ? signal : SIGTERM)}, attempt);
+    } else if (signal == SIGKILL) {
+        gint64 grace_ends = attempt->stopped_at + (jx_manifest_grace(attempt->spec) * 1000);
+        attempt->impatient = grace_ends - jx_now() > CLEAN_UP_MS;
+    }
     schedule(attempt);
 }
 

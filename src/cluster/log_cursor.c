@@ -17,23 +17,17 @@ typedef enum {
     IN_COMPLAINT,
 } Place;
 
-/* A line is known by its time, and by its number in the run of lines with that time. */
-typedef struct {
-    gint64 time;
-    size_t number;
-} LineId;
-
+/* The anchor is the first line that bore the latest time so far. */
 struct JxLogCursor {
-    LineId last;      /* the last line that was given, wholly or in part; number 0 if none */
-    size_t last_size; /* how much of it */
-    gint64 latest;    /* of all lines that were given */
+    gint64 anchor;   /* its time; -1 before the first line */
+    gint64 earliest; /* of the lines from there on */
+    size_t given;    /* bytes of output from there on */
     bool lost_place;
 
     /* Of this stream: */
     Place place;
-    LineId current;
-    size_t skip; /* of the current line */
-    bool behind;
+    bool seeking; /* the anchor has not come yet */
+    size_t skip;  /* bytes after it that have been given before */
     GString *stamp, *complaint;
 
     /* Parsing a date is slow, and most lines share their second with the one before. */
@@ -44,7 +38,8 @@ struct JxLogCursor {
 JxLogCursor *jx_log_cursor_new(void)
 {
     JxLogCursor *cursor = g_new(JxLogCursor, 1);
-    *cursor = (JxLogCursor){.stamp = g_string_new(NULL),
+    *cursor = (JxLogCursor){.anchor = -1,
+                            .stamp = g_string_new(NULL),
                             .complaint = g_string_new(NULL),
                             .second_text = g_string_new(NULL)};
     return cursor;
@@ -61,14 +56,15 @@ void jx_log_cursor_free(JxLogCursor *cursor)
 char *jx_log_cursor_restart(JxLogCursor *cursor)
 {
     cursor->place = IN_STAMP;
-    cursor->current = (LineId){0};
-    cursor->behind = cursor->last.number > 0;
+    cursor->seeking = cursor->anchor >= 0;
+    cursor->skip = cursor->given;
     g_string_truncate(cursor->stamp, 0);
     g_string_truncate(cursor->complaint, 0);
-    if (!cursor->behind)
+    if (!cursor->seeking)
         return NULL;
     /* A second to spare, for a later line of the other stream with an earlier time. */
-    g_autoptr(GDateTime) since = g_date_time_new_from_unix_utc(cursor->last.time / NANOSECONDS - 1);
+    g_autoptr(GDateTime) since =
+        g_date_time_new_from_unix_utc((cursor->earliest / NANOSECONDS) - 1);
     return g_date_time_format_iso8601(since);
 }
 
@@ -100,20 +96,15 @@ static bool parse_stamp(JxLogCursor *cursor, gint64 *time)
 
 static Place begin_line(JxLogCursor *cursor, gint64 time)
 {
-    LineId *line = &cursor->current;
-    *line = (LineId){time, line->time == time ? line->number + 1 : 1};
-    if (cursor->behind && line->time == cursor->last.time && line->number == cursor->last.number) {
-        cursor->behind = false;
-        cursor->skip = cursor->last_size;
-        return IN_LINE;
-    }
-    if (cursor->behind && time <= cursor->latest)
+    if (cursor->seeking && time < cursor->anchor)
         return IN_REPEAT;
-    cursor->lost_place |= cursor->behind;
-    cursor->behind = false;
-    cursor->last = *line;
-    cursor->last_size = cursor->skip = 0;
-    cursor->latest = MAX(cursor->latest, time);
+    if (time > cursor->anchor) {
+        cursor->lost_place |= jx_log_cursor_is_behind(cursor);
+        cursor->anchor = cursor->earliest = time;
+        cursor->given = cursor->skip = 0;
+    }
+    cursor->earliest = MIN(cursor->earliest, time);
+    cursor->seeking = false;
     return IN_LINE;
 }
 
@@ -147,7 +138,7 @@ static size_t read_line(JxLogCursor *cursor, const char *bytes, size_t length, G
     if (cursor->place == IN_LINE) {
         size_t skipped = MIN(count, cursor->skip);
         cursor->skip -= skipped;
-        cursor->last_size += count - skipped;
+        cursor->given += count - skipped;
         g_string_append_len(output, bytes + skipped, (gssize)(count - skipped));
     } else if (cursor->place == IN_COMPLAINT) {
         size_t room = LONGEST_COMPLAINT - cursor->complaint->len;
@@ -171,7 +162,7 @@ void jx_log_cursor_feed(JxLogCursor *cursor, const char *bytes, size_t length, G
 
 bool jx_log_cursor_is_behind(const JxLogCursor *cursor)
 {
-    return cursor->behind;
+    return cursor->seeking || cursor->skip;
 }
 
 bool jx_log_cursor_lost_place(const JxLogCursor *cursor)

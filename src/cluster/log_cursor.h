@@ -3,7 +3,7 @@
  *
  * A log can be reopened only at a whole second, so each new stream repeats some of the old. Times
  * alone cannot say where the repeat ends: lines may share one, and stdout and stderr are not in
- * order. The cursor looks for the very line that it was in, and goes on inside it. */
+ * order. The cursor looks for a line that it can be sure of, and counts bytes from there. */
 #pragma once
 
 #include <glib.h>

@@ -390,6 +390,12 @@ static gint64 seconds(gint64 milliseconds)
     return (milliseconds + 999) / 1000;
 }
 
+/* Never 0, which would free the pod's cards for the next one while it still runs. */
+gint64 jx_manifest_grace(const JxSpec *spec)
+{
+    return spec->stop_timeout_ms < 0 ? DAY : MAX(seconds(spec->stop_timeout_ms), 1);
+}
+
 static json_t *make_pod(const JxSpec *spec, const char *secret, GError **error)
 {
     static const char *const policies[] = {
@@ -398,9 +404,8 @@ static json_t *make_pod(const JxSpec *spec, const char *secret, GError **error)
                                   "imagePullPolicy", policies[spec->pull]);
     json_auto_t *pod =
         json_pack("{ss sI sb sb s[o]}", "restartPolicy", "Never", "terminationGracePeriodSeconds",
-                  (json_int_t)seconds(CLAMP(spec->stop_timeout_ms, 0, DAY * 1000L)),
-                  "automountServiceAccountToken", false, "enableServiceLinks", false, "containers",
-                  container);
+                  (json_int_t)jx_manifest_grace(spec), "automountServiceAccountToken", false,
+                  "enableServiceLinks", false, "containers", container);
     json_auto_t *request = json_deep_copy(spec->request);
     Draft draft = {spec, request,   jx_json_ensure_object(request, "HostConfig"),
                    pod,  container, secret};
@@ -450,8 +455,7 @@ gint64 jx_manifest_deadline(const JxSpec *spec)
 {
     if (!spec->timeout_ms)
         return DAY;
-    return START_ALLOWANCE + seconds(spec->timeout_ms) +
-           seconds(CLAMP(spec->stop_timeout_ms, 0, DAY * 1000L));
+    return START_ALLOWANCE + seconds(spec->timeout_ms) + jx_manifest_grace(spec);
 }
 
 json_t *jx_manifest_job(const JxSpec *spec, const char *session, const char *attempt,

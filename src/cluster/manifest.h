@@ -17,6 +17,8 @@ json_t *jx_manifest_job(const JxSpec *spec, const char *session, const char *att
                         GError **error);
 /* Owned by `job`, as the cluster has it. NULL when the job has no secrets. */
 json_t *jx_manifest_secret(const JxSpec *spec, const json_t *job);
+/* The seconds between the stop signal and SIGKILL. */
+gint64 jx_manifest_grace(const JxSpec *spec);
 /* How many seconds from now the cluster should end the job, if nothing more is heard from us. */
 gint64 jx_manifest_deadline(const JxSpec *spec);
 /* The value of one of an object's labels, or NULL. */

@@ -286,8 +286,7 @@ static void write_row(GString *out, const JxListing *listing, const json_t *cont
     }
 }
 
-/* Replaces tabs with the spaces that line up the columns. */
-static GString *align(const char *text)
+GString *jx_listing_align(const char *text)
 {
     g_autoptr(GArray) widths = g_array_new(FALSE, TRUE, sizeof(glong));
     GString *out = g_string_new(NULL);
@@ -317,5 +316,5 @@ GString *jx_listing_render(const JxListing *listing, const json_t *containers)
         write_row(out, listing, NULL);
     for (size_t i = 0; i < json_array_size(containers); i++)
         write_row(out, listing, json_array_get(containers, i));
-    return listing->table ? align(out->str) : g_steal_pointer(&out);
+    return listing->table ? jx_listing_align(out->str) : g_steal_pointer(&out);
 }

@@ -62,7 +62,9 @@ class Handler(BaseHTTPRequestHandler):
         url = urlsplit(self.path)
         version, path = re.fullmatch(r"(?:/v(1\.\d+))?(.*)", url.path).groups()
         body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
-        request = Request(self.command, version, path, dict(parse_qsl(url.query)), self.headers, body)
+        request = Request(
+            self.command, version, path, dict(parse_qsl(url.query)), self.headers, body
+        )
         self.server.requests.append(request)
         if path == "/_ping":
             self.reply(200, "OK", **self.server.ping_headers)

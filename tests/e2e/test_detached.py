@@ -31,7 +31,11 @@ def test_exec_passes_settings_streams_and_the_exit_code(jobexec, engine, box, wo
     script = 'echo "$A $B $C $(id -u) $PWD"; cat >&2; exit 7'
     options = ["-i", "-eA=flag", "--env-file=vars", "-e", "C", "-u", "1000", "-w", "/tmp"]
     result = jobexec("exec", *options, box, "sh", "-c", script, input=b"in\0put", env={"C": "own"})
-    assert (result.returncode, result.out, result.stderr) == (7, "flag file own 1000 /tmp\n", b"in\0put")
+    assert (result.returncode, result.out, result.stderr) == (
+        7,
+        "flag file own 1000 /tmp\n",
+        b"in\0put",
+    )
     assert jobexec("exec", box, "nonesuch").returncode in (126, 127)
 
     jobexec.ok("exec", "-d", box, "touch", "/tmp/done")
@@ -45,7 +49,9 @@ def test_exec_passes_settings_streams_and_the_exit_code(jobexec, engine, box, wo
 
 @pytest.mark.parametrize("transport", ["unix", "tcp", "tls"])
 def test_input_comes_back_whole_through_a_slow_reader(jobexec, engine, box, tmp_path, transport):
-    variables = {"unix": {}, "tcp": {"DOCKER_HOST": engine.tcp_host}, "tls": engine.tls_env}[transport]
+    variables = {"unix": {}, "tcp": {"DOCKER_HOST": engine.tcp_host}, "tls": engine.tls_env}[
+        transport
+    ]
     data = random.Random(1).randbytes(24 << 20)
     (tmp_path / "input").write_bytes(data)
     with open(tmp_path / "input", "rb") as source:
@@ -104,7 +110,9 @@ def test_an_unknown_status_is_never_success(jobexec, scripted, output, status, w
 
 @pytest.mark.core
 def test_logs(jobexec, engine, name):
-    script = "echo one; echo two >&2; until [ -e /tmp/go ]; do sleep 0.05; done; echo three; sleep 1"
+    script = (
+        "echo one; echo two >&2; until [ -e /tmp/go ]; do sleep 0.05; done; echo three; sleep 1"
+    )
     start(engine, name, script)
     follower = jobexec.start("logs", "-f", name)
     follower.expect("one")
@@ -145,7 +153,10 @@ def test_ps_prints_what_docker_prints(jobexec, docker, engine, name):
         assert jobexec.ok(*line).out == docker.ok(*line).out != ""
     table = jobexec.ok("ps", "-f", f"name={name}").out.splitlines()
     assert table[0].split() == "CONTAINER ID IMAGE COMMAND CREATED STATUS PORTS NAMES".split()
-    assert json.loads(jobexec.ok("ps", "-f", f"name={name}", "--format=json").out)["State"] == "running"
+    assert (
+        json.loads(jobexec.ok("ps", "-f", f"name={name}", "--format=json").out)["State"]
+        == "running"
+    )
     for wrong, named in (("--format={{upper .Names}}", "upper"), ("--size", "--size")):
         result = jobexec("ps", wrong)
         assert result.returncode == 125 and named in result.err
@@ -155,7 +166,10 @@ def test_ps_prints_what_docker_prints(jobexec, docker, engine, name):
 def test_rm(jobexec, engine, name):
     first = start(engine, f"{name}-1", Volumes={"/data": {}})
     second = start(engine, f"{name}-2")
-    assert sorted(jobexec.ok("ps", "-f", f"name={name}", "--format={{.Names}}").out.split()) == [first, second]
+    assert sorted(jobexec.ok("ps", "-f", f"name={name}", "--format={{.Names}}").out.split()) == [
+        first,
+        second,
+    ]
     volume = engine.inspect(first)["Mounts"][0]["Name"]
     refused = jobexec("rm", first, f"{name}-absent", f"{second}?force=1")
     assert (refused.returncode, refused.out, len(refused.err.splitlines())) == (1, "", 3)

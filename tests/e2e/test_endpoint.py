@@ -11,7 +11,10 @@ from support import BUSYBOX, USER, write_files
 
 
 def add_context(env, name, host, certificates=None):
-    folder, digest = Path(env["DOCKER_CONFIG"], "contexts"), hashlib.sha256(name.encode()).hexdigest()
+    folder, digest = (
+        Path(env["DOCKER_CONFIG"], "contexts"),
+        hashlib.sha256(name.encode()).hexdigest(),
+    )
     meta = {"Name": name, "Endpoints": {"docker": {"Host": host}}}
     write_files(folder, {f"meta/{digest}/meta.json": json.dumps(meta)})
     if certificates:
@@ -70,7 +73,9 @@ def test_the_api_version_is_negotiated(jobexec, scripted, offered, used):
     assert {request.version for request in scripted.requests[1:]} == {used}
 
 
-@pytest.mark.parametrize("headers, words", [({"Api-Version": "1.24"}, "too old"), ({}, "not answer")])
+@pytest.mark.parametrize(
+    "headers, words", [({"Api-Version": "1.24"}, "too old"), ({}, "not answer")]
+)
 def test_what_is_no_usable_engine(jobexec, scripted, headers, words):
     scripted.ping_headers = headers
     result = jobexec("ps")
@@ -78,7 +83,10 @@ def test_what_is_no_usable_engine(jobexec, scripted, headers, words):
 
 
 def test_proxies_of_config_json_reach_the_job(jobexec, engine, env):
-    proxies = {"default": {"httpProxy": "no"}, engine.host: {"httpProxy": "http://p:1", "noProxy": "x"}}
+    proxies = {
+        "default": {"httpProxy": "no"},
+        engine.host: {"httpProxy": "http://p:1", "noProxy": "x"},
+    }
     Path(env["DOCKER_CONFIG"], "config.json").write_text(json.dumps({"proxies": proxies}))
     result = jobexec.ok("run", "--net=none", "-e", "no_proxy=mine", BUSYBOX, "env")
     assert sorted(line for line in result.out.split() if "proxy" in line.lower()) == [

@@ -15,7 +15,9 @@ DONE = {"status": "Status: Downloaded newer image"}
 
 
 def auths(server, password=PASSWORD):
-    return {"auths": {server: {"auth": base64.b64encode(f"{USERNAME}:{password}".encode()).decode()}}}
+    return {
+        "auths": {server: {"auth": base64.b64encode(f"{USERNAME}:{password}".encode()).decode()}}
+    }
 
 
 def configure(env, config):
@@ -118,7 +120,9 @@ def test_what_may_pass_is_retried_and_what_cannot_is_not(jobexec, scripted):
     faults = {**passing, **final}
 
     def tries(fault):
-        return sum(r.query["fromImage"].endswith(f"/{fault}") for r in scripted.seen("/images/create"))
+        return sum(
+            r.query["fromImage"].endswith(f"/{fault}") for r in scripted.seen("/images/create")
+        )
 
     def pull(handler, request):
         fault = request.query["fromImage"].split("/")[-1]

@@ -1,0 +1,138 @@
+"""What --cluster makes of the options, and of a kubeconfig. None of this needs a cluster."""
+
+import json
+
+import pytest
+from one_node import kubeconfig
+
+
+def pod_of(jobexec, *options):
+    job = jobexec.ok("run", "--cluster", "--dry-run", *options).json()
+    return job["spec"]["template"]["spec"]
+
+
+def test_options_become_a_job(jobexec):
+    result = jobexec.ok(
+        *"""run --cluster=anywhere --dry-run --image trainer:1 --namespace ci --accel habana:4
+        --workspace-claim data:runs/7 -w src --net host --ipc host --cap-add sys_nice -u 1000:44
+        --group-add 5 --memory 1.5g --cpus 2.5 --shm-size 16g --timeout 1h --stop-timeout 30
+        -e PRICE=$5$(X) --secret TOKEN=hunter22 --node-selector pool=a --runtime-class habana
+        --toleration gaudi --toleration spot=yes:NoExecute --pull-secret vault --label team=ml
+        --entrypoint run$ -- $$ $(HOME)""".split()
+    )
+    assert "hunter22" not in result.out
+    job = result.json()
+    assert (job["apiVersion"], job["kind"], job["metadata"]["namespace"]) == (
+        "batch/v1",
+        "Job",
+        "ci",
+    )
+    assert (job["spec"]["backoffLimit"], job["spec"]["activeDeadlineSeconds"]) == (0, 3930)
+    assert job["spec"]["ttlSecondsAfterFinished"] == 3600
+    assert job["spec"]["template"]["metadata"]["labels"]["team"] == "ml"
+    pod = job["spec"]["template"]["spec"]
+    (container,) = pod.pop("containers")
+    assert pod == {
+        "restartPolicy": "Never",
+        "terminationGracePeriodSeconds": 30,
+        "automountServiceAccountToken": False,
+        "enableServiceLinks": False,
+        "hostNetwork": True,
+        "hostIPC": True,
+        "shareProcessNamespace": True,
+        "securityContext": {"supplementalGroups": [5]},
+        "nodeSelector": {"pool": "a"},
+        "runtimeClassName": "habana",
+        "imagePullSecrets": [{"name": "vault"}],
+        "tolerations": [
+            {"key": "gaudi", "operator": "Exists"},
+            {"key": "spot", "operator": "Equal", "value": "yes", "effect": "NoExecute"},
+        ],
+        "volumes": [
+            {"name": "workspace", "persistentVolumeClaim": {"claimName": "data"}},
+            {"name": "shm", "emptyDir": {"medium": "Memory", "sizeLimit": "16Gi"}},
+        ],
+    }
+    variables = {variable.pop("name"): variable for variable in container.pop("env")}
+    assert variables["PRICE"] == {"value": "$$5$$(X)"}
+    assert variables["TOKEN"]["valueFrom"]["secretKeyRef"]["key"] == "TOKEN"
+    assert "HABANA_VISIBLE_DEVICES" not in variables
+    assert container == {
+        "name": "job",
+        "image": "trainer:1",
+        "imagePullPolicy": "IfNotPresent",
+        "command": ["run$$"],
+        "args": ["$$$$", "$$(HOME)"],
+        "workingDir": "/workspace/src",
+        "resources": {"limits": {"habana.ai/gaudi": "4", "memory": "1536Mi", "cpu": "2500m"}},
+        "securityContext": {
+            "runAsUser": 1000,
+            "runAsGroup": 44,
+            "capabilities": {"add": ["SYS_NICE"]},
+            "seccompProfile": {"type": "RuntimeDefault"},
+        },
+        "volumeMounts": [
+            {"name": "workspace", "mountPath": "/workspace", "subPath": "runs/7"},
+            {"name": "shm", "mountPath": "/dev/shm"},
+        ],
+    }
+
+
+def test_each_vendor_has_its_resource(jobexec):
+    resources = {
+        "nvidia": "nvidia.com/gpu",
+        "rocm": "amd.com/gpu",
+        "neuron": "aws.amazon.com/neuron",
+    }
+    for vendor, resource in resources.items():
+        pod = pod_of(jobexec, "--no-workspace", f"--accel={vendor}:2", "img")
+        assert pod["containers"][0]["resources"] == {"limits": {resource: "2"}}
+
+
+def test_an_empty_entrypoint_makes_the_command_the_program(jobexec):
+    (container,) = pod_of(jobexec, "--no-workspace", "--entrypoint=", "img", "a", "b")["containers"]
+    assert (container["command"], container.get("args")) == (["a", "b"], None)
+
+
+def test_what_has_no_meaning_is_refused_by_name(jobexec):
+    for option in """--volume=/a:/b --gpus=all --device=/dev/null --runtime=habana --publish=80
+        --detach --tty --ulimit=memlock=-1 --pids-limit=5 --seccomp-allow=keyctl --network=none
+        --ipc=container:x --user=alice --group-add=video --accel=habana --name=Not_DNS
+        --security-opt=apparmor=x --tmpfs=/t:noexec --toleration=a:Sometimes --node-selector=a
+        --add-host=a:host-gateway --cpuset-cpus=0 --stop-signal=INT""".split():
+        result = jobexec("run", "--cluster", "--dry-run", "--no-workspace", option, "img")
+        assert result.returncode == 125 and option.split("=")[0] in result.err, option
+    for form in (["img"], ["--image", "img"]):
+        result = jobexec("run", "--cluster", *form)
+        assert result.returncode == 125
+        assert "--workspace-claim" in result.err and "--no-workspace" in result.err
+    assert "SUBPATH" in jobexec("run", "--cluster", "--workspace-claim=a:b/../..", "img").err
+
+
+@pytest.mark.parametrize(
+    "user, words",
+    [
+        ({"auth-provider": {"name": "gcp"}}, "config:1:"),
+        ({"as": "admin", "token": "t"}, "'as' is not supported"),
+        ({"client-certificate": "absent.pem"}, "absent.pem"),
+        ({"client-key-data": "bm90IFBFTQ=="}, "not PEM"),
+        ({"exec": {"apiVersion": "v1", "command": "nonesuch", "installHint": "get it"}}, "get it"),
+        ({"exec": {"apiVersion": "v1", "command": "false"}}, "false failed with exit code 1"),
+        ({"token": "t"}, "cannot reach the cluster at https://127.0.0.1:1"),
+    ],
+)
+def test_a_kubeconfig_that_cannot_serve(jobexec, workspace, user, words):
+    (workspace / "config").write_text(
+        json.dumps(kubeconfig({"server": "https://127.0.0.1:1"}, user))
+    )
+    result = jobexec("run", "--cluster", "--no-workspace", "img", env={"KUBECONFIG": "config"})
+    assert result.returncode == 125 and words in result.err
+
+
+def test_a_missing_kubeconfig_or_context(jobexec, workspace):
+    assert (
+        ".kube/config; set KUBECONFIG" in jobexec("run", "--cluster", "--no-workspace", "img").err
+    )
+    (workspace / "config").write_text(json.dumps(kubeconfig({})))
+    result = jobexec("run", "--cluster=prod", "--no-workspace", "img", env={"KUBECONFIG": "config"})
+    assert "no context 'prod'; it has test" in result.err

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 def amount(value: float, unit: str) -> str:
     if unit == "s" and abs(value) < 1:
         value, unit = value * 1000, "ms"
-    return f"{value:,.0f} {unit}" if value >= 100 else f"{value:.3g} {unit}"
+    number = f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
+    return f"{number}x" if unit == "x" else f"{number} {unit}"
 
 
 def verdict(met: bool) -> str:

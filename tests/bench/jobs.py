@@ -94,7 +94,7 @@ def output(bench: Bench) -> Iterator[Figure]:
     with open(bench.workspace / "log", "w") as log:
         for number in range(megabytes * 12500):
             digest = hashlib.md5(str(number).encode()).hexdigest()
-            log.write(f"step {number:08} loss=0.{number % 9973:04} lr=3e-4 saved as ck/{digest}\n")
+            log.write(f"step {number:08} loss=0.{number % 9973:04} lr=3e-4 saved as out/{digest}\n")
     require((bench.workspace / "log").stat().st_size == megabytes * 10**6, "lines are not 80 bytes")
     whole = says(f"{megabytes * 10**6}\n")
     job = [*gaudi_flags(bench), BUSYBOX, "cat", "log"]

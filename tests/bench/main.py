@@ -13,6 +13,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import batches
+import cluster
 import growth
 import jobs
 import leases
@@ -24,7 +25,8 @@ from support import Engine
 Case = Callable[[Bench], Iterator[Figure]]
 CASES: dict[str, Case] = {
     case.__name__.replace("_", "-"): case
-    for case in (*jobs.CASES, *leases.CASES, *batches.CASES, *workflows.CASES, *growth.CASES)
+    for area in (jobs, leases, batches, workflows, cluster, growth)
+    for case in area.CASES
 }
 CASE_SECONDS = 600
 

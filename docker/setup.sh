@@ -16,6 +16,14 @@ say() {
   echo "${0##*/}: $*" >&2
 }
 
+# quietly COMMAND...: shows the end of its output, and only if it fails.
+quietly() {
+  local log
+  log=$("$@" 2>&1) && return
+  tail -n 60 <<<"$log" >&2
+  return 1
+}
+
 as_root() {
   if ((EUID == 0)); then
     "$@"
@@ -45,8 +53,8 @@ apt_install() (
     printf '#!/bin/sh\nexit 101\n' | as_root tee "$policy" >/dev/null
     as_root chmod 755 "$policy"
   fi
-  as_root env DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends --no-remove \
-    -o DPkg::Lock::Timeout=300 -o Dpkg::Use-Pty=0 "$@" </dev/null >/dev/null || exit
+  quietly as_root env DEBIAN_FRONTEND=noninteractive apt-get install -qy --no-install-recommends \
+    --no-remove -o DPkg::Lock::Timeout=300 -o Dpkg::Use-Pty=0 "$@" </dev/null || exit
   for unit in $(comm -13 <(echo "$before") <(enabled_units)); do
     [[ $unit =~ ^(docker|containerd|redis|podman|cni) ]] || continue
     as_root find /etc/systemd/system -type l -path "*.wants/$unit" -delete
@@ -64,20 +72,18 @@ install_missing() {
   # One source that does not answer is no reason to do without the others.
   as_root apt-get update -qq </dev/null || :
   apt_install "${missing[@]}" && return
-  say "could not install these without removing anything: ${missing[*]}"
+  say "could not install (nothing is removed to make room): ${missing[*]}"
   return 1
 }
 
 # build FOLDER [MESON OPTION...]: configures and compiles the checkout, or its $target.
 build() {
-  local folder=$1 log again=()
+  local folder=$1 again=()
   say "building in $folder"
   # Some lists of sources are found when configuring, so a build that exists is configured again.
   [[ ! -f $folder/build.ninja ]] || again=(--reconfigure)
-  log=$(meson setup "${again[@]}" "${@:2}" "$folder" "$root" 2>&1 &&
-    ninja -C "$folder" "${target:-all}" 2>&1) && return
-  grep -v '^\[[0-9]*/[0-9]*\]' <<<"$log" | tail -n 60 >&2
-  return 1
+  quietly meson setup "${again[@]}" "${@:2}" "$folder" "$root" &&
+    quietly ninja -C "$folder" "${target:-all}"
 }
 
 # What users run. A newer compiler's new warning must not keep them from it.

@@ -17,6 +17,7 @@ umask 022
 tools=${JOBEXEC_TEST_TOOLS:-/var/cache/jobexec-tests}
 
 from_conda_forge() {
+  command -v micromamba || { say "micromamba is not on PATH" && return 1; }
   micromamba create --yes --quiet --prefix "$folder" --override-channels -c conda-forge "$@"
 }
 

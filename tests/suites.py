@@ -32,11 +32,10 @@ class Suite:
 
     def start(self, folder: Path) -> None:
         engine = ["docker/engine.sh", "with", self.engine] if self.engine else []
-        report = f"--junitxml={folder / self.name}.xml"
+        report = [f"--junitxml={folder / self.name}.xml"] if self.engine else []
         with open(folder / f"{self.name}.log", "wb") as log:
             self.process = subprocess.Popen(
-                engine + self.command,
-                env={**os.environ, "PYTEST_ADDOPTS": report},
+                engine + self.command + report,
                 stdout=log,
                 stderr=log,
                 start_new_session=True,

@@ -14,6 +14,8 @@ tree=debian/jobexec
 rm -rf debian
 meson install --quiet --no-rebuild --destdir "$PWD/$tree" >&2
 find "$tree/usr/share/man" -type f -exec gzip -9n {} +
+# Debian's zsh looks in site-functions only below /usr/local.
+mv "$tree"/usr/share/zsh/{site-functions,vendor-completions}
 install -D -m 644 -t "$tree/usr/share/doc/jobexec" "$root/README.md"
 cp -r --no-preserve=mode "$root/docs" "$tree/usr/share/doc/jobexec/"
 

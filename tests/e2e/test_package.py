@@ -34,7 +34,7 @@ def release(installed):
 def check_installation(prefix, program, workspace):
     for pattern in (
         "share/man/man1/jobexec.1*",
-        "share/bash-completion/completions/jobexec",
+        "share/bash-completion/completions/jobexec*",
         "share/zsh/*/_jobexec",
         "include/**/jobexec.h",
         "lib*/**/libjobexec.so",

@@ -1,4 +1,5 @@
 # In a pull request, each of the usual ways to name its code gives the working tree.
+#: needs-github: true
 #: event: pull_request
 #: saw: [uncommitted uncommitted uncommitted]
 on: pull_request

@@ -3,7 +3,7 @@
 on: push
 jobs:
   use:
-    runs-on: self-hosted
+    runs-on: boxed
     steps:
       - uses: actions/checkout@v4
       - id: built

@@ -13,6 +13,7 @@ jobs:
       - run: echo "saw" bash ${{ steps.strict.outcome }}
       - shell: sh
         run: echo "saw" sh
-      - shell: sed s/_/\x20/ {0}
+      - name: Template
+        shell: cat -s {0}
         run: |
-          saw_template
+          saw template

@@ -158,26 +158,6 @@ static void on_notice(const char *text, void *data)
     attempt->observer->notice(text, attempt->data);
 }
 
-static void on_phase(JxPhase phase, void *data)
-{
-    const Attempt *attempt = data;
-    attempt->observer->phase(phase, attempt->data);
-}
-
-static void on_devices(const char *const *names, void *data)
-{
-    const Attempt *attempt = data;
-    attempt->observer->devices(names, attempt->data);
-}
-
-static void on_pull(const struct JxPullProgress *progress, void *data)
-{
-    const Attempt *attempt = data;
-    attempt->observer->pull(progress, attempt->data);
-}
-
-static const JxObserver relay = {on_output, on_notice, on_phase, on_devices, on_pull};
-
 static void on_plain_ended(const JxAttemptEnd *end, void *data)
 {
     Attempt *attempt = data;
@@ -208,7 +188,8 @@ static void on_prepared(JxPrepared *prepared, const GError *error, void *data)
     bool has_secrets = spec->secrets->len > 0;
     /* Secrets need the supervisor, which an engine that emulates the image can still run. */
     if (asks_for_plain(spec) || (!jx_image_is_native(prepared->image) && !has_secrets)) {
-        attempt->plain = jx_plain_start(prepared, &relay, on_plain_ended, attempt);
+        attempt->plain =
+            jx_plain_start(prepared, attempt->observer, attempt->data, on_plain_ended, attempt);
         return;
     }
     /* A command may hold a secret's value too. */
@@ -224,9 +205,11 @@ void *jx_attempt_start(JxBackend *backend, const JxSpec *spec, const JxObserver 
     Attempt *attempt = g_new(Attempt, 1);
     *attempt = (Attempt){(JxDocker *)backend, spec, observer, ended, data};
     if (jx_pool_suits(spec) && !asks_for_plain(spec))
-        attempt->tenancy = jx_pool_enter(attempt->docker->pool, spec, &relay, on_room, attempt);
+        attempt->tenancy =
+            jx_pool_enter(attempt->docker->pool, spec, observer, data, on_room, attempt);
     else
-        attempt->preparation = jx_prepare(attempt->docker, spec, &relay, on_prepared, attempt);
+        attempt->preparation =
+            jx_prepare(attempt->docker, spec, observer, data, on_prepared, attempt);
     return attempt;
 }
 

@@ -86,34 +86,28 @@ void jx_custody_give_back(JxDocker *docker, const JxPrepared *prepared, JxGivenB
 {
     Errand *errand = g_new(Errand, 1);
     *errand = (Errand){errand_spec(prepared), prepared->ownership, .done = done, .data = data};
-    jx_prepare(docker, errand->spec, NULL, on_prepared, errand);
+    jx_prepare(docker, errand->spec, NULL, NULL, on_prepared, errand);
 }
 
 typedef struct {
     const JxPrepared *prepared;
     const char *id;
-    bool never_started, done;
 } Ward;
-
-static void on_inspected(const JxReply *reply, void *data)
-{
-    Ward *ward = data;
-    ward->never_started = g_strcmp0(jx_json_string(reply->json, "State.Status"), "created") == 0;
-    ward->done = true;
-}
 
 static void on_given_back(const char *failure, void *done)
 {
     jx_set_flag(done);
 }
 
-static JxRetirement retirement_for(const Ward *ward)
+static JxRetirement retirement_for(JxEngine *engine, const Ward *ward)
 {
     const JxSpec *spec = ward->prepared->spec;
     const json_t *labels = jx_json_at(ward->prepared->request, "Labels");
     const char *kind = json_string_value(json_object_get(labels, JX_LABEL_KIND));
+    g_autofree char *path = jx_url_path("/containers/%s/json", ward->id);
+    json_auto_t *container = jx_engine_fetch(engine, &(JxRequest){.path = path}, NULL);
     /* Removal is the one thing that a start still on its way cannot overtake. */
-    if (ward->never_started)
+    if (g_strcmp0(jx_json_string(container, "State.Status"), "created") == 0)
         return (JxRetirement){.remove = true};
     if (spec->detach)
         return (JxRetirement){.patience_ms = -1};
@@ -127,12 +121,8 @@ static void guard(JxEngine *engine, void *data)
 {
     Ward *ward = data;
     const JxPrepared *prepared = ward->prepared;
-    g_autofree char *path = jx_url_path("/containers/%s/json", ward->id);
-    jx_engine_call(NULL, engine, &(JxRequest){.path = path}, on_inspected, ward);
-    jx_loop_run_until(&ward->done);
-
     bool retired = false;
-    jx_retire(engine, ward->id, retirement_for(ward), jx_set_flag, &retired);
+    jx_retire(engine, ward->id, retirement_for(engine, ward), jx_set_flag, &retired);
     jx_loop_run_until(&retired);
     const GArray *locks = prepared->claim ? jx_claim_descriptors(prepared->claim) : NULL;
     for (guint i = 0; locks && i < locks->len; i++)

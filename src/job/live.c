@@ -19,24 +19,6 @@ static void on_notice(const char *text, void *data)
     live->observer.notice(text, live->data);
 }
 
-static void on_phase(JxPhase phase, void *data)
-{
-    const JxLive *live = data;
-    live->observer.phase(phase, live->data);
-}
-
-static void on_devices(const char *const *names, void *data)
-{
-    const JxLive *live = data;
-    live->observer.devices(names, live->data);
-}
-
-static void on_pull(const struct JxPullProgress *progress, void *data)
-{
-    const JxLive *live = data;
-    live->observer.pull(progress, live->data);
-}
-
 static void on_ready(JxSession *session, const GError *error, void *data)
 {
     const JxLive *live = data;
@@ -59,8 +41,7 @@ JxLive *jx_live_open(JxBackend *backend, const JxSpec *spec, const JxObserver *o
 {
     JxLive *live = g_new(JxLive, 1);
     *live = (JxLive){.observer = jx_observer_complete(observer), .ready = ready, .data = data};
-    JxObserver relay = {NULL, on_notice, on_phase, on_devices, on_pull};
-    live->preparation = jx_prepare((JxDocker *)backend, spec, &relay, on_prepared, live);
+    live->preparation = jx_prepare((JxDocker *)backend, spec, observer, data, on_prepared, live);
     return live;
 }
 

@@ -20,6 +20,7 @@ enum {
 struct JxPlain {
     JxPrepared *prepared;
     const JxObserver *observer;
+    void *observer_data;
     JxAttemptEnded ended;
     void *data;
     JxContainer *container; /* NULL once it is being disposed of */
@@ -40,7 +41,7 @@ static void finish(const char *failure, void *data)
 {
     JxPlain *plain = data;
     if (failure)
-        plain->observer->notice(failure, plain->data);
+        plain->observer->notice(failure, plain->observer_data);
     jx_prepared_free(plain->prepared);
     plain->ended(&plain->verdict.end, plain->data);
     jx_verdict_clear(&plain->verdict);
@@ -82,7 +83,7 @@ static void apply_pause(JxPlain *plain)
 static void on_notice(const char *text, void *data)
 {
     const JxPlain *plain = data;
-    plain->observer->notice(text, plain->data);
+    plain->observer->notice(text, plain->observer_data);
 }
 
 static void leave_running(JxPlain *plain)
@@ -92,7 +93,7 @@ static void leave_running(JxPlain *plain)
         jx_guardian_hand_over(g_steal_pointer(&plain->prepared->guardian));
     jx_verdict_from_text(&plain->verdict, 0, false, NULL);
     dispose(plain, (JxRetirement){0});
-    plain->observer->output(JX_STDOUT, line, strlen(line), plain->data);
+    plain->observer->output(JX_STDOUT, line, strlen(line), plain->observer_data);
 }
 
 static void on_started(void *data)
@@ -110,7 +111,7 @@ static void on_started(void *data)
         jx_container_resize(plain->container, spec->window);
     if (plain->early_signal)
         jx_plain_stop(plain, plain->early_signal);
-    plain->observer->phase(JX_PHASE_RUNNING, plain->data);
+    plain->observer->phase(JX_PHASE_RUNNING, plain->observer_data);
 }
 
 static void on_failed(const GError *error, void *data)
@@ -144,7 +145,7 @@ static void on_output(int stream, const char *bytes, size_t length, void *data)
         plain->allowance -= (gint64)length;
         apply_pause(plain);
     }
-    plain->observer->output(stream, bytes, length, plain->data);
+    plain->observer->output(stream, bytes, length, plain->observer_data);
 }
 
 static void on_output_ended(const GError *error, void *data)
@@ -161,11 +162,11 @@ static void on_output_ended(const GError *error, void *data)
         end_job(plain);
 }
 
-JxPlain *jx_plain_start(JxPrepared *prepared, const JxObserver *observer, JxAttemptEnded ended,
-                        void *data)
+JxPlain *jx_plain_start(JxPrepared *prepared, const JxObserver *observer, void *observer_data,
+                        JxAttemptEnded ended, void *data)
 {
     JxPlain *plain = g_new(JxPlain, 1);
-    *plain = (JxPlain){prepared, observer, ended, data};
+    *plain = (JxPlain){prepared, observer, observer_data, ended, data};
     const JxSpec *spec = prepared->spec;
     bool detach = spec->detach;
     jx_prepared_label(prepared, detach ? JX_KIND_DETACHED : JX_KIND_PLAIN, detach || !spec->remove);

@@ -9,8 +9,8 @@ typedef struct JxPlain JxPlain;
 bool jx_plain_restarts(const JxSpec *spec);
 
 /* Takes over `prepared`. These work as the members of JxBackend do. */
-JxPlain *jx_plain_start(JxPrepared *prepared, const JxObserver *observer, JxAttemptEnded ended,
-                        void *data);
+JxPlain *jx_plain_start(JxPrepared *prepared, const JxObserver *observer, void *observer_data,
+                        JxAttemptEnded ended, void *data);
 void jx_plain_stop(JxPlain *plain, int signal);
 void jx_plain_pause(JxPlain *plain, bool paused);
 void jx_plain_signal(JxPlain *plain, int signal);

@@ -25,6 +25,7 @@ typedef struct {
 struct JxTenancy {
     Room *room;
     const JxObserver *observer;
+    void *observer_data;
     JxTenancyReady ready;
     void *data;
 };
@@ -122,19 +123,19 @@ static void on_notice(const char *text, void *data)
 {
     const JxTenancy *tenant = ((Room *)data)->tenant;
     if (tenant)
-        tenant->observer->notice(text, tenant->data);
+        tenant->observer->notice(text, tenant->observer_data);
 }
 
 static void on_phase(JxPhase phase, void *data)
 {
     const JxTenancy *tenant = ((Room *)data)->tenant;
-    tenant->observer->phase(phase, tenant->data);
+    tenant->observer->phase(phase, tenant->observer_data);
 }
 
 static void on_pull(const struct JxPullProgress *progress, void *data)
 {
     const JxTenancy *tenant = ((Room *)data)->tenant;
-    tenant->observer->pull(progress, tenant->data);
+    tenant->observer->pull(progress, tenant->observer_data);
 }
 
 static void on_ready(JxSession *session, const GError *error, void *data)
@@ -170,10 +171,10 @@ static void move_in(Room *room, JxTenancy *tenancy)
 }
 
 JxTenancy *jx_pool_enter(JxPool *pool, const JxSpec *spec, const JxObserver *observer,
-                         JxTenancyReady ready, void *data)
+                         void *observer_data, JxTenancyReady ready, void *data)
 {
     JxTenancy *tenancy = g_new(JxTenancy, 1);
-    *tenancy = (JxTenancy){.observer = observer, .ready = ready, .data = data};
+    *tenancy = (JxTenancy){NULL, observer, observer_data, ready, data};
     json_auto_t *request = shared_request(spec);
     g_autofree char *key = key_of(spec, request);
     for (GList *at = pool->rooms.head; at; at = at->next) {
@@ -192,7 +193,7 @@ JxTenancy *jx_pool_enter(JxPool *pool, const JxSpec *spec, const JxObserver *obs
     tenancy->room = room;
     g_queue_push_tail(&pool->rooms, room);
     JxObserver relay = {.notice = on_notice, .phase = on_phase, .pull = on_pull};
-    room->preparation = jx_prepare(pool->docker, room->spec, &relay, on_prepared, room);
+    room->preparation = jx_prepare(pool->docker, room->spec, &relay, room, on_prepared, room);
     return tenancy;
 }
 

@@ -22,6 +22,6 @@ char **jx_pool_variables(const JxSpec *spec);
 
 /* `observer` has no NULL member, and outlives the tenancy. */
 JxTenancy *jx_pool_enter(JxPool *pool, const JxSpec *spec, const JxObserver *observer,
-                         JxTenancyReady ready, void *data);
+                         void *observer_data, JxTenancyReady ready, void *data);
 /* At any time, once the job's process has ended. Frees the tenancy. */
 void jx_pool_leave(JxTenancy *tenancy);

@@ -12,6 +12,7 @@
 struct JxPreparation {
     JxPrepared *prepared; /* NULL once it is cancelled or handed over */
     JxObserver observer;
+    void *observer_data;
     JxPreparationDone done;
     void *data;
     JxImageRequest *image_request;
@@ -96,7 +97,7 @@ static bool report_phase(JxPreparation *preparation)
     if (phase == preparation->phase)
         return true;
     preparation->phase = phase;
-    g_rc_box_acquire(preparation)->observer.phase(phase, preparation->data);
+    g_rc_box_acquire(preparation)->observer.phase(phase, preparation->observer_data);
     bool alive = preparation->prepared != NULL;
     g_rc_box_release(preparation);
     return alive;
@@ -105,7 +106,7 @@ static bool report_phase(JxPreparation *preparation)
 static void on_notice(const char *text, void *data)
 {
     const JxPreparation *preparation = data;
-    preparation->observer.notice(text, preparation->data);
+    preparation->observer.notice(text, preparation->observer_data);
 }
 
 static void on_pull(const JxPullProgress *progress, void *data)
@@ -113,7 +114,7 @@ static void on_pull(const JxPullProgress *progress, void *data)
     JxPreparation *preparation = data;
     preparation->pulls = progress->stage == JX_PULL_STARTED || progress->stage == JX_PULL_MOVED;
     if (report_phase(preparation))
-        preparation->observer.pull(progress, preparation->data);
+        preparation->observer.pull(progress, preparation->observer_data);
 }
 
 static void on_image(json_t *image, const GError *error, void *data)
@@ -149,7 +150,7 @@ static void on_settled(const GError *error, void *data)
         review_soon(preparation);
         if (report_phase(preparation))
             preparation->observer.devices(jx_claim_devices(preparation->prepared->claim),
-                                          preparation->data);
+                                          preparation->observer_data);
     }
 }
 
@@ -163,12 +164,13 @@ static void on_own_container(const JxReply *reply, void *data)
 }
 
 JxPreparation *jx_prepare(JxDocker *docker, const JxSpec *spec, const JxObserver *observer,
-                          JxPreparationDone done, void *data)
+                          void *observer_data, JxPreparationDone done, void *data)
 {
     JxPreparation *preparation = g_rc_box_new(JxPreparation);
     JxPrepared *prepared = g_new(JxPrepared, 1);
     *prepared = (JxPrepared){.docker = docker, .spec = spec};
-    *preparation = (JxPreparation){prepared, jx_observer_complete(observer), done, data};
+    *preparation =
+        (JxPreparation){prepared, jx_observer_complete(observer), observer_data, done, data};
 
     preparation->image_request =
         jx_images_get(docker->images, spec, &(JxObserver){.notice = on_notice, .pull = on_pull},

@@ -27,7 +27,7 @@ typedef void (*JxPreparationDone)(JxPrepared *prepared, const GError *error, voi
 
 /* `spec` outlives the result. The observer's members may cancel the preparation. */
 JxPreparation *jx_prepare(JxDocker *docker, const JxSpec *spec, const JxObserver *observer,
-                          JxPreparationDone done, void *data);
+                          void *observer_data, JxPreparationDone done, void *data);
 /* While it is held, `done` does not come with a result. */
 void jx_preparation_hold(JxPreparation *preparation, bool held);
 /* Both accept NULL. */

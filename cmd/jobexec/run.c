@@ -129,19 +129,6 @@ static void on_signal(int signal, void *data)
         jx_job_signal(run->job, signal);
 }
 
-static void give_notices(Run *run, const JxSpec *spec)
-{
-    for (guint i = 0; i < spec->notices->len; i++)
-        on_notice(spec->notices->pdata[i], run);
-    g_autoptr(GPtrArray) missing = jx_spec_missing_sources(spec);
-    for (guint i = 0; i < missing->len; i++) {
-        g_autofree char *text = g_strdup_printf(
-            "-v: %s does not exist here; if the engine lacks it too, it creates an empty folder",
-            (const char *)missing->pdata[i]);
-        on_notice(text, run);
-    }
-}
-
 static int run_job(JxBackend *backend, JxSpec *spec)
 {
     Run run = {.quiet = spec->quiet,
@@ -151,7 +138,8 @@ static int run_job(JxBackend *backend, JxSpec *spec)
     spec->merge_output = jx_console_is_merged(run.console);
     if (isatty(STDOUT_FILENO) || isatty(STDIN_FILENO))
         spec->window = caller_window();
-    give_notices(&run, spec);
+    for (guint i = 0; i < spec->notices->len; i++)
+        on_notice(spec->notices->pdata[i], &run);
 
     g_autoptr(JxMasker) masker = jx_masker_new();
     JxObserver observer = {

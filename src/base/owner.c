@@ -9,6 +9,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+enum {
+    ID_LENGTH = 64
+};
+
 /* An owner is these parts, joined by dots. */
 enum {
     MACHINE,
@@ -77,6 +81,24 @@ bool jx_owner_is_dead(const char *owner)
         return true;
     g_autofree char *started = start_time_of(theirs[PID]);
     return started && !g_str_equal(started, theirs[START_TIME]);
+}
+
+char *jx_own_container(void)
+{
+    /* Docker and Podman both mount /etc/hostname from a folder named after the container. */
+    g_autofree char *mounts = NULL;
+    g_file_get_contents("/proc/self/mountinfo", &mounts, NULL, NULL);
+    const char *end = mounts ? strstr(mounts, "/hostname /etc/hostname ") : NULL;
+    if (!end)
+        return NULL;
+    g_autofree char *before = g_strndup(mounts, end - mounts);
+    g_auto(GStrv) parts = g_strsplit(strrchr(before, ' '), "/", 0);
+    for (guint i = g_strv_length(parts); i > 0; i--) {
+        const char *part = parts[i - 1];
+        if (strlen(part) == ID_LENGTH && strspn(part, "0123456789abcdef") == ID_LENGTH)
+            return g_strdup(part);
+    }
+    return NULL;
 }
 
 char *jx_user_folder(GError **error)

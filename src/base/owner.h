@@ -9,6 +9,8 @@ const char *jx_owner_self(void);
 /* True only with proof. An owner on another machine or in another pid namespace is never dead.
  * Whatever follows a '-' in `owner` is ignored. */
 bool jx_owner_is_dead(const char *owner);
+/* The id of the container that we run in, or NULL. */
+char *jx_own_container(void);
 
 /* This user's private folder under TMPDIR. */
 char *jx_user_folder(GError **error);

@@ -6,7 +6,7 @@
 
 void *jx_attempt_start(JxBackend *backend, const JxSpec *spec, const JxObserver *observer,
                        JxAttemptEnded ended, void *data);
-void jx_attempt_stop(void *attempt, int signal);
-void jx_attempt_pause(void *attempt, bool paused);
-void jx_attempt_signal(void *attempt, int signal);
-void jx_attempt_resize(void *attempt, JxWindow window);
+void jx_attempt_stop(void *data, int signal);
+void jx_attempt_pause(void *data, bool paused);
+void jx_attempt_signal(void *data, int signal);
+void jx_attempt_resize(void *data, JxWindow window);

@@ -3,8 +3,6 @@
 
 #include "base/json.h"
 
-/* The id of the container that we run in, or NULL. */
-char *jx_own_container(void);
 /* Our `path` as the engine knows it, through `own_mounts` (the Mounts of our container); NULL if
  * it lies in none of them. With no `own_mounts` the path is the same. */
 char *jx_translate_path(const json_t *own_mounts, const char *path);

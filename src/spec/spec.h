@@ -93,5 +93,3 @@ const char **jx_spec_given_names(const JxSpec *spec);
 /* Checks the options against each other, and completes the request and the fields above. Call it
  * once, and set nothing afterwards. A lint spec may lack an image. */
 bool jx_spec_finish(JxSpec *spec, GError **error);
-/* The sources of -v that do not exist on this machine, which the engine would create. */
-GPtrArray *jx_spec_missing_sources(const JxSpec *spec);

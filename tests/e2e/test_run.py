@@ -21,6 +21,7 @@ def jobs(jobexec, engine, name, way):
     return Jobs(jobexec, engine, name, way)
 
 
+@pytest.mark.xdist_group("gaudi-image")
 def test_the_gaudi_step_runs_with_docker_replaced(shell, engine, workspace, data):
     workflow = yaml.safe_load((data / "seeds/gaudi2-nonregression.yml").read_text())
     step = workflow["jobs"]["stable-diffusion"]["steps"][-1]["run"]

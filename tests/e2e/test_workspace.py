@@ -113,7 +113,7 @@ def test_an_engine_that_lacks_our_temporary_folder(jobs, env):
 
 def test_a_client_in_a_container_translates_its_paths(docker, engine, installed, workspace, name):
     write_files(workspace, {"sub/file": "seen\n"})
-    system = [f"-v{folder}:{folder}:ro" for folder in ("/usr", "/lib", "/lib64", "/etc/ld.so.cache")]
+    system = [f"-v{path}:{path}:ro" for path in ("/usr", "/lib", "/lib64", "/etc/ld.so.cache")]
     outer = ["run", "--rm", "--net=host", "--label", f"test={name}", *system]
     outer += [f"-v{installed}:/tool", f"-v{workspace}:/builds", f"-v{engine.socket}:/socket"]
     outer += ["-eDOCKER_HOST=unix:///socket", "-eASAN_OPTIONS=detect_leaks=0", BUSYBOX, "sh", "-c"]

@@ -3,8 +3,6 @@
 
 #include <stdlib.h>
 
-int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
-
 typedef struct {
     JxSession *session;
     JxProcess *processes[3];

@@ -135,7 +135,7 @@ static void a_paused_process_can_be_killed(void **state)
         g_autoptr(Run) run = start(*state, (JxSpawn){.tty = tty}, "exec yes");
         jx_loop_run_until(&run->has_line);
         jx_process_pause(run->process, true);
-        g_autoptr(Run) meanwhile = finish(*state, (JxSpawn){0}, "sleep 0.2");
+        run_free(finish(*state, (JxSpawn){0}, "sleep 0.2"));
         jx_process_signal(run->process, SIGTERM);
         jx_loop_run_until(&run->done);
         assert_int_equal(run->end.signal, SIGTERM);
@@ -155,7 +155,7 @@ static void killing_a_step_spares_earlier_daemons(void **state)
     assert_true(ends_soon(doomed));
     assert_int_equal(kill(printed_pid(first), 0), 0);
 
-    g_autoptr(Run) sole = finish(*state, (JxSpawn){.sole = true}, "true");
+    run_free(finish(*state, (JxSpawn){.sole = true}, "true"));
     assert_int_equal(kill(printed_pid(first), 0), -1);
 }
 

@@ -1,3 +1,311 @@
 #include "command.h"
 
-const JxCommand jx_command_doctor = {.name = "doctor"};
+#include "accel/census.h"
+#include "accel/sysroot.h"
+#include "accel/vendor.h"
+#include "base/owner.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "job/backend.h"
+#include "job/sweep.h"
+
+#include <errno.h>
+#include <grp.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <sys/statvfs.h>
+#include <unistd.h>
+
+#define ENGINE_PATIENCE_MS 15000
+#define GIB ((gint64)1 << 30)
+
+typedef enum {
+    FINE,
+    WARNING, /* jobs run, but somebody should look */
+    PROBLEM, /* it stops jobs */
+} Grade;
+
+typedef struct {
+    bool found_problem;
+    JxEngine *engine; /* NULL unless it answers */
+    json_t *info;
+    bool surveyed;
+} Doctor;
+
+/* Each finding is printed at once, so that a check that hangs is easy to name. */
+G_GNUC_PRINTF(4, 5)
+static void report(Doctor *doctor, Grade grade, const char *topic, const char *format, ...)
+{
+    static const char *const words[] = {"ok", "warning", "problem"};
+    va_list arguments;
+    va_start(arguments, format);
+    g_autofree char *text = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+    g_autofree char *shown = jx_printable(text);
+    printf("%-8s %-11s %s\n", words[grade], topic, shown);
+    fflush(stdout);
+    doctor->found_problem |= grade == PROBLEM;
+}
+
+G_GNUC_PRINTF(1, 2) static void remedy(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    g_autofree char *text = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+    printf("%-20s remedy: %s\n", "", text);
+}
+
+static bool check_socket(Doctor *doctor, const char *path)
+{
+    struct stat status;
+    if (stat(path, &status) != 0 || !S_ISSOCK(status.st_mode)) {
+        report(doctor, PROBLEM, "socket", "there is no socket that you can reach at %s", path);
+        remedy("start the engine (sudo systemctl start docker), or point DOCKER_HOST at it");
+        return false;
+    }
+    if (eaccess(path, R_OK | W_OK) != 0) {
+        report(doctor, PROBLEM, "socket", "you may not use %s: %s", path, g_strerror(errno));
+        const struct group *group = status.st_gid ? getgrgid(status.st_gid) : NULL;
+        if (group)
+            remedy("join its group (sudo usermod -aG %s %s), then log in again", group->gr_name,
+                   g_get_user_name());
+        else
+            remedy("ask the machine's administrator to give it a group that you are in");
+        return false;
+    }
+    report(doctor, FINE, "socket", "%s", path);
+    return true;
+}
+
+static const char *text_at(const json_t *root, const char *path)
+{
+    const char *text = jx_json_string(root, path);
+    return text ? text : "unknown";
+}
+
+static void check_engine(Doctor *doctor)
+{
+    g_autoptr(GError) error = NULL;
+    g_autoptr(JxEngine) engine = jx_engine_new(&error);
+    if (!engine) {
+        report(doctor, PROBLEM, "engine", "%s", error->message);
+        remedy("check DOCKER_HOST, DOCKER_CONTEXT and the files in DOCKER_CONFIG");
+        return;
+    }
+    if (jx_engine_socket(engine) && !check_socket(doctor, jx_engine_socket(engine))) {
+        report(doctor, PROBLEM, "engine", "%s cannot be asked", jx_engine_host(engine));
+        remedy("see to the socket first; runtimes and left-overs are then checked too");
+        return;
+    }
+    const JxRequest request = {.path = "/info", .timeout_ms = ENGINE_PATIENCE_MS};
+    doctor->info = jx_engine_fetch(engine, &request, &error);
+    if (!doctor->info) {
+        report(doctor, PROBLEM, "engine", "%s", error->message);
+        remedy("start or restart the engine, and read its log (journalctl -u docker)");
+        return;
+    }
+    report(doctor, FINE, "engine", "%s %s, API 1.%d, at %s",
+           jx_engine_is_podman(engine) ? "Podman" : "Docker",
+           text_at(doctor->info, "ServerVersion"), jx_engine_api(engine), jx_engine_host(engine));
+    doctor->engine = g_steal_pointer(&engine);
+}
+
+static void list_runtimes(Doctor *doctor)
+{
+    g_autoptr(GString) names = g_string_new(NULL);
+    const char *name;
+    const json_t *runtime;
+    json_object_foreach(jx_json_at(doctor->info, "Runtimes"), name, runtime) {
+        g_string_append_printf(names, "%s%s", names->len ? ", " : "", name);
+    }
+    report(doctor, FINE, "runtimes", "%s (the default is %s)", names->str,
+           text_at(doctor->info, "DefaultRuntime"));
+}
+
+static void check_runtime(Doctor *doctor, const JxVendor *vendor)
+{
+    if (!vendor->toolkit || json_object_get(jx_json_at(doctor->info, "Runtimes"), vendor->runtime))
+        return;
+    g_autofree char *hook = vendor->hook ? g_find_program_in_path(vendor->hook) : NULL;
+    if (hook)
+        return;
+    /* Where a hook or CDI can serve instead, the engine may have one that we cannot see. */
+    report(doctor, vendor->hook ? WARNING : PROBLEM, "runtimes",
+           "there are %s cards, but the engine has no '%s' runtime", vendor->name, vendor->runtime);
+    remedy("install %s, add it to \"runtimes\" in /etc/docker/daemon.json, and restart the engine",
+           vendor->toolkit);
+}
+
+static void check_card(Doctor *doctor, const JxCensus *census, const JxCard *card)
+{
+    const char *vendor = census->cards->vendor->name;
+    g_autofree char *node = jx_sysroot_path(card->node);
+    if (card->health == JX_CARD_BROKEN) {
+        report(doctor, jx_cards_working(census->cards) ? WARNING : PROBLEM, "cards",
+               "%s:%d is broken, and no job gets it: %s", vendor, card->index, card->status);
+        remedy("read the driver's messages (dmesg), then reset the card or reload the driver");
+    } else if (!g_file_test(node, G_FILE_TEST_EXISTS)) {
+        report(doctor, WARNING, "cards", "%s:%d has no node %s", vendor, card->index, node);
+        remedy("reload the driver; in a container, mount the machine's /dev below JOBEXEC_SYSROOT");
+    }
+}
+
+static void check_holder(Doctor *doctor, const JxHolder *holder, const JxCards *cards)
+{
+    if (holder->kind == JX_HOLDER_JOB)
+        return;
+    g_autofree char *label = jx_cards_label(cards, jx_want_taken(&holder->want, cards));
+    g_autofree char *who = jx_holder_describe(holder);
+    report(doctor, WARNING, "cards", "%s has %s without a lease, and jobs wait for it", who, label);
+    if (holder->kind == JX_HOLDER_PROCESS)
+        remedy("if it was left behind, end it (kill %d)", holder->pid);
+    else
+        remedy("if it was left behind, remove it (jobexec rm -f %s); if it only watches the cards, "
+               "start it with --label jobexec.cards=none",
+               holder->title);
+}
+
+static void check_vendor(Doctor *doctor, const JxCensus *census)
+{
+    const JxCards *cards = census->cards;
+    JxCardSet held = jx_holders_cards(census->holders, cards);
+    report(doctor, FINE, "cards", "%s: %u found, %u free, %u in the queue", cards->vendor->name,
+           cards->count, jx_card_count(jx_cards_in_health(cards, JX_CARD_READY) & ~held),
+           census->queue->len);
+    for (unsigned i = 0; i < cards->count; i++)
+        check_card(doctor, census, &cards->card[i]);
+    for (guint i = 0; i < census->holders->len; i++)
+        check_holder(doctor, census->holders->pdata[i], cards);
+    if (doctor->engine)
+        check_runtime(doctor, cards->vendor);
+}
+
+static void check_cards(Doctor *doctor)
+{
+    g_autoptr(GError) error = NULL;
+    g_autoptr(GPtrArray) all = jx_census_take(doctor->engine, NULL, &error);
+    if (!all) {
+        report(doctor, PROBLEM, "cards", "%s", error->message);
+        remedy("see to the folder for leases");
+        return;
+    }
+    if (!all->len)
+        report(doctor, FINE, "cards", "none found, so only --accel would fail");
+    for (guint i = 0; i < all->len; i++)
+        check_vendor(doctor, all->pdata[i]);
+    if (all->len && doctor->engine && !jx_engine_socket(doctor->engine)) {
+        report(doctor, WARNING, "cards",
+               "--accel leases this machine's cards, but the engine is "
+               "reached over the network");
+        remedy("if the engine is on another machine, run jobexec there");
+    }
+}
+
+static void check_leases(Doctor *doctor)
+{
+    g_autoptr(GError) error = NULL;
+    g_autoptr(JxRoster) roster = jx_roster_open("doctor", &error);
+    json_auto_t *record = json_object();
+    JxSeat *seat = roster ? jx_roster_join(roster, record, &error) : NULL;
+    jx_seat_leave(seat);
+    const char *folder = jx_runtime_folder();
+    struct stat status = {0};
+    stat(folder, &status);
+    if (error) {
+        report(doctor, PROBLEM, "leases", "%s", error->message);
+        remedy("make %s a folder with mode 1777, or give all users another JOBEXEC_RUNTIME_DIR",
+               folder);
+    } else if ((status.st_mode & (S_IWGRP | S_IWOTH)) && !(status.st_mode & S_ISVTX)) {
+        report(doctor, WARNING, "leases", "users can remove each other's leases in %s", folder);
+        remedy("chmod +t %s", folder);
+    } else {
+        report(doctor, FINE, "leases", "kept in %s", folder);
+    }
+}
+
+static void check_space(Doctor *doctor, const char *path, const char *purpose, gint64 plenty,
+                        const char *advice)
+{
+    struct statvfs status;
+    if (statvfs(path, &status) != 0) {
+        report(doctor, FINE, "disk", "%s (%s) cannot be seen from here", path, purpose);
+        return;
+    }
+    gint64 left = (gint64)(status.f_bavail * status.f_frsize);
+    bool no_inodes = status.f_files && !status.f_favail;
+    Grade grade = left < plenty ? WARNING : FINE;
+    if (left < plenty / 100 || no_inodes)
+        grade = PROBLEM;
+    g_autofree char *size = jx_format_size(left);
+    report(doctor, grade, "disk", "%s%s free in %s (%s)", size, no_inodes ? ", but no inode," : "",
+           path, purpose);
+    if (grade != FINE)
+        remedy("%s", advice);
+}
+
+static void check_disks(Doctor *doctor)
+{
+    const char *store = jx_json_string(doctor->info, "DockerRootDir");
+    /* A framework's image takes 10 to 20 GiB. */
+    if (store && jx_engine_socket(doctor->engine))
+        check_space(doctor, store, "images and containers", 20 * GIB,
+                    "remove what is not needed (docker system df, docker image prune)");
+    g_autoptr(GError) error = NULL;
+    g_autofree char *scratch = jx_user_folder(&error);
+    if (scratch) {
+        check_space(doctor, scratch, "scratch files", GIB, "free space there, or set TMPDIR");
+    } else {
+        report(doctor, PROBLEM, "disk", "%s", error->message);
+        remedy("set TMPDIR to a folder that you can write to");
+    }
+}
+
+static void left_overs_found(const char *const *found, void *data)
+{
+    Doctor *doctor = data;
+    for (const char *const *sentence = found; *sentence; sentence++)
+        report(doctor, WARNING, "left-overs", "%s", *sentence);
+    if (*found)
+        remedy("the next job removes them; `jobexec ps` removes containers and networks now");
+    else
+        report(doctor, FINE, "left-overs", "none");
+    doctor->surveyed = true;
+}
+
+static int run(const JxArguments *arguments, GError **error)
+{
+    if (arguments->operands[0]) {
+        jx_fail(error, JX_ERROR_INVALID, "doctor takes no arguments");
+        return JX_EXIT_FAILURE;
+    }
+    Doctor doctor = {0};
+    check_engine(&doctor);
+    if (doctor.engine)
+        list_runtimes(&doctor);
+    check_cards(&doctor);
+    check_leases(&doctor);
+    check_disks(&doctor);
+    if (doctor.engine) {
+        jx_sweep_survey(doctor.engine, left_overs_found, &doctor);
+        jx_loop_run_until(&doctor.surveyed);
+    }
+    json_decref(doctor.info);
+    jx_engine_free(doctor.engine);
+    if (fflush(stdout) != 0 || ferror(stdout))
+        jx_fail(error, JX_ERROR_FAILED, "cannot write to stdout");
+    return doctor.found_problem || *error ? EXIT_FAILURE : 0;
+}
+
+const JxCommand jx_command_doctor = {
+    .name = "doctor",
+    .summary = "Show what would stop a job on this machine",
+    .usage = "doctor",
+    .description =
+        "Checks the engine, its socket and runtimes, the cards, the folder for leases, "
+        "disk space and left-overs, and gives a remedy for each finding. It repairs "
+        "nothing. The exit code is 1 when there is a problem, and 0 with warnings alone.",
+    .example = "jobexec doctor",
+    .run = run,
+};

@@ -32,10 +32,10 @@ JxCardSet jx_holders_cards(const GPtrArray *holders, const JxCards *cards)
     return set;
 }
 
-const JxHolder *jx_holders_find(const GPtrArray *holders, const char *seat)
+JxHolder *jx_holders_find(const GPtrArray *holders, const char *seat)
 {
     for (guint i = 0; seat && i < holders->len; i++) {
-        const JxHolder *holder = holders->pdata[i];
+        JxHolder *holder = holders->pdata[i];
         if (g_strcmp0(holder->seat, seat) == 0)
             return holder;
     }

@@ -32,7 +32,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(JxHolder, jx_holder_free)
 GPtrArray *jx_holders_new(void);
 JxCardSet jx_holders_cards(const GPtrArray *holders, const JxCards *cards);
 /* The one with this seat, or NULL. */
-const JxHolder *jx_holders_find(const GPtrArray *holders, const char *seat);
+JxHolder *jx_holders_find(const GPtrArray *holders, const char *seat);
 
 /* "train (user ada, pid 4711)", "container web", "process 4711 (python3)" */
 char *jx_holder_describe(const JxHolder *holder);

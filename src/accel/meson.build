@@ -2,6 +2,7 @@ sources += files(
   'accel.c',
   'broker.c',
   'cards.c',
+  'census.c',
   'dealer.c',
   'explain.c',
   'habana.c',

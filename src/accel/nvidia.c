@@ -91,6 +91,8 @@ const JxVendor jx_vendor_nvidia = {
     .node_prefix = "/dev/nvidia",
     .all_when_unset = true,
     .serves_gpus_flag = true,
+    .toolkit = "the NVIDIA Container Toolkit",
+    .hook = "nvidia-container-runtime-hook",
     .bystanders = (const char *const[]){"nvidia-", "nv-", "dcgm", "nvtop", "nvitop", "gpustat",
                                         "nvsm", "Xorg", "Xwayland", "gnome-shell", NULL},
     .discover = discover,

@@ -15,8 +15,10 @@ struct JxVendor {
     const char *node_prefix;   /* a card's node is this and a number */
     const char *shared_node;   /* no card can compute without it; or NULL */
     bool all_when_unset;       /* the runtime, or the vendor's images, default to every card */
-    bool needs_runtime;
     bool serves_gpus_flag;
+
+    /* What --accel needs on the engine's side, or NULL; a hook may stand in for its runtime. */
+    const char *toolkit, *hook;
 
     /* Programs that keep the cards open and compute nothing, as /proc/PID/comm cuts their names. */
     const char *const *bystanders;

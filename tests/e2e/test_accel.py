@@ -1,0 +1,403 @@
+"""Presets, leases, `devices` and `doctor`, on simulated device trees and a real engine."""
+
+import json
+import os
+import random
+import signal
+import stat
+import subprocess
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+from cards import GAUDI_MODULES, RENDER_GROUP, Machine, gpu_uuid
+from support import BUSYBOX, OTHER_USER, REGISTRY, USER, wait_until
+
+# Ends when its input does.
+HOLD = ("sh", "-c", "echo has=$HABANA_VISIBLE_DEVICES.; cat")
+
+
+@pytest.fixture
+def machine(tmp_path, env):
+    return Machine(tmp_path)
+
+
+@pytest.fixture
+def nodes(engine):
+    """The simulated cards' nodes, in the engine's private /dev."""
+    Path("/dev/dri").mkdir(exist_ok=True)
+    renders = [f"dri/renderD{128 + n}" for n in range(9)]
+    for node in ["kfd", *renders, *(f"neuron{n}" for n in range(12))]:
+        try:
+            os.mknod(f"/dev/{node}", stat.S_IFCHR | 0o666, os.makedev(1, 3))
+        except FileExistsError:
+            pass
+
+
+@pytest.fixture
+def hold(jobexec, name):
+    """hold(OPTION...) starts a job that keeps its cards until finish() is called on it."""
+
+    def start(*options, image=BUSYBOX, **more):
+        words = ("run", "-i", "--label", f"test={name}", *options, image, *HOLD)
+        return jobexec.start(*words, stdin=subprocess.PIPE, **more)
+
+    return start
+
+
+def cards_of(job):
+    return job.expect(".\n").strip().removeprefix("has=").rstrip(".")
+
+
+def waits(job):
+    job.expect("waiting for ", "stderr")
+    while not job.seen["stderr"].endswith(b"\n"):
+        job.seen["stderr"] += job.stderr.read(1)
+    return job.seen["stderr"].decode()
+
+
+def plan(jobexec, *options):
+    shown = jobexec.ok("run", "--dry-run", *options, BUSYBOX).json()
+    return shown, shown["HostConfig"]
+
+
+def refusal(jobexec, *options):
+    result = jobexec("run", *options, BUSYBOX, "true")
+    assert result.returncode == 125, result
+    return result.err
+
+
+def guardians(folder):
+    """The processes that have a lease in `folder` open."""
+    found = set()
+    for link in Path("/proc").glob("[0-9]*/fd/*"):
+        try:
+            if os.readlink(link).startswith(f"{folder}/jobexec."):
+                found.add(int(link.parts[2]))
+        except OSError:
+            pass
+    return found
+
+
+def test_habana_preset_is_the_gaudi_workflows_line(jobexec, machine):
+    machine.habana()
+    request, host = plan(jobexec, "--accel", "habana")
+    assert sorted(request["Env"]) == [
+        "HABANA_VISIBLE_DEVICES=all",
+        "HABANA_VISIBLE_MODULES=0,1,2,3,4,5,6,7",
+        "OMPI_MCA_btl_vader_single_copy_mechanism=none",
+    ]
+    settings = [host[key] for key in ("Runtime", "CapAdd", "NetworkMode", "IpcMode")]
+    assert settings == ["habana", ["SYS_NICE"], "host", "host"]
+
+    request, _ = plan(jobexec, "--accel", "habana:2")
+    assert {"HABANA_VISIBLE_DEVICES=4,5", "HABANA_VISIBLE_MODULES=0,1"} < set(request["Env"])
+
+
+def test_own_flags_win_unless_they_defeat_the_lease(jobexec, machine):
+    machine.habana().nvidia().neuron().rocm()
+    own = ["--net=none", "--ipc=private", "--cap-drop=sys_nice"]
+    variable = "OMPI_MCA_btl_vader_single_copy_mechanism=cma"
+    request, host = plan(jobexec, "--accel=habana:1", *own, "-e", variable)
+    assert (host["NetworkMode"], host["IpcMode"], host.get("CapAdd")) == ("none", "private", None)
+    assert host["ShmSize"] == 8 << 30
+    assert [v for v in request["Env"] if v.startswith("OMPI")] == [variable]
+    _, host = plan(jobexec, "--accel=habana:1", "-p", "80", "--shm-size=1g")
+    assert "host" not in (host.get("NetworkMode"), host.get("IpcMode"))
+
+    for accel, flag in [
+        ("habana:4", "--privileged"),
+        ("habana:1", "--env=HABANA_VISIBLE_DEVICES=all"),
+        ("nvidia:1", "--gpus=all"),
+        ("neuron:2", "--device=/dev/neuron7"),
+        ("rocm:1", "--device=/dev/dri/"),
+    ]:
+        message = refusal(jobexec, "--accel", accel, flag)
+        assert flag.split("=")[0] in message and "outside its lease" in message
+    request, _ = plan(jobexec, "--accel=habana:8", "--privileged", "-eHABANA_VISIBLE_DEVICES=2")
+    assert {"HABANA_VISIBLE_DEVICES=2", "HABANA_VISIBLE_MODULES=7"} < set(request["Env"])
+
+
+def test_each_vendors_cards_reach_the_container(jobexec, machine, engine, nodes, name):
+    machine.nvidia().neuron().rocm()
+    script = "ls /dev/neuron* /dev/kfd /dev/dri/*; id -G; df -k /dev/shm"
+    script += "; echo $NVIDIA_VISIBLE_DEVICES"
+
+    def words(accel):
+        options = ("--accel", accel, "--name", name + accel[:-2], "-u", "1000")
+        return jobexec.ok("run", *options, BUSYBOX, "sh", "-c", script).out.split()
+
+    def passed(seen):
+        return [word for word in seen if word.startswith("/dev/") and word != "/dev/shm"]
+
+    seen = words("neuron:3")
+    assert passed(seen) == ["/dev/neuron0", "/dev/neuron1", "/dev/neuron2"]
+    assert str(24 << 20) in seen
+    seen = words("rocm:2")
+    assert passed(seen) == ["/dev/dri/renderD128", "/dev/dri/renderD129", "/dev/kfd"]
+    assert str(RENDER_GROUP) in seen
+    uuids = [gpu_uuid(0), gpu_uuid(1)]
+    assert words("nvidia:2")[-1] == ",".join(uuids)
+    (request,) = engine.inspect(name + "nvidia")["HostConfig"]["DeviceRequests"]
+    assert (request["Count"], request["DeviceIDs"]) == (0, uuids)
+
+
+def test_impossible_requests_say_what_the_machine_has(jobexec, machine, engine):
+    machine.habana().neuron(16)
+    assert "asks for 9 habana cards, but this machine has 8" in refusal(jobexec, "--accel=habana:9")
+    assert "aligned sets of 1, 2, 4 or 8" in refusal(jobexec, "--accel=habana:3")
+    assert "aligned sets of 1, 4, 8 or 16" in refusal(jobexec, "--accel=neuron:2")
+    message = refusal(jobexec, "--accel=nvidia")
+    assert "no nvidia card" in message and "it has 8 habana cards" in message
+    machine.set_status(3, "disabled")
+    assert "habana:3 is broken: disabled" in refusal(jobexec, "--accel=habana:8")
+    result = jobexec.ok("run", "--accel=habana", BUSYBOX, *HOLD)
+    assert result.out == "has=0,1,2,4,5,6,7.\n"
+    assert "gets 7 of the 8 habana cards" in result.err
+
+
+def test_a_large_job_is_not_overtaken_and_the_queue_is_shown(jobexec, machine, hold, name):
+    machine.habana(4)
+    first = hold("--accel=habana:1", "--name", name, user=USER)
+    held = cards_of(first)
+    large = hold("--accel=habana:4", user=OTHER_USER)
+    assert f"4 habana cards: habana:{held} held by {name} (user {USER.pw_name}" in waits(large)
+    small = hold("--accel=habana:1")
+    assert f"pid {large.pid}), which waits for 4 habana cards" in waits(small)
+
+    shown = jobexec.ok("devices", "--json").json()
+    (busy,) = [card for card in shown["cards"] if card["state"] != "free"]
+    (holder,) = busy["holders"]
+    assert (busy["name"], busy["state"], holder["pid"]) == (f"habana:{held}", "held", first.pid)
+    assert holder["container"] and holder["since"].endswith("Z")
+    queue = [(job["wants"], job["user"]) for job in shown["queue"]]
+    assert queue == [("habana:4", OTHER_USER.pw_name), ("habana:1", "root")]
+    table = jobexec.ok("devices").out
+    assert table.count("free") == 3 and name in table and "4 habana cards" in table
+
+    late = jobexec("run", "--accel=habana:1", "--accel-wait=100ms", BUSYBOX, "true")
+    assert late.returncode == 124 and f"held by {name}" in late.err
+    assert first.finish().returncode == 0
+    assert cards_of(large) == "all"
+    assert len(jobexec.ok("devices", "--json").json()["queue"]) == 1
+    assert large.finish().returncode == 0
+    assert small.finish().returncode == 0
+
+
+def test_a_waiting_job_pulls_and_a_cancelled_one_leaves(machine, hold, engine, name):
+    machine.habana(2)
+    holder = hold("--accel=habana:1")
+    cards_of(holder)
+    image = engine.publish(BUSYBOX, f"{REGISTRY}/{name}:1")
+    large = hold("--accel=habana:2", image=image)
+    waits(large)
+    wait_until(lambda: engine.image(image))
+    small = hold("--accel=habana:1")
+    waits(small)
+    large.send_signal(signal.SIGTERM)
+    assert large.finish().returncode == 143
+    assert cards_of(small) != cards_of(holder)
+    engine.delete(f"/images/{image}")
+
+
+def test_resetting_and_opened_cards_are_waited_for(jobexec, machine, hold):
+    machine.habana(2).nvidia(1)
+    machine.set_status(0, "In reset after device release")
+    descriptor = machine.open_node("/dev/accel/accel1")
+    machine.open_node("/dev/nvidia0", pid=77, program="nvidia-persiste")
+    states = [card["state"] for card in jobexec.ok("devices", "--json").json()["cards"]]
+    assert states == ["resetting", "busy", "free"]
+
+    first = hold("--accel=habana:1")
+    assert "habana:1 held by process 4242 (python3); habana:0 resetting" in waits(first)
+    descriptor.unlink()
+    assert cards_of(first) == "1"
+    second = hold("--accel=habana:1")
+    waits(second)
+    machine.set_status(0, "operational")
+    assert cards_of(second) == "0"
+
+    machine.set_status(0, "in reset")
+    third = hold("--accel=habana:2")
+    waits(third)
+    machine.set_status(0, "needs reset")
+    third.wait(60)
+    result = third.finish()
+    assert result.returncode == 125 and "habana:0 is broken: needs reset" in result.err
+
+
+def test_dockers_own_words_never_wait_but_hold(jobexec, machine, hold, tmp_path):
+    machine.habana(2)
+    (tmp_path / "empty").mkdir()
+    leased = hold("--accel=habana:1")
+    held = cards_of(leased)
+    blind = {"JOBEXEC_SYSROOT": tmp_path / "empty"}
+    own = hold("--runtime=habana", "-e", "HABANA_VISIBLE_DEVICES=all", env=blind)
+    assert cards_of(own) == "all"
+    waiter = hold("--accel=habana:1")
+    assert f"pid {own.pid}" in waits(waiter)
+    assert own.finish().stderr == b""
+    assert cards_of(waiter) != held
+
+
+def test_a_lease_lasts_as_long_as_the_container(jobexec, machine, hold, engine, name):
+    machine.habana(1)
+    jobexec.ok("run", "-d", "--name", name, "--accel=habana:1", BUSYBOX, "sleep", "300")
+    waiter = hold("--accel=habana:1")
+    assert f"held by {name} (user root" in waits(waiter)
+    waiter.kill()
+
+    # With the guardian gone as well, only the container's label is left.
+    (guardian,) = guardians(machine.runtime) - {waiter.pid}
+    os.kill(guardian, signal.SIGKILL)
+    wait_until(lambda: not guardians(machine.runtime))
+    waiter = hold("--accel=habana:1")
+    assert f"held by container {name}" in waits(waiter)
+    assert f"jobexec rm -f {name}" in jobexec("doctor").out
+    engine.post(f"/containers/{name}/kill")
+    assert cards_of(waiter) == "all"
+
+
+def test_containers_of_docker_run_count(jobexec, docker, machine, hold, nodes, name):
+    # A ninth card, which no other test on this engine waits for.
+    machine.rocm(9)
+    words = ("run", "-d", "--net=none", "--device=/dev/kfd", "--device=/dev/dri/renderD136")
+    docker.ok(*words, "--name", name, BUSYBOX, "sleep", "300")
+    docker.ok(*words, "--name", f"{name}-2", "-l", "jobexec.cards=none", BUSYBOX, "sleep", "300")
+    card = jobexec.ok("devices", "--json").json()["cards"][8]
+    assert [(h["kind"], h["name"]) for h in card["holders"]] == [("container", name)]
+    assert f"rocm:8 held by container {name}" in waits(hold("--accel=rocm"))
+
+
+def test_other_users_files_in_the_runtime_folder_do_no_harm(jobexec, machine, hold, tmp_path):
+    machine.habana(1)
+    holder = hold("--accel=habana:1", user=USER)
+    cards_of(holder)
+    (lease,) = machine.runtime.glob("*-held.*")
+    assert (lease.owner(), stat.S_IMODE(lease.stat().st_mode)) == (USER.pw_name, 0o644)
+    late = jobexec("run", "--accel=habana:1", "--accel-wait=0", BUSYBOX, "true", user=OTHER_USER)
+    assert late.returncode == 124
+    record = lease.read_text()
+    holder.finish()
+
+    private = tmp_path / "private"
+    private.write_text(record)
+    entry = "jobexec.cards-habana-held.000000000000000001-00000000000"
+    (machine.runtime / f"{entry}a").symlink_to(private)
+    os.mkfifo(machine.runtime / f"{entry}b")
+    (machine.runtime / f"{entry}c").write_text(record)
+    jobexec.ok("run", "--accel=habana:1", BUSYBOX, "true", user=OTHER_USER)
+    assert private.read_text() == record
+
+
+def test_container_jobs_of_a_workflow_lease_dockers_words(jobexec, machine, workspace, engine):
+    machine.nvidia(4).habana(2)
+    # Each job stays until its partner has started, or finds that it is alone with its card.
+    (workspace / "cards.yml").write_text(f"""
+on: push
+jobs:
+  any:
+    runs-on: ubuntu-latest
+    strategy: {{matrix: {{leg: [a, b]}}}}
+    container: {{image: {BUSYBOX}, options: --gpus 2 -v {workspace}:/shared}}
+    steps:
+      - run: |
+          echo $NVIDIA_VISIBLE_DEVICES > /shared/${{{{ matrix.leg }}}}
+          until [ -s /shared/a -a -s /shared/b ]; do sleep 0.05; done
+  named:
+    runs-on: ubuntu-latest
+    strategy: {{matrix: {{leg: [a, b]}}}}
+    container:
+      image: {BUSYBOX}
+      options: --runtime=habana -e HABANA_VISIBLE_DEVICES=1 -v {workspace}:/shared
+    steps:
+      - run: mkdir /shared/alone && sleep 0.5 && rmdir /shared/alone
+""")
+    jobexec.ok("workflow", "-j", "4", "cards.yml")
+    given = sorted((workspace / leg).read_text().strip() for leg in "ab")
+    assert given == [f"{gpu_uuid(0)},{gpu_uuid(1)}", f"{gpu_uuid(2)},{gpu_uuid(3)}"]
+
+
+def test_doctor_gives_each_problem_its_remedy(jobexec, machine, engine, tmp_path):
+    machine.habana(2)
+    machine.set_status(1, "disabled")
+    result = jobexec.ok("doctor")
+    topics = {line.split()[1] for line in result.out.splitlines() if not line.startswith(" ")}
+    assert topics == {"socket", "engine", "runtimes", "cards", "leases", "disk", "left-overs"}
+    assert "habana:1 is broken, and no job gets it: disabled\n" + 21 * " " + "remedy:" in result.out
+
+    result = jobexec("doctor", env={"DOCKER_HOST": f"unix://{tmp_path}/none.sock"})
+    assert result.returncode == 1 and "point DOCKER_HOST" in result.out
+    (tmp_path / "closed").mkdir(0o755)
+    closed = {"JOBEXEC_RUNTIME_DIR": tmp_path / "closed"}
+    result = jobexec("doctor", env=closed, user=USER, extra_groups=[])
+    assert result.returncode == 1
+    assert "you may not use" in result.out and "a folder with mode 1777" in result.out
+
+
+SIZES = {"habana": (1, 1, 1, 2, 4, 8), "nvidia": (1, 1, 2, 3, 8), "neuron": (1, 2, 3, 5, 12)}
+SIZES["rocm"] = SIZES["nvidia"]
+TIMES = ("StartedAt", "FinishedAt")
+
+
+def cards_in_spec(spec):
+    """What the runtime was told to give, whatever jobexec says of itself."""
+    variables = dict(entry.split("=", 1) for entry in spec["process"]["env"])
+    paths = [device["path"] for device in spec["linux"].get("devices") or []]
+    gaudi = variables.get("HABANA_VISIBLE_DEVICES", "").replace("all", "0,1,2,3,4,5,6,7")
+    if gaudi:
+        modules = sorted(GAUDI_MODULES[int(index)] for index in gaudi.split(","))
+        assert variables["HABANA_VISIBLE_MODULES"] == ",".join(map(str, modules))
+        assert modules[0] % len(modules) == 0 and modules[-1] - modules[0] == len(modules) - 1
+    chips = sorted(int(path[len("/dev/neuron"):]) for path in paths if "neuron" in path)
+    assert not chips or chips[-1] - chips[0] == len(chips) - 1
+    ids = f"{gaudi},{variables.get('NVIDIA_VISIBLE_DEVICES', '')}".split(",")
+    return {*filter(None, ids), *(path for path in paths if "neuron" in path or "render" in path)}
+
+
+def test_200_jobs_from_32_processes_never_share_a_card(jobexec, machine, engine, nodes, name):
+    machine.habana().nvidia().neuron().rocm()
+    chance = random.Random(4)
+    jobs = []
+    for number in range(200):
+        vendor = chance.choice(list(SIZES))
+        fate = chance.choice(["ends"] * 8 + ["killed early", "killed running"])
+        jobs.append((f"{name}-{number}", vendor, chance.choice(SIZES[vendor]), fate))
+
+    def run(job):
+        title, vendor, size, fate = job
+        options = ("--accel", f"{vendor}:{size}", "--runtime=habana", "--net=none", "--name", title)
+        script = f"echo started; sleep {0.05 if fate == 'ends' else 300}"
+        process = jobexec.start("run", *options, "--stop-timeout=0", BUSYBOX, "sh", "-c", script)
+        if fate == "killed running":
+            process.expect("started", timeout=600)
+        elif fate == "killed early":
+            time.sleep(size / 20)  # in the queue, or on its way to the start
+        if fate != "ends":
+            process.kill()
+        result = process.finish(timeout=600)
+        assert result.returncode == (0 if fate == "ends" else -signal.SIGKILL), result
+
+    with ThreadPoolExecutor(32) as processes:
+        list(processes.map(run, jobs))
+    wait_until(lambda: not guardians(machine.runtime))
+    assert not engine.containers(name=name, status="running")
+
+    # The containers were kept, so the engine can say when each one ran.
+    uses = {}
+    for title, _, size, fate in jobs:
+        container = engine.inspect(title)
+        if not container or container["State"]["Status"] == "created":
+            assert fate != "ends"
+            continue
+        cards = cards_in_spec(engine.spec(container["Id"]))
+        assert len(cards) == size
+        times = [container["State"][key].rstrip("Z").ljust(29, "0") for key in TIMES]
+        for card in cards:
+            uses.setdefault(card, []).append((*times, title))
+    assert len(uses) == 8 + 8 + 12 + 8
+    for card, spans in uses.items():
+        spans.sort()
+        for before, after in zip(spans, spans[1:]):
+            assert before[1] <= after[0], f"{card}: {json.dumps([before, after])}"

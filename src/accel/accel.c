@@ -54,12 +54,6 @@ const char *jx_vendor_resource(const JxVendor *vendor)
     return vendor->resource;
 }
 
-unsigned jx_accel_card_count(const JxVendor *vendor)
-{
-    g_autoptr(JxCards) cards = jx_cards_discover(vendor);
-    return jx_card_count(jx_cards_working(cards));
-}
-
 void jx_accel_apply_settings(const JxAccel *accel, json_t *request)
 {
     accel->vendor->configure(request, accel->count);

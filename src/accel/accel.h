@@ -19,8 +19,6 @@ bool jx_accel_parse(const char *text, JxAccel *accel, GError **error);
 extern const JxVendor *const jx_vendors[];
 const char *jx_vendor_name(const JxVendor *vendor);     /* "habana" */
 const char *jx_vendor_resource(const JxVendor *vendor); /* in Kubernetes: "habana.ai/gaudi" */
-/* How many of its cards this machine has that are not broken. */
-unsigned jx_accel_card_count(const JxVendor *vendor);
 
 /* The vendor's settings that name no card, runtime or device: variables, capabilities, namespaces
  * and shared memory. For a cluster, whose device plugin does the rest. What `request` (the body of

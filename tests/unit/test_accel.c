@@ -1,0 +1,157 @@
+#include "unit.h"
+
+#include "accel/placement.h"
+#include "accel/vendor.h"
+
+#include <string.h>
+
+/* Card N is in slot N; the NUMA nodes take turns every `node_size` cards. */
+static JxCards *machine(JxShape shape, int count, int node_size)
+{
+    JxCards *cards = g_new(JxCards, 1);
+    *cards = (JxCards){.vendor = &jx_vendor_habana, .shape = shape, .aligned_sizes = 15};
+    for (int i = 0; i < count; i++)
+        jx_cards_add(cards, (JxCard){.index = i,
+                                     .slot = i,
+                                     .numa_node = i / node_size % 2,
+                                     .node = g_strdup("/dev/card")});
+    return cards;
+}
+
+static JxCardSet place(const JxCards *cards, unsigned count, JxCardSet available)
+{
+    return jx_place(cards, &(JxWant){cards->vendor, count}, available);
+}
+
+static void values_of_the_option(void **state)
+{
+    JxAccel accel;
+    assert_true(jx_accel_parse("rocm:12", &accel, NULL));
+    assert_true(accel.vendor == &jx_vendor_rocm && accel.count == 12);
+    assert_true(jx_accel_parse("habana", &accel, NULL) && accel.count == JX_ALL_CARDS);
+    assert_true(jx_accel_parse("none", &accel, NULL) && !accel.vendor);
+    const char *const bad[] = {"",          ":1",         "habana:", "habana:0",
+                               "habana:-1", "habana:1,2", "none:1",  "habana:99999999999"};
+    for (size_t i = 0; i < G_N_ELEMENTS(bad); i++)
+        assert_false(jx_accel_parse(bad[i], &accel, NULL));
+    g_autoptr(GError) error = NULL;
+    jx_accel_parse("nvidea:1", &accel, &error);
+    assert_non_null(strstr(error->message, "did you mean 'nvidia'"));
+}
+
+static void the_largest_block_stays_free(void **state)
+{
+    g_autoptr(JxCards) gaudi = machine(JX_SHAPE_ALIGNED, 8, 4);
+    assert_int_equal(place(gaudi, 1, 0xbf), 0x80);
+    assert_int_equal(place(gaudi, 2, 0xcf), 0xc0);
+    assert_int_equal(place(gaudi, 2, 0x66), 0);
+    assert_int_equal(place(gaudi, 4, 0x7e), 0);
+
+    g_autoptr(JxCards) ring = machine(JX_SHAPE_ROW, 12, 12);
+    assert_int_equal(place(ring, 3, 0xe7f), 0xe00);
+    assert_int_equal(place(ring, 2, 0x555), 0);
+
+    g_autoptr(JxCards) loose = machine(JX_SHAPE_ANY, 8, 1);
+    assert_int_equal(place(loose, 3, 0xff), 0x15);
+    assert_int_equal(place(loose, 3, 0xfe), 0x54);
+    assert_int_equal(place(loose, 4, 0xfe), 0xaa);
+    assert_int_equal(place(loose, 2, 0x81), 0x81);
+
+    g_autoptr(JxCards) largest = machine(JX_SHAPE_ROW, JX_CARD_LIMIT, 32);
+    assert_true(place(largest, 63, G_MAXUINT64) == G_MAXUINT64 >> 1);
+}
+
+static void a_waiting_job_keeps_only_what_could_serve_it(void **state)
+{
+    g_autoptr(JxCards) cards = machine(JX_SHAPE_ALIGNED, 8, 4);
+    JxCardSet available = 0xfe;
+    assert_int_equal(jx_place_in_turn(cards, &(JxWant){cards->vendor, 8}, &available), 0);
+    assert_int_equal(available, 0);
+
+    available = 0xfe;
+    JxWant named = {cards->vendor, .ids = (char *[]){"0", "1", NULL}};
+    assert_int_equal(jx_place_in_turn(cards, &named, &available), 0);
+    assert_int_equal(available, 0xfc);
+
+    cards->card[7].health = JX_CARD_BROKEN;
+    available = 0x7e;
+    assert_int_equal(jx_place_in_turn(cards, &(JxWant){cards->vendor, 4}, &available), 0);
+    assert_int_equal(available, 0x70);
+}
+
+static bool has_shape(JxCardSet set, JxShape shape)
+{
+    unsigned first = (unsigned)__builtin_ctzll(set), size = jx_card_count(set);
+    bool row = set >> first == JX_SLOT(size) - 1;
+    return shape == JX_SHAPE_ANY ||
+           (row && (shape == JX_SHAPE_ROW || (jx_card_count(size) == 1 && first % size == 0)));
+}
+
+static void a_group_is_found_whenever_there_is_one(void **state)
+{
+    for (JxShape shape = JX_SHAPE_ANY; shape <= JX_SHAPE_ALIGNED; shape++) {
+        g_autoptr(JxCards) cards = machine(shape, 8, 2);
+        for (JxCardSet available = 0; available < 256; available++) {
+            bool possible[9] = {false};
+            for (JxCardSet set = available; set; set = (set - 1) & available)
+                possible[jx_card_count(set)] |= has_shape(set, shape);
+            for (unsigned size = 1; size <= 8; size++) {
+                JxCardSet set = place(cards, size, available);
+                assert_int_equal(jx_card_count(set), possible[size] ? size : 0);
+                assert_true(!set || (has_shape(set, shape) && !(set & ~available)));
+            }
+        }
+    }
+}
+
+static void expect_want(const char *text, bool inspected, const char *expected)
+{
+    g_autofree char *json = g_strdelimit(g_strdup(text), "'", '"');
+    json_auto_t *request = json_loads(json, 0, NULL);
+    assert_non_null(request);
+    g_auto(JxWant) want = {0};
+    g_autofree char *encoded =
+        jx_want_of_request(request, inspected, &want) ? jx_want_encode(&want) : g_strdup("none");
+    assert_string_equal(encoded, expected);
+
+    g_auto(JxWant) decoded = {0};
+    assert_int_equal(jx_want_decode(encoded, &decoded), want.vendor != NULL);
+    g_autofree char *again = want.vendor ? jx_want_encode(&decoded) : g_strdup("none");
+    assert_string_equal(again, expected);
+}
+
+static void cards_in_dockers_own_words(void **state)
+{
+    static const char *const cases[][2] = {
+        {"{'HostConfig': {'Runtime': 'habana'}}", "habana:all"},
+        {"{'Env': ['HABANA_VISIBLE_DEVICES=0,3'], 'HostConfig': {'Runtime': 'habana'}}",
+         "habana=0,3"},
+        {"{'Env': ['HABANA_VISIBLE_DEVICES=void'], 'HostConfig': {'Runtime': 'habana'}}", "none"},
+        {"{'Env': ['HABANA_VISIBLE_DEVICES=all']}", "none"},
+        {"{'HostConfig': {'DeviceRequests': [{'Count': -1}]}}", "nvidia:all"},
+        {"{'HostConfig': {'Runtime': 'nvidia', 'DeviceRequests': [{'Count': 2}]}}", "nvidia:2"},
+        {"{'HostConfig': {'DeviceRequests': [{'DeviceIDs': ['GPU-a', '3']}]}}", "nvidia=GPU-a,3"},
+        {"{'HostConfig': {'DeviceRequests': [{'Driver': 'cdi', 'DeviceIDs': ['amd.com/gpu=1']}]}}",
+         "rocm=1"},
+        {"{'HostConfig': {'Devices': [{'PathOnHost': '/dev/neuron11'}]}}", "neuron=/dev/neuron11"},
+        {"{'HostConfig': {'Devices': [{'PathOnHost': '/dev/dri'}]}}", "none"},
+        {"{'HostConfig': {'Devices': [{'PathOnHost': '/dev/dri'}, {'PathOnHost': '/dev/kfd'}]}}",
+         "rocm:all"},
+        {"{'HostConfig': {'Devices': [{'PathOnHost': '/dev/nvidiactl'}]}}", "none"},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++)
+        expect_want(cases[i][0], false, cases[i][1]);
+    expect_want(cases[0][0], true, "none");
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(values_of_the_option),
+        cmocka_unit_test(the_largest_block_stays_free),
+        cmocka_unit_test(a_waiting_job_keeps_only_what_could_serve_it),
+        cmocka_unit_test(a_group_is_found_whenever_there_is_one),
+        cmocka_unit_test(cards_in_dockers_own_words),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,157 @@
+#include "unit.h"
+
+#include "base/files.h"
+#include "roster/roster.h"
+
+#include <signal.h>
+#include <stdatomic.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+static int make_folder(void **state)
+{
+    *state = g_dir_make_tmp(NULL, NULL);
+    g_autofree char *runtime = g_build_filename(*state, "run", NULL);
+    return !g_setenv("JOBEXEC_RUNTIME_DIR", runtime, TRUE);
+}
+
+static int remove_folder(void **state)
+{
+    g_autofree char *folder = *state;
+    return !jx_remove_tree(folder, NULL);
+}
+
+static JxSeat *join(JxRoster *roster, int number)
+{
+    json_auto_t *record = json_pack("{si}", "number", number);
+    JxSeat *seat = jx_roster_join(roster, record, NULL);
+    assert_non_null(seat);
+    return seat;
+}
+
+/* The members' numbers as the digits of one number. */
+static gint64 members(JxRoster *roster)
+{
+    g_autoptr(GPtrArray) entries = jx_roster_list(roster, NULL);
+    gint64 digits = 0;
+    for (guint i = 0; i < entries->len; i++)
+        digits =
+            digits * 10 + jx_json_integer(((JxRosterEntry *)entries->pdata[i])->record, "number");
+    return digits;
+}
+
+static void entries_keep_their_order_and_leave_no_file(void **state)
+{
+    mode_t mask = umask(077);
+    g_autoptr(JxRoster) roster = jx_roster_open("a", NULL);
+    g_autoptr(JxRoster) other = jx_roster_open("a-b", NULL);
+    umask(mask);
+    struct stat status;
+    assert_int_equal(stat(jx_runtime_folder(), &status), 0);
+    assert_int_equal(status.st_mode & 07777, 01777);
+
+    JxSeat *seats[] = {join(roster, 3), join(roster, 1), join(other, 9), join(roster, 2)};
+    assert_int_equal(members(roster), 312);
+    g_clear_pointer(&seats[1], jx_seat_leave);
+    assert_int_equal(members(roster), 32);
+    for (size_t i = 0; i < G_N_ELEMENTS(seats); i++)
+        jx_seat_leave(seats[i]);
+    assert_int_equal(rmdir(jx_runtime_folder()), 0);
+}
+
+typedef struct {
+    JxRoster *roster;
+    bool empty;
+} Watcher;
+
+static void look(void *data)
+{
+    Watcher *watcher = data;
+    watcher->empty = !members(watcher->roster);
+}
+
+static void a_forked_copy_holds_the_seat_until_it_is_killed(void **state)
+{
+    g_autoptr(JxRoster) roster = jx_roster_open("a", NULL);
+    JxSeat *seat = join(roster, 1);
+    pid_t copy = fork();
+    if (copy == 0) {
+        sleep(60);
+        _exit(0);
+    }
+    jx_seat_leave(seat);
+    assert_int_equal(members(roster), 1);
+
+    Watcher watcher = {roster};
+    JxRosterWatch *watch = jx_roster_watch("a", look, &watcher);
+    kill(copy, SIGKILL);
+    jx_loop_run_until(&watcher.empty);
+    jx_roster_watch_free(watch);
+    waitpid(copy, NULL, 0);
+    assert_int_equal(rmdir(jx_runtime_folder()), 0);
+}
+
+static void a_clock_that_went_back_jumps_no_queue(void **state)
+{
+    g_autoptr(JxRoster) roster = jx_roster_open("a", NULL);
+    JxSeat *first = join(roster, 1);
+    g_autofree char *now = g_strconcat(jx_runtime_folder(), "/jobexec.a.", jx_seat_id(first), NULL);
+    g_autofree char *future =
+        g_strconcat(jx_runtime_folder(), "/jobexec.a.900000000000000000-ffffffffffff", NULL);
+    assert_int_equal(rename(now, future), 0);
+    JxSeat *second = join(roster, 2);
+    assert_int_equal(members(roster), 12);
+    jx_seat_leave(first);
+    jx_seat_leave(second);
+}
+
+typedef struct {
+    atomic_int inside, turns, clashes;
+} Tally;
+
+static void contend(Tally *tally)
+{
+    JxRoster *roster = jx_roster_open("a", NULL);
+    for (int i = 0; i < 300; i++) {
+        JxSeat *seat = join(roster, 1);
+        g_autoptr(GPtrArray) entries = jx_roster_list(roster, NULL);
+        if (g_str_equal(((JxRosterEntry *)entries->pdata[0])->id, jx_seat_id(seat))) {
+            tally->clashes += tally->inside++;
+            tally->turns++;
+            g_usleep(100);
+            tally->inside--;
+        }
+        jx_seat_leave(seat);
+    }
+    _exit(0);
+}
+
+static void only_one_process_is_ever_first(void **state)
+{
+    Tally *tally =
+        mmap(NULL, sizeof *tally, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    for (int i = 0; i < 6; i++) {
+        if (fork() == 0)
+            contend(tally);
+    }
+    for (int status; wait(&status) > 0;)
+        assert_int_equal(status, 0);
+    assert_true(tally->turns > 0);
+    assert_int_equal(tally->clashes, 0);
+    munmap(tally, sizeof *tally);
+}
+
+#define IN_FOLDER(test) cmocka_unit_test_setup_teardown(test, make_folder, remove_folder)
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        IN_FOLDER(entries_keep_their_order_and_leave_no_file),
+        IN_FOLDER(a_forked_copy_holds_the_seat_until_it_is_killed),
+        IN_FOLDER(a_clock_that_went_back_jumps_no_queue),
+        IN_FOLDER(only_one_process_is_ever_first),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

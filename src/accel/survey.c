@@ -1,9 +1,8 @@
 #include "accel/survey.h"
 
 #include "accel/sysroot.h"
+#include "base/owner.h"
 #include "base/text.h"
-
-#include <string.h>
 
 #define LABEL_CARDS "jobexec.cards"
 #define LABEL_SEAT "jobexec.cards.seat"
@@ -13,7 +12,6 @@
 enum {
     INSPECTORS = 4,
     INSPECTION_MS = 5000, /* one stuck container must not stop every job */
-    SHORT_ID = 12,
 };
 
 typedef struct {
@@ -24,6 +22,7 @@ typedef struct {
 
 struct JxSurvey {
     JxEngine *engine;
+    char *around_us; /* a client in a container must not wait for that container */
     JxCall *listing;
     json_t *containers; /* of this run */
     size_t next;        /* the first that no inspector has looked at */
@@ -49,6 +48,7 @@ JxSurvey *jx_survey_new(JxEngine *engine)
 {
     JxSurvey *survey = g_new0(JxSurvey, 1);
     survey->engine = engine;
+    survey->around_us = jx_own_container();
     survey->known = json_object();
     return survey;
 }
@@ -62,6 +62,7 @@ void jx_survey_free(JxSurvey *survey)
         jx_call_clear(&survey->inspectors[i].call);
     json_decref(survey->containers);
     json_decref(survey->known);
+    g_free(survey->around_us);
     g_free(survey);
 }
 
@@ -121,12 +122,6 @@ static bool is_monitor(const char *image)
                                          G_REGEX_RAW, 0);
 }
 
-/* A client in a container must not wait for that container. */
-static bool is_around_us(const char *id)
-{
-    return strlen(g_get_host_name()) == SHORT_ID && g_str_has_prefix(id, g_get_host_name());
-}
-
 static void inspect_next(JxSurvey *survey);
 
 static void inspected(const JxReply *reply, void *data)
@@ -150,7 +145,7 @@ static const char *next_unknown(JxSurvey *survey)
         const json_t *container = json_array_get(survey->containers, survey->next++);
         const char *id = jx_json_string(container, "Id");
         if (id && !label_of(container, LABEL_CARDS) && !json_object_get(survey->known, id) &&
-            !is_around_us(id))
+            g_strcmp0(id, survey->around_us) != 0)
             return id;
     }
     return NULL;

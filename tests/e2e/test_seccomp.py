@@ -10,9 +10,13 @@ import pytest
 from cards import Machine
 from support import BUSYBOX
 
-# What the base allows and an older engine's default does not. docs/seccomp.md gives the reasons.
-SINCE_DOCKER_23 = {"process_vm_readv", "process_vm_writev"}
-NEWER_THAN_THE_ENGINE = {
+# What the base allows and Docker 20.10's default does not. docs/seccomp.md gives the reasons.
+DENIED_BY_DOCKER_20 = {
+    "process_vm_readv",
+    "process_vm_writev",
+    "pkey_alloc",
+    "pkey_free",
+    "pkey_mprotect",
     "cachestat",
     "fchmodat2",
     "futex_requeue",
@@ -61,24 +65,27 @@ def changes(before, after):
     return {call: code for call, code in after.items() if before[call] != code}
 
 
+@pytest.mark.core
 @pytest.mark.parametrize(
     "capabilities",
     [
-        pytest.param("", marks=pytest.mark.core),
-        "SYS_NICE SYS_TIME SYS_RAWIO SYSLOG",
-        "SYS_PTRACE SYS_MODULE SYS_BOOT PERFMON",
-        "DAC_READ_SEARCH SYS_PACCT SYS_TTY_CONFIG BPF",
+        "",
+        "SYS_NICE SYS_TIME SYS_RAWIO SYSLOG DAC_READ_SEARCH",
+        "SYS_PTRACE SYS_MODULE SYS_BOOT SYS_PACCT SYS_TTY_CONFIG PERFMON BPF",
         "SYS_ADMIN",
     ],
 )
 def test_the_base_allows_nothing_that_the_default_denies(probe, engine, capabilities):
     if engine.kind == "podman":
         pytest.skip("the base follows Docker's default, and Podman has another")
+    old = engine.get("/version")["Version"].startswith("20.")
+    if old:
+        capabilities = capabilities.removesuffix(" PERFMON BPF")  # which it refuses
     options = [f"--cap-add={name}" for name in capabilities.split()]
     options += ["--cap-drop=ALL"] if capabilities else []
     default, base = probe(*options), probe(*options, BASE)
     assert len(allowed(base)) > 300 and base["kexec_load"] == errno.EPERM
-    justified = NEWER_THAN_THE_ENGINE | (SINCE_DOCKER_23 if engine.kind == "docker" else set())
+    justified = DENIED_BY_DOCKER_20 if old else set()
     assert allowed(base) - allowed(default) - justified == set()
     assert allowed(default) - allowed(base) - LEFT_OUT == set()
     assert base["clone3"] == (0 if capabilities == "SYS_ADMIN" else errno.ENOSYS)

@@ -25,7 +25,8 @@ static void discover(JxCards *cards)
             continue;
         g_autofree char *folder = device_folder(index);
         g_autofree char *address = jx_sysroot_text(folder, "pci_addr");
-        g_autofree char *vendor = jx_sysroot_text(folder, "vendor");
+        g_autofree char *pci = address ? jx_sysroot_pci_folder(address) : g_strdup(folder);
+        g_autofree char *vendor = jx_sysroot_text(pci, "vendor");
         /* Other vendors' drivers use this class too; only Gaudi's writes pci_addr. */
         if (vendor ? !g_str_equal(vendor, PCI_VENDOR) : !address)
             continue;
@@ -34,7 +35,7 @@ static void discover(JxCards *cards)
                                 .index = index,
                                 .slot = module,
                                 .module = module,
-                                .numa_node = address ? jx_sysroot_numa_node(address) : -1,
+                                .numa_node = jx_sysroot_number(pci, "numa_node"),
                                 .node = g_strdup_printf("/dev/accel/accel%d", index),
                                 .model = jx_sysroot_text(folder, "device_type"),
                             });
@@ -46,7 +47,10 @@ static void examine(JxCard *card)
 {
     g_autofree char *folder = device_folder(card->index);
     g_autofree char *text = jx_sysroot_text(folder, "status");
-    g_autofree char *status = g_ascii_strdown(text ? text : "it has no status", -1);
+    g_autofree char *path = jx_sysroot_path(folder);
+    if (!text)
+        text = g_strdup(g_file_test(path, G_FILE_TEST_EXISTS) ? "operational" : "removed");
+    g_autofree char *status = g_ascii_strdown(text, -1);
     g_clear_pointer(&card->status, g_free);
     if (g_str_equal(status, "operational")) {
         card->health = JX_CARD_READY;

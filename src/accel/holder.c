@@ -57,6 +57,9 @@ char *jx_holder_describe(const JxHolder *holder)
     if (holder->kind == JX_HOLDER_PROCESS)
         return g_strdup_printf("process %d (%s)", holder->pid, holder->title);
     g_autofree char *user = jx_holder_user(holder);
+    if (holder->container)
+        return g_strdup_printf("%s (user %s, pid %d, container %.12s)", holder->title, user,
+                               holder->pid, holder->container);
     return g_strdup_printf("%s (user %s, pid %d)", holder->title, user, holder->pid);
 }
 

@@ -22,7 +22,7 @@ typedef struct {
     uid_t user;      /* a job's */
     char *seat;      /* a job's id in its roster, or the one in a container's label; or NULL */
     char *ticket;    /* the place in the queue that a job came from, or NULL */
-    char *container; /* a container's id */
+    char *container; /* the id of a container, or of a job's where it is known; or NULL */
     char *link;      /* a process's descriptor, in /proc */
 } JxHolder;
 

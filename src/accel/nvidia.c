@@ -16,11 +16,12 @@ static bool is_uuid(const char *text)
 static void add_card(JxCards *cards, const char *address, const char *information, bool excluded)
 {
     g_autofree char *minor = jx_line_value(information, "Device Minor:");
+    g_autofree char *pci = jx_sysroot_pci_folder(address);
     JxCard card = {
         .index = (int)cards->count,
         .slot = (int)cards->count,
         .module = -1,
-        .numa_node = jx_sysroot_numa_node(address),
+        .numa_node = jx_sysroot_number(pci, "numa_node"),
         .node = g_strdup_printf("/dev/nvidia%d", jx_number_after(minor, "")),
         .model = jx_line_value(information, "Model:"),
         .uuid = jx_line_value(information, "GPU UUID:"),

@@ -57,10 +57,9 @@ char **jx_sysroot_list(const char *folder)
     return (char **)g_ptr_array_free(names, FALSE);
 }
 
-int jx_sysroot_numa_node(const char *address)
+char *jx_sysroot_pci_folder(const char *address)
 {
-    g_autofree char *folder = g_strconcat("/sys/bus/pci/devices/", address, NULL);
-    return jx_sysroot_number(folder, "numa_node");
+    return g_strconcat("/sys/bus/pci/devices/", address, NULL);
 }
 
 int jx_number_after(const char *text, const char *prefix)

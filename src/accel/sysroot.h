@@ -15,8 +15,8 @@ char *jx_sysroot_text(const char *folder, const char *name);
 int jx_sysroot_number(const char *folder, const char *name);
 /* The names in a folder, sorted; none when it is missing. */
 char **jx_sysroot_list(const char *folder);
-/* Of a PCI device; -1 for none. */
-int jx_sysroot_numa_node(const char *address);
+/* The folder of a PCI device, with its "vendor" and "numa_node". */
+char *jx_sysroot_pci_folder(const char *address);
 
 /* N when `text` is `prefix` and then the number N; else -1. Accepts a NULL text. */
 int jx_number_after(const char *text, const char *prefix);

@@ -76,29 +76,6 @@ static DIR *open_folder(const char *path, GError **error)
     return folder;
 }
 
-JxRoster *jx_roster_open(const char *name, GError **error)
-{
-    g_autofree char *path = g_canonicalize_filename(jx_runtime_folder(), NULL);
-    DIR *folder = open_folder(path, error);
-    if (!folder)
-        return NULL;
-    JxRoster *roster = g_new0(JxRoster, 1);
-    roster->path = g_steal_pointer(&path);
-    roster->prefix = g_strconcat(JX_ENTRY_PREFIX, name, ".", NULL);
-    roster->folder = folder;
-    return roster;
-}
-
-void jx_roster_close(JxRoster *roster)
-{
-    if (!roster)
-        return;
-    closedir(roster->folder);
-    g_free(roster->path);
-    g_free(roster->prefix);
-    g_free(roster);
-}
-
 /* Gives a descriptor of a live entry; or -1, with errno 0 when there is no such entry. A dead one
  * is removed if the folder lets us. */
 static int open_live(int folder, const char *name, struct stat *status)
@@ -129,18 +106,58 @@ static void remove_if_dead(int folder, const char *name)
     jx_close(&fd);
 }
 
-static void remove_if_old(int folder, const char *draft)
-{
-    struct stat status;
-    if (fstatat(folder, draft, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
-        g_get_real_time() / G_USEC_PER_SEC - status.st_mtime > DRAFT_LIFE_S)
-        remove_if_dead(folder, draft);
-}
-
 static bool is_id(const char *text)
 {
     return strspn(text, "0123456789") == ARRIVAL_DIGITS && text[ARRIVAL_DIGITS] == '-' &&
            strlen(text) == ARRIVAL_DIGITS + 1 + RANDOM_DIGITS;
+}
+
+static bool may_be_file(const struct dirent *file)
+{
+    return file->d_type == DT_REG || file->d_type == DT_UNKNOWN;
+}
+
+static bool is_old_draft(int folder, const char *name)
+{
+    struct stat status;
+    return g_str_has_prefix(name, DRAFT_PREFIX) &&
+           fstatat(folder, name, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
+           g_get_real_time() / G_USEC_PER_SEC - status.st_mtime > DRAFT_LIFE_S;
+}
+
+/* Of every roster: some are never listed again, and /run/lock is small. */
+static void tidy(DIR *folder)
+{
+    for (const struct dirent *file; (file = readdir(folder));) {
+        const char *name = file->d_name;
+        bool is_entry = g_str_has_prefix(name, JX_ENTRY_PREFIX) && is_id(strrchr(name, '.') + 1);
+        if (may_be_file(file) && (is_entry || is_old_draft(dirfd(folder), name)))
+            remove_if_dead(dirfd(folder), name);
+    }
+}
+
+JxRoster *jx_roster_open(const char *name, GError **error)
+{
+    g_autofree char *path = g_canonicalize_filename(jx_runtime_folder(), NULL);
+    DIR *folder = open_folder(path, error);
+    if (!folder)
+        return NULL;
+    tidy(folder);
+    JxRoster *roster = g_new0(JxRoster, 1);
+    roster->path = g_steal_pointer(&path);
+    roster->prefix = g_strconcat(JX_ENTRY_PREFIX, name, ".", NULL);
+    roster->folder = folder;
+    return roster;
+}
+
+void jx_roster_close(JxRoster *roster)
+{
+    if (!roster)
+        return;
+    closedir(roster->folder);
+    g_free(roster->path);
+    g_free(roster->prefix);
+    g_free(roster);
 }
 
 static int compare_ids(const void *first, const void *second)
@@ -155,12 +172,9 @@ static GPtrArray *read_ids(JxRoster *roster, GError **error)
     size_t length = strlen(roster->prefix);
     rewinddir(roster->folder);
     for (const struct dirent *file; errno = 0, file = readdir(roster->folder);) {
-        if (file->d_type != DT_REG && file->d_type != DT_UNKNOWN)
-            continue;
-        if (g_str_has_prefix(file->d_name, roster->prefix) && is_id(file->d_name + length))
+        if (may_be_file(file) && g_str_has_prefix(file->d_name, roster->prefix) &&
+            is_id(file->d_name + length))
             g_ptr_array_add(ids, g_strdup(file->d_name + length));
-        else if (g_str_has_prefix(file->d_name, DRAFT_PREFIX))
-            remove_if_old(dirfd(roster->folder), file->d_name);
     }
     if (errno) {
         jx_fail_errno(error, "cannot list %s", roster->path);

@@ -93,6 +93,18 @@ static void a_forked_copy_holds_the_seat_until_it_is_killed(void **state)
     assert_int_equal(rmdir(jx_runtime_folder()), 0);
 }
 
+static void opening_removes_the_dead_of_any_roster_and_nothing_else(void **state)
+{
+    const char *const names[] = {"jobexec.b.000000000000000001-ffffffffffff", "jobexec.b.notes"};
+    assert_true(jx_make_folder(jx_runtime_folder(), NULL));
+    for (size_t i = 0; i < G_N_ELEMENTS(names); i++) {
+        g_autofree char *path = g_build_filename(jx_runtime_folder(), names[i], NULL);
+        assert_true(jx_replace_file(path, "{}", 2, NULL));
+        jx_roster_close(jx_roster_open("a", NULL));
+        assert_int_equal(g_file_test(path, G_FILE_TEST_EXISTS), i == 1);
+    }
+}
+
 static void a_clock_that_went_back_jumps_no_queue(void **state)
 {
     g_autoptr(JxRoster) roster = jx_roster_open("a", NULL);
@@ -150,6 +162,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         IN_FOLDER(entries_keep_their_order_and_leave_no_file),
         IN_FOLDER(a_forked_copy_holds_the_seat_until_it_is_killed),
+        IN_FOLDER(opening_removes_the_dead_of_any_roster_and_nothing_else),
         IN_FOLDER(a_clock_that_went_back_jumps_no_queue),
         IN_FOLDER(only_one_process_is_ever_first),
     };

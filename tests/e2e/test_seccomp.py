@@ -47,7 +47,7 @@ def probe_program(installed):
 
 @pytest.fixture
 def probe(jobexec, engine, probe_program):
-    """probe(OPTION...) gives the errno of each call, 0 if it passes: {"read": 0, "socket 40": 1}."""
+    """probe(OPTION...) gives each call its errno, 0 if it passes: {"read": 0, "socket 40": 1}."""
 
     def run(*options):
         words = ("run", "--net=none", "-v", f"{probe_program}:/probe", *options, BUSYBOX, "/probe")

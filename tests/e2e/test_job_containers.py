@@ -225,6 +225,7 @@ def test_jobs_take_turns_at_a_fixed_port(run):
     assert f"waiting for port {port}" in outcome.shown
 
 
+@pytest.mark.core
 def test_an_unhealthy_service_fails_the_job_and_shows_its_log(run, engine, name):
     outcome = run(
         f"""

@@ -14,6 +14,7 @@
 enum {
     FIRST_POLL_MS = 50,
     SLOWEST_POLL_MS = 500,
+    USUAL_INTERVAL_MS = 30 * 1000,
     REQUEST_MS = 60 * 1000,
 };
 #define LOG_LINES "500"
@@ -29,6 +30,8 @@ typedef struct {
     JxCall *call;
     JxSource *poll;
     gint64 poll_ms;
+    gint64 checked_at; /* when it started, or when we last ran its health check */
+    bool checked_by_us;
 } Service;
 
 struct JxServices {
@@ -162,6 +165,39 @@ static void fail_unhealthy(const Service *service, const json_t *state)
 
 static void inspect(void *data);
 
+static void on_checked(const JxReply *reply, void *data)
+{
+    Service *service = data;
+    service->checked_at = jx_now();
+    if (reply->error)
+        fail(service, "cannot be checked", reply->error->message);
+    else
+        inspect(service);
+}
+
+/* Podman leaves health checks to systemd. Where none has come in time, we keep the interval. */
+static bool needs_our_check(const Service *service, const json_t *details)
+{
+    gint64 interval_ms = jx_json_integer(details, "Config.Healthcheck.Interval") / 1000000;
+    return jx_engine_is_podman(service->services->engine) &&
+           (service->checked_by_us || !json_array_size(jx_json_at(details, "State.Health.Log"))) &&
+           jx_now() - service->checked_at >= (interval_ms ? interval_ms : USUAL_INTERVAL_MS);
+}
+
+static void await_health(Service *service, const json_t *details)
+{
+    if (needs_our_check(service, details)) {
+        service->checked_by_us = true;
+        g_autofree char *path =
+            jx_url_path("/libpod/containers/%s/healthcheck", service->container);
+        jx_engine_call(&service->call, service->services->engine, &(JxRequest){.path = path},
+                       on_checked, service);
+    } else {
+        service->poll_ms = CLAMP(service->poll_ms * 3 / 2, FIRST_POLL_MS, SLOWEST_POLL_MS);
+        jx_after(&service->poll, service->poll_ms, inspect, service);
+    }
+}
+
 static void on_inspected(const JxReply *reply, void *data)
 {
     Service *service = data;
@@ -173,8 +209,7 @@ static void on_inspected(const JxReply *reply, void *data)
     const char *health = jx_json_string(state, "Health.Status");
     bool running = jx_json_true(state, "Running");
     if (running && !g_strcmp0(health, "starting")) {
-        service->poll_ms = CLAMP(service->poll_ms * 3 / 2, FIRST_POLL_MS, SLOWEST_POLL_MS);
-        jx_after(&service->poll, service->poll_ms, inspect, service);
+        await_health(service, reply->json);
     } else if (health && *health && !g_str_equal(health, "healthy")) {
         fail_unhealthy(service, state);
     } else {
@@ -201,6 +236,7 @@ static void on_started(const JxJobResult *result, void *data)
     JxServices *services = service->services;
     service->job = NULL;
     service->started = result->exit_code == 0;
+    service->checked_at = jx_now();
     if (services->closed)
         jx_after(&services->closing, 0, go_on_closing, services);
     else if (service->started)

@@ -5,6 +5,7 @@ import random
 import signal
 
 import pytest
+from cards import Machine
 from job_runner import JobRunner, toolkit_action
 from support import (
     BUSYBOX,
@@ -110,6 +111,53 @@ def test_credentials_the_socket_and_refused_options(run, engine, name, build_ima
     assert run.ok(body, f"--secret=P={PASSWORD}", "--docker-socket").said == [name]
     refused = run(f"container: {{image: {BUSYBOX}, options: --retries 2}}\n{steps}")
     assert "--retries cannot be used in a workflow" in refused.shown
+
+
+def test_a_containers_links_do_not_lead_out_of_the_scratch_folder(run, tmp_path):
+    manifest = "{name: a, description: a, runs: {using: composite, steps: [{run: a, shell: sh}]}}"
+    outside = write_files(tmp_path / "outside", {"action.yml": manifest})
+    outcome = run(
+        f"""
+        container: {BUSYBOX}
+        steps:
+          - run: ln -s {outside} action; mv /__w/_github_workflow /__w/moved
+          - run: ln -s {outside} /__w/_github_workflow
+          - {{uses: ./action, continue-on-error: true}}
+          - {{uses: "docker://{BUSYBOX}", with: {{args: touch /github/workflow/made}}}}
+        """
+    )
+    assert "action/action.yml leads out of the job's folder" in outcome.log
+    assert "_github_workflow: Not a directory" in outcome.job["reason"]
+    assert [path.name for path in outside.iterdir()] == ["action.yml"]
+
+
+def test_card_requests_take_leases(run, tmp_path):
+    Machine(tmp_path).nvidia(4)
+    process = run.start(
+        f"""
+        strategy: {{matrix: {{n: [1, 2, 3]}}}}
+        container: {{image: {BUSYBOX}, volumes: ["{tmp_path}:/t"], options: --gpus 2 --net none}}
+        steps: [run: "touch /t/in-${{{{ matrix.n }}}}; until test -e /t/go; do sleep 0.05; done"]
+        """
+    )
+    process.expect("waiting", "stderr")
+    wait_until(lambda: len(list(tmp_path.glob("in-*"))) == 2, "two jobs to run")
+    running = [int(path.name[-1]) - 1 for path in tmp_path.glob("in-*")]
+    (tmp_path / "go").touch()
+    assert run.finish(process).code == 0
+    jobs = json.loads((run.out / "report.json").read_text())["jobs"]
+    assert [len(job["devices"]) for job in jobs] == [2, 2, 2]
+    assert len({card for index in running for card in jobs[index]["devices"]}) == 4
+
+    service = f"{{image: {BUSYBOX}, command: sleep 600, options: --gpus all}}"
+    shared = run.ok(
+        f"""
+        container: {{image: {BUSYBOX}, options: --gpus all}}
+        services: {{server: {service}}}
+        steps: [run: "true"]
+        """
+    )
+    assert shared.job["devices"] == ["nvidia:all"]
 
 
 def test_node_actions_need_nothing_from_the_image(run, node_modules):

@@ -1,8 +1,6 @@
 #include "workflow/steps/shared.h"
 
-#include "base/files.h"
 #include "base/loop.h"
-#include "base/owner.h"
 #include "job/docker.h"
 #include "job/sweep.h"
 
@@ -35,21 +33,6 @@ JxBackend *jx_agent_backend(JxAgent *agent, GError **error)
     if (!agent->backend)
         agent->backend = jx_docker_backend_new(error);
     return agent->backend;
-}
-
-char *jx_agent_lasting_folder(const char *name, GError **error)
-{
-    g_autofree char *path = g_build_filename(g_get_user_cache_dir(), "jobexec", name, NULL);
-    if (jx_make_folder(path, NULL))
-        return g_canonicalize_filename(path, NULL);
-
-    /* A service account may have no home to write to. */
-    g_autofree char *temporary = jx_user_folder(error);
-    if (!temporary)
-        return NULL;
-    g_free(path);
-    path = g_build_filename(temporary, name, NULL);
-    return jx_make_folder(path, error) ? g_steal_pointer(&path) : NULL;
 }
 
 GQueue *jx_agent_terminal_queue(JxAgent *agent)

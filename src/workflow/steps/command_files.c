@@ -14,7 +14,7 @@ enum {
     MAX_FILE_MIB = 16,
 };
 
-void jx_job_state_set_env(JxJobState *job, const char *name, const char *value)
+void jx_leg_state_set_env(JxLegState *job, const char *name, const char *value)
 {
     if (g_ascii_strcasecmp(name, "NODE_OPTIONS") == 0)
         jx_log_line(job->site->log, "Error: a step cannot set NODE_OPTIONS for later steps");
@@ -22,7 +22,7 @@ void jx_job_state_set_env(JxJobState *job, const char *name, const char *value)
         json_object_set_new(job->env, name, json_string(value));
 }
 
-void jx_job_state_add_path(JxJobState *job, const char *folder)
+void jx_leg_state_add_path(JxLegState *job, const char *folder)
 {
     guint index;
     if (g_ptr_array_find_with_equal_func(job->paths, folder, g_str_equal, &index))
@@ -37,7 +37,7 @@ static bool apply_env(JxStep *step, const char *text, GError **error)
     const char *name;
     json_t *value;
     json_object_foreach(values, name, value)
-        jx_job_state_set_env(step->sequence->job, name, json_string_value(value));
+        jx_leg_state_set_env(step->sequence->job, name, json_string_value(value));
     return parsed;
 }
 
@@ -56,13 +56,13 @@ static bool apply_path(JxStep *step, const char *text, GError **error)
     enum {
         MAX_FOLDERS = 4096
     };
-    JxJobState *job = step->sequence->job;
+    JxLegState *job = step->sequence->job;
     g_auto(GStrv) lines = g_strsplit_set(text, "\r\n", 0);
     for (char **line = lines; *line; line++) {
         if (job->paths->len == MAX_FOLDERS)
             return jx_fail(error, JX_ERROR_INVALID, "more than %d folders", MAX_FOLDERS);
         if (**line)
-            jx_job_state_add_path(job, *line);
+            jx_leg_state_add_path(job, *line);
     }
     return true;
 }

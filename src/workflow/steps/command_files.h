@@ -24,5 +24,5 @@ void jx_command_files_apply(JxStep *step);
 void jx_command_files_discard(const JxStep *step);
 
 /* What a line of GITHUB_ENV or GITHUB_PATH does. */
-void jx_job_state_set_env(JxJobState *job, const char *name, const char *value);
-void jx_job_state_add_path(JxJobState *job, const char *folder);
+void jx_leg_state_set_env(JxLegState *job, const char *name, const char *value);
+void jx_leg_state_add_path(JxLegState *job, const char *folder);

@@ -139,7 +139,7 @@ static void set_env(JxCommands *commands, const Handler *handler, const JxComman
     const char *name =
         allow_unsecure(commands, handler) ? require_name(commands, handler, command) : NULL;
     if (name)
-        jx_job_state_set_env(commands->step->sequence->job, name, command->data);
+        jx_leg_state_set_env(commands->step->sequence->job, name, command->data);
 }
 
 static void add_path(JxCommands *commands, const Handler *handler, const JxCommand *command)
@@ -147,7 +147,7 @@ static void add_path(JxCommands *commands, const Handler *handler, const JxComma
     if (!allow_unsecure(commands, handler))
         return;
     if (*command->data)
-        jx_job_state_add_path(commands->step->sequence->job, command->data);
+        jx_leg_state_add_path(commands->step->sequence->job, command->data);
     else
         refuse(commands, handler, "it needs a folder");
 }

@@ -104,6 +104,7 @@ static bool define(JxSpec *spec, const JxSite *site, json_t *definition, const J
     set_credentials(spec, site, json_object_get(definition, "credentials"));
     spec->title = g_strdup(site->title);
     spec->scope = g_strdup(site->scope);
+    spec->lease_cards = true;
     return set_value(spec, "image", json_object_get(definition, "image"), error) &&
            set_env(spec, site, json_object_get(definition, "env"), view, secret_env, error) &&
            set_values(spec, "publish", json_object_get(definition, "ports"), error) &&
@@ -170,7 +171,6 @@ JxSpec *jx_step_container_spec(const JxSite *site, json_t *definition, const JxV
         !jx_spec_set(spec, "workspace", scratch, error) || !jx_spec_finish(spec, error))
         return NULL;
     take_secrets(spec, site, secret_env);
-    spec->lease_cards = true;
     return g_steal_pointer(&spec);
 }
 
@@ -220,7 +220,9 @@ static void on_phase(JxPhase phase, void *data)
 
 static void on_devices(const char *const *names, void *data)
 {
-    jx_log_devices(((JxWatched *)data)->log, names);
+    JxWatched *watched = data;
+    watched->has_cards |= *names != NULL;
+    jx_log_devices(watched->log, names);
 }
 
 static void on_pull(const struct JxPullProgress *progress, void *data)

@@ -16,6 +16,7 @@ JxSpec *jx_service_spec(const JxSite *site, const char *name, json_t *definition
 /* The first member of the `data` that goes with jx_container_observer. */
 typedef struct {
     JxLog *log;
+    bool has_cards;
 } JxWatched;
 /* Passes a container's reports on to the job's log, but for its output and JX_PHASE_RUNNING. */
 extern const JxObserver jx_container_observer;

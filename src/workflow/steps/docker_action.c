@@ -2,6 +2,7 @@
  * entrypoint: the variables, and so the secrets, are never shown to the engine. */
 #include "workflow/steps/launch.h"
 
+#include "base/files.h"
 #include "job/docker.h"
 #include "job/live.h"
 #include "workflow/steps/container.h"
@@ -125,12 +126,20 @@ static void on_container(JxSession *session, const GError *error, void *data)
 
 static bool open_container(Action *action, const char *image, GError **error)
 {
+    const JxSite *site = jx_step_site(action->step);
+    /* The engine would follow a link that an earlier container has put in a folder's place. */
+    for (size_t i = 1; i < action->view.mount_count; i++) {
+        JX_AUTO_FD int folder =
+            jx_workspace_open(site->workspace, action->mounts[i].outside, error);
+        if (folder < 0)
+            return false;
+    }
     json_auto_t *definition = json_pack("{ss}", "image", image);
-    action->spec = jx_step_container_spec(jx_step_site(action->step), definition, &action->view,
-                                          action->variables, error);
+    action->spec =
+        jx_step_container_spec(site, definition, &action->view, action->variables, error);
     if (!action->spec)
         return false;
-    /* Cards that an image merely offers to see are not asked for: the job may hold them. */
+    /* It names no cards, and must not wait for those that its own job holds. */
     action->spec->lease_cards = false;
     action->live =
         jx_live_open(action->backend, action->spec, &jx_container_observer, on_container, action);
@@ -158,9 +167,12 @@ static bool get_image(Action *action, GError **error)
     if (step->image)
         return open_container(action, step->image, error);
     g_autofree char *dockerfile = g_canonicalize_filename(named, step->folder);
-    action->build =
-        jx_image_build_start(jx_step_site(step), jx_docker_backend_engine(action->backend),
-                             dockerfile, on_built, action);
+    const JxSite *site = jx_step_site(step);
+    g_autofree char *context = g_path_get_dirname(dockerfile);
+    if (site->view.container && !jx_workspace_confine(site->workspace, context, error))
+        return false;
+    action->build = jx_image_build_start(site, jx_docker_backend_engine(action->backend),
+                                         dockerfile, on_built, action);
     return true;
 }
 

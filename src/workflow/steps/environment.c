@@ -155,7 +155,7 @@ json_t *jx_step_variables(JxStep *step)
     return variables;
 }
 
-static void set_search_path(json_t *variables, const JxJobState *job)
+static void set_search_path(json_t *variables, const JxLegState *job)
 {
     const JxSite *site = job->site;
     const char *base = json_string_value(json_object_get(variables, "PATH"));

@@ -16,7 +16,7 @@ static const struct {
 
 typedef struct {
     JxStep *step;
-    JxJobState *job;
+    JxLegState *job;
     JxSession *session;
     char **argv, **env, *folder;
     JxCallback ended;

@@ -24,7 +24,7 @@ struct JxLeg {
     char *title, *image, *refusal;
     json_t *contexts;
     JxLog *log;
-    JxJobState job;
+    JxLegState job;
     JxSitePlan plan;
 
     Progress progress;
@@ -46,7 +46,7 @@ static char *mask(const JxLeg *leg, const char *text)
 
 static void leg_free(JxLeg *leg)
 {
-    JxJobState *job = &leg->job;
+    JxLegState *job = &leg->job;
     g_clear_pointer(&job->top, jx_sequence_free);
     json_decref(job->env);
     g_ptr_array_unref(job->paths);
@@ -159,7 +159,7 @@ static void on_stage_done(void *data)
 /* The entries of one `env` cannot see each other, so both are evaluated before either is set. */
 static bool evaluate_env(JxLeg *leg, GError **error)
 {
-    JxJobState *job = &leg->job;
+    JxLegState *job = &leg->job;
     jx_site_publish(job->site, job->top->contexts);
     JxExprScope scope = jx_sequence_scope(job->top, NULL);
     json_auto_t *outer = jx_template_string_map(jx_yaml_get(leg->workflow, "env"), &scope, error);
@@ -183,7 +183,7 @@ static char *evaluate_default(JxLeg *leg, const char *key, GError **error)
 static void on_open(const GError *open_error, void *data)
 {
     JxLeg *leg = data;
-    JxJobState *job = &leg->job;
+    JxLegState *job = &leg->job;
     g_autoptr(GError) error = NULL;
     /* Once more in a container, where github.workspace has become another path. */
     if (!open_error && (!job->site->view.container || evaluate_env(leg, &error)))
@@ -272,7 +272,7 @@ static void on_phase(JxPhase phase, void *data)
 static void begin(void *data)
 {
     JxLeg *leg = data;
-    JxJobState *job = &leg->job;
+    JxLegState *job = &leg->job;
     g_autoptr(GError) error = NULL;
     job->site = jx_site_new(leg->agent, leg->log, leg->title,
                             json_object_get(leg->contexts, "github"), &error);
@@ -302,7 +302,7 @@ JxLeg *jx_leg_start(JxAgent *agent, const JxLegRequest *request, const JxLegEven
         .outputs = json_object(),
         .limit_ms = DEFAULT_LIMIT_MS,
     };
-    leg->job = (JxJobState){
+    leg->job = (JxLegState){
         .env = json_object(),
         .paths = g_ptr_array_new_with_free_func(g_free),
         .summary = g_string_new(NULL),

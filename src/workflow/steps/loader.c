@@ -9,7 +9,7 @@ enum {
 };
 
 struct JxLoader {
-    JxJobState *job;
+    JxLegState *job;
     GQueue waiting; /* of steps, depth first */
     const JxStep *local;
     JxSource *next;
@@ -132,6 +132,9 @@ static bool load_folder(JxStep *step, const char *top, GError **error)
 {
     step->folder = g_canonicalize_filename(step->uses->path, top);
     g_autofree char *manifest = jx_action_file(step->folder);
+    const JxSite *site = jx_step_site(step);
+    if (manifest && site->view.container && !jx_workspace_confine(site->workspace, manifest, error))
+        return false;
     if (manifest) {
         step->action = read_manifest(manifest, error);
         return step->action && (step->action->kind != JX_ACTION_COMPOSITE || add_body(step, error));
@@ -194,7 +197,7 @@ static void load_next(void *data)
     }
 }
 
-static JxLoader *loader_new(JxJobState *job, JxLoaded done, void *data)
+static JxLoader *loader_new(JxLegState *job, JxLoaded done, void *data)
 {
     JxLoader *loader = g_new(JxLoader, 1);
     *loader = (JxLoader){.job = job, .done = done, .data = data};

@@ -1,5 +1,6 @@
 #include "workflow/steps/node_bundle.h"
 
+#include "workflow/builtin/store.h"
 #include "workflow/steps/site.h"
 
 #include <stdint.h>
@@ -55,7 +56,7 @@ bool jx_node_bundle_folder(char **folder, GError **error)
         return true;
     g_autofree char *name =
         g_strdup_printf("node/%jx-%jx", (uintmax_t)status.st_size, (uintmax_t)status.st_mtime);
-    *folder = jx_agent_lasting_folder(name, error);
+    *folder = jx_lasting_folder(name, error);
     /* Any user of a container must get in, whatever our umask. */
     return *folder && (chmod(*folder, 0755) == 0 || jx_fail_errno(error, "cannot use %s", *folder));
 }

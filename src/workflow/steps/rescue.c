@@ -38,7 +38,7 @@ static void take_terminal(void *data);
 
 static void announce_terminal(const JxRescue *rescue, bool taken)
 {
-    const JxJobState *job = rescue->step->sequence->job;
+    const JxLegState *job = rescue->step->sequence->job;
     if (job->events.terminal)
         job->events.terminal(taken, job->data);
 }

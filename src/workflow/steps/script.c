@@ -16,7 +16,7 @@ static char *setting(JxStep *step, const char *key, const char *job_default, GEr
 
 static JxShell *choose_shell(JxStep *step, GError **error)
 {
-    const JxJobState *job = step->sequence->job;
+    const JxLegState *job = step->sequence->job;
     g_autofree char *name = setting(step, "shell", job->default_shell, error);
     if (!name)
         return NULL;
@@ -26,7 +26,7 @@ static JxShell *choose_shell(JxStep *step, GError **error)
 
 static char *choose_folder(JxStep *step, GError **error)
 {
-    const JxJobState *job = step->sequence->job;
+    const JxLegState *job = step->sequence->job;
     g_autofree char *folder = setting(step, "working-directory", job->default_folder, error);
     return folder ? g_canonicalize_filename(folder, job->site->view.workspace) : NULL;
 }

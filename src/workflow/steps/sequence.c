@@ -26,7 +26,7 @@ static char *name_action(const JxYaml *node, json_t *counts)
     return count == 1 ? g_steal_pointer(&name) : g_strdup_printf("%s_%d", name, (int)count);
 }
 
-JxSequence *jx_sequence_new(JxJobState *job, JxStep *caller, const JxYaml *steps, json_t *contexts)
+JxSequence *jx_sequence_new(JxLegState *job, JxStep *caller, const JxYaml *steps, json_t *contexts)
 {
     JxSequence *sequence = g_new(JxSequence, 1);
     *sequence = (JxSequence){
@@ -67,7 +67,7 @@ static char *hash_files(const char *const *patterns, void *data, GError **error)
 
 JxExprScope jx_sequence_scope(JxSequence *sequence, json_t *env)
 {
-    const JxJobState *job = sequence->job;
+    const JxLegState *job = sequence->job;
     json_t *merged = json_object_size(env) ? json_copy(job->env) : json_incref(job->env);
     if (json_object_size(env))
         json_object_update(merged, env);

@@ -15,6 +15,7 @@ enum {
     FIRST_POLL_MS = 50,
     SLOWEST_POLL_MS = 500,
     USUAL_INTERVAL_MS = 30 * 1000,
+    WAIT_WHILE_HOLDING_MS = 30 * 60 * 1000,
     REQUEST_MS = 60 * 1000,
 };
 #define LOG_LINES "500"
@@ -25,7 +26,7 @@ typedef struct {
     char *name, *container;
     JxSpec *spec; /* until it starts */
     JxJob *job;   /* while it starts */
-    bool started, tty;
+    bool started, tty, takes_all_gpus;
     char *address;
     JxCall *call;
     JxSource *poll;
@@ -249,6 +250,8 @@ static void start_service(Service *service)
 {
     const JxSite *site = service->services->site;
     jx_log_line(site->log, "--- Service %s: %s", service->name, service->spec->image);
+    const json_t *requests = jx_json_at(service->spec->request, "HostConfig.DeviceRequests");
+    service->takes_all_gpus = jx_json_integer(json_array_get(requests, 0), "Count") < 0;
     service->tty = service->spec->tty;
     service->job = jx_job_start(jx_agent_backend(site->agent, NULL), service->spec,
                                 jx_agent_settings(site->agent)->masker, &jx_container_observer,
@@ -291,6 +294,18 @@ void jx_services_add_hosts(const JxServices *services, json_t *request)
         if (service->address && *service->address)
             jx_json_append(request, "HostConfig.ExtraHosts",
                            json_sprintf("%s:%s", service->name, service->address));
+    }
+}
+
+void jx_services_settle_cards(const JxServices *services, JxSpec *container)
+{
+    for (unsigned i = 0; i < services->all->len; i++) {
+        const Service *service = services->all->pdata[i];
+        /* They would share one runner, and the service's lease covers both. */
+        if (service->takes_all_gpus && jx_spec_given(container, "gpus"))
+            container->lease_cards = false;
+        if (service->watched.has_cards && container->accel_wait_ms < 0)
+            container->accel_wait_ms = WAIT_WHILE_HOLDING_MS;
     }
 }
 

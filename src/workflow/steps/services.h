@@ -16,6 +16,8 @@ unsigned jx_services_reserve(JxServices *services, JxPorts *ports, bool movable)
 void jx_services_start(JxServices *services, JxEngine *engine, JxSiteReady ready, void *data);
 /* Lets a container on this machine's own network find them by name. */
 void jx_services_add_hosts(const JxServices *services, json_t *request);
+/* Keeps the job's container from waiting for ever for cards that its own services hold. */
+void jx_services_settle_cards(const JxServices *services, JxSpec *container);
 /* At any time; `ready` does not come afterwards. Calls back, and frees the object, when nothing is
  * being made any more. With `show_logs` the end of each one's output goes to the log first. */
 void jx_services_close(JxServices *services, bool show_logs, JxCallback closed, void *data);

@@ -148,6 +148,7 @@ static void open_place(const GError *error, void *data)
     } else {
         if (self->stands_for_host)
             jx_services_add_hosts(self->services, self->spec->request);
+        jx_services_settle_cards(self->services, self->spec);
         jx_log_line(site->log, "--- Container: %s", self->spec->image);
         self->live = jx_live_open(jx_agent_backend(site->agent, NULL), self->spec,
                                   &jx_container_observer, on_container, self);
@@ -215,6 +216,8 @@ static bool plan_container(Site *self, const JxSitePlan *plan, GError **error)
             jx_step_container_spec(site, plan->container, &site->view, site->secret_env, error);
     if (!self->spec)
         g_prefix_error(error, "container: ");
+    /* Built-in actions write through the view, and node is only to be read. */
+    site->view.mount_count = G_N_ELEMENTS(mounts) - 1;
     return self->spec != NULL;
 }
 

@@ -282,7 +282,7 @@ static void skip(JxStep *step)
 
 static void begin(JxStep *step)
 {
-    const JxJobState *job = step->sequence->job;
+    const JxLegState *job = step->sequence->job;
     jx_log_line(job->site->log, "--- Step %s: %s", step->number, step->name);
     jx_log_flush(job->site->log);
     if (job->events.step)

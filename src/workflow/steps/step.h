@@ -46,10 +46,10 @@ typedef struct {
     bool paused;
     JxLegEvents events;
     void *data;
-} JxJobState;
+} JxLegState;
 
 struct JxSequence {
-    JxJobState *job;
+    JxLegState *job;
     JxStep *caller; /* the step that uses the composite action; NULL for the job's own */
     GPtrArray *steps;
     GPtrArray *posts; /* the steps whose post stage is due; the last runs first */
@@ -108,7 +108,7 @@ void jx_fault_record(JxFault *fault, int exit_code, const char *reason);
 /* sequence.c */
 
 /* `contexts` is copied, one level deep. */
-JxSequence *jx_sequence_new(JxJobState *job, JxStep *caller, const JxYaml *steps, json_t *contexts);
+JxSequence *jx_sequence_new(JxLegState *job, JxStep *caller, const JxYaml *steps, json_t *contexts);
 void jx_sequence_free(JxSequence *sequence);
 /* Runs one stage of each step that has it. `done` is never called from inside this call. */
 void jx_sequence_run(JxSequence *sequence, JxStage stage, JxCallback done, void *data);

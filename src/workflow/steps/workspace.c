@@ -2,10 +2,11 @@
 
 #include "base/files.h"
 #include "base/owner.h"
-#include "workflow/steps/shared.h"
+#include "workflow/builtin/store.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -93,7 +94,7 @@ JxWorkspace *jx_workspace_new(const json_t *github, GError **error)
 {
     g_autoptr(JxWorkspace) workspace = g_new0(JxWorkspace, 1);
     workspace->root_fd = -1;
-    workspace->tools = jx_agent_lasting_folder("tools", error);
+    workspace->tools = jx_lasting_folder("tools", error);
     workspace->root = workspace->tools ? jx_scratch_folder("job", error) : NULL;
     if (!workspace->root)
         return NULL;
@@ -139,6 +140,14 @@ bool jx_workspace_share(const JxWorkspace *workspace, GError **error)
             return jx_fail_errno(error, "cannot open %s to the container's user", folders[i]);
     }
     return true;
+}
+
+bool jx_workspace_confine(const JxWorkspace *workspace, const char *path, GError **error)
+{
+    g_autofree char *root = realpath(workspace->root, NULL);
+    g_autofree char *real = realpath(path, NULL);
+    return !real || (root && jx_path_within(real, root)) ||
+           jx_fail(error, JX_ERROR_DENIED, "%s leads out of the job's folder", path);
 }
 
 /* The deepest mount wins. */

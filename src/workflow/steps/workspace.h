@@ -31,6 +31,9 @@ int jx_workspace_open(const JxWorkspace *workspace, const char *folder, GError *
 /* A new file in such a folder, which a container's user can read and write. */
 bool jx_workspace_write(int folder, const char *name, const char *text, GError **error);
 
+/* Fails if `path` exists and, with its links followed, is not below the root. */
+bool jx_workspace_confine(const JxWorkspace *workspace, const char *path, GError **error);
+
 /* A copy of `path` as the view's steps see it, and the reverse. One that is below none of the
  * mounts stays as it is. */
 char *jx_view_inside(const JxView *view, const char *path);

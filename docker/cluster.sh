@@ -14,6 +14,8 @@ PATH=$PATH:/usr/sbin:/sbin
 here=$(dirname "$(readlink -f "$0")")
 # shellcheck source=docker/sandbox.sh
 . "$here/sandbox.sh"
+# shellcheck source=docker/setup.sh
+. "$here/setup.sh"
 
 readonly IMAGE=jobexec.test/busybox:latest NODE=localhost NODE_ADDRESS=192.0.2.1
 
@@ -235,8 +237,8 @@ dir=$(readlink -m "${2:-/var/tmp/jobexec-cluster}")
 if [[ $1 != down ]]; then
   "$here/tools.sh" install kubernetes || die "the Kubernetes programs cannot be installed"
   PATH=$("$here/tools.sh" path kubernetes):$PATH
-  for program in containerd ctr runc socat openssl /usr/lib/cni/ptp; do
-    command -v "$program" >/dev/null || die "$program is missing: tests/run.sh installs Debian's packages"
-  done
+  # Docker's own packages bring these two under other names.
+  command -v ctr >/dev/null || install_missing containerd runc
+  install_missing containernetworking-plugins iproute2 socat curl openssl "${IMAGE_PACKAGES[@]}"
 fi
 "$1"

@@ -52,16 +52,11 @@ static JxListing *choose_listing(const JxArguments *arguments, GError **error)
     return listing;
 }
 
-static void note_swept(void *swept)
-{
-    *(bool *)swept = true;
-}
-
 /* What a killed jobexec left behind is removed first, and so is not listed. */
 static json_t *list(JxEngine *engine, const char *path, GError **error)
 {
     bool swept = false;
-    jx_sweep_abandoned(engine, note_swept, &swept);
+    jx_sweep_abandoned(engine, jx_set_flag, &swept);
     jx_loop_run_until(&swept);
     return jx_engine_fetch(engine, &(JxRequest){.path = path}, error);
 }

@@ -212,9 +212,11 @@ static bool is_worth_repeating(JxKubeCall *call, const JxReply *reply)
         return warming_up;
     case 500:
         return ++call->internal_errors < INTERNAL_ERROR_TRIES;
-    case 429:
     case 502:
     case 503:
+        kube->warm_up_ends = jx_now() + WARM_UP_MS;
+        return true;
+    case 429:
     case 504:
         return true;
     default:

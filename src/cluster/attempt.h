@@ -11,8 +11,8 @@ JxKubeAttempt *jx_kube_attempt_start(JxSite *site, const JxSpec *spec, bool resu
                                      const JxObserver *observer, JxAttemptEnded ended, void *data);
 /* One that has no site, and only reports why. */
 JxKubeAttempt *jx_kube_attempt_refuse(const GError *error, JxAttemptEnded ended, void *data);
-void jx_kube_attempt_stop(void *attempt, int signal);
-void jx_kube_attempt_pause(void *attempt, bool paused);
+void jx_kube_attempt_stop(void *handle, int signal);
+void jx_kube_attempt_pause(void *handle, bool paused);
 
 /* News from the site's watch. Neither ends the attempt before it returns. */
 void jx_kube_attempt_see(JxKubeAttempt *attempt, const json_t *pod, bool gone);

@@ -217,8 +217,10 @@ static bool use_context(JxKubeconfig *config, const GPtrArray *files, const char
         return jx_prefix_position(error, entry->at);
     if (!read_cluster(&config->origin, cluster, error))
         return false;
-    /* As with kubectl, no login goes over a connection that anybody could read. */
-    if (!text_at(context, "user") || g_str_has_prefix(config->origin.url, "http://"))
+    /* No login crosses a network unencrypted. */
+    bool exposed =
+        g_str_has_prefix(config->origin.url, "http://") && !jx_origin_is_local(&config->origin);
+    if (!text_at(context, "user") || exposed)
         return true;
     const JxYaml *user = find(files, "user", text_at(context, "user"), error);
     return user ? read_user(config, jx_yaml_get(user, "user"), error)

@@ -99,11 +99,13 @@ static JxPodStatus judge_waiting(const json_t *pod, const json_t *waiting)
     const char *message = text_at(waiting, "message");
     bool pull_failed = g_str_equal(reason, "ErrImagePull");
     if (pull_failed || g_str_equal(reason, "ImagePullBackOff")) {
+        /* A node spaces out the pulls of a batch by failing them. */
+        bool throttled = strstr(message, "QPS exceeded");
         if (!pull_may_pass(pod, message))
             return failure(quote("the node cannot pull the image", waiting), true);
         return (JxPodStatus){.stage = JX_POD_STARTING,
                              .reason = quote("the node cannot pull the image", waiting),
-                             .pull_failed = pull_failed};
+                             .pull_failed = pull_failed && !throttled};
     }
     /* The Job's own Secret is made a moment after the Job, and the node will look again. */
     bool secret_is_late = strstr(message, "secret \"jobexec-") || strstr(message, "secret cache");

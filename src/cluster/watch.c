@@ -79,7 +79,7 @@ static void on_watch_ended(const JxReply *reply, void *data)
     JxWatch *watch = data;
     if (reply->status == 410) {
         set_version(watch, NULL);
-    } else if (reply->status != 200) {
+    } else if (reply->error && reply->status != 200) {
         watch->events.failed(reply->error, watch->data);
         return;
     }

@@ -167,6 +167,10 @@ static const struct {
 } verdicts[] = {
     {"toomanyrequests", JX_ERROR_FAILED, true},
     {"too many requests", JX_ERROR_FAILED, true},
+    {"http 429", JX_ERROR_FAILED, true},
+    {"http 401", JX_ERROR_DENIED},
+    {"http 403", JX_ERROR_DENIED},
+    {"http 404", JX_ERROR_NOT_FOUND},
     {"unauthorized", JX_ERROR_DENIED},
     {"access denied", JX_ERROR_DENIED},
     {"denied:", JX_ERROR_DENIED},
@@ -196,6 +200,7 @@ static const struct {
     {"connection reset", JX_ERROR_FAILED, true},
     {"connection refused", JX_ERROR_FAILED, true},
     {"eof", JX_ERROR_FAILED, true},
+    {"unknown:", JX_ERROR_FAILED}, /* any other 4xx */
 };
 
 bool jx_pull_judge(GError *error, int status, const JxReference *image)

@@ -77,10 +77,13 @@ static void set_tls(CURL *easy, const JxOrigin *origin)
     curl_easy_setopt(easy, CURLOPT_SSL_VERIFYHOST, origin->insecure ? 0L : 2L);
 }
 
-static bool is_loopback(const char *host)
+bool jx_origin_is_local(const JxOrigin *origin)
 {
-    return host && (g_str_equal(host, "localhost") || g_str_equal(host, "::1") ||
-                    (g_str_has_prefix(host, "127.") && g_hostname_is_ip_address(host)));
+    g_autofree char *host = NULL;
+    g_uri_split_network(origin->url, G_URI_FLAGS_ENCODED, NULL, &host, NULL, NULL);
+    return origin->socket ||
+           (host && (g_str_equal(host, "localhost") || g_str_equal(host, "::1") ||
+                     (g_str_has_prefix(host, "127.") && g_hostname_is_ip_address(host))));
 }
 
 /* Gives the URL to ask for: with a server name, that name stands in for the real host. */
@@ -93,7 +96,7 @@ static char *set_route(JxTransfer *transfer, const JxOrigin *origin)
     g_uri_split(origin->url, G_URI_FLAGS_ENCODED, NULL, NULL, &host, &port, &path, NULL, NULL,
                 NULL);
     curl_easy_setopt(easy, CURLOPT_UNIX_SOCKET_PATH, origin->socket);
-    if (origin->proxy || origin->socket || is_loopback(host))
+    if (origin->proxy || jx_origin_is_local(origin))
         curl_easy_setopt(easy, CURLOPT_PROXY, origin->proxy ? origin->proxy : "");
     if (!origin->server_name || !host)
         return g_strdup(origin->url);

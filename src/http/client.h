@@ -17,6 +17,8 @@ typedef struct {
 } JxOrigin;
 
 void jx_origin_clear(JxOrigin *origin);
+/* A unix socket, or a loopback address. */
+bool jx_origin_is_local(const JxOrigin *origin);
 /* Reads one of the PEM members from a file. */
 GBytes *jx_origin_read_pem(const char *path, GError **error);
 

@@ -95,11 +95,12 @@ def test_an_empty_entrypoint_makes_the_command_the_program(jobexec):
 
 
 def test_what_has_no_meaning_is_refused_by_name(jobexec):
-    for option in """--volume=/a:/b --gpus=all --device=/dev/null --runtime=habana --publish=80
+    options = """--volume=/a:/b --gpus=all --device=/dev/null --runtime=habana --publish=80
         --detach --tty --ulimit=memlock=-1 --pids-limit=5 --seccomp-allow=keyctl --network=none
         --ipc=container:x --user=alice --group-add=video --accel=habana --name=Not_DNS
         --security-opt=apparmor=x --tmpfs=/t:noexec --toleration=a:Sometimes --node-selector=a
-        --add-host=a:host-gateway --cpuset-cpus=0 --stop-signal=INT""".split():
+        --add-host=a:host-gateway --cpuset-cpus=0 --stop-signal=INT"""
+    for option in options.split():
         result = jobexec("run", "--cluster", "--dry-run", "--no-workspace", option, "img")
         assert result.returncode == 125 and option.split("=")[0] in result.err, option
     for form in (["img"], ["--image", "img"]):

@@ -3,7 +3,9 @@
 import base64
 import json
 import signal
+import threading
 import time
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import pytest
@@ -135,6 +137,38 @@ def test_what_may_pass_is_retried_and_what_cannot_is_not(jobexec, scripted):
     assert {fault: tries(fault) for fault in faults} == {f: 1 + (f in passing) for f in faults}
     assert "a/stalled: stalled: no progress for 1.5s" in result.err
     assert "cannot pull a/full: no space left on device" in result.err
+
+
+class FaultyRegistry(BaseHTTPRequestHandler):
+    """Answers every request for an image with the status that the image is named after."""
+
+    def do_GET(self):
+        status = 200 if self.path == "/v2/" else int(self.path.split("/")[2])
+        self.send_response(status)
+        self.send_header("Content-Length", "0")
+        self.end_headers()
+
+    do_HEAD = do_GET
+
+    def log_message(self, *_):
+        pass
+
+
+def test_a_real_engines_words_for_a_registrys_faults(jobexec, engine):
+    with ThreadingHTTPServer(("127.0.0.1", 0), FaultyRegistry) as registry:
+        threading.Thread(target=registry.serve_forever, args=(0.01,), daemon=True).start()
+        pulls = {
+            status: jobexec.start("pull", f"127.0.0.1:{registry.server_port}/{status}")
+            for status in (429, 500, 503, 401, 403, 404)
+        }
+        for status, pull in pulls.items():
+            if status in (429, 500, 503):
+                pull.expect("retrying", "stderr")
+                pull.kill_group()
+            else:
+                result = pull.finish()
+                assert result.returncode == 1 and "retrying" not in result.err, result.err
+        registry.shutdown()
 
 
 def test_retries_end(jobexec, scripted):

@@ -27,6 +27,7 @@ DENIED_BY_DOCKER_20 = {
 }
 # What some engine's default allows and the base does not.
 LEFT_OUT = {"io_uring_setup", "io_uring_enter", "io_uring_register", "name_to_handle_at"}
+LEFT_OUT |= {"socket 38", "socket 40"}
 
 # The base denies this already, so the option only brings the base into force.
 BASE = "--seccomp-deny=kexec_load"

@@ -2,11 +2,16 @@
 #include "batch/batch.h"
 #include "command.h"
 #include "supervisor/session.h"
+#include "workflow/builtin/shares.h"
 #include "workflow/model/action.h"
 #include "workflow/model/workflow.h"
 
 #include <string.h>
 #include <unistd.h>
+
+enum {
+    FILES_WORTH_A_PROCESS = 16
+};
 
 typedef enum {
     BATCH,
@@ -56,7 +61,8 @@ static const JxYamlRules *rules_of(FileKind kind)
     return kind == BATCH ? &jx_batch_yaml_rules : &jx_workflow_yaml_rules;
 }
 
-static void check_file(const char *path, JxProblems *problems)
+/* `repositories` has the JxLocalFiles of each folder. */
+static void check_file(const char *path, GHashTable *repositories, JxProblems *problems)
 {
     FileKind guess = kind_by_path(path);
     GError *error = NULL;
@@ -75,23 +81,49 @@ static void check_file(const char *path, JxProblems *problems)
         jx_action_free(jx_action_new(g_steal_pointer(&file), problems));
     } else {
         g_autofree char *repository = repository_of(path);
-        jx_workflow_free(jx_workflow_new(g_steal_pointer(&file), repository, problems));
+        if (!g_hash_table_contains(repositories, repository))
+            g_hash_table_insert(repositories, g_strdup(repository), jx_local_files_new(repository));
+        JxLocalFiles *files = g_hash_table_lookup(repositories, repository);
+        jx_workflow_free(jx_workflow_new(g_steal_pointer(&file), files, problems));
     }
+}
+
+/* Each result is a file's findings. */
+static bool check_files(size_t first, size_t end, json_t *results, void *data, GError **error)
+{
+    char *const *paths = data;
+    g_autoptr(GHashTable) repositories =
+        g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)jx_local_files_free);
+    for (size_t i = first; i < end; i++) {
+        g_autoptr(JxProblems) problems = jx_problems_new();
+        check_file(paths[i], repositories, problems);
+        g_autofree char *lines = jx_problems_format(problems, JX_PROBLEM_SCRIPT);
+        bool valid = jx_problems_count(problems, JX_PROBLEM_SCRIPT) == 0;
+        json_array_append_new(results, json_pack("{s:s, s:b}", "lines", lines, "valid", valid));
+    }
+    return true;
 }
 
 static int run(const JxArguments *arguments, GError **error)
 {
-    if (!arguments->operands[0]) {
+    char **paths = arguments->operands;
+    if (!*paths) {
         jx_fail(error, JX_ERROR_INVALID, "check needs a file, such as .github/workflows/*.yml");
         return JX_EXIT_FAILURE;
     }
+    size_t count = 0, least = FILES_WORTH_A_PROCESS;
+    for (; paths[count]; count++) {
+        if (g_str_has_prefix(paths[count], "/dev/"))
+            least = G_MAXSIZE; /* a child has none of our descriptors */
+    }
+    json_auto_t *results = jx_share_out(count, least, check_files, paths, error);
+    if (!results)
+        return JX_EXIT_FAILURE;
     bool valid = true;
-    for (char **path = arguments->operands; *path; path++) {
-        g_autoptr(JxProblems) problems = jx_problems_new();
-        check_file(*path, problems);
-        valid &= jx_problems_count(problems, JX_PROBLEM_SCRIPT) == 0;
-        g_autofree char *lines = jx_problems_format(problems, JX_PROBLEM_SCRIPT);
+    for (size_t i = 0; i < count; i++) {
+        const char *lines = jx_json_string(json_array_get(results, i), "lines");
         jx_write_all(STDERR_FILENO, lines, strlen(lines), "stderr", NULL);
+        valid &= jx_json_true(json_array_get(results, i), "valid");
     }
     return valid ? 0 : 1;
 }

@@ -1,1 +1,1 @@
-sources += files('node.c', 'number.c', 'parse.c', 'position.c', 'problems.c')
+sources += files('entries.c', 'node.c', 'number.c', 'parse.c', 'position.c', 'problems.c')

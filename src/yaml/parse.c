@@ -10,14 +10,16 @@
 #define STANDARD_TAG "tag:yaml.org,2002:"
 
 enum {
-    SMALL_MAP = 12, /* up to here a search is as fast as a table, and much smaller */
     EXPANDED_BYTES_FACTOR = 10,
+    BLOCK_BYTES = 16 << 10,
 };
 
 struct JxYamlFile {
     char *name, *text;
     GStringChunk *strings;
-    GPtrArray *nodes;
+    GPtrArray *blocks, *indexes;
+    char *free; /* in the last block, with this much room: */
+    size_t room;
     const JxYaml *root;
 };
 
@@ -27,19 +29,24 @@ typedef struct {
     JxYamlFile *file;
     const JxYamlRules *rules;
     GHashTable *anchors;
-    size_t nodes, bytes;  /* so far, with every alias expanded */
-    const char *cursor;   /* the last scalar's place in the text, */
-    JxPosition cursor_at; /* since libyaml's marks count characters */
+    size_t nodes, bytes; /* so far, with every alias expanded */
+    GPtrArray *children; /* of the lists and maps that are open, innermost last */
+    const char *line;    /* in the text: the start of the last scalar's line, */
+    int line_number;     /* since libyaml's marks do not count bytes */
     GError **error;
 } Parser;
 
-static void node_free(void *data)
+/* Zeroed memory that lasts as long as the file. */
+static void *allocate(JxYamlFile *file, size_t size)
 {
-    JxYamlNode *node = data;
-    g_free((void *)node->node.items);
-    g_free((void *)node->node.keys);
-    g_clear_pointer(&node->index, g_hash_table_unref);
-    g_free(node);
+    if (size > file->room) {
+        file->room = MAX(size, BLOCK_BYTES);
+        file->free = g_malloc0(file->room);
+        g_ptr_array_add(file->blocks, file->free);
+    }
+    file->room -= size;
+    file->free += size;
+    return file->free - size;
 }
 
 static JxPosition position_of(const Parser *parser, yaml_mark_t mark)
@@ -94,10 +101,9 @@ static bool charge(Parser *parser, size_t nodes, size_t bytes, int depth)
 
 static JxYamlNode *node_new(Parser *parser, JxYamlKind kind)
 {
-    JxYamlNode *node = g_new0(JxYamlNode, 1);
+    JxYamlNode *node = allocate(parser->file, sizeof *node);
     node->node.kind = kind;
     node->node.at = here(parser);
-    g_ptr_array_add(parser->file->nodes, node);
     return node;
 }
 
@@ -154,13 +160,17 @@ static bool apply_tag(const Parser *parser, JxYaml *node, const char *tag)
                       "unknown tag '%s'; put a value that starts with '!' in quotes", tag);
 }
 
-static const char *source_at(Parser *parser, JxPosition wanted)
+static const char *line_start(Parser *parser, int number)
 {
-    JxPosition *at = &parser->cursor_at;
-    while (*parser->cursor &&
-           (at->line < wanted.line || (at->line == wanted.line && at->column < wanted.column)))
-        parser->cursor = jx_yaml_advance(parser->cursor, at);
-    return parser->cursor;
+    JxPosition at = {.line = parser->line_number};
+    while (*parser->line && at.line < number) {
+        /* These bytes start every kind of line break. */
+        parser->line += strcspn(parser->line, "\r\n\xC2\xE2");
+        if (*parser->line)
+            parser->line = jx_yaml_advance(parser->line, &at);
+    }
+    parser->line_number = at.line;
+    return parser->line;
 }
 
 static bool read_scalar(Parser *parser, JxYamlNode *node)
@@ -174,12 +184,12 @@ static bool read_scalar(Parser *parser, JxYamlNode *node)
     const yaml_event_t *event = &parser->event;
     const char *text = (const char *)event->data.scalar.value;
     size_t length = event->data.scalar.length;
-    if (strlen(text) != length || !g_utf8_validate_len(text, length, NULL))
+    node->style = styles[event->data.scalar.style];
+    if (node->style == '"' && !g_utf8_validate_len(text, length, NULL))
         return jx_fail_at(parser->error, node->node.at,
                           "an escape here gives a NUL, or no character at all");
     node->node.text = g_string_chunk_insert_len(parser->file->strings, text, (gssize)length);
-    node->style = styles[event->data.scalar.style];
-    node->source = source_at(parser, node->node.at);
+    node->line = line_start(parser, node->node.at.line);
     if (!node->style && !event->data.scalar.tag)
         node->node.kind = resolve(&node->node);
     return charge(parser, 0, length, 0);
@@ -187,8 +197,8 @@ static bool read_scalar(Parser *parser, JxYamlNode *node)
 
 static const JxYaml *read_node(Parser *parser, int depth);
 
-/* Reads the children of a list or a map, up to the event that closes it. */
-static bool read_children(Parser *parser, JxYamlNode *parent, int depth, GPtrArray *children)
+/* Adds the children of a list or a map to parser->children, up to the event that closes it. */
+static bool read_children(Parser *parser, JxYamlNode *parent, int depth)
 {
     while (next_event(parser)) {
         yaml_event_type_t type = parser->event.type;
@@ -198,108 +208,49 @@ static bool read_children(Parser *parser, JxYamlNode *parent, int depth, GPtrArr
         if (!child)
             return false;
         parent->height = MAX(parent->height, ((const JxYamlNode *)child)->height + 1);
-        g_ptr_array_add(children, (void *)child);
+        g_ptr_array_add(parser->children, (void *)child);
     }
     return false;
 }
 
+/* Every `stride`th of the children from `first` on. */
+static const JxYaml **keep_children(const Parser *parser, guint first, guint stride, size_t count)
+{
+    const JxYaml **kept = allocate(parser->file, MAX(count, 1) * sizeof *kept);
+    for (size_t i = 0; i < count; i++)
+        kept[i] = parser->children->pdata[first + i * stride];
+    return kept;
+}
+
 static bool read_list(Parser *parser, JxYamlNode *list, int depth)
 {
-    GPtrArray *items = g_ptr_array_new();
-    bool read = read_children(parser, list, depth, items);
-    list->node.count = items->len;
-    list->node.items = (const JxYaml **)g_ptr_array_free(items, FALSE);
-    return read;
-}
-
-typedef struct {
-    GPtrArray *keys, *values;
-    GHashTable *seen; /* text -> key */
-} Entries;
-
-static guint folded_hash(const void *text)
-{
-    guint hash = 0;
-    for (const char *at = text; *at; at++)
-        hash = hash * 33 + (guchar)g_ascii_tolower(*at);
-    return hash;
-}
-
-static gboolean folded_equal(const void *left, const void *right)
-{
-    return g_ascii_strcasecmp(left, right) == 0;
-}
-
-static bool is_merge_key(const Parser *parser, const JxYaml *key)
-{
-    return parser->rules->merge_keys && !((const JxYamlNode *)key)->style &&
-           g_str_equal(key->text, "<<");
-}
-
-/* A map's own keys win over merged ones, and an earlier source over a later one. */
-static bool merge(const Parser *parser, Entries *entries, const JxYaml *value)
-{
-    bool several = value->kind == JX_YAML_LIST;
-    for (size_t i = 0; i < (several ? value->count : 1); i++) {
-        const JxYaml *map = several ? value->items[i] : value;
-        if (map->kind != JX_YAML_MAP)
-            return jx_fail_at(parser->error, map->at, "'<<' merges a map, or a list of maps");
-        for (size_t j = 0; j < map->count; j++) {
-            const JxYaml *key = map->keys[j];
-            if (!g_hash_table_insert(entries->seen, (void *)key->text, (void *)key))
-                continue;
-            g_ptr_array_add(entries->keys, (void *)key);
-            g_ptr_array_add(entries->values, (void *)map->items[j]);
-        }
-    }
-    return true;
-}
-
-static bool collect_entries(const Parser *parser, const GPtrArray *children, Entries *entries)
-{
-    for (guint i = 0; i < children->len; i += 2) {
-        const JxYaml *key = children->pdata[i];
-        if (!key->text)
-            return jx_fail_at(parser->error, key->at,
-                              "a key cannot be %s; if this is {{ }}, it needs a '$' before it",
-                              jx_yaml_kind_name(key->kind));
-        const JxYaml *first = g_hash_table_lookup(entries->seen, key->text);
-        if (first)
-            return jx_fail_at(parser->error, key->at, "duplicate key '%s'; the first is on line %d",
-                              key->text, first->at.line);
-        g_hash_table_insert(entries->seen, (void *)key->text, (void *)key);
-    }
-    for (guint i = 0; i < children->len; i += 2) {
-        if (!is_merge_key(parser, children->pdata[i])) {
-            g_ptr_array_add(entries->keys, children->pdata[i]);
-            g_ptr_array_add(entries->values, children->pdata[i + 1]);
-        } else if (!merge(parser, entries, children->pdata[i + 1])) {
-            return false;
-        }
-    }
+    guint first = parser->children->len;
+    if (!read_children(parser, list, depth))
+        return false;
+    list->node.count = parser->children->len - first;
+    list->node.items = keep_children(parser, first, 1, list->node.count);
+    g_ptr_array_set_size(parser->children, (int)first);
     return true;
 }
 
 static bool read_map(Parser *parser, JxYamlNode *map, int depth)
 {
-    g_autoptr(GPtrArray) children = g_ptr_array_new();
-    if (!read_children(parser, map, depth, children))
+    guint first = parser->children->len;
+    if (!read_children(parser, map, depth) ||
+        !jx_yaml_settle_entries(parser->children, first, parser->rules, parser->error))
         return false;
-    g_autoptr(GHashTable) seen = parser->rules->fold_keys
-                                     ? g_hash_table_new(folded_hash, folded_equal)
-                                     : g_hash_table_new(g_str_hash, g_str_equal);
-    Entries entries = {g_ptr_array_new(), g_ptr_array_new(), seen};
-    bool collected = collect_entries(parser, children, &entries);
     JxYaml *node = &map->node;
-    node->count = entries.keys->len;
-    node->keys = (const JxYaml **)g_ptr_array_free(entries.keys, FALSE);
-    node->items = (const JxYaml **)g_ptr_array_free(entries.values, FALSE);
-    if (node->count > SMALL_MAP) {
+    node->count = (parser->children->len - first) / 2;
+    node->keys = keep_children(parser, first, 2, node->count);
+    node->items = keep_children(parser, first + 1, 2, node->count);
+    g_ptr_array_set_size(parser->children, (int)first);
+    if (node->count > JX_YAML_SMALL_MAP) {
         map->index = g_hash_table_new(g_str_hash, g_str_equal);
+        g_ptr_array_add(parser->file->indexes, map->index);
         for (size_t i = 0; i < node->count; i++)
             g_hash_table_insert(map->index, (void *)node->keys[i]->text, GSIZE_TO_POINTER(i + 1));
     }
-    return collected;
+    return true;
 }
 
 static const JxYaml *read_alias(Parser *parser, int depth)
@@ -385,15 +336,17 @@ static JxYamlFile *parse(char *owned_text, const char *name, const JxYamlRules *
     file->name = g_strdup(name);
     file->text = owned_text;
     file->strings = g_string_chunk_new(4096);
-    file->nodes = g_ptr_array_new_with_free_func(node_free);
+    file->blocks = g_ptr_array_new_with_free_func(g_free);
+    file->indexes = g_ptr_array_new_with_free_func((GDestroyNotify)g_hash_table_unref);
 
     g_autoptr(GHashTable) anchors = g_hash_table_new(g_str_hash, g_str_equal);
-    const JxPosition start = {file->name, 1, 1};
+    g_autoptr(GPtrArray) children = g_ptr_array_new();
     Parser parser = {.file = file,
                      .rules = rules,
                      .anchors = anchors,
-                     .cursor = file->text,
-                     .cursor_at = start,
+                     .children = children,
+                     .line = file->text,
+                     .line_number = 1,
                      .error = error};
     yaml_parser_initialize(&parser.yaml);
     yaml_parser_set_encoding(&parser.yaml, YAML_UTF8_ENCODING);
@@ -402,8 +355,8 @@ static JxYamlFile *parse(char *owned_text, const char *name, const JxYamlRules *
         g_clear_pointer(&file, jx_yaml_file_free);
     } else if (!file->root) {
         JxYamlNode *empty = node_new(&parser, JX_YAML_NULL);
-        empty->node.at = start;
-        empty->source = empty->node.text = "";
+        empty->node.at = (JxPosition){file->name, 1, 1};
+        empty->line = empty->node.text = "";
         file->root = &empty->node;
     }
     yaml_event_delete(&parser.event);
@@ -432,7 +385,8 @@ void jx_yaml_file_free(JxYamlFile *file)
 {
     if (!file)
         return;
-    g_ptr_array_unref(file->nodes);
+    g_ptr_array_unref(file->blocks);
+    g_ptr_array_unref(file->indexes);
     g_string_chunk_free(file->strings);
     g_free(file->text);
     g_free(file->name);

@@ -86,7 +86,8 @@ JxPosition jx_yaml_position_in(const JxYaml *scalar, size_t offset)
     if (before && !next[strspn(next, " \t\r\n")])
         before--; /* at the end: stay on the last character */
 
-    Cursor cursor = {node->source, scalar->at};
+    Cursor cursor = {node->line, {scalar->at.file, scalar->at.line, 1}};
+    step(&cursor, scalar->at.column - 1);
     skip_to_content(&cursor, node->style);
     while (*cursor.source) {
         bool blank;

@@ -158,6 +158,12 @@ def test_checkout_of_stand_ins_and_submodules(run, commit, git, workspace, tmp_p
     )
 
 
+def test_checkout_of_a_tree_that_takes_several_processes(run, commit, workspace):
+    commit(workspace, {f"d{n % 7}/{n}": str(n) for n in range(2100)})
+    check = sh('test $(cat d*/* | wc -c) = 7290 -a -z "$(git status --porcelain)"')
+    run([use("checkout"), check])
+
+
 def test_checkout_without_a_commit(run, git, workspace):
     write_files(workspace, {"d/a": "1"})
     run([use("checkout"), sh("test -f d/a -a ! -e .git")])

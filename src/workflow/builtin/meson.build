@@ -14,5 +14,6 @@ sources += files(
   'glob.c',
   'hash_files.c',
   'repository.c',
+  'shares.c',
   'store.c',
 )

@@ -2,6 +2,7 @@
 
 #include "base/files.h"
 #include "workflow/builtin/copy.h"
+#include "workflow/builtin/shares.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -10,6 +11,10 @@
 #define BRANCHES "refs/heads/"
 #define ORIGIN "refs/remotes/origin/"
 #define ALL_TAGS "+refs/tags/*:refs/tags/*"
+
+enum {
+    FILES_WORTH_A_PROCESS = 1000
+};
 
 static bool is_local(const char *location)
 {
@@ -108,31 +113,47 @@ bool jx_clone_commit(const JxClone *clone, const char *folder, GError **error)
            (!clone->submodules || update_submodules(clone, folder, NULL, error));
 }
 
-/* Adds to `folders` the listed paths that are folders: only submodules are listed so. */
-static bool copy_listed(const GString *list, const char *source, const char *folder,
-                        GPtrArray *folders, GError **error)
+typedef struct {
+    const GPtrArray *names;
+    const char *source, *folder;
+} Listing;
+
+/* The results are the places of the names that are folders: only submodules are listed so. */
+static bool copy_listed(size_t first, size_t end, json_t *results, void *data, GError **error)
 {
+    const Listing *listing = data;
     g_autoptr(JxDisk) from = jx_disk_new(NULL);
     g_autoptr(JxDisk) to = jx_disk_new(NULL);
-    JxCopy copy = {0};
-    for (const char *name = list->str; name < list->str + list->len; name += strlen(name) + 1) {
-        if (g_str_has_suffix(name, "/"))
-            continue; /* another repository that merely lies inside this one */
-        g_autofree char *path = g_build_filename(source, name, NULL);
-        g_autofree char *target = g_build_filename(folder, name, NULL);
+    for (size_t i = first; i < end; i++) {
+        g_autofree char *path = g_build_filename(listing->source, listing->names->pdata[i], NULL);
+        g_autofree char *target = g_build_filename(listing->folder, listing->names->pdata[i], NULL);
         struct stat status;
         if (!jx_disk_stat(from, path, &status)) {
             if (errno == ENOENT || errno == ENOTDIR)
                 continue; /* deleted, and not committed yet */
             return jx_fail_errno(error, "cannot read %s", path);
         }
-        if (!jx_copy_one(&copy, jx_disk_place(from, path, false), jx_disk_place(to, target, true),
-                         path, error))
+        if (!jx_copy_one(&(JxCopy){0}, jx_disk_place(from, path, false),
+                         jx_disk_place(to, target, true), path, error))
             return false;
         if (S_ISDIR(status.st_mode))
-            g_ptr_array_add(folders, g_strdup(name));
+            json_array_append_new(results, json_integer((json_int_t)i));
     }
     return true;
+}
+
+/* The names in the output of ls-files, which they point into. */
+static GPtrArray *split_names(const GString *list)
+{
+    GPtrArray *names = g_ptr_array_new();
+    for (char *name = list->str; name < list->str + list->len; name += strlen(name) + 1) {
+        /* A file in conflict is listed for each side. A '/' marks a repository that merely lies
+         * inside this one. */
+        bool again = names->len && g_str_equal(name, names->pdata[names->len - 1]);
+        if (!again && !g_str_has_suffix(name, "/"))
+            g_ptr_array_add(names, name);
+    }
+    return names;
 }
 
 /* One that the user has checked out is taken as it stands, too. */
@@ -140,8 +161,12 @@ static bool add_submodule(const JxClone *outer, const char *folder, const char *
                           GError **error)
 {
     g_autofree char *source = g_build_filename(outer->location, name, NULL);
-    if (!jx_git_is_working_tree(source))
-        return update_submodules(outer, folder, name, error);
+    if (!jx_git_is_working_tree(source)) {
+        /* A file that the user has replaced by a folder is listed in the same way. */
+        g_autofree char *entry = g_strconcat("HEAD:", name, NULL);
+        g_autofree char *type = jx_git_line(folder, JX_GIT("cat-file", "-t", entry));
+        return g_strcmp0(type, "blob") == 0 || update_submodules(outer, folder, name, error);
+    }
     g_autoptr(JxRevision) head = jx_git_head(source, error);
     JxClone inner = {source, head, outer->depth,
                      .submodules = outer->submodules == JX_SUBMODULES_ALL ? JX_SUBMODULES_ALL
@@ -167,17 +192,21 @@ bool jx_clone_working_tree(const JxClone *clone, const char *folder, GError **er
     g_autoptr(GString) list = jx_git_output(
         source, JX_GIT("ls-files", "-z", "--cached", "--others", "--exclude-standard"), NULL,
         error);
-    g_autoptr(GPtrArray) submodules = g_ptr_array_new_with_free_func(g_free);
-    if (!list || !start(clone, folder, error) ||
-        !copy_listed(list, source, folder, submodules, error))
+    if (!list || !start(clone, folder, error))
+        return false;
+    g_autoptr(GPtrArray) names = split_names(list);
+    json_auto_t *folders = jx_share_out(names->len, FILES_WORTH_A_PROCESS, copy_listed,
+                                        &(Listing){names, source, folder}, error);
+    if (!folders)
         return false;
     /* With a fresh index, git sees as changed only what the user has not committed. */
     if (*clone->revision->commit &&
         !(jx_git(folder, JX_GIT("read-tree", "HEAD"), error) &&
           jx_git(folder, JX_GIT("update-index", "-q", "--refresh"), error)))
         return false;
-    for (guint i = 0; clone->submodules && i < submodules->len; i++) {
-        if (!add_submodule(clone, folder, submodules->pdata[i], error))
+    for (size_t i = 0; clone->submodules && i < json_array_size(folders); i++) {
+        const char *name = names->pdata[json_integer_value(json_array_get(folders, i))];
+        if (!add_submodule(clone, folder, name, error))
             return false;
     }
     return true;

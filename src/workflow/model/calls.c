@@ -7,33 +7,53 @@
 
 #include <string.h>
 
-struct JxWorkflowChain {
+struct JxLocalFiles {
     char *repository;
     GPtrArray *open; /* the absolute paths of the workflows that are being checked */
     /* By absolute path; NULL stands for a file that is not valid. */
     GHashTable *workflows, *actions;
 };
 
-JxWorkflowChain *jx_workflow_chain_new(const char *repository, const char *first_path)
+JxLocalFiles *jx_local_files_new(const char *repository)
 {
-    JxWorkflowChain *chain = g_new(JxWorkflowChain, 1);
-    *chain = (JxWorkflowChain){
+    JxLocalFiles *files = g_new(JxLocalFiles, 1);
+    *files = (JxLocalFiles){
         g_strdup(repository),
         g_ptr_array_new_with_free_func(g_free),
         g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)jx_workflow_free),
         g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)jx_action_free),
     };
-    g_ptr_array_add(chain->open, g_canonicalize_filename(first_path, NULL));
-    return chain;
+    return files;
 }
 
-void jx_workflow_chain_free(JxWorkflowChain *chain)
+void jx_local_files_free(JxLocalFiles *files)
 {
-    g_free(chain->repository);
-    g_ptr_array_unref(chain->open);
-    g_hash_table_unref(chain->workflows);
-    g_hash_table_unref(chain->actions);
-    g_free(chain);
+    g_free(files->repository);
+    g_ptr_array_unref(files->open);
+    g_hash_table_unref(files->workflows);
+    g_hash_table_unref(files->actions);
+    g_free(files);
+}
+
+void jx_local_files_enter(JxLocalFiles *files, const char *path)
+{
+    if (files)
+        g_ptr_array_add(files->open, g_canonicalize_filename(path, NULL));
+}
+
+static gboolean is_invalid(void *path, void *workflow, void *unused)
+{
+    return !workflow;
+}
+
+void jx_local_files_leave(JxLocalFiles *files)
+{
+    if (!files)
+        return;
+    g_ptr_array_remove_index(files->open, files->open->len - 1);
+    /* The next file to call one of these is told its faults too. */
+    if (!files->open->len)
+        g_hash_table_foreach_remove(files->workflows, is_invalid, NULL);
 }
 
 /* The names of inputs and secrets ignore case. */
@@ -124,49 +144,48 @@ bool jx_workflow_check_call(const JxYaml *job, const JxWorkflow *called, JxProbl
 
 static JxWorkflow *load_called(JxChecker *checker, const char *path, const char *absolute)
 {
-    JxWorkflowChain *chain = checker->chain;
+    JxLocalFiles *files = checker->files;
     JxWorkflow *called = NULL;
-    if (g_hash_table_lookup_extended(chain->workflows, absolute, NULL, (void **)&called))
+    if (g_hash_table_lookup_extended(files->workflows, absolute, NULL, (void **)&called))
         return called;
     /* Its warnings are shown when it is checked or run itself. */
     g_autoptr(JxProblems) problems = jx_problems_new();
     JxYamlFile *file = jx_workflow_read_file(path, problems);
-    g_ptr_array_add(chain->open, g_strdup(absolute));
     if (file)
-        called = jx_workflow_new_in_chain(file, chain, problems);
-    g_ptr_array_remove_index(chain->open, chain->open->len - 1);
+        called = jx_workflow_new(file, files, problems);
     jx_problems_copy_errors(checker->problems, problems);
-    g_hash_table_insert(chain->workflows, g_strdup(absolute), called);
+    g_hash_table_insert(files->workflows, g_strdup(absolute), called);
     return called;
 }
 
-static char *local_path(const JxWorkflowChain *chain, const JxUses *uses)
+static char *local_path(const JxLocalFiles *files, const JxUses *uses)
 {
-    return g_build_filename(g_str_equal(chain->repository, ".") ? "" : chain->repository,
+    return g_build_filename(g_str_equal(files->repository, ".") ? "" : files->repository,
                             *uses->path ? uses->path : ".", NULL);
 }
 
 static void check_local_call(JxChecker *checker, const JxYaml *job, const JxUses *uses)
 {
     const JxYaml *node = jx_yaml_get(job, "uses");
-    const JxWorkflowChain *chain = checker->chain;
-    g_autofree char *path = local_path(chain, uses);
+    const JxLocalFiles *files = checker->files;
+    g_autofree char *path = local_path(files, uses);
     g_autofree char *absolute = g_canonicalize_filename(path, NULL);
     if (!g_file_test(path, G_FILE_TEST_IS_REGULAR)) {
         jx_problems_add(checker->problems, JX_PROBLEM_WARNING, node->at, "there is no file %s",
                         path);
-    } else if (g_ptr_array_find_with_equal_func(chain->open, absolute, g_str_equal, NULL)) {
+    } else if (g_ptr_array_find_with_equal_func(files->open, absolute, g_str_equal, NULL)) {
         jx_problems_error(checker->problems, node,
                           "workflows call each other in a cycle, back to %s", path);
-    } else if (chain->open->len == JX_WORKFLOW_MAX_LEVELS) {
-        jx_problems_error(checker->problems, node, "workflows are nested more than %d deep",
-                          JX_WORKFLOW_MAX_LEVELS);
     } else {
-        const JxWorkflow *called = load_called(checker, path, absolute);
-        if (called)
-            jx_workflow_check_call(job, called, checker->problems);
-        else
+        guint room = JX_WORKFLOW_MAX_LEVELS - files->open->len;
+        const JxWorkflow *called = room ? load_called(checker, path, absolute) : NULL;
+        if (!room || (called && called->levels > room))
+            jx_problems_error(checker->problems, node, "workflows are nested more than %d deep",
+                              JX_WORKFLOW_MAX_LEVELS);
+        else if (!called)
             jx_problems_error(checker->problems, node, "%s is not a valid workflow", node->text);
+        else if (jx_workflow_check_call(job, called, checker->problems))
+            checker->levels_below = MAX(checker->levels_below, called->levels);
     }
 }
 
@@ -190,22 +209,22 @@ void jx_check_job_uses(JxChecker *checker, const JxYaml *job)
         jx_problems_error(checker->problems, node,
                           "a job's 'uses' names a workflow file, such as "
                           "./.github/workflows/test.yml; an action goes in a step");
-    else if (uses->kind != JX_USES_REMOTE && checker->chain)
+    else if (uses->kind != JX_USES_REMOTE && checker->files)
         check_local_call(checker, job, uses);
 }
 
 /* An earlier step may make or replace the action, so nothing here is an error. */
 static void check_local_action(JxChecker *checker, const JxYaml *step, const JxUses *uses)
 {
-    g_autofree char *folder = local_path(checker->chain, uses);
+    g_autofree char *folder = local_path(checker->files, uses);
     g_autofree char *path = jx_action_file(folder);
     JxAction *action = NULL;
     if (!path)
         return;
-    if (!g_hash_table_lookup_extended(checker->chain->actions, path, NULL, (void **)&action)) {
+    if (!g_hash_table_lookup_extended(checker->files->actions, path, NULL, (void **)&action)) {
         g_autoptr(JxProblems) problems = jx_problems_new();
         action = jx_action_load(path, problems);
-        g_hash_table_insert(checker->chain->actions, g_strdup(path), action);
+        g_hash_table_insert(checker->files->actions, g_strdup(path), action);
     }
     const JxYaml *node = jx_yaml_get(step, "uses");
     if (!action)
@@ -226,7 +245,7 @@ void jx_check_step_uses(JxChecker *checker, const JxYaml *step)
         return;
     if (uses->kind == JX_USES_SELF)
         jx_note_unsupported(checker, node, "'uses: $/' in a step");
-    else if (uses->kind == JX_USES_LOCAL && checker->chain)
+    else if (uses->kind == JX_USES_LOCAL && checker->files)
         check_local_action(checker, step, uses);
     else if (uses->kind == JX_USES_IMAGE && !jx_reference_check(uses->path, &error))
         jx_problems_add(checker->problems, JX_PROBLEM_SCRIPT, node->at, "%s", error->message);

@@ -138,6 +138,7 @@ static void check_command(const JxShellWord *word, size_t count, void *script)
 
 void jx_check_docker_lines(const JxYaml *script, JxProblems *problems)
 {
-    if (strstr(script->text, "docker"))
+    const char *docker = strstr(script->text, "docker");
+    if (docker && (strstr(docker, " run") || strstr(docker, " pull")))
         jx_shell_each_command(script->text, check_command, &(Script){script, problems});
 }

@@ -3,18 +3,18 @@
 #pragma once
 
 #include "expr/template.h"
-
-typedef struct JxWorkflowChain JxWorkflowChain;
+#include "workflow/model/workflow.h"
 
 typedef struct {
     JxProblems *problems;
     GPtrArray *unsupported;
     const JxYaml *root;
-    JxWorkflowChain *chain; /* NULL when no other file is to be read */
+    JxLocalFiles *files; /* NULL when no other file is to be read */
     /* For each context, the keys that it is known to have where the walk is: {"steps": {"build":
      * true}}, all in lower case. A context that is absent may have any. */
     json_t *known;
-    const JxYaml *job; /* the one that the walk is in, or NULL */
+    const JxYaml *job;  /* the one that the walk is in, or NULL */
+    guint levels_below; /* of the local workflows that it calls */
 } JxChecker;
 
 typedef struct JxShape JxShape;

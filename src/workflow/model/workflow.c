@@ -25,7 +25,7 @@ static const JxField fields[] = {
 
 static const JxShape shape = {JX_KIND(MAP), .fields = fields};
 
-JxWorkflow *jx_workflow_new_in_chain(JxYamlFile *file, JxWorkflowChain *chain, JxProblems *problems)
+JxWorkflow *jx_workflow_new(JxYamlFile *file, JxLocalFiles *files, JxProblems *problems)
 {
     g_autoptr(JxWorkflow) workflow = g_new(JxWorkflow, 1);
     const JxYaml *root = jx_yaml_root(file), *jobs = jx_yaml_get(root, "jobs");
@@ -33,32 +33,30 @@ JxWorkflow *jx_workflow_new_in_chain(JxYamlFile *file, JxWorkflowChain *chain, J
                              g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL)};
 
     json_auto_t *known = json_object();
-    JxChecker checker = {problems, workflow->unsupported, root, chain, known};
+    JxChecker checker = {problems, workflow->unsupported, root, files, known};
     jx_know_context(&checker, "jobs");
     jx_know_keys(&checker, "jobs", jobs);
     jx_know_context(&checker, "inputs");
     jx_know_keys(&checker, "inputs", jx_workflow_event_key(workflow, "workflow_call", "inputs"));
     jx_know_keys(&checker, "inputs",
                  jx_workflow_event_key(workflow, "workflow_dispatch", "inputs"));
-    if (!jx_check_shape(&checker, root, &shape, NULL, "the workflow"))
+    jx_local_files_enter(files, root->at.file);
+    bool valid = jx_check_shape(&checker, root, &shape, NULL, "the workflow");
+    jx_local_files_leave(files);
+    if (!valid)
         return NULL;
+    workflow->levels = checker.levels_below + 1;
     for (size_t i = 0; i < jobs->count; i++)
         g_hash_table_insert(workflow->job_places, g_ascii_strdown(jobs->keys[i]->text, -1),
                             GSIZE_TO_POINTER(i + 1));
     return g_steal_pointer(&workflow);
 }
 
-JxWorkflow *jx_workflow_new(JxYamlFile *file, const char *repository, JxProblems *problems)
-{
-    g_autoptr(JxWorkflowChain) chain =
-        repository ? jx_workflow_chain_new(repository, jx_yaml_root(file)->at.file) : NULL;
-    return jx_workflow_new_in_chain(file, chain, problems);
-}
-
 JxWorkflow *jx_workflow_load(const char *path, const char *repository, JxProblems *problems)
 {
     JxYamlFile *file = jx_workflow_read_file(path, problems);
-    return file ? jx_workflow_new(file, repository, problems) : NULL;
+    g_autoptr(JxLocalFiles) files = repository ? jx_local_files_new(repository) : NULL;
+    return file ? jx_workflow_new(file, files, problems) : NULL;
 }
 
 JxYamlFile *jx_workflow_read_file(const char *path, JxProblems *problems)

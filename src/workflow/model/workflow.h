@@ -19,13 +19,20 @@ typedef struct {
      * such as a step's `background`. Each has had a warning. */
     GPtrArray *unsupported;
     GHashTable *job_places; /* for jx_workflow_job_index() */
+    guint levels;           /* itself and the local workflows below it, along the longest way */
 } JxWorkflow;
+
+/* The workflows and actions that a repository's files call, so that each is read once. */
+typedef struct JxLocalFiles JxLocalFiles;
+JxLocalFiles *jx_local_files_new(const char *repository);
+void jx_local_files_free(JxLocalFiles *files);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(JxLocalFiles, jx_local_files_free)
 
 /* NULL if it added an error to `problems`. With `repository`, the folder that "./" in `uses` stands
  * for, calls of local workflows and actions are checked too, where their files are there. */
 JxWorkflow *jx_workflow_load(const char *path, const char *repository, JxProblems *problems);
-/* The same for a file that is already parsed, which it takes over. */
-JxWorkflow *jx_workflow_new(JxYamlFile *file, const char *repository, JxProblems *problems);
+/* The same for a file that is already parsed, which it takes over. `files` may be NULL. */
+JxWorkflow *jx_workflow_new(JxYamlFile *file, JxLocalFiles *files, JxProblems *problems);
 void jx_workflow_free(JxWorkflow *workflow);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(JxWorkflow, jx_workflow_free)
 

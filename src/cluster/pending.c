@@ -58,6 +58,16 @@ static bool has_reason(const json_t *event, const char *reason)
     return g_strcmp0(jx_json_string(event, "reason"), reason) == 0;
 }
 
+/* Many warnings hold nothing up, and the scheduler's are in the pod's status too. */
+static bool is_obstacle(const json_t *event)
+{
+    const char *reason = jx_json_string(event, "reason");
+    if (!reason || !jx_json_string(event, "message") || g_str_equal(reason, "FailedScheduling"))
+        return false;
+    return g_str_has_prefix(reason, "Failed") || g_str_equal(reason, "NetworkNotReady") ||
+           g_str_equal(reason, "Pulling");
+}
+
 static bool is_final_refusal(const json_t *event, const char *message)
 {
     return has_reason(event, "FailedCreate") && !strstr(message, "exceeded quota") &&
@@ -75,10 +85,10 @@ static void on_events(const JxReply *reply, void *data)
     for (size_t i = 0; i < json_array_size(events); i++) {
         const json_t *event = json_array_get(events, i);
         node_is_coming |= has_reason(event, "TriggeredScaleUp") || has_reason(event, "Nominated");
-        bool warns = g_strcmp0(jx_json_string(event, "type"), "Warning") == 0;
-        if (((warns && !has_reason(event, "FailedScheduling")) || has_reason(event, "Pulling")) &&
-            jx_json_string(event, "message"))
+        if (is_obstacle(event))
             telling = event;
+        else if (has_reason(event, "Pulled"))
+            telling = NULL;
     }
     g_autofree char *message = telling ? jx_printable(jx_json_string(telling, "message")) : NULL;
     if (message && is_final_refusal(telling, message))

@@ -47,8 +47,8 @@ static void on_relay_readable(void *data)
 
 static void watch_relay(JxAttach *attach)
 {
-    if (attach->relay_fd < 0 || !attach->connected || attach->ended || jx_attach_is_full(attach) ||
-        !jx_duplex_takes_input(attach->duplex))
+    if (attach->relay_fd < 0 || !attach->connected || attach->ended ||
+        jx_duplex_queued(attach->duplex) >= FULL_AT || !jx_duplex_takes_input(attach->duplex))
         jx_source_clear(&attach->relay);
     else if (!attach->relay)
         jx_when_readable(&attach->relay, attach->relay_fd, on_relay_readable, attach);
@@ -146,11 +146,6 @@ void jx_attach_pause(JxAttach *attach, bool paused)
 void jx_attach_write(JxAttach *attach, const void *bytes, size_t length)
 {
     jx_duplex_write(attach->duplex, bytes, length);
-}
-
-bool jx_attach_is_full(const JxAttach *attach)
-{
-    return jx_duplex_queued(attach->duplex) >= FULL_AT;
 }
 
 void jx_attach_close_input(JxAttach *attach)

@@ -30,8 +30,6 @@ void jx_attach_free(JxAttach *attach);
 void jx_attach_pause(JxAttach *attach, bool paused);
 /* Queues input, also before `connected`. Input that the other side no longer takes is dropped. */
 void jx_attach_write(JxAttach *attach, const void *bytes, size_t length);
-/* So much is queued that the writer should wait for `drained`. */
-bool jx_attach_is_full(const JxAttach *attach);
 /* Ends the input once the queue is sent. Output goes on. */
 void jx_attach_close_input(JxAttach *attach);
 /* Writes all that comes from `fd`, no faster than it is taken, and then ends the input (but not

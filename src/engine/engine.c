@@ -214,11 +214,6 @@ void jx_engine_ask_info(JxCall **slot, JxEngine *engine, const JxCallEvents *eve
                      &(JxCallEvents){.done = keep_info, .dropped = drop_info_call}, call);
 }
 
-void jx_engine_info(JxCall **slot, JxEngine *engine, JxReplied done, void *data)
-{
-    jx_engine_ask_info(slot, engine, &(JxCallEvents){.done = done}, data);
-}
-
 int jx_engine_start_failure_code(const char *message)
 {
     if (strcasestr(message, "executable file not found") ||

@@ -35,8 +35,6 @@ void jx_engine_ready(JxCall **slot, JxEngine *engine, JxReplied done, void *data
 /* These two are known once the engine is ready, or any call has had a reply. */
 int jx_engine_api(const JxEngine *engine); /* the minor version in use: 41 for 1.41 */
 bool jx_engine_is_podman(const JxEngine *engine);
-/* GET /info, which is slow; the first answer is kept. */
-void jx_engine_info(JxCall **slot, JxEngine *engine, JxReplied done, void *data);
 
 /* POST /containers/create, with a copy of `request` fitted to this engine (engine/create.c): it
  * gains the proxies of config.json, and what the engine would drop in silence is JX_ERROR_INVALID.

@@ -16,5 +16,5 @@ struct JxEngine {
 
 /* The engine's client, which holds its calls until the version is negotiated. */
 JxHttp *jx_engine_http(JxEngine *engine);
-/* jx_engine_info(), for a caller that needs `dropped`. */
+/* GET /info, which is slow; the first answer is kept. */
 void jx_engine_ask_info(JxCall **slot, JxEngine *engine, const JxCallEvents *events, void *data);

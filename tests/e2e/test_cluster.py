@@ -68,6 +68,11 @@ def report(workspace):
     return json.loads((workspace / "out/report.json").read_text())["jobs"]
 
 
+def complaints(result):
+    """What jobexec said, but for the reasons to wait that a loaded machine may give."""
+    return [line for line in result.err.splitlines() if not line.startswith("jobexec: pending: ")]
+
+
 def wait_until_gone(cluster, name):
     wait_until(lambda: not any(cluster.items(kind, name) for kind in ("jobs", "pods", "secrets")))
 
@@ -95,7 +100,7 @@ def test_the_gaudi_job(start, cluster, name):
     assert secret["metadata"]["ownerReferences"][0]["uid"] == owner["metadata"]["uid"]
     (folder / "go").touch()
     result = job.finish()
-    assert (result.returncode, result.err) == (7, "")
+    assert (result.returncode, complaints(result)) == (7, [])
     lines = result.out.split("\n")
     lines.remove("/workspace ***")
     assert lines == [*words, "$(TOKEN)$$", "11", "no newline"]
@@ -217,7 +222,7 @@ def test_logins_and_the_documented_role(start, cluster, name, tmp_path):
     for job, words in jobs:
         result = job.finish()
         if words == "ran":
-            assert (result.returncode, result.out, result.err) == (0, "ran\n", "")
+            assert (result.returncode, result.out, complaints(result)) == (0, "ran\n", [])
         else:
             assert result.returncode == 125 and words in result.err
     calls = (folder / "plugin.calls").read_text().splitlines()
@@ -244,7 +249,7 @@ def test_nothing_is_lost_or_doubled_through_faults(start, proxy, cluster, name):
     script = "for i in 1 2 3 4; do seq 3000; head -c 40000 /dev/zero | tr '\\0' $i; sleep 1; done"
     result = start(script).finish()
     numbers = "".join(f"{number}\n" for number in range(1, 3001))
-    assert (result.returncode, result.err) == (0, "")
+    assert (result.returncode, complaints(result)) == (0, [])
     assert result.out == "".join(numbers + digit * 40000 for digit in "1234")
     assert (
         proxy.count("/log?", "sinceTime") >= 3

@@ -25,6 +25,7 @@ struct JxTurn {
     JxGroups *groups;
     char *group, *reason;
     bool queues;
+    char *roster_name;
     JxRoster *roster;
     JxSeat *seat;
     JxTurnState state;
@@ -96,14 +97,18 @@ static void look_behind(JxTurn *turn, const GPtrArray *entries, guint place)
     }
 }
 
-/* A roster that cannot be read now changes nothing, and is read again next time. */
-static void assess(JxTurn *turn)
+/* `listings` has the rosters that are read already, since a whole matrix may stand in one. A roster
+ * that cannot be read now changes nothing, and is read again next time. */
+static void assess(JxTurn *turn, GHashTable *listings)
 {
     if (turn->state != JX_TURN_WAITING && turn->state != JX_TURN_HELD)
         return;
-    g_autoptr(GPtrArray) entries = jx_roster_list(turn->roster, NULL);
-    if (!entries)
-        return;
+    GPtrArray *entries = g_hash_table_lookup(listings, turn->roster_name);
+    if (!entries) {
+        if (!(entries = jx_roster_list(turn->roster, NULL)))
+            return;
+        g_hash_table_insert(listings, turn->roster_name, entries);
+    }
     guint place = place_of(turn, entries);
     if (turn->state == JX_TURN_WAITING)
         look_ahead(turn, entries, place);
@@ -137,8 +142,11 @@ static void arrange_review(JxGroups *groups)
 static void review(void *data)
 {
     JxGroups *groups = data;
+    GHashTable *listings =
+        g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)g_ptr_array_unref);
     for (guint i = 0; i < groups->turns->len; i++)
-        assess(groups->turns->pdata[i]);
+        assess(groups->turns->pdata[i], listings);
+    g_hash_table_unref(listings);
     arrange_review(groups);
     for (guint i; g_ptr_array_find_with_equal_func(groups->turns, NULL, has_news, &i);) {
         JxTurn *turn = groups->turns->pdata[i];
@@ -168,12 +176,12 @@ static GPtrArray *join(JxTurn *turn, const JxConcurrency *concurrency, GError **
     g_autofree char *folded = g_utf8_casefold(turn->group, -1);
     g_autofree char *key = g_strconcat(turn->groups->repository, "\n", folded, NULL);
     g_autofree char *digest = g_compute_checksum_for_string(G_CHECKSUM_SHA256, key, -1);
-    g_autofree char *name = g_strconcat(ROSTER_PREFIX, digest, NULL);
+    turn->roster_name = g_strconcat(ROSTER_PREFIX, digest, NULL);
     g_autofree char *title = g_utf8_substring(
         concurrency->title, 0, MIN(g_utf8_strlen(concurrency->title, -1), MAX_TITLE));
     json_auto_t *record = json_pack("{s:o, s:i, s:b}", "title", jx_json_text(title), "pid",
                                     getpid(), "cancels", concurrency->cancel_in_progress);
-    turn->roster = jx_roster_open(name, error);
+    turn->roster = jx_roster_open(turn->roster_name, error);
     turn->seat = turn->roster ? jx_roster_join(turn->roster, record, error) : NULL;
     return turn->seat ? jx_roster_list(turn->roster, error) : NULL;
 }
@@ -227,6 +235,7 @@ void jx_turn_clear(JxTurn **slot)
     arrange_review(turn->groups);
     jx_seat_leave(turn->seat);
     jx_roster_close(turn->roster);
+    g_free(turn->roster_name);
     g_free(turn->group);
     g_free(turn->reason);
     g_free(turn);

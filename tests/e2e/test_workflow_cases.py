@@ -21,7 +21,8 @@ def test_case(case, jobexec, git, engine, tmp_path):
     expects, shown = case.expects, result.out + result.err
     assert result.returncode == expects.get("exit", 0), shown
     assert case.seen_in(result.out) == case.arrange(expects["saw"]), shown
-    jobs = {job["id"]: job for job in json.loads((tmp_path / "out/report.json").read_text())["jobs"]}
+    report = json.loads((tmp_path / "out/report.json").read_text())
+    jobs = {job["id"]: job for job in report["jobs"]}
     if "results" in expects:
         assert {key: job["result"] for key, job in jobs.items()} == expects["results"]
     for key, text in expects.get("reasons", {}).items():

@@ -116,7 +116,8 @@ def test_mii_workflow(project, journal, data, git, env, tmp_path):
     for arguments, branch in (((), "main"), (("--input", "mii_branch=topic"), "topic")):
         result = project.run(*arguments, file=data / "seeds/nv-mii.yml")
         assert f"Cloning DeepSpeed-MII branch: {branch}" in result.out
-        assert journal.lines()[-1] == f"pytest --maxfail=100 -rF --forked -m deepspeed ./ of {branch}"
+        last = journal.lines()[-1]
+        assert last == f"pytest --maxfail=100 -rF --forked -m deepspeed ./ of {branch}"
     assert journal.lines()[0].startswith("pip3 install -U --cache-dir /torch-cache torch")
 
 
@@ -149,7 +150,7 @@ RUNNER_ACTION = """
 def test_neuron_workflow(project, journal, data, node_modules, tmp_path, tests, code, result):
     add_programs(tmp_path, {"pip": ":", "pytest": f"note tests; {tests}"})
     arguments = ["-P", "ubuntu-latest=host", "-P", "trn-*=host", "--var", "TRAINIUM_AMI_ID=ami-1"]
-    arguments += ["--secret", "AWS_ACCESS_KEY_ID=key-id", "--secret", "AWS_SECRET_ACCESS_KEY=s3cr3t"]
+    arguments += ["--secret", "AWS_ACCESS_KEY_ID=k3y", "--secret", "AWS_SECRET_ACCESS_KEY=s3cr3t"]
     for repository, source in (
         ("aws-actions/configure-aws-credentials", CREDENTIALS_ACTION),
         ("philschmid/philschmid-ec2-github-runner", RUNNER_ACTION),
@@ -174,7 +175,7 @@ def test_neuron_workflow(project, journal, data, node_modules, tmp_path, tests, 
         "stop-runner": "success",
     }
     assert "signed in with ***" in ended.out
-    assert "GH_PERSONAL_ACCESS_TOKEN, HF_TOKEN_OPTIMUM_NEURON_CI are used but not given" in ended.err
+    assert "GH_PERSONAL_ACCESS_TOKEN, HF_TOKEN_OPTIMUM_NEURON_CI are used but not" in ended.err
 
 
 def needed_inputs(workflow):

@@ -170,7 +170,8 @@ CALLER = """
 
 def test_a_call_holds_its_group_for_all_its_jobs(project, journal):
     def commit(run="", call="", called=""):
-        project.commit({WORKFLOW: CALLER % (run, call), ".github/workflows/called.yml": CALLED % called})
+        write_files(project.folder, {".github/workflows/called.yml": CALLED % called})
+        project.workflow(CALLER % (run, call))
 
     for place in ("call", "called"):
         commit(**{place: "concurrency: cards"})
@@ -198,7 +199,11 @@ def test_cancel_spares_the_jobs_whose_condition_holds(project, journal):
             runs-on: self-hosted
             steps:
               - run: note saw ${{ needs.plain.result }}
-          endless: {needs: stubborn, if: always(), runs-on: self-hosted, steps: [run: note endless; pass never]}
+          endless:
+            needs: stubborn
+            if: always()
+            runs-on: self-hosted
+            steps: [run: note endless; pass never]
     """)
     run = project.start("-j", "3")
     journal.wait_for("plain")
@@ -241,7 +246,8 @@ def test_resume_keeps_outputs_and_artifacts(project, journal):
                 with: {name: wheel}
               - uses: actions/upload-artifact@v4
                 with: {name: log, path: file}
-              - run: note test $(cat file) $GITHUB_RUN_ATTEMPT ${{ needs.build.outputs.run == github.run_id }}
+              - env: {SAME_RUN: "${{ needs.build.outputs.run == github.run_id }}"}
+                run: note test $(cat file) $GITHUB_RUN_ATTEMPT $SAME_RUN
               - run: sh check.sh
     """
 

@@ -10,7 +10,8 @@ pytest_plugins = ["workflow_support"]
 
 
 def one_job(on="push", step="note ran", extra=""):
-    return f"on: {on}\njobs:\n  only:\n    runs-on: self-hosted\n{extra}    steps:\n      - run: {step}\n"
+    job = f"    runs-on: self-hosted\n{extra}    steps:\n      - run: {step}\n"
+    return f"on: {on}\njobs:\n  only:\n{job}"
 
 
 SHOW_FACTS = one_job(step="note $GITHUB_REPOSITORY $GITHUB_REF $GITHUB_REF_TYPE $GITHUB_SHA")
@@ -36,7 +37,8 @@ def test_facts_of_any_folder(jobexec, git, journal, workspace):
 
 
 def test_events_and_payloads(project, journal, tmp_path):
-    step = f"note $GITHUB_EVENT_NAME $GITHUB_REF $GITHUB_BASE_REF; cp $GITHUB_EVENT_PATH {tmp_path}/e"
+    step = "note $GITHUB_EVENT_NAME $GITHUB_REF $GITHUB_BASE_REF"
+    step += f"; cp $GITHUB_EVENT_PATH {tmp_path}/e"
     project.workflow(one_job("[pull_request, push]", step))
     project.git.ok("checkout", "-qb", "topic")
     project.commit({"file": ""}, message="Be faster\n\nMuch faster.")
@@ -57,6 +59,24 @@ def test_events_and_payloads(project, journal, tmp_path):
         "push refs/heads/topic",
         "workflow_dispatch refs/heads/topic",
     ]
+
+
+@pytest.mark.parametrize(
+    "trigger, path, value",
+    [
+        ("schedule: [cron: '0 3 * * *']", "event.schedule", "0 3 * * *"),
+        ("merge_group: {branches: [main]}", "event.merge_group.base_ref", "refs/heads/main"),
+        ("release: {types: [created]}", "event.action", "created"),
+        ("workflow_run: {workflows: [CI], branches: [main]}", "event.action", "completed"),
+        ("pull_request_target: {branches: [main]}", "ref", "refs/heads/main"),
+        ("create: null", "event.ref_type", "branch"),
+        ("issues: null", "api_url", "https://api.github.com"),
+    ],
+)
+def test_other_events(project, journal, trigger, path, value):
+    project.workflow(one_job(f"{{{trigger}}}", f'note "${{{{ github.{path} }}}}"'))
+    project.run("--base", "main")
+    assert journal.lines() == [value]
 
 
 def test_filters_decide_with_base(project, journal):
@@ -100,7 +120,7 @@ GIVEN = ["--input", "model=m", "--input", "cards=2"]
 @pytest.mark.parametrize(
     "arguments, words",
     [
-        ([], "ci.yml:4:7: required inputs are missing; add --input model=VALUE --input cards=VALUE"),
+        ([], "4:7: required inputs are missing; add --input model=VALUE --input cards=VALUE"),
         ([*GIVEN, "--input", "fsat=true"], "did you mean 'fast'?"),
         ([*GIVEN, "--input", "fast=yes"], "'fast' must be true or false, not 'yes'"),
         ([*GIVEN, "--input", "size=huge"], "'size' must be one of small, large"),
@@ -193,7 +213,10 @@ def test_config_file_keeps_choices(project, env, tmp_path):
     project.workflow("on: push\njobs: {call: {uses: Acme/Tools/.github/workflows/called.yml@v1}}\n")
     assert "--repository Acme/Tools=DIR" in plan()
 
-    choices = "platforms: {ubuntu-latest: exact, 'ubuntu-*': glob}\nrepositories: {acme/tools: tools}\n"
+    choices = """
+        platforms: {ubuntu-latest: exact, ubuntu-*: glob}
+        repositories: {acme/tools: tools}
+    """
     write_files(config, {"config.yml": choices})
     assert "call/inner" in plan() and "runs in exact" in plan()
     assert "runs on this machine" in plan("-P", "*=host")
@@ -246,10 +269,10 @@ LEAF = one_job("workflow_call")
             "more than 20000 jobs",
         ),
         ({"ci": one_job(extra=WIDE.replace("n: ", "m: [1, 2], n: "))}, "256"),
-        ({"ci": one_job() + "concurrency: ${{ github.head_ref }}"}, "ci.yml:7:14: a concurrency group"),
+        ({"ci": one_job() + "concurrency: ${{ github.head_ref }}"}, "7:14: a concurrency group"),
         ({"ci": one_job(step="note ran\n        background: true")}, "does not run `background`"),
     ],
-    ids=["cycle", "absent", "remote cycle", "uncallable", "deep", "wide", "huge matrix", "no group", "background"],
+    ids="cycle absent remote-cycle uncallable deep wide matrix group background".split(),
 )
 def test_what_cannot_run_is_refused(project, journal, files, words):
     project.commit({f".github/workflows/{key}.yml": text for key, text in files.items()})

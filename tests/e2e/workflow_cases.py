@@ -36,16 +36,20 @@ class Case:
         return self.path.stem
 
     def lay_out(self, folder: Path) -> Path:
-        """Makes the repository acme/widgets with one uncommitted change, and acme/tools beside it."""
+        """Makes acme/widgets, with one uncommitted change, and the folder acme/tools beside it."""
         for name in ("widgets", "tools"):
             shutil.copytree(FOLDER / "repository", folder / name)
             shutil.copytree(FOLDER / "called", folder / name / ".github/workflows")
         repository = folder / "widgets"
         shutil.copy(self.path, repository / WORKFLOW)
         (repository / "state").write_text("committed\n")
-        script = """git init -qb main && git remote add origin https://github.com/acme/widgets.git &&
-            git add . && git -c user.name=Test -c user.email=test@example.invalid commit -qm First"""
-        subprocess.run(["sh", "-c", script], cwd=repository, check=True)
+        script = """
+            git init -qb main
+            git remote add origin https://github.com/acme/widgets.git
+            git add .
+            git -c user.name=Test -c user.email=test@example.invalid commit -qm First
+        """
+        subprocess.run(["sh", "-ec", script], cwd=repository, check=True)
         (repository / "state").write_text("uncommitted\n")
         (folder / "event.json").write_text(json.dumps(self.expects.get("payload")))
         return repository

@@ -26,6 +26,11 @@ const char *jx_event_choose(const JxWorkflow *workflow, const char *wanted, GErr
     return NULL;
 }
 
+static void set(json_t *object, const char *path, const char *text)
+{
+    jx_json_set(object, path, json_string(text));
+}
+
 static json_t *owner_of(const char *repository)
 {
     return json_stringn(repository, strcspn(repository, "/"));
@@ -33,31 +38,60 @@ static json_t *owner_of(const char *repository)
 
 static json_t *describe_repository(const JxProject *project)
 {
-    return json_pack("{s:s, s:s, s:{s:o, s:o}, s:s, s:b, s:b, s:s++, s:s+++}", "name",
-                     strchr(project->name, '/') + 1, "full_name", project->name, "owner", "login",
-                     owner_of(project->name), "name", owner_of(project->name), "default_branch",
-                     project->default_branch, "private", false, "fork", false, "html_url",
-                     project->server_url, "/", project->name, "clone_url", project->server_url, "/",
-                     project->name, ".git");
+    json_t *repository = json_pack("{s:b, s:b}", "private", false, "fork", false);
+    set(repository, "name", strchr(project->name, '/') + 1);
+    set(repository, "full_name", project->name);
+    set(repository, "default_branch", project->default_branch);
+    jx_json_set(repository, "owner.login", owner_of(project->name));
+    jx_json_set(repository, "owner.name", owner_of(project->name));
+    jx_json_set(repository, "html_url", json_sprintf("%s/%s", project->server_url, project->name));
+    jx_json_set(repository, "clone_url",
+                json_sprintf("%s/%s.git", project->server_url, project->name));
+    return repository;
 }
 
 static json_t *describe_commit(const JxProject *project)
 {
-    json_t *author =
-        json_pack("{s:s, s:s}", "name", project->author_name, "email", project->author_email);
-    return json_pack("{s:s, s:s, s:s, s:O, s:o}", "id", project->sha, "message", project->message,
-                     "timestamp", project->timestamp, "author", author, "committer", author);
+    json_t *commit = json_object();
+    set(commit, "id", project->sha);
+    set(commit, "message", project->message);
+    set(commit, "timestamp", project->timestamp);
+    set(commit, "author.name", project->author_name);
+    set(commit, "author.email", project->author_email);
+    json_object_set(commit, "committer", json_object_get(commit, "author"));
+    return commit;
 }
 
-static json_t *describe_pull_request(const JxProject *project, const JxBase *base)
+static json_t *describe_branch(const JxProject *project, const char *name, const char *sha)
 {
-    return json_pack(
-        "{s:i, s:s, s:s#, s:s, s:b, s:b, s:[], s:{s:s}, s:{s:s, s:s, s:o}, s:{s:s, s:s, s:o}}",
-        "number", 1, "state", "open", "title", project->message,
-        (int)strcspn(project->message, "\n"), "body", "", "draft", false, "merged", false, "labels",
-        "user", "login", project->actor, "head", "ref", jx_ref_name(project->ref), "sha",
-        project->sha, "repo", describe_repository(project), "base", "ref", base->branch, "sha",
-        base->sha, "repo", describe_repository(project));
+    return json_pack("{s:s, s:s, s:o}", "ref", name, "sha", sha, "repo",
+                     describe_repository(project));
+}
+
+static json_t *pull_request_payload(const JxProject *project, const JxBase *base)
+{
+    json_t *request =
+        json_pack("{s:i, s:b, s:b, s:[]}", "number", 1, "draft", false, "merged", false, "labels");
+    set(request, "state", "open");
+    set(request, "body", "");
+    set(request, "user.login", project->actor);
+    jx_json_set(request, "title", json_stringn(project->message, strcspn(project->message, "\n")));
+    jx_json_set(request, "head", describe_branch(project, jx_ref_name(project->ref), project->sha));
+    jx_json_set(request, "base", describe_branch(project, base->branch, base->sha));
+    return json_pack("{s:s, s:i, s:o}", "action", "opened", "number", 1, "pull_request", request);
+}
+
+static json_t *push_payload(const JxProject *project, const JxBase *base)
+{
+    json_t *payload =
+        json_pack("{s:b, s:b, s:b}", "created", false, "deleted", false, "forced", false);
+    set(payload, "ref", project->ref);
+    set(payload, "before", base->sha);
+    set(payload, "after", project->sha);
+    set(payload, "pusher.name", project->actor);
+    jx_json_set(payload, "head_commit", describe_commit(project));
+    jx_json_append(payload, "commits", describe_commit(project));
+    return payload;
 }
 
 static const char *ref_type(const char *ref)
@@ -70,36 +104,40 @@ static json_t *particulars(const JxWorkflow *workflow, const char *event, const 
                            const JxBase *base)
 {
     if (g_str_equal(event, "push"))
-        return json_pack("{s:s, s:s, s:s, s:b, s:b, s:b, s:o, s:[o], s:{s:s}}", "ref", project->ref,
-                         "before", base->sha, "after", project->sha, "created", false, "deleted",
-                         false, "forced", false, "head_commit", describe_commit(project), "commits",
-                         describe_commit(project), "pusher", "name", project->actor);
+        return push_payload(project, base);
     if (jx_event_is_pull_request(event))
-        return json_pack("{s:s, s:i, s:o}", "action", "opened", "number", 1, "pull_request",
-                         describe_pull_request(project, base));
-    if (g_str_equal(event, "merge_group"))
-        return json_pack("{s:s, s:{s:s, s:s, s:s+, s:s, s:o}}", "action", "checks_requested",
-                         "merge_group", "head_ref", project->ref, "head_sha", project->sha,
-                         "base_ref", "refs/heads/", base->branch, "base_sha", base->sha,
-                         "head_commit", describe_commit(project));
-    if (g_str_equal(event, "release"))
-        return json_pack("{s:s, s:{s:s, s:s, s:b, s:b}}", "action", "published", "release",
-                         "tag_name", jx_ref_name(project->ref), "name", jx_ref_name(project->ref),
-                         "draft", false, "prerelease", false);
-    if (g_str_equal(event, "workflow_run"))
-        return json_pack("{s:s, s:{s:s, s:s, s:s}}", "action", "completed", "workflow_run",
-                         "conclusion", "success", "head_branch", jx_ref_name(project->ref),
-                         "head_sha", project->sha);
-    if (g_str_equal(event, "create") || g_str_equal(event, "delete"))
-        return json_pack("{s:s, s:s}", "ref", jx_ref_name(project->ref), "ref_type",
-                         ref_type(project->ref));
-    if (g_str_equal(event, "schedule")) {
+        return pull_request_payload(project, base);
+
+    json_t *payload = json_object();
+    const char *name = jx_ref_name(project->ref);
+    if (g_str_equal(event, "workflow_dispatch")) {
+        set(payload, "ref", project->ref);
+    } else if (g_str_equal(event, "schedule")) {
         const JxYaml *times = jx_yaml_get(jx_yaml_get(workflow->root, "on"), event);
-        return json_pack("{s:s*}", "schedule", jx_yaml_get_text(jx_yaml_item(times, 0), "cron"));
+        set(payload, "schedule", jx_yaml_get_text(jx_yaml_item(times, 0), "cron"));
+    } else if (g_str_equal(event, "merge_group")) {
+        set(payload, "action", "checks_requested");
+        set(payload, "merge_group.head_ref", project->ref);
+        set(payload, "merge_group.head_sha", project->sha);
+        set(payload, "merge_group.base_sha", base->sha);
+        jx_json_set(payload, "merge_group.base_ref", json_sprintf("refs/heads/%s", base->branch));
+        jx_json_set(payload, "merge_group.head_commit", describe_commit(project));
+    } else if (g_str_equal(event, "release")) {
+        set(payload, "action", "published");
+        jx_json_set(payload, "release",
+                    json_pack("{s:b, s:b}", "draft", false, "prerelease", false));
+        set(payload, "release.tag_name", name);
+        set(payload, "release.name", name);
+    } else if (g_str_equal(event, "workflow_run")) {
+        set(payload, "action", "completed");
+        set(payload, "workflow_run.conclusion", "success");
+        set(payload, "workflow_run.head_branch", name);
+        set(payload, "workflow_run.head_sha", project->sha);
+    } else if (g_str_equal(event, "create") || g_str_equal(event, "delete")) {
+        set(payload, "ref", name);
+        set(payload, "ref_type", ref_type(project->ref));
     }
-    if (g_str_equal(event, "workflow_dispatch"))
-        return json_pack("{s:s}", "ref", project->ref);
-    return json_object();
+    return payload;
 }
 
 json_t *jx_event_payload(const JxWorkflow *workflow, const char *event, const JxProject *project,
@@ -107,11 +145,11 @@ json_t *jx_event_payload(const JxWorkflow *workflow, const char *event, const Jx
 {
     const JxBase last_commit = {project->parent, project->default_branch};
     json_t *payload = particulars(workflow, event, project, base ? base : &last_commit);
-    const JxYaml *types = jx_workflow_event_key(workflow, event, "types");
-    if (jx_yaml_length(types) && jx_yaml_text(jx_yaml_item(types, 0)))
-        jx_json_set(payload, "action", json_string(jx_yaml_text(jx_yaml_item(types, 0))));
+    const JxYaml *first_type = jx_yaml_item(jx_workflow_event_key(workflow, event, "types"), 0);
+    if (jx_yaml_text(first_type))
+        set(payload, "action", first_type->text);
     jx_json_set(payload, "repository", describe_repository(project));
-    jx_json_set(payload, "sender.login", json_string(project->actor));
+    set(payload, "sender.login", project->actor);
     return payload;
 }
 
@@ -146,22 +184,26 @@ static void add_refs(json_t *github, const char *event, const JxProject *project
     bool between_branches = jx_event_is_pull_request(event) && !strstr(event, "review");
     const char *head = said(payload, "pull_request.head.ref", jx_ref_name(project->ref));
     const char *base = said(payload, "pull_request.base.ref", project->default_branch);
-    json_object_update_new(
-        github, json_pack("{s:s, s:s, s:s, s:b, s:s, s:s, s:s, s:s}", "ref", ref, "ref_name",
-                          jx_ref_name(ref), "ref_type", ref_type(ref), "ref_protected", false,
-                          "sha", sha, "workflow_sha", sha, "head_ref", between_branches ? head : "",
-                          "base_ref", between_branches ? base : ""));
+    set(github, "ref", ref);
+    set(github, "ref_name", jx_ref_name(ref));
+    set(github, "ref_type", ref_type(ref));
+    jx_json_set(github, "ref_protected", json_false());
+    set(github, "sha", sha);
+    set(github, "workflow_sha", sha);
+    set(github, "head_ref", between_branches ? head : "");
+    set(github, "base_ref", between_branches ? base : "");
 }
 
 static void add_addresses(json_t *github, const char *server)
 {
     bool public = g_str_equal(server, "https://github.com");
     const char *api = public ? "https://api.github.com" : server;
-    json_object_update_new(github, json_pack("{s:s, s:s+, s:s+, s:s++++}", "server_url", server,
-                                             "api_url", api, public ? "" : "/api/v3", "graphql_url",
-                                             api, public ? "/graphql" : "/api/graphql",
-                                             "repositoryUrl", "git", strchr(server, ':'), "/",
-                                             jx_json_string(github, "repository"), ".git"));
+    set(github, "server_url", server);
+    jx_json_set(github, "api_url", json_sprintf("%s%s", api, public ? "" : "/api/v3"));
+    jx_json_set(github, "graphql_url", json_sprintf("%s%s/graphql", api, public ? "" : "/api"));
+    jx_json_set(
+        github, "repositoryUrl",
+        json_sprintf("git%s/%s.git", strchr(server, ':'), jx_json_string(github, "repository")));
 }
 
 static void add_workflow(json_t *github, const JxWorkflow *workflow, const JxProject *project)
@@ -172,7 +214,7 @@ static void add_workflow(json_t *github, const JxWorkflow *workflow, const JxPro
             ? g_utf8_make_valid(file + strlen(project->root) + (project->root[1] != '\0'), -1)
             : g_filename_display_basename(file);
     const char *name = jx_yaml_get_text(workflow->root, "name");
-    jx_json_set(github, "workflow", json_string(name && *name ? name : path));
+    set(github, "workflow", name && *name ? name : path);
     jx_json_set(github, "workflow_ref",
                 json_sprintf("%s/%s@%s", jx_json_string(github, "repository"), path,
                              jx_json_string(github, "ref")));
@@ -188,13 +230,17 @@ json_t *jx_event_context(const JxWorkflow *workflow, const char *event, const Jx
 {
     const char *repository = said(payload, "repository.full_name", project->name);
     const char *actor = said(payload, "sender.login", project->actor);
-    json_t *github =
-        json_pack("{s:s, s:O, s:s, s:o, s:o, s:o, s:s, s:s, s:o, s:s, s:s, s:s}", "event_name",
-                  event, "event", payload, "repository", repository, "repository_owner",
-                  owner_of(repository), "repository_id", id_at(payload, "repository.id"),
-                  "repository_owner_id", id_at(payload, "repository.owner.id"), "actor", actor,
-                  "triggering_actor", actor, "actor_id", id_at(payload, "sender.id"), "run_number",
-                  "1", "retention_days", "90", "secret_source", "Actions");
+    json_t *github = json_pack("{s:s, s:O}", "event_name", event, "event", payload);
+    set(github, "repository", repository);
+    jx_json_set(github, "repository_id", id_at(payload, "repository.id"));
+    jx_json_set(github, "repository_owner", owner_of(repository));
+    jx_json_set(github, "repository_owner_id", id_at(payload, "repository.owner.id"));
+    set(github, "actor", actor);
+    jx_json_set(github, "actor_id", id_at(payload, "sender.id"));
+    set(github, "triggering_actor", actor);
+    set(github, "run_number", "1");
+    set(github, "retention_days", "90");
+    set(github, "secret_source", "Actions");
     add_refs(github, event, project, payload);
     add_addresses(github, project->server_url);
     add_workflow(github, workflow, project);

@@ -173,14 +173,9 @@ static char *find_root(const char *workflow_path)
 
     g_autofree char *current = g_get_current_dir();
     g_autofree char *folder = g_strdup(current);
-    for (char *slash = folder; slash; slash = strrchr(folder, '/')) {
-        if (slash != folder)
-            *slash = '\0';
+    for (; *folder == '/'; *strrchr(folder, '/') = '\0')
         if (is_top_of_tree(folder))
             return g_steal_pointer(&folder);
-        if (strrchr(folder, '/') == folder)
-            break;
-    }
     return g_steal_pointer(&current);
 }
 

@@ -210,7 +210,7 @@ def test_cancel_spares_the_jobs_whose_condition_holds(project, journal):
     journal.wait_for("stubborn")
     run.send_signal(signal.SIGTERM)
     journal.wait_for("saw cancelled")
-    wait_until(lambda: project.results().get("on-cancel") == "success")
+    run.expect("on-cancel succeeded", "stderr")
     journal.open("on")
     journal.wait_for("endless")
     run.send_signal(signal.SIGTERM)

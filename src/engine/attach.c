@@ -103,10 +103,7 @@ static void on_connected(void *data)
 
 static void on_drained(void *data)
 {
-    JxAttach *attach = data;
-    watch_relay(attach);
-    if (attach->events.drained && !attach->ended)
-        attach->events.drained(attach->data);
+    watch_relay(data);
 }
 
 JxAttach *jx_attach_open(JxEngine *engine, const char *path, const json_t *body, bool tty,

@@ -13,8 +13,6 @@ typedef struct {
     void (*connected)(void *data);
     /* `stream` is 1 for stdout and 2 for stderr. */
     void (*output)(int stream, const char *bytes, size_t length, void *data);
-    /* All that was written has been sent. */
-    void (*drained)(void *data);
     /* Last. `error` is NULL at a clean end. The stream is still the caller's to free. */
     void (*closed)(const GError *error, void *data);
 } JxAttachEvents;

@@ -5,7 +5,7 @@ import json
 import pytest
 from workflow_cases import load_cases
 
-ON_EVERY_ENGINE = {"container-paths", "service-by-alias"}
+ON_EVERY_ENGINE = {"container-paths", "service-by-port"}
 
 
 def parameter(case):

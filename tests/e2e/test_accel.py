@@ -53,7 +53,7 @@ def cards_of(job):
 def waits(job):
     job.expect("waiting for ", "stderr")
     while not job.seen["stderr"].endswith(b"\n"):
-        job.seen["stderr"] += job.stderr.read(1)
+        job.seen["stderr"] += os.read(job.stderr.fileno(), 4096) or b"\n"
     return job.seen["stderr"].decode()
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 from cards import Machine
-from support import BUSYBOX
+from support import BUSYBOX, unavailable
 
 # What the base allows and Docker 20.10's default does not. docs/seccomp.md gives the reasons.
 DENIED_BY_DOCKER_20 = {
@@ -123,3 +123,11 @@ def test_a_users_profile_is_changed_and_keeps_its_meaning(probe, jobexec, worksp
     result = jobexec("run", *options, BUSYBOX, "true")
     assert result.returncode == 125
     assert "own.json:19:17: syscalls[1].args[0].op: unknown value 'SCMP_CMP_MASK_EQ'" in result.err
+
+
+def test_podmans_real_profile_loads(probe):
+    profile = Path("/usr/share/containers/seccomp.json")
+    if not profile.exists():
+        unavailable("Podman is not installed")
+    answers = probe(f"--security-opt=seccomp={profile}", "--seccomp-allow=move_pages")
+    assert (answers["read"], answers["move_pages"], answers["kexec_load"]) == (0, 0, errno.EPERM)

@@ -109,6 +109,17 @@ static void the_cache_tells_jobs_apart(void **state)
     assert_non_null(strstr(json_string_value(entries[3]), "\"defaultAction\":\"" JX_ACT_ALLOW));
 }
 
+static void a_filter_too_long_for_the_kernel_is_refused(void **state)
+{
+    g_autoptr(GString) text = g_string_new("{'defaultAction':'SCMP_ACT_ERRNO','syscalls':[");
+    for (int i = 0; i < 4200; i++)
+        g_string_append_printf(text,
+                               "%s{'name':'ioctl','action':'SCMP_ACT_ALLOW',"
+                               "'args':[{'op':'SCMP_CMP_EQ','value':%d}]}",
+                               i ? "," : "", i);
+    expect(g_string_append(text, "]}")->str, (JxSeccompOptions){0}, ": its filter has 42");
+}
+
 static void any_number_survives(void **state)
 {
     g_autoptr(GRand) random = g_rand_new_with_seed(4);
@@ -126,9 +137,12 @@ static void any_number_survives(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(faults_have_their_place),    cmocka_unit_test(options_without_a_file),
-        cmocka_unit_test(a_file_passes_unchanged),    cmocka_unit_test(any_number_survives),
+        cmocka_unit_test(faults_have_their_place),
+        cmocka_unit_test(options_without_a_file),
+        cmocka_unit_test(a_file_passes_unchanged),
+        cmocka_unit_test(any_number_survives),
         cmocka_unit_test(the_cache_tells_jobs_apart),
+        cmocka_unit_test(a_filter_too_long_for_the_kernel_is_refused),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,7 +1,6 @@
 /* Prints what a container's filter answers to every system call, and executes none of them: a
  * second filter hands each marked call that the first lets pass to a thread, which makes up the
  * result. A line is "NUMBER FIRST_ARGUMENT ERRNO", with 0 for a call that passed. */
-#define _GNU_SOURCE
 #include <errno.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>

@@ -1,7 +1,9 @@
 """A job on the one-node Kubernetes, beside kubectl."""
 
 import json
+import random
 import re
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -41,6 +43,8 @@ def cluster_job(bench: Bench) -> Iterator[Figure]:
 
         def cleared(seconds: float) -> float:
             bench.run([kubectl, "delete", "jobs,pods", "--all", "--ignore-not-found"])
+            # The kubelet looks at its pods once a second, and no contender may be in step with it.
+            time.sleep(random.random())
             return seconds
 
         ours, theirs = bench.medians(

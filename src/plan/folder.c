@@ -335,7 +335,7 @@ bool jx_folder_sync(JxFolder *folder, GError **error)
 }
 
 bool jx_folder_publish(JxFolder *folder, const char *name, void (*write)(FILE *, const void *data),
-                       const void *data, size_t *written, GError **error)
+                       const void *data, GError **error)
 {
     unlinkat(folder->fd, DRAFT, 0);
     int fd = openat(folder->fd, DRAFT, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
@@ -343,7 +343,6 @@ bool jx_folder_publish(JxFolder *folder, const char *name, void (*write)(FILE *,
     if (!file)
         return jx_fail_errno(error, "cannot write %s/%s", folder->path, name);
     write(file, data);
-    *written += (size_t)MAX(ftello(file), 0);
     bool complete = !ferror(file);
     if (fclose(file) == 0 && complete && renameat(folder->fd, DRAFT, folder->fd, name) == 0)
         return true;

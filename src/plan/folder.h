@@ -36,6 +36,6 @@ bool jx_folder_save(JxFolder *folder, const JxRecord *record, const char *finger
                     guint64 stamp, GError **error);
 bool jx_folder_sync(JxFolder *folder, GError **error);
 
-/* Replaces one of the reports, atomically. Adds its size to *written. */
+/* Replaces one of the reports, atomically. */
 bool jx_folder_publish(JxFolder *folder, const char *name, void (*write)(FILE *, const void *data),
-                       const void *data, size_t *written, GError **error);
+                       const void *data, GError **error);

@@ -120,7 +120,7 @@ static bool check_exclude_keys(const Expansion *expansion, json_t *entry, GError
             g_ptr_array_add(names, (char *)known);
         g_ptr_array_add(names, NULL);
         g_autofree char *hint = jx_suggestion(key, (const char *const *)names->pdata);
-        return jx_fail(error, JX_ERROR_INVALID, "exclude names '%s', which the matrix has not%s",
+        return jx_fail(error, JX_ERROR_INVALID, "exclude names '%s', which is not in the matrix%s",
                        key, hint);
     }
     return true;

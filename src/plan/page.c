@@ -40,7 +40,7 @@ static const char head[] =
     "th,td{padding:7px 14px 7px 0;vertical-align:top}td{border-top:1px solid var(--line)}\n"
     "td:first-child{min-width:9em;overflow-wrap:anywhere}td small{display:block}\n"
     ".time{text-align:right;white-space:nowrap;font-variant-numeric:tabular-nums}\n"
-    ".why{width:46%;overflow-wrap:anywhere}tr:target{background:var(--page)}\n"
+    ".why{width:52%;overflow-wrap:anywhere}tr:target{background:var(--page)}\n"
     "summary{color:var(--faint);font-size:12px;cursor:pointer}\n"
     "pre{margin:6px 0 2px;padding:8px 10px;border-radius:4px;background:var(--page);"
     "font:12px/1.4 ui-monospace,monospace;white-space:pre-wrap}\n"
@@ -197,14 +197,15 @@ static void write_row(FILE *file, const JxRecord *record, guint index)
     fprintf(file, "<tr id=\"job%u\"><td><b>", index);
     jx_write_escaped(file, record->id);
     fputs("</b><small>", file);
-    jx_write_escaped(file, g_str_equal(record->id, record->name) ? NULL : record->name);
+    jx_write_escaped(file, jx_record_own_name(record));
 
     const char *result = jx_result_name(record->result);
     g_autofree char *time = record->started_ms ? jx_format_duration(record->duration_ms) : NULL;
     fprintf(file, "</small><td><span class=\"badge %s\">%s</span><td class=\"time\">%s<td>", result,
             result, time ? time : "");
-    g_autofree char *cards = record->devices ? g_strjoinv(", ", record->devices) : NULL;
-    jx_write_escaped(file, cards);
+    g_autoptr(GString) cards = g_string_new(NULL);
+    jx_append_cards(cards, record->devices);
+    jx_write_escaped(file, cards->str);
 
     fputs("<td class=\"why\">", file);
     jx_write_escaped(file, record->reason);

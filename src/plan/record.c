@@ -1,6 +1,7 @@
 #include "plan/record.h"
 
 #include <math.h>
+#include <string.h>
 
 void jx_record_free(JxRecord *record)
 {
@@ -15,6 +16,11 @@ void jx_record_free(JxRecord *record)
     g_free(record->tail);
     g_free(record->summary);
     g_free(record);
+}
+
+const char *jx_record_own_name(const JxRecord *record)
+{
+    return g_str_has_suffix(record->id, record->name) ? "" : record->name;
 }
 
 char *jx_format_instant(gint64 epoch_ms)
@@ -77,6 +83,17 @@ JxRecord *jx_record_restore(const json_t *job)
         .log = log ? g_path_get_basename(log) : NULL,
     };
     return g_memdup2(&record, sizeof record);
+}
+
+void jx_append_cards(GString *text, char *const *devices)
+{
+    for (char *const *card = devices; card && *card; card++) {
+        const char *number = strchr(*card, ':');
+        bool same_vendor =
+            card != devices && number && strncmp(*card, card[-1], number - *card + 1) == 0;
+        g_string_append_printf(text, "%s%s", card == devices ? "" : ",",
+                               same_vendor ? number + 1 : *card);
+    }
 }
 
 void jx_tally_add(JxTally *tally, const JxRecord *record)

@@ -22,6 +22,8 @@ typedef struct {
 } JxRecord;
 
 void jx_record_free(JxRecord *record);
+/* Its name, or "" if that is only the end of its id again. */
+const char *jx_record_own_name(const JxRecord *record);
 /* A job of report.json. */
 json_t *jx_record_to_json(const JxRecord *record);
 /* The record of a success, from such an object; NULL for anything else. */
@@ -29,6 +31,8 @@ JxRecord *jx_record_restore(const json_t *job);
 
 /* "2025-03-01T23:00:04.120Z" */
 char *jx_format_instant(gint64 epoch_ms);
+/* "habana:0,1,2". Accepts NULL. */
+void jx_append_cards(GString *text, char *const *devices);
 
 /* How many jobs have each result. */
 typedef struct {

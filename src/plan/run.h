@@ -68,7 +68,8 @@ struct JxRunner {
 void jx_runner_wake(JxRunner *runner);
 /* Something cannot be written: says so once, and cancels the run. */
 void jx_runner_fault(JxRunner *runner, const GError *error);
-void jx_runner_reports_changed(JxRunner *runner);
+/* Has them rewritten soon; `at_once`, before it returns, unless they just were. */
+void jx_runner_reports_changed(JxRunner *runner, bool at_once);
 /* Masked, and on one line. */
 char *jx_runner_clean(const JxRunner *runner, const char *text);
 

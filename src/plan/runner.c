@@ -17,8 +17,8 @@ enum {
     /* How long a cancelled run waits for the reader of its output. */
     DRAIN_LIMIT_MS = 2000,
     /* Larger reports are rewritten less often, so that their upkeep is the same for each job. */
-    MIN_REPORTS_PAUSE_MS = 100,
-    REPORT_BYTES_PER_MS = 1500,
+    REPORTS_PAUSE_FACTOR = 30, /* times what writing them took */
+    FIRST_REPORTS_MS = 250,
 };
 
 char *jx_runner_clean(const JxRunner *runner, const char *text)
@@ -71,28 +71,34 @@ static void with_report(JxRunner *runner, void (*use)(JxRunner *runner, const Jx
 static void publish(JxRunner *runner, const JxReport *report)
 {
     JxFolder *folder = runner->folder;
-    size_t size = 0;
+    gint64 before = g_get_monotonic_time();
     g_autoptr(GError) error = NULL;
     /* report.json comes last: whoever waits for it finds the others there too. */
     if (!jx_folder_sync(folder, &error) ||
-        !jx_folder_publish(folder, JX_REPORT_PAGE, jx_report_write_page, report, &size, &error) ||
-        !jx_folder_publish(folder, JX_REPORT_JUNIT, jx_report_write_junit, report, &size, &error) ||
-        !jx_folder_publish(folder, JX_REPORT_JSON, jx_report_write_json, report, &size, &error))
+        !jx_folder_publish(folder, JX_REPORT_PAGE, jx_report_write_page, report, &error) ||
+        !jx_folder_publish(folder, JX_REPORT_JUNIT, jx_report_write_junit, report, &error) ||
+        !jx_folder_publish(folder, JX_REPORT_JSON, jx_report_write_json, report, &error))
         jx_runner_fault(runner, error);
-    gint64 pause = (gint64)(size / REPORT_BYTES_PER_MS);
-    runner->next_reports_ms = jx_now() + MAX(pause, MIN_REPORTS_PAUSE_MS);
+    runner->next_reports_ms =
+        jx_now() + (g_get_monotonic_time() - before) * REPORTS_PAUSE_FACTOR / 1000;
 }
 
 static void on_reports_due(void *data)
 {
-    with_report(data, publish);
+    JxRunner *runner = data;
+    jx_source_clear(&runner->reports);
+    with_report(runner, publish);
 }
 
-void jx_runner_reports_changed(JxRunner *runner)
+void jx_runner_reports_changed(JxRunner *runner, bool at_once)
 {
-    if (runner->folder && !runner->reports)
-        jx_after(&runner->reports, MAX(runner->next_reports_ms - jx_now(), 0), on_reports_due,
-                 runner);
+    if (!runner->folder)
+        return;
+    gint64 wait = MAX(runner->next_reports_ms - jx_now(), 0);
+    if (wait == 0 && at_once)
+        on_reports_due(runner);
+    else if (!runner->reports)
+        jx_after(&runner->reports, wait, on_reports_due, runner);
 }
 
 static void show_table(JxRunner *runner, const JxReport *report)
@@ -344,8 +350,8 @@ JxRunner *jx_runner_start(const JxRunSettings *settings, void (*done)(int exit_c
         jx_scheduler_new(settings->root, settings->limit, &settings->front_end->rules,
                          settings->data, &scheduler_events, runner);
     jx_after(&runner->turn, 0, on_open, runner);
-    runner->next_reports_ms = jx_now() + MIN_REPORTS_PAUSE_MS;
-    jx_runner_reports_changed(runner);
+    if (folder)
+        jx_after(&runner->reports, FIRST_REPORTS_MS, on_reports_due, runner);
     return runner;
 }
 

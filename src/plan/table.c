@@ -41,15 +41,14 @@ typedef struct {
 
 static Widths measure(const GPtrArray *records)
 {
-    Widths widths = {.id = strlen("JOB"), .name = strlen("NAME")};
-    bool named = false;
+    Widths widths = {.id = strlen("JOB")};
     for (guint i = 0; i < records->len; i++) {
         const JxRecord *record = records->pdata[i];
         widths.id = MAX(widths.id, jx_text_width(record->id));
-        widths.name = MAX(widths.name, jx_text_width(record->name));
-        named |= !g_str_has_suffix(record->id, record->name);
+        widths.name = MAX(widths.name, jx_text_width(jx_record_own_name(record)));
     }
-    widths.name = named ? MIN(widths.name, MAX_NAME_WIDTH) : 0;
+    if (widths.name)
+        widths.name = CLAMP(widths.name, strlen("NAME"), MAX_NAME_WIDTH);
     return widths;
 }
 
@@ -67,7 +66,7 @@ static void append_row(GString *text, Widths widths, const JxRecord *record, boo
     g_autofree char *result = g_strdup_printf("%-9s", jx_result_name(record->result));
     g_autofree char *time =
         record->started_ms ? jx_format_duration(record->duration_ms) : g_strdup("-");
-    append_job_cells(text, widths, record->id, record->name);
+    append_job_cells(text, widths, record->id, jx_record_own_name(record));
     jx_append_styled(text, colour, style_of(record->result), result);
     g_string_append_printf(text, " %7s  %s\n", time, record->reason);
 }

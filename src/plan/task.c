@@ -134,11 +134,9 @@ static bool open_log(JxTask *task)
 
 static void announce_start(const JxTask *task)
 {
-    const JxRecord *record = task->record;
+    const char *name = jx_record_own_name(task->record);
     g_autofree char *line =
-        g_str_has_suffix(record->id, record->name)
-            ? g_strdup_printf("jobexec: %s starts\n", record->id)
-            : g_strdup_printf("jobexec: %s starts: %s\n", record->id, record->name);
+        g_strdup_printf("jobexec: %s starts%s%s\n", task->record->id, *name ? ": " : "", name);
     jx_display_write(task->runner->display, JX_STDERR, line, strlen(line));
 }
 
@@ -226,7 +224,8 @@ void jx_task_ended(JxNode *node, void *data)
         record->reason = jx_runner_clean(runner, whole);
     }
     jx_tally_add(&runner->tally, record);
-    jx_runner_reports_changed(runner);
+    /* A resumed run's reports must not shrink to the first job that is restored. */
+    jx_runner_reports_changed(runner, record->started_ms && !record->restored);
     if (!record->restored) {
         g_autoptr(GString) line = g_string_new(NULL);
         jx_report_append_end(line, record, jx_display_has_colour(runner->display, JX_STDERR));
@@ -341,7 +340,9 @@ static void keep_texts(JxTask *task, const char *summary)
     size_t *kept = &task->runner->tail_bytes[failed];
     if (*kept > MAX_TAIL_BYTES || (!failed && !task->runner->folder))
         return;
-    record->tail = jx_lines_tail(task->activity->lines);
+    /* Masked once more: taking colours out may have put the halves of a secret together. */
+    g_autofree char *tail = jx_lines_tail(task->activity->lines);
+    record->tail = tail ? jx_masker_apply(task->runner->settings.masker, tail) : NULL;
     *kept += record->tail ? strlen(record->tail) : 0;
     if (summary && *summary) {
         g_autofree char *masked = jx_masker_apply(task->runner->settings.masker, summary);

@@ -46,25 +46,13 @@ static char *clock_text(gint64 milliseconds)
     return seconds < 60 ? g_strdup_printf("%ds", (int)seconds) : jx_format_duration(seconds * 1000);
 }
 
-/* "habana:0,1,2" */
-static void append_cards(GString *text, char *const *devices)
-{
-    for (char *const *card = devices; card && *card; card++) {
-        const char *number = strchr(*card, ':');
-        bool same_vendor =
-            card != devices && number && strncmp(*card, card[-1], number - *card + 1) == 0;
-        g_string_append_printf(text, "%s%s", card == devices ? "" : ",",
-                               same_vendor ? number + 1 : *card);
-    }
-}
-
 static Row active_row(const JxTask *task)
 {
     static const char *const spinner[] = {"⠋", "⠙", "⠹", "⠸", "⠼", "⠴", "⠦", "⠧", "⠇", "⠏"};
     const JxActivity *activity = task->activity;
     gint64 elapsed = jx_now() - activity->since_ms;
     GString *detail = g_string_new(NULL);
-    append_cards(detail, task->record->devices);
+    jx_append_cards(detail, task->record->devices);
     g_autofree char *unfinished = jx_lines_unfinished(activity->lines);
     const char *parts[] = {activity->stopping ? "stopping" : activity->status, unfinished};
     for (size_t i = 0; i < G_N_ELEMENTS(parts); i++) {

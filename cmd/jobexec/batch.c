@@ -3,6 +3,7 @@
 #include "plan.h"
 
 #include <stdio.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 static const JxFlag flags[] = {
@@ -12,6 +13,16 @@ static const JxFlag flags[] = {
     {0},
 };
 
+/* Each running job takes several descriptors, and the usual soft limit is 1024. */
+static void allow_many_descriptors(void)
+{
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
+        limit.rlim_cur = limit.rlim_max;
+        setrlimit(RLIMIT_NOFILE, &limit);
+    }
+}
+
 static int run(const JxArguments *arguments, GError **error)
 {
     const char *path = arguments->operands[0];
@@ -20,6 +31,7 @@ static int run(const JxArguments *arguments, GError **error)
                 "batch takes one file, or - for a shell command on each line of stdin");
         return JX_EXIT_FAILURE;
     }
+    allow_many_descriptors();
     JxBatchOptions options = {
         .job_options = arguments->job_options,
         .reuse = jx_arguments_switch(arguments, "reuse"),
@@ -50,7 +62,7 @@ const JxCommand jx_command_batch = {
     .description = "Runs the jobs of a batch file, or a shell command from each line of stdin. A "
                    "job starts as soon as its needs and its cards allow. The options of run are "
                    "defaults for every job. Without -j, jobs with cards fill the cards, and the "
-                   "others run one to a processor, at least four at once. The exit code is 1 if a "
+                   "others run one to a processor, from 4 to 32 at once. The exit code is 1 if a "
                    "job failed, and 125 if the input is invalid and nothing ran.",
     .example = "jobexec batch nightly.yml --out results --resume\n"
                "ls tests/*.sh | jobexec batch --image trainer:1.17 --accel habana:1 -",

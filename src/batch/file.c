@@ -8,7 +8,10 @@
 #include <string.h>
 
 enum {
-    MAX_ID_LENGTH = 100
+    MAX_ID_LENGTH = 100,
+    /* Of all jobs together, with defaults and matrices written out; see size_of(). */
+    MAX_SIZE = 10 * 1000 * 1000,
+    BYTES_PER_VALUE = 64,
 };
 
 const JxYamlRules jx_batch_yaml_rules = {
@@ -25,6 +28,7 @@ typedef struct {
     JxBatch *batch;
     JxProblems *problems;
     guint count;        /* of jobs, with each leg */
+    guint64 size;       /* of all those */
     json_t *every_axis; /* the names in any job's matrix */
 
     /* Of the job whose expressions are being checked; `node` is NULL for the defaults. */
@@ -240,7 +244,6 @@ static json_t *read_matrix(Reader *reader, JxNode *node, const JxYaml *matrix)
     json_auto_t *legs = expand_matrix(reader, matrix);
     if (!legs)
         return NULL;
-    reader->count += json_array_size(legs) - 1;
     jx_node_add_legs(node, legs);
     json_t *axes = json_object();
     for (guint i = 0; i < node->children->len; i++)
@@ -314,19 +317,43 @@ static void check_id_is_no_legs(const Reader *reader, const JxNode *node)
                         "'%s' is also the id of a leg of '%s'", node->id, matrix->id);
 }
 
-static void read_jobs(Reader *reader, const JxYaml *jobs)
+/* Its values, where a long text counts as many. */
+static guint64 size_of(const JxYaml *node)
 {
+    if (!node)
+        return 0;
+    guint64 size = 1 + (node->text ? strlen(node->text) / BYTES_PER_VALUE : 0);
+    for (size_t i = 0; i < node->count; i++)
+        size += size_of(node->items[i]);
+    return size;
+}
+
+static bool count_job(Reader *reader, const JxBatchJob *job, guint64 defaults_size)
+{
+    guint64 own_size = size_of(job->keys) - size_of(jx_yaml_get(job->keys, "matrix"));
+    reader->count += job->legs;
+    reader->size += job->legs * (defaults_size + own_size);
+    if (reader->count > JX_BATCH_MAX_JOBS)
+        jx_problems_add(reader->problems, JX_PROBLEM_ERROR, job->at,
+                        "the batch has more than %d jobs", JX_BATCH_MAX_JOBS);
+    else if (reader->size > MAX_SIZE)
+        jx_problems_add(reader->problems, JX_PROBLEM_ERROR, job->at,
+                        "written out, the jobs have more than %d values; split the batch",
+                        MAX_SIZE);
+    return reader->count <= JX_BATCH_MAX_JOBS && reader->size <= MAX_SIZE;
+}
+
+/* False if the batch is too large to look at further. */
+static bool read_jobs(Reader *reader, const JxYaml *jobs)
+{
+    guint64 defaults_size = size_of(reader->batch->defaults);
     add_jobs(reader, jobs);
     const GPtrArray *nodes = reader->batch->root->children;
     for (guint i = 0; i < nodes->len; i++) {
         JxNode *node = nodes->pdata[i];
         read_job(reader, node);
-        if (++reader->count > JX_BATCH_MAX_JOBS) {
-            jx_problems_add(reader->problems, JX_PROBLEM_ERROR, ((JxBatchJob *)node->data)->at,
-                            "the batch has more than %d jobs", JX_BATCH_MAX_JOBS);
-            g_clear_pointer(&reader->every_axis, json_decref);
-            return;
-        }
+        if (!count_job(reader, node->data, defaults_size))
+            return false;
     }
     for (guint i = 0; i < nodes->len; i++)
         check_id_is_no_legs(reader, nodes->pdata[i]);
@@ -336,6 +363,7 @@ static void read_jobs(Reader *reader, const JxYaml *jobs)
     if (cycle)
         jx_problems_error(reader->problems, jx_yaml_get(((JxBatchJob *)first->data)->keys, "needs"),
                           "the needs form a cycle: %s", cycle);
+    return true;
 }
 
 static bool check_top(const JxYaml *root, JxProblems *problems)
@@ -362,22 +390,23 @@ static bool check_top(const JxYaml *root, JxProblems *problems)
                              "a batch file needs 'jobs': a mapping with at least one job");
 }
 
+static bool check_defaults(Reader *reader)
+{
+    size_t errors = count_errors(reader);
+    reader->node = NULL;
+    reader->axes = reader->every_axis;
+    reader->reads_env = false;
+    check_keys(reader, reader->batch->defaults);
+    reader->batch->defaults_read_env = reader->reads_env;
+    return count_errors(reader) == errors;
+}
+
 void jx_batch_read_file(JxBatch *batch, const JxYaml *root, JxProblems *problems)
 {
-    batch->from_file = true;
-    batch->is_faulty = true;
-    if (!check_top(root, problems))
-        return;
     Reader reader = {.batch = batch, .problems = problems, .every_axis = json_object()};
-    read_jobs(&reader, jx_yaml_get(root, "jobs"));
-
+    batch->from_file = true;
     batch->defaults = jx_yaml_get(root, "defaults");
-    reader.node = NULL;
-    reader.axes = reader.every_axis;
-    reader.reads_env = false;
-    size_t errors = count_errors(&reader);
-    check_keys(&reader, batch->defaults);
-    batch->is_faulty = count_errors(&reader) > errors || reader.count > JX_BATCH_MAX_JOBS;
-    batch->defaults_read_env = reader.reads_env;
+    batch->is_faulty = !check_top(root, problems) ||
+                       !read_jobs(&reader, jx_yaml_get(root, "jobs")) || !check_defaults(&reader);
     json_decref(reader.every_axis);
 }

@@ -11,6 +11,7 @@
 /* Without -j. Jobs with cards are limited by the cards alone. */
 enum {
     MIN_JOBS_WITHOUT_CARDS = 4,
+    MAX_JOBS_WITHOUT_CARDS = 32,
     JOBS_ON_CLUSTER = 100,
 };
 
@@ -278,8 +279,9 @@ static void proceed(void *data)
 static void open_run(JxRunner *runner, void *data)
 {
     JxBatch *batch = data;
+    guint processors = g_get_num_processors();
     batch->runner = runner;
-    batch->processors = MAX(g_get_num_processors(), MIN_JOBS_WITHOUT_CARDS);
+    batch->processors = CLAMP(processors, MIN_JOBS_WITHOUT_CARDS, MAX_JOBS_WITHOUT_CARDS);
     g_autofree void **notices = g_hash_table_get_keys_as_array(batch->notices, NULL);
     for (void **notice = notices; *notice; notice++)
         jx_runner_notice(runner, *notice);

@@ -12,6 +12,7 @@ typedef struct {
     GList link;
     JxLines *lines;
     int log; /* or -1 */
+    char *log_path;
     gint64 since_ms;
     char *status;
     char *key;

@@ -35,6 +35,7 @@ static void end_activity(JxTask *task)
     jx_lines_free(activity->lines);
     jx_close(&activity->log);
     g_free(activity->status);
+    g_free(activity->log_path);
     g_free(activity->key);
     g_free(activity->fault);
     g_free(activity);
@@ -126,6 +127,8 @@ static bool open_log(JxTask *task)
         note_fault(task, error);
         return false;
     }
+    task->activity->log_path =
+        g_build_filename(task->runner->settings.out, "logs", task->record->log, NULL);
     g_autofree char *both = g_strconcat(jx_folder_run_id(folder), jx_task_fingerprint(task), NULL);
     g_autofree char *digest = g_compute_checksum_for_string(G_CHECKSUM_SHA256, both, -1);
     task->activity->key = g_strndup(digest, 32);
@@ -241,10 +244,8 @@ void jx_task_output(JxTask *task, JxStream stream, const char *bytes, size_t len
     JxActivity *activity = task->activity;
     g_autoptr(GError) error = NULL;
     if (activity->log >= 0 && !activity->fault &&
-        !jx_write_all(activity->log, bytes, length, "the log", &error)) {
-        g_prefix_error(&error, "%s/logs/%s: ", runner->settings.out, task->record->log);
+        !jx_write_all(activity->log, bytes, length, activity->log_path, &error))
         note_fault(task, error);
-    }
 
     bool dropped = activity->stopping && jx_display_is_full(runner->display);
     activity->lost_lines |= dropped;
@@ -260,7 +261,7 @@ void jx_task_notice(JxTask *task, const char *text)
     /* It starts a line of its own, wherever the job's output has got to. */
     g_autofree char *unfinished = jx_lines_unfinished(task->activity->lines);
     if (unfinished && task->activity->log >= 0)
-        jx_write_all(task->activity->log, "\n", 1, "the log", NULL);
+        jx_write_all(task->activity->log, "\n", 1, task->activity->log_path, NULL);
     jx_lines_flush(task->activity->lines);
     g_autofree char *line = g_strconcat("jobexec: ", plain, *plain ? "" : "\n", NULL);
     jx_task_output(task, JX_STDERR, line, strlen(line));

@@ -1,0 +1,156 @@
+"""The --out folder: its reports, its lock and --resume."""
+
+import base64
+import json
+import resource
+from html.parser import HTMLParser
+from xml.etree import ElementTree
+
+from batches import batch, results  # noqa: F401
+from support import wait_until, write_files
+
+
+class Page(HTMLParser):
+    def __init__(self, html):
+        super().__init__()
+        self.tags, self.links, self.text = set(), [], ""
+        self.feed(html)
+
+    def handle_starttag(self, tag, attrs):
+        self.tags.add(tag)
+        self.links += [value for key, value in attrs if key in ("href", "src")]
+
+    def handle_data(self, data):
+        self.text += data
+
+
+def test_names_and_output_stay_text_and_secrets_stay_masked(batch):
+    secret, odd = "hunter2-swordfish", "../</title><img src=x>\"&'"
+    write_files(batch.workspace, {"leak": secret})
+    batch.write(r"""
+        jobs:
+          %s:
+            matrix: {v: ["<script>模型</script>"]}
+            run: printf '<script>x</script>]]>\001\377\000\n'; cat leak; echo; base64 leak; false
+          told: {secret: TOKEN, needs: %s, if: always(), run: 'echo "$TOKEN"'}
+          skipped: {if: "'<b>' == '&'"}
+    """ % (json.dumps(odd), json.dumps(odd)))
+    result = batch.run("--reuse", env={"TOKEN": secret})
+    stored = b"".join(path.read_bytes() for path in batch.out.rglob("*") if path.is_file())
+    for form in (secret.encode(), base64.b64encode(secret.encode())[:20]):
+        assert form not in stored + result.stdout + result.stderr
+
+    report = json.loads((batch.out / "report.json").read_text())
+    first = report["jobs"][0]
+    assert (report["version"], report["result"], report["finished"]) == (1, "failure", True)
+    assert (first["id"], first["name"]) == (f"{odd}/1", f"{odd} (<script>模型</script>)")
+    log = batch.out / first["log"]
+    assert log.parent == batch.out / "logs" and b"]]>\x01\xff\x00\n***\n" in log.read_bytes()
+
+    suite = ElementTree.parse(batch.out / "junit.xml").find("testsuite")
+    assert [suite.get(key) for key in ("tests", "failures", "skipped")] == ["3", "1", "1"]
+    assert suite[0].get("name") == first["name"]
+    assert "<script>x</script>]]>" in suite[0].find("failure").text
+
+    page = Page((batch.out / "report.html").read_text())
+    assert not page.tags & {"script", "img", "link"}
+    assert first["name"] in page.text and "<script>x</script>" in page.text
+    assert all(link.startswith("#") or (batch.out / link).is_file() for link in page.links)
+
+
+CHAIN = """
+    defaults: {reuse: true, run: echo $JOB >> ran; echo log of $JOB; test ! -e $JOB.fails}
+    jobs:
+      a: {env: {JOB: a, VERSION: %d}}
+      b: {needs: a, env: {JOB: b}}
+      c: {needs: b, env: {JOB: c}}
+      m: {matrix: {n: %s}, env: {JOB: "m${{ matrix.n }}"}}
+"""
+
+
+def test_resume_runs_what_failed_or_changed_and_what_depends_on_it(batch):
+    fails = write_files(batch.workspace, {"b.fails": ""}) / "b.fails"
+    assert batch.write(CHAIN % (1, [1, 2])).run("--resume").returncode == 1
+    assert batch.ran() == ["a", "b", "m1", "m2"]
+    before = batch.jobs()["a"]
+
+    fails.unlink()
+    assert batch.run("--resume", "--dry-run").out.endswith("5 jobs, 2 to run\n")
+    assert batch.run("--resume", "--timeout", "1h").returncode == 0
+    assert batch.ran() == ["b", "c"]
+    after = batch.jobs()["a"]
+    assert after == {**before, "resumed": True, "reason": "it succeeded in an earlier run"}
+
+    # A leg is the same job at another place in its matrix.
+    assert batch.write(CHAIN % (2, [0, 1, 2])).run("--resume", "--job", "a").returncode == 0
+    assert batch.ran() == ["a"]
+    # b and c succeeded once, but on the output of an execution of a that is gone.
+    assert batch.run("--resume").returncode == 0
+    assert batch.ran() == ["b", "c", "m0"]
+    assert [batch.log(f"m/{n + 1}") for n in range(3)] == [f"log of m{n}\n" for n in range(3)]
+    assert batch.run("--resume").returncode == 0
+    assert batch.ran() == []
+    assert batch.write(CHAIN % (1, [0, 1, 2])).run("--resume").returncode == 0
+    assert batch.ran() == ["a", "b", "c"]
+
+
+def test_sigkill_leaves_no_container_and_loses_no_job(batch):
+    batch.write("""
+        jobs:
+          done: {run: echo done >> ran}
+          stuck: {needs: done, run: echo up; ./await go; echo stuck >> ran}
+    """)
+    run = batch.start()
+    run.expect("[stuck] up")
+    second = batch.run("--resume")
+    assert second.returncode == 125 and "in use by another run" in second.err
+    wait_until(lambda: results(batch.jobs()) == {"done": "success"}, "the report")
+    run.kill_group()
+    wait_until(lambda: not batch.containers(), "the container to go")
+    report = json.loads((batch.out / "report.json").read_text())
+    assert (report["result"], report["finished"]) == ("cancelled", False)
+
+    with open(batch.out / ".jobexec-journal", "a") as journal:
+        journal.write('{"id":"half a li')
+    (batch.workspace / "go").touch()
+    assert batch.run("--resume").returncode == batch.run("--resume").returncode == 0
+    assert batch.ran() == ["done", "stuck"]
+
+
+def test_a_run_changes_only_its_own_files(batch, tmp_path):
+    theirs = {"notes.txt": "mine", "logs/a.log": "mine too", "junit.xml": "<mine/>"}
+    write_files(batch.out, theirs)
+    batch.write("jobs: {a: {run: echo new}, old: {run: echo old}}")
+    refused = batch.run()
+    assert refused.returncode == 125 and "out/junit.xml is not from a run" in refused.err
+    assert (batch.out / "junit.xml").read_text() == theirs.pop("junit.xml")
+
+    (batch.out / "junit.xml").unlink()
+    assert batch.run("--reuse").returncode == 0
+    outside = write_files(tmp_path, {"outside": "kept"}) / "outside"
+    for own in ("report.html", batch.jobs()["a"]["log"]):
+        (batch.out / own).unlink()
+        (batch.out / own).symlink_to(outside)
+    assert batch.run("--job", "a").returncode == 0
+    assert batch.log("a") == "new\n" and outside.read_text() == "kept"
+    assert {name: (batch.out / name).read_text() for name in theirs} == theirs
+    assert not (batch.out / "logs/old.log").exists()
+
+
+def test_a_log_that_cannot_be_written_is_an_error_and_no_success(batch):
+    batch.write("""
+        jobs:
+          small: {run: echo small >> ran}
+          large: {needs: small, run: seq 1000000}
+          after: {needs: large, run: "true"}
+    """)
+
+    def limit():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (4 << 20, 4 << 20))
+
+    result = batch.run(preexec_fn=limit)
+    assert result.returncode == 1
+    assert "jobexec: cannot write out/logs/large.log: File too large" in result.err
+    assert list(results(batch.jobs()).values()) == ["success", "failure", "skipped"]
+    assert batch.run("--resume").returncode == 0
+    assert batch.ran() == ["small"]

@@ -263,8 +263,9 @@ static void examine(const JxBatch *batch, const JxBatchJob *job, JxProblems *pro
     if (!demand->want.vendor)
         return;
     if (!demand->examined) {
+        g_autoptr(JxCards) cards = jx_cards_discover(demand->want.vendor);
         demand->examined = true;
-        demand->machine = jx_accel_card_count(demand->want.vendor);
+        demand->machine = jx_card_count(jx_cards_working(cards));
         /* Cards in Docker's words are left to the engine where we see none. */
         demand->example->lease_cards = demand->machine > 0;
         jx_claim_check(demand->example, &demand->refusal);

@@ -4,7 +4,6 @@ import json
 from datetime import datetime
 from pathlib import Path
 
-import pytest
 from support import BUSYBOX, write_files
 
 # A job's way to wait for a file in the workspace, for a minute at most.
@@ -69,8 +68,3 @@ class Batch:
         words = sorted(path.read_text().split()) if path.exists() else []
         path.unlink(missing_ok=True)
         return words
-
-
-@pytest.fixture
-def batch(jobexec, engine, name):
-    return Batch(jobexec, engine, name)

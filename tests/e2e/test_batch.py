@@ -5,9 +5,14 @@ import signal
 import subprocess
 
 import pytest
-from batches import batch, interval, most_at_once, results  # noqa: F401
+from batches import Batch, interval, most_at_once, results
 from cards import Machine
 from support import BUSYBOX, REGISTRY, wait_until
+
+
+@pytest.fixture
+def batch(jobexec, engine, name):
+    return Batch(jobexec, engine, name)
 
 
 @pytest.mark.core

@@ -6,6 +6,12 @@ import pytest
 from cards import Machine
 from support import write_files
 
+
+@pytest.fixture(autouse=True)
+def no_engine(env, tmp_path):
+    env["DOCKER_HOST"] = f"unix://{tmp_path}/absent.sock"
+
+
 SWEEP = """
     x-short: &short {timeout: 90s, retries: 1}
     defaults: {image: trainer:1, timeout: 2h}

@@ -6,8 +6,14 @@ import resource
 from html.parser import HTMLParser
 from xml.etree import ElementTree
 
-from batches import batch, results  # noqa: F401
+import pytest
+from batches import Batch, results
 from support import wait_until, write_files
+
+
+@pytest.fixture
+def batch(jobexec, engine, name):
+    return Batch(jobexec, engine, name)
 
 
 class Page(HTMLParser):

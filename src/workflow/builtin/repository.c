@@ -118,6 +118,12 @@ typedef struct {
     const char *source, *folder;
 } Listing;
 
+/* Deleted and not committed yet, or a temporary file that went while we were copying. */
+static bool is_gone(JxDisk *disk, const char *path, struct stat *status)
+{
+    return !jx_disk_stat(disk, path, status) && (errno == ENOENT || errno == ENOTDIR);
+}
+
 /* The results are the places of the names that are folders: only submodules are listed so. */
 static bool copy_listed(size_t first, size_t end, json_t *results, void *data, GError **error)
 {
@@ -127,15 +133,16 @@ static bool copy_listed(size_t first, size_t end, json_t *results, void *data, G
     for (size_t i = first; i < end; i++) {
         g_autofree char *path = g_build_filename(listing->source, listing->names->pdata[i], NULL);
         g_autofree char *target = g_build_filename(listing->folder, listing->names->pdata[i], NULL);
-        struct stat status;
-        if (!jx_disk_stat(from, path, &status)) {
-            if (errno == ENOENT || errno == ENOTDIR)
-                continue; /* deleted, and not committed yet */
-            return jx_fail_errno(error, "cannot read %s", path);
-        }
+        struct stat status = {0};
+        if (is_gone(from, path, &status))
+            continue;
+        g_autoptr(GError) cause = NULL;
         if (!jx_copy_one(&(JxCopy){0}, jx_disk_place(from, path, false),
-                         jx_disk_place(to, target, true), path, error))
+                         jx_disk_place(to, target, true), path, &cause) &&
+            !is_gone(from, path, &status)) {
+            g_propagate_error(error, g_steal_pointer(&cause));
             return false;
+        }
         if (S_ISDIR(status.st_mode))
             json_array_append_new(results, json_integer((json_int_t)i));
     }

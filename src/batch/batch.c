@@ -209,6 +209,16 @@ JxBatch *jx_batch_load_file(const char *path, const JxBatchOptions *options, JxP
     return has_errors(problems) ? NULL : g_steal_pointer(&batch);
 }
 
+/* As strsep(), for a line that ends with LF, CRLF or CR. */
+static char *next_line(char **rest)
+{
+    bool crlf = strncmp(*rest + strcspn(*rest, "\r\n"), "\r\n", 2) == 0;
+    char *line = strsep(rest, "\r\n");
+    if (crlf)
+        (*rest)++;
+    return line;
+}
+
 static void add_line(JxBatch *batch, const char *line, JxPosition at)
 {
     g_autofree char *id = g_strdup_printf("%u", batch->root->children->len + 1);
@@ -229,7 +239,7 @@ JxBatch *jx_batch_load_lines(int fd, const char *name, const JxBatchOptions *opt
     }
     JxPosition at = {.file = batch->title, .column = 1};
     for (char *rest = batch->lines; rest;) {
-        const char *line = g_strstrip(strsep(&rest, "\n"));
+        const char *line = g_strstrip(next_line(&rest));
         at.line++;
         if (!*line || *line == '#')
             continue;

@@ -74,7 +74,7 @@ def test_dry_run_prints_the_plan_of_a_file_however_it_was_saved(jobexec, workspa
 
 
 def test_stdin_has_a_job_for_each_command(jobexec):
-    lines = b"\xef\xbb\xbfecho ${{ a }}\r\n\r\n# no job\n  echo 'b c'"
+    lines = b"\xef\xbb\xbfecho ${{ a }}\r\n\r\n# no job\r  echo 'b c'"
     plan = jobexec.ok("batch", "--image", "x", "--dry-run", "-", input=lines).out
     assert re.findall(r"^\d.*", plan, re.M) == ["1: echo ${{ a }}", "2: echo 'b c'", "2 jobs"]
 

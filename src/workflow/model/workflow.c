@@ -29,8 +29,7 @@ JxWorkflow *jx_workflow_new(JxYamlFile *file, JxLocalFiles *files, JxProblems *p
 {
     g_autoptr(JxWorkflow) workflow = g_new(JxWorkflow, 1);
     const JxYaml *root = jx_yaml_root(file), *jobs = jx_yaml_get(root, "jobs");
-    *workflow = (JxWorkflow){file, root, jobs, g_ptr_array_new(),
-                             g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL)};
+    *workflow = (JxWorkflow){file, root, jobs, g_ptr_array_new()};
 
     json_auto_t *known = json_object();
     JxChecker checker = {problems, workflow->unsupported, root, files, known};
@@ -46,9 +45,6 @@ JxWorkflow *jx_workflow_new(JxYamlFile *file, JxLocalFiles *files, JxProblems *p
     if (!valid)
         return NULL;
     workflow->levels = checker.levels_below + 1;
-    for (size_t i = 0; i < jobs->count; i++)
-        g_hash_table_insert(workflow->job_places, g_ascii_strdown(jobs->keys[i]->text, -1),
-                            GSIZE_TO_POINTER(i + 1));
     return g_steal_pointer(&workflow);
 }
 
@@ -74,7 +70,6 @@ void jx_workflow_free(JxWorkflow *workflow)
         return;
     jx_yaml_file_free(workflow->file);
     g_ptr_array_unref(workflow->unsupported);
-    g_hash_table_unref(workflow->job_places);
     g_free(workflow);
 }
 
@@ -98,21 +93,4 @@ bool jx_workflow_has_event(const JxWorkflow *workflow, const char *event)
 const JxYaml *jx_workflow_event_key(const JxWorkflow *workflow, const char *event, const char *key)
 {
     return jx_yaml_get(jx_yaml_get(jx_yaml_get(workflow->root, "on"), event), key);
-}
-
-int jx_workflow_job_index(const JxWorkflow *workflow, const char *id)
-{
-    g_autofree char *lower = g_ascii_strdown(id, -1);
-    return GPOINTER_TO_INT(g_hash_table_lookup(workflow->job_places, lower)) - 1;
-}
-
-static void add_secret(const JxContextUse *use, void *names)
-{
-    if (g_ascii_strcasecmp(use->path[0], "secrets") == 0 && use->path[1])
-        g_hash_table_add(names, g_ascii_strup(use->path[1], -1));
-}
-
-void jx_workflow_secrets_used(const JxYaml *node, GHashTable *names)
-{
-    jx_template_check(node, &(JxTemplateCheck){.reference = add_secret, .data = names});
 }

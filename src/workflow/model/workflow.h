@@ -18,8 +18,7 @@ typedef struct {
     /* Of const JxYaml *: keys and values that are valid on GitHub but that jobexec does not run,
      * such as a step's `background`. Each has had a warning. */
     GPtrArray *unsupported;
-    GHashTable *job_places; /* for jx_workflow_job_index() */
-    guint levels;           /* itself and the local workflows below it, along the longest way */
+    guint levels; /* itself and the local workflows below it, along the longest way */
 } JxWorkflow;
 
 /* The workflows and actions that a repository's files call, so that each is read once. */
@@ -44,12 +43,6 @@ const char *jx_workflow_event(const JxWorkflow *workflow, size_t index);
 bool jx_workflow_has_event(const JxWorkflow *workflow, const char *event);
 /* on.EVENT.KEY, such as "workflow_call" and "inputs", or NULL. */
 const JxYaml *jx_workflow_event_key(const JxWorkflow *workflow, const char *event, const char *key);
-/* The index in `jobs` of the job with this id, in any letter case, or -1. */
-int jx_workflow_job_index(const JxWorkflow *workflow, const char *id);
-
-/* Adds to `names` (a set of strings that it owns) every secrets.NAME that is read in or below
- * `node`, in upper case. */
-void jx_workflow_secrets_used(const JxYaml *node, GHashTable *names);
 
 /* Whether a job's `with` and `secrets` fit the workflow that it calls. */
 bool jx_workflow_check_call(const JxYaml *job, const JxWorkflow *called, JxProblems *problems);

@@ -227,6 +227,7 @@ def test_docker_actions_are_built_and_run(run, workspace):
     assert outcome.job["exit_code"] == 9 and "cannot build the action's image" in outcome.log
 
 
+@pytest.mark.core
 def test_services_are_reached_by_name_from_a_container(run, engine, name):
     outcome = run.ok(
         f"""

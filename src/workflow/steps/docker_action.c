@@ -139,6 +139,7 @@ static bool open_container(Action *action, const char *image, GError **error)
         jx_step_container_spec(site, definition, &action->view, action->variables, error);
     if (!action->spec)
         return false;
+    jx_site_add_hosts(site, action->spec);
     /* It names no cards, and must not wait for those that its own job holds. */
     action->spec->lease_cards = false;
     action->live =

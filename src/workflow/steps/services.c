@@ -27,7 +27,6 @@ typedef struct {
     JxSpec *spec; /* until it starts */
     JxJob *job;   /* while it starts */
     bool started, tty, takes_all_gpus;
-    char *address;
     JxCall *call;
     JxSource *poll;
     gint64 poll_ms;
@@ -58,7 +57,6 @@ static void service_free(void *data)
     g_clear_pointer(&service->spec, jx_spec_free);
     g_free(service->name);
     g_free(service->container);
-    g_free(service->address);
     g_free(service);
 }
 
@@ -146,8 +144,12 @@ static void publish(Service *service, const json_t *details)
                         json_pack("{sO? ss so}", "id", json_object_get(details, "Id"), "network",
                                   site->network, "ports", ports));
     const json_t *networks = jx_json_at(details, "NetworkSettings.Networks");
-    service->address =
-        g_strdup(jx_json_string(json_object_get(networks, site->network), "IPAddress"));
+    const char *address = jx_json_string(json_object_get(networks, site->network), "IPAddress");
+    /* This machine's own network knows no aliases, and Podman's only with a plugin. */
+    bool has_dns =
+        site->step_network == site->network && !jx_engine_is_podman(service->services->engine);
+    if (!has_dns && address && *address)
+        json_array_append_new(site->hosts, json_sprintf("%s:%s", service->name, address));
 }
 
 static void fail_unhealthy(const Service *service, const json_t *state)
@@ -285,16 +287,6 @@ void jx_services_start(JxServices *services, JxEngine *engine, JxSiteReady ready
                                   jx_owner_self(), JX_LABEL_SCOPE, site->scope);
     JxRequest request = {"POST", "/networks/create", body, .timeout_ms = REQUEST_MS};
     jx_engine_call(&services->call, engine, &request, on_network, services);
-}
-
-void jx_services_add_hosts(const JxServices *services, json_t *request)
-{
-    for (unsigned i = 0; i < services->all->len; i++) {
-        const Service *service = services->all->pdata[i];
-        if (service->address && *service->address)
-            jx_json_append(request, "HostConfig.ExtraHosts",
-                           json_sprintf("%s:%s", service->name, service->address));
-    }
 }
 
 void jx_services_settle_cards(const JxServices *services, JxSpec *container)

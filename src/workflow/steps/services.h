@@ -14,8 +14,6 @@ JxServices *jx_services_new(JxSite *site, json_t *definitions, GError **error);
 unsigned jx_services_reserve(JxServices *services, JxPorts *ports, bool movable);
 /* Calls back when all are healthy and the site's context names them, or at the first fault. */
 void jx_services_start(JxServices *services, JxEngine *engine, JxSiteReady ready, void *data);
-/* Lets a container on this machine's own network find them by name. */
-void jx_services_add_hosts(const JxServices *services, json_t *request);
 /* Keeps the job's container from waiting for ever for cards that its own services hold. */
 void jx_services_settle_cards(const JxServices *services, JxSpec *container);
 /* At any time; `ready` does not come afterwards. Calls back, and frees the object, when nothing is

@@ -59,6 +59,7 @@ JxSite *jx_site_new(JxAgent *agent, JxLog *log, const char *title, const json_t 
         .title = g_strdup(title),
         .scope = jx_scope_new(),
         .view = {.workspace = workspace->work, .home = g_get_home_dir()},
+        .hosts = json_array(),
         .secret_env = json_object(),
         .context = json_pack("{ss}", "status", "success"),
     };
@@ -69,6 +70,7 @@ static void site_free(Site *self)
 {
     JxSite *site = &self->site;
     jx_workspace_free(site->workspace);
+    json_decref(site->hosts);
     json_decref(site->secret_env);
     json_decref(site->context);
     g_free(site->title);
@@ -137,6 +139,13 @@ static void on_container(JxSession *session, const GError *error, void *data)
         settle(self, NULL);
 }
 
+void jx_site_add_hosts(const JxSite *site, JxSpec *spec)
+{
+    for (size_t i = 0; i < json_array_size(site->hosts); i++)
+        jx_json_append(spec->request, "HostConfig.ExtraHosts",
+                       json_incref(json_array_get(site->hosts, i)));
+}
+
 static void open_place(const GError *error, void *data)
 {
     Site *self = data;
@@ -146,8 +155,7 @@ static void open_place(const GError *error, void *data)
     } else if (!self->spec) {
         open_host(self);
     } else {
-        if (self->stands_for_host)
-            jx_services_add_hosts(self->services, self->spec->request);
+        jx_site_add_hosts(site, self->spec);
         jx_services_settle_cards(self->services, self->spec);
         jx_log_line(site->log, "--- Container: %s", self->spec->image);
         self->live = jx_live_open(jx_agent_backend(site->agent, NULL), self->spec,
@@ -255,7 +263,7 @@ void jx_site_reclaim(JxSite *site, JxCallback done, void *data)
         jx_after(&whole(site)->next, 0, done, data);
 }
 
-/* Closing goes from the bottom of this file up. */
+/* Closing: the steps' processes, the services, the scope, and last the folder. */
 
 static void on_removed(const json_t *result, const GError *error, void *data)
 {

@@ -23,6 +23,7 @@ typedef struct {
     bool bash_by_default;
     char *network;            /* the job's own, or NULL */
     const char *step_network; /* for the containers that run steps; NULL for the default one */
+    json_t *hosts;            /* NAME:ADDRESS of the services that such a network cannot name */
     char *node_folder;        /* what is mounted at JX_NODE_MOUNT, or NULL */
     json_t *secret_env;       /* the part of container.env that the engine was not told */
     json_t *context;          /* the job context, with `container` and `services` */
@@ -43,6 +44,8 @@ JxSite *jx_site_new(JxAgent *agent, JxLog *log, const char *title, const json_t 
 /* `ready` comes unless it returns false. */
 bool jx_site_open(JxSite *site, const JxSitePlan *plan, JxSiteReady ready, void *data,
                   GError **error);
+/* Lets a container for steps find the services by name. */
+void jx_site_add_hosts(const JxSite *site, JxSpec *spec);
 /* Makes what a container has written ours, for work that is done on this machine. */
 void jx_site_reclaim(JxSite *site, JxCallback done, void *data);
 /* At any time; `ready` does not come afterwards. With `failed` it logs what the services wrote.

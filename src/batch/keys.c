@@ -316,6 +316,9 @@ static void finish(Builder *builder, const JxBatchJob *job)
     if (!error && !builder->spec->image && !builder->batch->lint)
         jx_fail(&error, JX_ERROR_INVALID, "no image is named; give %s--image IMAGE",
                 job->line ? "" : "'image' here or in 'defaults', or ");
+    if (!error && builder->spec->reuse && builder->spec->cluster.context)
+        jx_fail(&error, JX_ERROR_INVALID,
+                "--reuse has no meaning on a cluster, where each job has a pod of its own");
     if (error || !jx_spec_finish(builder->spec, &error))
         fail_at(builder, at, error, false);
 }

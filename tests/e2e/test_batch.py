@@ -59,12 +59,12 @@ def test_each_level_of_settings_overrides_the_one_below(batch, build_image):
             matrix: {n: [7]}
             env: {C: job, V: 1.10, GROWN: "${{ env.GROWN }}+"}
             run: echo $A $B $C $D $V $PASSED $GROWN ${{ env.C }} ${{ env.GROWN }} $PWD
-          words: {image: %s, command: [a b]}
+          words: {image: %s, command: [a b], matrix: {r: [true, false]}, reuse: "${{ matrix.r }}"}
     """ % (image, image))
     result = batch.run("-e", "B=line", "-e", "C=line", env={"PASSED": "ours", "GROWN": "g"})
     assert result.returncode == 0, result.err
     assert batch.log("script/1") == "file line job 7 1.10 ours g+ job g+ /workspace\n"
-    assert batch.log("words") == "entry a b\n"
+    assert batch.log("words/1") == batch.log("words/2") == "entry a b\n"
 
 
 def test_stdin_jobs_keep_the_limit_and_their_lines_whole(batch):

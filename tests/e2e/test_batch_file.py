@@ -136,8 +136,9 @@ def test_every_fault_is_named_with_its_place(jobexec, workspace):
         ("jobs: {a: {}}", ["-j", "0"], "-j: '0'"),
         ("jobs: {a: {}}", ["--memory", "lots"], "on the command line: --memory"),
         ("jobs: {a: {}}", ["--cluster", "--dry-run"], "--workspace-claim"),
+        ("jobs: {a: {reuse: true}}", ["--cluster", "--no-workspace"], "reuse has no meaning"),
     ],
-    ids=range(11),
+    ids=range(12),
 )
 def test_invalid_input_is_125(jobexec, workspace, text, args, words):
     write_files(workspace, {"b.yml": text})

@@ -8,7 +8,7 @@ static void keep_text(const char *bytes, size_t length, void *data)
     g_string_append_len(data, bytes, (gssize)length);
 }
 
-static bool keep_command(const JxCommand *command, void *data)
+static bool keep_command(const JxStepCommand *command, void *data)
 {
     if (!g_str_has_prefix(command->name, "s"))
         return false;

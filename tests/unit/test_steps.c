@@ -45,7 +45,7 @@ static void keep_text(const char *bytes, size_t length, void *data)
 }
 
 /* Only "c" is a command. It is written down as <PROPERTIES|DATA>. */
-static bool keep_command(const JxCommand *command, void *data)
+static bool keep_command(const JxStepCommand *command, void *data)
 {
     if (!g_str_equal(command->name, "c"))
         return false;

@@ -142,7 +142,7 @@ static void start_builtin(void *data)
         jx_step_end(step, NULL);
         return;
     }
-    const JxSite *site = jx_step_site(step);
+    const JxJobSite *site = jx_step_site(step);
     JxBuiltinCall call = {
         .post = step->stage == JX_STAGE_POST,
         .inputs = step->inputs,

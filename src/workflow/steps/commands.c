@@ -18,7 +18,7 @@ typedef struct Handler Handler;
 
 struct Handler {
     const char *name;
-    void (*run)(JxCommands *commands, const Handler *handler, const JxCommand *command);
+    void (*run)(JxCommands *commands, const Handler *handler, const JxStepCommand *command);
     const char *word; /* a label for the log, or the file that has replaced the command */
     bool quiet;       /* ::echo::on does not repeat it */
 };
@@ -30,7 +30,7 @@ static void refuse(JxCommands *commands, const Handler *handler, const char *why
     jx_step_fail(commands->step, 1, "wrote a bad ::%s:: command: %s", handler->name, why);
 }
 
-static void add_mask(JxCommands *commands, const Handler *handler, const JxCommand *command)
+static void add_mask(JxCommands *commands, const Handler *handler, const JxStepCommand *command)
 {
     if (command->data[strspn(command->data, " \t\r\n")])
         jx_masker_add(commands->settings->masker, command->data);
@@ -38,14 +38,14 @@ static void add_mask(JxCommands *commands, const Handler *handler, const JxComma
         jx_log_line(commands->log, "Warning: ::add-mask:: was given nothing to mask");
 }
 
-static void debug(JxCommands *commands, const Handler *handler, const JxCommand *command)
+static void debug(JxCommands *commands, const Handler *handler, const JxStepCommand *command)
 {
     if (commands->settings->debug)
         jx_log_line(commands->log, "Debug: %s", command->data);
 }
 
 /* "Warning: FILE:LINE:COLUMN: TITLE: message", with the parts that it has. */
-static void annotate(JxCommands *commands, const Handler *handler, const JxCommand *command)
+static void annotate(JxCommands *commands, const Handler *handler, const JxStepCommand *command)
 {
     g_autoptr(GString) prefix = g_string_new(NULL);
     const char *const place[] = {"file", "line", "col"};
@@ -59,17 +59,17 @@ static void annotate(JxCommands *commands, const Handler *handler, const JxComma
     jx_log_line(commands->log, "%s: %s%s", handler->word, prefix->str, command->data);
 }
 
-static void open_group(JxCommands *commands, const Handler *handler, const JxCommand *command)
+static void open_group(JxCommands *commands, const Handler *handler, const JxStepCommand *command)
 {
     jx_log_line(commands->log, "> %s", command->data);
 }
 
 /* Folding and problem matchers only change how GitHub's pages show the log. */
-static void accept(JxCommands *commands, const Handler *handler, const JxCommand *command)
+static void accept(JxCommands *commands, const Handler *handler, const JxStepCommand *command)
 {
 }
 
-static void set_echo(JxCommands *commands, const Handler *handler, const JxCommand *command)
+static void set_echo(JxCommands *commands, const Handler *handler, const JxStepCommand *command)
 {
     g_autofree char *value = g_strstrip(g_ascii_strdown(command->data, -1));
     commands->echo = g_str_equal(value, "on");
@@ -77,7 +77,8 @@ static void set_echo(JxCommands *commands, const Handler *handler, const JxComma
         refuse(commands, handler, "it takes on or off");
 }
 
-static void stop_commands(JxCommands *commands, const Handler *handler, const JxCommand *command)
+static void stop_commands(JxCommands *commands, const Handler *handler,
+                          const JxStepCommand *command)
 {
     const char *token = command->data;
     if (!*token || find_handler(token) || !g_ascii_strcasecmp(token, "pause-logging")) {
@@ -90,7 +91,7 @@ static void stop_commands(JxCommands *commands, const Handler *handler, const Jx
 }
 
 static const char *require_name(JxCommands *commands, const Handler *handler,
-                                const JxCommand *command)
+                                const JxStepCommand *command)
 {
     const char *name = jx_json_string(command->properties, "name");
     if (!name)
@@ -98,7 +99,7 @@ static const char *require_name(JxCommands *commands, const Handler *handler,
     return name;
 }
 
-static void store(JxCommands *commands, const Handler *handler, const JxCommand *command,
+static void store(JxCommands *commands, const Handler *handler, const JxStepCommand *command,
                   json_t *values)
 {
     jx_log_line(commands->log, "Warning: ::%s:: is deprecated; write to $%s", handler->name,
@@ -108,12 +109,12 @@ static void store(JxCommands *commands, const Handler *handler, const JxCommand 
         json_object_set_new(values, name, json_string(command->data));
 }
 
-static void set_output(JxCommands *commands, const Handler *handler, const JxCommand *command)
+static void set_output(JxCommands *commands, const Handler *handler, const JxStepCommand *command)
 {
     store(commands, handler, command, commands->step->outputs);
 }
 
-static void save_state(JxCommands *commands, const Handler *handler, const JxCommand *command)
+static void save_state(JxCommands *commands, const Handler *handler, const JxStepCommand *command)
 {
     store(commands, handler, command, commands->step->state);
 }
@@ -134,7 +135,7 @@ static bool allow_unsecure(JxCommands *commands, const Handler *handler)
     return false;
 }
 
-static void set_env(JxCommands *commands, const Handler *handler, const JxCommand *command)
+static void set_env(JxCommands *commands, const Handler *handler, const JxStepCommand *command)
 {
     const char *name =
         allow_unsecure(commands, handler) ? require_name(commands, handler, command) : NULL;
@@ -142,7 +143,7 @@ static void set_env(JxCommands *commands, const Handler *handler, const JxComman
         jx_leg_state_set_env(commands->step->sequence->job, name, command->data);
 }
 
-static void add_path(JxCommands *commands, const Handler *handler, const JxCommand *command)
+static void add_path(JxCommands *commands, const Handler *handler, const JxStepCommand *command)
 {
     if (!allow_unsecure(commands, handler))
         return;
@@ -179,7 +180,7 @@ static const Handler *find_handler(const char *name)
     return NULL;
 }
 
-static bool on_command(const JxCommand *command, void *data)
+static bool on_command(const JxStepCommand *command, void *data)
 {
     JxCommands *commands = data;
     if (commands->resume_token) {
@@ -213,7 +214,7 @@ static void on_text(const char *bytes, size_t length, void *data)
 JxCommands *jx_commands_new(JxStep *step)
 {
     static const JxScannerEvents events = {on_text, on_command};
-    const JxSite *site = jx_step_site(step);
+    const JxJobSite *site = jx_step_site(step);
     JxCommands *commands = g_new(JxCommands, 1);
     *commands = (JxCommands){
         .step = step,

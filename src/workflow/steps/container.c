@@ -64,7 +64,7 @@ static bool set_options(JxSpec *spec, const json_t *options, GError **error)
     return true;
 }
 
-static bool set_env(JxSpec *spec, const JxSite *site, json_t *env, const JxView *view,
+static bool set_env(JxSpec *spec, const JxJobSite *site, json_t *env, const JxView *view,
                     json_t *secret_env, GError **error)
 {
     const char *name;
@@ -82,7 +82,7 @@ static bool set_env(JxSpec *spec, const JxSite *site, json_t *env, const JxView 
     return true;
 }
 
-static void set_credentials(JxSpec *spec, const JxSite *site, const json_t *credentials)
+static void set_credentials(JxSpec *spec, const JxJobSite *site, const json_t *credentials)
 {
     g_autofree char *user = jx_expr_to_string(json_object_get(credentials, "username"));
     g_autofree char *password = jx_expr_to_string(json_object_get(credentials, "password"));
@@ -94,7 +94,7 @@ static void set_credentials(JxSpec *spec, const JxSite *site, const json_t *cred
 }
 
 /* What all containers have in common. As on GitHub, `env` is stronger than `options`. */
-static bool define(JxSpec *spec, const JxSite *site, json_t *definition, const JxView *view,
+static bool define(JxSpec *spec, const JxJobSite *site, json_t *definition, const JxView *view,
                    json_t *secret_env, GError **error)
 {
     if (!set_options(spec, json_object_get(definition, "options"), error)) {
@@ -119,7 +119,7 @@ static bool set_mount(JxSpec *spec, const char *outside, const char *inside, GEr
     return jx_spec_set(spec, "volume", bind, error);
 }
 
-static bool mount_socket(JxSpec *spec, const JxSite *site, GError **error)
+static bool mount_socket(JxSpec *spec, const JxJobSite *site, GError **error)
 {
     JxBackend *backend = jx_agent_backend(site->agent, error);
     if (!backend)
@@ -132,7 +132,7 @@ static bool mount_socket(JxSpec *spec, const JxSite *site, GError **error)
 }
 
 /* What the workflow's own options may replace. */
-static JxSpec *step_defaults(const JxSite *site, const JxView *view, GError **error)
+static JxSpec *step_defaults(const JxJobSite *site, const JxView *view, GError **error)
 {
     g_autoptr(JxSpec) spec = jx_spec_new();
     for (size_t i = 1; i < view->mount_count; i++) {
@@ -148,7 +148,7 @@ static JxSpec *step_defaults(const JxSite *site, const JxView *view, GError **er
     return set ? jx_spec_copy(spec) : NULL;
 }
 
-static void take_secrets(JxSpec *spec, const JxSite *site, json_t *secret_env)
+static void take_secrets(JxSpec *spec, const JxJobSite *site, json_t *secret_env)
 {
     for (unsigned i = 0; i < spec->secrets->len; i++) {
         g_auto(GStrv) pair = g_strsplit(spec->secrets->pdata[i], "=", 2);
@@ -158,7 +158,7 @@ static void take_secrets(JxSpec *spec, const JxSite *site, json_t *secret_env)
     g_ptr_array_set_size(spec->secrets, 0);
 }
 
-JxSpec *jx_step_container_spec(const JxSite *site, json_t *definition, const JxView *view,
+JxSpec *jx_step_container_spec(const JxJobSite *site, json_t *definition, const JxView *view,
                                json_t *secret_env, GError **error)
 {
     /* On GitHub these concern the container's idle first process, and never a step. */
@@ -174,7 +174,7 @@ JxSpec *jx_step_container_spec(const JxSite *site, json_t *definition, const JxV
     return g_steal_pointer(&spec);
 }
 
-static bool join_network(JxSpec *spec, const JxSite *site, const char *alias, GError **error)
+static bool join_network(JxSpec *spec, const JxJobSite *site, const char *alias, GError **error)
 {
     return jx_spec_given(spec, "network") || (jx_spec_set(spec, "network", site->network, error) &&
                                               jx_spec_set(spec, "network-alias", alias, error));
@@ -187,7 +187,7 @@ static bool set_command(JxSpec *spec, const json_t *definition, GError **error)
            set_value(spec, "entrypoint", json_object_get(definition, "entrypoint"), error);
 }
 
-JxSpec *jx_service_spec(const JxSite *site, const char *name, json_t *definition, GError **error)
+JxSpec *jx_service_spec(const JxJobSite *site, const char *name, json_t *definition, GError **error)
 {
     /* It stays after a crash, for its log, and goes with the job's scope. */
     static const char *const FIXED[] = {"--detach", "--rm=false", "--no-workspace", NULL};

@@ -9,9 +9,10 @@ json_t *jx_container_definition(json_t *value);
 
 /* A container for steps, with the view's mounts; the first of those is the scratch folder. The
  * variables that hold secrets go to `secret_env` in place of the spec. */
-JxSpec *jx_step_container_spec(const JxSite *site, json_t *definition, const JxView *view,
+JxSpec *jx_step_container_spec(const JxJobSite *site, json_t *definition, const JxView *view,
                                json_t *secret_env, GError **error);
-JxSpec *jx_service_spec(const JxSite *site, const char *name, json_t *definition, GError **error);
+JxSpec *jx_service_spec(const JxJobSite *site, const char *name, json_t *definition,
+                        GError **error);
 
 /* The first member of the `data` that goes with jx_container_observer. */
 typedef struct {

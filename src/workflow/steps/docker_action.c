@@ -126,7 +126,7 @@ static void on_container(JxSession *session, const GError *error, void *data)
 
 static bool open_container(Action *action, const char *image, GError **error)
 {
-    const JxSite *site = jx_step_site(action->step);
+    const JxJobSite *site = jx_step_site(action->step);
     /* The engine would follow a link that an earlier container has put in a folder's place. */
     for (size_t i = 1; i < action->view.mount_count; i++) {
         JX_AUTO_FD int folder =
@@ -168,7 +168,7 @@ static bool get_image(Action *action, GError **error)
     if (step->image)
         return open_container(action, step->image, error);
     g_autofree char *dockerfile = g_canonicalize_filename(named, step->folder);
-    const JxSite *site = jx_step_site(step);
+    const JxJobSite *site = jx_step_site(step);
     g_autofree char *context = g_path_get_dirname(dockerfile);
     if (site->view.container && !jx_workspace_confine(site->workspace, context, error))
         return false;
@@ -232,7 +232,7 @@ static bool evaluate(Action *action, GError **error)
 
 bool jx_run_docker(JxStep *step, GError **error)
 {
-    const JxSite *site = jx_step_site(step);
+    const JxJobSite *site = jx_step_site(step);
     const JxWorkspace *workspace = site->workspace;
     Action *action = g_new(Action, 1);
     *action = (Action){

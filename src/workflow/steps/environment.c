@@ -62,13 +62,13 @@ static const char *const RUNNER_KEYS[] = {
 #define RUNNER_ARCH "UNKNOWN"
 #endif
 
-static void set_path(json_t *object, const char *key, const JxSite *site, const char *path)
+static void set_path(json_t *object, const char *key, const JxJobSite *site, const char *path)
 {
     g_autofree char *inside = jx_view_inside(&site->view, path);
     json_object_set_new(object, key, jx_json_text(inside));
 }
 
-void jx_site_publish(const JxSite *site, json_t *contexts)
+void jx_site_publish(const JxJobSite *site, json_t *contexts)
 {
     const JxWorkspace *workspace = site->workspace;
     json_t *github = json_object_get(contexts, "github");
@@ -89,7 +89,7 @@ void jx_site_publish(const JxSite *site, json_t *contexts)
 
 void jx_step_publish(JxStep *step)
 {
-    const JxSite *site = jx_step_site(step);
+    const JxJobSite *site = jx_step_site(step);
     json_t *github = json_object_get(step->sequence->contexts, "github");
     json_object_set_new(github, "action", json_string(step->action_name));
 
@@ -157,7 +157,7 @@ json_t *jx_step_variables(JxStep *step)
 
 static void set_search_path(json_t *variables, const JxLegState *job)
 {
-    const JxSite *site = job->site;
+    const JxJobSite *site = job->site;
     const char *base = json_string_value(json_object_get(variables, "PATH"));
     if (!base)
         base = jx_session_getenv(site->session, "PATH");
@@ -176,7 +176,7 @@ static void set_search_path(json_t *variables, const JxLegState *job)
 
 json_t *jx_step_site_variables(JxStep *step)
 {
-    const JxSite *site = jx_step_site(step);
+    const JxJobSite *site = jx_step_site(step);
     json_t *variables = jx_step_variables(step);
     json_object_update_missing(variables, site->secret_env);
     set_search_path(variables, step->sequence->job);

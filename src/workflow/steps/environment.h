@@ -4,7 +4,7 @@
 #include "workflow/steps/step.h"
 
 /* Sets github.workspace, github.event_path and the runner context, as the site's steps see them. */
-void jx_site_publish(const JxSite *site, json_t *contexts);
+void jx_site_publish(const JxJobSite *site, json_t *contexts);
 /* Sets what the github context says of the stage that starts. */
 void jx_step_publish(JxStep *step);
 

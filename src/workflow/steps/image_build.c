@@ -186,7 +186,7 @@ static void on_packed(const json_t *result, const GError *pack_error, void *data
     jx_engine_stream(&build->call, build->engine, &request, &events, build);
 }
 
-JxImageBuild *jx_image_build_start(const JxSite *site, JxEngine *engine, const char *dockerfile,
+JxImageBuild *jx_image_build_start(const JxJobSite *site, JxEngine *engine, const char *dockerfile,
                                    JxImageBuilt done, void *data)
 {
     static const JxChildEvents events = {.done = on_packed};

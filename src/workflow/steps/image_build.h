@@ -12,7 +12,7 @@ typedef void (*JxImageBuilt)(const char *image, const GError *error, void *data)
 
 /* The context is the Dockerfile's folder, less what its .dockerignore excludes. What the builder
  * says goes to the site's log. */
-JxImageBuild *jx_image_build_start(const JxSite *site, JxEngine *engine, const char *dockerfile,
+JxImageBuild *jx_image_build_start(const JxJobSite *site, JxEngine *engine, const char *dockerfile,
                                    JxImageBuilt done, void *data);
 /* No callback follows. */
 void jx_image_build_cancel(JxImageBuild *build);

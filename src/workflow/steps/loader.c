@@ -132,7 +132,7 @@ static bool load_folder(JxStep *step, const char *top, GError **error)
 {
     step->folder = g_canonicalize_filename(step->uses->path, top);
     g_autofree char *manifest = jx_action_file(step->folder);
-    const JxSite *site = jx_step_site(step);
+    const JxJobSite *site = jx_step_site(step);
     if (manifest && site->view.container && !jx_workspace_confine(site->workspace, manifest, error))
         return false;
     if (manifest) {
@@ -157,7 +157,7 @@ static void enqueue(JxLoader *loader, const JxSequence *sequence)
 /* If it starts a fetch, it is called again afterwards. */
 static bool load(JxLoader *loader, JxStep *step, GError **error)
 {
-    const JxSite *site = loader->job->site;
+    const JxJobSite *site = loader->job->site;
     JxBuiltins *builtins = jx_agent_settings(site->agent)->builtins;
     if (!step->uses)
         step->uses = jx_uses_parse(jx_yaml_get_text(step->node, "uses"), error);

@@ -3,7 +3,7 @@
 
 #include "workflow/steps/node_bundle.h"
 
-static char **node_command(const JxSite *site, const char *script, GError **error)
+static char **node_command(const JxJobSite *site, const char *script, GError **error)
 {
     if (site->node_folder)
         return jx_node_bundle_command(site->node_folder, script);
@@ -21,7 +21,7 @@ static char **node_command(const JxSite *site, const char *script, GError **erro
 static bool launch(JxStep *step, GError **error)
 {
     static const char *const KEYS[] = {"pre", "main", "post"};
-    const JxSite *site = jx_step_site(step);
+    const JxJobSite *site = jx_step_site(step);
     const char *file = jx_yaml_get_text(step->action->runs, KEYS[step->stage]);
     g_autofree char *path = g_build_filename(step->folder, file, NULL);
     g_autofree char *script = jx_view_inside(&site->view, path);

@@ -180,7 +180,7 @@ static void take_terminal(void *data)
 {
     static const JxSinkEvents events = {.drained = on_drained};
     JxRescue *rescue = data;
-    const JxSite *site = jx_step_site(rescue->step);
+    const JxJobSite *site = jx_step_site(rescue->step);
     announce_terminal(rescue, true);
     rescue->screen = jx_sink_new(STDERR_FILENO, &events, rescue);
     rescue->masked = jx_mask_stream_new(jx_agent_settings(site->agent)->masker, show, rescue);

@@ -88,7 +88,7 @@ static bool offer(JxScanner *scanner, const char *line, size_t length, const Syn
     const char *name = strsep(&head, " ");
     json_auto_t *properties = parse_properties(head, syntax);
     const char *data = unescape(close + strlen(syntax->close), syntax->data_escapes);
-    JxCommand command = {name, properties, length > JX_COMMAND_MAX_LENGTH ? NULL : data};
+    JxStepCommand command = {name, properties, length > JX_COMMAND_MAX_LENGTH ? NULL : data};
     flush_text(scanner);
     return scanner->events->command(&command, scanner->data);
 }

@@ -14,12 +14,12 @@ typedef struct {
     const char *name;
     const json_t *properties; /* strings, by lower-case key */
     const char *data;         /* NULL when the line is longer than JX_COMMAND_MAX_LENGTH */
-} JxCommand;
+} JxStepCommand;
 
 typedef struct {
     void (*text)(const char *bytes, size_t length, void *data);
     /* False says that it is no command after all, and its line goes to `text`. */
-    bool (*command)(const JxCommand *command, void *data);
+    bool (*command)(const JxStepCommand *command, void *data);
 } JxScannerEvents;
 
 typedef struct JxScanner JxScanner;

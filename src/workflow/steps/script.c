@@ -34,7 +34,7 @@ static char *choose_folder(JxStep *step, GError **error)
 /* Gives the file's path as the step sees it. */
 static char *write_script(JxStep *step, const JxShell *shell, GError **error)
 {
-    const JxSite *site = jx_step_site(step);
+    const JxJobSite *site = jx_step_site(step);
     JxExprScope scope = jx_step_scope(step);
     g_autofree char *script = jx_template_string(jx_yaml_get(step->node, "run"), &scope, error);
     if (!script)

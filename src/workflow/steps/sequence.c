@@ -61,7 +61,7 @@ void jx_sequence_free(JxSequence *sequence)
 
 static char *hash_files(const char *const *patterns, void *data, GError **error)
 {
-    const JxSite *site = data;
+    const JxJobSite *site = data;
     return jx_hash_files(&site->view, patterns, error);
 }
 

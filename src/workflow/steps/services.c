@@ -35,7 +35,7 @@ typedef struct {
 } Service;
 
 struct JxServices {
-    JxSite *site;
+    JxJobSite *site;
     JxEngine *engine;
     GPtrArray *all;
     JxCall *call; /* makes the network */
@@ -69,7 +69,7 @@ static void services_free(JxServices *services)
 
 static bool add_service(JxServices *services, const char *name, json_t *definition, GError **error)
 {
-    JxSite *site = services->site;
+    JxJobSite *site = services->site;
     if (!site->network) {
         g_autofree char *random = jx_random_hex(12);
         site->network = g_strconcat("jobexec-", random, NULL);
@@ -85,7 +85,7 @@ static bool add_service(JxServices *services, const char *name, json_t *definiti
     return true;
 }
 
-JxServices *jx_services_new(JxSite *site, json_t *definitions, GError **error)
+JxServices *jx_services_new(JxJobSite *site, json_t *definitions, GError **error)
 {
     JxServices *services = g_new(JxServices, 1);
     *services = (JxServices){.site = site, .all = g_ptr_array_new_with_free_func(service_free)};
@@ -130,7 +130,7 @@ static void fail(const Service *service, const char *what, const char *cause)
 
 static void publish(Service *service, const json_t *details)
 {
-    const JxSite *site = service->services->site;
+    const JxJobSite *site = service->services->site;
     json_t *ports = json_object();
     const char *inner;
     json_t *bindings;
@@ -250,7 +250,7 @@ static void on_started(const JxJobResult *result, void *data)
 
 static void start_service(Service *service)
 {
-    const JxSite *site = service->services->site;
+    const JxJobSite *site = service->services->site;
     jx_log_line(site->log, "--- Service %s: %s", service->name, service->spec->image);
     const json_t *requests = jx_json_at(service->spec->request, "HostConfig.DeviceRequests");
     service->takes_all_gpus = jx_json_integer(json_array_get(requests, 0), "Count") < 0;
@@ -278,7 +278,7 @@ static void on_network(const JxReply *reply, void *data)
 
 void jx_services_start(JxServices *services, JxEngine *engine, JxSiteReady ready, void *data)
 {
-    const JxSite *site = services->site;
+    const JxJobSite *site = services->site;
     services->engine = engine;
     services->ready = ready;
     services->data = data;

@@ -9,7 +9,7 @@
 typedef struct JxServices JxServices;
 
 /* Starts nothing. A service with no image is left out; if any remains, site->network is set. */
-JxServices *jx_services_new(JxSite *site, json_t *definitions, GError **error);
+JxServices *jx_services_new(JxJobSite *site, json_t *definitions, GError **error);
 /* jx_ports_reserve() for each of them. */
 unsigned jx_services_reserve(JxServices *services, JxPorts *ports, bool movable);
 /* Calls back when all are healthy and the site's context names them, or at the first fault. */

@@ -19,7 +19,7 @@ enum {
 
 typedef struct {
     JxWatched watched;
-    JxSite site;
+    JxJobSite site;
     JxViewMount mounts[5];
     char *inner_workspace;
     bool stands_for_host;
@@ -39,20 +39,20 @@ typedef struct {
     void *data;
 } Site;
 
-static Site *whole(JxSite *site)
+static Site *whole(JxJobSite *site)
 {
     return (Site *)((char *)site - offsetof(Site, site));
 }
 
-JxSite *jx_site_new(JxAgent *agent, JxLog *log, const char *title, const json_t *github,
-                    GError **error)
+JxJobSite *jx_site_new(JxAgent *agent, JxLog *log, const char *title, const json_t *github,
+                       GError **error)
 {
     JxWorkspace *workspace = jx_workspace_new(github, error);
     if (!workspace)
         return NULL;
     Site *self = g_new(Site, 1);
     *self = (Site){.watched = {log}, .ports = jx_ports_new()};
-    self->site = (JxSite){
+    self->site = (JxJobSite){
         .agent = agent,
         .log = log,
         .workspace = workspace,
@@ -68,7 +68,7 @@ JxSite *jx_site_new(JxAgent *agent, JxLog *log, const char *title, const json_t 
 
 static void site_free(Site *self)
 {
-    JxSite *site = &self->site;
+    JxJobSite *site = &self->site;
     jx_workspace_free(site->workspace);
     json_decref(site->hosts);
     json_decref(site->secret_env);
@@ -89,7 +89,7 @@ static void settle(Site *self, const GError *error)
         self->ready(error, self->data);
 }
 
-static bool link_docker(const JxSite *site, GError **error)
+static bool link_docker(const JxJobSite *site, GError **error)
 {
     const char *program = jx_agent_settings(site->agent)->program;
     JX_AUTO_FD int folder = jx_workspace_open(site->workspace, site->workspace->programs, error);
@@ -99,7 +99,7 @@ static bool link_docker(const JxSite *site, GError **error)
 
 static void open_host(Site *self)
 {
-    JxSite *site = &self->site;
+    JxJobSite *site = &self->site;
     g_autofree char *bash = g_find_program_in_path("bash");
     site->bash_by_default = bash != NULL;
     g_autoptr(GError) error = NULL;
@@ -118,7 +118,7 @@ static void on_bash_tried(const JxProcessEnd *end, void *data)
 static void on_container(JxSession *session, const GError *error, void *data)
 {
     Site *self = data;
-    JxSite *site = &self->site;
+    JxJobSite *site = &self->site;
     if (error) {
         settle(self, error);
         return;
@@ -139,7 +139,7 @@ static void on_container(JxSession *session, const GError *error, void *data)
         settle(self, NULL);
 }
 
-void jx_site_add_hosts(const JxSite *site, JxSpec *spec)
+void jx_site_add_hosts(const JxJobSite *site, JxSpec *spec)
 {
     for (size_t i = 0; i < json_array_size(site->hosts); i++)
         jx_json_append(spec->request, "HostConfig.ExtraHosts",
@@ -149,7 +149,7 @@ void jx_site_add_hosts(const JxSite *site, JxSpec *spec)
 static void open_place(const GError *error, void *data)
 {
     Site *self = data;
-    JxSite *site = &self->site;
+    JxJobSite *site = &self->site;
     if (error) {
         settle(self, error);
     } else if (!self->spec) {
@@ -166,7 +166,7 @@ static void open_place(const GError *error, void *data)
 /* All or none, so that two jobs never wait for each other. */
 static bool reserve_ports(Site *self)
 {
-    JxSite *site = &self->site;
+    JxJobSite *site = &self->site;
     /* Steps in a job container reach a service by its name, wherever it is published. */
     bool movable = self->spec && !self->stands_for_host;
     unsigned taken = self->spec ? jx_ports_reserve(self->ports, self->spec->request, false) : 0;
@@ -190,7 +190,7 @@ static bool reserve_ports(Site *self)
 static void open_services(void *data)
 {
     Site *self = data;
-    JxSite *site = &self->site;
+    JxJobSite *site = &self->site;
     if (!reserve_ports(self))
         jx_after(&self->next, PORT_POLL_MS, open_services, self);
     else if (site->network)
@@ -203,7 +203,7 @@ static void open_services(void *data)
 
 static bool plan_container(Site *self, const JxSitePlan *plan, GError **error)
 {
-    JxSite *site = &self->site;
+    JxJobSite *site = &self->site;
     const JxWorkspace *workspace = site->workspace;
     if (plan->uses_actions && !jx_node_bundle_folder(&site->node_folder, error))
         return false;
@@ -229,7 +229,7 @@ static bool plan_container(Site *self, const JxSitePlan *plan, GError **error)
     return self->spec != NULL;
 }
 
-bool jx_site_open(JxSite *site, const JxSitePlan *plan, JxSiteReady ready, void *data,
+bool jx_site_open(JxJobSite *site, const JxSitePlan *plan, JxSiteReady ready, void *data,
                   GError **error)
 {
     Site *self = whole(site);
@@ -255,7 +255,7 @@ bool jx_site_open(JxSite *site, const JxSitePlan *plan, JxSiteReady ready, void 
     return true;
 }
 
-void jx_site_reclaim(JxSite *site, JxCallback done, void *data)
+void jx_site_reclaim(JxJobSite *site, JxCallback done, void *data)
 {
     if (site->view.container && geteuid() != 0)
         jx_session_give_back(site->session, done, data);
@@ -293,7 +293,7 @@ static void on_swept(void *data)
 static void sweep(void *data)
 {
     Site *self = data;
-    const JxSite *site = &self->site;
+    const JxJobSite *site = &self->site;
     g_autoptr(GError) error = NULL;
     bool needed = self->guardian &&
                   (site->network || g_file_test(site->workspace->engine_mark, G_FILE_TEST_EXISTS));
@@ -317,7 +317,7 @@ static void close_services(void *data)
         sweep(self);
 }
 
-void jx_site_close(JxSite *site, bool failed, JxCallback closed, void *data)
+void jx_site_close(JxJobSite *site, bool failed, JxCallback closed, void *data)
 {
     Site *self = whole(site);
     self->closed = closed;

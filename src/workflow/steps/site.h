@@ -27,7 +27,7 @@ typedef struct {
     char *node_folder;        /* what is mounted at JX_NODE_MOUNT, or NULL */
     json_t *secret_env;       /* the part of container.env that the engine was not told */
     json_t *context;          /* the job context, with `container` and `services` */
-} JxSite;
+} JxJobSite;
 
 typedef struct {
     json_t *container;    /* the evaluated `container`, as an object; NULL for this machine */
@@ -39,15 +39,15 @@ typedef struct {
 typedef void (*JxSiteReady)(const GError *error, void *data);
 
 /* Makes the scratch folder. */
-JxSite *jx_site_new(JxAgent *agent, JxLog *log, const char *title, const json_t *github,
-                    GError **error);
+JxJobSite *jx_site_new(JxAgent *agent, JxLog *log, const char *title, const json_t *github,
+                       GError **error);
 /* `ready` comes unless it returns false. */
-bool jx_site_open(JxSite *site, const JxSitePlan *plan, JxSiteReady ready, void *data,
+bool jx_site_open(JxJobSite *site, const JxSitePlan *plan, JxSiteReady ready, void *data,
                   GError **error);
 /* Lets a container for steps find the services by name. */
-void jx_site_add_hosts(const JxSite *site, JxSpec *spec);
+void jx_site_add_hosts(const JxJobSite *site, JxSpec *spec);
 /* Makes what a container has written ours, for work that is done on this machine. */
-void jx_site_reclaim(JxSite *site, JxCallback done, void *data);
+void jx_site_reclaim(JxJobSite *site, JxCallback done, void *data);
 /* At any time; `ready` does not come afterwards. With `failed` it logs what the services wrote.
  * Calls back when no process, container, network or folder is left, and the site is freed. */
-void jx_site_close(JxSite *site, bool failed, JxCallback closed, void *data);
+void jx_site_close(JxJobSite *site, bool failed, JxCallback closed, void *data);

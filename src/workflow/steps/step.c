@@ -51,7 +51,7 @@ void jx_step_free(JxStep *step)
     g_free(step);
 }
 
-JxSite *jx_step_site(const JxStep *step)
+JxJobSite *jx_step_site(const JxStep *step)
 {
     return step->sequence->job->site;
 }

@@ -33,7 +33,7 @@ typedef struct {
 
 /* What the steps of one job share. */
 typedef struct {
-    JxSite *site;
+    JxJobSite *site;
     JxSequence *top;
     char *default_shell, *default_folder; /* `defaults.run`; "" for none */
     json_t *env;                          /* --env, the workflow's, the job's, then GITHUB_ENV */
@@ -135,7 +135,7 @@ bool jx_timeout_minutes(const JxYaml *owner, const JxExprScope *scope, gint64 *m
 
 /* For what does a stage's work. */
 
-JxSite *jx_step_site(const JxStep *step);
+JxJobSite *jx_step_site(const JxStep *step);
 JxExprScope jx_step_scope(JxStep *step);
 /* Logs a fault, which fails the step when it ends: "step 3 (NAME) " and then the text. */
 void jx_step_fail(JxStep *step, int exit_code, const char *format, ...) G_GNUC_PRINTF(3, 4);

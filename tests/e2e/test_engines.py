@@ -17,8 +17,9 @@ def test_every_address_serves(engine, docker, name):
 
 
 def test_the_vendor_runtime_records_its_spec(engine, docker, name):
-    options = ("--rm", "--runtime=habana", "--gpus=all", f"--env=MARK={name}")
-    terminal = docker.on_terminal("run", "-it", *options, GIT_IMAGE)
+    # The label keeps this container from counting as a holder of other tests' cards.
+    cards = ("--runtime=habana", "--gpus=all", "--label=jobexec.cards=none")
+    terminal = docker.on_terminal("run", "--rm", "-it", *cards, f"--env=MARK={name}", GIT_IMAGE)
     terminal.expect("# ")
     terminal.send("git --version; exit 3\n")
     result = terminal.finish()

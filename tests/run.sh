@@ -19,7 +19,7 @@ install_missing "${packages[@]}"
 
 # Tests that need one of these are skipped without it, and say so. In CI they fail instead.
 if [[ ${1---lint} == --lint ]]; then
-  install_missing podman containernetworking-plugins || :
+  install_missing podman uidmap containernetworking-plugins || :
   tools+=(docker26 kubernetes)
 fi
 docker/tools.sh install "${tools[@]}" &

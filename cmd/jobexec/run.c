@@ -105,7 +105,7 @@ static void on_cancel(int signal, void *data)
     Run *run = data;
     if (run->cancel_signal || !run->job)
         jx_after(&run->escape, KILLED_CLEAN_UP_MS, escape, run);
-    else if (run->grace_ms >= 0)
+    else
         jx_after(&run->escape, run->grace_ms + CLEAN_UP_MS, escape, run);
     if (!run->cancel_signal)
         run->cancel_signal = signal;

@@ -90,7 +90,7 @@ static _Noreturn void finish(Supervisor *self)
     JxClosedMessage closed = {.survivors = !kill_everything(self)};
     for (Process *process = self->processes; process; process = process->next) {
         if (!process->reported && !process->running)
-            process_report(process, &self->link);
+            process_report(process, &self->link, self->setup.seal);
     }
     closed.files_left = give_back(self);
     link_send(&self->link, JX_MESSAGE_CLOSED, 0, &closed, sizeof closed);
@@ -105,7 +105,7 @@ static void begin_stop(Supervisor *self)
     if (self->stopping)
         return;
     self->stopping = true;
-    self->deadline = self->setup.stop_timeout_ms < 0 ? 0 : now() + self->setup.stop_timeout_ms;
+    self->deadline = now() + self->setup.stop_timeout_ms;
     if (!self->main)
         tree_signal_all((int)self->setup.stop_signal);
     /* One that the client has already asked to stop may take a second signal as "at once". */
@@ -130,6 +130,7 @@ static void set_up(Supervisor *self, Message *message)
         _exit(EXIT_UNKNOWN);
     self->workspace = strdup(workspace);
     self->deadline = 0;
+    self->exit_code = 0;
 
     struct stat status;
     JxHelloMessage hello = {*probe && lstat(probe, &status) != 0 && errno == ENOENT};
@@ -213,6 +214,8 @@ static void take_signals(Supervisor *self)
             reap(self);
         else if ((pid_t)info.ssi_pid == getpid())
             continue; /* SIGPIPE, from a write of our own */
+        else if (number == JX_SIGNAL_ORPHANED)
+            lose_client(self);
         else if (self->main)
             process_signal(self->main, number, JX_REACH_PROCESS);
         else if (number == SIGTERM || number == SIGINT || number == (int)self->setup.stop_signal)
@@ -245,7 +248,7 @@ static void conclude(Supervisor *self, Process *process)
         detach_own_streams();
     }
     process->end.oom_kills = oom_kills(self) - process->oom_kills_before;
-    process_report(process, &self->link);
+    process_report(process, &self->link, self->setup.seal);
 }
 
 /* Gives the number of processes that have ended and are not reported yet. */
@@ -315,6 +318,7 @@ int main(int argc, char **argv)
         .in_container = strcmp(mode, JX_MODE_HOST) != 0,
         .setup.stop_signal = SIGTERM,
         .deadline = now() + SETUP_WAIT_MS,
+        .exit_code = EXIT_UNKNOWN,
     };
     /* On the host we outlive the client, which therefore never has to wait for us. */
     pid_t child = self.in_container ? 0 : fork();

@@ -225,7 +225,7 @@ bool process_has_writers(const Process *process)
     return false;
 }
 
-void process_report(Process *process, Link *link)
+void process_report(Process *process, Link *link, uint32_t seal)
 {
     if (process->output_mode == OUTPUT_RELAYED) {
         for (int i = 0; i < 2; i++) {
@@ -236,6 +236,7 @@ void process_report(Process *process, Link *link)
         process->output_mode = OUTPUT_DROPPED;
     }
     close_slot(&process->input);
+    process->end.seal = seal;
     link_send(link, JX_MESSAGE_ENDED, process->number, &process->end, sizeof process->end);
     process->reported = true;
 }

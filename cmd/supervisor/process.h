@@ -53,7 +53,7 @@ void process_serve(Process *process, Link *link, const struct pollfd slots[PROCE
 /* Whether anything could still write to its output. */
 bool process_has_writers(const Process *process);
 /* Sends the rest of its output, then its end. */
-void process_report(Process *process, Link *link);
+void process_report(Process *process, Link *link, uint32_t seal);
 
 /* Points descriptors 0 to 2 of the supervisor itself at /dev/null. */
 void detach_own_streams(void);

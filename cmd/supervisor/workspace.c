@@ -12,33 +12,43 @@
 #include <unistd.h>
 
 enum {
-    DEEPEST_FOLDER = 900 /* each level holds a descriptor */
+    DEEPEST_FOLDER = 900, /* each level holds a descriptor */
+    UNMAPPED_ID = 65534,  /* how a user namespace shows the machine's other users */
+    REMAPPED_IDS = 65536,
 };
 
 typedef struct {
     int64_t since;
     uid_t uid, job_uid;
     gid_t gid;
+    uid_t first_private, private_count; /* ids that only containers have */
     unsigned left;
 } Walk;
 
-/* The id that `outer` has in our user namespace. On a rootless engine the caller is our root. */
-static bool map_id(const char *map_path, uint32_t outer, uint32_t *inner)
+/* Puts the caller's ids into our own terms. False if they have no name here that we can be sure of:
+ * a map leads only to the parent namespace, which need not be the caller's. */
+static bool find_caller(Walk *walk, const JxOwnership *ownership)
 {
-    char text[4096];
-    if (!read_small_file(map_path, text, sizeof text))
-        return false;
-    for (char *at = text;;) {
-        unsigned long first_inner = strtoul(at, &at, 10);
-        unsigned long first_outer = strtoul(at, &at, 10);
+    struct stat status;
+    char map[256], *at = map;
+    if (stat("/proc/self/ns/user", &status) == 0 && status.st_ino != ownership->user_namespace &&
+        read_small_file("/proc/self/uid_map", map, sizeof map)) {
+        unsigned long inner = strtoul(at, &at, 10);
+        unsigned long outer = strtoul(at, &at, 10);
         unsigned long count = strtoul(at, &at, 10);
-        if (!count)
-            return false;
-        if (outer >= first_outer && outer - first_outer < count) {
-            *inner = first_inner + (outer - first_outer);
-            return true;
+        if (count != UINT32_MAX) {
+            /* On a rootless engine the caller is our root. */
+            walk->uid = walk->gid = 0;
+            walk->private_count = UNMAPPED_ID;
+            return inner == 0 && outer == ownership->uid && count == 1;
         }
     }
+    /* An engine that remaps users has not remapped us, but the image's files show its range. */
+    if (stat("/", &status) == 0 && status.st_uid >= REMAPPED_IDS) {
+        walk->first_private = status.st_uid;
+        walk->private_count = REMAPPED_IDS;
+    }
+    return true;
 }
 
 static bool is_recent(const Walk *walk, struct statx_timestamp time)
@@ -60,7 +70,8 @@ static bool is_new(const Walk *walk, const struct statx *file)
 static bool may_be_a_strangers(const Walk *walk, const struct statx *file,
                                const struct statx *folder)
 {
-    if (file->stx_uid == 0 || file->stx_uid == walk->job_uid || walk->job_uid == JX_UNKNOWN_UID)
+    if (file->stx_uid == 0 || file->stx_uid == walk->job_uid || walk->job_uid == JX_UNKNOWN_UID ||
+        file->stx_uid - walk->first_private < walk->private_count)
         return false;
     return file->stx_uid == folder->stx_uid || (folder->stx_mode & S_IWOTH) ||
            ((folder->stx_mode & S_IWGRP) && file->stx_gid == folder->stx_gid);
@@ -108,7 +119,10 @@ static void walk_folder(Walk *walk, int pinned, const struct statx *status, bool
                         (is_jobs || !may_be_a_strangers(walk, &file, status));
             if (S_ISDIR(file.stx_mode))
                 walk_folder(walk, child, &file, made, depth + 1);
-            if (made && fchownat(child, "", walk->uid, walk->gid, AT_EMPTY_PATH) != 0)
+            /* A team's folder hands its group down to the caller's own files too. */
+            bool inherits = (status->stx_mode & S_ISGID) && file.stx_gid == status->stx_gid;
+            gid_t gid = inherits ? (gid_t)-1 : walk->gid;
+            if (made && fchownat(child, "", walk->uid, gid, AT_EMPTY_PATH) != 0)
                 walk->left++;
         }
         close(child);
@@ -122,16 +136,7 @@ unsigned workspace_give_back(const char *path, const JxOwnership *ownership)
                  .uid = ownership->uid,
                  .gid = ownership->gid,
                  .job_uid = ownership->job_uid};
-    struct stat namespace;
-    if (stat("/proc/self/ns/user", &namespace) == 0 &&
-        namespace.st_ino != ownership->user_namespace) {
-        if (!map_id("/proc/self/uid_map", ownership->uid, &walk.uid))
-            walk.uid = -1;
-        if (!map_id("/proc/self/gid_map", ownership->gid, &walk.gid))
-            walk.gid = -1;
-    }
-    /* The engine remaps users, and the caller has no id in here. */
-    if (walk.uid == (uid_t)-1)
+    if (!find_caller(&walk, ownership))
         return 1;
 
     char inside[4096];
@@ -149,6 +154,8 @@ unsigned workspace_give_back(const char *path, const JxOwnership *ownership)
 void workspace_trust(const char *path)
 {
     struct stat root, status;
+    if (stat(path, &status) != 0 || status.st_uid == geteuid())
+        return;
     /* A file or folder that the user mounted there is not ours to change. */
     if (access("/usr/bin/git", X_OK) != 0 || strpbrk(path, "\"\\\n") || stat("/", &root) != 0 ||
         stat("/etc", &status) != 0 || status.st_dev != root.st_dev)

@@ -127,7 +127,7 @@ JxSink *jx_sink_new(int fd, const JxSinkEvents *events, void *data)
         else
             sink->method = WRITE_POLLED;
     }
-    if (is_pipe)
+    if (is_pipe || sink->method == WRITE_SOCKET)
         jx_when_broken(&sink->broken, sink->fd, on_broken, sink);
     return sink;
 }

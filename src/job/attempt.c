@@ -168,12 +168,8 @@ static void on_plain_ended(const JxAttemptEnd *end, void *data)
 /* Whether the user's options ask for what only the engine's own handling gives. */
 static bool asks_for_plain(const JxSpec *spec)
 {
-    const json_t *init = jx_json_at(spec->request, "HostConfig.Init");
-    const char *log = jx_json_string(spec->request, "HostConfig.LogConfig.Type");
-    bool wants_log = (log && *log && !g_str_equal(log, "none")) || jx_spec_given(spec, "log-opt");
     /* The log of a kept container stays readable, unless secrets could get into it. */
-    return spec->detach || json_is_false(init) || jx_plain_restarts(spec) ||
-           (!spec->secrets->len && (wants_log || !spec->remove));
+    return jx_spec_plain_option(spec) || (!spec->remove && !spec->secrets->len);
 }
 
 static void on_prepared(JxPrepared *prepared, const GError *error, void *data)

@@ -113,7 +113,7 @@ static JxRetirement retirement_for(JxEngine *engine, const Ward *ward)
         return (JxRetirement){.patience_ms = -1};
     JxRetirement how = {.stop = true, .remove = spec->remove};
     if (g_str_equal(kind, JX_KIND_SUPERVISED))
-        how.patience_ms = MAX(spec->stop_timeout_ms, 0) + SUPERVISOR_SLACK_MS;
+        how.patience_ms = spec->stop_timeout_ms + SUPERVISOR_SLACK_MS;
     return how;
 }
 

@@ -86,8 +86,7 @@ static void stop_attempt(JxJob *job, int signal)
     job->stopping = true;
     jx_source_clear(&job->timeout);
     jx_source_clear(&job->idle);
-    if (job->spec->stop_timeout_ms >= 0)
-        jx_after(&job->grace, job->spec->stop_timeout_ms, kill_attempt, job);
+    jx_after(&job->grace, job->spec->stop_timeout_ms, kill_attempt, job);
     job->backend->stop(job->attempt, signal);
 }
 

@@ -31,12 +31,6 @@ struct JxPlain {
     gint64 allowance;
 };
 
-bool jx_plain_restarts(const JxSpec *spec)
-{
-    const char *policy = jx_json_string(spec->request, "HostConfig.RestartPolicy.Name");
-    return policy && *policy && !g_str_equal(policy, "no");
-}
-
 static void finish(const char *failure, void *data)
 {
     JxPlain *plain = data;
@@ -69,7 +63,7 @@ static void end_job(JxPlain *plain)
 {
     const JxSpec *spec = plain->prepared->spec;
     /* A restart policy would have it outlive us. */
-    bool may_run = plain->running && (!plain->has_exited || jx_plain_restarts(spec));
+    bool may_run = plain->running && (!plain->has_exited || jx_spec_restarts(spec));
     dispose(plain, (JxRetirement){.stop = may_run, .remove = spec->remove});
 }
 

@@ -5,9 +5,6 @@
 
 typedef struct JxPlain JxPlain;
 
-/* Whether the job has a restart policy, which only a plain container can follow. */
-bool jx_plain_restarts(const JxSpec *spec);
-
 /* Takes over `prepared`. These work as the members of JxBackend do. */
 JxPlain *jx_plain_start(JxPrepared *prepared, const JxObserver *observer, void *observer_data,
                         JxAttemptEnded ended, void *data);

@@ -63,7 +63,7 @@ static bool complete(JxPrepared *prepared, GError **error)
         jx_claim_apply(prepared->claim, prepared->request);
     prepared->has_lease = prepared->claim && (spec->accel || spec->lease_cards);
     prepared->landmark = jx_workspace_landmark(spec);
-    prepared->trusts_workspace = jx_workspace_trust(spec, prepared->image, prepared->request);
+    jx_workspace_trust(spec, prepared->image, prepared->request);
     prepared->gives_back = jx_workspace_ownership(spec, prepared->image, &prepared->ownership);
     return true;
 }

@@ -15,7 +15,7 @@ typedef struct {
     char *landmark;     /* see job/workspace.h */
     JxClaim *claim;     /* or NULL */
     bool has_lease;
-    bool trusts_workspace, gives_back;
+    bool gives_back;
     JxOwnership ownership;
     JxGuardian *guardian; /* see job/custody.h */
 } JxPrepared;

@@ -4,6 +4,7 @@
 #include "base/owner.h"
 #include "base/text.h"
 #include "job/retire.h"
+#include "supervisor/protocol.h"
 
 enum {
     LISTING_MS = 30000,
@@ -103,6 +104,14 @@ static void on_replied(const JxReply *reply, void *data)
     step_done(data);
 }
 
+static void send_request(Sweep *sweep, const char *method, const char *path)
+{
+    sweep->pending++;
+    jx_engine_call(NULL, sweep->engine,
+                   &(JxRequest){.method = method, .path = path, .timeout_ms = LISTING_MS},
+                   on_replied, sweep);
+}
+
 /* In a survey, notes it and says so. */
 static bool only_noted(Sweep *sweep, const char *kind, const char *name)
 {
@@ -123,12 +132,16 @@ static void on_networks(const JxReply *reply, void *data)
             only_noted(sweep, "network", jx_json_string(network, "Name")))
             continue;
         g_autofree char *path = jx_url_path("/networks/%s", id);
-        sweep->pending++;
-        jx_engine_call(NULL, sweep->engine,
-                       &(JxRequest){.method = "DELETE", .path = path, .timeout_ms = LISTING_MS},
-                       on_replied, sweep);
+        send_request(sweep, "DELETE", path);
     }
     step_done(sweep);
+}
+
+static void tell_supervisor(Sweep *sweep, const char *id)
+{
+    g_autofree char *path =
+        jx_url_path("/containers/%s/kill?signal=" G_STRINGIFY(JX_SIGNAL_ORPHANED), id);
+    send_request(sweep, "POST", path);
 }
 
 static void condemn(Sweep *sweep, const json_t *container)
@@ -140,6 +153,7 @@ static void condemn(Sweep *sweep, const json_t *container)
     bool running = is_text(jx_json_string(container, "State"), "running");
     JxRetirement how = {.stop = running && is_text(kind, JX_KIND_PLAIN), .remove = true};
     if (running && is_text(kind, JX_KIND_SUPERVISED)) {
+        tell_supervisor(sweep, jx_json_string(container, "Id"));
         how.spare_if_running = !sweep->scope && !sweep->name;
         how.patience_ms = how.spare_if_running ? PASSING_PATIENCE_MS : FULL_PATIENCE_MS;
     }

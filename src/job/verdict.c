@@ -71,12 +71,13 @@ static char *explain_signal(const json_t *request, int code, int signal)
     if (!signal && !crash)
         return NULL;
     g_autofree char *name = jx_format_signal(number);
-    g_autofree char *meaning = g_ascii_strdown(g_strsignal(number), -1);
+    g_autofree char *words = g_ascii_strdown(g_strsignal(number), -1);
+    g_autofree char *meaning = number == SIGKILL ? g_strdup("") : g_strdup_printf(" (%s)", words);
     g_autofree char *hint = number == SIGBUS ? shared_memory_hint(request) : NULL;
     g_autofree char *how =
         signal ? g_strdup("was killed by")
                : g_strdup_printf("ended with code %d, which stands for a death by", code);
-    return g_strdup_printf("the job %s %s (%s)%s", how, name, meaning, hint ? hint : "");
+    return g_strdup_printf("the job %s %s%s%s", how, name, meaning, hint ? hint : "");
 }
 
 void jx_verdict_from_exit(JxVerdict *verdict, const json_t *request, int code, int signal,

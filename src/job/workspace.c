@@ -53,12 +53,12 @@ static unsigned long take_git_count(const json_t *image, json_t *request)
     return 0;
 }
 
-bool jx_workspace_trust(const JxSpec *spec, const json_t *image, json_t *request)
+void jx_workspace_trust(const JxSpec *spec, const json_t *image, json_t *request)
 {
     struct stat status;
     if (!spec->workspace_source || stat(spec->workspace_source, &status) != 0 ||
         status.st_uid == job_uid(spec, image))
-        return false;
+        return;
     unsigned long count = take_git_count(image, request);
     /* The second form covers checkouts below it, from git 2.46. */
     for (const char *const *suffix = (const char *[]){"", "/*", NULL}; *suffix; suffix++, count++) {
@@ -68,7 +68,6 @@ bool jx_workspace_trust(const JxSpec *spec, const json_t *image, json_t *request
             json_sprintf("GIT_CONFIG_VALUE_%lu=%s%s", count, spec->workspace_target, *suffix));
     }
     jx_json_append(request, "Env", json_sprintf("GIT_CONFIG_COUNT=%lu", count));
-    return true;
 }
 
 bool jx_workspace_ownership(const JxSpec *spec, const json_t *image, JxOwnership *ownership)

@@ -11,8 +11,8 @@ char *jx_workspace_landmark(const JxSpec *spec);
 /* The container lacks the landmark: fails, unless it has just gone from our side too. */
 bool jx_workspace_accept_missing(const JxSpec *spec, const char *landmark, GError **error);
 
-/* Has git accept the workspace although another user owns it. False if there is no need. */
-bool jx_workspace_trust(const JxSpec *spec, const json_t *image, json_t *request);
+/* Has git accept the workspace although another user owns it. */
+void jx_workspace_trust(const JxSpec *spec, const json_t *image, json_t *request);
 
 /* False if nothing has to be given back. Files count as the job's from now on. */
 bool jx_workspace_ownership(const JxSpec *spec, const json_t *image, JxOwnership *ownership);

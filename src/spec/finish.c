@@ -1,7 +1,7 @@
 /* What the options add up to. */
 #include "spec/draft.h"
 
-static bool restarts(const JxSpec *spec)
+bool jx_spec_restarts(const JxSpec *spec)
 {
     const char *policy = jx_json_string(spec->request, "HostConfig.RestartPolicy.Name");
     return policy && !g_str_equal(policy, "no");
@@ -23,7 +23,7 @@ static bool settle_removal(JxSpec *spec, GError **error)
     bool rm = jx_draft_prevails(spec, "rm", "keep");
     if (keep && rm)
         return refuse_pair(error, "--keep", "--rm", "give one of them");
-    if (rm && restarts(spec))
+    if (rm && jx_spec_restarts(spec))
         return refuse_pair(error, "--restart", "--rm", "a removed container cannot restart");
     spec->remove = rm || !(keep || spec->name || spec->cidfile || spec->detach);
     if (rm)
@@ -45,8 +45,7 @@ static bool check_watching(const JxSpec *spec, GError **error)
     return true;
 }
 
-/* The option that does without the supervisor, or NULL. */
-static const char *plain_option(const JxSpec *spec)
+const char *jx_spec_plain_option(const JxSpec *spec)
 {
     if (spec->detach)
         return "--detach";
@@ -56,15 +55,15 @@ static const char *plain_option(const JxSpec *spec)
         return "--log-driver";
     if (jx_spec_given(spec, "log-opt"))
         return "--log-opt";
-    return restarts(spec) ? "--restart" : NULL;
+    return jx_spec_restarts(spec) ? "--restart" : NULL;
 }
 
 /* Secrets travel through the supervisor. */
 static bool check_secrets(const JxSpec *spec, GError **error)
 {
     bool has_secrets = jx_spec_given(spec, "secret") || jx_spec_given(spec, "secret-file");
-    return !has_secrets || !plain_option(spec) ||
-           refuse_pair(error, "--secret", plain_option(spec),
+    return !has_secrets || !jx_spec_plain_option(spec) ||
+           refuse_pair(error, "--secret", jx_spec_plain_option(spec),
                        "the engine would see the secret; use --env if that is acceptable");
 }
 

@@ -93,3 +93,8 @@ const char **jx_spec_given_names(const JxSpec *spec);
 /* Checks the options against each other, and completes the request and the fields above. Call it
  * once, and set nothing afterwards. A lint spec may lack an image. */
 bool jx_spec_finish(JxSpec *spec, GError **error);
+
+/* Whether it has a restart policy. */
+bool jx_spec_restarts(const JxSpec *spec);
+/* The first of its options that only a container with no supervisor can serve, or NULL. */
+const char *jx_spec_plain_option(const JxSpec *spec);

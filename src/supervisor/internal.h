@@ -17,7 +17,7 @@ struct JxSession {
     GByteArray *received;
     char **own_env, **added_env;
     GHashTable *processes; /* by number */
-    uint32_t last_number;
+    uint32_t last_number, seal;
 
     bool has_greeted, has_survivors, has_farewell;
     JxClosedMessage farewell;

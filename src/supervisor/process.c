@@ -259,7 +259,7 @@ static bool receive_end(JxProcess *process, const char *bytes, size_t length)
     if (length != sizeof message)
         return false;
     memcpy(&message, bytes, length);
-    if (message.code > 255 || message.signal >= NSIG ||
+    if (message.seal != process->session->seal || message.code > 255 || message.signal >= NSIG ||
         (message.signal && message.code != JX_EXIT_SIGNAL + message.signal))
         return false;
     JxProcessEnd end = {(int)message.code, (int)message.signal, message.oom_kills};

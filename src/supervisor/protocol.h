@@ -17,6 +17,9 @@
 #define JX_MODE_STDIO "stdio"   /* the engine's attach stream; output travels in messages */
 #define JX_MODE_HOST "host"     /* no container: a socket as its stdin */
 
+/* Tells a supervisor that its client is dead, which a broken attach stream may never do. */
+#define JX_SIGNAL_ORPHANED 64
+
 enum {
     JX_MAX_MESSAGE = 4 * 1024 * 1024,
     JX_DATA_BLOCK = 64 * 1024,
@@ -71,7 +74,9 @@ typedef struct {
     uint32_t stop_signal;
     uint32_t give_back;       /* 1 to apply `ownership` to the workspace at the end */
     uint32_t trust_workspace; /* 1 to tell the image's git that the workspace is safe */
-    uint32_t unused;
+    /* Every JxEndedMessage repeats it. The job can write to the attach stream through /proc, but
+     * was not there yet to read this. */
+    uint32_t seal;
 } JxSetupMessage;
 
 enum {
@@ -122,6 +127,7 @@ typedef struct {
     uint32_t code, signal;
     uint32_t oom_kills;
     uint32_t survivors; /* 1 if a sole process left one that could not be killed */
+    uint32_t seal;
 } JxEndedMessage;
 
 typedef struct {

@@ -168,6 +168,7 @@ void jx_session_set_up(JxSession *session, const JxSetup *setup, JxSessionGreete
                        void *data)
 {
     session->added_env = g_strdupv((char **)setup->env);
+    session->seal = setup->message.seal;
     session->greeted = greeted;
     session->greeted_data = data;
     g_autoptr(GByteArray) message = g_byte_array_new();

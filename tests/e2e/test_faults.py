@@ -4,6 +4,7 @@ import os
 import random
 import signal
 import socket
+import struct
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -162,6 +163,14 @@ def test_a_reader_that_leaves_ends_the_job(jobs, script):
     assert job.wait(60) == 141 and not jobs.containers()
 
 
+def test_a_reader_on_a_socket_leaves_a_quiet_job(jobs):
+    ours, theirs = socket.socketpair()
+    with ours, theirs:
+        job = jobs.start(TRAPS, stdout=theirs)
+        assert ours.recv(100) == b"ready\n"
+    assert job.wait(60) == 141
+
+
 def test_a_reader_that_leaves_after_the_last_line_changes_nothing(shell, engine):
     line = f"jobexec run --net=host {BUSYBOX} echo found | grep -q found"
     assert shell(f"set -o pipefail; {line}").returncode == 0
@@ -202,7 +211,7 @@ def test_out_of_memory_is_named_with_its_limit(jobs):
 
 def test_a_death_by_signal_is_named(jobs):
     crash = jobs.run("kill -SEGV $$")
-    assert crash.returncode == 139 and "killed by SIGSEGV" in crash.err
+    assert crash.returncode == 139 and "killed by SIGSEGV (segmentation fault)" in crash.err
     killed = jobs.run("kill -KILL $$", "--memory=32m")
     assert killed.returncode == 137 and "SIGKILL" in killed.err and "memory" not in killed.err
     assert "/dev/shm holds only 64 MiB" in jobs.run("kill -BUS $$").err
@@ -225,10 +234,20 @@ def test_the_engines_stop_reaches_the_job(jobs, engine):
     assert job.finish().returncode == 5
 
 
+@pytest.mark.parametrize("way", ["stream"])
+def test_a_job_cannot_report_its_own_success(jobs):
+    ended = struct.pack("3I28x", 13, 1, 28)
+    text = "".join(f"\\x{byte:02x}" for byte in ended)
+    result = jobs.run(f"printf '{text}' >/proc/1/fd/5; sleep 300")
+    assert result.returncode == 125 and "what its supervisor never would" in result.err
+    assert not jobs.containers()
+
+
 class Relay:
     """A socket that leads to the engine until it is cut."""
 
-    def __init__(self, path, target):
+    def __init__(self, path, target, passes_ends=True):
+        self.passes_ends = passes_ends
         self.listener = socket.socket(socket.AF_UNIX)
         self.listener.bind(str(path))
         self.listener.listen()
@@ -247,12 +266,12 @@ class Relay:
             for pair in ((near, far), (far, near)):
                 threading.Thread(target=self._copy, args=pair, daemon=True).start()
 
-    @staticmethod
-    def _copy(source, sink):
+    def _copy(self, source, sink):
         try:
             while block := source.recv(65536):
                 sink.sendall(block)
-            sink.shutdown(socket.SHUT_WR)
+            if self.passes_ends:
+                sink.shutdown(socket.SHUT_WR)
         except OSError:
             pass  # Cut.
 
@@ -275,3 +294,16 @@ def test_a_lost_engine_is_never_a_success(jobs, engine, tmp_path, way):
     if way == "plain":
         jobs.run("true")
     jobs.wait_until_gone()
+
+
+@pytest.mark.core
+def test_a_supervisor_that_missed_its_clients_death_is_told(jobs, engine, tmp_path):
+    relay = Relay(tmp_path / "relay", engine.socket, passes_ends=False)
+    # With no folder for a socket, the supervisor has only the attach stream.
+    env = {"DOCKER_HOST": f"unix://{tmp_path}/relay", "TMPDIR": "/dev/null"}
+    job = jobs.start_ready(TRAPS, env=env)
+    job.kill_group()
+    job.wait()
+    jobs.run("true")
+    jobs.wait_until_gone()
+    relay.cut()

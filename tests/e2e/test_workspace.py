@@ -64,7 +64,8 @@ def test_only_what_the_job_made_is_touched(jobs, workspace, mount, tmp_path):
     outside = write_files(tmp_path / "outside", {"file": ""})
     shared = workspace / "shared"
     shared.mkdir()
-    shared.chmod(0o777)
+    os.chown(shared, 0, OTHER_USER.pw_gid)
+    shared.chmod(0o2777)
     script = """
         ln -s /outside escape; echo >escape/through-link; echo >mounted/in-mount
         ln roots hard; mv renamed moved; echo >shared/jobs; echo ready; read
@@ -74,8 +75,10 @@ def test_only_what_the_job_made_is_touched(jobs, workspace, mount, tmp_path):
     subprocess.run(["touch", shared / "theirs"], user=OTHER_USER.pw_uid, check=True)
     assert job.finish(b"\n").returncode == 0
 
-    assert owners(workspace, ["escape", "shared/jobs"]) == CALLER
-    assert owners(workspace, ["roots", "moved", "shared", "mounted/hidden"]) == {(0, 0)}
+    assert owners(workspace, ["escape"]) == CALLER
+    assert owners(workspace, ["shared/jobs"]) == {(USER.pw_uid, OTHER_USER.pw_gid)}
+    assert owners(workspace, ["shared"]) == {(0, OTHER_USER.pw_gid)}
+    assert owners(workspace, ["roots", "moved", "mounted/hidden"]) == {(0, 0)}
     assert owners(outside, [".", "file", "through-link", "in-mount"]) == {(0, 0)}
     assert (shared / "theirs").stat().st_uid == OTHER_USER.pw_uid
 

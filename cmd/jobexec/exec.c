@@ -114,10 +114,12 @@ static void ask_status(void *data)
 
 static void on_closed(const GError *error, void *data)
 {
-    if (error)
-        finish(data, jx_engine_start_failure_code(error->message), error);
-    else
+    if (!error)
         ask_status(data);
+    else if (error->code == JX_ERROR_UNREACHABLE)
+        finish(data, JX_EXIT_FAILURE, error);
+    else
+        finish(data, jx_engine_start_failure_code(error->message), error);
 }
 
 static void resize(Exec *exec)
@@ -205,6 +207,11 @@ static int execute(JxEngine *engine, const char *container, const json_t *body, 
     bool attached = jx_json_true(body, "AttachStdout");
     g_autofree char *path = jx_url_path("/exec/%s/start", exec.id);
     json_auto_t *start = json_pack("{sb sb}", "Detach", !attached, "Tty", exec.tty);
+    /* From API 1.42 on, so that a quick command does not see the size before the first resize. */
+    if (exec.tty && isatty(STDOUT_FILENO)) {
+        JxWindow window = jx_terminal_window(STDOUT_FILENO);
+        jx_json_set(start, "ConsoleSize", json_pack("[ii]", window.rows, window.columns));
+    }
     if (attached)
         return follow(&exec, path, start);
     json_auto_t *started =
@@ -227,7 +234,8 @@ static int run(const JxArguments *arguments, GError **error)
         return EXIT_FAILURE;
     }
     g_autoptr(JxEngine) engine = jx_engine_new(error);
-    return engine ? execute(engine, operands[0], body, error) : EXIT_FAILURE;
+    return engine ? execute(engine, jx_engine_container_name(operands[0]), body, error)
+                  : EXIT_FAILURE;
 }
 
 const JxCommand jx_command_exec = {

@@ -137,7 +137,8 @@ static int run(const JxArguments *arguments, GError **error)
         return EXIT_FAILURE;
     }
     g_autoptr(JxEngine) engine = jx_engine_new(error);
-    return engine ? copy_logs(engine, name, query->str, error) : EXIT_FAILURE;
+    return engine ? copy_logs(engine, jx_engine_container_name(name), query->str, error)
+                  : EXIT_FAILURE;
 }
 
 const JxCommand jx_command_logs = {

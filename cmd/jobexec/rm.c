@@ -36,7 +36,9 @@ static void report(Removals *all)
         if (!error) {
             printf("%s\n", removal->name);
         } else if (!all->force || error->code != JX_ERROR_NOT_FOUND) {
-            fprintf(stderr, "jobexec: cannot remove %s: %s\n", removal->name, error->message);
+            if (!g_str_has_prefix(error->message, "cannot remove "))
+                g_prefix_error(&error, "cannot remove %s: ", removal->name);
+            fprintf(stderr, "jobexec: %s\n", error->message);
             all->code = EXIT_FAILURE;
         }
     }
@@ -109,11 +111,8 @@ static int run(const JxArguments *arguments, GError **error)
                     .volumes = jx_arguments_switch(arguments, "volumes"),
                     .each = each,
                     .count = count};
-    for (size_t i = 0; i < count; i++) {
-        /* `docker inspect` gives names with a leading slash. */
-        const char *name = arguments->operands[i];
-        each[i] = (Removal){.all = &all, .name = name + (*name == '/')};
-    }
+    for (size_t i = 0; i < count; i++)
+        each[i] = (Removal){.all = &all, .name = jx_engine_container_name(arguments->operands[i])};
     jx_engine_ready(NULL, engine, on_ready, &all);
     jx_loop_run_until(&all.done);
     return all.code;

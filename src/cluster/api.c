@@ -9,11 +9,11 @@
 
 enum {
     CALL_TIMEOUT_MS = 60 * 1000,
-    PATIENCE_MS = 5 * 60 * 1000,
     FIRST_DELAY_MS = 100,
     LONGEST_DELAY_MS = 2000,
     LONGEST_RETRY_AFTER = 60,
-    INTERNAL_ERROR_TRIES = 6,
+    DOUBTFUL_TRIES = 6, /* for a fault that is as likely to last as to pass */
+    FIRST_CONTACT_TRIES = 3,
     WARM_UP_MS = 15 * 1000,
     TOKEN_FILE_MS = 60 * 1000,
     TOKEN_LIMIT = 1 << 20,
@@ -40,7 +40,7 @@ struct JxKubeCall {
     JxCall *call;
     JxSource *delay;
     gint64 gives_up;
-    unsigned tries, internal_errors;
+    unsigned tries, doubtful_tries;
     unsigned login; /* the one that it was sent with */
     bool paused, renewed_login;
 };
@@ -196,11 +196,20 @@ static bool is_worth_repeating(JxKubeCall *call, const JxReply *reply)
     JxKube *kube = call->kube;
     /* A server that has just started denies all, until it has read its roles. */
     bool warming_up = jx_now() < kube->warm_up_ends;
+    bool broke =
+        reply->error->code == JX_ERROR_UNREACHABLE || reply->error->code == JX_ERROR_TIMED_OUT;
     switch (reply->status) {
     case 0:
+        /* A credential plugin that has served before may have had a bad moment. */
+        if (!broke)
+            return kube->reached && ++call->doubtful_tries < DOUBTFUL_TRIES;
         kube->warm_up_ends = jx_now() + WARM_UP_MS;
-        return kube->reached && (reply->error->code == JX_ERROR_UNREACHABLE ||
-                                 reply->error->code == JX_ERROR_TIMED_OUT);
+        return kube->reached ||
+               (reply->error->code == JX_ERROR_UNREACHABLE && call->tries < FIRST_CONTACT_TRIES);
+    case 200:
+    case 201:
+    case 202:
+        return broke && !call->events.bytes;
     case 401:
         if (call->renewed_login || !can_renew_login(kube))
             return warming_up;
@@ -210,8 +219,11 @@ static bool is_worth_repeating(JxKubeCall *call, const JxReply *reply)
         return true;
     case 403:
         return warming_up;
+    case 409:
+        /* Unlike "AlreadyExists", this is a lost race, most often for the namespace's quota. */
+        return g_strcmp0(jx_json_string(reply->json, "reason"), "Conflict") == 0;
     case 500:
-        return ++call->internal_errors < INTERNAL_ERROR_TRIES;
+        return ++call->doubtful_tries < DOUBTFUL_TRIES;
     case 502:
     case 503:
         kube->warm_up_ends = jx_now() + WARM_UP_MS;
@@ -267,7 +279,7 @@ void jx_kube_call(JxKubeCall **slot, JxKube *kube, const JxRequest *request,
                          .request = *request,
                          .events = *events,
                          .data = data,
-                         .gives_up = jx_now() + PATIENCE_MS};
+                         .gives_up = jx_now() + JX_KUBE_PATIENCE_MS};
     call->request.path = g_strdup(request->path);
     call->request.json = json_incref((json_t *)request->json);
     if (!events->bytes)

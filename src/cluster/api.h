@@ -4,6 +4,10 @@
 
 #include "http/call.h"
 
+enum {
+    JX_KUBE_PATIENCE_MS = 5 * 60 * 1000 /* with a server that is busy or away */
+};
+
 typedef struct JxKube JxKube;
 /* Lives in a slot, as a JxCall does, and must have one. */
 typedef struct JxKubeCall JxKubeCall;

@@ -4,6 +4,7 @@
 
 #include "base/loop.h"
 #include "base/text.h"
+#include "base/units.h"
 #include "cluster/deadline.h"
 #include "cluster/manifest.h"
 #include "cluster/pending.h"
@@ -255,6 +256,13 @@ void jx_kube_attempt_see(JxKubeAttempt *attempt, const json_t *pod, bool gone)
     }
 }
 
+void jx_kube_attempt_tell_outage(const JxKubeAttempt *attempt)
+{
+    g_autofree char *limit = jx_format_duration(JX_KUBE_PATIENCE_MS);
+    g_autofree char *plan = g_strconcat("asking again for up to ", limit, NULL);
+    notify(attempt, "the cluster is busy or out of reach", plan);
+}
+
 void jx_kube_attempt_lose_sight(JxKubeAttempt *attempt, const GError *error)
 {
     if (attempt->decided)
@@ -317,7 +325,7 @@ static void on_created(const JxReply *reply, void *data)
 {
     JxKubeAttempt *attempt = data;
     /* The Job may be there although its reply was lost: then it is ours, by its label. */
-    if (reply->status == 409 || (reply->status == 201 && reply->error)) {
+    if (reply->status == 409) {
         g_autofree char *path =
             jx_url_path(JX_JOBS_PATH "/%s", attempt->site->namespace, job_name(attempt));
         call(attempt, &attempt->call, &(JxRequest){.path = path}, on_job);
@@ -434,6 +442,12 @@ void jx_kube_attempt_stop(void *handle, int signal)
         attempt->impatient = grace_ends - jx_now() > CLEAN_UP_MS;
     }
     schedule(attempt);
+}
+
+gint64 jx_kube_attempt_heard_until(void *handle)
+{
+    const JxKubeAttempt *attempt = handle;
+    return attempt->log ? jx_pod_log_heard_until(attempt->log) : 0;
 }
 
 void jx_kube_attempt_pause(void *handle, bool paused)

@@ -13,7 +13,9 @@ JxKubeAttempt *jx_kube_attempt_start(JxSite *site, const JxSpec *spec, bool resu
 JxKubeAttempt *jx_kube_attempt_refuse(const GError *error, JxAttemptEnded ended, void *data);
 void jx_kube_attempt_stop(void *handle, int signal);
 void jx_kube_attempt_pause(void *handle, bool paused);
+gint64 jx_kube_attempt_heard_until(void *handle);
 
-/* News from the site's watch. Neither ends the attempt before it returns. */
+/* News from the site's watch. None ends the attempt before it returns. */
 void jx_kube_attempt_see(JxKubeAttempt *attempt, const json_t *pod, bool gone);
+void jx_kube_attempt_tell_outage(const JxKubeAttempt *attempt);
 void jx_kube_attempt_lose_sight(JxKubeAttempt *attempt, const GError *error);

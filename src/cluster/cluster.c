@@ -36,13 +36,17 @@ static void on_pod(const json_t *pod, bool gone, void *data)
         jx_kube_attempt_see(attempt, pod, gone);
 }
 
-static void on_watch_failed(const GError *error, void *data)
+static void on_watch_trouble(const GError *error, void *data)
 {
     const JxSite *site = data;
     GHashTableIter iterator;
     g_hash_table_iter_init(&iterator, site->attempts);
-    for (void *attempt; g_hash_table_iter_next(&iterator, NULL, &attempt);)
-        jx_kube_attempt_lose_sight(attempt, error);
+    for (void *attempt; g_hash_table_iter_next(&iterator, NULL, &attempt);) {
+        if (error)
+            jx_kube_attempt_lose_sight(attempt, error);
+        else
+            jx_kube_attempt_tell_outage(attempt);
+    }
 }
 
 static JxKube *find_kube(Cluster *cluster, const char *context, GError **error)
@@ -79,7 +83,7 @@ static JxSite *find_site(Cluster *cluster, const JxSpec *spec, GError **error)
                                     ? g_strdup(JX_LABEL_MANAGER "=jobexec")
                                     : g_strconcat(JX_LABEL_SESSION "=", cluster->session, NULL);
     site->watch =
-        jx_watch_new(kube, namespace, selector, &(JxWatchEvents){on_pod, on_watch_failed}, site);
+        jx_watch_new(kube, namespace, selector, &(JxWatchEvents){on_pod, on_watch_trouble}, site);
     g_hash_table_insert(cluster->sites, g_steal_pointer(&key), site);
     return site;
 }
@@ -132,6 +136,7 @@ JxBackend *jx_cluster_backend_new(const JxSpec *spec, bool resume, GError **erro
         .base = {.start = start,
                  .stop = jx_kube_attempt_stop,
                  .pause = jx_kube_attempt_pause,
+                 .heard_until = jx_kube_attempt_heard_until,
                  .close = close_backend},
         .session = jx_random_hex(JX_ID_DIGITS),
         .resume = resume,

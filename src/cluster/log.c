@@ -9,7 +9,9 @@ enum {
     STREAM_LIMIT = 32,
     TURN_MS = 2000,
     REOPEN_DELAY_MS = 500,
+    CATCH_UP_MS = 500,
     LAST_READ_TRIES = 4,
+    LONG_LOG = 64 << 10, /* from here on we may be far behind a node that rotates it */
 };
 
 struct JxPodLog {
@@ -22,7 +24,11 @@ struct JxPodLog {
     JxKubeCall *call;
     JxSource *timer;
     bool has_turn, paused, finishing;
-    unsigned failures; /* of the last read, in a row */
+    bool follows, flowed; /* this stream; and whether it had bytes for us in this turn */
+    unsigned failures;    /* of the last read, in a row */
+    size_t length;
+    gint64 opened; /* 0 until the stream's header has come */
+    gint64 heard;  /* the end of what earlier streams covered */
 };
 
 static void open_stream(void *data);
@@ -37,8 +43,15 @@ static void grant_turns(JxLogPool *pool)
     }
 }
 
+gint64 jx_pod_log_heard_until(const JxPodLog *log)
+{
+    return log->opened && jx_now() - log->opened >= CATCH_UP_MS ? jx_now() : log->heard;
+}
+
 static void leave_pool(JxPodLog *log)
 {
+    log->heard = jx_pod_log_heard_until(log);
+    log->opened = 0;
     jx_kube_call_clear(&log->call);
     jx_source_clear(&log->timer);
     if (log->has_turn)
@@ -63,10 +76,20 @@ static void queue_up(void *data)
 static void on_turn_over(void *data)
 {
     JxPodLog *log = data;
-    if (log->pool->waiting.length && !jx_log_cursor_is_behind(log->cursor))
+    bool is_over = log->finishing
+                       ? !log->flowed && !log->paused
+                       : log->pool->waiting.length && !jx_log_cursor_is_behind(log->cursor);
+    log->flowed = false;
+    if (is_over)
         queue_up(log);
     else
         jx_after(&log->timer, TURN_MS, on_turn_over, log);
+}
+
+static void on_header(void *data)
+{
+    JxPodLog *log = data;
+    log->opened = jx_now();
 }
 
 static void on_bytes(const char *bytes, size_t length, void *data)
@@ -74,6 +97,8 @@ static void on_bytes(const char *bytes, size_t length, void *data)
     JxPodLog *log = data;
     g_autoptr(GString) output = g_string_sized_new(length);
     jx_log_cursor_feed(log->cursor, bytes, length, output);
+    log->flowed = true;
+    log->length += output->len;
     if (output->len) {
         log->failures = 0;
         log->events.output(output->str, output->len, log->data);
@@ -84,6 +109,12 @@ static void on_bytes(const char *bytes, size_t length, void *data)
 static void on_stream_ended(const JxReply *reply, void *data)
 {
     JxPodLog *log = data;
+    if (!reply->error)
+        log->heard = jx_now();
+    if (log->finishing && log->follows) {
+        queue_up(log);
+        return;
+    }
     leave_pool(log);
     grant_turns(log->pool);
     const char *problem =
@@ -94,8 +125,8 @@ static void on_stream_ended(const JxReply *reply, void *data)
             jx_after(&log->timer, REOPEN_DELAY_MS, queue_up, log);
         return;
     }
-    if (!problem && jx_log_cursor_lost_place(log->cursor))
-        problem = "the node rotated its log before all of it was read";
+    if (!problem && (jx_log_cursor_lost_place(log->cursor) || jx_log_cursor_is_behind(log->cursor)))
+        problem = "the node rotated its log, and keeps no old part of it for us to read";
     g_autofree char *shown = problem ? jx_printable(problem) : NULL;
     log->events.ended(shown, log->data);
 }
@@ -105,12 +136,13 @@ static void open_stream(void *data)
     JxPodLog *log = data;
     g_autofree char *since = jx_log_cursor_restart(log->cursor);
     g_autoptr(GString) path = g_string_new(log->path);
-    jx_url_add_query(path, "follow", log->finishing ? NULL : "true");
+    log->follows = !log->finishing;
+    jx_url_add_query(path, "follow", log->follows ? "true" : NULL);
     jx_url_add_query(path, "sinceTime", since);
     jx_kube_call(&log->call, log->kube, &(JxRequest){.path = path->str},
-                 &(JxCallEvents){.bytes = on_bytes, .done = on_stream_ended}, log);
+                 &(JxCallEvents){on_header, on_bytes, on_stream_ended}, log);
     jx_kube_call_pause(log->call, log->paused);
-    if (!log->finishing)
+    if (log->follows)
         jx_after(&log->timer, TURN_MS, on_turn_over, log);
 }
 
@@ -146,12 +178,15 @@ void jx_pod_log_free(JxPodLog *log)
 void jx_pod_log_pause(JxPodLog *log, bool paused)
 {
     log->paused = paused;
+    log->flowed = true;
     jx_kube_call_pause(log->call, paused);
 }
 
-/* A stream that follows notices the end only once a second; a new read is quicker. */
+/* A stream that follows notices the end only once a second, so a new read is quicker. But only the
+ * open stream can still read a file that the node has rotated away. */
 void jx_pod_log_finish(JxPodLog *log)
 {
     log->finishing = true;
-    queue_up(log);
+    if (!log->opened || (log->length < LONG_LOG && !log->paused))
+        queue_up(log);
 }

@@ -24,5 +24,7 @@ JxPodLog *jx_pod_log_new(JxKube *kube, JxLogPool *pool, const char *namespace, c
 /* Accepts NULL. */
 void jx_pod_log_free(JxPodLog *log);
 void jx_pod_log_pause(JxPodLog *log, bool paused);
+/* Up to when, in the loop's time, all that the pod wrote has come; it lags during an outage. */
+gint64 jx_pod_log_heard_until(const JxPodLog *log);
 /* The container has ended: reads what is left. */
 void jx_pod_log_finish(JxPodLog *log);

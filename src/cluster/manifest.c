@@ -79,7 +79,6 @@ static bool write_environment(const Draft *draft, GError **error)
     json_auto_t *by_name = json_object();
     const char *variable = NULL;
     for (size_t i = 0; (variable = item(draft->request, "Env", i)); i++) {
-
         g_autofree char *name = name_of(variable);
         const char *equals = strchr(variable, '=');
         /* It would override the device plugin's own, and so reach other jobs' cards. */
@@ -216,7 +215,6 @@ static bool write_user(const Draft *draft, GError **error)
     }
     const char *group = NULL;
     for (size_t i = 0; (group = item(draft->host, "GroupAdd", i)); i++) {
-
         json_t *id = numeric_id(group, "group-add", error);
         if (!id)
             return false;
@@ -229,7 +227,6 @@ static void write_capabilities(const Draft *draft, const char *from, const char 
 {
     const char *given = NULL;
     for (size_t i = 0; (given = item(draft->host, from, i)); i++) {
-
         g_autofree char *name = g_ascii_strup(given, -1);
         jx_json_append(draft->container, to,
                        json_string(name + (g_str_has_prefix(name, "CAP_") ? strlen("CAP_") : 0)));
@@ -244,7 +241,6 @@ static bool write_security(const Draft *draft, GError **error)
     const char *seccomp = privileged ? "Unconfined" : "RuntimeDefault";
     const char *given = NULL;
     for (size_t i = 0; (given = item(draft->host, "SecurityOpt", i)); i++) {
-
         g_autofree char *option = g_strdelimit(g_strdup(given), ":", '=');
         if (g_str_equal(option, "no-new-privileges") ||
             g_str_equal(option, "no-new-privileges=true"))
@@ -306,7 +302,6 @@ static bool write_names(const Draft *draft, GError **error)
     if (text && *text)
         jx_json_set(draft->pod, "hostname", json_string(text));
     for (size_t i = 0; (text = item(draft->host, "ExtraHosts", i)); i++) {
-
         g_auto(GStrv) pair = g_strsplit(text, ":", 2);
         if (!g_hostname_is_ip_address(pair[1]))
             return refuse(error, "add-host", text, "NAME:IP");
@@ -314,14 +309,12 @@ static bool write_names(const Draft *draft, GError **error)
                        json_pack("{ss s[s]}", "ip", pair[1], "hostnames", pair[0]));
     }
     for (size_t i = 0; (text = item(draft->host, "Dns", i)); i++) {
-
         jx_json_set(draft->pod, "dnsPolicy", json_string("None"));
         jx_json_append(draft->pod, "dnsConfig.nameservers", json_string(text));
     }
     for (size_t i = 0; (text = item(draft->host, "DnsSearch", i)); i++)
         jx_json_append(draft->pod, "dnsConfig.searches", json_string(text));
     for (size_t i = 0; (text = item(draft->host, "DnsOptions", i)); i++) {
-
         g_auto(GStrv) pair = g_strsplit(text, ":", 2);
         if (*text)
             jx_json_append(draft->pod, "dnsConfig.options",

@@ -24,7 +24,7 @@ struct JxPending {
     JxPendingGiveUp give_up;
     void *data;
 
-    bool has_pod, job_is_over, waits_for_node, pull_failed;
+    bool has_pod, job_is_over, waits_for_node, has_fitted, pull_failed;
     unsigned pull_failures;
     gint64 started, misfit_since; /* the latter is 0 while it could fit somewhere */
     char *reason;                 /* the last that was told */
@@ -70,8 +70,13 @@ static bool is_obstacle(const json_t *event)
 
 static bool is_final_refusal(const json_t *event, const char *message)
 {
-    return has_reason(event, "FailedCreate") && !strstr(message, "exceeded quota") &&
-           !strstr(message, "serviceaccount") && !strstr(message, "status unknown for quota") &&
+    static const char *const passing[] = {"exceeded quota", "status unknown for quota",
+                                          "serviceaccount", "not yet ready"};
+    for (size_t i = 0; i < G_N_ELEMENTS(passing); i++) {
+        if (strstr(message, passing[i]))
+            return false;
+    }
+    return has_reason(event, "FailedCreate") &&
            (strstr(message, "forbidden") || strstr(message, "is invalid") ||
             strstr(message, "denied"));
 }
@@ -191,7 +196,9 @@ void jx_pending_see(JxPending *pending, const json_t *pod, const JxPodStatus *st
     bool waits = status->stage == JX_POD_UNPLACED && status->reason;
     if (waits != pending->waits_for_node)
         set_waiting(pending, waits);
-    if (!status->fits_nowhere)
+    /* Cards that it has waited for come back: a node withdraws them while they are reset. */
+    pending->has_fitted |= status->fit == JX_FIT_WHEN_FREE;
+    if (status->fit != JX_FIT_NOWHERE || pending->has_fitted)
         pending->misfit_since = 0;
     else if (!pending->misfit_since)
         pending->misfit_since = jx_now();

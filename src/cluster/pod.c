@@ -115,17 +115,22 @@ static JxPodStatus judge_waiting(const json_t *pod, const json_t *waiting)
 }
 
 /* The scheduler sorts nodes into those where ending other pods could make room, and the rest. */
-static bool fits_nowhere(const char *message)
+static JxPodFit judge_fit(const char *message)
 {
-    static const char *const passing[] = {"victims", "node.kubernetes.io/", "unschedulable",
-                                          "unbound", "untolerated taint(s)"};
+    static const char *const passing[] = {"node.kubernetes.io/", "unschedulable", "unbound",
+                                          "untolerated taint(s)"};
+    /* "preemption: 0/3 nodes are available: 1 REASON, 2 REASON." */
+    const char *preemption = strstr(message, "preemption: 0/");
+    if (!preemption)
+        return JX_FIT_UNKNOWN;
+    if (strchr(preemption, ',') || !strstr(preemption, "Preemption is not helpful"))
+        return JX_FIT_WHEN_FREE;
     for (size_t i = 0; i < G_N_ELEMENTS(passing); i++) {
         if (strstr(message, passing[i]))
-            return false;
+            return JX_FIT_UNKNOWN;
     }
-    const char *preemption = strstr(message, "Preemption is not helpful");
-    return preemption && !strstr(preemption, "Insufficient") &&
-           (strstr(message, "Insufficient") || strstr(message, "affinity/selector"));
+    bool too_much = strstr(message, "Insufficient") || strstr(message, "affinity/selector");
+    return too_much ? JX_FIT_NOWHERE : JX_FIT_UNKNOWN;
 }
 
 static JxPodStatus judge_unplaced(const json_t *scheduled)
@@ -133,7 +138,7 @@ static JxPodStatus judge_unplaced(const json_t *scheduled)
     const char *message = text_at(scheduled, "message");
     if (strstr(message, "persistentvolumeclaim \"") && strstr(message, "\" not found"))
         return failure(quote("the job can never start", scheduled), true);
-    JxPodStatus status = {.stage = JX_POD_UNPLACED, .fits_nowhere = fits_nowhere(message)};
+    JxPodStatus status = {.stage = JX_POD_UNPLACED, .fit = judge_fit(message)};
     /* What follows is about preemption, and says nothing to the job's owner. */
     const char *end = strstr(message, " preemption:");
     g_autofree char *cause = g_strndup(message, end ? (size_t)(end - message) : strlen(message));

@@ -10,11 +10,17 @@ typedef enum {
     JX_POD_ENDED, /* or it can never start */
 } JxPodStage;
 
+typedef enum {
+    JX_FIT_UNKNOWN,
+    JX_FIT_WHEN_FREE, /* some node could take it, but for other pods */
+    JX_FIT_NOWHERE,   /* no node of today's could take it, even if idle */
+} JxPodFit;
+
 typedef struct {
     JxPodStage stage;
-    char *reason;      /* why it waits, or what its exit code does not say; or NULL */
-    bool fits_nowhere; /* UNPLACED: no node of today's could take it, even if idle */
-    bool pull_failed;  /* STARTING: its last pull failed, in a way that may pass */
+    char *reason;     /* why it waits, or what its exit code does not say; or NULL */
+    JxPodFit fit;     /* UNPLACED */
+    bool pull_failed; /* STARTING: its last pull failed, in a way that may pass */
     /* ENDED: */
     int exit_code;
     bool ran;   /* so it has a log */

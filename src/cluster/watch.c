@@ -6,6 +6,7 @@
 
 enum {
     RESTART_DELAY_MS = 250,
+    OUTAGE_MS = 10 * 1000,
     /* The server ends a watch after five minutes; one that outlasts this has died in silence. */
     WATCH_TIMEOUT_MS = 330 * 1000,
 };
@@ -19,7 +20,9 @@ struct JxWatch {
     char *version; /* of the last event; NULL when the pods must be listed anew */
     JxKubeCall *call;
     JxJsonLines lines;
-    JxSource *restart;
+    JxSource *restart, *outage;
+    bool has_worked;
+    gint64 cut_off_at; /* 0 while the server is with us */
 };
 
 static void set_version(JxWatch *watch, const json_t *object)
@@ -47,6 +50,30 @@ static void restart(JxWatch *watch)
 {
     jx_kube_call_clear(&watch->call);
     jx_after(&watch->restart, RESTART_DELAY_MS, open_watch, watch);
+}
+
+static void tell_outage(void *data)
+{
+    const JxWatch *watch = data;
+    watch->events.trouble(NULL, watch->data);
+}
+
+static void end_outage(void *data)
+{
+    JxWatch *watch = data;
+    watch->cut_off_at = 0;
+    jx_source_clear(&watch->outage);
+}
+
+/* A server whose database is electing a leader answers 500: no reason to end running jobs. */
+static void fail(JxWatch *watch, int status, const GError *error)
+{
+    if (status == 500 && watch->has_worked && jx_now() - watch->cut_off_at < JX_KUBE_PATIENCE_MS) {
+        restart(watch);
+        return;
+    }
+    end_outage(watch);
+    watch->events.trouble(error, watch->data);
 }
 
 static void on_bytes(const char *bytes, size_t length, void *data)
@@ -80,7 +107,7 @@ static void on_watch_ended(const JxReply *reply, void *data)
     if (reply->status == 410) {
         set_version(watch, NULL);
     } else if (reply->error && reply->status != 200) {
-        watch->events.failed(reply->error, watch->data);
+        fail(watch, reply->status, reply->error);
         return;
     }
     restart(watch);
@@ -90,16 +117,13 @@ static void on_listed(const JxReply *reply, void *data)
 {
     JxWatch *watch = data;
     set_version(watch, reply->json);
-    if (reply->error && reply->status == 200) {
-        restart(watch);
-        return;
-    }
     if (reply->error || !watch->version) {
         g_autoptr(GError) odd =
             g_error_new(JX_ERROR, JX_ERROR_FAILED, "the reply is no list of pods");
-        watch->events.failed(reply->error ? reply->error : odd, watch->data);
+        fail(watch, reply->status, reply->error ? reply->error : odd);
         return;
     }
+    watch->has_worked = true;
     json_auto_t *before = watch->pods;
     watch->pods = json_object();
     const json_t *items = json_object_get(reply->json, "items");
@@ -117,6 +141,10 @@ static void on_listed(const JxReply *reply, void *data)
 static void open_watch(void *data)
 {
     JxWatch *watch = data;
+    if (!watch->cut_off_at) {
+        watch->cut_off_at = jx_now();
+        jx_after(&watch->outage, OUTAGE_MS, tell_outage, watch);
+    }
     if (!watch->version) {
         jx_kube_call(&watch->call, watch->kube, &(JxRequest){.path = watch->path},
                      &(JxCallEvents){.done = on_listed}, watch);
@@ -128,7 +156,7 @@ static void open_watch(void *data)
     jx_json_lines_clear(&watch->lines);
     jx_kube_call(&watch->call, watch->kube,
                  &(JxRequest){.path = path->str, .timeout_ms = WATCH_TIMEOUT_MS},
-                 &(JxCallEvents){.bytes = on_bytes, .done = on_watch_ended}, watch);
+                 &(JxCallEvents){end_outage, on_bytes, on_watch_ended}, watch);
 }
 
 JxWatch *jx_watch_new(JxKube *kube, const char *namespace, const char *selector,
@@ -152,6 +180,7 @@ void jx_watch_free(JxWatch *watch)
         return;
     jx_kube_call_clear(&watch->call);
     jx_source_clear(&watch->restart);
+    jx_source_clear(&watch->outage);
     jx_json_lines_clear(&watch->lines);
     json_decref(watch->pods);
     g_free(watch->version);

@@ -9,8 +9,9 @@ typedef struct JxWatch JxWatch;
 typedef struct {
     /* The pod's newest state; with `gone`, its last. */
     void (*changed)(const json_t *pod, bool gone, void *data);
-    /* It has stopped, until jx_watch_revive(). */
-    void (*failed)(const GError *error, void *data);
+    /* With an error it has stopped, until jx_watch_revive(). With none it has been cut off for a
+     * while, and goes on trying. */
+    void (*trouble)(const GError *error, void *data);
 } JxWatchEvents;
 
 JxWatch *jx_watch_new(JxKube *kube, const char *namespace, const char *selector,

@@ -214,6 +214,11 @@ void jx_engine_ask_info(JxCall **slot, JxEngine *engine, const JxCallEvents *eve
                      &(JxCallEvents){.done = keep_info, .dropped = drop_info_call}, call);
 }
 
+const char *jx_engine_container_name(const char *given)
+{
+    return given + (*given == '/');
+}
+
 int jx_engine_start_failure_code(const char *message)
 {
     if (strcasestr(message, "executable file not found") ||

@@ -45,5 +45,8 @@ void jx_engine_create(JxCall **slot, JxEngine *engine, const json_t *request, co
 /* Just the proxies, for showing a request without an engine. */
 void jx_engine_add_proxies(const JxEngine *engine, json_t *request);
 
+/* A user's name for a container, as a path takes it: `docker inspect` adds a leading slash. */
+const char *jx_engine_container_name(const char *given);
+
 /* Docker's exit code for the message of a failed start: 127, 126 or else 125. */
 int jx_engine_start_failure_code(const char *message);

@@ -237,9 +237,12 @@ static void on_reply(const JxReply *reply, void *data)
 {
     Download *download = data;
     g_autoptr(GError) error = NULL;
+    JxPullProof proof = jx_engine_is_podman(download->engine) ? JX_PULL_PROOF_NONE
+                        : jx_reply_is_open_ended(reply)       ? JX_PULL_PROOF_SUMMARY
+                                                              : JX_PULL_PROOF_LAYERS;
     if (reply->error)
         attempt_failed(download, reply->error, reply->status);
-    else if (!jx_pull_stream_end(download->stream, !jx_engine_is_podman(download->engine), &error))
+    else if (!jx_pull_stream_end(download->stream, proof, &error))
         attempt_failed(download, error, reply->status);
     else
         finish(download, NULL);

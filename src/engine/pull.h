@@ -27,6 +27,7 @@ typedef struct JxPullProgress {
     const char *image;
     JxPullStage stage;
     unsigned layers, layers_done;
+    unsigned layers_unsized;   /* a size is told only when its download begins */
     gint64 bytes, bytes_total; /* downloaded, of the layers whose size is known so far */
     bool extracting;           /* nothing is left to download */
     gint64 elapsed_ms;

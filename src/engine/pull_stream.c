@@ -137,6 +137,7 @@ void jx_pull_stream_measure(const JxPullStream *stream, JxPullProgress *progress
         progress->layers++;
         progress->layers_done += layer->state == LAYER_DONE;
         downloaded += layer->state >= LAYER_DOWNLOADED;
+        progress->layers_unsized += !layer->size && layer->state < LAYER_DOWNLOADED;
         progress->bytes_total += layer->size;
         progress->bytes +=
             layer->state >= LAYER_DOWNLOADED ? layer->size : MIN(layer->position, layer->size);
@@ -146,7 +147,7 @@ void jx_pull_stream_measure(const JxPullStream *stream, JxPullProgress *progress
     progress->up_to_date = stream->up_to_date;
 }
 
-bool jx_pull_stream_end(JxPullStream *stream, bool expect_summary, GError **error)
+bool jx_pull_stream_end(JxPullStream *stream, JxPullProof proof, GError **error)
 {
     bool moved = false;
     if (!jx_pull_stream_feed(stream, "\n", 1, &moved, error))
@@ -154,9 +155,9 @@ bool jx_pull_stream_end(JxPullStream *stream, bool expect_summary, GError **erro
     JxPullProgress progress = {0};
     jx_pull_stream_measure(stream, &progress);
     bool complete = progress.layers && progress.layers_done == progress.layers;
-    if (expect_summary && !stream->summarised && !complete)
-        return jx_fail(error, JX_ERROR_UNREACHABLE, "the engine's stream was cut before its end");
-    return true;
+    return proof == JX_PULL_PROOF_NONE || stream->summarised ||
+           (proof == JX_PULL_PROOF_LAYERS && complete) ||
+           jx_fail(error, JX_ERROR_UNREACHABLE, "the engine's stream was cut before its end");
 }
 
 /* The first match counts. */
@@ -172,10 +173,7 @@ static const struct {
     {"http 403", JX_ERROR_DENIED},
     {"http 404", JX_ERROR_NOT_FOUND},
     {"unauthorized", JX_ERROR_DENIED},
-    {"access denied", JX_ERROR_DENIED},
-    {"denied:", JX_ERROR_DENIED},
-    {": denied", JX_ERROR_DENIED},
-    {"is denied", JX_ERROR_DENIED},
+    {"denied", JX_ERROR_DENIED},
     {"forbidden", JX_ERROR_DENIED},
     {"authentication required", JX_ERROR_DENIED},
     {"authorization failed", JX_ERROR_DENIED},
@@ -188,6 +186,7 @@ static const struct {
     {"no such host", JX_ERROR_NOT_FOUND},
     {"x509:", JX_ERROR_INVALID},
     {"http response to https client", JX_ERROR_INVALID},
+    {"no match for platform", JX_ERROR_NOT_FOUND},
     {"no space left", JX_ERROR_FAILED},
     {"status: 5", JX_ERROR_FAILED, true},
     {"status 5", JX_ERROR_FAILED, true},

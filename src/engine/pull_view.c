@@ -7,6 +7,7 @@
 
 enum {
     BAR_WIDTH = 20,
+    WORDS_WIDTH = sizeof "1000 MiB of 1000 MiB+, 10/10 layers" - 1,
     SHORTEST_NAME = 12,
     FIRST_LOG_MS = 5 * 1000,
     LONGEST_LOG_GAP_MS = 120 * 1000,
@@ -55,8 +56,27 @@ static char *describe(const JxPullProgress *progress)
         return g_strdup_printf("extracting, %u/%u layers", progress->layers_done, progress->layers);
     g_autofree char *bytes = jx_format_size(progress->bytes);
     g_autofree char *total = jx_format_size(progress->bytes_total);
-    return g_strdup_printf("%s of %s, %u/%u layers", bytes, total, progress->layers_done,
+    return g_strdup_printf("%s of %s%s, %u/%u layers", bytes, total,
+                           progress->layers_unsized ? "+" : "", progress->layers_done,
                            progress->layers);
+}
+
+/* Layers of unknown size count as average ones, so that the bar is not full too soon. */
+static double share_done(const JxPullProgress *progress)
+{
+    if (!progress->bytes_total)
+        return 0;
+    double sized = (double)(progress->layers - progress->layers_unsized) / progress->layers;
+    return sized * (double)progress->bytes / (double)progress->bytes_total;
+}
+
+/* The same for all rows, so that the bars line up. */
+static int name_width(const JxPullView *view)
+{
+    size_t longest = 0;
+    for (guint i = 0; i < view->rows->len; i++)
+        longest = MAX(longest, strlen(((const Row *)view->rows->pdata[i])->image));
+    return (int)longest;
 }
 
 /* A line that wrapped would throw off the count of lines to go back over. */
@@ -65,7 +85,7 @@ static void append_bar(GString *frame, const JxPullView *view, const Row *row, i
     const JxPullProgress *progress = &row->progress;
     g_autofree char *words = describe(progress);
     int length = (int)strlen(row->image);
-    int room = columns - 1 - (BAR_WIDTH + 4) - (int)strlen(words);
+    int room = columns - 1 - (BAR_WIDTH + 4) - MAX((int)strlen(words), WORDS_WIDTH);
     if (room < SHORTEST_NAME) {
         g_autofree char *line = g_strdup_printf("%s %s", words, row->image);
         g_string_append_printf(frame, "%.*s\r\n", columns - 1, line);
@@ -74,10 +94,9 @@ static void append_bar(GString *frame, const JxPullView *view, const Row *row, i
     if (length > room)
         g_string_append_printf(frame, "...%s", row->image + length - (room - 3));
     else
-        g_string_append(frame, row->image);
+        g_string_append_printf(frame, "%-*s", MIN(room, name_width(view)), row->image);
 
-    double share =
-        progress->bytes_total ? (double)progress->bytes / (double)progress->bytes_total : 0;
+    double share = share_done(progress);
     g_string_append(frame, view->colour ? " [\033[36m" : " [");
     for (int i = 0; i < BAR_WIDTH; i++)
         g_string_append_c(frame, i < (int)(share * BAR_WIDTH) ? '=' : ' ');
@@ -132,7 +151,7 @@ static Row *find_row(const JxPullView *view, const char *image)
     return NULL;
 }
 
-static char *summarise(const JxPullProgress *progress)
+static char *summarise(const JxPullView *view, const JxPullProgress *progress)
 {
     g_autofree char *time = jx_format_duration(progress->elapsed_ms);
     g_autofree char *size = jx_format_size(progress->bytes_total);
@@ -143,7 +162,8 @@ static char *summarise(const JxPullProgress *progress)
         g_string_printf(line, "pulled %s, %s in %s", progress->image, size, time);
     else
         g_string_printf(line, "pulled %s in %s", progress->image, time);
-    if (progress->digest)
+    /* A log is the record of what ran; on a terminal the digest only wraps the line. */
+    if (progress->digest && !view->live)
         g_string_append_printf(line, " (%s)", progress->digest);
     return g_string_free(line, FALSE);
 }
@@ -167,7 +187,8 @@ void jx_pull_view_update(JxPullView *view, const JxPullProgress *progress)
         if (!row)
             return;
         g_ptr_array_remove(view->rows, row);
-        g_autofree char *line = progress->stage == JX_PULL_SUCCEEDED ? summarise(progress) : NULL;
+        g_autofree char *line =
+            progress->stage == JX_PULL_SUCCEEDED ? summarise(view, progress) : NULL;
         draw(view, line);
         if (!view->rows->len)
             end_group(view);

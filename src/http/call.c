@@ -77,19 +77,31 @@ static bool has_bytes_due(const JxCall *call)
     return call->events.bytes && call->body->len && is_accepted(call);
 }
 
+bool jx_reply_is_open_ended(const JxReply *reply)
+{
+    return !g_hash_table_contains(reply->headers, "content-length") &&
+           !g_hash_table_contains(reply->headers, "transfer-encoding");
+}
+
+static bool is_torn_json(const JxReply *reply)
+{
+    char first = reply->body->str[0];
+    return !reply->json && (first == '{' || first == '[') && jx_reply_is_open_ended(reply);
+}
+
 static void deliver_reply(JxCall *call)
 {
     detach(call);
     const GString *body = call->body;
     if (body->len)
         call->json = json_loadb(body->str, body->len, JSON_ALLOW_NUL, NULL);
+    JxReply reply = {
+        .status = call->status, .json = call->json, .body = body, .headers = call->headers};
     if (!call->error)
         call->error = jx_http_status_error(call->status, body->str, body->len);
-    JxReply reply = {.error = call->error,
-                     .status = call->status,
-                     .json = call->json,
-                     .body = body,
-                     .headers = call->headers};
+    if (!call->error && is_torn_json(&reply))
+        jx_fail(&call->error, JX_ERROR_UNREACHABLE, "the server's reply was cut before its end");
+    reply.error = call->error;
     if (call->events.done)
         call->events.done(&reply, call->data);
     call_free(call);

@@ -47,6 +47,9 @@ typedef struct {
     void (*dropped)(void *data);
 } JxCallEvents;
 
+/* Only the connection's end marked the end of this body, so a cut would look the same. */
+bool jx_reply_is_open_ended(const JxReply *reply);
+
 /* Cancels the call, if there is one. */
 void jx_call_clear(JxCall **slot);
 /* While paused no `bytes` or `done` comes, and the server is slowed. Accepts NULL. */

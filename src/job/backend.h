@@ -51,9 +51,11 @@ struct JxBackend {
     void (*stop)(void *attempt, int signal);
     /* An attempt that is not running yet does not start until it is unpaused. */
     void (*pause)(void *attempt, bool paused);
-    /* These three may be NULL. */
+    /* These four may be NULL. */
     void (*signal)(void *attempt, int signal); /* passes it on, and expects nothing */
     void (*resize)(void *attempt, JxWindow window);
+    /* Up to when (jx_now()) all of its output has arrived, if that can lag. */
+    gint64 (*heard_until)(void *attempt);
     /* A job with this spec will come: get its image now. */
     void (*prefetch)(JxBackend *backend, const JxSpec *spec);
     /* Finishes the clean-up that must not be left behind, frees the back end, then calls back.

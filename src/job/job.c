@@ -13,7 +13,8 @@
 #include <unistd.h>
 
 enum {
-    FAULT_RETRY_MS = 1000 /* a failed job is tried again at once, a failing engine after this */
+    FAULT_RETRY_MS = 1000, /* a failed job is tried again at once, a failing engine after this */
+    IDLE_POLL_MS = 20,
 };
 
 typedef struct {
@@ -101,9 +102,12 @@ static void on_timeout(void *data)
 static void check_idle(void *data)
 {
     JxJob *job = data;
-    gint64 left = job->spec->idle_timeout_ms - (job->paused ? 0 : jx_now() - job->last_output);
+    const JxBackend *backend = job->backend;
+    gint64 heard = backend->heard_until ? backend->heard_until(job->attempt) : jx_now();
+    gint64 silence = job->paused ? 0 : MAX(heard - job->last_output, 0);
+    gint64 left = job->spec->idle_timeout_ms - silence;
     if (left > 0) {
-        jx_after(&job->idle, left, check_idle, job);
+        jx_after(&job->idle, MAX(left, IDLE_POLL_MS), check_idle, job);
         return;
     }
     g_autofree char *limit = jx_format_duration(job->spec->idle_timeout_ms);

@@ -54,6 +54,11 @@ class Handler(BaseHTTPRequestHandler):
         else:
             self.chunk(b"")
 
+    def hang_up_after(self, body):
+        """In the manner of HTTP/1.0, where a cut body looks like a whole one."""
+        self.wfile.write(b"HTTP/1.0 200 OK\r\n\r\n" + body.encode())
+        self.close_connection = True
+
     def take_over(self, output):
         self.wfile.write(b"HTTP/1.1 101 UPGRADED\r\nUpgrade: tcp\r\n\r\n" + output)
         self.close_connection = True

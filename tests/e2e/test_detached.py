@@ -116,11 +116,11 @@ def test_logs(jobexec, engine, name):
     start(engine, name, script)
     follower = jobexec.start("logs", "-f", name)
     follower.expect("one")
-    jobexec.ok("exec", name, "touch", "/tmp/go")
+    jobexec.ok("exec", f"/{name}", "touch", "/tmp/go")
     result = follower.finish()
     assert (result.returncode, result.out, result.err) == (0, "one\nthree\n", "two\n")
 
-    assert jobexec.ok("logs", "--tail=1", name).out == "three\n"
+    assert jobexec.ok("logs", "--tail=1", f"/{name}").out == "three\n"
     assert jobexec.ok("logs", "--since=1h", name).out == "one\nthree\n"
     assert jobexec.ok("logs", "--since=2199-01-01", name).out == ""
     assert jobexec.ok("logs", "-t", name).out.split()[1::2] == ["one", "three"]

@@ -9,6 +9,8 @@ import pytest
 from scripted_engine import scripted_fixture  # noqa: F401
 from support import BUSYBOX, USER, write_files
 
+EMPTY_RUN = ["unshare", "-m", "sh", "-ec", 'mount -t tmpfs tmpfs /run; exec "$@"', "-"]
+
 
 def add_context(env, name, host, certificates=None):
     folder, digest = (
@@ -33,6 +35,23 @@ def test_contexts_and_their_order(jobexec, engine, env, tmp_path):
     assert unknown.returncode == 1 and "no Docker context 'nonesuch'" in unknown.err
     config.write_text('{\n  "auths": }')
     assert f"{config}:2:" in jobexec("ps").err
+
+
+def test_a_rootless_engine_serves_where_the_machine_has_none(jobexec, scripted, tmp_path):
+    for place in ("docker.sock", "podman/podman.sock"):
+        folder = tmp_path / place.replace("/", "-")
+        (folder / "podman").mkdir(parents=True)
+        (folder / place).symlink_to(scripted.server_address)
+        jobexec.ok("ps", env={"DOCKER_HOST": None, "XDG_RUNTIME_DIR": folder}, wrap=EMPTY_RUN)
+    assert len(scripted.seen("/_ping")) == 2
+
+
+def test_a_cut_reply_is_no_empty_list(jobexec, scripted):
+    scripted.routes["/containers/json"] = lambda handler, _: handler.hang_up_after('[{"Id": "a')
+    result = jobexec("ps", "-q")
+    assert result.returncode == 1 and "cut before its end" in result.err
+    scripted.routes["/containers/json"] = lambda handler, _: handler.hang_up_after('[{"Id": "a"}]')
+    assert jobexec.ok("ps", "-q").out == "a\n"
 
 
 def test_tls_is_verified(jobexec, engine, tmp_path, program):

@@ -110,12 +110,14 @@ def test_what_may_pass_is_retried_and_what_cannot_is_not(jobexec, scripted):
         "cut": lambda h: h.stream(LAYER, cut=True),
         "short": lambda h: h.stream(LAYER),
         "torn": lambda h: h.stream(b'{"status": "Down'),
+        "unmarked": lambda h: h.hang_up_after('{"status": "Pull complete", "id": "a1"}\n'),
         "stalled": stall,
         "forbidden-fruit": lambda h: h.reply(500, {"message": "GET /v2/a/forbidden-fruit: EOF"}),
     }
     final = {
         "denied": lambda h: h.reply(500, {"message": "Head x: unauthorized: bad password"}),
         "refused": lambda h: h.stream({"error": "denied: requested access is denied"}),
+        "curt": lambda h: h.reply(500, {"message": "denied"}),
         "unknown": lambda h: h.reply(404, {"message": "manifest unknown"}),
         "full": lambda h: h.stream(LAYER, {"errorDetail": {"message": "no space left on device"}}),
     }
@@ -188,8 +190,8 @@ def test_spellings_of_one_image_share_a_request(jobexec, scripted):
 @pytest.mark.parametrize("no_colour", [None, "1"])
 def test_bars_on_a_terminal_until_a_signal(jobexec, scripted, no_colour):
     scripted.routes["/images/create"] = lambda handler, _: stall(handler)
-    terminal = jobexec.on_terminal("pull", "one", "two", env={"NO_COLOR": no_colour})
-    terminal.expect("two [\033[36m=====  " if no_colour is None else "two [=====  ")
+    terminal = jobexec.on_terminal("pull", "three", "two", env={"NO_COLOR": no_colour})
+    terminal.expect("two   [\033[36m=====  " if no_colour is None else "two   [=====  ")
     terminal.send_signal(signal.SIGINT)
     result = terminal.finish()
     assert result.returncode == 130 and "1 KiB of 4 KiB, 0/1 layers" in result.out

@@ -13,7 +13,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     bool moved = false;
     bool good = jx_pull_stream_feed(stream, text, size / 2, &moved, &error) &&
                 jx_pull_stream_feed(stream, text + (size / 2), size - (size / 2), &moved, &error) &&
-                jx_pull_stream_end(stream, true, &error);
+                jx_pull_stream_end(stream, JX_PULL_PROOF_LAYERS, &error);
     g_assert(good == !error);
     JxPullProgress progress = {0};
     jx_pull_stream_measure(stream, &progress);

@@ -138,20 +138,36 @@ static void ends_are_named(void **state)
     }
 }
 
+#define SHORT_OF(cause, preemption)            \
+    UNPLACED("0/2 nodes are available: " cause \
+             ". preemption: 0/2 nodes are available: " preemption ".")
+#define NO_HELP " Preemption is not helpful for scheduling"
+
 static void what_may_pass_is_waited_for(void **state)
 {
-    static const char *const cases[] = {
-        WAITING("ErrImagePull", "pull QPS exceeded"),
-        WAITING("CreateContainerConfigError", "secret \\\"jobexec-01\\\" not found"),
-        UNPLACED("2 Insufficient habana.ai/gaudi. preemption: 1 No preemption victims found for "
-                 "incoming pod, 1 Preemption is not helpful for scheduling."),
-        UNPLACED("1 Insufficient cpu, 1 node(s) were unschedulable. preemption: 2 Preemption is "
-                 "not helpful for scheduling."),
+    static const struct {
+        const char *status;
+        JxPodFit fit;
+    } cases[] = {
+        {WAITING("ErrImagePull", "pull QPS exceeded")},
+        {WAITING("CreateContainerConfigError", "secret \\\"jobexec-01\\\" not found")},
+        {UNPLACED("0/2 nodes are available: 2 Insufficient habana.ai/gaudi.")},
+        {SHORT_OF("1 Insufficient cpu, 1 node(s) were unschedulable", "2" NO_HELP)},
+        {SHORT_OF("2 Insufficient habana.ai/gaudi",
+                  "2 No preemption victims found for incoming pod"),
+         JX_FIT_WHEN_FREE},
+        {SHORT_OF("2 Insufficient habana.ai/gaudi",
+                  "1 No preemption victims found for incoming pod, 1" NO_HELP),
+         JX_FIT_WHEN_FREE},
+        /* The busy node has a pod of lower priority, but to end it would not be enough. */
+        {SHORT_OF("2 Insufficient habana.ai/gaudi", "1 Insufficient habana.ai/gaudi, 1" NO_HELP),
+         JX_FIT_WHEN_FREE},
+        {SHORT_OF("2 Insufficient habana.ai/gaudi", "2" NO_HELP), JX_FIT_NOWHERE},
     };
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
-        g_auto(JxPodStatus) status = judge(cases[i], false);
+        g_auto(JxPodStatus) status = judge(cases[i].status, false);
         assert_true(status.stage < JX_POD_RUNNING);
-        assert_false(status.fits_nowhere);
+        assert_int_equal(status.fit, cases[i].fit);
     }
 }
 

@@ -1,0 +1,135 @@
+"""Faults of the Kubernetes API that the real one cannot be made to show."""
+
+import json
+import threading
+import time
+
+import pytest
+from one_node import Proxy, kubeconfig
+
+STAMP = "2025-01-31T14:00:00.000000001Z"
+
+
+class ScriptedApi:
+    """One Job, whose pod runs at once and exits with 7 when `ended` is set."""
+
+    def __init__(self):
+        self.job = None
+        self.created, self.ended = threading.Event(), threading.Event()
+
+    def create(self, request):
+        self.job = json.loads(request.body)
+        self.job["metadata"]["uid"] = "1"
+        self.created.set()
+        request.answer(201, self.job)
+
+    def send_pod(self, request, **state):
+        metadata = {**self.job["metadata"], "resourceVersion": "2"}
+        status = {"containerStatuses": [{"name": "job", "state": state}]}
+        event = {"type": "MODIFIED", "object": {"metadata": metadata, "status": status}}
+        request.send_chunk(json.dumps(event).encode() + b"\n")
+
+    def watch(self, request):
+        request.begin(200)
+        self.created.wait(60)
+        self.send_pod(request, running={})
+        self.ended.wait(60)
+        self.send_pod(request, terminated={"exitCode": 7})
+        request.rfile.read(1)
+
+    def log(self, request):
+        request.begin(200)
+        request.send_chunk(f"{STAMP} hello\n".encode())
+        self.ended.set()
+        request.send_chunk(b"")
+
+    def __call__(self, request):
+        if request.command == "POST":
+            self.create(request)
+        elif "watch=" in request.path:
+            self.watch(request)
+        elif "/log?" in request.path:
+            self.log(request)
+        else:
+            request.answer(200, {"metadata": {"resourceVersion": "1"}, "items": []})
+
+
+@pytest.fixture
+def run(jobexec, env, tmp_path):
+    def run_on(api, *options):
+        with Proxy(None, api) as server:
+            env["KUBECONFIG"] = tmp_path / "config"
+            env["KUBECONFIG"].write_text(json.dumps(kubeconfig(server.address)))
+            result = jobexec("run", "--cluster", "--no-workspace", *options, "img")
+            server.shutdown()
+        return result
+
+    return run_on
+
+
+def test_a_lost_race_and_a_torn_reply_are_asked_again(run):
+    class Api(ScriptedApi):
+        posts = 0
+
+        def create(self, request):
+            self.posts += 1
+            if self.posts == 1:
+                request.answer(409, {"reason": "Conflict", "message": "the quota was modified"})
+            elif self.posts == 2:
+                request.wfile.write(b'HTTP/1.0 201 Created\r\n\r\n{"metadata": {"na')
+                request.close_connection = True
+            else:
+                super().create(request)
+
+    result = run(Api())
+    assert (result.returncode, result.out, result.err) == (7, "hello\n", "")
+
+
+def test_an_outage_is_neither_silence_nor_the_end(run):
+    class Api(ScriptedApi):
+        watches = 0
+
+        def watch(self, request):
+            self.watches += 1
+            if self.watches == 1:
+                request.begin(200)
+                self.created.wait(60)
+                self.send_pod(request, running={})
+                request.send_chunk(b"")
+            elif self.watches < 8:
+                request.answer(500, {"message": "etcdserver: leader changed"})
+            else:
+                super().watch(request)
+
+        def log(self, request):
+            if self.watches < 8:
+                request.answer(503, {"message": "restarting"})
+            else:
+                super().log(request)
+
+    result = run(Api(), "--idle-timeout=2s")
+    assert (result.returncode, result.out) == (7, "hello\n"), result.err
+
+
+@pytest.mark.parametrize("cut", [False, True])
+def test_a_rotated_log_is_read_from_the_open_stream(run, cut):
+    """The job ends while its log is half sent, and a new request finds only an empty file."""
+    halves = ["a" * 100000 + "\n", "b" * 100000 + "\n"]
+
+    class Api(ScriptedApi):
+        def log(self, request):
+            request.begin(200)
+            if not self.ended.is_set():
+                request.send_chunk(f"{STAMP} {halves[0]}".encode())
+                time.sleep(0.2)
+                self.ended.set()
+                time.sleep(0.2)
+                request.close_connection = True
+                if cut:
+                    return
+                request.send_chunk(f"{STAMP} {halves[1]}".encode())
+            request.send_chunk(b"")
+
+    result = run(Api())
+    assert (result.returncode, result.out) == (7, halves[0] if cut else "".join(halves))
+    assert not cut or "may be incomplete: the node rotated its log" in result.err

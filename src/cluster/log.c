@@ -12,6 +12,7 @@ enum {
     CATCH_UP_MS = 500,
     LAST_READ_TRIES = 4,
     LONG_LOG = 64 << 10, /* from here on we may be far behind a node that rotates it */
+    FLOOD = 1 << 20,
 };
 
 struct JxPodLog {
@@ -26,7 +27,7 @@ struct JxPodLog {
     bool has_turn, paused, finishing;
     bool follows, flowed; /* this stream; and whether it had bytes for us in this turn */
     unsigned failures;    /* of the last read, in a row */
-    size_t length;
+    size_t length, length_at_open;
     gint64 opened; /* 0 until the stream's header has come */
     gint64 heard;  /* the end of what earlier streams covered */
 };
@@ -73,12 +74,23 @@ static void queue_up(void *data)
     grant_turns(log->pool);
 }
 
+/* A node that rotates the file while a stream is behind leaves that stream on the old file, silent
+ * for good. So one that falls silent after a flood is opened anew. */
+static bool is_spent(const JxPodLog *log)
+{
+    return !log->flowed && !log->paused &&
+           (log->finishing || log->length - log->length_at_open >= FLOOD);
+}
+
+static bool must_make_way(const JxPodLog *log)
+{
+    return !log->finishing && log->pool->waiting.length && !jx_log_cursor_is_behind(log->cursor);
+}
+
 static void on_turn_over(void *data)
 {
     JxPodLog *log = data;
-    bool is_over = log->finishing
-                       ? !log->flowed && !log->paused
-                       : log->pool->waiting.length && !jx_log_cursor_is_behind(log->cursor);
+    bool is_over = is_spent(log) || must_make_way(log);
     log->flowed = false;
     if (is_over)
         queue_up(log);
@@ -126,7 +138,7 @@ static void on_stream_ended(const JxReply *reply, void *data)
         return;
     }
     if (!problem && (jx_log_cursor_lost_place(log->cursor) || jx_log_cursor_is_behind(log->cursor)))
-        problem = "the node rotated its log, and keeps no old part of it for us to read";
+        problem = "the node rotated its log faster than it was read";
     g_autofree char *shown = problem ? jx_printable(problem) : NULL;
     log->events.ended(shown, log->data);
 }
@@ -137,6 +149,7 @@ static void open_stream(void *data)
     g_autofree char *since = jx_log_cursor_restart(log->cursor);
     g_autoptr(GString) path = g_string_new(log->path);
     log->follows = !log->finishing;
+    log->length_at_open = log->length;
     jx_url_add_query(path, "follow", log->follows ? "true" : NULL);
     jx_url_add_query(path, "sinceTime", since);
     jx_kube_call(&log->call, log->kube, &(JxRequest){.path = path->str},

@@ -111,6 +111,24 @@ def test_an_outage_is_neither_silence_nor_the_end(run):
     assert (result.returncode, result.out) == (7, "hello\n"), result.err
 
 
+def test_a_stream_that_is_left_on_a_rotated_file_is_opened_anew(run):
+    flood = "a" * (1 << 20) + "\n"
+
+    class Api(ScriptedApi):
+        def log(self, request):
+            request.begin(200)
+            if "sinceTime" in request.path:
+                request.send_chunk(b"2025-01-31T14:00:09Z later\n")
+                self.ended.set()
+            else:
+                request.send_chunk(f"{STAMP} {flood}".encode())
+                request.rfile.read(1)
+            request.send_chunk(b"")
+
+    result = run(Api())
+    assert (result.returncode, result.out) == (7, f"{flood}later\n")
+
+
 @pytest.mark.parametrize("cut", [False, True])
 def test_a_rotated_log_is_read_from_the_open_stream(run, cut):
     """The job ends while its log is half sent, and a new request finds only an empty file."""

@@ -1,5 +1,6 @@
 #include "job/image.h"
 
+#include "base/loop.h"
 #include "base/units.h"
 #include "engine/pull.h"
 
@@ -7,9 +8,20 @@
 #include <string.h>
 #include <sys/utsname.h>
 
+enum {
+    OUTAGE_MS = 30000
+};
+
+/* A pull that has failed through all its attempts. */
+typedef struct {
+    GError *error;
+    gint64 until;
+} Outage;
+
 struct JxImages {
     JxEngine *engine;
     GHashTable *pulled, *announced; /* sets of keys */
+    GHashTable *outages;            /* by key */
     GQueue prefetches;              /* of JxImageRequest; the first is at work */
 };
 
@@ -21,7 +33,9 @@ struct JxImageRequest {
     JxObserver observer;
     JxCall *inspection;
     JxPull *pull;
+    JxSource *timer;
     bool has_pulled;
+    bool heeds_outages;
     JxImageReady ready;
     void *data;
 };
@@ -51,6 +65,7 @@ void jx_image_request_cancel(JxImageRequest *request)
         return;
     jx_call_clear(&request->inspection);
     jx_pull_cancel(request->pull);
+    jx_source_clear(&request->timer);
     g_free(request->key);
     g_free(request->image);
     g_free(request->platform);
@@ -79,12 +94,39 @@ static void on_notice(const char *text, void *data)
     request->observer.notice(text, request->data);
 }
 
+static void outage_free(void *data)
+{
+    Outage *outage = data;
+    g_error_free(outage->error);
+    g_free(outage);
+}
+
+/* Else every job of a batch would sit through the same back-off. A denial or a missing image is
+ * known at once, and an earlier job may have mended it. */
+static void note_outage(const JxImageRequest *request, const GError *error)
+{
+    if (!request->heeds_outages || error->code == JX_ERROR_DENIED ||
+        error->code == JX_ERROR_NOT_FOUND)
+        return;
+    Outage outage = {g_error_copy(error), jx_now() + OUTAGE_MS};
+    g_hash_table_insert(request->images->outages, g_strdup(request->key),
+                        g_memdup2(&outage, sizeof outage));
+}
+
+static void report_outage(void *data)
+{
+    JxImageRequest *request = data;
+    const Outage *outage = g_hash_table_lookup(request->images->outages, request->key);
+    conclude(request, NULL, outage->error);
+}
+
 static void on_pulled(const GError *error, void *data)
 {
     JxImageRequest *request = data;
     request->pull = NULL;
     request->has_pulled = true;
     if (error) {
+        note_outage(request, error);
         conclude(request, NULL, error);
         return;
     }
@@ -94,6 +136,11 @@ static void on_pulled(const GError *error, void *data)
 
 static void pull(JxImageRequest *request)
 {
+    const Outage *outage = g_hash_table_lookup(request->images->outages, request->key);
+    if (request->heeds_outages && outage && jx_now() < outage->until) {
+        jx_after(&request->timer, 0, report_outage, request);
+        return;
+    }
     JxPullRequest what = {request->image, request->platform, request->username, request->password,
                           request->stall_ms};
     request->pull = jx_pull_start(request->images->engine, &what,
@@ -159,6 +206,7 @@ JxImageRequest *jx_images_get(JxImages *images, const JxSpec *spec, const JxObse
                               JxImageReady ready, void *data)
 {
     JxImageRequest *request = request_new(images, spec, observer, ready, data);
+    request->heeds_outages = !spec->retries;
     begin(request);
     return request;
 }
@@ -190,6 +238,7 @@ JxImages *jx_images_new(JxEngine *engine)
     images->engine = engine;
     images->pulled = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     images->announced = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    images->outages = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, outage_free);
     return images;
 }
 
@@ -198,6 +247,7 @@ void jx_images_free(JxImages *images)
     g_queue_clear_full(&images->prefetches, (GDestroyNotify)jx_image_request_cancel);
     g_hash_table_unref(images->pulled);
     g_hash_table_unref(images->announced);
+    g_hash_table_unref(images->outages);
     g_free(images);
 }
 

@@ -12,7 +12,8 @@ typedef void (*JxImageReady)(json_t *image, const GError *error, void *data);
 
 JxImages *jx_images_new(JxEngine *engine);
 void jx_images_free(JxImages *images);
-/* An image is pulled once for all requests, even with --pull=always. */
+/* An image is pulled once for all requests, even with --pull=always. For a while after a registry
+ * has failed, requests for that image get the same error, unless their job has retries. */
 JxImageRequest *jx_images_get(JxImages *images, const JxSpec *spec, const JxObserver *observer,
                               JxImageReady ready, void *data);
 /* Accepts NULL. */

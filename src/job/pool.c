@@ -11,7 +11,7 @@ enum {
 
 /* A container of the pool, from its preparation on. */
 typedef struct {
-    JxPool *pool;
+    JxRoomPool *pool;
     char *key;
     JxSpec *spec;
     JxPreparation *preparation;
@@ -30,7 +30,7 @@ struct JxTenancy {
     void *data;
 };
 
-struct JxPool {
+struct JxRoomPool {
     JxDocker *docker;
     GQueue rooms; /* that are not closing; the oldest first */
 };
@@ -170,7 +170,7 @@ static void move_in(Room *room, JxTenancy *tenancy)
     jx_after(&room->timer, 0, hand_over, room);
 }
 
-JxTenancy *jx_pool_enter(JxPool *pool, const JxSpec *spec, const JxObserver *observer,
+JxTenancy *jx_pool_enter(JxRoomPool *pool, const JxSpec *spec, const JxObserver *observer,
                          void *observer_data, JxTenancyReady ready, void *data)
 {
     JxTenancy *tenancy = g_new(JxTenancy, 1);
@@ -220,18 +220,18 @@ void jx_pool_leave(JxTenancy *tenancy)
     jx_after(&room->timer, leased ? LEASED_IDLE_MS : IDLE_MS, close_room, room);
 }
 
-JxPool *jx_pool_new(JxDocker *docker)
+JxRoomPool *jx_pool_new(JxDocker *docker)
 {
-    return g_memdup2(&(JxPool){.docker = docker}, sizeof(JxPool));
+    return g_memdup2(&(JxRoomPool){.docker = docker}, sizeof(JxRoomPool));
 }
 
-void jx_pool_close(JxPool *pool)
+void jx_pool_close(JxRoomPool *pool)
 {
     while (pool->rooms.length)
         close_room(g_queue_peek_head(&pool->rooms));
 }
 
-void jx_pool_free(JxPool *pool)
+void jx_pool_free(JxRoomPool *pool)
 {
     g_free(pool);
 }

@@ -3,17 +3,17 @@
 
 #include "job/supervised.h"
 
-typedef struct JxPool JxPool;
+typedef struct JxRoomPool JxRoomPool;
 typedef struct JxTenancy JxTenancy;
 
 /* Once: a container and its session, for this job alone until it leaves; or an error. */
 typedef void (*JxTenancyReady)(JxSupervised *container, JxSession *session, const GError *error,
                                void *data);
 
-JxPool *jx_pool_new(JxDocker *docker);
+JxRoomPool *jx_pool_new(JxDocker *docker);
 /* Closes the idle containers, as chores of the back end. Free the pool once those are done. */
-void jx_pool_close(JxPool *pool);
-void jx_pool_free(JxPool *pool);
+void jx_pool_close(JxRoomPool *pool);
+void jx_pool_free(JxRoomPool *pool);
 
 /* Whether the job asks for a shared container, and nothing ties it to one of its own. */
 bool jx_pool_suits(const JxSpec *spec);
@@ -21,7 +21,7 @@ bool jx_pool_suits(const JxSpec *spec);
 char **jx_pool_variables(const JxSpec *spec);
 
 /* `observer` has no NULL member, and outlives the tenancy. */
-JxTenancy *jx_pool_enter(JxPool *pool, const JxSpec *spec, const JxObserver *observer,
+JxTenancy *jx_pool_enter(JxRoomPool *pool, const JxSpec *spec, const JxObserver *observer,
                          void *observer_data, JxTenancyReady ready, void *data);
 /* At any time, once the job's process has ended. Frees the tenancy. */
 void jx_pool_leave(JxTenancy *tenancy);

@@ -10,7 +10,7 @@ typedef struct {
     JxEngine *engine;
     JxBroker *broker;
     struct JxImages *images;
-    struct JxPool *pool;
+    struct JxRoomPool *pool;
     bool hurried; /* see jx_docker_backend_hurry() */
     bool has_swept;
     bool lacks_our_files; /* the engine could not mount our folder, so we no longer offer it */

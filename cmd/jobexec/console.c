@@ -177,15 +177,22 @@ void jx_console_notice(JxConsole *console, const char *text)
     write_line(console, "jobexec: ", text);
 }
 
-void jx_console_annotate(JxConsole *console, const char *text)
+char *jx_error_annotation(const char *text)
 {
     if (g_strcmp0(g_getenv("GITHUB_ACTIONS"), "true") != 0)
-        return;
+        return NULL;
     g_autoptr(GString) escaped = g_string_new(text);
     g_string_replace(escaped, "%", "%25", 0);
     g_string_replace(escaped, "\r", "%0D", 0);
     g_string_replace(escaped, "\n", "%0A", 0);
-    write_line(console, "::error title=jobexec::", escaped->str);
+    return g_strconcat("::error title=jobexec::", escaped->str, NULL);
+}
+
+void jx_console_annotate(JxConsole *console, const char *text)
+{
+    g_autofree char *line = jx_error_annotation(text);
+    if (line)
+        write_line(console, "", line);
 }
 
 JxSink *jx_console_sink(JxConsole *console, JxStream stream)

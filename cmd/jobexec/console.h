@@ -24,7 +24,9 @@ int jx_console_finish(JxConsole *console, int code, bool stopped);
 void jx_console_write(JxConsole *console, JxStream stream, const char *bytes, size_t length);
 /* "jobexec: TEXT", on a line of its own on stderr. */
 void jx_console_notice(JxConsole *console, const char *text);
-/* Under GitHub Actions, an error annotation; elsewhere nothing. */
+/* Under GitHub Actions, the line for an error annotation; elsewhere NULL. */
+char *jx_error_annotation(const char *text);
+/* Writes that line, if there is one. */
 void jx_console_annotate(JxConsole *console, const char *text);
 JxSink *jx_console_sink(JxConsole *console, JxStream stream);
 /* Both streams lead to one place (2>&1). */

@@ -1,4 +1,5 @@
 #include "command.h"
+#include "console.h"
 #include "help.h"
 
 #include "base/files.h"
@@ -124,6 +125,10 @@ int jx_dispatch(const char *const *words)
     int code = run_words(words, &error);
     if (error)
         fprintf(stderr, "jobexec: %s\n", error->message);
+    bool job_failed = error && g_strcmp0(words[0], jx_command_run.name) == 0;
+    g_autofree char *annotation = job_failed ? jx_error_annotation(error->message) : NULL;
+    if (annotation)
+        fprintf(stderr, "%s\n", annotation);
     return code;
 }
 

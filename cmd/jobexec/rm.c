@@ -2,6 +2,7 @@
 
 #include "base/loop.h"
 #include "engine/engine.h"
+#include "job/custody.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -15,6 +16,7 @@ typedef struct Removals Removals;
 typedef struct {
     Removals *all;
     const char *name;
+    char *id; /* once it is known */
     bool answered;
     GError *error;
 } Removal;
@@ -52,6 +54,8 @@ static void on_removed(const JxReply *reply, void *data)
     Removal *removal = data;
     removal->answered = true;
     removal->error = reply->error ? g_error_copy(reply->error) : NULL;
+    if (reply->error)
+        g_clear_pointer(&removal->id, g_free);
     report(removal->all);
     start_next(removal->all);
 }
@@ -66,11 +70,11 @@ static void send_removal(const JxReply *unused, void *data)
                    removal);
 }
 
-static void start_next(Removals *all)
+static void on_inspected(const JxReply *reply, void *data)
 {
-    if (all->started == all->count)
-        return;
-    Removal *removal = &all->each[all->started++];
+    Removal *removal = data;
+    const Removals *all = removal->all;
+    removal->id = g_strdup(jx_json_string(reply->json, "Id"));
     if (!all->force || !jx_engine_is_podman(all->engine)) {
         send_removal(NULL, removal);
         return;
@@ -79,6 +83,15 @@ static void start_next(Removals *all)
     g_autofree char *path = jx_url_path("/containers/%s/kill", removal->name);
     jx_engine_call(NULL, all->engine, &(JxRequest){.method = "POST", .path = path}, send_removal,
                    removal);
+}
+
+static void start_next(Removals *all)
+{
+    if (all->started == all->count)
+        return;
+    Removal *removal = &all->each[all->started++];
+    g_autofree char *path = jx_url_path("/containers/%s/json", removal->name);
+    jx_engine_call(NULL, all->engine, &(JxRequest){.path = path}, on_inspected, removal);
 }
 
 static void on_ready(const JxReply *reply, void *data)
@@ -115,6 +128,12 @@ static int run(const JxArguments *arguments, GError **error)
         each[i] = (Removal){.all = &all, .name = jx_engine_container_name(arguments->operands[i])};
     jx_engine_ready(NULL, engine, on_ready, &all);
     jx_loop_run_until(&all.done);
+    /* The next line of a script may need the cards, or delete the files that the job made. */
+    for (size_t i = 0; i < count; i++) {
+        if (each[i].id)
+            jx_custody_await(each[i].id);
+        g_free(each[i].id);
+    }
     return all.code;
 }
 

@@ -284,7 +284,9 @@ static void wait_and_serve(Supervisor *self, int timeout)
     for (const Process *each = self->processes; each; each = each->next, at += PROCESS_POLL_COUNT)
         process_prepare_poll(each, at);
 
-    poll(slots, count, timeout);
+    /* The job's seccomp profile and limits are ours too. */
+    if (poll(slots, count, timeout) < 0 && errno != EINTR && errno != ENOMEM)
+        finish(self);
 
     at = slots + FIXED_POLL_COUNT;
     for (Process *each = self->processes; each; each = each->next, at += PROCESS_POLL_COUNT)

@@ -57,6 +57,9 @@ static void open_terminal(Process *process, JxResizeMessage window, int streams[
     int master, slave;
     if (openpty(&master, &slave, NULL, NULL, NULL) != 0)
         return;
+    /* As under Docker; only root may. */
+    if (process->flags & JX_SPAWN_MAIN)
+        (void)!symlink(ptsname(master), "/dev/console");
     fcntl(master, F_SETFL, O_NONBLOCK);
     process->outputs[0] = duplicate(master);
     process->input = duplicate(master);

@@ -1,9 +1,13 @@
 #include "job/custody.h"
 
+#include "base/files.h"
 #include "job/retire.h"
 #include "job/supervised.h"
 #include "job/sweep.h"
 
+#include <poll.h>
+#include <sys/socket.h>
+#include <sys/un.h>
 #include <unistd.h>
 
 enum {
@@ -135,10 +139,35 @@ static void guard(JxEngine *engine, void *data)
     }
 }
 
+/* An abstract socket by the container's id, which is there for as long as its guardian. */
+static int open_beacon(const char *id, bool ours)
+{
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    g_snprintf(address.sun_path + 1, sizeof address.sun_path - 1, "jobexec-guard-%s", id);
+    const struct sockaddr *name = (const struct sockaddr *)&address;
+    int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    if (ours ? bind(fd, name, sizeof address) || listen(fd, SOMAXCONN)
+             : connect(fd, name, sizeof address))
+        jx_close(&fd);
+    return fd;
+}
+
+void jx_custody_await(const char *id)
+{
+    JX_AUTO_FD int beacon = open_beacon(id, false);
+    if (beacon >= 0)
+        poll(&(struct pollfd){.fd = beacon, .events = POLLIN}, 1, SUPERVISOR_SLACK_MS);
+}
+
 bool jx_custody_guard(JxPrepared *prepared, const char *id, GError **error)
 {
     jx_guardian_dismiss(prepared->guardian);
     const GArray *locks = prepared->claim ? jx_claim_descriptors(prepared->claim) : NULL;
-    prepared->guardian = jx_guardian_start(guard, &(Ward){prepared, id}, locks, error);
+    g_autoptr(GArray) keep =
+        locks ? g_array_copy((GArray *)locks) : g_array_new(FALSE, FALSE, sizeof(int));
+    JX_AUTO_FD int beacon = prepared->spec->detach ? open_beacon(id, true) : -1;
+    if (beacon >= 0)
+        g_array_append_val(keep, beacon);
+    prepared->guardian = jx_guardian_start(guard, &(Ward){prepared, id}, keep, error);
     return prepared->guardian != NULL;
 }

@@ -6,6 +6,8 @@
 
 /* Starts prepared->guardian, which does all that for the container if we die or hand over. */
 bool jx_custody_guard(JxPrepared *prepared, const char *id, GError **error);
+/* Blocks until the guardian of a detached container that has stopped is done, if there is one. */
+void jx_custody_await(const char *id);
 
 /* Gives the workspace back from a short container of the job's image, as root. `failure` is a
  * sentence for the user, or NULL. */

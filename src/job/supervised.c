@@ -232,11 +232,16 @@ static void on_connection(void *data)
 {
     JxSupervised *self = data;
     int fd = accept4(self->listener, NULL, NULL, SOCK_CLOEXEC);
+    g_autoptr(GError) error = NULL;
     if (fd < 0)
-        return;
+        jx_fail_errno(&error, "cannot accept the supervisor's connection");
     /* The job itself finds the socket closed. */
     jx_source_clear(&self->accepting);
     jx_close(&self->listener);
+    if (error) {
+        answer(self, error);
+        return;
+    }
     self->session = jx_session_on_socket(fd);
     set_up(self);
 }

@@ -197,6 +197,11 @@ def test_a_frozen_container_is_still_ended(jobs, engine):
     assert job.finish().returncode == 143 and not jobs.containers()
 
 
+def test_a_supervisor_that_may_not_wait_gives_up(jobs):
+    result = jobs.run("true", "--seccomp-deny=poll,ppoll")
+    assert result.returncode == 125 and "--init=false runs it" in result.err
+
+
 HOG = "tail /dev/zero"
 
 

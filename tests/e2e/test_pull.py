@@ -180,6 +180,14 @@ def test_retries_end(jobexec, scripted):
     assert len(scripted.seen("/images/create")) == 4
 
 
+def test_a_batch_meets_a_registrys_fault_once(jobexec, scripted):
+    scripted.routes["/images/create"] = lambda handler, _: handler.stream({"error": "unknown: 418"})
+    result = jobexec("batch", "-j1", "--image", "alpine", "-", input="true\n" * 10)
+    assert result.returncode == 1 and result.err.count("unknown: 418") >= 10
+    # The first job's, and at most the one that looks ahead.
+    assert len(scripted.seen("/images/create")) <= 2
+
+
 def test_spellings_of_one_image_share_a_request(jobexec, scripted):
     scripted.routes["/images/create"] = lambda handler, _: handler.stream(LAYER, DONE)
     result = jobexec.ok("pull", "-q", "alpine", "library/alpine:latest", "index.docker.io/alpine")

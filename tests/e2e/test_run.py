@@ -141,6 +141,8 @@ def test_failures_are_annotated_under_github_actions(jobs):
     result = jobs.run("echo -n half >&2; exit 2", env={"GITHUB_ACTIONS": "true"})
     assert result.err == "half\n::error title=jobexec::the job failed with exit code 2\n"
     assert jobs.run("exit 2").err == ""
+    refused = jobs.run("true", image="a:latest:latest", env={"GITHUB_ACTIONS": "true"})
+    assert refused.err.splitlines()[1].startswith("::error title=jobexec::")
 
 
 def test_one_stream_for_both_keeps_their_order(jobs):
@@ -163,6 +165,10 @@ def test_a_terminal_is_raw_and_follows_resizes(jobs):
     terminal.send("\x03")
     result = terminal.finish()
     assert result.returncode == 5 and "interrupted" in result.out
+
+
+def test_a_terminal_is_the_console_too(jobs):
+    assert jobs.run("echo seen >/dev/console", "-t").stdout == b"seen\r\n"
 
 
 def test_an_interactive_terminal_needs_one(jobs):

@@ -59,6 +59,13 @@ def test_files_are_the_callers_after_a_cancel_and_after_a_kill(jobs, workspace, 
     wait_until(lambda: owners(workspace, ["two", "two/d"]) == CALLER, "the files' return")
 
 
+def test_a_detached_jobs_files_are_back_when_rm_returns(jobs, jobexec, workspace, mount, name):
+    jobs.run("sleep 300", "-d", "--name", name, *mount, user=USER)
+    jobexec.ok("exec", name, "sh", "-c", MAKE, user=USER)
+    jobexec.ok("rm", "-f", name, user=USER)
+    assert owners(workspace, MADE) == CALLER
+
+
 def test_only_what_the_job_made_is_touched(jobs, workspace, mount, tmp_path):
     write_files(workspace, {"roots": "", "renamed": "", "mounted/hidden": ""})
     outside = write_files(tmp_path / "outside", {"file": ""})

@@ -229,3 +229,25 @@ bool jx_profile_compile(const JxProfile *profile, const json_t *request, GError 
     seccomp_release(compiler.filter);
     return built;
 }
+
+static bool lets_through(uint32_t action)
+{
+    return action == SCMP_ACT_ALLOW || action == SCMP_ACT_LOG;
+}
+
+bool jx_profile_blocks(const JxProfile *profile, const json_t *request, const char *call)
+{
+    const Compiler compiler = {.profile = profile, .request = request};
+    size_t index;
+    const json_t *rule;
+    if (seccomp_syscall_resolve_name(call) < 0)
+        return false; /* not one of this architecture's */
+    json_array_foreach(json_object_get(profile->root, "syscalls"), index, rule) {
+        g_auto(GStrv) names = jx_rule_names(rule);
+        bool passes = lets_through(action_of(rule, "action", "errnoRet"));
+        if (g_strv_contains((const char *const *)names, call) && applies(&compiler, rule) &&
+            (passes || !json_array_size(json_object_get(rule, "args"))))
+            return !passes;
+    }
+    return !lets_through(action_of(profile->root, "defaultAction", "defaultErrnoRet"));
+}

@@ -30,6 +30,8 @@ bool jx_profile_check(const JxProfile *profile, GError **error);
 
 /* compile.c: libseccomp accepts a checked profile, for this machine and a create request. */
 bool jx_profile_compile(const JxProfile *profile, const json_t *request, GError **error);
+/* Whether it keeps that request's container from making the call at all. */
+bool jx_profile_blocks(const JxProfile *profile, const json_t *request, const char *call);
 /* The words that compile.c knows; each list ends with NULL. */
 extern const char *const jx_seccomp_actions[], *const jx_seccomp_operators[];
 /* The calls that a checked rule is about. */

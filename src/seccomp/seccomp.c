@@ -8,8 +8,17 @@
 
 #define PROFILE_LIMIT ((size_t)512 * 1024)
 
+/* The filter holds for the supervisor too. These it needs beyond what starts any container. */
+static const char *const supervisor_calls[] = {
+    "clone",           "connect", "dup2",      "fchownat",     "fcntl",
+    "getdents64",      "ioctl",   "kill",      "pipe2",        "poll",
+    "ppoll",           "readv",   "recvmsg",   "rt_sigaction", "rt_sigprocmask",
+    "rt_sigtimedwait", "setsid",  "signalfd4", "socket",       "statx",
+    "wait4",           "waitid",  NULL,
+};
+
 struct JxSeccompCache {
-    GHashTable *options; /* the finished SecurityOpt entry (json_t), by all that it depends on */
+    GHashTable *options; /* what make_option() gave, by all that it depends on */
 };
 
 static void release_json(void *value)
@@ -132,6 +141,7 @@ static JxProfile *load(const JxSeccompOptions *options, const json_t *request, G
     return base;
 }
 
+/* {"entry": that of SecurityOpt, "blocks": one of the supervisor's calls, if any} */
 static json_t *make_option(const JxSeccompOptions *options, const json_t *request, GError **error)
 {
     g_autoptr(JxProfile) profile = load(options, request, error);
@@ -151,7 +161,10 @@ static json_t *make_option(const JxSeccompOptions *options, const json_t *reques
     if (!jx_profile_compile(profile, request, error))
         return NULL;
     g_autofree char *text = jx_profile_dump(profile);
-    return json_sprintf("seccomp=%s", text);
+    const char *const *call = supervisor_calls;
+    while (*call && !jx_profile_blocks(profile, request, *call))
+        call++;
+    return json_pack("{so ss*}", "entry", json_sprintf("seccomp=%s", text), "blocks", *call);
 }
 
 static char *cache_key(const JxSeccompOptions *options, const json_t *request)
@@ -179,11 +192,19 @@ bool jx_seccomp_apply(const JxSeccompOptions *options, JxSeccompCache *cache, js
     }
 
     g_autofree char *key = cache_key(options, request);
-    json_t *option = cache ? json_incref(g_hash_table_lookup(cache->options, key)) : NULL;
+    json_auto_t *option = cache ? json_incref(g_hash_table_lookup(cache->options, key)) : NULL;
     if (!option && !(option = make_option(options, request, error)))
         return false;
     if (cache)
         g_hash_table_replace(cache->options, g_steal_pointer(&key), json_incref(option));
-    jx_json_append(request, "HostConfig.SecurityOpt", option);
+    const char *blocked = jx_json_string(option, "blocks");
+    if (blocked && options->needs_supervisor)
+        return jx_fail(error, JX_ERROR_INVALID,
+                       "the seccomp profile denies %s, which jobexec's init needs; allow that "
+                       "call, or do without secrets and --init",
+                       blocked);
+    if (blocked)
+        jx_json_set(request, "HostConfig.Init", json_false());
+    jx_json_append(request, "HostConfig.SecurityOpt", json_incref(jx_json_at(option, "entry")));
     return true;
 }

@@ -49,7 +49,7 @@ const char *jx_spec_plain_option(const JxSpec *spec)
 {
     if (spec->detach)
         return "--detach";
-    if (jx_spec_given(spec, "init") && !jx_json_true(spec->request, "HostConfig.Init"))
+    if (json_is_false(jx_json_at(spec->request, "HostConfig.Init")))
         return "--init=false";
     if (jx_spec_given(spec, "log-driver") && !logs_nothing(spec))
         return "--log-driver";

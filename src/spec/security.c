@@ -76,7 +76,11 @@ bool jx_finish_seccomp(JxSpec *spec, GError **error)
         return true;
     g_auto(GStrv) allow = gather_calls(spec, "seccomp-allow");
     g_auto(GStrv) deny = gather_calls(spec, "seccomp-deny");
-    JxSeccompOptions options = {NULL, (const char *const *)allow, (const char *const *)deny};
+    JxSeccompOptions options = {
+        .allow = (const char *const *)allow,
+        .deny = (const char *const *)deny,
+        .needs_supervisor = spec->secrets->len || jx_json_true(spec->request, "HostConfig.Init"),
+    };
     g_autofree const char **values = jx_draft_values(spec, "security-opt");
     for (const char **value = values; *value; value++) {
         if (seccomp_profile(*value))

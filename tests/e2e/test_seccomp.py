@@ -125,6 +125,13 @@ def test_a_users_profile_is_changed_and_keeps_its_meaning(probe, jobexec, worksp
     assert "own.json:19:17: syscalls[1].args[0].op: unknown value 'SCMP_CMP_MASK_EQ'" in result.err
 
 
+def test_a_job_may_be_denied_what_the_supervisor_needs(jobexec, engine):
+    assert jobexec.ok("run", "--seccomp-deny=poll,pipe2", BUSYBOX, "echo", "hi").out == "hi\n"
+    assert "Init" not in jobexec.ok("run", "--dry-run", BASE, BUSYBOX).json()["HostConfig"]
+    result = jobexec("run", "--seccomp-deny=poll", "--secret=KEY=hidden", BUSYBOX, "true")
+    assert result.returncode == 125 and "denies poll" in result.err
+
+
 def test_podmans_real_profile_loads(probe):
     profile = Path("/usr/share/containers/seccomp.json")
     if not profile.exists():

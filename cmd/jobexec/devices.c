@@ -62,6 +62,7 @@ static char *as_json(const GPtrArray *all)
             g_autofree char *wanted = jx_want_encode(&waiter->want);
             json_t *entry = holder_json(waiter);
             jx_json_set(entry, "wants", jx_json_text(wanted));
+            jx_json_set(entry, "suspended", json_boolean(waiter->suspended));
             jx_json_append(root, "queue", entry);
         }
     }
@@ -118,7 +119,8 @@ static char *as_table(const GPtrArray *all)
         for (guint place = 0; place < census->queue->len; place++) {
             const JxHolder *waiter = census->queue->pdata[place];
             g_autofree char *wanted = jx_want_describe(&waiter->want);
-            g_string_append_printf(queue, "%u\t%s", place + 1, wanted);
+            g_string_append_printf(queue, "%u\t%s%s", place + 1, wanted,
+                                   waiter->suspended ? " (suspended)" : "");
             add_holder(queue, waiter);
         }
     }

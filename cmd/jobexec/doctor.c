@@ -4,6 +4,7 @@
 #include "accel/sysroot.h"
 #include "accel/vendor.h"
 #include "base/owner.h"
+#include "base/terminal.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "job/backend.h"
@@ -38,12 +39,15 @@ G_GNUC_PRINTF(4, 5)
 static void report(Doctor *doctor, Grade grade, const char *topic, const char *format, ...)
 {
     static const char *const words[] = {"ok", "warning", "problem"};
+    static const char *const colours[] = {"\033[32m", "\033[33m", "\033[1;31m"};
+    bool colour = jx_terminal_has_colour(STDOUT_FILENO);
     va_list arguments;
     va_start(arguments, format);
     g_autofree char *text = g_strdup_vprintf(format, arguments);
     va_end(arguments);
     g_autofree char *shown = jx_printable(text);
-    printf("%-8s %-11s %s\n", words[grade], topic, shown);
+    printf("%s%-8s%s %-11s %s\n", colour ? colours[grade] : "", words[grade],
+           colour ? "\033[0m" : "", topic, shown);
     fflush(stdout);
     doctor->found_problem |= grade == PROBLEM;
 }
@@ -138,16 +142,24 @@ static void check_runtime(Doctor *doctor, const JxVendor *vendor)
            vendor->toolkit);
 }
 
-static void check_card(Doctor *doctor, const JxCensus *census, const JxCard *card)
+static void check_health(Doctor *doctor, const JxCards *cards)
 {
-    const char *vendor = census->cards->vendor->name;
-    g_autofree char *node = jx_sysroot_path(card->node);
-    if (card->health == JX_CARD_BROKEN) {
-        report(doctor, jx_cards_working(census->cards) ? WARNING : PROBLEM, "cards",
-               "%s:%d is broken, and no job gets it: %s", vendor, card->index, card->status);
-        remedy("read the driver's messages (dmesg), then reset the card or reload the driver");
-    } else if (!g_file_test(node, G_FILE_TEST_EXISTS)) {
-        report(doctor, WARNING, "cards", "%s:%d has no node %s", vendor, card->index, node);
+    JxCardSet without_node = 0;
+    for (const JxCard *card = cards->card; card < cards->card + cards->count; card++) {
+        g_autofree char *node = jx_sysroot_path(card->node);
+        if (card->health == JX_CARD_BROKEN) {
+            report(doctor, jx_cards_working(cards) ? WARNING : PROBLEM, "cards",
+                   "%s:%d is broken, and no job gets it: %s", cards->vendor->name, card->index,
+                   card->status);
+            remedy("read the driver's messages (dmesg), then reset the card or reload the driver");
+        } else if (!g_file_test(node, G_FILE_TEST_EXISTS)) {
+            without_node |= JX_SLOT(card->slot);
+        }
+    }
+    if (without_node) {
+        g_autofree char *label = jx_cards_label(cards, without_node);
+        g_autofree char *prefix = jx_sysroot_path(cards->vendor->node_prefix);
+        report(doctor, WARNING, "cards", "there is no node %sN for %s", prefix, label);
         remedy("reload the driver; in a container, mount the machine's /dev below JOBEXEC_SYSROOT");
     }
 }
@@ -174,8 +186,7 @@ static void check_vendor(Doctor *doctor, const JxCensus *census)
     report(doctor, FINE, "cards", "%s: %u found, %u free, %u in the queue", cards->vendor->name,
            cards->count, jx_card_count(jx_cards_in_health(cards, JX_CARD_READY) & ~held),
            census->queue->len);
-    for (unsigned i = 0; i < cards->count; i++)
-        check_card(doctor, census, &cards->card[i]);
+    check_health(doctor, cards);
     for (guint i = 0; i < census->holders->len; i++)
         check_holder(doctor, census->holders->pdata[i], cards);
     if (doctor->engine)
@@ -197,8 +208,7 @@ static void check_cards(Doctor *doctor)
         check_vendor(doctor, all->pdata[i]);
     if (all->len && doctor->engine && !jx_engine_socket(doctor->engine)) {
         report(doctor, WARNING, "cards",
-               "--accel leases this machine's cards, but the engine is "
-               "reached over the network");
+               "--accel leases this machine's cards, but the engine is reached over the network");
         remedy("if the engine is on another machine, run jobexec there");
     }
 }

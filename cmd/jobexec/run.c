@@ -183,6 +183,8 @@ static int print_request(const JxSpec *spec, GError **error)
         spec->cluster.context ? jx_cluster_manifest(spec, error) : docker_request(spec, error);
     if (!request)
         return JX_EXIT_FAILURE;
+    for (guint i = 0; i < spec->notices->len; i++)
+        g_printerr("jobexec: %s\n", (char *)spec->notices->pdata[i]);
     g_autoptr(JxMasker) masker = jx_masker_new();
     jx_job_mask_secrets(spec, masker);
     mask_strings(request, masker);

@@ -26,17 +26,32 @@ static int compare_cards(const void *first, const void *second)
     return ((const JxCard *)first)->index - ((const JxCard *)second)->index;
 }
 
-/* Where the driver does not give each card a slot of its own, their order has to do. */
+static bool has_slot(const JxCard *card)
+{
+    return card->slot >= 0 && card->slot < JX_CARD_LIMIT;
+}
+
+/* A broken card may not tell its slot, and gets one that is left. Where the driver gives two cards
+ * the same, its slots mean nothing, and the cards' order has to do. */
 static void settle_slots(JxCards *cards)
 {
-    JxCardSet seen = 0;
+    JxCardSet taken = 0;
+    bool clash = false;
     for (unsigned i = 0; i < cards->count; i++) {
-        int slot = cards->card[i].slot;
-        if (slot >= 0 && slot < JX_CARD_LIMIT)
-            seen |= JX_SLOT(slot);
+        JxCardSet slot = has_slot(&cards->card[i]) ? JX_SLOT(cards->card[i].slot) : 0;
+        clash |= (taken & slot) != 0;
+        taken |= slot;
     }
-    for (unsigned i = 0; jx_card_count(seen) < cards->count && i < cards->count; i++)
-        cards->card[i].slot = (int)i;
+    for (unsigned i = 0; i < cards->count; i++) {
+        JxCard *card = &cards->card[i];
+        if (clash) {
+            card->slot = (int)i;
+            card->module = -1;
+        } else if (!has_slot(card)) {
+            card->slot = __builtin_ctzll(~taken);
+            taken |= JX_SLOT(card->slot);
+        }
+    }
 }
 
 JxCards *jx_cards_discover(const JxVendor *vendor)

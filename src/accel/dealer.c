@@ -2,7 +2,8 @@
  *
  *  1. The job joins the queue.
  *  2. Each waiting process deals the free cards out to the whole queue, in order. All come to the
- *     same result, and each acts on it for its own jobs. This gives fairness.
+ *     same result, and each acts on it for its own jobs. This gives fairness. A waiter
+ *     that gives no sign of life keeps its place, but is dealt nothing.
  *  3. The job joins the holders' roster with its cards, and steps back if an earlier entry has one
  *     of them. This alone gives exclusion, even when two processes saw different things.
  *  4. The engine and /proc are asked about holders that no roster shows. Then it leaves the queue.
@@ -41,6 +42,7 @@ static void schedule_turn(void *data)
 JxDealer *jx_dealer_new(JxEngine *engine, const JxVendor *vendor)
 {
     JxDealer *dealer = g_new0(JxDealer, 1);
+    dealer->engine = engine;
     dealer->cards = jx_cards_discover(vendor);
     dealer->outsiders = jx_outsiders_new(engine, dealer->cards, schedule_turn, dealer);
     dealer->survey = jx_survey_new(engine);
@@ -58,6 +60,7 @@ void jx_dealer_free(JxDealer *dealer)
     rest(dealer);
     jx_source_clear(&dealer->turn);
     jx_source_clear(&dealer->due);
+    jx_stragglers_free(dealer->stragglers);
     jx_survey_free(dealer->survey);
     jx_outsiders_free(dealer->outsiders);
     jx_roster_close(dealer->held);
@@ -157,20 +160,41 @@ static void surveyed(GPtrArray *containers, const GError *failure, void *data)
     schedule_turn(dealer);
 }
 
+static void run_survey(const GError *error, void *data)
+{
+    JxDealer *dealer = data;
+    g_clear_pointer(&dealer->stragglers, jx_stragglers_free);
+    if (error)
+        surveyed(NULL, error, dealer);
+    else
+        jx_survey_run(dealer->survey, 0, surveyed, dealer);
+}
+
 /* A survey counts only for leases that were on the roster before it began. */
 static void start_survey(JxDealer *dealer)
 {
     if (dealer->surveying)
         return;
+    JxCardSet chosen = 0;
     for (GList *link = dealer->leases.head; link; link = link->next) {
         JxLease *lease = link->data;
         if (lease->stage == JX_LEASE_CHOSEN) {
             lease->stage = JX_LEASE_CHECKING;
-            dealer->surveying = true;
+            chosen |= lease->set;
         }
     }
-    if (dealer->surveying)
-        jx_survey_run(dealer->survey, 0, surveyed, dealer);
+    dealer->surveying = chosen != 0;
+    if (chosen)
+        dealer->stragglers =
+            jx_stragglers_settle(dealer->engine, dealer->cards, chosen, run_survey, dealer);
+}
+
+/* Connecting, and inspecting every container, are better done before the cards come free. */
+static void survey_ahead(JxDealer *dealer)
+{
+    if (!dealer->surveying)
+        run_survey(NULL, dealer);
+    dealer->surveying = true;
 }
 
 /* Joins the holders' roster. The lease stays queued if somebody was quicker. */
@@ -216,6 +240,8 @@ static bool deal_to(const JxRosterEntry *entry, void *data)
     if (!waiter || waiter->want.vendor != deal->dealer->cards->vendor)
         return true;
     JxLease *lease = lease_with_ticket(deal->dealer, entry->id);
+    if (!lease && waiter->suspended)
+        return true;
     bool served = lease ? lease->stage != JX_LEASE_QUEUED : jx_holders_serve(deal->jobs, waiter);
     JxCardSet set =
         served ? 0 : jx_place_in_turn(deal->dealer->cards, &waiter->want, &deal->available);
@@ -230,7 +256,8 @@ static bool deal_to(const JxRosterEntry *entry, void *data)
     return deal->available && !deal->collided;
 }
 
-static bool join_queue(JxDealer *dealer, GError **error)
+/* Also tells the others that this process still takes its turns. */
+static bool attend_queue(JxDealer *dealer, GError **error)
 {
     const JxVendor *vendor = dealer->cards->vendor;
     if ((!dealer->held && !(dealer->held = jx_open_holders(vendor, error))) ||
@@ -239,8 +266,10 @@ static bool join_queue(JxDealer *dealer, GError **error)
     GList *link = dealer->leases.head;
     for (int place = 0; link && place < QUEUE_PLACES; place++, link = link->next) {
         JxLease *lease = link->data;
-        if (lease->stage != JX_LEASE_UNLISTED)
+        if (lease->ticket) {
+            jx_seat_touch(lease->ticket);
             continue;
+        }
         lease->ticket = jx_holder_join(dealer->queue, lease->want, lease->title, NULL, error);
         if (!lease->ticket)
             return false;
@@ -304,6 +333,7 @@ static bool tend_waiters(JxDealer *dealer, const GPtrArray *jobs, GError **error
     if (any_waits && !dealer->watch) {
         dealer->watch = jx_roster_watch(JX_CARD_ROSTERS, schedule_turn, dealer);
         schedule_turn(dealer); /* for what happened before the watch began */
+        survey_ahead(dealer);
     }
     return true;
 }
@@ -311,7 +341,7 @@ static bool tend_waiters(JxDealer *dealer, const GPtrArray *jobs, GError **error
 static bool deal_cards(JxDealer *dealer, JxCardSet usable, GError **error)
 {
     g_autoptr(GPtrArray) jobs =
-        join_queue(dealer, error) ? jx_holders_read(dealer->held, error) : NULL;
+        attend_queue(dealer, error) ? jx_holders_read(dealer->held, error) : NULL;
     if (!jobs)
         return false;
     Deal deal = {dealer, jobs, usable & ~jx_holders_cards(jobs, dealer->cards)};

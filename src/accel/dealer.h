@@ -3,6 +3,7 @@
 
 #include "accel/broker.h"
 #include "accel/outsiders.h"
+#include "accel/stragglers.h"
 #include "accel/survey.h"
 
 typedef enum {
@@ -14,10 +15,12 @@ typedef enum {
 } JxLeaseStage;
 
 typedef struct {
+    JxEngine *engine;
     JxCards *cards;
     JxRoster *held, *queue; /* NULL until a lease needs them */
     GQueue leases;          /* those that have not settled, in order */
     JxOutsiders *outsiders;
+    JxStragglers *stragglers; /* the first step of a survey */
     JxSurvey *survey;
     bool surveying;
     JxRosterWatch *watch;

@@ -40,7 +40,7 @@ static void explain_queue(GString *text, const JxLease *lease, const GPtrArray *
         const JxHolder *waiter = queue->pdata[i];
         if (lease->ticket && strcmp(waiter->seat, jx_seat_id(lease->ticket)) >= 0)
             break;
-        if (!jx_holders_serve(jobs, waiter) && !ahead++)
+        if (!waiter->suspended && !jx_holders_serve(jobs, waiter) && !ahead++)
             first = waiter;
     }
     if (!first)

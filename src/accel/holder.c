@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #define TITLE_LIMIT 100 /* characters */
+#define SILENCE_US ((gint64)3 * JX_ROSTER_LOOK_MS * 1000)
 
 void jx_holder_free(JxHolder *holder)
 {
@@ -119,6 +120,7 @@ JxHolder *jx_holder_of_entry(const JxRosterEntry *entry)
         .user = entry->user,
         .seat = g_strdup(entry->id),
         .ticket = g_strdup(jx_json_string(entry->record, "ticket")),
+        .suspended = g_get_real_time() - entry->touched_us > SILENCE_US,
     };
     return holder;
 }

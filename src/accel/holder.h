@@ -23,6 +23,7 @@ typedef struct {
     char *seat;      /* a job's id in its roster, or the one in a container's label; or NULL */
     char *ticket;    /* the place in the queue that a job came from, or NULL */
     char *container; /* the id of a container, or of a job's where it is known; or NULL */
+    bool suspended;  /* of a job in the queue: its process has stopped taking its turns */
     char *link;      /* a process's descriptor, in /proc */
 } JxHolder;
 

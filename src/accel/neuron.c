@@ -5,14 +5,13 @@
 
 #define DEVICES "/sys/devices/virtual/neuron_device"
 
-/* A device in a ring has two neighbours at most. */
+/* A device in a ring has two neighbours at most, so this looks for a third number. */
 static bool is_in_torus(const char *folder)
 {
     g_autofree char *list = jx_sysroot_text(folder, "info/connected_devices");
     if (!list)
         list = jx_sysroot_text(folder, "connected_devices"); /* some drivers keep it here */
-    g_auto(GStrv) neighbours = g_strsplit(list ? list : "", ",", 0);
-    return g_strv_length(neighbours) > 2;
+    return list && g_regex_match_simple("\\d\\D+\\d+\\D+\\d", list, G_REGEX_RAW, 0);
 }
 
 static void discover(JxCards *cards)
@@ -44,6 +43,7 @@ const JxVendor jx_vendor_neuron = {
     .name = "neuron",
     .resource = "aws.amazon.com/neuron",
     .evidence = DEVICES,
+    .particulars = "the /dev/neuronN devices",
     .runtime = "oci-neuron",
     .variable = "AWS_NEURON_VISIBLE_DEVICES",
     .node_prefix = "/dev/neuron",

@@ -15,14 +15,15 @@ static bool is_uuid(const char *text)
 
 static void add_card(JxCards *cards, const char *address, const char *information, bool excluded)
 {
-    g_autofree char *minor = jx_line_value(information, "Device Minor:");
+    g_autofree char *given = jx_line_value(information, "Device Minor:");
+    int minor = jx_number_after(given, "");
     g_autofree char *pci = jx_sysroot_pci_folder(address);
     JxCard card = {
         .index = (int)cards->count,
         .slot = (int)cards->count,
         .module = -1,
         .numa_node = jx_sysroot_number(pci, "numa_node"),
-        .node = g_strdup_printf("/dev/nvidia%d", jx_number_after(minor, "")),
+        .node = g_strdup_printf("/dev/nvidia%d", minor < 0 ? (int)cards->count : minor),
         .model = jx_line_value(information, "Model:"),
         .uuid = jx_line_value(information, "GPU UUID:"),
     };
@@ -43,7 +44,7 @@ static void discover(JxCards *cards)
             g_autofree char *folder = g_strconcat(GPUS "/", *address, NULL);
             g_autofree char *information = jx_sysroot_text(folder, "information");
             g_autofree char *answer = jx_line_value(information, "GPU Excluded:");
-            if (information && (g_strcmp0(answer, "Yes") == 0) == excluded)
+            if (information && (answer && g_ascii_strcasecmp(answer, "yes") == 0) == excluded)
                 add_card(cards, *address, information, excluded);
         }
     }
@@ -71,6 +72,10 @@ static void attach(json_t *request, const JxCards *cards, JxCardSet set)
     json_t *entry = request_to_fill(request, cards->vendor);
     if (!entry)
         return;
+    if (!cards->count) {
+        jx_json_set(entry, "Count", json_integer(-1)); /* as --gpus all */
+        return;
+    }
     const char *uuids[JX_CARD_LIMIT + 1] = {NULL};
     for (unsigned i = 0, count = 0; i < cards->count; i++) {
         if (set & JX_SLOT(cards->card[i].slot))
@@ -87,6 +92,7 @@ const JxVendor jx_vendor_nvidia = {
     .name = "nvidia",
     .resource = "nvidia.com/gpu",
     .evidence = GPUS,
+    .particulars = "the cards' UUIDs",
     .runtime = "nvidia",
     .variable = "NVIDIA_VISIBLE_DEVICES",
     .node_prefix = "/dev/nvidia",

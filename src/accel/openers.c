@@ -7,13 +7,12 @@
 #include <string.h>
 
 /* Only the link is read: a stat through it could hang on a dead file server. */
-static JxCardSet card_behind(const char *link, const char *root, const JxCards *cards)
+static JxCardSet card_behind(const char *link, const JxCards *cards)
 {
     g_autofree char *target = g_file_read_link(link, NULL);
-    if (!target)
-        return 0;
-    const char *node = target + (g_str_has_prefix(target, root) ? strlen(root) : 0);
-    if (!g_str_has_prefix(node, cards->vendor->node_prefix))
+    /* Below JOBEXEC_SYSROOT it may have a prefix, in any spelling. */
+    const char *node = target ? strstr(target, cards->vendor->node_prefix) : NULL;
+    if (!node)
         return 0;
     return jx_cards_named(cards, (const char *const[]){node, NULL});
 }
@@ -36,7 +35,7 @@ static void search_process(int pid, const JxCards *cards, JxCardSet *set, GPtrAr
     g_autoptr(GDir) listing = g_dir_open(descriptors, 0, NULL);
     for (const char *name; listing && (name = g_dir_read_name(listing));) {
         g_autofree char *link = g_strconcat(descriptors, "/", name, NULL);
-        JxCardSet card = card_behind(link, root, cards) & *set;
+        JxCardSet card = card_behind(link, cards) & *set;
         if (!card)
             continue;
         g_autofree char *program = jx_sysroot_text(folder, "comm");
@@ -69,6 +68,5 @@ GPtrArray *jx_openers_find(const JxCards *cards, JxCardSet set)
 
 bool jx_opener_remains(const JxHolder *opener, const JxCards *cards)
 {
-    g_autofree char *root = jx_sysroot();
-    return card_behind(opener->link, root, cards) & jx_want_taken(&opener->want, cards);
+    return card_behind(opener->link, cards) & jx_want_taken(&opener->want, cards);
 }

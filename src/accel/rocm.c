@@ -78,6 +78,7 @@ const JxVendor jx_vendor_rocm = {
     .name = "rocm",
     .resource = "amd.com/gpu",
     .evidence = TOPOLOGY,
+    .particulars = "the render nodes and their groups",
     .runtime = "amd",
     .variable = "AMD_VISIBLE_DEVICES",
     .node_prefix = "/dev/dri/renderD",

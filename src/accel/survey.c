@@ -1,13 +1,7 @@
 #include "accel/survey.h"
 
-#include "accel/sysroot.h"
+#include "accel/mark.h"
 #include "base/owner.h"
-#include "base/text.h"
-
-#define LABEL_CARDS "jobexec.cards"
-#define LABEL_SEAT "jobexec.cards.seat"
-/* The cards of a simulated device tree are neither the machine's nor another tree's. */
-#define LABEL_TREE "jobexec.cards.tree"
 
 enum {
     INSPECTORS = 4,
@@ -27,22 +21,10 @@ struct JxSurvey {
     json_t *containers; /* of this run */
     size_t next;        /* the first that no inspector has looked at */
     Inspector inspectors[INSPECTORS];
-    json_t *known; /* by id: the encoded want of an unlabelled container, or "none" */
+    json_t *known; /* by id: the encoded want of an unlabelled container, or JX_NO_CARDS */
     JxSurveyed done;
     void *data;
 };
-
-void jx_survey_mark(json_t *request, const JxWant *want, const JxSeat *seat)
-{
-    json_t *labels = jx_json_ensure_object(request, "Labels");
-    g_autofree char *cards = jx_want_encode(want);
-    g_autofree char *tree = jx_sysroot_simulation();
-    json_object_set_new(labels, LABEL_CARDS, jx_json_text(cards));
-    if (seat)
-        json_object_set_new(labels, LABEL_SEAT, json_string(jx_seat_id(seat)));
-    if (*tree)
-        json_object_set_new(labels, LABEL_TREE, jx_json_text(tree));
-}
 
 JxSurvey *jx_survey_new(JxEngine *engine)
 {
@@ -66,35 +48,9 @@ void jx_survey_free(JxSurvey *survey)
     g_free(survey);
 }
 
-static const char *label_of(const json_t *container, const char *name)
-{
-    return json_string_value(json_object_get(json_object_get(container, "Labels"), name));
-}
-
-static JxHolder *holder_of(const json_t *container, const char *cards)
-{
-    JxWant want;
-    if (!jx_want_decode(cards, &want))
-        return NULL;
-    const char *id = jx_json_string(container, "Id");
-    const char *name = json_string_value(json_array_get(json_object_get(container, "Names"), 0));
-    gint64 created = jx_json_integer(container, "Created");
-    JxHolder *holder = g_new(JxHolder, 1);
-    *holder = (JxHolder){
-        .kind = JX_HOLDER_CONTAINER,
-        .want = want,
-        .title = jx_printable(name ? name + (*name == '/') : id),
-        .since_us = CLAMP(created, 0, G_MAXINT64 / G_USEC_PER_SEC) * G_USEC_PER_SEC,
-        .seat = g_strdup(label_of(container, LABEL_SEAT)),
-        .container = g_strdup(id),
-    };
-    return holder;
-}
-
 static void finish(JxSurvey *survey)
 {
     g_autoptr(GPtrArray) holders = jx_holders_new();
-    g_autofree char *our_tree = jx_sysroot_simulation();
     json_auto_t *containers = g_steal_pointer(&survey->containers);
     json_auto_t *known = survey->known;
     survey->known = json_object(); /* which forgets those that are gone */
@@ -102,24 +58,16 @@ static void finish(JxSurvey *survey)
     const json_t *container;
     json_array_foreach(containers, i, container) {
         const char *id = jx_json_string(container, "Id");
-        const char *cards = label_of(container, LABEL_CARDS);
-        const char *tree = label_of(container, LABEL_TREE);
-        if (!id || (cards && !g_str_equal(tree ? tree : "", our_tree)))
+        if (!id || g_strcmp0(id, survey->around_us) == 0)
             continue;
+        const char *cards = jx_mark_cards(container);
         if (!cards && (cards = json_string_value(json_object_get(known, id))))
             json_object_set(survey->known, id, json_object_get(known, id));
-        JxHolder *holder = holder_of(container, cards);
+        JxHolder *holder = jx_mark_holder(container, cards);
         if (holder)
             g_ptr_array_add(holders, holder);
     }
     survey->done(holders, NULL, survey->data);
-}
-
-/* These see every card for as long as the machine is up, and compute nothing. */
-static bool is_monitor(const char *image)
-{
-    return image && g_regex_match_simple("exporter|device-plugin|dcgm|feature-discovery", image,
-                                         G_REGEX_RAW, 0);
 }
 
 static void inspect_next(JxSurvey *survey);
@@ -131,9 +79,9 @@ static void inspected(const JxReply *reply, void *data)
         json_auto_t *request = json_pack("{sO? sO?}", "Env", jx_json_at(reply->json, "Config.Env"),
                                          "HostConfig", jx_json_at(reply->json, "HostConfig"));
         g_auto(JxWant) want = {0};
-        bool holds = !is_monitor(jx_json_string(reply->json, "Config.Image")) &&
+        bool holds = !jx_is_monitor(jx_json_at(reply->json, "Config")) &&
                      jx_want_of_request(request, true, &want);
-        g_autofree char *cards = holds ? jx_want_encode(&want) : g_strdup("none");
+        g_autofree char *cards = holds ? jx_want_encode(&want) : g_strdup(JX_NO_CARDS);
         json_object_set_new(inspector->survey->known, inspector->id, jx_json_text(cards));
     }
     inspect_next(inspector->survey);
@@ -144,8 +92,7 @@ static const char *next_unknown(JxSurvey *survey)
     while (survey->next < json_array_size(survey->containers)) {
         const json_t *container = json_array_get(survey->containers, survey->next++);
         const char *id = jx_json_string(container, "Id");
-        if (id && !label_of(container, LABEL_CARDS) && !json_object_get(survey->known, id) &&
-            g_strcmp0(id, survey->around_us) != 0)
+        if (id && !jx_mark_cards(container) && !json_object_get(survey->known, id))
             return id;
     }
     return NULL;

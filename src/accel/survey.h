@@ -18,6 +18,3 @@ void jx_survey_free(JxSurvey *survey);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(JxSurvey, jx_survey_free)
 /* One run at a time. `timeout_ms` is 0 for none. */
 void jx_survey_run(JxSurvey *survey, gint64 timeout_ms, JxSurveyed done, void *data);
-
-/* Labels a create request so that a survey finds it. `seat` may be NULL. */
-void jx_survey_mark(json_t *request, const JxWant *want, const JxSeat *seat);

@@ -1,7 +1,9 @@
 #include "accel/sysroot.h"
 
+#include <fcntl.h>
 #include <linux/magic.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <sys/vfs.h>
 
 char *jx_sysroot(void)
@@ -23,7 +25,14 @@ char *jx_sysroot_simulation(void)
 {
     g_autofree char *sys = jx_sysroot_path("/sys");
     struct statfs status;
-    return statfs(sys, &status) == 0 && status.f_type == SYSFS_MAGIC ? g_strdup("") : jx_sysroot();
+    g_autofree char *root = jx_sysroot();
+    struct statx tree;
+    if (!*root || (statfs(sys, &status) == 0 && status.f_type == SYSFS_MAGIC))
+        return g_strdup("");
+    if (statx(AT_FDCWD, root, 0, STATX_INO | STATX_BTIME, &tree) != 0)
+        return g_steal_pointer(&root);
+    return g_strdup_printf("%" G_GUINT64_FORMAT ".%u", (guint64)tree.stx_ino,
+                           tree.stx_btime.tv_nsec);
 }
 
 char *jx_sysroot_text(const char *folder, const char *name)

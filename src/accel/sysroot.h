@@ -6,7 +6,8 @@
 /* With no slash at its end; "" when it is not set. */
 char *jx_sysroot(void);
 char *jx_sysroot_path(const char *path);
-/* The prefix if it leads to ordinary files, not to the kernel's own sysfs; else "". */
+/* "" for the kernel's own sysfs. For a tree of ordinary files, a name that is the same by whichever
+ * link or mount it is reached. */
 char *jx_sysroot_simulation(void);
 
 /* The file `name` in `folder` with no blanks around it, or NULL. */

@@ -5,8 +5,9 @@
 
 struct JxVendor {
     const char *name;
-    const char *resource; /* in Kubernetes; also the kind of its CDI devices */
-    const char *evidence; /* where its driver shows the cards */
+    const char *resource;    /* in Kubernetes; also the kind of its CDI devices */
+    const char *evidence;    /* where its driver shows the cards */
+    const char *particulars; /* what a request gets that only the cards themselves can tell */
 
     /* How a request names its cards in Docker's own words. */
     const char *runtime;
@@ -27,7 +28,8 @@ struct JxVendor {
     void (*discover)(JxCards *cards);
     /* Reads a card's health again; NULL when it does not change. */
     void (*examine)(JxCard *card);
-    /* These two leave alone what the request already says. `count` may be JX_ALL_CARDS. */
+    /* These two leave alone what the request already says. `count` may be JX_ALL_CARDS. With no
+     * `cards` at all, attach() adds what it can for every card of a machine that it cannot see. */
     void (*configure)(json_t *request, unsigned count);
     void (*attach)(json_t *request, const JxCards *cards, JxCardSet set);
 };

@@ -1,7 +1,7 @@
 #include "job/claim.h"
 
+#include "accel/mark.h"
 #include "accel/placement.h"
-#include "accel/survey.h"
 #include "accel/vendor.h"
 
 typedef enum {
@@ -35,7 +35,8 @@ static bool read_spec(const JxSpec *spec, Kind *kind, JxWant *want)
         return true;
     }
     *kind = spec->lease_cards ? CLAIM_LEASE : CLAIM_NOTE;
-    if (!jx_want_of_request(spec->request, false, want))
+    if ((*kind == CLAIM_NOTE && jx_is_monitor(spec->request)) ||
+        !jx_want_of_request(spec->request, false, want))
         return false;
     /* It would see every card and begin with the first, whichever ones it was given. */
     if (spec->lease_cards && jx_json_true(spec->request, "HostConfig.Privileged"))
@@ -93,7 +94,12 @@ static bool rehearse(const JxSpec *spec, json_t *request, GError **error)
     g_autoptr(JxCards) cards = jx_cards_discover(want.vendor);
     if (kind_on_machine(kind, &want, cards) == CLAIM_NOTE)
         return true;
-    if (!check(spec, kind, &want, cards, error))
+    if (request && !cards->count && want.count == JX_ALL_CARDS)
+        g_ptr_array_add(spec->notices,
+                        g_strdup_printf("this machine has no %s card, so the job could not run "
+                                        "here, and the request lacks %s",
+                                        want.vendor->name, want.vendor->particulars));
+    else if (!check(spec, kind, &want, cards, error))
         return false;
     if (request)
         apply_cards(kind, &want, cards, jx_place(cards, &want, jx_cards_working(cards)), request);
@@ -201,13 +207,13 @@ JxClaim *jx_claim_start(JxBroker *broker, const JxSpec *spec, const JxClaimEvent
 void jx_claim_apply(const JxClaim *claim, json_t *request)
 {
     if (!claim->lease) {
-        jx_survey_mark(request, &claim->want, claim->note);
+        jx_mark_request(request, &claim->want, claim->note);
         return;
     }
     JxCardSet set = jx_lease_cards(claim->lease);
     apply_cards(claim->kind, &claim->want, claim->cards, set, request);
     g_auto(JxWant) held = {.vendor = claim->want.vendor, .ids = jx_cards_ids(claim->cards, set)};
-    jx_survey_mark(request, &held, jx_lease_seat(claim->lease));
+    jx_mark_request(request, &held, jx_lease_seat(claim->lease));
 }
 
 const char *const *jx_claim_devices(const JxClaim *claim)

@@ -30,7 +30,9 @@ const GArray *jx_claim_descriptors(const JxClaim *claim);
 /* Leaves the queue, or closes our descriptors. Accepts NULL. */
 void jx_claim_free(JxClaim *claim);
 
-/* For --dry-run: applies the settings for cards that the job could get, and takes no lease. */
+/* For --dry-run: applies the settings for cards that the job could get, and takes no lease.
+ * Every card can be asked for where there is none: a notice in the spec then says what is missing.
+ */
 bool jx_claim_preview(const JxSpec *spec, json_t *request, GError **error);
 /* Fails if this machine could never give the job its cards. */
 bool jx_claim_check(const JxSpec *spec, GError **error);

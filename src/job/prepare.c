@@ -200,6 +200,7 @@ void jx_prepared_label(JxPrepared *prepared, const char *kind, bool kept)
 {
     json_t *labels = jx_json_ensure_object(prepared->request, "Labels");
     json_object_set_new(labels, JX_LABEL_OWNER, json_string(jx_owner_self()));
+    json_object_set(labels, JX_LABEL_IMAGE, json_object_get(prepared->image, "Id"));
     json_object_set_new(labels, JX_LABEL_KIND, json_string(kind));
     const char *scope = prepared->spec->scope;
     if (scope || !kept)

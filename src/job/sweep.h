@@ -1,10 +1,9 @@
 /* Labels on all that we create, and the removal of what a dead owner left. */
 #pragma once
 
+#include "base/owner.h"
 #include "engine/engine.h"
 
-/* The process that made it (base/owner.h). */
-#define JX_LABEL_OWNER "jobexec.owner"
 /* Present when it must not outlast its owner. The value starts with the owner's name. */
 #define JX_LABEL_SCOPE "jobexec.scope"
 /* One of JX_KIND_*: who stops a container when its owner dies. */

@@ -196,6 +196,8 @@ static bool read_entry(JxRoster *roster, JxRosterEntry *entry, GError **error)
         return errno == 0 || jx_fail_errno(error, "cannot read %s/%s", roster->path, name);
     entry->user = status.st_uid;
     entry->since_us = g_ascii_strtoll(entry->id, NULL, 10);
+    entry->touched_us = CLAMP(status.st_mtim.tv_sec, 0, G_MAXUINT32) * G_USEC_PER_SEC +
+                        status.st_mtim.tv_nsec / 1000;
     entry->record = json_loadb(text, (size_t)length, 0, NULL);
     return true;
 }
@@ -324,6 +326,11 @@ const char *jx_seat_id(const JxSeat *seat)
 int jx_seat_descriptor(const JxSeat *seat)
 {
     return seat->fd;
+}
+
+void jx_seat_touch(const JxSeat *seat)
+{
+    futimens(seat->fd, NULL);
 }
 
 void jx_seat_leave(JxSeat *seat)

@@ -15,14 +15,16 @@
 #include <sys/types.h>
 
 #define JX_ROSTER_RECORD_LIMIT 4096 /* bytes of JSON */
+#define JX_ROSTER_LOOK_MS 1000
 
 typedef struct JxRoster JxRoster;
 typedef struct JxSeat JxSeat; /* an entry of our own */
 
 typedef struct {
-    char *id;        /* unique; entries are in the order of strcmp() on it */
-    uid_t user;      /* the file's owner, which cannot be forged */
-    gint64 since_us; /* when it joined, as g_get_real_time() */
+    char *id;          /* unique; entries are in the order of strcmp() on it */
+    uid_t user;        /* the file's owner, which cannot be forged */
+    gint64 since_us;   /* when it joined, as g_get_real_time() */
+    gint64 touched_us; /* the same, or that of the last jx_seat_touch() */
     json_t *record;
 } JxRosterEntry;
 
@@ -39,6 +41,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(JxRoster, jx_roster_close)
 JxSeat *jx_roster_join(JxRoster *roster, const json_t *record, GError **error);
 const char *jx_seat_id(const JxSeat *seat);
 int jx_seat_descriptor(const JxSeat *seat);
+/* A sign of life, which a lock is not: a suspended process keeps its locks. It wakes nobody. */
+void jx_seat_touch(const JxSeat *seat);
 /* Closes our descriptor: the entry goes, unless a forked copy still holds it. Accepts NULL. */
 void jx_seat_leave(JxSeat *seat);
 
@@ -50,9 +54,9 @@ bool jx_roster_walk(JxRoster *roster, bool (*visit)(const JxRosterEntry *entry, 
                     void *data, GError **error);
 
 /* Calls `changed` from the loop within milliseconds of a join, a leave or a death in any roster
- * whose name starts with `prefix`, and now and then for no reason. Start it before the listing that
- * you act on. A user has few inotify instances: keep one watch a process, and only while waiting.
- * `changed` may free the watch. */
+ * whose name starts with `prefix`, and at least every JX_ROSTER_LOOK_MS. Start it before the
+ * listing that you act on. A user has few inotify instances: keep one watch a process, and only
+ * while waiting. `changed` may free the watch. */
 typedef struct JxRosterWatch JxRosterWatch;
 JxRosterWatch *jx_roster_watch(const char *prefix, JxCallback changed, void *data);
 void jx_roster_watch_free(JxRosterWatch *watch); /* accepts NULL */

@@ -12,7 +12,6 @@ enum {
     GATHER_MS = 1, /* a leave is two events, and a hand-over several */
     /* A close is reported just before its lock is dropped, so one look may come too early. */
     SECOND_LOOK_MS = 20,
-    IDLE_MS = 5000,
     WITHOUT_INOTIFY_MS = 50,
 };
 
@@ -32,7 +31,7 @@ static void look(void *data)
     watch->gathering = false;
     jx_after(&watch->timer, watch->next_look_ms, look, watch);
     if (watch->events)
-        watch->next_look_ms = MIN(watch->next_look_ms * 3, IDLE_MS);
+        watch->next_look_ms = MIN(watch->next_look_ms * 3, JX_ROSTER_LOOK_MS);
     watch->changed(watch->data);
 }
 

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 from cards import GAUDI_MODULES, RENDER_GROUP, Machine, gpu_uuid
-from support import BUSYBOX, OTHER_USER, REGISTRY, USER, wait_until
+from support import BUSYBOX, OTHER_USER, REGISTRY, USER, wait_until, write_files
 
 # Ends when its input does.
 HOLD = ("sh", "-c", "echo has=$HABANA_VISIBLE_DEVICES.; cat")
@@ -95,6 +95,47 @@ def test_habana_preset_is_the_gaudi_workflows_line(jobexec, machine):
     assert {"HABANA_VISIBLE_DEVICES=4,5", "HABANA_VISIBLE_MODULES=0,1"} < set(request["Env"])
 
 
+def test_a_request_for_every_card_is_shown_where_there_is_none(jobexec, machine):
+    result = jobexec.ok("run", "--dry-run", "--accel=habana", BUSYBOX)
+    assert "no habana card" in result.err and "lacks HABANA_VISIBLE_MODULES" in result.err
+    assert "HABANA_VISIBLE_DEVICES=all" in result.json()["Env"]
+    assert plan(jobexec, "--accel=nvidia")[1]["DeviceRequests"][0]["Count"] == -1
+    assert plan(jobexec, "--accel=rocm")[1]["Devices"][0]["PathOnHost"] == "/dev/kfd"
+    assert "no neuron card" in refusal(jobexec, "--dry-run", "--accel=neuron:2")
+
+
+def test_cards_are_found_where_drivers_tell_little(jobexec, env):
+    gaudi = "sys/class/accel/accel{}/device/{}".format
+    files = {
+        gaudi(0, "module_id"): "3",
+        gaudi(0, "status"): "OPERATIONAL",
+        gaudi(1, "vendor"): "0x1DA3",
+        gaudi(1, "status"): "Disabled",
+        gaudi(2, "module_id"): "2",
+        gaudi(2, "status"): "",
+        gaudi(2, "numa_node"): "1",
+        gaudi(3, "pci_addr"): "0000:00:0b.0",
+        gaudi(3, "vendor"): "0x8086",
+        "proc/driver/nvidia/gpus/0000:01:00.0/information": "GPU UUID: GPU-1",
+        "sys/class/kfd/kfd/topology/nodes/1/properties": "drm_render_minor 129",
+        **{f"sys/devices/virtual/neuron_device/neuron{n}/core_count": "2" for n in range(4)},
+        "sys/devices/virtual/neuron_device/neuron0/connected_devices": "12 3 4 1",
+    }
+    write_files(Path(env["JOBEXEC_SYSROOT"]), files)
+    cards = jobexec.ok("devices", "--json").json()["cards"]
+    seen = [(card["node"], card["state"], card["numa_node"]) for card in cards]
+    assert seen[:4] + seen[8:] == [
+        ("/dev/accel/accel0", "free", None),
+        ("/dev/accel/accel1", "broken", None),
+        ("/dev/accel/accel2", "free", 1),
+        ("/dev/nvidia0", "free", None),
+        ("/dev/dri/renderD129", "free", None),
+    ]
+    request, _ = plan(jobexec, "--accel=habana:2")
+    assert {"HABANA_VISIBLE_DEVICES=0,2", "HABANA_VISIBLE_MODULES=2,3"} < set(request["Env"])
+    assert "aligned sets" in refusal(jobexec, "--dry-run", "--accel=neuron:2")
+
+
 def test_own_flags_win_unless_they_defeat_the_lease(jobexec, machine):
     machine.habana().nvidia().neuron().rocm()
     own = ["--net=none", "--ipc=private", "--cap-drop=sys_nice"]
@@ -104,6 +145,9 @@ def test_own_flags_win_unless_they_defeat_the_lease(jobexec, machine):
     assert host["ShmSize"] == 8 << 30
     assert [v for v in request["Env"] if v.startswith("OMPI")] == [variable]
     _, host = plan(jobexec, "--accel=habana:1", "-p", "80", "--shm-size=1g")
+    assert "host" not in (host.get("NetworkMode"), host.get("IpcMode"))
+    sysctls = ("--sysctl=net.core.somaxconn=9", "--sysctl=kernel.shmmax=9")
+    _, host = plan(jobexec, "--accel=habana:1", *sysctls)
     assert "host" not in (host.get("NetworkMode"), host.get("IpcMode"))
 
     for accel, flag in [
@@ -201,6 +245,45 @@ def test_a_waiting_job_pulls_and_a_cancelled_one_leaves(machine, hold, engine, n
     engine.delete(f"/images/{image}")
 
 
+def test_a_suspended_waiter_is_passed_over_and_keeps_its_place(jobexec, machine, hold):
+    machine.habana(2)
+    first = hold("--accel=habana:1")
+    cards_of(first)
+    large = hold("--accel=habana:2")
+    waits(large)
+    large.send_signal(signal.SIGSTOP)
+    jobexec.ok("run", "--accel=habana:1", "--accel-wait=1m", BUSYBOX, "true")
+
+    def suspended():
+        return [job["suspended"] for job in jobexec.ok("devices", "--json").json()["queue"]]
+
+    assert suspended() == [True]
+    large.send_signal(signal.SIGCONT)
+    wait_until(lambda: suspended() == [False])
+    assert f"pid {large.pid}), which waits" in waits(hold("--accel=habana:1"))
+
+
+def test_what_a_killed_job_leaves_is_dealt_with_first(jobexec, docker, machine, engine, name):
+    machine.habana(1)
+    jobexec.ok("run", "--name", name, "--accel=habana:1", "--runtime=runc", BUSYBOX, "true")
+    labels = [f"-l={key}={text}" for key, text in engine.inspect(name)["Config"]["Labels"].items()]
+
+    # An image inherits the labels, but its containers do not inherit the cards.
+    image = docker.ok("commit", name).out.strip()
+    docker.ok("run", "-d", "--net=none", "--name", f"{name}-heir", image, "sleep", "300")
+    # For all that anybody can see, the start of this one is on its way.
+    straggler = docker.ok("create", "--name", f"{name}-late", *labels, BUSYBOX).out.strip()
+    words = ("--name", f"{name}-next", "--accel=habana:1", "--accel-wait=20s", BUSYBOX, "true")
+    jobexec.ok("run", *words)
+    window = ("--since=10m", f"--until={time.time():.6f}", "--format={{.Action}} {{.Actor.ID}}")
+    follower = engine.inspect(f"{name}-next")["Id"]
+    filters = [f"--filter=container={container}" for container in (straggler, follower)]
+    events = docker.ok("events", *window, *filters).out.splitlines()
+    assert events.index(f"destroy {straggler}") < events.index(f"create {follower}")
+    docker.ok("rm", "-f", f"{name}-heir")
+    docker.ok("rmi", image)
+
+
 def test_resetting_and_opened_cards_are_waited_for(jobexec, machine, hold):
     machine.habana(2).nvidia(1)
     machine.set_status(0, "In reset after device release")
@@ -265,6 +348,7 @@ def test_containers_of_docker_run_count(jobexec, docker, machine, hold, nodes, n
     words = ("run", "-d", "--net=none", "--device=/dev/kfd", "--device=/dev/dri/renderD136")
     docker.ok(*words, "--name", name, BUSYBOX, "sleep", "300")
     docker.ok(*words, "--name", f"{name}-2", "-l", "jobexec.cards=none", BUSYBOX, "sleep", "300")
+    jobexec.ok(*words, "--name", f"{name}-3", "-l", "jobexec.cards=none", BUSYBOX, "sleep", "300")
     card = jobexec.ok("devices", "--json").json()["cards"][8]
     assert [(h["kind"], h["name"]) for h in card["holders"]] == [("container", name)]
     assert f"rocm:8 held by container {name}" in waits(hold("--accel=rocm"))

@@ -5,6 +5,7 @@
 #include "cluster/cluster.h"
 #include "job/claim.h"
 #include "job/docker.h"
+#include "job/job.h"
 
 #include <string.h>
 
@@ -117,8 +118,7 @@ static void note_spec(JxBatch *batch, JxBatchJob *job, const JxSpec *spec)
     job->demand = demand_of(batch, spec);
     job->image = image_of(batch, spec);
     /* From the start: one job may print what only another is given. */
-    for (guint i = 0; i < spec->secrets->len; i++)
-        jx_masker_add(batch->masker, strchr(spec->secrets->pdata[i], '=') + 1);
+    jx_job_mask_secrets(spec, batch->masker);
     for (guint i = 0; i < spec->notices->len; i++)
         g_hash_table_add(batch->notices, g_strdup(spec->notices->pdata[i]));
 }

@@ -58,6 +58,19 @@ static char *suggest(const char *word, GPtrArray *candidates)
 
 static char *suggest_key(const char *word)
 {
+    /* The words of workflows and Compose files, which no spelling would lead from. */
+    static const char *const foreign[][2] = {
+        {"steps", "; a batch's job has one 'run' script"},
+        {"script", "; did you mean 'run'?"},
+        {"cmd", "; did you mean 'command'?"},
+        {"strategy", "; put 'matrix' directly in the job"},
+        {"fail-fast", "; give --fail-fast on the command line"},
+        {"depends_on", "; did you mean 'needs'?"},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(foreign); i++) {
+        if (g_str_equal(word, foreign[i][0]))
+            return g_strdup(foreign[i][1]);
+    }
     GPtrArray *keys = g_ptr_array_new();
     g_autofree const char **options = jx_option_names();
     for (const char *const *key = own_keys; *key; key++)
@@ -372,6 +385,10 @@ static bool check_top(const JxYaml *root, JxProblems *problems)
     if (jx_yaml_get(root, "on"))
         return jx_problems_error(problems, jx_yaml_key(root, "on"),
                                  "unknown key 'on': run a workflow with `jobexec workflow`");
+    if (root->kind == JX_YAML_STRING)
+        return jx_problems_error(problems, root,
+                                 "a batch file needs 'jobs'; for a shell command on each line, "
+                                 "use `jobexec batch --image IMAGE - < FILE`");
     for (size_t i = 0; root->kind == JX_YAML_MAP && i < root->count; i++) {
         const char *key = root->keys[i]->text;
         /* Such keys hold anchors, as in Compose's and GitLab's files. */

@@ -126,6 +126,8 @@ def test_every_fault_is_named_with_its_place(jobexec, workspace):
     "text, args, words",
     [
         ("", [], "b.yml:1:1: a batch file needs 'jobs'"),
+        ("echo a\necho b", [], "- < FILE"),
+        ("jobs: {a: {strategy: {matrix: {n: [1]}}}}", [], "put 'matrix' directly in the job"),
         ("on: push\njobs: {a: {}}", [], "jobexec workflow"),
         ("jobs: {a: {matrix: {%s}}}" % ",".join(f"k{n}: [1, 2]" for n in range(40)), [], "limit"),
         ("jobs: {a: {matrix: {n: %s}, run: %s}}" % ([1] * 9000, "x" * 99_000), [], "split the"),
@@ -138,7 +140,7 @@ def test_every_fault_is_named_with_its_place(jobexec, workspace):
         ("jobs: {a: {}}", ["--cluster", "--dry-run"], "--workspace-claim"),
         ("jobs: {a: {reuse: true}}", ["--cluster", "--no-workspace"], "reuse has no meaning"),
     ],
-    ids=range(12),
+    ids=range(14),
 )
 def test_invalid_input_is_125(jobexec, workspace, text, args, words):
     write_files(workspace, {"b.yml": text})

@@ -1,6 +1,7 @@
 # A GitHub Actions job on a self-hosted accelerator machine that has jobexec installed.
 # The one step pulls the image, waits for a free card, mounts the checkout and gives its files
 # back. Cancelling the run stops the container, and several runners can share the machine's cards.
+# A runner signals only the step's shell: with `exec`, the tests get the signal and a grace period.
 name: Slow tests
 on: [push, workflow_dispatch]
 jobs:
@@ -13,5 +14,5 @@ jobs:
           IMAGE: ${{ vars.TEST_IMAGE }}
           HF_TOKEN: ${{ secrets.HF_TOKEN }}
         run: >-
-          jobexec run --accel habana:1 --timeout 2h --secret HF_TOKEN
+          exec jobexec run --accel habana:1 --timeout 2h --secret HF_TOKEN
           --image "$IMAGE" -- bash tests/ci/slow_tests_1x.sh

@@ -6,8 +6,9 @@
 #include <unistd.h>
 
 /* The cursor rests at the top of the view. Erasing from there is right whatever has happened to
- * the window's size in the meantime. */
-#define ERASE_VIEW "\r\033[J"
+ * the window's size in the meantime. It starts in the second column, since tmux takes an erasure
+ * from the window's corner for `clear`, and would add each frame to its history. */
+#define ERASE_VIEW "\r \033[J\r"
 
 enum {
     MAX_HELD = 1024 * 1024

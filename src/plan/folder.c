@@ -11,7 +11,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#define JOURNAL ".jobexec-journal"
+/* Not hidden: whatever removes or copies the visible files must take it along. */
+#define JOURNAL "jobexec.journal"
 #define DRAFT ".jobexec-draft"
 #define LOGS "logs"
 

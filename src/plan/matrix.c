@@ -71,8 +71,7 @@ static bool add_leg(Expansion *expansion, json_t *values, GError **error)
     json_array_append_new(expansion->legs,
                           json_pack("{soso}", "values", values, "label", jx_json_text(label->str)));
     return json_array_size(expansion->legs) <= expansion->limit ||
-           jx_fail(error, JX_ERROR_INVALID, "the matrix makes more than %zu jobs",
-                   expansion->limit);
+           jx_fail(error, JX_ERROR_DENIED, "the matrix makes more than %zu jobs", expansion->limit);
 }
 
 static bool read_vectors(Expansion *expansion, const json_t *matrix, GError **error)
@@ -99,10 +98,10 @@ static bool read_vectors(Expansion *expansion, const json_t *matrix, GError **er
 
     size_t excludes = json_array_size(expansion->exclude);
     if (product > (double)MAX(expansion->limit, excludes ? MAX_PRODUCT : 0))
-        return jx_fail(error, JX_ERROR_INVALID, "the matrix makes %.15g jobs; the limit is %zu",
+        return jx_fail(error, JX_ERROR_DENIED, "the matrix makes %.15g jobs; the limit is %zu",
                        product, expansion->limit);
     if (product * (double)(excludes + json_array_size(expansion->include)) > MAX_COMPARISONS)
-        return jx_fail(error, JX_ERROR_INVALID,
+        return jx_fail(error, JX_ERROR_DENIED,
                        "the matrix has too many include and exclude entries for its size");
     expansion->product = json_object_size(expansion->vectors) ? (size_t)product : 0;
     return true;

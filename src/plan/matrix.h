@@ -10,7 +10,8 @@ typedef struct {
 } JxMatrixFault;
 
 /* Gives an array with an object for each leg: {"values": its `matrix` context, "label": "v1, v2"}.
- * More than `limit` legs are refused, a huge product before it is made. `fault` may be NULL. */
+ * More than `limit` legs are JX_ERROR_DENIED, a huge product before it is made. `fault` may be
+ * NULL. */
 json_t *jx_matrix_expand(const json_t *matrix, size_t limit, JxMatrixFault *fault, GError **error);
 
 /* A leg's default name: "job (v1, v2)", cut to 100 characters. */

@@ -33,18 +33,30 @@ static const char head[] =
     "overflow:hidden;border-radius:4px;background:var(--tone);box-shadow:0 0 0 .5px var(--card);"
     "color:#fff;font-size:12px;line-height:24px;text-decoration:none;text-indent:6px;"
     "text-overflow:ellipsis;white-space:nowrap}\n"
+    ".track a.sliver{min-width:1px;border-radius:0;box-shadow:none}.track a.failure{z-index:1}\n"
     ".track a:hover{filter:brightness(1.15)}\n"
     ".axis{position:relative;height:18px;font-size:12px}\n"
     ".axis span{position:absolute;padding-left:4px;border-left:1px solid var(--faint)}\n"
-    "table{width:100%;border-collapse:collapse}th{font-size:12px;text-align:left}\n"
-    "th,td{padding:7px 14px 7px 0;vertical-align:top}td{border-top:1px solid var(--line)}\n"
-    "td:first-child{min-width:9em;overflow-wrap:anywhere}td small{display:block}\n"
+    "table{width:100%;min-width:720px;table-layout:fixed;border-collapse:collapse}\n"
+    "th{font-size:12px;text-align:left}th:nth-child(2){width:76px}th.time{width:52px}\n"
+    "th:nth-child(4){width:12%}th:nth-child(5){width:46%}th:last-child{width:20px}\n"
+    "th,td{padding:7px 14px 7px 0;vertical-align:top}\n"
+    "td{border-top:1px solid var(--line);overflow-wrap:anywhere}td small{display:block}\n"
     ".time{text-align:right;white-space:nowrap;font-variant-numeric:tabular-nums}\n"
-    ".why{width:52%;overflow-wrap:anywhere}tr:target{background:var(--page)}\n"
+    "h2~p{overflow-wrap:anywhere}summary h2{display:inline;color:var(--text)}\n"
+    "tr:target{background:var(--page)}\n"
     "summary{color:var(--faint);font-size:12px;cursor:pointer}\n"
     "pre{margin:6px 0 2px;padding:8px 10px;border-radius:4px;background:var(--page);"
     "font:12px/1.4 ui-monospace,monospace;white-space:pre-wrap}\n"
     "</style>\n";
+
+enum {
+    /* A longer table starts folded: a browser takes seconds to lay out thousands of rows. */
+    MAX_OPEN_ROWS = 500
+};
+
+/* In percent of the timeline. */
+static const double MIN_LABELLED_WIDTH = 3, MAX_SLIVER_WIDTH = 0.3;
 
 /* A row of the timeline: a card, or as many jobs with no card as do not overlap. */
 typedef struct {
@@ -132,13 +144,13 @@ static void write_track(FILE *file, const JxReport *report, const Track *track)
         const JxRecord *record = report->records->pdata[index];
         g_autofree char *time = jx_format_duration(record->duration_ms);
         double width = share_of_run(report, record->duration_ms);
-        fprintf(file, "<a class=\"%s\" href=\"#job%u\" style=\"left:%.3f%%;width:%.3f%%\" title=\"",
-                jx_result_name(record->result), index,
+        fprintf(file,
+                "<a class=\"%s%s\" href=\"#job%u\" style=\"left:%.3f%%;width:%.3f%%\" title=\"",
+                jx_result_name(record->result), width < MAX_SLIVER_WIDTH ? " sliver" : "", index,
                 share_of_run(report, record->started_ms - report->started_ms), width);
         jx_write_escaped(file, record->name);
         fprintf(file, " %s after %s\">", jx_result_verb(record->result), time);
-        /* A sliver has no room for a label. */
-        jx_write_escaped(file, width >= 3 ? record->id : NULL);
+        jx_write_escaped(file, width >= MIN_LABELLED_WIDTH ? record->id : NULL);
         fputs("</a>\n", file);
     }
     fputs("</div><small class=\"time\">", file);
@@ -207,7 +219,7 @@ static void write_row(FILE *file, const JxRecord *record, guint index)
     jx_append_cards(cards, record->devices);
     jx_write_escaped(file, cards->str);
 
-    fputs("<td class=\"why\">", file);
+    fputs("<td>", file);
     jx_write_escaped(file, record->reason);
     write_details(file, "Summary", record->summary, true);
     write_details(file, "Last lines", record->tail, record->result == JX_RESULT_FAILURE);
@@ -217,6 +229,38 @@ static void write_row(FILE *file, const JxRecord *record, guint index)
         fprintf(file, "<a href=\"logs/%s\">log</a>", address);
     }
     fputc('\n', file);
+}
+
+/* Writes the failures, or all the other jobs. */
+static void write_table(FILE *file, const JxReport *report, const char *title, bool failures)
+{
+    guint failed = report->tally.of[JX_RESULT_FAILURE];
+    guint count = failures ? failed : report->records->len - failed;
+    if (count == 0)
+        return;
+    fprintf(file,
+            "<section><details%s><summary><h2>%s (%u)</h2></summary><table>\n"
+            "<tr><th>Job<th>Result<th class=\"time\">Time<th>Cards<th>Reason<th>\n",
+            count <= MAX_OPEN_ROWS ? " open" : "", title, count);
+    for (guint i = 0; i < report->records->len; i++) {
+        const JxRecord *record = report->records->pdata[i];
+        if ((record->result == JX_RESULT_FAILURE) == failures)
+            write_row(file, record, i);
+    }
+    fputs("</table></details></section>\n", file);
+}
+
+static void write_unfinished(FILE *file, const GPtrArray *ids)
+{
+    if (ids->len == 0)
+        return;
+    fprintf(file, "<section><h2>Not ended (%u)</h2><p>The run is under way, or was killed.<p>",
+            ids->len);
+    for (guint i = 0; i < ids->len; i++) {
+        fputs(i ? ", " : "", file);
+        jx_write_escaped(file, ids->pdata[i]);
+    }
+    fputs("</section>\n", file);
 }
 
 void jx_report_write_page(FILE *file, const void *data)
@@ -232,16 +276,14 @@ void jx_report_write_page(FILE *file, const void *data)
     fputs("</title>\n<h1>", file);
     jx_write_escaped(file, report->title);
     fprintf(file, "<span class=\"badge %s\">%s</span></h1>\n<p>%s", result, result, counts);
-    if (report->total > report->records->len)
-        fprintf(file, ", %u not ended", report->total - report->records->len);
+    if (report->unfinished->len)
+        fprintf(file, ", %u not ended", report->unfinished->len);
     fprintf(file, " &middot; %s &middot; started %.10s at %.8s UTC</p>\n", time, started,
             strchr(started, 'T') + 1);
 
     write_timeline(file, report);
-    fputs("<section><h2>Jobs</h2><table>\n"
-          "<tr><th>Job<th>Result<th class=\"time\">Time<th>Cards<th>Reason<th>\n",
-          file);
-    for (guint i = 0; i < report->records->len; i++)
-        write_row(file, report->records->pdata[i], i);
-    fputs("</table></section>\n</html>\n", file);
+    write_table(file, report, "Failures", true);
+    write_table(file, report, report->tally.of[JX_RESULT_FAILURE] ? "Other jobs" : "Jobs", false);
+    write_unfinished(file, report->unfinished);
+    fputs("</html>\n", file);
 }

@@ -20,11 +20,6 @@ static const char *end_of_sequence(const char *start)
     return *c >= '0' && *c <= '~' ? c + 1 : c;
 }
 
-static bool is_noncharacter(gunichar character)
-{
-    return character == 0xFFFE || character == 0xFFFF;
-}
-
 void jx_append_plain_line(GString *text, const char *line, size_t length, bool with_colour)
 {
     while (length && line[length - 1] == '\r')
@@ -36,10 +31,8 @@ void jx_append_plain_line(GString *text, const char *line, size_t length, bool w
     bool coloured = false;
     for (const char *c = valid, *next; *c; c = next) {
         next = *c == ESCAPE ? end_of_sequence(c) : g_utf8_next_char(c);
-        gunichar character = g_utf8_get_char(c);
         bool is_colour = with_colour && *c == ESCAPE && c[1] == '[' && next[-1] == 'm';
-        if (is_colour || *c == '\t' ||
-            (!g_unichar_iscntrl(character) && !is_noncharacter(character)))
+        if (is_colour || *c == '\t' || !g_unichar_iscntrl(g_utf8_get_char(c)))
             g_string_append_len(text, c, next - c);
         coloured |= is_colour;
     }

@@ -100,6 +100,7 @@ void jx_tally_add(JxTally *tally, const JxRecord *record)
 {
     tally->of[record->result]++;
     tally->restored += record->restored;
+    tally->allowed += record->allowed;
 }
 
 char *jx_tally_format(const JxTally *tally)
@@ -110,6 +111,8 @@ char *jx_tally_format(const JxTally *tally)
         g_string_append_printf(text, " (%u in an earlier run)", tally->restored);
     if (tally->of[JX_RESULT_FAILURE])
         g_string_append_printf(text, ", %u failed", tally->of[JX_RESULT_FAILURE]);
+    if (tally->allowed)
+        g_string_append_printf(text, " (%u with continue-on-error)", tally->allowed);
     if (tally->of[JX_RESULT_CANCELLED])
         g_string_append_printf(text, ", %u cancelled", tally->of[JX_RESULT_CANCELLED]);
     if (tally->of[JX_RESULT_SKIPPED])

@@ -37,7 +37,7 @@ void jx_append_cards(GString *text, char *const *devices);
 /* How many jobs have each result. */
 typedef struct {
     guint of[JX_RESULT_FAILURE + 1];
-    guint restored;
+    guint restored, allowed;
 } JxTally;
 
 void jx_tally_add(JxTally *tally, const JxRecord *record);

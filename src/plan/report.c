@@ -1,7 +1,5 @@
 #include "plan/report.h"
 
-#include <string.h>
-
 enum {
     REPORT_VERSION = 1
 };
@@ -10,13 +8,11 @@ enum {
 
 void jx_write_escaped(FILE *file, const char *text)
 {
-    if (!text)
-        return;
-    if (!strpbrk(text, "<>&'\"")) {
-        fputs(text, file);
-        return;
-    }
-    g_autofree char *escaped = g_markup_escape_text(text, -1);
+    g_autoptr(GString) allowed = g_string_new(text);
+    /* XML has no way to write U+FFFE and U+FFFF. */
+    g_string_replace(allowed, "\xEF\xBF\xBE", "\uFFFD", 0);
+    g_string_replace(allowed, "\xEF\xBF\xBF", "\uFFFD", 0);
+    g_autofree char *escaped = g_markup_escape_text(allowed->str, -1);
     fputs(escaped, file);
 }
 
@@ -25,10 +21,13 @@ void jx_report_write_json(FILE *file, const void *data)
 {
     const JxReport *report = data;
     g_autofree char *started = jx_format_instant(report->started_ms);
+    json_t *unfinished = json_array();
+    for (guint i = 0; i < report->unfinished->len; i++)
+        json_array_append_new(unfinished, json_string(report->unfinished->pdata[i]));
     json_t *head =
-        json_pack("{si ss ss sb ss sf}", "version", REPORT_VERSION, "name", report->title, "result",
-                  jx_result_name(report->result), "finished", report->finished, "started", started,
-                  "seconds", (double)report->duration_ms / 1000);
+        json_pack("{si ss ss sb ss sf so}", "version", REPORT_VERSION, "name", report->title,
+                  "result", jx_result_name(report->result), "finished", report->finished, "started",
+                  started, "seconds", (double)report->duration_ms / 1000, "unfinished", unfinished);
     fputc('{', file);
     json_dumpf(head, file, JSON_STYLE | JSON_EMBED);
     json_decref(head);
@@ -83,8 +82,9 @@ static void write_totals(FILE *file, const JxReport *report)
 {
     write_attribute(file, "name", report->title);
     fprintf(file, " tests=\"%u\" failures=\"%u\" errors=\"%u\" skipped=\"%u\"",
-            report->records->len, report->tally.of[JX_RESULT_FAILURE],
-            report->tally.of[JX_RESULT_CANCELLED], report->tally.of[JX_RESULT_SKIPPED]);
+            report->records->len + report->unfinished->len, report->tally.of[JX_RESULT_FAILURE],
+            report->tally.of[JX_RESULT_CANCELLED] + report->unfinished->len,
+            report->tally.of[JX_RESULT_SKIPPED]);
     write_time(file, report->duration_ms);
 }
 
@@ -100,5 +100,14 @@ void jx_report_write_junit(FILE *file, const void *data)
     fputs(">\n", file);
     for (guint i = 0; i < report->records->len; i++)
         write_case(file, report->records->pdata[i]);
+    /* The format has no result for the whole, so a killed run would pass without these. */
+    for (guint i = 0; i < report->unfinished->len; i++) {
+        char *id = report->unfinished->pdata[i];
+        write_case(file,
+                   &(JxRecord){.id = id,
+                               .name = id,
+                               .result = JX_RESULT_CANCELLED,
+                               .reason = "it has not ended: the run is under way, or was killed"});
+    }
     fputs("  </testsuite>\n</testsuites>\n", file);
 }

@@ -10,8 +10,8 @@ typedef struct {
     JxResult result;
     bool finished;
     gint64 started_ms, duration_ms;
-    guint total;        /* of jobs, ended or not */
-    GPtrArray *records; /* of the ended ones, in the file's order */
+    GPtrArray *records;    /* of the jobs that have ended, in the file's order */
+    GPtrArray *unfinished; /* the ids of the others */
     JxTally tally;
 } JxReport;
 

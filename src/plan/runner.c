@@ -50,10 +50,13 @@ static void with_report(JxRunner *runner, void (*use)(JxRunner *runner, const Jx
     g_autofree char *title = jx_runner_clean(runner, runner->settings.title);
     g_autoptr(GPtrArray) jobs = jx_node_leaves(runner->settings.root);
     g_autoptr(GPtrArray) records = g_ptr_array_sized_new(jobs->len);
+    g_autoptr(GPtrArray) unfinished = g_ptr_array_new_with_free_func(g_free);
     for (guint i = 0; i < jobs->len; i++) {
-        const JxTask *task = ((JxNode *)jobs->pdata[i])->task;
-        if (task && task->ended)
-            g_ptr_array_add(records, task->record);
+        const JxNode *job = jobs->pdata[i];
+        if (job->task && job->task->ended)
+            g_ptr_array_add(records, job->task->record);
+        else
+            g_ptr_array_add(unfinished, jx_printable(job->id));
     }
     JxReport report = {
         .title = title,
@@ -61,8 +64,8 @@ static void with_report(JxRunner *runner, void (*use)(JxRunner *runner, const Jx
         .finished = runner->stage != JX_RUN_JOBS,
         .started_ms = runner->started_ms,
         .duration_ms = jx_now() - runner->since_ms,
-        .total = jobs->len,
         .records = records,
+        .unfinished = unfinished,
         .tally = runner->tally,
     };
     use(runner, &report);

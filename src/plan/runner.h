@@ -19,6 +19,8 @@ typedef struct {
     char *(*definition)(const JxNode *job, void *data);
     /* Lines about a job for --dry-run, where nothing is prepared; or NULL. */
     char *(*describe)(const JxNode *job, void *data);
+    /* --resume keeps a job that started then: a sentence to be its reason, or NULL. May be NULL. */
+    char *(*explain_kept)(gint64 started_ms, void *data);
 
     /* Before any job: call jx_runner_begin() now or later. If this is NULL, the run just begins. */
     void (*open)(JxRunner *runner, void *data);

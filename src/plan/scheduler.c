@@ -167,7 +167,8 @@ static void conclude(JxScheduler *scheduler, JxNode *group)
         !scheduler->rules.conclude(group, scheduler->rules_data, &error))
         end(scheduler, group, JX_RESULT_FAILURE, error->message);
     else
-        end(scheduler, group, result, progress->cancel_reason);
+        end(scheduler, group, result,
+            result == JX_RESULT_CANCELLED ? progress->cancel_reason : NULL);
 }
 
 static void merge_outputs(JxNode *matrix, const JxNode *leg)
@@ -285,8 +286,9 @@ static void skip(JxScheduler *scheduler, JxNode *node)
     g_autofree char *reason = NULL;
     if (!node->condition || node->parent->progress->forced)
         reason = g_steal_pointer(&cause);
-    else if (cause)
-        reason = g_strdup_printf("%s, and its condition is false: %s", cause, node->condition);
+    else if (cause) /* It may be true in itself, and only lack always() or the like. */
+        reason = g_strdup_printf("%s, and its condition does not overrule that: %s", cause,
+                                 node->condition);
     else
         reason = g_strdup_printf("its condition is false: %s", node->condition);
     end(scheduler, node, JX_RESULT_SKIPPED, g_strchomp(reason));

@@ -101,7 +101,11 @@ bool jx_task_restore(JxNode *job, void *data)
         return false;
     task->record = record;
     record->name = jx_runner_clean(runner, job->name);
-    record->reason = g_strdup("it succeeded in an earlier run");
+    const JxFrontEnd *front_end = runner->settings.front_end;
+    if (front_end->explain_kept)
+        record->reason = front_end->explain_kept(record->started_ms, runner->settings.data);
+    if (!record->reason)
+        record->reason = g_strdup("it succeeded in an earlier run");
     json_decref(job->outputs);
     job->outputs = json_incref(record->outputs);
     if (!g_str_equal(record->id, job->id) && !runner->settings.dry_run) {

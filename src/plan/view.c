@@ -110,24 +110,28 @@ static void append_bar(GString *text, bool colour, const char *style, const char
     jx_append_styled(text, colour, style, cells->str);
 }
 
+/* In a narrow window the bar gives way first. */
 static void append_totals(GString *text, const JxRunner *runner, guint total, guint ended,
-                          bool colour)
+                          int columns, bool colour)
 {
     guint running = 0, failed = runner->tally.of[JX_RESULT_FAILURE];
     for (const GList *link = runner->active.head; link; link = link->next)
         running += !((JxTask *)link->data)->activity->aside;
 
-    guint filled = BAR_WIDTH * ended / MAX(total, 1);
-    append_bar(text, colour, failed ? JX_RED : JX_GREEN, "━", filled);
-    append_bar(text, colour, JX_FAINT, "─", BAR_WIDTH - filled);
-    g_string_append_printf(text, " %u/%u finished", ended, total);
-    if (failed) {
-        g_autofree char *count = g_strdup_printf(" (%u failed)", failed);
-        jx_append_styled(text, colour, JX_RED, count);
-    }
+    g_autoptr(GString) counts = g_string_new(NULL);
     g_autofree char *time = clock_text(jx_now() - runner->since_ms);
-    g_string_append_printf(text, " · %u running · %u waiting · %s\n", running,
+    g_string_printf(counts, " %u/%u finished", ended, total);
+    if (failed)
+        g_string_append_printf(counts, " (%u failed)", failed);
+    g_string_append_printf(counts, " · %u running · %u waiting · %s", running,
                            total - ended - running, time);
+
+    int counts_width = MIN((int)jx_text_width(counts->str), columns);
+    guint width = MIN(columns - counts_width, BAR_WIDTH), filled = width * ended / MAX(total, 1);
+    append_bar(text, colour, failed ? JX_RED : JX_GREEN, "━", filled);
+    append_bar(text, colour, JX_FAINT, "─", width - filled);
+    jx_append_cell(text, counts->str, counts_width);
+    g_string_append_c(text, '\n');
 }
 
 char *jx_runner_view(const JxRunner *runner, JxWindow window)
@@ -152,7 +156,7 @@ char *jx_runner_view(const JxRunner *runner, JxWindow window)
     int detail_width = MAX(window.columns - (int)label_width - OTHER_COLUMNS, 0);
 
     GString *text = g_string_new("\n");
-    append_totals(text, runner, jobs->len, ended, colour);
+    append_totals(text, runner, jobs->len, ended, window.columns, colour);
     for (guint i = 0; i < rows->len; i++) {
         const Row *row = &g_array_index(rows, Row, i);
         g_autoptr(GString) detail = g_string_new(NULL);

@@ -43,6 +43,7 @@ def test_needs_conditions_and_results(batch):
     assert "[broken] the cause\n" in result.err
     assert re.search(r"^plain +skipped +- +it depends on 'broken', which failed$", result.err, re.M)
     assert "The last lines of broken:\n  the cause\n" in result.err
+    assert "failure: 6 succeeded, 2 failed (1 with continue-on-error), 1 skipped" in result.err
     assert "\033" not in result.err
     assert batch.containers() == []
 
@@ -215,6 +216,9 @@ def test_a_terminal_gets_a_live_view_that_jobs_cannot_break(batch):
     shown = run.expect("42%")
     assert "0/2 finished · 1 running · 1 waiting" in shown
     assert re.search(r"report +needs train", shown)
+    assert "\r\033[J" not in shown, "tmux would keep each frame in its history"
+    run.resize(24, 30)
+    run.expect("\n 0/2 finished · 1 running ·...\r\n")
     (batch.workspace / "seen").touch()
     shown = run.finish().out
     assert "[train] red\r\n" in shown and "title" not in shown

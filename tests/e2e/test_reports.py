@@ -3,12 +3,14 @@
 import base64
 import json
 import resource
+import shutil
 from html.parser import HTMLParser
+from os.path import basename
 from xml.etree import ElementTree
 
 import pytest
-from batches import Batch, results
-from support import wait_until, write_files
+from batches import Batch, read_jobs, results
+from support import ROOT, wait_until, write_files
 
 
 @pytest.fixture
@@ -36,7 +38,7 @@ def test_names_and_output_stay_text_and_secrets_stay_masked(batch):
     batch.write(r"""
         jobs:
           %s:
-            matrix: {v: ["<script>模型</script>"]}
+            matrix: {v: ["<script>模型</script>\uFFFF"]}
             run: printf '<script>x</script>]]>\001\377\000\n'; cat leak; echo; base64 leak; false
           told: {secret: TOKEN, needs: %s, if: always(), run: 'echo "$TOKEN"'}
           skipped: {if: "'<b>' == '&'"}
@@ -49,18 +51,20 @@ def test_names_and_output_stay_text_and_secrets_stay_masked(batch):
     report = json.loads((batch.out / "report.json").read_text())
     first = report["jobs"][0]
     assert (report["version"], report["result"], report["finished"]) == (1, "failure", True)
-    assert (first["id"], first["name"]) == (f"{odd}/1", f"{odd} (<script>模型</script>)")
+    assert (first["id"], first["name"]) == (f"{odd}/1", f"{odd} (<script>模型</script>\uffff)")
     log = batch.out / first["log"]
     assert log.parent == batch.out / "logs" and b"]]>\x01\xff\x00\n***\n" in log.read_bytes()
 
     suite = ElementTree.parse(batch.out / "junit.xml").find("testsuite")
     assert [suite.get(key) for key in ("tests", "failures", "skipped")] == ["3", "1", "1"]
-    assert suite[0].get("name") == first["name"]
+    shown = first["name"].replace("\uffff", "\ufffd")
+    assert suite[0].get("name") == shown
     assert "<script>x</script>]]>" in suite[0].find("failure").text
 
     page = Page((batch.out / "report.html").read_text())
     assert not page.tags & {"script", "img", "link"}
-    assert first["name"] in page.text and "<script>x</script>" in page.text
+    assert page.text.index("Failures (1)") < page.text.index("Other jobs (2)")
+    assert shown in page.text and "<script>x</script>" in page.text
     assert all(link.startswith("#") or (batch.out / link).is_file() for link in page.links)
 
 
@@ -114,13 +118,41 @@ def test_sigkill_leaves_no_container_and_loses_no_job(batch):
     run.kill_group()
     wait_until(lambda: not batch.containers(), "the container to go")
     report = json.loads((batch.out / "report.json").read_text())
-    assert (report["result"], report["finished"]) == ("cancelled", False)
+    assert [report[key] for key in ("result", "finished", "unfinished")] == [
+        "cancelled", False, ["stuck"],
+    ]  # fmt: skip
+    suite = ElementTree.parse(batch.out / "junit.xml").find("testsuite")
+    assert (suite.get("tests"), suite.get("errors")) == ("2", "1")
+    assert "not ended" in suite.find("testcase[@name='stuck']/error").get("message")
+    assert "stuck" in Page((batch.out / "report.html").read_text()).text.split("Not ended (1)")[1]
 
-    with open(batch.out / ".jobexec-journal", "a") as journal:
+    with open(batch.out / "jobexec.journal", "a") as journal:
         journal.write('{"id":"half a li')
     (batch.workspace / "go").touch()
     assert batch.run("--resume").returncode == batch.run("--resume").returncode == 0
     assert batch.ran() == ["done", "stuck"]
+
+
+def test_nothing_is_kept_from_a_folder_that_was_emptied(batch, shell):
+    batch.write("jobs: {a: {run: echo a >> ran}}").run()
+    shell.ok("rm -r out/*")
+    assert batch.run("--resume").returncode == 0
+    assert batch.ran() == ["a", "a"]
+
+
+@pytest.mark.parametrize("stored", sorted((ROOT / "tests/stored-runs").iterdir()), ids=basename)
+def test_a_folder_of_an_earlier_release_is_resumed(jobexec, engine, workspace, stored):
+    """Never rewrite these folders: users have their like. A new format gets one more."""
+    shutil.copytree(stored, workspace, dirs_exist_ok=True)
+    before = read_jobs(workspace / "out")
+    result = jobexec.ok("batch", "batch.yml", "--out", "out", "--resume")
+    assert sorted(result.out.splitlines()) == ["[killed] at work", "[last] done"]
+    after = read_jobs(workspace / "out")
+    assert list(before) == ["prepare", "train/1", "train/2"]
+    for key, job in before.items():
+        kept = {**job, "resumed": True, "reason": "it succeeded in an earlier run"}
+        assert kept.items() <= after[key].items()
+    assert (workspace / "out" / after["train/2"]["log"]).read_text() == "rate 0.01\n"
 
 
 def test_a_run_changes_only_its_own_files(batch, tmp_path):

@@ -152,8 +152,9 @@ static void status_looks_at_every_ancestor(void **state)
     finish(bench, "a", JX_RESULT_FAILURE, "+b");
     finish(bench, "b", JX_RESULT_SUCCESS, "+d");
     assert_string_equal(plain->reason, "it depends on 'a', which failed");
-    assert_string_equal(unmet->reason,
-                        "it depends on 'a', which failed, and its condition is false: cancelled");
+    assert_string_equal(
+        unmet->reason,
+        "it depends on 'a', which failed, and its condition does not overrule that: cancelled");
 }
 
 static void a_skip_is_neither_success_nor_failure(void **state)

@@ -2,6 +2,7 @@
 
 import os
 import random
+import resource
 import signal
 import socket
 import struct
@@ -197,9 +198,13 @@ def test_a_frozen_container_is_still_ended(jobs, engine):
     assert job.finish().returncode == 143 and not jobs.containers()
 
 
-def test_a_supervisor_that_may_not_wait_gives_up(jobs):
-    result = jobs.run("true", "--seccomp-deny=poll,ppoll")
-    assert result.returncode == 125 and "--init=false runs it" in result.err
+def test_a_supervisor_that_cannot_wait_ends_the_job(jobs):
+    job = jobs.start_ready(STUBBORN)
+    supervisor = jobs.the_container()["State"]["Pid"]
+    # poll() refuses more descriptors than the limit. The signal makes it poll anew.
+    resource.prlimit(supervisor, resource.RLIMIT_NOFILE, (1, 1))
+    os.kill(supervisor, signal.SIGWINCH)
+    assert job.finish().returncode == 137 and not jobs.containers()
 
 
 HOG = "tail /dev/zero"

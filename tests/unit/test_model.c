@@ -63,6 +63,9 @@ static void events(void **state)
         {JOBS "on: [push, ^pul_request]", "unknown event*did you mean 'pull_request'?"},
         {JOBS "on: {push: {^branch: a}}", "unknown key*did you mean 'branches'?"},
         {JOBS "on: {push: {paths: a, ^paths-ignore: b}}", "*cannot be combined*"},
+        {JOBS "on: {pull_request: {types: [closed, ^opend]}}", "warning: *mean 'opened'?"},
+        {JOBS "on: push\npermissions: {id-token: write, ^content: read}", "unknown*mean 'contents'?"},
+        {JOBS "on: push\npermissions: {^telepathy: read}", "warning: unknown permission*"},
         {JOBS "on: {push: {tags: ^['!a']}}", "warning: *nothing matches*"},
         {JOBS "on: {schedule: [cron: '*/5 1-3,7/2 * JAN-mar sun']}"},
         {JOBS "on: {schedule: [cron: '0 ^24 * * *']}", "cron: '24' is not a valid hour*"},
@@ -71,6 +74,8 @@ static void events(void **state)
         {JOBS "on: {schedule: [cron: '^@daily']}", "cron takes 5 fields*"},
         {JOBS "on: {workflow_call: {inputs: {a: ^{default: 1}}}}", "'a' has no 'type'"},
         {JOBS "on: {workflow_dispatch: {inputs: {a: ^{type: choice}}}}", "*needs 'options'"},
+        {JOBS "on: {workflow_dispatch: {inputs: {a: {type: boolean, default: ^no}}}}", "*a boolean*"},
+        {JOBS "on: {workflow_call: {inputs: {a: {type: number, default: ^many}}}}", "*a number*"},
         {JOBS "on: {workflow_dispatch: {inputs: {a: {type: ^int}}}}", "'type' cannot be 'int'*"},
         {JOBS "on: {workflow_call: {outputs: {a: {value: '${{ ^jobs.b.x }}'}}}}", "warning: jobs.b*"});
 }
@@ -98,6 +103,11 @@ static void jobs(void **state)
         {JOB "continue-on-error: ^yes", "*true or false, not a string"},
         {JOB "^<<: {name: x}", "workflows have no '<<'*"},
         {JOB "container: {image: a, credentials: {password: '${{ secrets.P }}'}}"},
+        {JOB "container: ^a:latest:latest", "*more than one tag"},
+        {JOB "services: {db: {image: ^Redis}}", "*invalid reference*"},
+        {JOB "container: {image: 'docker://a', options: '--gpus ${{ vars.N }}'}"},
+        {JOB "container: {image: '', options: --shm-size \"16gb\" --env-file /nowhere}"},
+        {JOB "container: {image: a, options: ^--shm-sise 1g}", "warning: *--shm-size*"},
         {JOB "container: ${{ ^secrets.P }}", "the context 'secrets'*"},
         {JOB "concurrency: {group: a, queue: max, cancel-in-progress: ^true}", "*queue: max*"},
         {JOB "strategy: {matrix: {a: ^[]}}", "*"},
@@ -127,6 +137,9 @@ static void steps(void **state)
 static void docker_lines(void **state)
 {
     EXPECT(
+        {SCRIPT "sudo -E timeout 10m /usr/bin/docker pull ^A", "docker pull: invalid reference*"},
+        {SCRIPT "docker run --rm ^\\ " NEXT "image", "*no space after it"},
+        {SCRIPT "docker run --accel habana --image a ./Test.sh"},
         {SCRIPT "docker pull -q ^a:b:c", "docker pull: invalid reference*"},
         {SCRIPT "docker pull a ^b", "*one image"},
         {SCRIPT "docker pull a 2>&1 >log | tee x; docker pull a:$TAG:x ; docker pull ${{ env.I }}"},

@@ -109,20 +109,9 @@ static void check_arguments(const Arguments *arguments, JxProblems *problems)
 
 static void check_types(const JxYaml *with, const JxYaml *inputs, JxProblems *problems)
 {
-    for (size_t i = 0; jx_yaml_is(with, JX_YAML_MAP) && i < with->count; i++) {
-        const JxYaml *value = with->items[i];
-        const char *name = with->keys[i]->text;
-        const char *type = jx_yaml_get_text(find_named(inputs, name), "type");
-        if (!type || g_str_equal(type, "string") || jx_template_is_dynamic(value))
-            continue;
-        bool truth;
-        double number;
-        const JxExprScope none = {0};
-        if (g_str_equal(type, "boolean") ? !jx_template_boolean(value, &none, &truth, NULL)
-                                         : !jx_template_number(value, &none, &number, NULL))
-            jx_problems_error(problems, value, "the input '%s' is a %s, and '%s' is not", name,
-                              type, value->text);
-    }
+    for (size_t i = 0; jx_yaml_is(with, JX_YAML_MAP) && i < with->count; i++)
+        jx_check_input_value(find_named(inputs, with->keys[i]->text), with->items[i],
+                             JX_PROBLEM_ERROR, problems);
 }
 
 bool jx_workflow_check_call(const JxYaml *job, const JxWorkflow *called, JxProblems *problems)

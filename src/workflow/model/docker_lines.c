@@ -77,8 +77,17 @@ static void check_image(Line *line)
 {
     const JxShellWord *image = line->next++;
     g_autoptr(GError) error = NULL;
-    if (!jx_reference_check(image->text, &error))
+    if (g_ascii_isspace(*image->text))
+        report(line, image, JX_PROBLEM_SCRIPT,
+               "a '\\' continues a line only with no space after it");
+    else if (!jx_reference_check(image->text, &error))
         report(line, image, JX_PROBLEM_SCRIPT, error->message);
+}
+
+/* The link serves `docker run --image IMAGE COMMAND` too. */
+static bool has_job_form(const Line *line)
+{
+    return line->spec && jx_spec_given(line->spec, "image");
 }
 
 static void check_line(Line *line)
@@ -98,27 +107,30 @@ static void check_line(Line *line)
         } else if (has_image) {
             report(line, line->next, JX_PROBLEM_SCRIPT, "it takes one image");
             return;
+        } else if (has_job_form(line)) {
+            break;
         } else {
             check_image(line);
             has_image = true;
         }
     }
     g_autoptr(GError) error = NULL;
-    if (line->whole && !has_image)
+    if (line->whole && !has_image && !has_job_form(line))
         report(line, line->verb, JX_PROBLEM_SCRIPT,
                "no image is given; is a '\\' missing at the end of a line?");
     else if (line->whole && line->spec && !jx_spec_finish(line->spec, &error))
         report(line, line->verb, JX_PROBLEM_SCRIPT, error->message);
 }
 
-/* What may stand before a command's name. */
+/* What may stand before a command's name, with the flags and durations that go with those. */
 static bool is_prelude(const char *text)
 {
-    static const char *const words[] = {"if",   "then", "else",  "elif", "while",   "until",
-                                        "do",   "!",    "{",     "time", "command", "exec",
-                                        "sudo", "env",  "nohup", NULL};
+    static const char *const words[] = {"if",   "then", "else",  "elif",    "while",   "until",
+                                        "do",   "!",    "{",     "time",    "command", "exec",
+                                        "sudo", "env",  "nohup", "timeout", NULL};
     size_t name = strspn(text, G_CSET_A_2_Z G_CSET_a_2_z G_CSET_DIGITS "_");
-    return (name && text[name] == '=') || g_strv_contains(words, text);
+    return (name && text[name] == '=') || *text == '-' || g_ascii_isdigit(*text) ||
+           g_strv_contains(words, text);
 }
 
 static void check_command(const JxShellWord *word, size_t count, void *script)
@@ -126,8 +138,10 @@ static void check_command(const JxShellWord *word, size_t count, void *script)
     const JxShellWord *end = word + count;
     while (word < end && is_prelude(word->text))
         word++;
-    if (end - word < 2 || !g_str_equal(word++->text, "docker"))
+    if (end - word < 2 ||
+        !(g_str_equal(word->text, "docker") || g_str_has_suffix(word->text, "/docker")))
         return;
+    word++;
     if (end - word > 1 &&
         (g_str_equal(word->text, "container") || g_str_equal(word->text, "image")))
         word++;

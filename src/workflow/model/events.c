@@ -32,8 +32,25 @@ static void check_cron(JxChecker *checker, const JxYaml *cron)
         jx_problems_add_in(checker->problems, JX_PROBLEM_ERROR, cron, fault, "%s", error->message);
 }
 
-static void check_choice(JxChecker *checker, const JxYaml *input)
+void jx_check_input_value(const JxYaml *input, const JxYaml *value, JxSeverity severity,
+                          JxProblems *problems)
 {
+    const char *type = jx_yaml_get_text(input, "type");
+    if (!type || jx_template_is_dynamic(value))
+        return;
+    bool truth;
+    double number;
+    const JxExprScope none = {0};
+    if ((g_str_equal(type, "boolean") && !jx_template_boolean(value, &none, &truth, NULL)) ||
+        (g_str_equal(type, "number") && !jx_template_number(value, &none, &number, NULL)))
+        jx_problems_add(problems, severity, value->at, "this input is a %s, and '%s' is not", type,
+                        value->text);
+}
+
+static void check_input(JxChecker *checker, const JxYaml *input)
+{
+    jx_check_input_value(input, jx_yaml_get(input, "default"), JX_PROBLEM_SCRIPT,
+                         checker->problems);
     if (g_strcmp0(jx_yaml_get_text(input, "type"), "choice") != 0)
         return;
     const JxYaml *options = jx_yaml_get(input, "options"), *preset = jx_yaml_get(input, "default");
@@ -77,7 +94,7 @@ static const JxShape schedule = {JX_KIND(LIST), .items = &schedule_entry};
 static const JxShape dispatch_type = {
     JX_KIND(STRING), JX_WORDS("string", "boolean", "choice", "number", "environment")};
 static const JxShape choices = {JX_KIND(LIST), .items = &jx_shape_plain_text};
-static const JxShape dispatch_input = {JX_KIND_OPTIONAL_MAP, .check = check_choice,
+static const JxShape dispatch_input = {JX_KIND_OPTIONAL_MAP, .check = check_input,
                                        .fields = (const JxField[]){
     {"description", &jx_shape_plain_text},
     {"type", &dispatch_type},
@@ -90,7 +107,7 @@ static const JxShape dispatch_inputs = {JX_KIND_OPTIONAL_MAP, .values = &dispatc
 static const JxShape workflow_dispatch = EVENT({"inputs", &dispatch_inputs});
 
 static const JxShape call_type = {JX_KIND(STRING), JX_WORDS("string", "boolean", "number")};
-static const JxShape call_input = {JX_KIND(MAP), .fields = (const JxField[]){
+static const JxShape call_input = {JX_KIND(MAP), .check = check_input, .fields = (const JxField[]){
     {"description", &jx_shape_plain_text},
     {"type", &call_type, .use = JX_FIELD_REQUIRED},
     {"required", &jx_shape_boolean},
@@ -154,6 +171,42 @@ static const JxField events[] = {
     {NULL},
 };
 
+#define PULL_REQUEST_TYPES                                                                    \
+    "opened closed reopened edited synchronize assigned unassigned labeled unlabeled locked " \
+    "unlocked enqueued dequeued milestoned demilestoned stacked converted_to_draft "          \
+    "ready_for_review review_requested review_request_removed auto_merge_enabled "            \
+    "auto_merge_disabled"
+
+/* Of the events that start builds and tests. With a misspelt type, the workflow never starts. */
+static const struct {
+    const char *event, *types;
+} activities[] = {
+    {"issue_comment", "created edited deleted"},
+    {"merge_group", "checks_requested"},
+    {"pull_request", PULL_REQUEST_TYPES},
+    {"pull_request_review", "submitted edited dismissed"},
+    {"pull_request_target", PULL_REQUEST_TYPES},
+    {"release", "created edited deleted published unpublished prereleased released"},
+    {"workflow_run", "requested in_progress completed"},
+};
+
+static void check_types(JxChecker *checker, const char *event, const JxYaml *types)
+{
+    for (size_t i = 0; types && i < G_N_ELEMENTS(activities); i++) {
+        if (!g_str_equal(event, activities[i].event))
+            continue;
+        g_auto(GStrv) known = g_strsplit(activities[i].types, " ", -1);
+        for (size_t t = 0; t < jx_yaml_length(types); t++) {
+            const JxYaml *type = jx_yaml_item(types, t);
+            if (g_strv_contains((const char *const *)known, type->text))
+                continue;
+            g_autofree char *suggestion = jx_suggestion(type->text, (const char *const *)known);
+            jx_problems_add(checker->problems, JX_PROBLEM_WARNING, type->at,
+                            "%s has no activity type '%s'%s", event, type->text, suggestion);
+        }
+    }
+}
+
 static void check_event(JxChecker *checker, const JxYaml *name, const JxYaml *settings)
 {
     const char *names[G_N_ELEMENTS(events)] = {NULL};
@@ -164,9 +217,9 @@ static void check_event(JxChecker *checker, const JxYaml *name, const JxYaml *se
         if (!g_str_equal(name->text, names[i]))
             continue;
         g_autofree char *what = g_strdup_printf("'%s'", name->text);
-        if (settings)
-            jx_check_shape(checker, settings, events[i].shape, NULL, what);
-        else if (events[i].shape == &schedule)
+        if (settings && jx_check_shape(checker, settings, events[i].shape, NULL, what))
+            check_types(checker, name->text, jx_yaml_get(settings, "types"));
+        else if (!settings && events[i].shape == &schedule)
             jx_problems_error(checker->problems, name, "'schedule' needs a list of '- cron: ...'");
         return;
     }

@@ -1,10 +1,12 @@
 /* `jobs`: the keys of a job, its matrix, and the graph of `needs`. */
 #include "base/text.h"
+#include "engine/reference.h"
 #include "plan/graph.h"
-#include "plan/matrix.h"
+#include "spec/spec.h"
 #include "workflow/model/calls.h"
 
 #include <math.h>
+#include <string.h>
 
 #define RUN_NAMES "github inputs vars needs"
 #define JOB_NAMES RUN_NAMES " strategy matrix"
@@ -18,6 +20,13 @@ static void check_concurrency(JxChecker *checker, const JxYaml *concurrency)
                           "'cancel-in-progress' cannot be true with 'queue: max'");
 }
 
+const JxYaml *jx_workflow_matrix_fault(const JxYaml *matrix, const JxMatrixFault *fault)
+{
+    const JxYaml *list = fault->key ? jx_yaml_get(matrix, fault->key) : NULL;
+    const JxYaml *item = fault->index >= 0 ? jx_yaml_item(list, fault->index) : NULL;
+    return item ? item : list ? list : matrix;
+}
+
 static void check_matrix(JxChecker *checker, const JxYaml *matrix)
 {
     if (jx_template_is_dynamic(matrix))
@@ -26,11 +35,9 @@ static void check_matrix(JxChecker *checker, const JxYaml *matrix)
     g_autoptr(GError) error = NULL;
     JxMatrixFault fault = {NULL, -1};
     json_auto_t *legs = jx_matrix_expand(value, JX_WORKFLOW_MAX_LEGS, &fault, &error);
-    if (legs)
-        return;
-    const JxYaml *list = fault.key ? jx_yaml_get(matrix, fault.key) : NULL;
-    const JxYaml *item = fault.index >= 0 ? jx_yaml_item(list, fault.index) : list;
-    jx_problems_error(checker->problems, item ? item : matrix, "%s", error->message);
+    if (!legs)
+        jx_problems_error(checker->problems, jx_workflow_matrix_fault(matrix, &fault), "%s",
+                          error->message);
 }
 
 static void check_count(JxChecker *checker, const JxYaml *count)
@@ -54,6 +61,63 @@ static void check_labels(JxChecker *checker, const JxYaml *runs_on)
     }
 }
 
+/* GitHub refuses any other scope. A run goes on, since the key means nothing to it. */
+static void check_scopes(JxChecker *checker, const JxYaml *permissions)
+{
+    static const char *const scopes[] = {"actions",
+                                         "artifact-metadata",
+                                         "attestations",
+                                         "checks",
+                                         "code-quality",
+                                         "contents",
+                                         "copilot-requests",
+                                         "deployments",
+                                         "discussions",
+                                         "drives",
+                                         "id-token",
+                                         "issues",
+                                         "models",
+                                         "packages",
+                                         "pages",
+                                         "pull-requests",
+                                         "repository-projects",
+                                         "security-events",
+                                         "statuses",
+                                         "vulnerability-alerts",
+                                         NULL};
+    for (size_t i = 0; i < permissions->count; i++) {
+        const JxYaml *scope = permissions->keys[i];
+        if (g_strv_contains(scopes, scope->text))
+            continue;
+        /* One that is like none of them may be newer than this list. */
+        g_autofree char *suggestion = jx_suggestion(scope->text, scopes);
+        jx_problems_add(checker->problems, *suggestion ? JX_PROBLEM_SCRIPT : JX_PROBLEM_WARNING,
+                        scope->at, "unknown permission '%s'%s", scope->text, suggestion);
+    }
+}
+
+/* These would show only when the job starts, perhaps hours into a run. */
+static void check_image(JxChecker *checker, const JxYaml *image)
+{
+    g_autofree char *name = g_strstrip(g_strdup(jx_yaml_text(image) ? image->text : ""));
+    g_autoptr(GError) error = NULL;
+    size_t scheme = g_str_has_prefix(name, "docker://") ? strlen("docker://") : 0;
+    if (*name && !jx_reference_check(name + scheme, &error))
+        jx_problems_add(checker->problems, JX_PROBLEM_SCRIPT, image->at, "%s", error->message);
+}
+
+static void check_options(JxChecker *checker, const JxYaml *options)
+{
+    g_autofree char *text = g_strstrip(g_strdup(jx_yaml_text(options) ? options->text : ""));
+    g_autoptr(JxSpec) spec = jx_spec_new_lint();
+    g_auto(GStrv) words = NULL;
+    g_autoptr(GError) error = NULL;
+    if (*text && !(g_shell_parse_argv(text, NULL, &words, &error) &&
+                   jx_spec_parse_options(spec, (const char *const *)words, &error)))
+        jx_problems_add(checker->problems, JX_PROBLEM_WARNING, options->at,
+                        "the job will fail on these options: %s", error->message);
+}
+
 /* clang-format off */
 static const JxShape queue = {JX_KIND(STRING), JX_WORDS("single", "max")};
 const JxShape jx_shape_concurrency = {JX_KIND_TEXT | JX_KIND(MAP), .check = check_concurrency,
@@ -66,7 +130,8 @@ const JxShape jx_shape_concurrency = {JX_KIND_TEXT | JX_KIND(MAP), .check = chec
 
 static const JxShape level = {JX_KIND(STRING), JX_WORDS("read", "write", "none")};
 const JxShape jx_shape_permissions = {JX_KIND(STRING) | JX_KIND_OPTIONAL_MAP,
-                                      JX_WORDS("read-all", "write-all"), .values = &level};
+                                      JX_WORDS("read-all", "write-all"), .values = &level,
+                                      .check = check_scopes};
 
 static const JxShape run_defaults = {JX_KIND(MAP), .fields = (const JxField[]){
     {"shell", &jx_shape_shell},
@@ -108,18 +173,22 @@ static const JxShape credentials = {JX_KIND(MAP), .fields = (const JxField[]){
     {"password", &jx_shape_text},
     {NULL},
 }};
+static const JxShape image = {JX_KIND_TEXT | JX_KIND(NULL), .check = check_image};
+static const JxShape options = {JX_KIND_TEXT | JX_KIND(NULL), .check = check_options};
 #define CONTAINER_FIELDS                                      \
-    {"image", &jx_shape_text, .use = JX_FIELD_REQUIRED},      \
-    {"options", &jx_shape_text},                              \
+    {"image", &image, .use = JX_FIELD_REQUIRED},              \
+    {"options", &options},                                    \
     {"env", &jx_shape_variables, RUNNER_NAMES},               \
     {"ports", &word_list},                                    \
     {"volumes", &word_list},                                  \
     {"credentials", &credentials, JOB_NAMES " secrets env"}
-static const JxShape container = {JX_KIND_TEXT | JX_KIND_OPTIONAL_MAP, .fields = (const JxField[]){
+static const JxShape container = {JX_KIND_TEXT | JX_KIND_OPTIONAL_MAP, .check = check_image,
+                                  .fields = (const JxField[]){
     CONTAINER_FIELDS,
     {NULL},
 }};
-static const JxShape service = {JX_KIND_TEXT | JX_KIND(MAP), .fields = (const JxField[]){
+static const JxShape service = {JX_KIND_TEXT | JX_KIND(MAP), .check = check_image,
+                                .fields = (const JxField[]){
     CONTAINER_FIELDS,
     {"entrypoint", &jx_shape_text},
     {"command", &jx_shape_text},

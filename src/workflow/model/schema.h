@@ -69,6 +69,9 @@ extern const JxShape jx_shape_anything, jx_shape_prose, jx_shape_plain_text, jx_
 
 /* events.c */
 extern const JxShape jx_shape_events;
+/* Whether a written-out `value` has the type that `input` declares. Either may be NULL. */
+void jx_check_input_value(const JxYaml *input, const JxYaml *value, JxSeverity severity,
+                          JxProblems *problems);
 /* jobs.c */
 extern const JxShape jx_shape_jobs, jx_shape_concurrency, jx_shape_permissions, jx_shape_defaults;
 /* steps.c */

@@ -100,10 +100,9 @@ static void check_step(JxChecker *checker, const JxYaml *step, const StepShapes 
     } else if (run) {
         jx_check_shape(checker, step, &shapes->script, NULL, "a 'run' step");
     } else {
-        JxShape unchecked = shapes->script;
+        JxShape unchecked = jx_yaml_get(step, "with") ? shapes->action : shapes->script;
         unchecked.check = NULL;
-        if (!jx_yaml_get(step, "with"))
-            jx_check_shape(checker, step, &unchecked, NULL, "a step");
+        jx_check_shape(checker, step, &unchecked, NULL, "a step");
         if (step->kind == JX_YAML_MAP)
             jx_problems_error(checker->problems, step, "a step needs 'run' or 'uses'");
     }

@@ -6,6 +6,7 @@
  * real jobs (in any letter case) without a cycle. */
 #pragma once
 
+#include "plan/matrix.h"
 #include "yaml/problems.h"
 
 #define JX_WORKFLOW_MAX_LEGS 256  /* of one matrix */
@@ -43,6 +44,9 @@ const char *jx_workflow_event(const JxWorkflow *workflow, size_t index);
 bool jx_workflow_has_event(const JxWorkflow *workflow, const char *event);
 /* on.EVENT.KEY, such as "workflow_call" and "inputs", or NULL. */
 const JxYaml *jx_workflow_event_key(const JxWorkflow *workflow, const char *event, const char *key);
+
+/* The nearest node to a fault of jx_matrix_expand(). NULL if `matrix` is. */
+const JxYaml *jx_workflow_matrix_fault(const JxYaml *matrix, const JxMatrixFault *fault);
 
 /* Whether a job's `with` and `secrets` fit the workflow that it calls. */
 bool jx_workflow_check_call(const JxYaml *job, const JxWorkflow *called, JxProblems *problems);

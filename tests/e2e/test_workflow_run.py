@@ -258,9 +258,18 @@ def test_resume_keeps_outputs_and_artifacts(project, journal):
 
     project.commit({WORKFLOW: text, "check.sh": "exit 1"})
     assert ran(expect=1) == ["build", "test wheel 1 true"]
+    old = project.git.ok("rev-parse", "HEAD").out[:12]
     project.commit({"check.sh": "exit 0"})
     assert ran("--resume") == ["test wheel 2 true"]
-    assert ran("--resume") == []
+    assert "--resume kept 1 job that may not pass" in project.run("--resume").err
+    reasons = {key: job["reason"] for key, job in project.jobs().items()}
+    assert reasons == {
+        "build": f"it succeeded in an earlier run, on files that have changed since (commit {old})",
+        "test": "it succeeded in an earlier run",
+    }
+    write_files(project.folder, {"uncommitted": ""})
+    assert "have changed since" in project.run("--resume", "--dry-run").out.split("test\n")[1]
+    assert len(journal.lines()) == 3
     assert ran("--resume", "--var", "NEW=1") == ["build", "test wheel 4 true"]
     project.workflow(text.replace("echo wheel", "echo egg"))
     assert ran("--resume", "--var", "NEW=1") == ["build", "test egg 5 true"]

@@ -146,7 +146,7 @@ def test_what_is_missing_or_idle_is_named(project, journal, tmp_path):
     project.workflow("""
         on: push
         permissions: read-all
-        env: {A: "${{ secrets.from_file }}", B: "${{ secrets.ABSENT }}"}
+        env: {A: "${{ secrets.from_file }}", B: "${{ secrets.ABSENT }}", C: file}
         jobs:
           only:
             runs-on: self-hosted
@@ -155,16 +155,17 @@ def test_what_is_missing_or_idle_is_named(project, journal, tmp_path):
             steps:
               - run: note "$A [$B]"
           never:
-            if: false
+            if: vars.RELEASE == 'yes'
             runs-on: macos-latest
             steps:
               - run: echo ${{ secrets.NOT_NEEDED }}
     """)
     (tmp_path / "secrets").write_bytes(b"\xef\xbb\xbf# saved on Windows\r\nFROM_FILE=a b=c\r\n")
-    said = project.run("--secret-file", tmp_path / "secrets").err
+    arguments = ["--secret-file", tmp_path / "secrets", "--secret", "UNMAPPED", "--env", "C=flag"]
+    said = project.run(*arguments, env={"UNMAPPED": "t0ken"}).err
     assert journal.lines() == ["a b=c []"]
     assert "the secret ABSENT is used but not given" in said
-    assert "the variable SWITCH is used but not given" in said
+    assert "the variables SWITCH, RELEASE are used but not given" in said
     assert "ci.yml:2:1: warning: `permissions` has no effect" in said
     assert "ci.yml:7:5: warning: `environment` has no effect" in said
     assert "NOT_NEEDED" not in said
@@ -188,11 +189,14 @@ def test_labels_are_refused_before_the_run_or_when_known(project, journal):
             needs: first
             runs-on: ${{ needs.first.outputs.label }}
             steps: [run: note computed]
+          lint: {runs-on: ubuntu-24.04, steps: [run: note lint]}
+          broken: {name: "${{ fromJSON('') }}", runs-on: self-hosted, steps: [run: note broken]}
     """)
     said = project.refusal()
     assert "ci.yml:11:14: the job 'hosted' runs on ubuntu-24.04" in said
-    assert "-P ubuntu-24.04=host" in said and journal.lines() == []
-    assert project.refusal("--dry-run") == said
+    assert said.count("-P ubuntu-24.04=host") == 1 and journal.lines() == []
+    assert "warning: the job 'broken' fails if it is reached" in said
+    assert project.refusal("--dry-run") == said.splitlines(keepends=True)[0]
 
     plan = project.run("--dry-run", "-P", f"ubuntu-*={BUSYBOX}").out
     assert f"runs in {BUSYBOX}" in plan and "depends on an earlier job" in plan
@@ -269,10 +273,11 @@ LEAF = one_job("workflow_call")
             "more than 20000 jobs",
         ),
         ({"ci": one_job(extra=WIDE.replace("n: ", "m: [1, 2], n: "))}, "256"),
+        ({"ci": one_job(extra=WIDE.replace("n: ", "m: [1, '${{ 2 }}'], n: "))}, "256"),
         ({"ci": one_job() + "concurrency: ${{ github.head_ref }}"}, "7:14: a concurrency group"),
         ({"ci": one_job(step="note ran\n        background: true")}, "does not run `background`"),
     ],
-    ids="cycle absent remote-cycle uncallable deep wide matrix group background".split(),
+    ids="cycle absent remote-cycle uncallable deep wide matrix computed group background".split(),
 )
 def test_what_cannot_run_is_refused(project, journal, files, words):
     project.commit({f".github/workflows/{key}.yml": text for key, text in files.items()})

@@ -7,6 +7,8 @@ typedef struct {
     JxRun *run;
     const JxFrame *frame;                   /* of the value that is being read */
     json_t *missing_secrets, *missing_vars; /* sets of names, in the order of their first use */
+    json_t *refused_labels;                 /* a set too: one -P mends all jobs that share them */
+    const JxYaml *foretold;                 /* the last job whose failure was announced */
     bool told_permissions;
 } Check;
 
@@ -68,8 +70,11 @@ static void check_text(Check *check, const JxJobState *job)
 {
     JxTemplateCheck uses = {.reference = note_use, .data = check};
     check->frame = job->frame;
-    jx_template_check(job->yaml, &uses);
     jx_condition_check(jx_yaml_get(job->yaml, "if"), &uses);
+    /* A missing variable may be just what keeps it from running. The rest of it does not matter. */
+    if (job->never_runs)
+        return;
+    jx_template_check(job->yaml, &uses);
     const JxYaml *steps = jx_yaml_get(job->yaml, "steps");
     for (size_t i = 0; i < jx_yaml_length(steps); i++)
         jx_condition_check(jx_yaml_get(jx_yaml_item(steps, i), "if"), &uses);
@@ -88,32 +93,46 @@ static void check_workflow(Check *check, const JxFrame *frame)
     tell_of_idle_keys(check, root);
 }
 
-static void check_place(JxJobState *job)
+static void check_place(Check *check, JxJobState *job)
 {
     g_auto(JxPlace) place = {0};
     g_autoptr(GError) error = NULL;
     if (jx_job_place(job, &place, &error))
         return;
-    if (g_error_matches(error, JX_ERROR, JX_ERROR_DENIED))
-        jx_problems_take(job->run->problems, g_steal_pointer(&error));
-    else
+    if (!place.refused) {
         job->forecast = g_strdup(error->message);
+    } else if (!json_object_get(check->refused_labels, place.refused)) {
+        json_object_set_new(check->refused_labels, place.refused, json_true());
+        jx_problems_take(job->run->problems, g_steal_pointer(&error));
+    }
+}
+
+/* Its turn may be hours away. The plan of a dry run says it already, and one leg speaks for all. */
+static void tell_of_forecast(Check *check, const JxJobState *job)
+{
+    if (!job->forecast || job->run->request.dry_run || job->yaml == check->foretold)
+        return;
+    check->foretold = job->yaml;
+    g_ptr_array_add(job->run->notes,
+                    g_strdup_printf("warning: the job '%s' fails if it is reached: %s",
+                                    job->node->id, job->forecast));
 }
 
 static void check_node(Check *check, const JxNode *node)
 {
     JxJobState *job = node->data;
-    if (job->never_runs)
-        return;
     if (job->yaml && !job->leg)
         check_text(check, job);
+    if (job->never_runs)
+        return;
     if (job->called)
         check_workflow(check, job->called);
     const GPtrArray *children = job->sketch ? job->sketch->children : node->children;
     for (guint i = 0; children && i < children->len; i++)
         check_node(check, children->pdata[i]);
     if (!children && !job->forecast && jx_yaml_get(job->yaml, "runs-on"))
-        check_place(job);
+        check_place(check, job);
+    tell_of_forecast(check, job);
 }
 
 static void tell_of_missing(JxRun *run, json_t *names, const char *kind, const char *flag)
@@ -135,8 +154,10 @@ static void tell_of_missing(JxRun *run, json_t *names, const char *kind, const c
 
 void jx_survey_check(JxRun *run)
 {
-    json_auto_t *secrets = json_object(), *vars = json_object();
-    check_node(&(Check){run, .missing_secrets = secrets, .missing_vars = vars}, run->root);
+    json_auto_t *secrets = json_object(), *vars = json_object(), *labels = json_object();
+    check_node(
+        &(Check){run, .missing_secrets = secrets, .missing_vars = vars, .refused_labels = labels},
+        run->root);
     tell_of_missing(run, secrets, "secret", "--secret");
     tell_of_missing(run, vars, "variable", "--var");
 }

@@ -54,6 +54,8 @@ char *jx_describe_job(const JxNode *node, void *run)
     JxJobState *job = node->data;
     if (job->run->filtered_out)
         return g_strdup("will be skipped: the event does not start the workflow\n");
+    if (job->never_runs && job->follows_skip)
+        return g_strdup("will be skipped, as a job before it will be\n");
     if (job->never_runs)
         return g_strdup("will be skipped: its condition cannot hold in this run\n");
     if (job->forecast)
@@ -88,6 +90,16 @@ static json_t *local_actions(const JxJobState *job)
         }
     }
     return manifests;
+}
+
+char *jx_explain_kept_job(gint64 started_ms, void *data)
+{
+    JxRun *run = data;
+    g_autofree char *difference = jx_attempt_compare_files(run->attempt, started_ms);
+    if (!difference)
+        return NULL;
+    run->outdated++;
+    return g_strconcat("it succeeded in an earlier run, ", difference, NULL);
 }
 
 /* The commit and the working tree are left out: --resume is for going on after a fix. So are the

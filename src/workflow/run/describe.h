@@ -3,6 +3,7 @@
 
 #include "plan/graph.h"
 
-/* Both are members of JxFrontEnd. */
+/* Members of JxFrontEnd. */
 char *jx_describe_job(const JxNode *node, void *run);
 char *jx_define_job(const JxNode *node, void *run);
+char *jx_explain_kept_job(gint64 started_ms, void *run);

@@ -50,6 +50,8 @@ static void on_status(const char *text, void *data)
     jx_task_status(((Started *)data)->task, text);
 }
 
+/* A job that waits for cards keeps its place. If it gave that up, it would later hold the cards
+ * while it queued, perhaps behind a host job whose `docker run` waits for them. */
 static void on_phase(JxPhase phase, void *data)
 {
     if (phase == JX_PHASE_WAITING || phase == JX_PHASE_PULLING)
@@ -281,6 +283,13 @@ static void close_run(JxRunner *runner, void *data)
 {
     JxRun *run = data;
     jx_gates_leave(run->root->data);
+    if (run->outdated) {
+        g_autofree char *text =
+            g_strdup_printf("warning: --resume kept %u job%s that may not pass on the present "
+                            "files; leave it out to run all",
+                            run->outdated, run->outdated == 1 ? "" : "s");
+        jx_runner_notice(runner, text);
+    }
     const char *artifacts = jx_attempt_artifacts(run->attempt);
     if (g_file_test(artifacts, G_FILE_TEST_IS_DIR)) {
         g_autofree char *text = run->request.out
@@ -295,6 +304,7 @@ const JxFrontEnd jx_workflow_front_end = {
     .rules = {test_condition, prepare_node, conclude_group},
     .definition = jx_define_job,
     .describe = jx_describe_job,
+    .explain_kept = jx_explain_kept_job,
     .open = open_run,
     .start = start_job,
     .stop = stop_job,

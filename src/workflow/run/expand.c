@@ -4,18 +4,13 @@
 #include "workflow/run/scope.h"
 #include "workflow/run/tree.h"
 
-enum {
-    MAX_CALL_DEPTH = 10
-}; /* workflows in a chain, with the run's own */
-
 static void expand_group(const JxNode *group);
 
-/* `after_skip`: a job before it never runs, so success() cannot hold. */
-static bool may_run(const JxJobState *job, bool after_skip)
+static bool may_run(const JxJobState *job)
 {
     if (!jx_job_knows_condition(job))
-        return !after_skip || jx_condition_calls_status(jx_yaml_get(job->yaml, "if"));
-    const JxAncestry possible[] = {{.success = !after_skip},
+        return !job->follows_skip || jx_condition_calls_status(jx_yaml_get(job->yaml, "if"));
+    const JxAncestry possible[] = {{.success = !job->follows_skip},
                                    {.failure = true},
                                    {.cancelled = true},
                                    {.failure = true, .cancelled = true},
@@ -54,13 +49,14 @@ static bool read_called(const JxJobState *job)
         if (frame->file == file)
             return jx_problems_error(run->problems, uses,
                                      "this call makes a cycle: %s leads back here", uses->text);
-    return depth <= MAX_CALL_DEPTH ||
+    return depth <= JX_WORKFLOW_MAX_LEVELS ||
            jx_problems_error(run->problems, uses, "workflows are nested more than %d deep",
-                             MAX_CALL_DEPTH);
+                             JX_WORKFLOW_MAX_LEVELS);
 }
 
-/* A mistake in what is written out refuses the run. An expression that fails only fails its job,
- * as on GitHub, since a condition may yet keep the job from getting there. */
+/* A mistake in what is written out, or a size past the limits, refuses the run. An expression that
+ * fails only fails its job, as on GitHub, since a condition may yet keep the job from getting
+ * there. */
 static bool settle(JxJobState *job)
 {
     g_autoptr(GError) error = NULL;
@@ -115,15 +111,13 @@ static GPtrArray *in_order_of_needs(const JxNode *group)
 static void expand_group(const JxNode *group)
 {
     g_autoptr(GPtrArray) order = in_order_of_needs(group);
-    g_autoptr(GHashTable) after_skip = g_hash_table_new(NULL, NULL);
     for (guint i = 0; i < order->len; i++) {
         const JxNode *node = order->pdata[i];
         JxJobState *job = node->data;
-        bool follows_skip = g_hash_table_contains(after_skip, node);
-        job->never_runs = !job->leg && !may_run(job, follows_skip);
-        if ((follows_skip || job->never_runs) && node->dependants)
+        job->never_runs = !job->leg && !may_run(job);
+        if ((job->follows_skip || job->never_runs) && node->dependants)
             for (guint d = 0; d < node->dependants->len; d++)
-                g_hash_table_add(after_skip, node->dependants->pdata[d]);
+                ((JxJobState *)((JxNode *)node->dependants->pdata[d])->data)->follows_skip = true;
         expand_job(job);
     }
 }

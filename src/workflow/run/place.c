@@ -7,6 +7,7 @@
 void jx_place_clear(JxPlace *place)
 {
     g_free(place->image);
+    g_free(place->refused);
 }
 
 /* `container` is an image, a map, or an expression that gives either. */
@@ -45,18 +46,19 @@ static char *mapping_for(const char *label, const char *platform)
     return plain ? g_strdup(mapping->str) : g_shell_quote(mapping->str);
 }
 
-static bool refuse(const JxJobState *job, const JxYaml *runs_on, char **labels, GError **error)
+static bool refuse(const JxJobState *job, const JxYaml *runs_on, char **labels, JxPlace *place,
+                   GError **error)
 {
     const char *id = jx_node_declared(job->node)->key;
     if (!labels[0])
         return jx_fail_at(error, runs_on->at, "`runs-on` of the job '%s' gives no label", id);
-    g_autofree char *list = g_strjoinv(", ", labels);
+    place->refused = g_strjoinv(", ", labels);
     g_autofree char *to_image = mapping_for(labels[0], "IMAGE");
     g_autofree char *to_host = mapping_for(labels[0], JX_PLATFORM_HOST);
-    jx_fail(error, JX_ERROR_DENIED,
+    jx_fail(error, JX_ERROR_INVALID,
             "the job '%s' runs on %s, which is not self-hosted and may expect a throw-away "
             "machine; add -P %s to run it in a container, or -P %s to run it on this machine",
-            id, list, to_image, to_host);
+            id, place->refused, to_image, to_host);
     return jx_prefix_position(error, runs_on->at);
 }
 
@@ -78,7 +80,7 @@ static bool place_by_label(const JxJobState *job, const JxExprScope *scope, JxPl
         if (g_ascii_strcasecmp(*label, "self-hosted") == 0)
             platform = JX_PLATFORM_HOST;
     if (!platform)
-        return refuse(job, runs_on, labels, error);
+        return refuse(job, runs_on, labels, place, error);
     if (g_str_equal(platform, JX_PLATFORM_HOST))
         place->kind = JX_PLACE_HOST;
     else

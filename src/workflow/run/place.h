@@ -13,11 +13,12 @@ typedef enum {
 
 typedef struct {
     JxPlaceKind kind;
-    char *image; /* or NULL */
+    char *image;   /* or NULL */
+    char *refused; /* the labels that lead nowhere, or NULL */
 } JxPlace;
 
 void jx_place_clear(JxPlace *place);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(JxPlace, jx_place_clear)
 
-/* Fails with JX_ERROR_DENIED, and the -P to add, for labels that lead nowhere. */
+/* For labels that lead nowhere, it sets `refused` and fails with the -P to add. */
 bool jx_job_place(const JxJobState *job, JxPlace *place, GError **error);

@@ -35,9 +35,13 @@ void jx_base_free(JxBase *base);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(JxBase, jx_base_free)
 
 /* The paths in which the working tree differs from `base`, or with `from_fork` from the commit at
- * which the two parted. New files count unless git ignores them. */
+ * which the two parted. New files count unless git ignores them, or they are in the folder `out`
+ * (or NULL). */
 char **jx_project_changes(const JxProject *project, const JxBase *base, bool from_fork,
-                          GError **error);
+                          const char *out, GError **error);
+/* The commit, then a digest of the uncommitted changes if there are any, but for those in `out`.
+ * NULL when git cannot tell. */
+char *jx_project_state(const JxProject *project, const char *out);
 
 /* "main" for refs/heads/main, "v1" for refs/tags/v1, "7/merge" for refs/pull/7/merge. */
 const char *jx_ref_name(const char *ref);

@@ -83,7 +83,8 @@ static bool prepare(JxRun *run, GError **error)
         !(run->project = jx_project_find(request->path, error)))
         return false;
     const JxWorkflowFile *file = jx_library_load(run->library, request->path, run->project->root);
-    if (!file || !(run->attempt = jx_attempt_new(request->out, request->resume, error)) ||
+    if (!file ||
+        !(run->attempt = jx_attempt_new(run->project, request->out, request->resume, error)) ||
         !jx_trigger_run(run, file, error) || !jx_gates_check_run(run, error) ||
         !select_top_level(run, error))
         return false;

@@ -37,6 +37,7 @@ struct JxRun {
     JxRunner *runner;
     JxAgent *agent;
     GPtrArray *waiting; /* the started jobs that wait for a concurrency group */
+    guint outdated;     /* jobs that --resume keeps, though they may have run on other files */
 };
 
 /* One use of a workflow file: the run's own, or a call. */
@@ -70,6 +71,7 @@ typedef struct {
 
     /* Found out before the run. */
     bool never_runs;
-    char *forecast; /* the error with which it will fail if it gets that far, or NULL */
-    JxNode *sketch; /* for a matrix of calls whose legs are not known: the jobs of any one leg */
+    bool follows_skip; /* a job before it never runs, so success() cannot hold */
+    char *forecast;    /* the error with which it will fail if it gets that far, or NULL */
+    JxNode *sketch;    /* for a matrix of calls whose legs are not known: the jobs of any one leg */
 } JxJobState;

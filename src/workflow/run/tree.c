@@ -5,7 +5,6 @@
 #include "workflow/run/scope.h"
 
 enum {
-    MAX_LEGS = 256,
     MAX_NODES = 20000, /* matrices of calls multiply */
 };
 
@@ -95,16 +94,6 @@ static bool settle_name(JxJobState *job, const JxExprScope *scope, GError **erro
     return true;
 }
 
-static JxPosition position_of_fault(const JxYaml *strategy, const JxMatrixFault *fault)
-{
-    const JxYaml *matrix = jx_yaml_get(strategy, "matrix");
-    const JxYaml *vector = fault->key ? jx_yaml_get(matrix, fault->key) : NULL;
-    if (jx_yaml_is(vector, JX_YAML_LIST) && fault->index >= 0 &&
-        (size_t)fault->index < vector->count)
-        return vector->items[fault->index]->at;
-    return vector ? vector->at : matrix ? matrix->at : strategy->at;
-}
-
 static bool settle_limits(JxJobState *job, const json_t *strategy, GError **error)
 {
     g_autofree char *fail_fast = jx_expr_to_string(jx_expr_member(strategy, "fail-fast"));
@@ -129,9 +118,11 @@ static bool settle_legs(JxJobState *job, const JxExprScope *scope, GError **erro
         return jx_prefix_position(error, written->at);
     JxMatrixFault fault = {NULL, -1};
     json_auto_t *legs =
-        jx_matrix_expand(jx_expr_member(strategy, "matrix"), MAX_LEGS, &fault, error);
-    if (!legs)
-        return jx_prefix_position(error, position_of_fault(written, &fault));
+        jx_matrix_expand(jx_expr_member(strategy, "matrix"), JX_WORKFLOW_MAX_LEGS, &fault, error);
+    if (!legs) {
+        const JxYaml *place = jx_workflow_matrix_fault(jx_yaml_get(written, "matrix"), &fault);
+        return jx_prefix_position(error, place ? place->at : written->at);
+    }
     int total = (int)json_array_size(legs);
     if (!check_room(job, total, error))
         return false;

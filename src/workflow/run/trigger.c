@@ -1,6 +1,5 @@
 #include "workflow/run/trigger.h"
 
-#include "base/files.h"
 #include "spec/variables.h"
 #include "workflow/run/event.h"
 #include "workflow/run/filters.h"
@@ -11,8 +10,8 @@
 #include <string.h>
 
 enum {
-    MAX_PAYLOAD_BYTES = 25 << 20
-}; /* as for GitHub's webhooks */
+    MAX_PAYLOAD_BYTES = 25 << 20, /* as for GitHub's webhooks */
+};
 
 /* Sets NAME=VALUE. With `fold`, it replaces a name that differs only in case. */
 static bool assign(json_t *values, const char *entry, bool fold, const char *flag, GError **error)
@@ -114,23 +113,12 @@ static bool apply_filters(JxRun *run, const JxWorkflow *workflow, const JxBase *
                           GError **error)
 {
     const char *event = jx_json_string(run->github, "event_name");
-    g_auto(GStrv) changes =
-        jx_project_changes(run->project, base, jx_event_is_pull_request(event), error);
+    g_auto(GStrv) changes = jx_project_changes(run->project, base, jx_event_is_pull_request(event),
+                                               run->request.out, error);
     if (!changes)
         return false;
-    /* The reports of an earlier run are no change to the project. */
-    g_autofree char *out =
-        run->request.out ? g_canonicalize_filename(run->request.out, NULL) : NULL;
-    g_autoptr(GPtrArray) paths = g_ptr_array_new();
-    for (char **change = changes; *change; change++) {
-        g_autofree char *path = g_build_filename(run->project->root, *change, NULL);
-        if (!out || jx_path_within(run->project->root, out) || !jx_path_within(path, out))
-            g_ptr_array_add(paths, *change);
-    }
-    g_ptr_array_add(paths, NULL);
-
     char *why = NULL;
-    if (!jx_filters_pass(workflow, run->github, (const char *const *)paths->pdata, &why))
+    if (!jx_filters_pass(workflow, run->github, (const char *const *)changes, &why))
         run->filtered_out = g_strdup(why);
     g_ptr_array_add(run->notes, why);
     return true;

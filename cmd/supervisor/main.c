@@ -31,7 +31,7 @@ typedef struct {
     int signals;
     bool in_container;
     JxSetupMessage setup;
-    char *workspace;
+    char *workspace, *second_target;
     Process *processes;
     Process *main; /* until its end is reported */
     bool stopping;
@@ -82,7 +82,11 @@ static bool kill_everything(Supervisor *self)
 
 static unsigned give_back(const Supervisor *self)
 {
-    return self->setup.give_back ? workspace_give_back(self->workspace, &self->setup.ownership) : 0;
+    if (!self->setup.give_back)
+        return 0;
+    if (*self->second_target)
+        workspace_give_back(self->second_target, &self->setup.ownership);
+    return workspace_give_back(self->workspace, &self->setup.ownership);
 }
 
 static _Noreturn void finish(Supervisor *self)
@@ -126,9 +130,11 @@ static void set_up(Supervisor *self, Message *message)
     message_take(message, &self->setup, sizeof self->setup);
     const char *workspace = message_take_string(message);
     const char *probe = message_take_string(message);
-    if (!workspace || !probe || self->workspace)
+    const char *second_target = message_take_string(message);
+    if (!workspace || !probe || !second_target || self->workspace)
         _exit(EXIT_UNKNOWN);
     self->workspace = strdup(workspace);
+    self->second_target = strdup(second_target);
     self->deadline = 0;
     self->exit_code = 0;
 
@@ -216,6 +222,8 @@ static void take_signals(Supervisor *self)
             continue; /* SIGPIPE, from a write of our own */
         else if (number == JX_SIGNAL_ORPHANED)
             lose_client(self);
+        else if (!self->in_container)
+            continue; /* a cancel may signal every process, and always() steps are still to run */
         else if (self->main)
             process_signal(self->main, number, JX_REACH_PROCESS);
         else if (number == SIGTERM || number == SIGINT || number == (int)self->setup.stop_signal)

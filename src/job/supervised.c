@@ -221,6 +221,7 @@ static void set_up(JxSupervised *self)
                     .trust_workspace = !self->plan.keep,
                     .seal = g_random_int()},
         .workspace = spec->workspace_target,
+        .second_target = spec->second_target,
         .probe = probe,
         .env = secrets,
     };

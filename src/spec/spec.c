@@ -25,6 +25,7 @@ static const size_t text_members[] = {
     offsetof(JxSpec, title),
     offsetof(JxSpec, scope),
     offsetof(JxSpec, resume_key),
+    offsetof(JxSpec, second_target),
     offsetof(JxSpec, registry_user),
     offsetof(JxSpec, registry_password),
 };

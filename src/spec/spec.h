@@ -48,13 +48,14 @@ typedef struct {
     GPtrArray *notices; /* sentences for the user from jx_spec_finish(), such as "no workspace" */
 
     /* Set by callers, not by options. */
-    char *title;       /* how others see the job in `jobexec devices`, or NULL */
-    char *scope;       /* see job/sweep.h, or NULL */
-    char *resume_key;  /* names the job across processes, for --resume on a cluster; or NULL */
-    bool reuse;        /* may share a live container with jobs of equal settings */
-    bool lease_cards;  /* cards named in Docker's own words are leased, as with --accel */
-    bool merge_output; /* the caller shows stdout and stderr as one stream, so keep their order */
-    JxWindow window;   /* of the caller's terminal, for --tty */
+    char *title;         /* how others see the job in `jobexec devices`, or NULL */
+    char *scope;         /* see job/sweep.h, or NULL */
+    char *resume_key;    /* names the job across processes, for --resume on a cluster; or NULL */
+    bool reuse;          /* may share a live container with jobs of equal settings */
+    bool lease_cards;    /* cards named in Docker's own words are leased, as with --accel */
+    bool merge_output;   /* the caller shows stdout and stderr as one stream, so keep their order */
+    JxWindow window;     /* of the caller's terminal, for --tty */
+    char *second_target; /* a mount that is given back with the workspace, or NULL */
     char *registry_user, *registry_password; /* for its pull; NULL for Docker's own login */
 
     struct JxDraft *draft; /* what the options have said so far; private to this folder */

@@ -29,9 +29,10 @@ void jx_session_break(JxSession *session, const char *reason);
 
 typedef struct {
     JxSetupMessage message;
-    const char *workspace;  /* or NULL */
-    const char *probe;      /* a path that should exist, or NULL */
-    const char *const *env; /* for every process, beneath its own; or NULL */
+    const char *workspace;     /* or NULL */
+    const char *second_target; /* another folder to give back, or NULL */
+    const char *probe;         /* a path that should exist, or NULL */
+    const char *const *env;    /* for every process, beneath its own; or NULL */
 } JxSetup;
 
 /* `hello` is NULL if the session broke first. */

@@ -32,7 +32,8 @@ enum {
 
 typedef enum {
     /* To the supervisor. */
-    JX_MESSAGE_SETUP = 1, /* JxSetupMessage, workspace, probe: first, and answered by HELLO */
+    /* JxSetupMessage, workspace, probe, second target: first, and answered by HELLO */
+    JX_MESSAGE_SETUP = 1,
     JX_MESSAGE_SPAWN,     /* JxSpawnMessage, folder, argv..., env... */
     JX_MESSAGE_SIGNAL,    /* JxSignalMessage */
     JX_MESSAGE_RESIZE,    /* JxResizeMessage */

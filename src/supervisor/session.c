@@ -175,6 +175,7 @@ void jx_session_set_up(JxSession *session, const JxSetup *setup, JxSessionGreete
     g_byte_array_append(message, (const guint8 *)&setup->message, sizeof setup->message);
     jx_message_add_string(message, setup->workspace);
     jx_message_add_string(message, setup->probe);
+    jx_message_add_string(message, setup->second_target);
     jx_session_send(session, JX_MESSAGE_SETUP, 0, message->data, message->len, NULL, 0);
 }
 

@@ -78,11 +78,13 @@ def test_an_ordinary_user_is_left_with_nothing_of_roots(run, workspace):
           - {{uses: actions/upload-artifact@v4, with: {{path: made}}}}
           - {{uses: actions/download-artifact@v4, with: {{name: artifact, path: made/back}}}}
           - {{uses: "docker://{BUSYBOX}", with: {{args: mkdir -p by/action /github/home/a/b}}}}
-          - run: echo @ $(cat made/back/file) $(ls by); mkdir -p last/one
+          - run: echo @ $(cat made/back/file) $(ls by); mkdir -p last/one /__t/tool/1
         """,
         user=USER,
     )
     assert outcome.said == ["private action"]
+    (tool,) = run.folder.glob("home-*/.cache/jobexec/tools/tool/1")
+    assert tool.stat().st_uid == USER.pw_uid
     assert run.scratch_folders() == []
 
 

@@ -251,6 +251,10 @@ def test_an_always_step_outlasts_a_cancel_but_not_a_second_one(run, tmp_path, lo
     assert processes_with(long_time) == [] and run.scratch_folders() == []
 
 
+def test_a_signal_to_the_supervisor_leaves_later_steps_their_turn(run):
+    assert run.ok("steps: [run: kill $PPID, run: echo @ alive]").said == ["alive"]
+
+
 def test_nothing_outlives_a_killed_client(run, long_time):
     process = run.start(f"steps: [run: 'setsid sleep {long_time} & echo begun; sleep {long_time}']")
     process.expect("begun\n")

@@ -222,7 +222,9 @@ static bool plan_container(Site *self, const JxSitePlan *plan, GError **error)
     if (jx_workspace_share(workspace, error))
         self->spec =
             jx_step_container_spec(site, plan->container, &site->view, site->secret_env, error);
-    if (!self->spec)
+    if (self->spec)
+        self->spec->second_target = jx_view_inside(&site->view, workspace->tools);
+    else
         g_prefix_error(error, "container: ");
     /* Built-in actions write through the view, and node is only to be read. */
     site->view.mount_count = G_N_ELEMENTS(mounts) - 1;

@@ -3,7 +3,6 @@ starts its jobs together."""
 
 import json
 import re
-import select
 import shutil
 import signal
 import subprocess
@@ -108,7 +107,6 @@ def test_the_gaudi_job(start, cluster, name):
 
 
 def test_each_way_to_fail_is_named(start, cluster, name):
-    cards = start("true", "--accel=habana:9")
     cases = [
         (start("true", "--pull=never", image="absent"), 125, "ErrImageNeverPull"),
         (start("true", "--workspace-claim=absent"), 125, '"absent" not found'),
@@ -123,9 +121,7 @@ def test_each_way_to_fail_is_named(start, cluster, name):
     pulling = start("true", image="127.0.0.1:1/unreachable")
     pulling.expect("pending: the node cannot pull the image", "stderr")
     pulling.send_signal(signal.SIGINT)
-    cards.expect("pending: 0/1 nodes are available: 1 Insufficient habana.ai/gaudi\n", "stderr")
-    cases += [(pulling, 130, "cancelled"), (cards, 125, "can never start")]
-    for job, code, words in cases:
+    for job, code, words in [*cases, (pulling, 130, "cancelled")]:
         result = job.finish()
         assert result.returncode == code and words in result.err, result
     wait_until_gone(cluster, name)
@@ -267,6 +263,9 @@ def test_forty_jobs_on_eight_cards_outlast_a_restart_of_the_api(
     """
     job = {"matrix": {"n": list(range(40))}, "accel": "habana:1", "env": {"N": "${{ matrix.n }}"}}
     folder = write_batch(workspace, cluster, name, {"train": {**job, "run": script}})
+    # It takes 20 s to give up on this one, while the others must go on waiting for their cards.
+    misfit = start("true", "--accel=habana:9")
+    misfit.expect("pending: 0/1 nodes are available: 1 Insufficient habana.ai/gaudi\n", "stderr")
     batch = jobexec.start("batch", "--cluster", "-j40", "--out=out", "batch.yml")
     started = folder / "started"
     wait_until(lambda: started.exists() and len(started.read_text().split()) >= 16, timeout=200)
@@ -281,48 +280,9 @@ def test_forty_jobs_on_eight_cards_outlast_a_restart_of_the_api(
             f"first {number}",
             f"last {number}",
         ]
+    result = misfit.finish()
+    assert result.returncode == 125 and "can never start" in result.err
     assert cluster.items("jobs", name) == []
-
-
-def test_a_batch_has_one_watch_and_few_streams(jobexec, proxy, cluster, name, workspace):
-    """The logs stand still here, so that each request for one is a stream that stays open."""
-    streams = []
-
-    def route(request):
-        if "follow=true" not in request.path:
-            request.forward()
-            return
-        request.begin(200)
-        streams.append(request)
-        request.rfile.read(1)
-
-    def open_streams():
-        return sum(is_open(request.connection) for request in list(streams))
-
-    proxy.route = route
-    job = {
-        "matrix": {"n": list(range(36))},
-        "network": "host",
-        "run": "until [ -e go ]; do sleep 1; done; echo out",
-    }
-    folder = write_batch(workspace, cluster, name, {"wait": job})
-    batch = jobexec.start("batch", "--cluster", "-j36", "--out=out", "batch.yml")
-    wait_until(
-        lambda: len({request.path for request in list(streams)}) == 36, "each log's turn", 200
-    )
-    wait_until(lambda: open_streams() == 32)
-    (folder / "go").touch()
-    assert batch.finish().returncode == 0 and proxy.count("watch=") == 1
-    assert all(
-        "out\n" in (workspace / "out" / entry["log"]).read_text() for entry in report(workspace)
-    )
-
-
-def is_open(connection):
-    try:
-        return not select.select([connection], [], [], 0)[0]
-    except ValueError:
-        return False
 
 
 def test_resume_attaches_to_jobs_that_still_run(jobexec, start, cluster, name, workspace):

@@ -1,40 +1,46 @@
-"""Faults of the Kubernetes API that the real one cannot be made to show."""
+"""What the real Kubernetes cannot be made to show, or only slowly, on a scripted API."""
 
 import json
+import select
 import threading
 import time
 
 import pytest
 from one_node import Proxy, kubeconfig
+from support import wait_until
 
 STAMP = "2025-01-31T14:00:00.000000001Z"
 
 
 class ScriptedApi:
-    """One Job, whose pod runs at once and exits with 7 when `ended` is set."""
+    """The pods run once `count` Jobs are there, and exit with 7 when `ended` is set."""
+
+    count = 1
 
     def __init__(self):
-        self.job = None
+        self.jobs = []
         self.created, self.ended = threading.Event(), threading.Event()
 
     def create(self, request):
-        self.job = json.loads(request.body)
-        self.job["metadata"]["uid"] = "1"
-        self.created.set()
-        request.answer(201, self.job)
+        job = json.loads(request.body)
+        job["metadata"]["uid"] = job["metadata"]["name"]
+        self.jobs.append(job)
+        if len(self.jobs) == self.count:
+            self.created.set()
+        request.answer(201, job)
 
-    def send_pod(self, request, **state):
-        metadata = {**self.job["metadata"], "resourceVersion": "2"}
+    def send_pods(self, request, **state):
+        self.created.wait(60)
         status = {"containerStatuses": [{"name": "job", "state": state}]}
-        event = {"type": "MODIFIED", "object": {"metadata": metadata, "status": status}}
-        request.send_chunk(json.dumps(event).encode() + b"\n")
+        for job in self.jobs:
+            pod = {"metadata": {**job["metadata"], "resourceVersion": "2"}, "status": status}
+            request.send_chunk(json.dumps({"type": "MODIFIED", "object": pod}).encode() + b"\n")
 
     def watch(self, request):
         request.begin(200)
-        self.created.wait(60)
-        self.send_pod(request, running={})
+        self.send_pods(request, running={})
         self.ended.wait(60)
-        self.send_pod(request, terminated={"exitCode": 7})
+        self.send_pods(request, terminated={"exitCode": 7})
         request.rfile.read(1)
 
     def log(self, request):
@@ -55,16 +61,55 @@ class ScriptedApi:
 
 
 @pytest.fixture
-def run(jobexec, env, tmp_path):
+def server(env, tmp_path):
+    with Proxy(None) as server:
+        env["KUBECONFIG"] = tmp_path / "config"
+        env["KUBECONFIG"].write_text(json.dumps(kubeconfig(server.address)))
+        yield server
+        server.shutdown()
+
+
+@pytest.fixture
+def run(jobexec, server):
     def run_on(api, *options):
-        with Proxy(None, api) as server:
-            env["KUBECONFIG"] = tmp_path / "config"
-            env["KUBECONFIG"].write_text(json.dumps(kubeconfig(server.address)))
-            result = jobexec("run", "--cluster", "--no-workspace", *options, "img")
-            server.shutdown()
-        return result
+        server.route = api
+        return jobexec("run", "--cluster", "--no-workspace", *options, "img")
 
     return run_on
+
+
+def is_open(connection):
+    try:
+        return not select.select([connection], [], [], 0)[0]
+    except ValueError:
+        return False
+
+
+def test_a_batch_has_one_watch_and_few_streams(jobexec, server, workspace):
+    streams = []
+
+    class Api(ScriptedApi):
+        count = 40
+
+        def log(self, request):
+            if "follow=true" not in request.path:
+                super().log(request)
+                return
+            request.begin(200)
+            streams.append(request)
+            request.rfile.read(1)
+
+    server.route = api = Api()
+    job = {"matrix": {"n": list(range(40))}, "image": "img", "no-workspace": True, "run": "true"}
+    (workspace / "batch.yml").write_text(json.dumps({"jobs": {"wait": job}}))
+    batch = jobexec.start("batch", "--cluster", "-j40", "--out=out", "batch.yml")
+    wait_until(lambda: len({request.path for request in list(streams)}) == 40, "each log's turn")
+    wait_until(lambda: sum(is_open(request.connection) for request in list(streams)) == 32)
+    api.ended.set()
+    assert batch.finish().returncode == 1 and server.count("watch=") == 1
+    jobs = json.loads((workspace / "out/report.json").read_text())["jobs"]
+    assert [job["exit_code"] for job in jobs] == [7] * 40
+    assert all("hello\n" in (workspace / "out" / job["log"]).read_text() for job in jobs)
 
 
 def test_a_lost_race_and_a_torn_reply_are_asked_again(run):
@@ -93,8 +138,7 @@ def test_an_outage_is_neither_silence_nor_the_end(run):
             self.watches += 1
             if self.watches == 1:
                 request.begin(200)
-                self.created.wait(60)
-                self.send_pod(request, running={})
+                self.send_pods(request, running={})
                 request.send_chunk(b"")
             elif self.watches < 8:
                 request.answer(500, {"message": "etcdserver: leader changed"})

@@ -10,10 +10,12 @@
 #include "cluster/pending.h"
 
 #include <signal.h>
+#include <string.h>
 
 enum {
     CLEAN_UP_MS = 15 * 1000,
     LOST_NODE_MS = 30 * 1000,
+    QUOTA_RETRY_MS = 2000,
 };
 
 struct JxKubeAttempt {
@@ -31,9 +33,9 @@ struct JxKubeAttempt {
     JxDeadline *deadline;
     JxPending *pending;
     JxPodLog *log;
-    JxSource *next, *limit, *lost_node;
+    JxSource *next, *limit, *lost_node, *quota_retry;
 
-    bool running, paused, pod_is_gone;
+    bool over_quota, running, paused, pod_is_gone;
     bool pod_ended;    /* by itself, and holds nothing any more */
     gint64 stopped_at; /* 0 until it is asked to stop */
     bool impatient;    /* the kill came long before the grace period is over */
@@ -90,6 +92,7 @@ static void finish(JxKubeAttempt *attempt)
     jx_source_clear(&attempt->next);
     jx_source_clear(&attempt->limit);
     jx_source_clear(&attempt->lost_node);
+    jx_source_clear(&attempt->quota_retry);
     if (attempt->site)
         g_hash_table_remove(attempt->site->attempts, attempt->id);
 
@@ -282,6 +285,7 @@ static void follow(JxKubeAttempt *attempt, json_t *job, bool resumed)
 {
     JxSite *site = attempt->site;
     attempt->job = json_incref(job);
+    site->has_taken_job = true;
     schedule(attempt);
     if (attempt->decided)
         return;
@@ -321,6 +325,15 @@ static void on_job(const JxReply *reply, void *data)
     }
 }
 
+static void create(void *data);
+
+/* A quota that has taken one of our Jobs will have room again; another may never. */
+static bool waits_for_quota(const JxKubeAttempt *attempt, const JxReply *reply)
+{
+    return reply->status == 403 && strstr(reply->error->message, "exceeded quota") &&
+           (attempt->site->has_taken_job || !attempt->over_quota) && !attempt->decided;
+}
+
 static void on_created(const JxReply *reply, void *data)
 {
     JxKubeAttempt *attempt = data;
@@ -329,12 +342,17 @@ static void on_created(const JxReply *reply, void *data)
         g_autofree char *path =
             jx_url_path(JX_JOBS_PATH "/%s", attempt->site->namespace, job_name(attempt));
         call(attempt, &attempt->call, &(JxRequest){.path = path}, on_job);
+    } else if (waits_for_quota(attempt, reply)) {
+        if (!attempt->over_quota)
+            notify(attempt, "pending", reply->error->message);
+        attempt->over_quota = true;
+        jx_after(&attempt->quota_retry, QUOTA_RETRY_MS, create, attempt);
     } else {
         on_job(reply, attempt);
     }
 }
 
-static void create(const JxReply *unused, void *data)
+static void create(void *data)
 {
     JxKubeAttempt *attempt = data;
     g_autofree char *path = jx_url_path(JX_JOBS_PATH, attempt->site->namespace);
@@ -343,6 +361,11 @@ static void create(const JxReply *unused, void *data)
     else
         call(attempt, &attempt->call,
              &(JxRequest){.method = "POST", .path = path, .json = attempt->manifest}, on_created);
+}
+
+static void on_old_job_deleted(const JxReply *reply, void *data)
+{
+    create(data);
 }
 
 static void set_id(JxKubeAttempt *attempt, const char *id)
@@ -376,9 +399,9 @@ static void on_found(const JxReply *reply, void *data)
     if (reply->error) {
         fail(attempt, "cannot look for a Job to resume: ", reply->error);
     } else if (!job) {
-        create(NULL, attempt);
+        create(attempt);
     } else if (jx_json_integer(job, "status.failed")) {
-        delete_job(attempt, name, create);
+        delete_job(attempt, name, on_old_job_deleted);
     } else {
         set_id(attempt, jx_manifest_label(job, JX_LABEL_ATTEMPT));
         notify(attempt, "attached to the Job of an earlier run", name);
@@ -421,7 +444,7 @@ JxKubeAttempt *jx_kube_attempt_start(JxSite *site, const JxSpec *spec, bool resu
             jx_url_path(JX_JOBS_PATH "?labelSelector=%s", site->namespace, selector);
         call(attempt, &attempt->call, &(JxRequest){.path = path}, on_found);
     } else {
-        create(NULL, attempt);
+        create(attempt);
     }
     return attempt;
 }

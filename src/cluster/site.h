@@ -14,4 +14,5 @@ typedef struct {
     JxLogPool *logs;
     JxWatch *watch;
     GHashTable *attempts; /* by the value of their label; each adds and removes itself */
+    bool has_taken_job;
 } JxSite;

@@ -85,11 +85,18 @@ def is_open(connection):
         return False
 
 
-def test_a_batch_has_one_watch_and_few_streams(jobexec, server, workspace):
+def test_a_batch_has_one_watch_and_few_streams_and_waits_for_a_quota(jobexec, server, workspace):
     streams = []
 
     class Api(ScriptedApi):
         count = 40
+        refusals = iter([0, 1, 1])
+
+        def create(self, request):
+            if next(self.refusals, 0):
+                request.answer(403, {"message": "forbidden: exceeded quota: count/jobs.batch"})
+            else:
+                super().create(request)
 
         def log(self, request):
             if "follow=true" not in request.path:

@@ -131,6 +131,16 @@ char **jx_cards_ids(const JxCards *cards, JxCardSet set)
     return ids;
 }
 
+char **jx_cards_keys(const JxCards *cards, JxCardSet set)
+{
+    g_autoptr(GStrvBuilder) keys = g_strv_builder_new();
+    for (const JxCard *card = cards->card; card < cards->card + cards->count; card++) {
+        if (set & JX_SLOT(card->slot))
+            g_strv_builder_add(keys, card->uuid ? card->uuid : card->node);
+    }
+    return g_strv_builder_end(keys);
+}
+
 char *jx_cards_label(const JxCards *cards, JxCardSet set)
 {
     g_auto(GStrv) ids = jx_cards_ids(cards, set);

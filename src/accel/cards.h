@@ -59,6 +59,8 @@ unsigned jx_card_count(JxCardSet set);
 JxCardSet jx_cards_named(const JxCards *cards, const char *const *ids);
 /* The indices, as text. */
 char **jx_cards_ids(const JxCards *cards, JxCardSet set);
+/* UUIDs or nodes, for other processes: an index shifts when one of them sees fewer cards. */
+char **jx_cards_keys(const JxCards *cards, JxCardSet set);
 /* "habana:0,3" */
 char *jx_cards_label(const JxCards *cards, JxCardSet set);
 /* "8 habana cards (habana:3 is broken: disabled)", "no habana card" */

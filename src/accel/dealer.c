@@ -202,7 +202,7 @@ static bool take_cards(JxLease *lease, JxCardSet set, GError **error)
 {
     JxDealer *dealer = lease->dealer;
     g_auto(JxWant) chosen = {.vendor = lease->want->vendor,
-                             .ids = jx_cards_ids(dealer->cards, set)};
+                             .ids = jx_cards_keys(dealer->cards, set)};
     lease->seat =
         jx_holder_join(dealer->held, &chosen, lease->title, jx_seat_id(lease->ticket), error);
     g_autoptr(GPtrArray) jobs = lease->seat ? jx_holders_read(dealer->held, error) : NULL;

@@ -212,7 +212,7 @@ void jx_claim_apply(const JxClaim *claim, json_t *request)
     }
     JxCardSet set = jx_lease_cards(claim->lease);
     apply_cards(claim->kind, &claim->want, claim->cards, set, request);
-    g_auto(JxWant) held = {.vendor = claim->want.vendor, .ids = jx_cards_ids(claim->cards, set)};
+    g_auto(JxWant) held = {.vendor = claim->want.vendor, .ids = jx_cards_keys(claim->cards, set)};
     jx_mark_request(request, &held, jx_lease_seat(claim->lease));
 }
 

@@ -104,7 +104,8 @@ def test_a_request_for_every_card_is_shown_where_there_is_none(jobexec, machine)
     assert "no neuron card" in refusal(jobexec, "--dry-run", "--accel=neuron:2")
 
 
-def test_cards_are_found_where_drivers_tell_little(jobexec, env):
+def test_cards_are_found_where_drivers_tell_little(jobexec, env, tmp_path):
+    jobexec.env["DOCKER_HOST"] = f"unix://{tmp_path}/none.sock"
     gaudi = "sys/class/accel/accel{}/device/{}".format
     files = {
         gaudi(0, "module_id"): "3",
@@ -342,6 +343,17 @@ def test_a_lease_lasts_as_long_as_the_container(jobexec, machine, hold, engine, 
     assert cards_of(waiter) == "all"
 
 
+def test_a_client_that_sees_fewer_cards_shares_none(jobexec, machine, hold, nodes, env):
+    machine.rocm(2)
+    cards_of(hold("--accel=rocm:1"))
+    # The driver hides a card from a process whose cgroup may not open it.
+    for properties in Path(env["JOBEXEC_SYSROOT"]).glob("sys/class/kfd/kfd/*/nodes/*/properties"):
+        if "drm_render_minor 128" in properties.read_text():
+            properties.unlink()
+    (card,) = jobexec.ok("devices", "--json").json()["cards"]
+    assert (card["node"], card["state"]) == ("/dev/dri/renderD129", "free")
+
+
 def test_containers_of_docker_run_count(jobexec, docker, machine, hold, nodes, name):
     # A ninth card, which no other test on this engine waits for.
     machine.rocm(9)
@@ -451,7 +463,7 @@ def test_200_jobs_from_32_processes_never_share_a_card(jobexec, machine, engine,
 
     def run(job):
         title, vendor, size, fate = job
-        options = ("--accel", f"{vendor}:{size}", "--runtime=habana", "--net=none", "--name", title)
+        options = ("--accel", f"{vendor}:{size}", "--runtime=habana", "--net=host", "--name", title)
         script = f"echo started; sleep {0.05 if fate == 'ends' else 300}"
         process = jobexec.start("run", *options, "--stop-timeout=0", BUSYBOX, "sh", "-c", script)
         if fate == "killed running":

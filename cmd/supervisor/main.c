@@ -139,7 +139,8 @@ static void set_up(Supervisor *self, Message *message)
     self->exit_code = 0;
 
     struct stat status;
-    JxHelloMessage hello = {*probe && lstat(probe, &status) != 0 && errno == ENOENT};
+    JxHelloMessage hello = {*probe && lstat(probe, &status) != 0 && errno == ENOENT, geteuid(),
+                            getegid(), access(workspace, W_OK) != 0};
     if (hello.probe_missing)
         self->setup.give_back = false;
     if (self->setup.trust_workspace)

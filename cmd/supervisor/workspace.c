@@ -36,6 +36,8 @@ static bool find_caller(Walk *walk, const JxOwnership *ownership)
         unsigned long inner = strtoul(at, &at, 10);
         unsigned long outer = strtoul(at, &at, 10);
         unsigned long count = strtoul(at, &at, 10);
+        if (count != UINT32_MAX && ownership->as_inside)
+            return true;
         if (count != UINT32_MAX) {
             /* On a rootless engine the caller is our root. */
             walk->uid = walk->gid = 0;
@@ -47,6 +49,8 @@ static bool find_caller(Walk *walk, const JxOwnership *ownership)
     if (stat("/", &status) == 0 && status.st_uid >= REMAPPED_IDS) {
         walk->first_private = status.st_uid;
         walk->private_count = REMAPPED_IDS;
+        walk->uid += ownership->as_inside ? status.st_uid : 0;
+        walk->gid += ownership->as_inside ? status.st_gid : 0;
     }
     return true;
 }

@@ -62,16 +62,15 @@ static void on_prepared(JxPrepared *prepared, const GError *error, void *data)
         return;
     }
     prepared->ownership = errand->ownership;
+    prepared->gives_back = true;
     errand->container = jx_supervised_start(prepared, &(JxSupervisedPlan){.last_resort = true},
                                             &(JxSupervisedEvents){.ready = on_ready}, errand);
 }
 
-static JxSpec *errand_spec(const JxPrepared *prepared)
+static JxSpec *errand_spec(const char *image, const char *source)
 {
-    const char *source = prepared->spec->workspace_source;
-    const char *image = jx_json_string(prepared->image, "Id");
     JxSpec *spec = jx_spec_new();
-    spec->image = g_strdup(image ? image : prepared->spec->image);
+    spec->image = g_strdup(image);
     spec->pull = JX_PULL_NEVER;
     spec->remove = true;
     spec->workspace_source = g_strdup(source);
@@ -85,12 +84,20 @@ static JxSpec *errand_spec(const JxPrepared *prepared)
     return spec;
 }
 
+void jx_custody_assign(JxBackend *docker, const char *image, const char *folder,
+                       JxOwnership ownership, JxGivenBack done, void *data)
+{
+    Errand *errand = g_new(Errand, 1);
+    *errand = (Errand){errand_spec(image, folder), ownership, .done = done, .data = data};
+    jx_prepare((JxDocker *)docker, errand->spec, NULL, NULL, on_prepared, errand);
+}
+
 void jx_custody_give_back(JxDocker *docker, const JxPrepared *prepared, JxGivenBack done,
                           void *data)
 {
-    Errand *errand = g_new(Errand, 1);
-    *errand = (Errand){errand_spec(prepared), prepared->ownership, .done = done, .data = data};
-    jx_prepare(docker, errand->spec, NULL, NULL, on_prepared, errand);
+    const char *image = jx_json_string(prepared->image, "Id");
+    jx_custody_assign(&docker->backend, image ? image : prepared->spec->image,
+                      prepared->spec->workspace_source, prepared->ownership, done, data);
 }
 
 typedef struct {

@@ -14,3 +14,6 @@ void jx_custody_await(const char *id);
 typedef void (*JxGivenBack)(const char *failure, void *data);
 void jx_custody_give_back(JxDocker *docker, const JxPrepared *prepared, JxGivenBack done,
                           void *data);
+/* The same for any folder and owner, from any image that the engine has. */
+void jx_custody_assign(JxBackend *docker, const char *image, const char *folder,
+                       JxOwnership ownership, JxGivenBack done, void *data);

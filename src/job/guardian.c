@@ -2,7 +2,6 @@
 
 #include "base/files.h"
 #include "base/loop.h"
-#include "job/sweep.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -11,11 +10,6 @@
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
-
-enum {
-    /* A request that we had sent may still be on its way through the engine. */
-    STRAGGLER_MS = 500
-};
 
 struct JxGuardian {
     int line; /* a byte on it dismisses the copy; its end sets the copy to work */
@@ -91,21 +85,6 @@ JxGuardian *jx_guardian_start(JxGuardianTask task, void *data, const GArray *kee
         return NULL;
     }
     return g_memdup2(&(JxGuardian){ends[0]}, sizeof(JxGuardian));
-}
-
-static void sweep_scope(JxEngine *engine, void *scope)
-{
-    for (int round = 0; round < 2; round++) {
-        g_usleep((gulong)round * STRAGGLER_MS * 1000);
-        bool done = false;
-        jx_sweep_scope(engine, scope, jx_set_flag, &done);
-        jx_loop_run_until(&done);
-    }
-}
-
-JxGuardian *jx_guardian_for_scope(const char *scope, GError **error)
-{
-    return jx_guardian_start(sweep_scope, (void *)scope, NULL, error);
 }
 
 void jx_guardian_dismiss(JxGuardian *guardian)

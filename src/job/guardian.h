@@ -13,8 +13,6 @@ typedef void (*JxGuardianTask)(JxEngine *engine, void *data);
 /* The copy keeps open only the descriptors in `keep` (of int, or NULL), and so holds their locks
  * until its task is done. */
 JxGuardian *jx_guardian_start(JxGuardianTask task, void *data, const GArray *keep, GError **error);
-/* A guardian whose task is to sweep the scope. */
-JxGuardian *jx_guardian_for_scope(const char *scope, GError **error);
 /* We have cleaned up ourselves: the copy ends. Frees the handle; accepts NULL. */
 void jx_guardian_dismiss(JxGuardian *guardian);
 /* Has the copy run its task now, as if we had died. Frees the handle. */

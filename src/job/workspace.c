@@ -70,16 +70,16 @@ void jx_workspace_trust(const JxSpec *spec, const json_t *image, json_t *request
     jx_json_append(request, "Env", json_sprintf("GIT_CONFIG_COUNT=%lu", count));
 }
 
-bool jx_workspace_ownership(const JxSpec *spec, const json_t *image, JxOwnership *ownership)
+JxOwnership jx_own_ownership(gint64 since)
 {
     struct stat namespace = {0};
     stat("/proc/self/ns/user", &namespace);
-    *ownership = (JxOwnership){
-        .user_namespace = namespace.st_ino,
-        .since = g_get_real_time() * 1000,
-        .uid = geteuid(),
-        .gid = getegid(),
-        .job_uid = job_uid(spec, image),
-    };
+    return (JxOwnership){namespace.st_ino, since, geteuid(), getegid(), JX_UNKNOWN_UID};
+}
+
+bool jx_workspace_ownership(const JxSpec *spec, const json_t *image, JxOwnership *ownership)
+{
+    *ownership = jx_own_ownership(g_get_real_time() * 1000);
+    ownership->job_uid = job_uid(spec, image);
     return spec->workspace_source && geteuid() != 0;
 }

@@ -14,5 +14,7 @@ bool jx_workspace_accept_missing(const JxSpec *spec, const char *landmark, GErro
 /* Has git accept the workspace although another user owns it. */
 void jx_workspace_trust(const JxSpec *spec, const json_t *image, json_t *request);
 
+/* For this user: all files that are no older than `since`, whoever made them. */
+JxOwnership jx_own_ownership(gint64 since);
 /* False if nothing has to be given back. Files count as the job's from now on. */
 bool jx_workspace_ownership(const JxSpec *spec, const json_t *image, JxOwnership *ownership);

@@ -41,6 +41,8 @@ typedef void (*JxSessionGreeted)(const JxHelloMessage *hello, void *data);
 void jx_session_set_up(JxSession *session, const JxSetup *setup, JxSessionGreeted greeted,
                        void *data);
 
+/* The supervisor's first word; all zeros until it has come. */
+const JxHelloMessage *jx_session_hello(const JxSession *session);
 /* Connected, and with no process left over from a sole one. */
 bool jx_session_is_sound(const JxSession *session);
 /* The supervisor's last word, or NULL if there was none. */

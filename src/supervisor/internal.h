@@ -20,6 +20,7 @@ struct JxSession {
     uint32_t last_number, seal;
 
     bool has_greeted, has_survivors, has_farewell;
+    JxHelloMessage hello;
     JxClosedMessage farewell;
     JxSessionGreeted greeted;
     void *greeted_data;

@@ -63,8 +63,8 @@ typedef struct {
     uint64_t user_namespace; /* its inode number */
     int64_t since;           /* nanoseconds since 1970: older files are not the job's */
     uint32_t uid, gid;
-    uint32_t job_uid; /* in the container; JX_UNKNOWN_UID for a user given by name */
-    uint32_t unused;
+    uint32_t job_uid;   /* in the container; JX_UNKNOWN_UID for a user given by name */
+    uint32_t as_inside; /* 1 if `uid` and `gid` are not the caller's, but as a container has them */
 } JxOwnership;
 
 #define JX_UNKNOWN_UID UINT32_MAX
@@ -112,6 +112,8 @@ typedef struct {
 
 typedef struct {
     uint32_t probe_missing;
+    uint32_t uid, gid; /* its own */
+    uint32_t is_guest; /* 1 if it may not write in the workspace */
 } JxHelloMessage;
 
 typedef enum {

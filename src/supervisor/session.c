@@ -118,6 +118,7 @@ static bool receive_hello(JxSession *session, const char *bytes, size_t length)
         g_strv_builder_add(env, bytes + at);
     session->own_env = g_strv_builder_end(env);
     session->has_greeted = true;
+    session->hello = hello;
     greet(session, &hello);
     return true;
 }
@@ -200,6 +201,11 @@ const char *jx_session_getenv(const JxSession *session, const char *name)
 {
     /* Only one on the host is asked before its greeting, and it has our environment. */
     return session->has_greeted ? g_environ_getenv(session->own_env, name) : g_getenv(name);
+}
+
+const JxHelloMessage *jx_session_hello(const JxSession *session)
+{
+    return &session->hello;
 }
 
 bool jx_session_is_sound(const JxSession *session)

@@ -1,10 +1,14 @@
 """The built-in actions and the fetching of repositories, through jobexec workflow."""
 
+import base64
 import hashlib
+import http.server
 import json
 import os
+import re
 import socket
 import textwrap
+import threading
 
 import pytest
 from support import BUSYBOX, GIT_IMAGE, USER, give_to, wait_until, write_files
@@ -158,6 +162,51 @@ def test_checkout_of_stand_ins_and_submodules(run, commit, git, workspace, tmp_p
     )
 
 
+@pytest.fixture
+def git_server(git, tmp_path):
+    """The address at which tmp_path/served is served to those who have the token s3cret."""
+    login = "basic " + base64.b64encode(b"x-access-token:s3cret").decode()
+
+    class Handler(http.server.BaseHTTPRequestHandler):
+        def answer(self):
+            if self.headers.get_all("Authorization") != [login]:
+                return self.send_error(401)
+            path, _, query = self.path.partition("?")
+            request = {
+                "GIT_PROJECT_ROOT": tmp_path / "served",
+                "GIT_HTTP_EXPORT_ALL": 1,
+                "GIT_PROTOCOL": self.headers["Git-Protocol"],
+                "CONTENT_TYPE": self.headers["Content-Type"],
+                "REQUEST_METHOD": self.command,
+                "PATH_INFO": path,
+                "QUERY_STRING": query,
+            }
+            body = self.rfile.read(int(self.headers["Content-Length"] or 0))
+            reply = git.ok("http-backend", env=request, input=body).stdout
+            self.wfile.write(b"HTTP/1.0 200 OK\r\n" + reply)
+
+        do_GET = do_POST = answer
+
+    with http.server.HTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=[0.05]).start()
+        yield f"http://127.0.0.1:{server.server_port}"
+        server.shutdown()
+
+
+def test_checkout_from_a_server_that_wants_a_token(run, commit, git_server, tmp_path):
+    commit(tmp_path / "served/o/r", {"f": "private"})
+    remote = {"repository": "o/r", "github_server_url": git_server}
+    log = run(
+        [
+            *failing(use("checkout", **remote, token="wrong"), "wrong"),
+            use("checkout", **remote),
+            sh("test $(cat f) = private; git fetch; cat .git/config"),
+        ],
+        options=["--secret=GITHUB_TOKEN=s3cret"],
+    )
+    assert "basic " in log and base64.b64encode(b"x-access-token:s3cret").decode() not in log
+
+
 def test_checkout_of_a_tree_that_takes_several_processes(run, commit, workspace):
     commit(workspace, {f"d{n % 7}/{n}": str(n) for n in range(2100)})
     check = sh('test $(cat d*/* | wc -c) = 7290 -a -z "$(git status --porcelain)"')
@@ -228,6 +277,26 @@ def test_artifacts(run, tmp_path):
     assert [(path.name, path.read_text()) for path in (tmp_path / "victim").iterdir()] == [
         ("kept", "kept")
     ]
+
+
+def test_a_resumed_job_replaces_its_own_artifact(jobexec, flow, tmp_path):
+    def upload(name):
+        return [sh("echo $GITHUB_RUN_ATTEMPT >f"), use("upload-artifact", name=name, path="f")]
+
+    path = flow(
+        upload("first"),
+        [*upload("second"), sh("test $GITHUB_RUN_ATTEMPT = 2")],
+        [use("download-artifact"), sh('test "$(cat first/f second/f | xargs)" = "1 2"')],
+    )
+    assert jobexec("workflow", path, "--out", tmp_path / "out").returncode == 1
+    jobexec.ok("workflow", path, "--out", tmp_path / "out", "--resume")
+
+
+def test_a_time_out_does_not_wait_for_hash_files(jobexec, flow):
+    steps = [sh("truncate -s 1T huge"), sh("echo ${{ hashFiles('huge') }}")]
+    last = sh("echo is-${{ job.status }}", **{"if": "cancelled()"})
+    result = jobexec("workflow", flow({"timeout-minutes": 0.02, "steps": [*steps, last]}))
+    assert result.returncode == 1 and "timed out" in result.err and "is-cancelled" in result.out
 
 
 def test_cache_lasts_between_runs(run, tmp_path):
@@ -360,11 +429,7 @@ def test_actions_are_fetched_by_commit(run, jobexec, flow, commit, tmp_path):
         log = run(
             [{"uses": f"o/a@{ref}"} for ref in refs], options=[f"--repository=o/a={location}"]
         )
-        return [
-            line.split("is-")[1]
-            for line in log.splitlines()
-            if "is-" in line and "echo" not in line
-        ]
+        return re.findall(r"\] is-(\w+)", log) + re.findall(r"o/a@(\w+) cannot be looked up", log)
 
     path = flow([{"uses": "o/a@main"}])
     racers = [
@@ -378,7 +443,7 @@ def test_actions_are_fetched_by_commit(run, jobexec, flow, commit, tmp_path):
     result = jobexec("workflow", flow([{"uses": "o/a@v9"}]), f"--repository=o/a={source}")
     assert result.returncode != 0 and "no branch or tag 'v9'" in result.out + result.err
     source.rename(tmp_path / "unreachable")
-    assert words("main", first) == ["third", "first"]
+    assert words("main", first) == ["third", "first", "main"]
 
 
 @pytest.mark.parametrize("signal", [15, 9])

@@ -27,6 +27,11 @@ def run(jobexec, workspace, engine):
     return JobRunner(jobexec, workspace)
 
 
+def owners_of_tools(run):
+    tools = run.folder.glob("home*/.cache/jobexec/tools/*")
+    return {path.name: path.stat().st_uid for path in tools}
+
+
 def networks(engine):
     return [network["Name"] for network in engine.get("/networks")]
 
@@ -75,6 +80,8 @@ def test_an_ordinary_user_is_left_with_nothing_of_roots(run, workspace):
         container: {BUSYBOX}
         steps:
           - run: umask 077; mkdir made ~/made; echo private > made/file; touch ~/made/file
+          - run: mkdir -p $RUNNER_TOOL_CACHE/tool/1
+            if: hashFiles('made/file') != ''
           - {{uses: actions/upload-artifact@v4, with: {{path: made}}}}
           - {{uses: actions/download-artifact@v4, with: {{name: artifact, path: made/back}}}}
           - {{uses: "docker://{BUSYBOX}", with: {{args: mkdir -p by/action /github/home/a/b}}}}
@@ -86,21 +93,33 @@ def test_an_ordinary_user_is_left_with_nothing_of_roots(run, workspace):
     (tool,) = run.folder.glob("home-*/.cache/jobexec/tools/tool/1")
     assert tool.stat().st_uid == USER.pw_uid
     assert run.scratch_folders() == []
+    assert owners_of_tools(run) == {"tool": USER.pw_uid}
 
 
-def test_a_container_may_run_as_any_user(run):
+@pytest.mark.parametrize(
+    "caller, options, uid", [(USER, "--user 4242", 4242), (None, "--user tester", 1000)]
+)
+def test_a_container_may_run_as_any_user(run, workspace, caller, options, uid):
+    write_files(workspace, {"build": "echo @ $A $(id -u)"})
     outcome = run.ok(
         f"""
-        container: {{image: {BUSYBOX}, options: --user 4242}}
+        container: {{image: {BUSYBOX}, options: {options}}}
         steps:
-          - run: mkdir -p a/b ~/c $RUNNER_TEMP/d; echo A=1 >> $GITHUB_ENV
-          - run: echo @ $A $(id -u)
+          - uses: actions/checkout@v4
+          - run: |
+              umask 077; chmod +x build; echo A=1 >> $GITHUB_ENV
+              mkdir -p a/b ~/c $RUNNER_TEMP/d $RUNNER_TOOL_CACHE/tool/1; cp build a/b
+          - uses: actions/upload-artifact@v4
+            with: {{path: a, name: "${{{{ hashFiles('a') }}}}"}}
+          - {{uses: actions/download-artifact@v4, with: {{path: ~/c/new/place}}}}
+          - run: touch ~/c/new/file a/file; chmod +x ~/c/new/place/b/build; sh ~/c/new/place/b/build
         """,
-        user=USER,
+        user=caller,
         umask=0o077,
     )
-    assert outcome.said == ["1 4242"]
+    assert outcome.said == [f"1 {uid}"]
     assert run.scratch_folders() == []
+    assert owners_of_tools(run) == {"tool": USER.pw_uid if caller else uid}
 
 
 def test_credentials_the_socket_and_refused_options(run, engine, name, build_image):
@@ -313,14 +332,20 @@ def test_what_a_host_job_starts_goes_with_it(run, engine, name, killed):
         f"""
         services: {{idle: {service if killed else "''"}}}
         steps:
-          - run: docker run -d --net=none --label test={name} {BUSYBOX} sleep 600
+          - run: |
+              docker run -d --net=none --label test={name} -v $RUNNER_TEMP:/t {BUSYBOX} \\
+                sh -c 'mkdir -p /t/of/root; exec sleep 600'
+              until test -d $RUNNER_TEMP/of/root; do sleep 0.05; done
           - run: echo begun ${{{{ job.services.idle.network }}}} now; sleep {600 if killed else 0}
-        """
+        """,
+        user=USER,
     )
     network = process.expect(" now\n").split("begun")[-1].split()[0]
     if killed:
         assert len(engine.containers(label=f"test={name}")) == 2 and network in networks(engine)
         process.kill_group()
         wait_until(lambda: network not in networks(engine), "the network to go")
+        wait_until(lambda: not run.scratch_folders(), "root's files to go")
     assert process.finish().returncode == (-signal.SIGKILL if killed else 0)
     assert engine.containers(label=f"test={name}") == []
+    assert run.scratch_folders() == []

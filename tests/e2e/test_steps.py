@@ -33,7 +33,7 @@ def test_variables_come_in_layers(run):
           - env: {D: step, E: "${{ env.D }}", N: 3.10}
             if: env.D == 'step' && env.d == '' && env.GITHUB_SHA == ''
             run: |
-              echo "@ $H $G $A $B $C $D $E $N" $M "${node_options-unset} ${PATH:0:10}"
+              echo "@ $H $G $A $W $B $C $D $E $N" $M "${node_options-unset} ${PATH:0:10}"
               echo "@ $CI $GITHUB_ACTIONS $GITHUB_JOB $GITHUB_ACTION ${GITHUB_ACTION_PATH-unset}"
               echo "@ $RUNNER_OS ${GITHUB_TOKEN-unset} $(ls -A | wc -l) $(wc -c < $GITHUB_ENV)"
               test "$PWD" = "${{ github.workspace }}" -a "$GITHUB_ENV" = "${{ github.env }}"
@@ -43,12 +43,12 @@ def test_variables_come_in_layers(run):
         """,
         "--env=G=given",
         "--env=A=given",
-        top="env: {A: workflow, B: workflow}",
+        top="env: {A: workflow, W: workflow, B: workflow}",
         env={"H": "host", "G": "host", "GITHUB_ACTION_PATH": "/outer"},
     )
     assert outcome.said == [
         "job __run",
-        "host given workflow job file step file 3.1 1 2 unset /one:/two:",
+        "host given given workflow job file step file 3.1 1 2 unset /one:/two:",
         "mine true job __run_2 unset",
         "Linux unset 0 0",
         "file",

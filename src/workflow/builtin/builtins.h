@@ -18,9 +18,9 @@ JxBuiltins *jx_builtins_new(const JxBuiltinsConfig *config);
 void jx_builtins_free(JxBuiltins *builtins);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(JxBuiltins, jx_builtins_free)
 
-/* `folder` holds the repository's files, and is only to be read. `commit` is "" for a stand-in
- * that is given as it stands. Both are NULL after an error. All last until the callback returns. */
-typedef void (*JxFetchDone)(const char *folder, const char *commit, const GError *error,
+/* `folder` holds the repository's files, and is only to be read; it is NULL after an error.
+ * `warning` is a sentence for the user, or NULL. All last until the callback returns. */
+typedef void (*JxFetchDone)(const char *folder, const char *warning, const GError *error,
                             void *data);
 
 /* OWNER/REPO at a branch, tag or commit, for `uses`. A stand-in that is a plain folder, or

@@ -122,7 +122,7 @@ static bool clear_target(const JxInvocation *invocation, const char *target, GEr
         const char *name = names->pdata[i];
         g_autofree char *path = g_strdup_printf("/proc/self/fd/%d/%s", folder, name);
         if ((all || g_str_equal(name, ".git")) && !jx_remove_tree(path, NULL))
-            return jx_fail(error, JX_ERROR_FAILED, "cannot remove %s/%s", target, name);
+            return jx_fail_errno(error, "cannot remove %s/%s", target, name);
     }
     return true;
 }
@@ -193,8 +193,7 @@ static bool run_checkout(const JxInvocation *invocation, GError **error)
     }
     return clear_target(invocation, target, error) &&
            jx_copy_all(&(JxCopy){.move = true}, (JxPlace){AT_FDCWD, folder},
-                       jx_disk_place(invocation->disk, target, true), target, error) &&
-           jx_disk_deliver(invocation->disk, target, error);
+                       jx_disk_place(invocation->disk, target, true), target, error);
 }
 
 static const JxInput inputs[] = {

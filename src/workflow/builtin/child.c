@@ -2,7 +2,6 @@
 
 #include "base/files.h"
 #include "base/loop.h"
-#include "base/owner.h"
 #include "base/text.h"
 
 #include <errno.h>
@@ -156,8 +155,6 @@ void jx_child_start(JxChild **slot, JxWorker worker, void *input, const JxChildE
     jx_child_cancel(slot);
     JxChild *child = *slot = g_new(JxChild, 1);
     *child = (JxChild){.slot = slot, .unread = g_string_new(NULL), .events = *events, .data = data};
-    /* Settled before the fork, so that what the child leaves behind carries our name. */
-    jx_owner_self();
     pid_t parent = getpid();
     int ends[2] = {-1, -1};
     child->pid = pipe2(ends, O_CLOEXEC) == 0 ? fork() : -1;

@@ -97,29 +97,13 @@ bool jx_container_copy_out(const char *container, const char *path, const char *
     return end(&transfer, path, "out of", error);
 }
 
-/* As its settings spell it: "", "1000:100", "builder". It lasts until the next call. */
-static const char *ask_user(Transfer *transfer, const char *container)
-{
-    g_autofree char *url = jx_url_path("/containers/%s/json", container);
-    if (!call(transfer, &(JxRequest){.path = url}))
-        return NULL;
-    const char *user = jx_json_string(transfer->reply, "Config.User");
-    return user ? user : "";
-}
-
-char *jx_container_user(const char *container, GError **error)
-{
-    Transfer transfer;
-    char *user = begin(&transfer) ? g_strdup(ask_user(&transfer, container)) : NULL;
-    end(&transfer, "files", "into", error);
-    return user;
-}
-
 static void upload(Transfer *transfer, const char *container, const char *root, const char *path)
 {
-    const char *user = ask_user(transfer, container);
-    if (!user)
+    g_autofree char *settings = jx_url_path("/containers/%s/json", container);
+    if (!call(transfer, &(JxRequest){.path = settings}))
         return;
+    const char *user = jx_json_string(transfer->reply, "Config.User");
+    user = user ? user : "";
     /* The engine can look up a user's name, but not a number that /etc/passwd lacks. */
     bool named = user[strspn(user, G_CSET_DIGITS ":")];
     g_auto(GStrv) ids = g_strsplit(*user && !named ? user : "0", ":", 2);

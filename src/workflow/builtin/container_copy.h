@@ -10,5 +10,3 @@ bool jx_container_copy_out(const char *container, const char *path, const char *
 /* Puts what stands at `path` below `root` at that path in the container, for its user. */
 bool jx_container_copy_in(const char *container, const char *root, const char *path,
                           GError **error);
-/* Its --user, or its image's USER; "" for none. */
-char *jx_container_user(const char *container, GError **error);

@@ -235,43 +235,9 @@ char *jx_disk_fetch(JxDisk *disk, const char *path, GError **error)
     }
 }
 
-/* Gives everyone the owner's rights to what is ours. The private folder above a job's mounts keeps
- * this machine's other users out. */
-static void open_to_all(JxPlace place)
-{
-    struct stat status;
-    if (fstatat(place.folder, place.name, &status, AT_SYMLINK_NOFOLLOW) != 0)
-        return;
-    mode_t rights = (status.st_mode & S_IRWXU) >> 6;
-    if (status.st_uid == geteuid() && !S_ISLNK(status.st_mode))
-        fchmodat(place.folder, place.name, rights * 0111, AT_SYMLINK_NOFOLLOW);
-    g_autoptr(GPtrArray) names = S_ISDIR(status.st_mode) ? jx_list_folder(place) : NULL;
-    JX_AUTO_FD int folder =
-        names ? openat(place.folder, place.name, O_PATH | O_NOFOLLOW | O_CLOEXEC) : -1;
-    for (guint i = 0; folder >= 0 && i < names->len; i++)
-        open_to_all((JxPlace){folder, names->pdata[i]});
-}
-
-static bool has_our_rights(const char *user)
-{
-    g_autofree char *name = g_strndup(user, strcspn(user, ":"));
-    g_autofree char *ours = g_strdup_printf("%u", geteuid());
-    return g_strv_contains((const char *[]){"", "0", "root", ours, NULL}, name);
-}
-
 bool jx_disk_deliver(JxDisk *disk, const char *real, GError **error)
 {
     struct stat status;
-    if (!disk->view.container || !jx_disk_stat(disk, real, &status))
-        return true;
-    if (is_container_only(disk, real))
-        return jx_container_copy_in(disk->view.container, disk->stage, real, error);
-    /* The other mounts, such as the tool cache, lie where any user of this machine could look. */
-    const JxViewMount *work = mount_of(&disk->view, disk->view.workspace);
-    if (!work || !jx_path_within(mount_of(&disk->view, real)->outside, work->outside))
-        return true;
-    g_autofree char *user = jx_container_user(disk->view.container, error);
-    if (user && !has_our_rights(user))
-        open_to_all(jx_disk_place(disk, real, false));
-    return user != NULL;
+    return !is_container_only(disk, real) || !jx_disk_stat(disk, real, &status) ||
+           jx_container_copy_in(disk->view.container, disk->stage, real, error);
 }

@@ -21,8 +21,7 @@ char *jx_view_absolute(const JxView *view, const char *path);
 char *jx_disk_resolve(JxDisk *disk, const char *path, GError **error);
 /* The same for a path that is to be read: what only the container has is copied out first. */
 char *jx_disk_fetch(JxDisk *disk, const char *path, GError **error);
-/* Once all is written at and below `real`: lets a container's user have it, and copies it in if
- * only the container has that place. */
+/* Once all is written at and below `real`: copies it in if only the container has that place. */
 bool jx_disk_deliver(JxDisk *disk, const char *real, GError **error);
 
 /* A name in an open folder. */

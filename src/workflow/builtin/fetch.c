@@ -1,6 +1,7 @@
 /* Repositories that `uses` names, kept by commit. Beside them, a note for each ref that was asked
  * for holds the commit that it gave, and the run that asked. */
 #include "base/files.h"
+#include "base/text.h"
 #include "workflow/builtin/invocation.h"
 #include "workflow/builtin/repository.h"
 #include "workflow/builtin/store.h"
@@ -18,10 +19,9 @@ typedef struct {
     const char *store;
 } Request;
 
-static bool give(const JxWork *work, const char *folder, const char *commit)
+static bool give(const JxWork *work, const char *folder)
 {
     jx_json_set(work->result, "folder", jx_json_text(folder));
-    jx_json_set(work->result, "commit", json_string(commit));
     return true;
 }
 
@@ -29,7 +29,7 @@ static bool give_if_kept(const JxWork *work, const char *store, const char *comm
 {
     g_autofree char *folder = g_build_filename(store, commit, NULL);
     return jx_git_is_commit_id(commit) && g_file_test(folder, G_FILE_TEST_IS_DIR) &&
-           give(work, folder, commit);
+           give(work, folder);
 }
 
 static bool keep(const JxWork *work, const char *store, const JxClone *clone, GError **error)
@@ -46,7 +46,7 @@ static bool keep(const JxWork *work, const char *store, const JxClone *clone, GE
     return jx_remove_tree(git, error) &&
            (jx_staging_publish(staging, folder, NULL) || give_if_kept(work, store, commit) ||
             jx_staging_publish(staging, folder, error)) &&
-           give(work, folder, commit);
+           give(work, folder);
 }
 
 /* Holding it makes others who want this ref wait for our fetch. */
@@ -62,6 +62,16 @@ static int lock_note(const Request *request, const char *location, GError **erro
         jx_close(&fd);
     }
     return fd;
+}
+
+static void warn_of_age(const JxWork *work, const Request *request, const char *commit,
+                        const GError *cause)
+{
+    g_autofree char *text =
+        g_strdup_printf("%s@%s cannot be looked up, so it is %.12s, as it was last time: %s",
+                        request->repository, request->ref, commit, cause->message);
+    g_autofree char *printable = jx_printable(text);
+    jx_json_set(work->result, "warning", json_string(printable));
 }
 
 static bool fetch_ref(const JxWork *work, const Request *request, const char *location,
@@ -85,7 +95,9 @@ static bool fetch_ref(const JxWork *work, const Request *request, const char *lo
         g_propagate_error(error, g_steal_pointer(&cause));
         return false;
     }
-    if (revision && !keep(work, store, &(JxClone){location, revision, .depth = 1}, error))
+    if (!revision)
+        warn_of_age(work, request, last, cause);
+    else if (!keep(work, store, &(JxClone){location, revision, .depth = 1}, error))
         return false;
     g_autofree char *text = g_strconcat(revision ? revision->commit : last, " ", attempt, NULL);
     return pwrite(note, text, strlen(text) + 1, 0) >= 0 ||
@@ -106,7 +118,7 @@ static bool fetch(JxWork *work, void *data, GError **error)
     g_autofree char *url = g_strconcat(SERVER_URL "/", request->repository, NULL);
     jx_git_prepare(SERVER_URL, NULL);
     if (stand_in && (jx_git_is_plain_folder(stand_in) || is_on_branch(stand_in, request->ref)))
-        return give(work, stand_in, "");
+        return give(work, stand_in);
     g_autoptr(GError) cause = NULL;
     g_autofree char *store = jx_lasting_folder("repositories-v1", &cause);
     request->store = store;
@@ -129,7 +141,7 @@ static void on_done(const json_t *result, const GError *error, void *data)
 {
     const Caller *caller = data;
     const json_t *found = error ? NULL : result;
-    caller->done(jx_json_string(found, "folder"), jx_json_string(found, "commit"), error,
+    caller->done(jx_json_string(found, "folder"), jx_json_string(found, "warning"), error,
                  caller->data);
 }
 

@@ -8,7 +8,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
+#include <sys/stat.h>
 
 enum {
     FORMAT_VERSION = 1,
@@ -19,7 +19,7 @@ char *jx_lasting_folder(const char *name, GError **error)
 {
     g_autofree char *top = g_build_filename(g_get_user_cache_dir(), "jobexec", NULL);
     /* It is private, since a cache may hold tokens. A service account may have no home. */
-    if (g_mkdir_with_parents(top, 0700) != 0 || access(top, W_OK) != 0) {
+    if (g_mkdir_with_parents(top, 0700) != 0 || chmod(top, 0700) != 0) {
         g_free(top);
         top = jx_user_folder(error);
     }

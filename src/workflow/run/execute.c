@@ -244,6 +244,11 @@ static bool conclude_group(JxNode *group, void *data, GError **error)
     return jx_tree_collect_outputs(job, error);
 }
 
+static void on_agent_notice(const char *text, void *runner)
+{
+    jx_runner_notice(runner, text);
+}
+
 static JxAgent *new_agent(const JxRun *run)
 {
     const char *debug = jx_json_string(jx_run_frame(run)->secrets, JX_DEBUG_SWITCH);
@@ -255,6 +260,8 @@ static JxAgent *new_agent(const JxRun *run)
         .docker_socket = run->request.docker_socket,
         .shell_on_failure = run->request.shell_on_failure,
         .debug = !g_strcmp0(debug ? debug : jx_json_string(run->vars, JX_DEBUG_SWITCH), "true"),
+        .notice = on_agent_notice,
+        .data = run->runner,
     });
 }
 

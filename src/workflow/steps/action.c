@@ -127,21 +127,9 @@ static void on_builtin_done(const json_t *outputs, const json_t *state, const GE
     jx_step_end(step, error);
 }
 
-static void stop_child(void *data)
-{
-    JxStep *step = data;
-    jx_child_cancel(&step->child);
-    jx_step_end(step, NULL);
-}
-
-static void start_builtin(void *data)
+static void run_builtin(JxStep *step)
 {
     static const JxBuiltinEvents events = {on_builtin_line, on_builtin_done};
-    JxStep *step = data;
-    if (step->stop) {
-        jx_step_end(step, NULL);
-        return;
-    }
     const JxJobSite *site = jx_step_site(step);
     JxBuiltinCall call = {
         .post = step->stage == JX_STAGE_POST,
@@ -150,7 +138,7 @@ static void start_builtin(void *data)
         .github = json_object_get(step->sequence->contexts, "github"),
         .view = site->view,
     };
-    step->interrupt = stop_child;
+    step->interrupt = jx_step_stop_child;
     step->work = step;
     jx_builtin_start(&step->child, jx_agent_settings(site->agent)->builtins, step->builtin, &call,
                      &events, step);
@@ -163,7 +151,7 @@ static bool run_loaded(JxStep *step, GError **error)
     if (jx_step_has_stage(step, JX_STAGE_POST))
         queue_post(step);
     if (step->builtin)
-        jx_site_reclaim(jx_step_site(step), start_builtin, step);
+        run_builtin(step);
     else if (step->body)
         run_composite(step);
     else

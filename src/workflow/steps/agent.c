@@ -3,6 +3,7 @@
 #include "base/loop.h"
 #include "job/docker.h"
 #include "job/sweep.h"
+#include "workflow/steps/leftovers.h"
 
 #include <unistd.h>
 
@@ -10,6 +11,7 @@ struct JxAgent {
     JxAgentSettings settings;
     JxBackend *backend;
     GQueue terminal_queue;
+    unsigned removals;
     JxSource *closing;
     JxCallback closed;
     void *data;
@@ -46,14 +48,36 @@ static void finish_closing(void *data)
     agent->closed(agent->data);
 }
 
-void jx_agent_close(JxAgent *agent, void (*closed)(void *data), void *data)
+static void close_if_idle(JxAgent *agent)
 {
-    agent->closed = closed;
-    agent->data = data;
+    if (!agent->closed || agent->removals)
+        return;
     if (agent->backend) {
         agent->backend->close(agent->backend, finish_closing, agent);
     } else {
         jx_sweep_folders();
         jx_after(&agent->closing, 0, finish_closing, agent);
     }
+}
+
+static void on_removed(const char *failure, void *data)
+{
+    JxAgent *agent = data;
+    if (failure)
+        agent->settings.notice(failure, agent->settings.data);
+    agent->removals--;
+    close_if_idle(agent);
+}
+
+void jx_agent_discard(JxAgent *agent, const char *folder)
+{
+    agent->removals++;
+    jx_leftovers_remove(agent, folder, on_removed, agent);
+}
+
+void jx_agent_close(JxAgent *agent, void (*closed)(void *data), void *data)
+{
+    agent->closed = closed;
+    agent->data = data;
+    close_if_idle(agent);
 }

@@ -11,11 +11,15 @@ typedef struct {
     JxMasker *masker; /* already holds the run's secrets */
     /* The source checkout, the --repository map, artifacts and the cache (workflow/builtin). */
     JxBuiltins *builtins;
-    const json_t *env;   /* --env: names to strings, weaker than the workflow's `env`; or NULL */
+    const json_t *env;   /* --env: names to strings, stronger than the job's `env`; or NULL */
     const char *program; /* the absolute path of jobexec, which serves `docker`; NULL for no link */
     bool docker_socket;  /* job containers and Docker actions get the engine's socket */
     bool shell_on_failure; /* only when stdin and stderr are a terminal */
     bool debug;            /* RUNNER_DEBUG, and ::debug:: lines are shown */
+    /* Variables of ours that host steps do not inherit, since secrets came from them; or NULL. */
+    const char *const *withheld;
+    void (*notice)(const char *text, void *data); /* a sentence that belongs to no running job */
+    void *data;
 } JxAgentSettings;
 
 typedef struct JxAgent JxAgent;

@@ -233,7 +233,7 @@ static bool evaluate(Action *action, GError **error)
 bool jx_run_docker(JxStep *step, GError **error)
 {
     const JxJobSite *site = jx_step_site(step);
-    const JxWorkspace *workspace = site->workspace;
+    JxWorkspace *workspace = site->workspace;
     Action *action = g_new(Action, 1);
     *action = (Action){
         .watched = {site->log},

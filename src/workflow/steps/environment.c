@@ -181,6 +181,11 @@ json_t *jx_step_site_variables(JxStep *step)
     json_object_update_missing(variables, site->secret_env);
     set_search_path(variables, step->sequence->job);
     if (!site->view.container) {
+        const char *const *withheld = jx_agent_settings(site->agent)->withheld;
+        for (; withheld && *withheld; withheld++) {
+            if (!json_object_get(variables, *withheld))
+                json_object_set_new(variables, *withheld, json_null());
+        }
         if (!json_object_get(variables, "CI"))
             json_object_set_new(variables, "CI", json_string("true"));
         json_object_set_new(variables, JX_SCOPE_VARIABLE, json_string(site->scope));

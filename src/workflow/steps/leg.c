@@ -165,9 +165,9 @@ static bool evaluate_env(JxLeg *leg, GError **error)
     json_auto_t *outer = jx_template_string_map(jx_yaml_get(leg->workflow, "env"), &scope, error);
     json_auto_t *inner =
         outer ? jx_template_string_map(jx_yaml_get(leg->node, "env"), &scope, error) : NULL;
-    json_object_update(job->env, (json_t *)jx_agent_settings(leg->agent)->env);
     json_object_update(job->env, outer);
     json_object_update(job->env, inner);
+    json_object_update(job->env, (json_t *)jx_agent_settings(leg->agent)->env);
     return inner != NULL;
 }
 

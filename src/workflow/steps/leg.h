@@ -53,7 +53,7 @@ typedef struct {
     void (*step)(const char *name, void *data);
     /* --shell-on-failure takes the terminal (true) or gives it back: show nothing meanwhile. */
     void (*terminal)(bool taken, void *data);
-    /* Once, after all output and all clean-up. The leg is freed when this returns. */
+    /* Once, after all output, when nothing runs. The leg is freed when this returns. */
     void (*done)(const JxLegResult *result, void *data);
 } JxLegEvents;
 

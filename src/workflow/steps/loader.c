@@ -75,7 +75,7 @@ static bool copy(JxWork *work, void *data, GError **error)
     return jx_copy_tree(folders->from, folders->to, error);
 }
 
-static void on_fetched(const char *folder, const char *commit, const GError *fetch_error,
+static void on_fetched(const char *folder, const char *warning, const GError *fetch_error,
                        void *data)
 {
     static const JxChildEvents events = {.done = on_copied};
@@ -84,6 +84,8 @@ static void on_fetched(const char *folder, const char *commit, const GError *fet
         fail(loader, fetch_error->message);
         return;
     }
+    if (warning)
+        jx_log_notice(loader->job->site->log, "%s", warning);
     g_autofree char *target = repository_folder(g_queue_peek_head(&loader->waiting));
     g_autoptr(GError) error = NULL;
     JX_AUTO_FD int made = jx_workspace_open(loader->job->site->workspace, target, &error);

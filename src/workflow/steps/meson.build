@@ -10,6 +10,7 @@ sources += files(
   'environment.c',
   'image_build.c',
   'launch.c',
+  'leftovers.c',
   'leg.c',
   'loader.c',
   'log.c',
@@ -24,5 +25,6 @@ sources += files(
   'shell.c',
   'site.c',
   'step.c',
+  'tool_cache.c',
   'workspace.c',
 )

@@ -61,8 +61,14 @@ void jx_sequence_free(JxSequence *sequence)
 
 static char *hash_files(const char *const *patterns, void *data, GError **error)
 {
-    const JxJobSite *site = data;
-    return jx_hash_files(&site->view, patterns, error);
+    const JxLegState *job = data;
+    g_autofree char *key = g_strjoinv("\n", (char **)patterns);
+    const char *known = json_string_value(json_object_get(job->digests, key));
+    if (known)
+        return g_strdup(known);
+    char *digest = jx_hash_files(&job->site->view, patterns, error);
+    json_object_set_new(job->digests, key, json_string(digest));
+    return digest;
 }
 
 JxExprScope jx_sequence_scope(JxSequence *sequence, json_t *env)
@@ -82,7 +88,7 @@ JxExprScope jx_sequence_scope(JxSequence *sequence, json_t *env)
         .cancelled = job->top->status == JX_LEG_CANCELLED,
         .env_keeps_case = true,
         .hash_files = hash_files,
-        .data = job->site,
+        .data = sequence->job,
     };
 }
 

@@ -2,13 +2,15 @@
 
 #include "base/files.h"
 #include "job/docker.h"
-#include "job/guardian.h"
 #include "job/live.h"
 #include "job/sweep.h"
-#include "workflow/builtin/child.h"
+#include "job/workspace.h"
+#include "supervisor/connect.h"
 #include "workflow/steps/container.h"
+#include "workflow/steps/leftovers.h"
 #include "workflow/steps/node_bundle.h"
 #include "workflow/steps/services.h"
+#include "workflow/steps/tool_cache.h"
 
 #include <fcntl.h>
 #include <unistd.h>
@@ -31,7 +33,12 @@ typedef struct {
     JxSpec *spec; /* the job container's, or NULL */
     JxLive *live;
     JxSource *next;
-    JxChild *removal;
+
+    gint64 opened_at;  /* nanoseconds since 1970; what is older is ours for good */
+    bool is_reclaimed; /* no step has run since jx_site_reclaim() */
+    int tools_lock;
+    JxCallback assigned;
+    void *assigned_data;
 
     JxSiteReady ready;
     JxCallback closed;
@@ -51,7 +58,7 @@ JxJobSite *jx_site_new(JxAgent *agent, JxLog *log, const char *title, const json
     if (!workspace)
         return NULL;
     Site *self = g_new(Site, 1);
-    *self = (Site){.watched = {log}, .ports = jx_ports_new()};
+    *self = (Site){.watched = {log}, .ports = jx_ports_new(), .tools_lock = -1};
     self->site = (JxJobSite){
         .agent = agent,
         .log = log,
@@ -115,6 +122,11 @@ static void on_bash_tried(const JxProcessEnd *end, void *data)
     settle(self, NULL);
 }
 
+static bool has_guest(const JxJobSite *site)
+{
+    return site->view.container && jx_session_hello(site->session)->is_guest;
+}
+
 static void on_container(JxSession *session, const GError *error, void *data)
 {
     Site *self = data;
@@ -125,6 +137,8 @@ static void on_container(JxSession *session, const GError *error, void *data)
     }
     site->session = session;
     site->view.container = jx_live_id(self->live);
+    if (has_guest(site))
+        self->tools_lock = jx_tool_cache_share(site->workspace->tools);
     const char *network = jx_json_string(self->spec->request, "HostConfig.NetworkMode");
     bool named = network && *network && !g_str_equal(network, "default");
     jx_json_set(site->context, "container.id", json_string(site->view.container));
@@ -158,6 +172,7 @@ static void open_place(const GError *error, void *data)
         jx_site_add_hosts(site, self->spec);
         jx_services_settle_cards(self->services, self->spec);
         jx_log_line(site->log, "--- Container: %s", self->spec->image);
+        self->opened_at = g_get_real_time() * 1000;
         self->live = jx_live_open(jx_agent_backend(site->agent, NULL), self->spec,
                                   &jx_container_observer, on_container, self);
     }
@@ -204,7 +219,7 @@ static void open_services(void *data)
 static bool plan_container(Site *self, const JxSitePlan *plan, GError **error)
 {
     JxJobSite *site = &self->site;
-    const JxWorkspace *workspace = site->workspace;
+    JxWorkspace *workspace = site->workspace;
     if (plan->uses_actions && !jx_node_bundle_folder(&site->node_folder, error))
         return false;
     const JxViewMount mounts[G_N_ELEMENTS(self->mounts)] = {
@@ -249,7 +264,7 @@ bool jx_site_open(JxJobSite *site, const JxSitePlan *plan, JxSiteReady ready, vo
         return false;
     /* A job container ends by itself when we die. Services and `docker run -d` do not. */
     if (site->network || !plan->container) {
-        self->guardian = jx_guardian_for_scope(site->scope, error);
+        self->guardian = jx_leftovers_guard(site, error);
         if (!self->guardian)
             return false;
     }
@@ -257,39 +272,83 @@ bool jx_site_open(JxJobSite *site, const JxSitePlan *plan, JxSiteReady ready, vo
     return true;
 }
 
-void jx_site_reclaim(JxJobSite *site, JxCallback done, void *data)
+static void on_assigned(const char *failure, void *data)
 {
-    if (site->view.container && geteuid() != 0)
-        jx_session_give_back(site->session, done, data);
-    else
-        jx_after(&whole(site)->next, 0, done, data);
+    const Site *self = data;
+    if (failure)
+        jx_log_notice(self->site.log, "%s", failure);
+    self->assigned(self->assigned_data);
 }
 
-/* Closing: the steps' processes, the services, the scope, and last the folder. */
+/* A guest has no right to change a file's owner, so another container does it. */
+static void assign(Site *self, JxOwnership ownership, JxCallback done, void *data)
+{
+    self->assigned = done;
+    self->assigned_data = data;
+    jx_custody_assign(jx_agent_backend(self->site.agent, NULL), self->spec->image,
+                      self->site.workspace->root, ownership, on_assigned, self);
+}
 
-static void on_removed(const json_t *result, const GError *error, void *data)
+void jx_site_reclaim(JxJobSite *site, JxCallback done, void *data)
+{
+    Site *self = whole(site);
+    bool needed = site->view.container && geteuid() != 0 && !self->is_reclaimed;
+    self->is_reclaimed = true;
+    if (!needed)
+        jx_after(&self->next, 0, done, data);
+    else if (has_guest(site))
+        assign(self, jx_own_ownership(self->opened_at), done, data);
+    else
+        jx_session_give_back(site->session, done, data);
+}
+
+void jx_site_hand_over(JxJobSite *site, JxCallback done, void *data)
+{
+    Site *self = whole(site);
+    bool needed = has_guest(site) && self->is_reclaimed;
+    self->is_reclaimed = false;
+    if (!needed) {
+        jx_after(&self->next, 0, done, data);
+        return;
+    }
+    JxOwnership ownership = jx_own_ownership(self->opened_at);
+    ownership.uid = jx_session_hello(site->session)->uid;
+    ownership.gid = jx_session_hello(site->session)->gid;
+    ownership.as_inside = true;
+    assign(self, ownership, done, data);
+}
+
+/* Closing: the steps' processes, the services, the scope, the tool cache, and last the folder. */
+
+static void finish_closing(const char *failure, void *data)
 {
     Site *self = data;
-    if (error)
-        jx_log_notice(self->site.log, "%s", error->message);
+    if (failure)
+        jx_log_notice(self->site.log, "%s", failure);
+    jx_agent_discard(self->site.agent, self->site.workspace->root);
     JxCallback closed = self->closed;
     void *closed_data = self->data;
     site_free(self);
     closed(closed_data);
 }
 
-static bool remove_folder(JxWork *work, void *path, GError **error)
+static void leave_tools(void *data)
 {
-    return jx_remove_tree(path, error);
+    Site *self = data;
+    const JxJobSite *site = &self->site;
+    jx_close(&self->tools_lock);
+    if (site->view.container && geteuid() != 0)
+        jx_tool_cache_reclaim(site, self->spec->image, finish_closing, self);
+    else
+        finish_closing(NULL, self);
 }
 
 static void on_swept(void *data)
 {
-    static const JxChildEvents events = {.done = on_removed};
     Site *self = data;
     jx_guardian_dismiss(self->guardian);
     jx_ports_release(self->ports);
-    jx_child_start(&self->removal, remove_folder, self->site.workspace->root, &events, self);
+    jx_after(&self->next, 0, leave_tools, self);
 }
 
 static void sweep(void *data)

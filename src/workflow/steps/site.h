@@ -48,6 +48,9 @@ bool jx_site_open(JxJobSite *site, const JxSitePlan *plan, JxSiteReady ready, vo
 void jx_site_add_hosts(const JxJobSite *site, JxSpec *spec);
 /* Makes what a container has written ours, for work that is done on this machine. */
 void jx_site_reclaim(JxJobSite *site, JxCallback done, void *data);
+/* The reverse, for a step of the job's own: a container's user who could not write in our folders
+ * gets all that the job has made. */
+void jx_site_hand_over(JxJobSite *site, JxCallback done, void *data);
 /* At any time; `ready` does not come afterwards. With `failed` it logs what the services wrote.
- * Calls back when no process, container, network or folder is left, and the site is freed. */
+ * Calls back when no process, container or network is left, and the site is freed. */
 void jx_site_close(JxJobSite *site, bool failed, JxCallback closed, void *data);

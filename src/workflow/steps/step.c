@@ -174,6 +174,7 @@ static void report(void *data)
 /* From the next turn of the loop, so that a long row of steps does not deepen the stack. */
 static void conclude(JxStep *step, const char *outcome, const char *conclusion)
 {
+    g_clear_pointer(&step->sequence->job->digests, json_decref);
     record(step, outcome, conclusion);
     jx_log_flush(jx_step_site(step)->log);
     jx_after(&step->ending, 0, report, step);
@@ -198,6 +199,7 @@ void jx_step_end(JxStep *step, const GError *error)
 {
     step->running = false;
     step->interrupt = NULL;
+    g_clear_pointer(&step->sequence->job->digests, json_decref);
     jx_source_clear(&step->timeout);
     if (error)
         jx_step_fail(step, 1, "failed: %s", error->message);
@@ -223,6 +225,12 @@ void jx_step_stop(JxStep *step, JxStop why)
     step->stop = why;
     if (step->interrupt)
         step->interrupt(step->work);
+}
+
+void jx_step_stop_child(void *step)
+{
+    jx_child_cancel(&((JxStep *)step)->child);
+    jx_step_end(step, NULL);
 }
 
 static void on_timeout(void *data)
@@ -280,18 +288,12 @@ static void skip(JxStep *step)
     conclude(step, "skipped", "skipped");
 }
 
-static void begin(JxStep *step)
+static void do_work(void *data)
 {
-    const JxLegState *job = step->sequence->job;
-    jx_log_line(job->site->log, "--- Step %s: %s", step->number, step->name);
-    jx_log_flush(job->site->log);
-    if (job->events.step)
-        job->events.step(step->name, job->data);
-
-    step->running = true;
+    JxStep *step = data;
     g_autoptr(GError) error = NULL;
     JxExprScope scope = jx_step_scope(step);
-    bool started = jx_timeout_minutes(step->node, &scope, &step->limit_ms, &error);
+    bool started = !step->stop && jx_timeout_minutes(step->node, &scope, &step->limit_ms, &error);
     if (started) {
         jx_step_reset(step);
         started = jx_yaml_get(step->node, "uses") ? jx_run_action(step, &error)
@@ -301,26 +303,94 @@ static void begin(JxStep *step)
         jx_step_end(step, error);
 }
 
-void jx_step_start(JxStep *step, JxStage stage)
+static void begin(JxStep *step)
 {
-    clear_stage(step);
-    step->stage = stage;
-    step->serial = ++step->sequence->job->stage_count;
-    step->outputs = json_object();
-    jx_step_publish(step);
+    const JxLegState *job = step->sequence->job;
+    jx_log_line(job->site->log, "--- Step %s: %s", step->number, step->name);
+    jx_log_flush(job->site->log);
+    if (job->events.step)
+        job->events.step(step->name, job->data);
+    step->running = true;
+    (step->builtin ? jx_site_reclaim : jx_site_hand_over)(job->site, do_work, step);
+}
 
-    g_autoptr(GError) error = NULL;
+static bool is_wanted(JxStep *step, GError **error)
+{
     bool wanted = false;
-    bool decided = evaluate_env(step, &error) && jx_step_condition(step, &wanted, &error);
-    if (decided && !wanted) {
+    return evaluate_env(step, error) && jx_step_condition(step, &wanted, error) && wanted;
+}
+
+static void decide(JxStep *step)
+{
+    g_autoptr(GError) error = NULL;
+    if (!is_wanted(step, &error) && !error) {
         skip(step);
         return;
     }
     step->name = display_name(step);
-    if (decided) {
-        begin(step);
-    } else {
+    if (error) {
         jx_step_fail(step, 1, "failed: %s", error->message);
         conclude(step, "failure", "failure");
+    } else {
+        begin(step);
     }
+}
+
+/* hashFiles() may read for minutes, and an expression cannot wait. So a child goes through the
+ * step's expressions first, and we take over its digests. What failed there fails again here. */
+static bool rehearse(JxWork *work, void *data, GError **error)
+{
+    JxStep *step = data;
+    step->sequence->job->digests = work->result;
+    if (!is_wanted(step, NULL))
+        return true;
+    JxExprScope scope = jx_step_scope(step);
+    for (size_t i = 0; i < step->node->count; i++)
+        json_decref(jx_template_expand(step->node->items[i], &scope, NULL));
+    return true;
+}
+
+static void on_rehearsed(const json_t *digests, const GError *error, void *data)
+{
+    JxStep *step = data;
+    step->running = false;
+    step->interrupt = NULL;
+    step->sequence->job->digests = json_deep_copy(digests);
+    decide(step);
+}
+
+static void start_rehearsal(void *data)
+{
+    JxStep *step = data;
+    if (step->stop) {
+        jx_step_end(step, NULL);
+        return;
+    }
+    step->interrupt = jx_step_stop_child;
+    step->work = step;
+    jx_child_start(&step->child, rehearse, step, &(JxChildEvents){.done = on_rehearsed}, step);
+}
+
+static bool may_hash_files(const JxYaml *node)
+{
+    bool found = node->text && strcasestr(node->text, "hashFiles");
+    for (size_t i = 0; !found && i < node->count; i++)
+        found = may_hash_files(node->items[i]);
+    return found;
+}
+
+void jx_step_start(JxStep *step, JxStage stage)
+{
+    JxLegState *job = step->sequence->job;
+    clear_stage(step);
+    step->stage = stage;
+    step->serial = ++job->stage_count;
+    step->outputs = json_object();
+    g_clear_pointer(&job->digests, json_decref);
+    jx_step_publish(step);
+    step->running = may_hash_files(step->node);
+    if (step->running)
+        jx_site_reclaim(job->site, start_rehearsal, step);
+    else
+        decide(step);
 }

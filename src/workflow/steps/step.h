@@ -36,10 +36,11 @@ typedef struct {
     JxJobSite *site;
     JxSequence *top;
     char *default_shell, *default_folder; /* `defaults.run`; "" for none */
-    json_t *env;                          /* --env, the workflow's, the job's, then GITHUB_ENV */
+    json_t *env;                          /* the workflow's, the job's, --env, then GITHUB_ENV */
     GPtrArray *paths;                     /* from GITHUB_PATH; the latest is first */
     GString *summary;
     GHashTable *copied_actions; /* a set of their folders */
+    json_t *digests; /* of hashFiles(), by its patterns, while a step starts; else NULL */
     unsigned step_count, stage_count;
     JxFault waved_on;   /* a failure that the user chose to go on from */
     JxProcess *process; /* the one that runs now, or NULL */
@@ -141,6 +142,8 @@ JxExprScope jx_step_scope(JxStep *step);
 void jx_step_fail(JxStep *step, int exit_code, const char *format, ...) G_GNUC_PRINTF(3, 4);
 /* The work is over; `error` (or NULL) is a fault. */
 void jx_step_end(JxStep *step, const GError *error);
+/* The `interrupt` of work that is done in step->child. */
+void jx_step_stop_child(void *step);
 /* Whether continue-on-error, its own or a caller's, will excuse a failure. */
 bool jx_step_is_excused(JxStep *step);
 /* Forgets the faults, and starts the time-out anew. */

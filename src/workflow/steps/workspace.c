@@ -13,12 +13,12 @@
 
 static const int FOLDER_FLAGS = O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC;
 
-static int enter(int parent, const char *name)
+static int enter(const JxWorkspace *workspace, int parent, const char *name)
 {
     int fd = openat(parent, name, FOLDER_FLAGS);
     if (fd < 0 && errno == ENOENT && mkdirat(parent, name, 0755) == 0) {
         fd = openat(parent, name, FOLDER_FLAGS);
-        fchmod(fd, 0755);
+        fchmod(fd, workspace->is_shared ? 0777 : 0755);
     }
     return fd;
 }
@@ -27,10 +27,10 @@ int jx_workspace_open(const JxWorkspace *workspace, const char *folder, GError *
 {
     g_autofree char *names = g_strdup(folder + strlen(workspace->root) + 1);
     char *rest = names;
-    int fd = enter(workspace->root_fd, strsep(&rest, "/"));
+    int fd = enter(workspace, workspace->root_fd, strsep(&rest, "/"));
     while (fd >= 0 && rest) {
         JX_AUTO_FD int parent = fd;
-        fd = enter(parent, strsep(&rest, "/"));
+        fd = enter(workspace, parent, strsep(&rest, "/"));
     }
     if (fd < 0)
         jx_fail_errno(error, "cannot open the folder %s", folder);
@@ -123,15 +123,16 @@ void jx_workspace_free(JxWorkspace *workspace)
     g_free(workspace);
 }
 
-bool jx_workspace_share(const JxWorkspace *workspace, GError **error)
+bool jx_workspace_share(JxWorkspace *workspace, GError **error)
 {
-    if (g_file_test(workspace->home, G_FILE_TEST_EXISTS))
+    if (workspace->is_shared)
         return true;
+    workspace->is_shared = true;
     /* The checkout is ours, and git refuses a repository that another user owns. */
     if (!write_file(workspace, workspace->home, ".gitconfig", "[safe]\n\tdirectory = *\n", error))
         return false;
     /* The private folder above the root keeps this machine's other users out. */
-    const char *folders[] = {workspace->work, workspace->temp, workspace->home};
+    const char *folders[] = {workspace->work, workspace->temp, workspace->command_files};
     for (size_t i = 0; i < G_N_ELEMENTS(folders); i++) {
         JX_AUTO_FD int fd = jx_workspace_open(workspace, folders[i], error);
         if (fd < 0)

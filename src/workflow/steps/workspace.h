@@ -16,6 +16,7 @@ typedef struct {
     char *programs;             /* for the `docker` link; not made here */
     char *engine_mark;          /* exists once the job has made something in the engine */
     int root_fd;
+    bool is_shared;
 } JxWorkspace;
 
 JxWorkspace *jx_workspace_new(const json_t *github, GError **error);
@@ -23,7 +24,7 @@ JxWorkspace *jx_workspace_new(const json_t *github, GError **error);
 void jx_workspace_free(JxWorkspace *workspace);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(JxWorkspace, jx_workspace_free)
 /* Lets a container work here, whichever user it runs as. */
-bool jx_workspace_share(const JxWorkspace *workspace, GError **error);
+bool jx_workspace_share(JxWorkspace *workspace, GError **error);
 
 /* A descriptor of `folder`, which is below the root, or -1. It is made again if a step has removed
  * it. */

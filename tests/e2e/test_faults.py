@@ -14,6 +14,9 @@ import pytest
 from jobs import STUBBORN, TRAPS, Jobs, every_way, kill_with_guardians, supervised_ways
 from support import BUSYBOX, wait_until
 
+# Long lines, since an engine takes many seconds to work off a flood of short ones in its log.
+FLOOD = "yes $(printf ready%04000d 0)"
+
 
 @pytest.fixture
 def way():
@@ -157,7 +160,7 @@ def test_nohup(jobs):
 
 
 @every_way
-@pytest.mark.parametrize("script", ["yes ready", TRAPS], ids=["loud", "quiet"])
+@pytest.mark.parametrize("script", [FLOOD, TRAPS], ids=["loud", "quiet"])
 def test_a_reader_that_leaves_ends_the_job(jobs, script):
     job = jobs.start_ready(script, "--stop-timeout=1")
     job.stdout.close()
@@ -179,7 +182,7 @@ def test_a_reader_that_leaves_after_the_last_line_changes_nothing(shell, engine)
 
 @every_way
 def test_a_stalled_reader_delays_no_timer(jobs):
-    job = jobs.start("yes", "--timeout=1s", "--idle-timeout=300ms", "--stop-timeout=1")
+    job = jobs.start(FLOOD, "--timeout=1s", "--idle-timeout=300ms", "--stop-timeout=1")
     assert job.wait(60) == 124 and not jobs.containers()
     assert "(--timeout)" in job.finish().err
 

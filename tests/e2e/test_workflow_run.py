@@ -239,6 +239,7 @@ def test_resume_keeps_outputs_and_artifacts(project, journal):
                 with: {name: wheel, path: file}
           test:
             needs: build
+            if: needs.build.outputs.run
             runs-on: self-hosted
             steps:
               - uses: actions/checkout@v4
@@ -258,6 +259,7 @@ def test_resume_keeps_outputs_and_artifacts(project, journal):
 
     project.commit({WORKFLOW: text, "check.sh": "exit 1"})
     assert ran(expect=1) == ["build", "test wheel 1 true"]
+    assert "2 jobs, 1 to run" in project.run("--resume", "--dry-run").out
     old = project.git.ok("rev-parse", "HEAD").out[:12]
     project.commit({"check.sh": "exit 0"})
     assert ran("--resume") == ["test wheel 2 true"]

@@ -153,7 +153,7 @@ def test_what_is_missing_or_idle_is_named(project, journal, tmp_path):
             environment: production
             if: vars.SWITCH != 'off'
             steps:
-              - run: note "$A [$B]"
+              - run: note "$A [$B] $C [$UNMAPPED]"
           never:
             if: vars.RELEASE == 'yes'
             runs-on: macos-latest
@@ -163,7 +163,7 @@ def test_what_is_missing_or_idle_is_named(project, journal, tmp_path):
     (tmp_path / "secrets").write_bytes(b"\xef\xbb\xbf# saved on Windows\r\nFROM_FILE=a b=c\r\n")
     arguments = ["--secret-file", tmp_path / "secrets", "--secret", "UNMAPPED", "--env", "C=flag"]
     said = project.run(*arguments, env={"UNMAPPED": "t0ken"}).err
-    assert journal.lines() == ["a b=c []"]
+    assert journal.lines() == ["a b=c [] flag []"]
     assert "the secret ABSENT is used but not given" in said
     assert "the variables SWITCH, RELEASE are used but not given" in said
     assert "ci.yml:2:1: warning: `permissions` has no effect" in said
@@ -216,6 +216,7 @@ def test_config_file_keeps_choices(project, env, tmp_path):
     write_files(config, {"tools/.github/workflows/called.yml": called})
     project.workflow("on: push\njobs: {call: {uses: Acme/Tools/.github/workflows/called.yml@v1}}\n")
     assert "--repository Acme/Tools=DIR" in plan()
+    assert plan("--resume") == plan()
 
     choices = """
         platforms: {ubuntu-latest: exact, ubuntu-*: glob}

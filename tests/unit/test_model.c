@@ -64,7 +64,7 @@ static void events(void **state)
         {JOBS "on: {push: {^branch: a}}", "unknown key*did you mean 'branches'?"},
         {JOBS "on: {push: {paths: a, ^paths-ignore: b}}", "*cannot be combined*"},
         {JOBS "on: {pull_request: {types: [closed, ^opend]}}", "warning: *mean 'opened'?"},
-        {JOBS "on: push\npermissions: {id-token: write, ^content: read}", "unknown*mean 'contents'?"},
+        {JOBS "on: push\npermissions: {pages: write, ^content: read}", "unknown*mean 'contents'?"},
         {JOBS "on: push\npermissions: {^telepathy: read}", "warning: unknown permission*"},
         {JOBS "on: {push: {tags: ^['!a']}}", "warning: *nothing matches*"},
         {JOBS "on: {schedule: [cron: '*/5 1-3,7/2 * JAN-mar sun']}"},
@@ -74,7 +74,7 @@ static void events(void **state)
         {JOBS "on: {schedule: [cron: '^@daily']}", "cron takes 5 fields*"},
         {JOBS "on: {workflow_call: {inputs: {a: ^{default: 1}}}}", "'a' has no 'type'"},
         {JOBS "on: {workflow_dispatch: {inputs: {a: ^{type: choice}}}}", "*needs 'options'"},
-        {JOBS "on: {workflow_dispatch: {inputs: {a: {type: boolean, default: ^no}}}}", "*a boolean*"},
+        {JOBS "on: {workflow_dispatch: {inputs: {a: {type: boolean, default: ^no}}}}", "*boolean*"},
         {JOBS "on: {workflow_call: {inputs: {a: {type: number, default: ^many}}}}", "*a number*"},
         {JOBS "on: {workflow_dispatch: {inputs: {a: {type: ^int}}}}", "'type' cannot be 'int'*"},
         {JOBS "on: {workflow_call: {outputs: {a: {value: '${{ ^jobs.b.x }}'}}}}", "warning: jobs.b*"});

@@ -130,7 +130,7 @@ static void check_node(Check *check, const JxNode *node)
     const GPtrArray *children = job->sketch ? job->sketch->children : node->children;
     for (guint i = 0; children && i < children->len; i++)
         check_node(check, children->pdata[i]);
-    if (!children && !job->forecast && jx_yaml_get(job->yaml, "runs-on"))
+    if (!children && !job->forecast)
         check_place(check, job);
     tell_of_forecast(check, job);
 }

@@ -213,7 +213,10 @@ static void pause_job(void *data, bool paused)
 static bool test_condition(JxNode *node, JxAncestry ancestry, bool *holds, void *data,
                            GError **error)
 {
-    return jx_job_test_condition(jx_node_declared(node)->data, ancestry, holds, error);
+    const JxJobState *job = jx_node_declared(node)->data;
+    /* A dry run asks too, and knows no job's outputs. */
+    *holds = true;
+    return !jx_job_knows_condition(job) || jx_job_test_condition(job, ancestry, holds, error);
 }
 
 static bool prepare_node(JxNode *node, void *data, GError **error)
@@ -256,6 +259,7 @@ static JxAgent *new_agent(const JxRun *run)
         .masker = run->masker,
         .builtins = run->builtins,
         .env = run->env,
+        .withheld = (const char *const *)run->withheld,
         .program = run->request.program,
         .docker_socket = run->request.docker_socket,
         .shell_on_failure = run->request.shell_on_failure,

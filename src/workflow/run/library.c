@@ -56,35 +56,39 @@ const JxWorkflowFile *jx_library_load(JxLibrary *library, const char *path, cons
 typedef struct {
     bool done;
     char *folder;
+    JxProblems *problems;
+    const JxYaml *uses;
     GError **error;
 } Fetch;
 
-static void on_fetched(const char *folder, const char *commit, const GError *error, void *data)
+static void on_fetched(const char *folder, const char *warning, const GError *error, void *data)
 {
     Fetch *fetch = data;
     fetch->done = true;
     fetch->folder = g_strdup(folder);
+    if (warning)
+        jx_problems_add(fetch->problems, JX_PROBLEM_WARNING, fetch->uses->at, "%s", warning);
     if (error)
         g_propagate_error(fetch->error, g_error_copy(error));
 }
 
-static char *fetch_repository(JxBuiltins *builtins, const JxUses *uses, GError **error)
+static char *fetch_repository(JxBuiltins *builtins, const JxUses *uses, Fetch fetch)
 {
     JxChild *child = NULL;
-    Fetch fetch = {.error = error};
     jx_builtins_fetch(&child, builtins, uses->repository, uses->ref, on_fetched, &fetch);
     jx_loop_run_until(&fetch.done);
     return fetch.folder;
 }
 
 /* *root is set to the top of the repository that holds the file. */
-static char *locate(JxBuiltins *builtins, const JxWorkflowFile *caller, const char *text,
-                    char **root, GError **error)
+static char *locate(JxBuiltins *builtins, const JxWorkflowFile *caller, const JxYaml *node,
+                    JxProblems *problems, char **root, GError **error)
 {
-    g_autoptr(JxUses) uses = jx_uses_parse(text, error);
+    g_autoptr(JxUses) uses = jx_uses_parse(node->text, error);
     if (!uses)
         return NULL;
-    *root = uses->repository ? fetch_repository(builtins, uses, error) : g_strdup(caller->root);
+    Fetch fetch = {.problems = problems, .uses = node, .error = error};
+    *root = uses->repository ? fetch_repository(builtins, uses, fetch) : g_strdup(caller->root);
     if (!*root)
         return NULL;
     g_autofree char *path = g_build_filename(*root, uses->path, NULL);
@@ -100,7 +104,7 @@ static const JxWorkflowFile *load_called(JxLibrary *library, JxBuiltins *builtin
     const JxYaml *uses = jx_yaml_get(job, "uses");
     g_autoptr(GError) error = NULL;
     g_autofree char *root = NULL;
-    g_autofree char *path = locate(builtins, caller, uses->text, &root, &error);
+    g_autofree char *path = locate(builtins, caller, uses, library->problems, &root, &error);
     if (!path) {
         jx_problems_error(library->problems, uses, "cannot call %s: %s", uses->text,
                           error->message);

@@ -66,7 +66,7 @@ static bool place_by_label(const JxJobState *job, const JxExprScope *scope, JxPl
                            GError **error)
 {
     const JxYaml *runs_on = jx_yaml_get(job->yaml, "runs-on");
-    if (!jx_job_knows(job, runs_on))
+    if (!runs_on || !jx_job_knows(job, runs_on))
         return true;
     json_auto_t *value = jx_template_expand(runs_on, scope, error);
     if (!value)

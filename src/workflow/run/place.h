@@ -5,7 +5,7 @@
 #include "workflow/run/state.h"
 
 typedef enum {
-    JX_PLACE_UNKNOWN, /* before the run: it depends on another job */
+    JX_PLACE_UNKNOWN, /* before the run: it depends on another job, or it is a call */
     JX_PLACE_HOST,
     JX_PLACE_MAPPED_IMAGE,
     JX_PLACE_CONTAINER,

@@ -39,6 +39,7 @@ void jx_run_free(JxRun *run)
     json_decref(run->vars);
     json_decref(run->env);
     json_decref(run->given_payload);
+    g_strfreev(run->withheld);
     g_free(run->title);
     g_free(run->filtered_out);
     g_ptr_array_unref(run->waiting);

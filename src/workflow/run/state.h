@@ -27,6 +27,7 @@ struct JxRun {
 
     json_t *github, *vars, *env;
     json_t *given_payload; /* --event-file, or NULL */
+    char **withheld;       /* the variables of our environment that --secret took */
     char *title;
     char *filtered_out; /* why the event does not start the workflow, or NULL */
 

@@ -47,13 +47,17 @@ static json_t *read_secrets(JxRun *run, GError **error)
             if (!assign(secrets, entries->pdata[i], true, "--secret-file", error))
                 return NULL;
     }
+    g_autoptr(GStrvBuilder) withheld = g_strv_builder_new();
     for (const char *const *given = run->request.secrets; *given; given++) {
+        if (!strchr(*given, '='))
+            g_strv_builder_add(withheld, *given);
         g_autofree char *entry = jx_secret_resolve(*given, error);
         if (!entry)
             g_prefix_error(error, "--secret: ");
         if (!entry || !assign(secrets, entry, true, "--secret", error))
             return NULL;
     }
+    run->withheld = g_strv_builder_end(withheld);
     const char *name;
     json_t *value;
     json_object_foreach(secrets, name, value)

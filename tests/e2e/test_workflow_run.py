@@ -234,7 +234,7 @@ def test_resume_keeps_outputs_and_artifacts(project, journal):
             runs-on: self-hosted
             outputs: {run: "${{ github.run_id }}"}
             steps:
-              - run: note build; echo wheel > file
+              - run: note build; echo wheel > file; true ${{ vars.new }}
               - uses: actions/upload-artifact@v4
                 with: {name: wheel, path: file}
           test:
@@ -249,7 +249,7 @@ def test_resume_keeps_outputs_and_artifacts(project, journal):
                 with: {name: log, path: file}
               - env: {SAME_RUN: "${{ needs.build.outputs.run == github.run_id }}"}
                 run: note test $(cat file) $GITHUB_RUN_ATTEMPT $SAME_RUN
-              - run: sh check.sh
+              - run: sh check.sh ${{ secrets.LATE }}
     """
 
     def ran(*arguments, **options):
@@ -272,8 +272,9 @@ def test_resume_keeps_outputs_and_artifacts(project, journal):
     write_files(project.folder, {"uncommitted": ""})
     assert "have changed since" in project.run("--resume", "--dry-run").out.split("test\n")[1]
     assert len(journal.lines()) == 3
-    assert ran("--resume", "--var", "NEW=1") == ["build", "test wheel 4 true"]
+    assert ran("--resume", "--var", "UNUSED=1", "--secret", "LATE=xyz") == ["test wheel 4 true"]
+    assert ran("--resume", "--var", "NEW=1") == ["build", "test wheel 5 true"]
     project.workflow(text.replace("echo wheel", "echo egg"))
-    assert ran("--resume", "--var", "NEW=1") == ["build", "test egg 5 true"]
+    assert ran("--resume", "--var", "NEW=1") == ["build", "test egg 6 true"]
     assert ran() == ["build", "test egg 1 true"]
     assert len(list((project.out / "artifacts").iterdir())) == 1

@@ -74,10 +74,7 @@ static void check_text(Check *check, const JxJobState *job)
     /* A missing variable may be just what keeps it from running. The rest of it does not matter. */
     if (job->never_runs)
         return;
-    jx_template_check(job->yaml, &uses);
-    const JxYaml *steps = jx_yaml_get(job->yaml, "steps");
-    for (size_t i = 0; i < jx_yaml_length(steps); i++)
-        jx_condition_check(jx_yaml_get(jx_yaml_item(steps, i), "if"), &uses);
+    jx_job_visit_uses(job, &uses);
     refuse_listed(check->run->problems, job->frame->file->unsupported, job->yaml);
     tell_of_idle_keys(check, job->yaml);
 }

@@ -102,27 +102,56 @@ char *jx_explain_kept_job(gint64 started_ms, void *data)
     return g_strconcat("it succeeded in an earlier run, ", difference, NULL);
 }
 
-/* The commit and the working tree are left out: --resume is for going on after a fix. So are the
- * values of secrets, which could be guessed from a digest. */
+/* The variables and secrets that a job reads, so that giving one to a failed job spares the rest.
+ */
+typedef struct {
+    const JxJobState *job;
+    json_t *vars;
+    json_t *secrets; /* their names alone, since a value could be guessed from a digest */
+} Reading;
+
+static void note_reading(const JxContextUse *use, void *data)
+{
+    const Reading *reading = data;
+    bool secret = g_ascii_strcasecmp(use->path[0], "secrets") == 0;
+    if (!secret && g_ascii_strcasecmp(use->path[0], "vars") != 0)
+        return;
+    const char *name;
+    json_t *value;
+    json_object_foreach(secret ? reading->job->frame->secrets : reading->job->run->vars, name,
+                        value) {
+        if (!json_string_length(value) ||
+            (use->path[1] && g_ascii_strcasecmp(use->path[1], name) != 0))
+            continue;
+        json_object_set(secret ? reading->secrets : reading->vars, name,
+                        secret ? json_true() : value);
+    }
+}
+
+/* The commit and the working tree are left out: --resume is for going on after a fix. */
 char *jx_define_job(const JxNode *node, void *data)
 {
     const JxRun *run = data;
     const JxJobState *job = node->data;
-    const JxYaml *workflow = job->frame->file->workflow->root;
+    const JxWorkflow *workflow = job->frame->file->workflow;
+    const JxYaml *env = jx_yaml_get(workflow->root, "env");
     g_auto(JxPlace) place = {0};
     jx_job_place(job, &place, NULL);
 
-    json_t *secret_names = json_object();
-    const char *name;
-    json_t *value;
-    json_object_foreach(jx_run_frame(run)->secrets, name, value)
-        json_object_set_new(secret_names, name, json_true());
+    Reading reading = {job, json_object(), json_object()};
+    const JxTemplateCheck visitor = {.reference = note_reading, .data = &reading};
+    jx_template_check(env, &visitor);
+    jx_job_visit_uses(job, &visitor);
+    json_t *actions = local_actions(job);
+    for (size_t i = 0; i < json_array_size(actions); i++)
+        if (strstr(json_string_value(json_array_get(actions, i)), "vars"))
+            json_object_update(reading.vars, run->vars);
 
     json_auto_t *definition =
-        json_pack("[o, o, o, o, s?, O?, O, O, o, s, O?]", jx_yaml_to_json(job->yaml),
-                  jx_yaml_to_json(jx_yaml_get(workflow, "env")),
-                  jx_yaml_to_json(jx_yaml_get(workflow, "defaults")), local_actions(job),
-                  place.image, job->frame->inputs, run->vars, run->env, secret_names,
+        json_pack("[o, o, o, o, o, s?, O?, o, o, O, s, O?]", jx_yaml_to_json(job->yaml),
+                  jx_yaml_to_json(env), jx_yaml_to_json(jx_yaml_get(workflow->root, "defaults")),
+                  jx_yaml_to_json(jx_workflow_event_key(workflow, "workflow_call", "outputs")),
+                  actions, place.image, job->frame->inputs, reading.vars, reading.secrets, run->env,
                   jx_json_string(run->github, "event_name"), run->given_payload);
     return jx_json_dump(definition, JSON_COMPACT | JSON_SORT_KEYS);
 }

@@ -39,6 +39,14 @@ bool jx_job_is_matrix(const JxJobState *job)
     return !job->leg && (jx_yaml_get(strategy, "matrix") || jx_yaml_is(strategy, JX_YAML_STRING));
 }
 
+void jx_job_visit_uses(const JxJobState *job, const JxTemplateCheck *visitor)
+{
+    jx_template_check(job->yaml, visitor);
+    const JxYaml *steps = jx_yaml_get(job->yaml, "steps");
+    for (size_t i = 0; i < jx_yaml_length(steps); i++)
+        jx_condition_check(jx_yaml_get(jx_yaml_item(steps, i), "if"), visitor);
+}
+
 typedef struct {
     const JxJobState *job;
     bool known;

@@ -21,3 +21,5 @@ bool jx_job_test_condition(const JxJobState *job, JxAncestry ancestry, bool *hol
 
 /* It has a matrix, and is not one of its legs. */
 bool jx_job_is_matrix(const JxJobState *job);
+/* Each use of a context in the job's text, with the bare conditions of its steps. */
+void jx_job_visit_uses(const JxJobState *job, const JxTemplateCheck *visitor);

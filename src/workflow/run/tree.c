@@ -167,17 +167,18 @@ static bool settle_secrets(JxJobState *job, const JxExprScope *scope, GError **e
     bool inherits = jx_yaml_is(secrets, JX_YAML_STRING);
     called->has_all_secrets = inherits && job->frame->has_all_secrets;
     json_decref(called->secrets);
-    called->secrets =
-        inherits ? json_incref(job->frame->secrets)
-                 : jx_template_string_map(job->run->surveying ? NULL : secrets, scope, error);
+    called->secrets = inherits ? json_incref(job->frame->secrets)
+                               : jx_template_string_map(jx_job_knows(job, secrets) ? secrets : NULL,
+                                                        scope, error);
     if (!called->secrets || inherits)
         return called->secrets != NULL;
 
-    /* Whatever is passed as a secret is one from here on. The token needs no passing. */
+    /* Whatever is passed as a secret is one once the call begins. The token needs no passing. */
     const char *name;
     json_t *value;
     json_object_foreach(called->secrets, name, value)
-        jx_masker_add(job->run->masker, json_string_value(value));
+        if (!job->run->surveying)
+            jx_masker_add(job->run->masker, json_string_value(value));
     value = json_object_get(job->frame->secrets, "GITHUB_TOKEN");
     if (value)
         json_object_set(called->secrets, "GITHUB_TOKEN", value);

@@ -46,9 +46,10 @@ char *jx_secret_resolve(const char *text, GError **error)
  * be hard to find, since it is masked. */
 static void drop_enclosing_quotes(char *entry)
 {
-    char *value = strchr(entry, '=');
-    if (!value++ || (*value != '"' && *value != '\''))
+    char *equals = strchr(entry, '=');
+    if (!equals || (equals[1] != '"' && equals[1] != '\''))
         return;
+    char *value = equals + 1;
     const char *close = strchr(value + 1, *value);
     if (!close || close[1 + strspn(close + 1, " \t")])
         return;

@@ -84,7 +84,7 @@ const JxCommand jx_command_workflow = {
         "never changed. Host jobs run one at a time unless -j says otherwise.",
     .example = "jobexec workflow .github/workflows/tests.yml --secret HF_TOKEN\n"
                "jobexec workflow -P 'ubuntu-*=ubuntu:24.04' --event pull_request --base main "
-               ".github/workflows/ci.yml",
+               "ci.yml",
     .flags = flags,
     .run = run_workflow,
 };

@@ -7,6 +7,9 @@ enum {
     /* One that holds cards makes way for others: at once when idle, and between jobs when old. */
     LEASED_IDLE_MS = 10,
     LEASED_AGE_MS = 10000,
+    /* The next job takes some turns of the loop to arrive, and a slow one (a journal's sync) must
+     * not use up the whole wait. */
+    IDLE_STEPS = 5,
 };
 
 /* A container of the pool, from its preparation on. */
@@ -18,7 +21,8 @@ typedef struct {
     JxSupervised *container;
     JxSession *session;
     JxTenancy *tenant; /* NULL while idle */
-    gint64 opened_at;
+    gint64 opened_at, idle_ms;
+    int idle_steps;
     JxSource *timer;
 } Room;
 
@@ -197,6 +201,15 @@ JxTenancy *jx_pool_enter(JxRoomPool *pool, const JxSpec *spec, const JxObserver 
     return tenancy;
 }
 
+static void idle(void *data)
+{
+    Room *room = data;
+    if (room->idle_steps++ == IDLE_STEPS)
+        close_room(room);
+    else
+        jx_after(&room->timer, room->idle_ms / IDLE_STEPS, idle, room);
+}
+
 void jx_pool_leave(JxTenancy *tenancy)
 {
     Room *room = tenancy->room;
@@ -217,7 +230,9 @@ void jx_pool_leave(JxTenancy *tenancy)
             return;
         }
     }
-    jx_after(&room->timer, leased ? LEASED_IDLE_MS : IDLE_MS, close_room, room);
+    room->idle_ms = leased ? LEASED_IDLE_MS : IDLE_MS;
+    room->idle_steps = 0;
+    idle(room);
 }
 
 JxRoomPool *jx_pool_new(JxDocker *docker)

@@ -69,6 +69,9 @@ static bool fail_syntax(const Parser *parser)
         for (const char *next = text; *next && next < text + yaml->problem_offset;)
             next = jx_yaml_advance(next, &at);
     }
+    /* The scanner stands on the character that it could not take, and does not name it. */
+    if (yaml->error == YAML_SCANNER_ERROR && yaml->unread && *yaml->buffer.pointer == '\t')
+        return jx_fail_at(parser->error, at, "not valid YAML: a tab cannot stand here; use spaces");
     if (!yaml->context)
         return jx_fail_at(parser->error, at, "not valid YAML: %s", problem);
     return jx_fail_at(parser->error, at, "not valid YAML: %s (%s from line %zu)", problem,

@@ -128,6 +128,7 @@ def test_every_fault_is_named_with_its_place(jobexec, workspace):
         ("", [], "b.yml:1:1: a batch file needs 'jobs'"),
         ("echo a\necho b", [], "- < FILE"),
         ("jobs: {a: {strategy: {matrix: {n: [1]}}}}", [], "put 'matrix' directly in the job"),
+        ("jobs:\n\ta: {}", [], "b.yml:2:1: not valid YAML: a tab"),
         ("on: push\njobs: {a: {}}", [], "jobexec workflow"),
         ("jobs: {a: {matrix: {%s}}}" % ",".join(f"k{n}: [1, 2]" for n in range(40)), [], "limit"),
         ("jobs: {a: {matrix: {n: %s}, run: %s}}" % ([1] * 9000, "x" * 99_000), [], "split the"),
@@ -140,7 +141,7 @@ def test_every_fault_is_named_with_its_place(jobexec, workspace):
         ("jobs: {a: {}}", ["--cluster", "--dry-run"], "--workspace-claim"),
         ("jobs: {a: {reuse: true}}", ["--cluster", "--no-workspace"], "reuse has no meaning"),
     ],
-    ids=range(14),
+    ids=range(15),
 )
 def test_invalid_input_is_125(jobexec, workspace, text, args, words):
     write_files(workspace, {"b.yml": text})

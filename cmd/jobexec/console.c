@@ -7,7 +7,6 @@
 #include <unistd.h>
 
 enum {
-    ECHO_MS = 20,        /* timeout(1) and sudo deliver one signal twice */
     LAST_WORDS_MS = 300, /* a job whose reader left after its last line may be about to end */
     STALL_MS = 2000,
 };
@@ -25,9 +24,7 @@ struct JxConsole {
     JxConsoleEvents events;
     void *data;
     JxSource *signals, *timer;
-    bool paused, cut_off;
-    int last_signal;
-    gint64 last_signal_at;
+    bool paused, cut_off, signalled;
     bool finishing, finished;
     int interruption;
 };
@@ -40,7 +37,7 @@ static bool has_lost(const JxConsole *console)
 static void cut_off(void *data)
 {
     JxConsole *console = data;
-    if (console->cut_off || console->last_signal)
+    if (console->cut_off || console->signalled)
         return;
     console->cut_off = true;
     console->events.cancel(SIGPIPE, console->data);
@@ -91,10 +88,7 @@ static void on_signal(int number, void *data)
             console->events.signal(number, console->data);
         return;
     }
-    if (number == console->last_signal && jx_now() - console->last_signal_at < ECHO_MS)
-        return;
-    console->last_signal = number;
-    console->last_signal_at = jx_now();
+    console->signalled = true;
     if (console->finishing) {
         console->interruption = number;
         console->finished = true;

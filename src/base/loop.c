@@ -4,21 +4,39 @@
 #include <sys/signalfd.h>
 #include <unistd.h>
 
+enum {
+    ECHO_MS = 20
+};
+
 typedef struct {
     GSource base;
     JxSource **timer_slot; /* set for a timer, which fires once */
     JxCallback callback;
     JxSignalCallback signal_callback;
-    int signal_fd;
+    int signal_fd, last_signal;
+    gint64 last_signal_at;
     void *data;
 } Source;
+
+/* timeout(1) and sudo deliver one request to stop twice, and a second one would mean "at once". */
+static bool is_echo(Source *source, int number)
+{
+    if (number != SIGINT && number != SIGTERM && number != SIGHUP)
+        return false;
+    if (number == source->last_signal && jx_now() - source->last_signal_at < ECHO_MS)
+        return true;
+    source->last_signal = number;
+    source->last_signal_at = jx_now();
+    return false;
+}
 
 static gboolean dispatch(GSource *base, GSourceFunc unused, void *unused_data)
 {
     Source *source = (Source *)base;
     if (source->signal_callback) {
         struct signalfd_siginfo info;
-        if (read(source->signal_fd, &info, sizeof info) == sizeof info)
+        if (read(source->signal_fd, &info, sizeof info) == sizeof info &&
+            !is_echo(source, (int)info.ssi_signo))
             source->signal_callback((int)info.ssi_signo, source->data);
         return G_SOURCE_CONTINUE;
     }

@@ -21,7 +21,8 @@ void jx_when_writable(JxSource **slot, int fd, JxCallback callback, void *data);
 /* Only hang-up and failure: tells that a pipe's reader has left, with nothing to write. */
 void jx_when_broken(JxSource **slot, int fd, JxCallback callback, void *data);
 /* Blocks the signals in the 0-terminated list for good and delivers them here. One that the parent
- * had us ignore (nohup) stays ignored. For cmd/ alone: the library never takes over signals. */
+ * had us ignore (nohup) stays ignored. SIGINT, SIGTERM or SIGHUP twice in a moment counts once. For
+ * cmd/ alone: the library never takes over signals. */
 void jx_when_signalled(JxSource **slot, const int *numbers, JxSignalCallback callback, void *data);
 void jx_source_clear(JxSource **slot);
 

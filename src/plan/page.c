@@ -39,7 +39,7 @@ static const char head[] =
     ".axis span{position:absolute;padding-left:4px;border-left:1px solid var(--faint)}\n"
     "table{width:100%;min-width:720px;table-layout:fixed;border-collapse:collapse}\n"
     "th{font-size:12px;text-align:left}th:nth-child(2){width:76px}th.time{width:52px}\n"
-    "th:nth-child(4){width:12%}th:nth-child(5){width:46%}th:last-child{width:20px}\n"
+    "th:nth-child(4){width:12%}th:nth-child(5){width:42%}th:last-child{width:26px}\n"
     "th,td{padding:7px 14px 7px 0;vertical-align:top}\n"
     "td{border-top:1px solid var(--line);overflow-wrap:anywhere}td small{display:block}\n"
     ".time{text-align:right;white-space:nowrap;font-variant-numeric:tabular-nums}\n"

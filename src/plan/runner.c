@@ -245,6 +245,9 @@ static void cancel(JxRunner *runner, const char *reason)
 void jx_runner_cancel(JxRunner *runner, int signal, const char *reason)
 {
     bool again = signal && runner->signal;
+    /* Nobody insists with a hangup: it follows by itself when Ctrl-C ends the calling script. */
+    if (again && signal == SIGHUP)
+        return;
     if (!runner->signal)
         runner->signal = signal;
 

@@ -279,12 +279,14 @@ static void open_group(JxScheduler *scheduler, JxNode *group)
 
 static void skip(JxScheduler *scheduler, JxNode *node)
 {
-    const JxNode *culprit = node->progress->culprit;
+    /* A forced cancel skips it whatever its ancestors and its condition are. */
+    bool forced = node->parent->progress->forced;
+    const JxNode *culprit = forced ? NULL : node->progress->culprit;
     g_autofree char *cause = culprit ? g_strdup_printf("it depends on '%s', which %s", culprit->id,
                                                        jx_result_verb(culprit->result))
                                      : g_strdup(node->parent->progress->cancel_reason);
     g_autofree char *reason = NULL;
-    if (!node->condition || node->parent->progress->forced)
+    if (!node->condition || forced)
         reason = g_steal_pointer(&cause);
     else if (cause) /* It may be true in itself, and only lack always() or the like. */
         reason = g_strdup_printf("%s, and its condition does not overrule that: %s", cause,

@@ -175,6 +175,8 @@ def test_always_runs_after_one_signal_and_not_after_two(batch):
     run = batch.start("--stop-timeout", "600")
     run.expect("[work] up")
     run.send_signal(signal.SIGTERM)
+    run.expect("cancelled by SIGTERM", "stderr")
+    run.send_signal(signal.SIGHUP)
     assert "[work] bye" in run.expect("[tidy] tidying")
     run.send_signal(signal.SIGINT)
     assert run.finish().returncode == 128 + signal.SIGTERM

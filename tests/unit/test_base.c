@@ -127,6 +127,37 @@ static void removing_a_tree_follows_no_link(void **state)
     assert_true(jx_remove_tree(top, NULL));
 }
 
+typedef struct {
+    int requests;
+    bool done;
+} Signals;
+
+/* Lower numbers are delivered first, so SIGUSR1 comes after the echo. */
+static void echo_first_signal(int number, void *data)
+{
+    Signals *signals = data;
+    signals->done = number == SIGUSR1;
+    if (!signals->done && ++signals->requests == 1) {
+        raise(number);
+        raise(SIGUSR1);
+    }
+}
+
+static void the_echo_of_a_signal_is_no_second_signal(void **state)
+{
+    Signals signals = {0};
+    /* A busy machine may delay an echo until it does count. */
+    for (int round = 0; round < 50 && signals.requests != 1; round++) {
+        JxSource *source = NULL;
+        signals = (Signals){0};
+        jx_when_signalled(&source, (const int[]){SIGINT, SIGUSR1, 0}, echo_first_signal, &signals);
+        raise(SIGINT);
+        jx_loop_run_until(&signals.done);
+        jx_source_clear(&source);
+    }
+    assert_int_equal(signals.requests, 1);
+}
+
 static void note_failure(int error_number, void *failed)
 {
     assert_int_equal(error_number, EPIPE);
@@ -167,6 +198,7 @@ int main(void)
         cmocka_unit_test(text_loses_its_mark_and_faults_have_a_place),
         cmocka_unit_test(an_owner_is_dead_only_with_proof),
         cmocka_unit_test(removing_a_tree_follows_no_link),
+        cmocka_unit_test(the_echo_of_a_signal_is_no_second_signal),
         cmocka_unit_test(a_sink_never_blocks_and_keeps_the_order),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -252,7 +252,7 @@ static void always_outlasts_a_cancel_but_not_force(void **state)
     JxNode *queued = add(bench->root, "c", NULL, NULL);
     JxNode *pending = add(bench->root, "d", "a", NULL);
     add(bench->root, "e", "a", "cancelled");
-    add(bench->root, "f", "e", "always");
+    JxNode *last = add(bench->root, "f", "e", "always");
     expect(bench, "+a +b");
     jx_scheduler_cancel(bench->scheduler, bench->root, false, "why");
     expect(bench, "-a");
@@ -263,6 +263,7 @@ static void always_outlasts_a_cancel_but_not_force(void **state)
     finish(bench, "e", JX_RESULT_CANCELLED, ".");
     assert_int_equal(queued->result, JX_RESULT_CANCELLED);
     assert_int_equal(pending->result, JX_RESULT_SKIPPED);
+    assert_string_equal(last->reason, "why");
     assert_int_equal(bench->root->result, JX_RESULT_CANCELLED);
 }
 

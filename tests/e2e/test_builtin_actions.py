@@ -162,6 +162,16 @@ def test_checkout_of_stand_ins_and_submodules(run, commit, git, workspace, tmp_p
     )
 
 
+def test_a_relative_submodule_starts_from_the_origin(run, commit, git, workspace, tmp_path):
+    commit(tmp_path / "server/lib", {"l": "served"})
+    commit(workspace, {"a": ""})
+    git.ok("remote", "add", "origin", tmp_path / "server/main")
+    git.ok("-c", "protocol.file.allow=always", "submodule", "add", "../lib")
+    commit(workspace, {})
+    git.ok("submodule", "deinit", "lib")
+    run([use("checkout", submodules=True), sh("test $(cat lib/l) = served")])
+
+
 @pytest.fixture
 def git_server(git, tmp_path):
     """The address at which tmp_path/served is served to those who have the token s3cret."""

@@ -248,6 +248,14 @@ def test_docker_actions_are_built_and_run(run, workspace):
     assert outcome.job["exit_code"] == 9 and "cannot build the action's image" in outcome.log
 
 
+def test_a_docker_action_may_have_a_private_base(run, engine, name, build_image, tmp_path):
+    image = engine.publish(build_image('CMD ["echo", "@ based"]'), f"{PRIVATE_REGISTRY}/{name}")
+    login = {PRIVATE_REGISTRY: {"username": USERNAME, "password": PASSWORD}}
+    (tmp_path / "docker-config/config.json").write_text(json.dumps({"auths": login}))
+    action = run.stand_in("test/based", {"Dockerfile": f"from {image} as one\nFROM one\n"})
+    assert run.ok("steps: [uses: test/based@v1]", action).said == ["based"]
+
+
 @pytest.mark.core
 def test_services_are_reached_by_name_from_a_container(run, engine, name):
     outcome = run.ok(

@@ -85,6 +85,26 @@ static bool start(const JxClone *clone, const char *folder, GError **error)
             (fetch_history(clone, folder, error) && set_head(revision, folder, error)));
 }
 
+/* Of a working tree; else NULL. */
+static char *origin_of(const char *location)
+{
+    return jx_git_is_working_tree(location)
+               ? jx_git_line(location, JX_GIT("remote", "get-url", "origin"))
+               : NULL;
+}
+
+/* An address such as ../lib.git starts from the server, not from the user's folder. */
+static bool register_submodules(const JxClone *clone, const char *folder, const char *path,
+                                GError **error)
+{
+    g_autofree char *origin = origin_of(clone->location);
+    g_autofree char *setting =
+        g_strconcat("remote.origin.url=", origin ? origin : clone->location, NULL);
+    return jx_git(folder,
+                  JX_GIT("-c", setting, "--literal-pathspecs", "submodule", "init", "--", path),
+                  error);
+}
+
 /* Those at `path`, or all with NULL, from the addresses in .gitmodules. */
 static bool update_submodules(const JxClone *clone, const char *folder, const char *path,
                               GError **error)
@@ -102,7 +122,8 @@ static bool update_submodules(const JxClone *clone, const char *folder, const ch
         g_strv_builder_add(builder, "--recursive");
     g_strv_builder_add_many(builder, "--", path, NULL);
     g_auto(GStrv) words = g_strv_builder_end(builder);
-    return jx_git(folder, (const char *const *)words, error);
+    return register_submodules(clone, folder, path, error) &&
+           jx_git(folder, (const char *const *)words, error);
 }
 
 bool jx_clone_commit(const JxClone *clone, const char *folder, GError **error)
@@ -182,9 +203,9 @@ static bool add_submodule(const JxClone *outer, const char *folder, const char *
     if (!head || !jx_clone_working_tree(&inner, target, error))
         return false;
     /* This fails for one that is not committed yet, which needs no registering. */
-    jx_git(folder, JX_GIT("--literal-pathspecs", "submodule", "init", "--", name), NULL);
+    register_submodules(outer, folder, name, NULL);
     /* No push from the job may land in the user's own folder. */
-    g_autofree char *origin = jx_git_line(source, JX_GIT("remote", "get-url", "origin"));
+    g_autofree char *origin = origin_of(source);
     return jx_git(target,
                   origin ? JX_GIT("remote", "set-url", "--", "origin", origin)
                          : JX_GIT("remote", "remove", "origin"),

@@ -1,7 +1,9 @@
 #include "workflow/steps/image_build.h"
 
+#include "base/loop.h"
 #include "base/program.h"
 #include "base/text.h"
+#include "engine/pull.h"
 #include "workflow/builtin/child.h"
 #include "workflow/steps/dockerignore.h"
 
@@ -10,7 +12,7 @@
 #include <unistd.h>
 
 enum {
-    MAX_IGNORE_BYTES = 1024 * 1024,
+    MAX_TEXT_BYTES = 1024 * 1024,
     MAX_CONTEXT_MIB = 1024,
 };
 
@@ -76,7 +78,7 @@ static JxDockerignore *read_ignore(const char *folder, GError **error)
 {
     g_autofree char *path = g_build_filename(folder, ".dockerignore", NULL);
     g_autofree char *text = g_file_test(path, G_FILE_TEST_EXISTS)
-                                ? jx_read_text(path, MAX_IGNORE_BYTES, error)
+                                ? jx_read_text(path, MAX_TEXT_BYTES, error)
                                 : g_strdup("");
     JxDockerignore *ignore = text ? jx_dockerignore_parse(text, error) : NULL;
     if (text && !ignore)
@@ -84,10 +86,57 @@ static JxDockerignore *read_ignore(const char *folder, GError **error)
     return ignore;
 }
 
+typedef struct {
+    const JxWork *work;
+    bool done;
+} Pull;
+
+static void on_pulled(const GError *error, void *data)
+{
+    Pull *pull = data;
+    if (error)
+        jx_work_log(pull->work, "Warning: %s", error->message);
+    pull->done = true;
+}
+
+static void pull_if_missing(const JxWork *work, const char *image)
+{
+    JxEngine *engine = jx_engine_new(NULL);
+    if (!engine)
+        return;
+    g_autofree char *path = jx_url_path("/images/%s/json", image);
+    json_auto_t *present = jx_engine_fetch(engine, &(JxRequest){.path = path}, NULL);
+    if (!present) {
+        jx_work_log(work, "Pulling %s", image);
+        Pull pull = {work};
+        jx_pull_start(engine, &(JxPullRequest){image, .stall_ms = JX_PULL_STALL_MS},
+                      &(JxPullEvents){.done = on_pulled}, &pull);
+        jx_loop_run_until(&pull.done);
+    }
+    jx_engine_free(engine);
+}
+
+/* The builder would pull with no login and no second try. It keeps the last word, and so reports
+ * what is wrong here. A name with no '/' may be an earlier stage's, and needs no login. */
+static void pull_bases(const JxWork *work, const JxImageBuild *build)
+{
+    g_autofree char *path = g_build_filename(build->folder, build->dockerfile, NULL);
+    g_autofree char *text = jx_read_text(path, MAX_TEXT_BYTES, NULL);
+    g_autoptr(GRegex) from = g_regex_new("^\\h*FROM\\h+([\\w.:-]+/[\\w.:@/-]+)(?!\\S)",
+                                         G_REGEX_MULTILINE | G_REGEX_CASELESS, 0, NULL);
+    g_autoptr(GMatchInfo) match = NULL;
+    for (g_regex_match(from, text ? text : "", 0, &match); g_match_info_matches(match);
+         g_match_info_next(match, NULL)) {
+        g_autofree char *image = g_match_info_fetch(match, 1);
+        pull_if_missing(work, image);
+    }
+}
+
 /* In a child. */
 static bool pack(JxWork *work, void *data, GError **error)
 {
     const JxImageBuild *build = data;
+    pull_bases(work, build);
     g_autoptr(JxDockerignore) ignore = read_ignore(build->folder, error);
     g_autoptr(GString) names = g_string_new(NULL);
     if (!ignore || !list_folder(&(Listing){build, ignore, names}, "", error))
@@ -169,6 +218,11 @@ static void on_reply(const JxReply *reply, void *data)
     finish(data, reply->error);
 }
 
+static void on_line(const char *line, void *data)
+{
+    jx_log_line(((JxImageBuild *)data)->log, "%s", line);
+}
+
 static void on_packed(const json_t *result, const GError *pack_error, void *data)
 {
     static const JxCallEvents events = {.bytes = on_bytes, .done = on_reply};
@@ -189,7 +243,7 @@ static void on_packed(const json_t *result, const GError *pack_error, void *data
 JxImageBuild *jx_image_build_start(const JxJobSite *site, JxEngine *engine, const char *dockerfile,
                                    JxImageBuilt done, void *data)
 {
-    static const JxChildEvents events = {.done = on_packed};
+    static const JxChildEvents events = {on_line, on_packed};
     g_autofree char *random = jx_random_hex(16);
     JxImageBuild *build = g_new(JxImageBuild, 1);
     *build = (JxImageBuild){

@@ -225,9 +225,10 @@ def test_checkout_of_a_tree_that_takes_several_processes(run, commit, workspace)
 
 def test_checkout_without_a_commit(run, git, workspace):
     write_files(workspace, {"d/a": "1"})
-    run([use("checkout"), sh("test -f d/a -a ! -e .git")])
+    out = ["--out", "d/o[u]t"]
+    run([use("checkout"), sh("test $(ls d) = a -a ! -e .git")], options=out)
     git.ok("init", "-q")
-    run([use("checkout"), sh("test \"$(git status --porcelain)\" = '?? d/'")])
+    run([use("checkout"), sh("test \"$(git status -suall)\" = '?? d/a'")], options=out)
 
 
 def test_artifacts(run, tmp_path):
@@ -419,8 +420,9 @@ def test_in_a_container_paths_are_the_containers(run, engine, tmp_path):
 
 def test_a_container_can_use_the_checkouts_git(run, commit, engine, workspace):
     head = commit(workspace, {"a": "1"})
-    check = sh(f"git fsck; test $(git rev-parse HEAD) = {head}")
-    run({"container": GIT_IMAGE, "steps": [use("checkout"), check]})
+    check = sh(f"git fsck; test $(git rev-parse HEAD) = {head}; git diff-index --quiet HEAD")
+    guest = {"image": GIT_IMAGE, "options": "--user 4321"}
+    run(*({"container": box, "steps": [use("checkout"), check]} for box in (GIT_IMAGE, guest)))
 
 
 def action(word):

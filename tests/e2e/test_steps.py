@@ -391,3 +391,13 @@ def test_shell_on_failure_can_retry_go_on_and_stop(run, jobexec):
     outcome = run.finish(terminal)
     assert (outcome.code, outcome.job["exit_code"], outcome.said) == (1, 6, [])
     assert "Step 2, again" in outcome.log
+
+
+def test_a_cancel_ends_the_question_after_any_step(run, jobexec):
+    body = "steps: [{run: sleep 600, timeout-minutes: 0.002, if: always()}]"
+    terminal = jobexec.on_terminal(*run.arguments(body), "--shell-on-failure")
+    terminal.expect("leave it with exit")
+    terminal.send("exit\n")
+    terminal.expect("or [s]top? ")
+    terminal.send("\x03")
+    assert run.finish(terminal).code == 130

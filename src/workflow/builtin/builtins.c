@@ -10,6 +10,7 @@ JxBuiltins *jx_builtins_new(const JxBuiltinsConfig *config)
         .repository = g_strdup(config->repository),
         .stand_ins = json_deep_copy(config->stand_ins),
         .artifacts = g_canonicalize_filename(config->artifacts, NULL),
+        .out = g_strdup(config->out),
         .attempt = jx_random_hex(16),
     };
     return builtins;
@@ -23,6 +24,7 @@ void jx_builtins_free(JxBuiltins *builtins)
     g_free(builtins->repository);
     json_decref(builtins->stand_ins);
     g_free(builtins->artifacts);
+    g_free(builtins->out);
     g_free(builtins->attempt);
     g_free(builtins);
 }

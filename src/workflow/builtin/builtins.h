@@ -11,6 +11,7 @@ typedef struct {
     const char *repository;  /* its OWNER/REPO, as in github.repository */
     const json_t *stand_ins; /* {"OWNER/REPO": "DIR or URL"}, from --repository; or NULL */
     const char *artifacts;   /* this run's own folder for artifacts; made at the first upload */
+    const char *out;         /* --out, which a checkout leaves out; or NULL */
 } JxBuiltinsConfig;
 
 /* Copies the config, and touches no disk. */

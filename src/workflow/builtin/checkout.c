@@ -8,7 +8,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <string.h>
+#include <stdlib.h>
 
 typedef struct {
     const JxInvocation *invocation;
@@ -57,11 +57,8 @@ static bool set_origin(const Checkout *checkout, GError **error)
         return false;
     if (!*checkout->token || !jx_input_is(checkout->invocation, "persist-credentials", "true"))
         return true;
-    g_autofree char *path = g_build_filename(checkout->folder, ".git", "config", NULL);
     g_autofree char *text = jx_git_token_config(checkout->server_url, checkout->token);
-    JX_AUTO_FD int fd = open(path, O_WRONLY | O_APPEND | O_CLOEXEC);
-    return fd < 0 ? jx_fail_errno(error, "cannot write %s", path)
-                  : jx_write_all(fd, text, strlen(text), path, error);
+    return jx_git_add_config(checkout->folder, text, error);
 }
 
 static bool clone_repository(Checkout *checkout, GError **error)
@@ -105,7 +102,8 @@ static bool copy_folder(const Checkout *checkout, GError **error)
     }
     jx_work_log(invocation->work, "Copying %s from the plain folder %s", checkout->repository,
                 checkout->clone.location);
-    return jx_copy_tree(checkout->clone.location, checkout->folder, error);
+    return jx_copy_tree(checkout->clone.location, checkout->folder, checkout->clone.left_out,
+                        error);
 }
 
 /* Removes what is there: all of it, or without `clean` only an earlier checkout's .git. */
@@ -185,6 +183,9 @@ static bool run_checkout(const JxInvocation *invocation, GError **error)
     checkout.url = url;
     if (!read_settings(&checkout, error) || !jx_make_folder(folder, error))
         return false;
+    const char *given_out = invocation->builtins->out;
+    g_autofree char *out = given_out ? realpath(given_out, NULL) : NULL;
+    checkout.clone.left_out = out;
     jx_git_prepare(checkout.server_url, checkout.token);
     if (jx_git_is_plain_folder(checkout.clone.location) ? !copy_folder(&checkout, error)
                                                         : !clone_repository(&checkout, error)) {

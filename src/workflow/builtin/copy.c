@@ -115,8 +115,10 @@ bool jx_copy_all(JxCopy *copy, JxPlace from, JxPlace to, const char *path, GErro
     struct stat status;
     if (!examine(from, to, &status))
         return jx_fail_errno(error, "cannot copy %s", path);
-    if (status.st_ino == copy->skipped_inode && status.st_dev == copy->skipped_device)
-        return true;
+    for (size_t i = 0; i < G_N_ELEMENTS(copy->skipped); i++) {
+        if (status.st_ino == copy->skipped[i].st_ino && status.st_dev == copy->skipped[i].st_dev)
+            return true;
+    }
     if (copy->move && renameat2(from.folder, from.name, to.folder, to.name, RENAME_NOREPLACE) == 0)
         return true;
     if (!copy_entry(copy, from, to, &status))
@@ -124,15 +126,16 @@ bool jx_copy_all(JxCopy *copy, JxPlace from, JxPlace to, const char *path, GErro
     return !S_ISDIR(status.st_mode) || copy_content(copy, from, to, NULL, path, error);
 }
 
-bool jx_copy_tree(const char *from, const char *to, GError **error)
+bool jx_copy_tree(const char *from, const char *to, const char *left_out, GError **error)
 {
-    struct stat target;
+    JxCopy copy = {0};
     if (!jx_make_folder(to, error))
         return false;
-    if (stat(to, &target) != 0)
-        return jx_fail_errno(error, "cannot use %s", to);
     /* The copy may lie inside what is copied. */
-    JxCopy copy = {.skipped_inode = target.st_ino, .skipped_device = target.st_dev};
+    if (stat(to, &copy.skipped[0]) != 0)
+        return jx_fail_errno(error, "cannot use %s", to);
+    if (left_out)
+        stat(left_out, &copy.skipped[1]);
     g_autofree char *source = g_build_filename(from, ".", NULL);
     return copy_content(&copy, (JxPlace){AT_FDCWD, source}, (JxPlace){AT_FDCWD, to}, ".git", from,
                         error);

@@ -4,16 +4,15 @@
 
 #include "workflow/builtin/disk.h"
 
-/* Copies all that the folder `from` holds, but for its own .git, into the folder `to`, which is
- * made if need be. Modes and links are kept. */
-bool jx_copy_tree(const char *from, const char *to, GError **error);
+/* Copies all that the folder `from` holds, but for its own .git and the folder `left_out` (or
+ * NULL), into the folder `to`, which is made if need be. Modes and links are kept. */
+bool jx_copy_tree(const char *from, const char *to, const char *left_out, GError **error);
 
 typedef struct {
     bool plain; /* files get the usual mode and the present time, not their own */
     bool move;  /* the source is not needed afterwards */
     gint64 files, bytes;
-    ino_t skipped_inode; /* with the device, of a folder that is left out; or 0 */
-    dev_t skipped_device;
+    struct stat skipped[2]; /* folders that are left out; or zeros */
 } JxCopy;
 
 /* A file or a link, in place of any that is there; of a folder, only the folder itself. Sockets,

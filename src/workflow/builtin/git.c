@@ -1,7 +1,9 @@
 #include "workflow/builtin/git.h"
 
+#include "base/files.h"
 #include "base/program.h"
 
+#include <fcntl.h>
 #include <string.h>
 
 static char *token_header(const char *token)
@@ -56,6 +58,14 @@ char *jx_git_token_config(const char *server_url, const char *token)
     g_autofree char *header = token_header(token);
     g_autofree char *url = g_uri_escape_string(server_url, ":/@[]", FALSE);
     return g_strdup_printf("[http \"%s/\"]\n\textraheader = %s\n", url, header);
+}
+
+bool jx_git_add_config(const char *folder, const char *text, GError **error)
+{
+    g_autofree char *path = g_build_filename(folder, ".git", "config", NULL);
+    JX_AUTO_FD int fd = open(path, O_WRONLY | O_APPEND | O_CLOEXEC);
+    return fd < 0 ? jx_fail_errno(error, "cannot write %s", path)
+                  : jx_write_all(fd, text, strlen(text), path, error);
 }
 
 GString *jx_git_output(const char *folder, const char *const *words, const char *input,

@@ -10,6 +10,8 @@
 void jx_git_prepare(const char *server_url, const char *token);
 /* The settings that do the same from a repository's config file. */
 char *jx_git_token_config(const char *server_url, const char *token);
+/* Appends to that file. */
+bool jx_git_add_config(const char *folder, const char *text, GError **error);
 
 /* Runs no hook, takes no optional lock, and starts nothing in the background. */
 GString *jx_git_output(const char *folder, const char *const *words, const char *input,

@@ -7,7 +7,7 @@
 struct JxBuiltins {
     char *source, *repository;
     json_t *stand_ins;
-    char *artifacts;
+    char *artifacts, *out;
     char *attempt; /* tells what this run stored from what an earlier one did */
 };
 

@@ -11,6 +11,8 @@
 #define BRANCHES "refs/heads/"
 #define ORIGIN "refs/remotes/origin/"
 #define ALL_TAGS "+refs/tags/*:refs/tags/*"
+/* The files are moved and may get another owner, which `git diff-index` would take for changes. */
+#define STAT_SETTINGS "[core]\n\ttrustctime = false\n\tcheckStat = minimal\n"
 
 enum {
     FILES_WORTH_A_PROCESS = 1000
@@ -80,6 +82,7 @@ static bool start(const JxClone *clone, const char *folder, GError **error)
                          "--initial-branch", branch),
                   error) &&
            jx_make_folder(hooks, error) && jx_make_folder(info, error) &&
+           jx_git_add_config(folder, STAT_SETTINGS, error) &&
            jx_git(folder, JX_GIT("remote", "add", "--", "origin", clone->location), error) &&
            (!*revision->commit ||
             (fetch_history(clone, folder, error) && set_head(revision, folder, error)));
@@ -212,14 +215,26 @@ static bool add_submodule(const JxClone *outer, const char *folder, const char *
                   error);
 }
 
+/* The option of ls-files that ignores `folder`, or NULL if that is not below `top`. */
+static char *exclusion_of(const char *folder, const char *top)
+{
+    if (!folder || !jx_path_within(folder, top) || g_str_equal(folder, top))
+        return NULL;
+    GString *option = g_string_new("--exclude=/");
+    for (const char *at = jx_path_below(folder, top); *at; at++)
+        g_string_append_printf(option, "%s%c", strchr("*?[\\", *at) ? "\\" : "", *at);
+    return g_string_free(option, FALSE);
+}
+
 bool jx_clone_working_tree(const JxClone *clone, const char *folder, GError **error)
 {
     g_autofree char *source = realpath(clone->location, NULL);
     if (!source)
         return jx_fail_errno(error, "cannot read %s", clone->location);
+    g_autofree char *exclusion = exclusion_of(clone->left_out, source);
     g_autoptr(GString) list = jx_git_output(
-        source, JX_GIT("ls-files", "-z", "--cached", "--others", "--exclude-standard"), NULL,
-        error);
+        source, JX_GIT("ls-files", "-z", "--cached", "--others", "--exclude-standard", exclusion),
+        NULL, error);
     if (!list || !start(clone, folder, error))
         return false;
     g_autoptr(GPtrArray) names = split_names(list);

@@ -16,6 +16,7 @@ typedef struct {
     guint depth; /* 0 for all history, with every branch and tag */
     bool tags;
     JxSubmodules submodules;
+    const char *left_out; /* a real folder whose untracked files are not the tree's; or NULL */
 } JxClone;
 
 /* The revision's files. */

@@ -57,6 +57,7 @@ static void open_stores(JxRun *run)
         .repository = repository,
         .stand_ins = jx_choices_repositories(run->choices),
         .artifacts = jx_attempt_artifacts(run->attempt),
+        .out = run->request.out,
     });
     /* Two folders with no remote are two repositories, even if they have one name. */
     g_autofree char *folded = g_ascii_strdown(repository, -1);

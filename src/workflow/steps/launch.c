@@ -75,6 +75,7 @@ static void on_choice(JxRescueChoice choice, void *data)
     Run *run = data;
     JxStep *step = run->step;
     run->rescue = NULL;
+    run->job->awaits_user = false;
     step->waved_on = choice == JX_RESCUE_GO_ON;
     if (choice == JX_RESCUE_RETRY) {
         jx_log_line(run->job->site->log, "--- Step %s, again: %s", step->number, step->name);
@@ -138,7 +139,8 @@ static void on_ended(const JxProcessEnd *end, void *data)
         record_end(step, end);
 
     JxSpawn failed = spawn_of(run);
-    if (wants_rescue(step, end))
+    run->job->awaits_user = wants_rescue(step, end);
+    if (run->job->awaits_user)
         run->rescue = jx_rescue_start(step, run->session, &failed, on_choice, run);
     else
         finish(run);

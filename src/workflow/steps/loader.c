@@ -72,7 +72,7 @@ typedef struct {
 static bool copy(JxWork *work, void *data, GError **error)
 {
     const Copy *folders = data;
-    return jx_copy_tree(folders->from, folders->to, error);
+    return jx_copy_tree(folders->from, folders->to, NULL, error);
 }
 
 static void on_fetched(const char *folder, const char *warning, const GError *fetch_error,

@@ -156,7 +156,7 @@ void jx_sequence_stop(JxSequence *sequence, JxStop why)
     if (!step || !step->running)
         return;
     bool goes_on = false;
-    if (why == JX_STOP_CANCEL)
+    if (why == JX_STOP_CANCEL && !sequence->job->awaits_user)
         jx_step_condition(step, &goes_on, NULL);
     if (!goes_on)
         jx_step_stop(step, why);

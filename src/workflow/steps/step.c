@@ -219,10 +219,9 @@ void jx_step_end(JxStep *step, const GError *error)
 
 void jx_step_stop(JxStep *step, JxStop why)
 {
-    /* A time-out that comes later still ends what a cancel left running. */
-    if (!step->running || why < step->stop)
+    if (!step->running)
         return;
-    step->stop = why;
+    step->stop = MAX(step->stop, why);
     if (step->interrupt)
         step->interrupt(step->work);
 }

@@ -45,6 +45,7 @@ typedef struct {
     JxFault waved_on;   /* a failure that the user chose to go on from */
     JxProcess *process; /* the one that runs now, or NULL */
     bool paused;
+    bool awaits_user; /* a failed step is at its shell, or its question */
     JxLegEvents events;
     void *data;
 } JxLegState;
@@ -97,7 +98,7 @@ struct JxStep {
     JxSource *timeout, *ending;
     struct JxLoader *loader;
     JxChild *child;
-    /* Set by what does the stage's work. It is called whenever `stop` rises, and must lead to
+    /* Set by what does the stage's work. It is called at each request to stop, and must lead to
      * jx_step_end(). NULL while the work is sure to end by itself. */
     JxCallback interrupt;
     void *work;

@@ -217,14 +217,15 @@ static void take_signals(Supervisor *self)
 {
     for (struct signalfd_siginfo info; read(self->signals, &info, sizeof info) > 0;) {
         int number = (int)info.ssi_signo;
+        /* Our own is SIGPIPE, from a write. On the host a cancel may signal every process, while
+         * always() steps are still to run. */
+        bool ignored = (pid_t)info.ssi_pid == getpid() || !self->in_container;
         if (number == SIGCHLD)
             reap(self);
-        else if ((pid_t)info.ssi_pid == getpid())
-            continue; /* SIGPIPE, from a write of our own */
         else if (number == JX_SIGNAL_ORPHANED)
             lose_client(self);
-        else if (!self->in_container)
-            continue; /* a cancel may signal every process, and always() steps are still to run */
+        else if (ignored)
+            continue;
         else if (self->main)
             process_signal(self->main, number, JX_REACH_PROCESS);
         else if (number == SIGTERM || number == SIGINT || number == (int)self->setup.stop_signal)

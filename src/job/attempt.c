@@ -1,5 +1,6 @@
 #include "job/attempt.h"
 
+#include "job/head_start.h"
 #include "job/image.h"
 #include "job/plain.h"
 #include "job/pool.h"
@@ -19,6 +20,7 @@ typedef struct {
     JxAttemptEnded ended;
     void *data;
 
+    JxHeadStart *head_start;
     JxPreparation *preparation;
     JxPlain *plain;
     JxTenancy *tenancy;      /* when the container is the pool's */
@@ -152,12 +154,6 @@ static void on_room(JxSupervised *container, JxSession *session, const GError *e
     on_ready(session, error, attempt);
 }
 
-static void on_notice(const char *text, void *data)
-{
-    const Attempt *attempt = data;
-    attempt->observer->notice(text, attempt->data);
-}
-
 static void on_plain_ended(const JxAttemptEnd *end, void *data)
 {
     Attempt *attempt = data;
@@ -181,18 +177,33 @@ static void on_prepared(JxPrepared *prepared, const GError *error, void *data)
         fail(attempt, error);
         return;
     }
-    bool has_secrets = spec->secrets->len > 0;
-    /* Secrets need the supervisor, which an engine that emulates the image can still run. */
-    if (asks_for_plain(spec) || (!jx_image_is_native(prepared->image) && !has_secrets)) {
+    if (asks_for_plain(spec) || !jx_supervised_suits(prepared)) {
         attempt->plain =
             jx_plain_start(prepared, attempt->observer, attempt->data, on_plain_ended, attempt);
         return;
     }
-    /* A command may hold a secret's value too. */
-    g_auto(GStrv) shown = has_secrets ? NULL : jx_image_command(prepared->image, spec->request);
-    JxSupervisedPlan plan = {.shown = (const char *const *)shown, .keep = !spec->remove};
-    attempt->container =
-        jx_supervised_start(prepared, &plan, &(JxSupervisedEvents){on_ready, on_notice}, attempt);
+    JxSupervisedEvents events = {on_ready, attempt->observer->notice, attempt->data};
+    attempt->container = jx_supervised_start(prepared, JX_FOR_A_JOB, &events, attempt);
+}
+
+static void prepare(Attempt *attempt)
+{
+    attempt->preparation = jx_prepare(attempt->docker, attempt->spec, attempt->observer,
+                                      attempt->data, on_prepared, attempt);
+}
+
+static void on_head_start(JxSupervised *container, JxSession *session, const GError *error,
+                          void *data)
+{
+    Attempt *attempt = data;
+    attempt->head_start = NULL;
+    attempt->container = container;
+    if (attempt->stopped)
+        close_attempt(attempt);
+    else if (container || error)
+        on_ready(session, error, attempt);
+    else
+        prepare(attempt);
 }
 
 void *jx_attempt_start(JxBackend *backend, const JxSpec *spec, const JxObserver *observer,
@@ -203,9 +214,11 @@ void *jx_attempt_start(JxBackend *backend, const JxSpec *spec, const JxObserver 
     if (jx_pool_suits(spec) && !asks_for_plain(spec))
         attempt->tenancy =
             jx_pool_enter(attempt->docker->pool, spec, observer, data, on_room, attempt);
+    else if (jx_head_start_suits(attempt->docker, spec))
+        attempt->head_start =
+            jx_head_start(attempt->docker, spec, observer, data, on_head_start, attempt);
     else
-        attempt->preparation =
-            jx_prepare(attempt->docker, spec, observer, data, on_prepared, attempt);
+        prepare(attempt);
     return attempt;
 }
 
@@ -223,7 +236,9 @@ void jx_attempt_stop(void *data, int signal)
     if (attempt->plain || attempt->closing)
         return;
     attempt->stopped = true;
-    if (!attempt->process) {
+    if (attempt->head_start) {
+        jx_head_start_abandon(attempt->head_start);
+    } else if (!attempt->process) {
         close_attempt(attempt);
     } else if (signal == SIGKILL) {
         jx_process_signal_all(attempt->process, SIGKILL);

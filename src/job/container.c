@@ -28,7 +28,7 @@ struct JxContainer {
     JxSource *timer;
     unsigned unready; /* how many things the start still waits for */
     bool changing;    /* a create or a start is on its way, and must not be left half done */
-    bool freeing_name, has_freed_name, start_answered, running;
+    bool freeing_name, has_freed_name, has_started, running;
     bool has_exit, exit_reported;
     JxContainerExit exit;
     GError *exit_error;
@@ -74,11 +74,16 @@ static void finish_disposal(void *data)
     done(done_data);
 }
 
+static bool has_steps(JxRetirement how)
+{
+    return how.patience_ms || how.stop || how.remove;
+}
+
 static void retire(JxContainer *container)
 {
-    JxRetirement how = container->start_answered ? container->how : (JxRetirement){.remove = true};
+    JxRetirement how = container->has_started ? container->how : (JxRetirement){.remove = true};
     jx_source_clear(&container->timer);
-    if (container->id && (how.patience_ms || how.stop || how.remove))
+    if (container->id && has_steps(how))
         jx_retire(container->engine, container->id, how, finish_disposal, container);
     else
         jx_after(&container->timer, 0, finish_disposal, container);
@@ -89,6 +94,7 @@ void jx_container_dispose(JxContainer *container, JxRetirement how, JxCallback d
     container->how = how;
     container->disposed = done;
     container->disposed_data = data;
+    container->changing &= !container->has_started || has_steps(how);
     /* First, since the engine cannot kill a container whose stream nobody reads. */
     hang_up(container);
     if (container->changing)
@@ -172,7 +178,7 @@ static void on_started(const JxReply *reply, void *data)
 {
     JxContainer *container = data;
     /* Without an answer it may be running, and is removed. */
-    container->start_answered = reply->status != 0;
+    container->has_started |= reply->status != 0;
     container->changing = false;
     if (container->disposed) {
         retire(container);
@@ -386,6 +392,11 @@ const char *jx_container_id(const JxContainer *container)
 bool jx_container_is_starting(const JxContainer *container)
 {
     return container->changing && container->id;
+}
+
+void jx_container_note_running(JxContainer *container)
+{
+    container->has_started = true;
 }
 
 JxAttach *jx_container_stream(const JxContainer *container)

@@ -41,6 +41,8 @@ const char *jx_container_id(const JxContainer *container);   /* NULL until it is
 JxAttach *jx_container_stream(const JxContainer *container); /* NULL until then, or with none */
 /* Its start is not answered yet, though its process may well be running. */
 bool jx_container_is_starting(const JxContainer *container);
+/* Its process has spoken, so leaving it as it is need not wait for that answer. */
+void jx_container_note_running(JxContainer *container);
 void jx_container_signal(JxContainer *container, int number);
 void jx_container_resize(JxContainer *container, JxWindow window);
 

@@ -63,7 +63,7 @@ static void on_prepared(JxPrepared *prepared, const GError *error, void *data)
     }
     prepared->ownership = errand->ownership;
     prepared->gives_back = true;
-    errand->container = jx_supervised_start(prepared, &(JxSupervisedPlan){.last_resort = true},
+    errand->container = jx_supervised_start(prepared, JX_FOR_GIVING_BACK,
                                             &(JxSupervisedEvents){.ready = on_ready}, errand);
 }
 

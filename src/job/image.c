@@ -31,6 +31,7 @@ struct JxImageRequest {
     JxPullPolicy policy;
     gint64 stall_ms;
     JxObserver observer;
+    void *observer_data;
     JxCall *inspection;
     JxPull *pull;
     JxSource *timer;
@@ -85,13 +86,13 @@ static void inspect(JxImageRequest *request);
 static void on_progress(const JxPullProgress *progress, void *data)
 {
     const JxImageRequest *request = data;
-    request->observer.pull(progress, request->data);
+    request->observer.pull(progress, request->observer_data);
 }
 
 static void on_notice(const char *text, void *data)
 {
     const JxImageRequest *request = data;
-    request->observer.notice(text, request->data);
+    request->observer.notice(text, request->observer_data);
 }
 
 static void outage_free(void *data)
@@ -202,10 +203,13 @@ static JxImageRequest *request_new(JxImages *images, const JxSpec *spec, const J
     return request;
 }
 
-JxImageRequest *jx_images_get(JxImages *images, const JxSpec *spec, const JxObserver *observer,
-                              JxImageReady ready, void *data)
+JxImageRequest *jx_images_get(JxImages *images, const JxSpec *spec, JxPullPolicy policy,
+                              const JxObserver *observer, void *observer_data, JxImageReady ready,
+                              void *data)
 {
     JxImageRequest *request = request_new(images, spec, observer, ready, data);
+    request->policy = policy;
+    request->observer_data = observer_data;
     request->heeds_outages = !spec->retries;
     begin(request);
     return request;

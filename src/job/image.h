@@ -14,8 +14,9 @@ JxImages *jx_images_new(JxEngine *engine);
 void jx_images_free(JxImages *images);
 /* An image is pulled once for all requests, even with --pull=always. For a while after a registry
  * has failed, requests for that image get the same error, unless their job has retries. */
-JxImageRequest *jx_images_get(JxImages *images, const JxSpec *spec, const JxObserver *observer,
-                              JxImageReady ready, void *data);
+JxImageRequest *jx_images_get(JxImages *images, const JxSpec *spec, JxPullPolicy policy,
+                              const JxObserver *observer, void *observer_data, JxImageReady ready,
+                              void *data);
 /* Accepts NULL. */
 void jx_image_request_cancel(JxImageRequest *request);
 /* Gets images in the background, one at a time, in the order asked. */

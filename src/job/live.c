@@ -13,12 +13,6 @@ struct JxLive {
     void *closed_data;
 };
 
-static void on_notice(const char *text, void *data)
-{
-    const JxLive *live = data;
-    live->observer.notice(text, live->data);
-}
-
 static void on_ready(JxSession *session, const GError *error, void *data)
 {
     const JxLive *live = data;
@@ -32,8 +26,9 @@ static void on_prepared(JxPrepared *prepared, const GError *error, void *data)
     if (error)
         on_ready(NULL, error, live);
     else
-        live->container = jx_supervised_start(prepared, &(JxSupervisedPlan){0},
-                                              &(JxSupervisedEvents){on_ready, on_notice}, live);
+        live->container = jx_supervised_start(
+            prepared, JX_FOR_MANY_PROCESSES,
+            &(JxSupervisedEvents){on_ready, live->observer.notice, live->data}, live);
 }
 
 JxLive *jx_live_open(JxBackend *backend, const JxSpec *spec, const JxObserver *observer,

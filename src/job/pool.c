@@ -157,8 +157,9 @@ static void on_prepared(JxPrepared *prepared, const GError *error, void *data)
     if (error)
         on_ready(NULL, error, room);
     else
-        room->container = jx_supervised_start(prepared, &(JxSupervisedPlan){0},
-                                              &(JxSupervisedEvents){on_ready, on_notice}, room);
+        room->container =
+            jx_supervised_start(prepared, JX_FOR_MANY_PROCESSES,
+                                &(JxSupervisedEvents){on_ready, on_notice, room}, room);
 }
 
 static void hand_over(void *data)

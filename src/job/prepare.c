@@ -163,8 +163,9 @@ static void on_own_container(const JxReply *reply, void *data)
     review(preparation);
 }
 
-JxPreparation *jx_prepare(JxDocker *docker, const JxSpec *spec, const JxObserver *observer,
-                          void *observer_data, JxPreparationDone done, void *data)
+static JxPreparation *prepare(JxDocker *docker, const JxSpec *spec, JxPullPolicy policy,
+                              const JxObserver *observer, void *observer_data,
+                              JxPreparationDone done, void *data)
 {
     JxPreparation *preparation = g_rc_box_new(JxPreparation);
     JxPrepared *prepared = g_new(JxPrepared, 1);
@@ -172,9 +173,9 @@ JxPreparation *jx_prepare(JxDocker *docker, const JxSpec *spec, const JxObserver
     *preparation =
         (JxPreparation){prepared, jx_observer_complete(observer), observer_data, done, data};
 
-    preparation->image_request =
-        jx_images_get(docker->images, spec, &(JxObserver){.notice = on_notice, .pull = on_pull},
-                      on_image, preparation);
+    preparation->image_request = jx_images_get(docker->images, spec, policy,
+                                               &(JxObserver){.notice = on_notice, .pull = on_pull},
+                                               preparation, on_image, preparation);
     prepared->claim = jx_claim_start(
         docker->broker, spec,
         &(JxClaimEvents){.waiting = on_waiting, .notice = on_notice, .settled = on_settled},
@@ -188,6 +189,18 @@ JxPreparation *jx_prepare(JxDocker *docker, const JxSpec *spec, const JxObserver
                        on_own_container, preparation);
     }
     return preparation;
+}
+
+JxPreparation *jx_prepare(JxDocker *docker, const JxSpec *spec, const JxObserver *observer,
+                          void *observer_data, JxPreparationDone done, void *data)
+{
+    return prepare(docker, spec, spec->pull, observer, observer_data, done, data);
+}
+
+JxPreparation *jx_prepare_without_pull(JxDocker *docker, const JxSpec *spec, JxPreparationDone done,
+                                       void *data)
+{
+    return prepare(docker, spec, JX_PULL_NEVER, NULL, NULL, done, data);
 }
 
 void jx_preparation_hold(JxPreparation *preparation, bool held)

@@ -28,6 +28,9 @@ typedef void (*JxPreparationDone)(JxPrepared *prepared, const GError *error, voi
 /* `spec` outlives the result. The observer's members may cancel the preparation. */
 JxPreparation *jx_prepare(JxDocker *docker, const JxSpec *spec, const JxObserver *observer,
                           void *observer_data, JxPreparationDone done, void *data);
+/* The same in silence, with the image that the engine has. */
+JxPreparation *jx_prepare_without_pull(JxDocker *docker, const JxSpec *spec, JxPreparationDone done,
+                                       void *data);
 /* While it is held, `done` does not come with a result. */
 void jx_preparation_hold(JxPreparation *preparation, bool held);
 /* Both accept NULL. */

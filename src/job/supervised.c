@@ -19,7 +19,8 @@ enum {
 
 struct JxSupervised {
     JxPrepared *prepared;
-    JxSupervisedPlan plan;
+    JxPurpose purpose;
+    bool kept;
     JxSupervisedEvents events;
     void *data;
 
@@ -58,7 +59,7 @@ static void on_notice(const char *text, void *data)
 {
     const JxSupervised *self = data;
     if (self->events.notice)
-        self->events.notice(text, self->data);
+        self->events.notice(text, self->events.notice_data);
 }
 
 /* Closing */
@@ -88,7 +89,6 @@ static void finish(const char *failure, void *data)
     disconnect(self);
     jx_prepared_free(self->prepared);
     self->closed(&end, self->closed_data);
-    g_strfreev((char **)self->plan.shown);
     g_string_free(self->complaint, TRUE);
     g_clear_error(&self->exit_error);
     g_free(self->id);
@@ -98,34 +98,10 @@ static void finish(const char *failure, void *data)
 static void on_disposed(void *data)
 {
     JxSupervised *self = data;
-    if (has_files_left(self) && !self->plan.last_resort && !self->exit_error)
+    if (has_files_left(self) && self->purpose != JX_FOR_GIVING_BACK && !self->exit_error)
         jx_custody_give_back(self->prepared->docker, self->prepared, finish, self);
     else
         finish(NULL, self);
-}
-
-/* Whether the next command could trip over a container that is still being removed. */
-static bool is_noticeable(const JxSpec *spec)
-{
-    static const char *const options[] = {"name", "cidfile", "label", "publish", "volumes-from"};
-    for (size_t i = 0; i < G_N_ELEMENTS(options); i++) {
-        if (jx_spec_given(spec, options[i]))
-            return true;
-    }
-    const json_t *binds = jx_json_at(spec->request, "HostConfig.Binds");
-    for (size_t i = 0; i < json_array_size(binds); i++) {
-        if (*json_string_value(json_array_get(binds, i)) != '/')
-            return true;
-    }
-    const json_t *mounts = jx_json_at(spec->request, "HostConfig.Mounts");
-    for (size_t i = 0; i < json_array_size(mounts); i++) {
-        if (g_strcmp0(jx_json_string(json_array_get(mounts, i), "Type"), "volume") == 0)
-            return true;
-    }
-    const char *network = jx_json_string(spec->request, "HostConfig.NetworkMode");
-    return jx_json_true(spec->request, "HostConfig.PublishAllPorts") ||
-           (network &&
-            !g_strv_contains((const char *[]){"default", "bridge", "host", "none", NULL}, network));
 }
 
 static void dispose(void *data)
@@ -137,12 +113,13 @@ static void dispose(void *data)
     if (self->session)
         jx_session_break(self->session, "the container is being removed");
 
-    JxRetirement how = {.patience_ms = EXIT_PATIENCE_MS, .remove = !self->plan.keep};
+    JxRetirement how = {.patience_ms = EXIT_PATIENCE_MS, .remove = !self->kept};
     if (!has_ended_cleanly(self)) {
-        how.stop = self->plan.keep;
+        how.stop = self->kept;
         /* If it is only the engine that we lost, the supervisor is stopping the job in peace. */
         how.patience_ms = self->exit_error ? self->prepared->spec->stop_timeout_ms + 1000 : 0;
-    } else if (!self->thorough && !is_noticeable(self->prepared->spec) && !self->plan.keep) {
+    } else if (!self->thorough && !jx_supervised_is_noticeable(self->prepared->spec) &&
+               !self->kept) {
         if (!docker->hurried)
             jx_retire(docker->engine, self->id, how, jx_docker_chore_done, jx_docker_chore(docker));
         /* A lease lasts until the container has stopped. */
@@ -199,6 +176,7 @@ static void on_greeted(const JxHelloMessage *hello, void *data)
     if (!hello || self->closed)
         return;
     self->has_greeted = true;
+    jx_container_note_running(self->container);
     g_autoptr(GError) error = NULL;
     if (hello->probe_missing && prepared->landmark)
         jx_workspace_accept_missing(prepared->spec, prepared->landmark, &error);
@@ -218,7 +196,7 @@ static void set_up(JxSupervised *self)
                     .stop_timeout_ms = spec->stop_timeout_ms,
                     .stop_signal = jx_image_stop_signal(prepared->image, prepared->request),
                     .give_back = prepared->gives_back,
-                    .trust_workspace = !self->plan.keep,
+                    .trust_workspace = !self->kept,
                     .seal = g_random_int()},
         .workspace = spec->workspace_target,
         .second_target = spec->second_target,
@@ -353,7 +331,7 @@ static char *offer_socket(JxSupervised *self)
 {
     const JxPrepared *prepared = self->prepared;
     /* A kept container would outlive the folder, and `docker cp` would fail for want of it. */
-    if (self->plan.keep || prepared->docker->lacks_our_files ||
+    if (self->kept || prepared->docker->lacks_our_files ||
         !jx_engine_socket(prepared->docker->engine))
         return NULL;
     self->folder = jx_scratch_folder("init", NULL);
@@ -368,29 +346,6 @@ static char *offer_socket(JxSupervised *self)
     return g_steal_pointer(&source);
 }
 
-static json_t *supervised_request(const JxSupervised *self, const char *source)
-{
-    json_t *request = json_deep_copy(self->prepared->request);
-    jx_json_set(request, "Entrypoint",
-                json_pack("[ss]", JX_SUPERVISOR_FOLDER "/" JX_SUPERVISOR_NAME,
-                          source ? JX_MODE_SOCKET : JX_MODE_STDIO));
-    jx_json_set(request, "Cmd", jx_json_from_strv(self->plan.shown));
-    jx_json_set(request, "Tty", json_false());
-    for (const char *const *key = (const char *[]){"OpenStdin", "AttachStdin", "StdinOnce", NULL};
-         *key; key++)
-        jx_json_set(request, *key, json_boolean(!source));
-    jx_json_set(request, "HostConfig.Init", json_false());
-    jx_json_set(request, "HostConfig.AutoRemove", json_boolean(!self->plan.keep));
-    jx_json_set(request, "HostConfig.LogConfig", json_pack("{ss}", "Type", "none"));
-    /* A volume, because the archive endpoint refuses a read-only root. */
-    json_t *mount = source ? json_pack("{ss so sb}", "Type", "bind", "Source", jx_json_text(source),
-                                       "ReadOnly", true)
-                           : json_pack("{ss}", "Type", "volume");
-    jx_json_set(mount, "Target", json_string(JX_SUPERVISOR_FOLDER));
-    jx_json_append(request, "HostConfig.Mounts", mount);
-    return request;
-}
-
 /* Whether the supervisor is sure to have the right to change a file's owner. */
 static bool will_be_root(const JxPrepared *prepared)
 {
@@ -402,29 +357,35 @@ static void start_container(JxSupervised *self)
 {
     const JxPrepared *prepared = self->prepared;
     g_autofree char *source = offer_socket(self);
-    json_auto_t *request = supervised_request(self, source);
+    json_auto_t *request = jx_supervised_request(prepared, self->purpose, source);
     g_autoptr(GBytes) archive = source ? NULL : jx_supervisor_archive();
     JxContainerPlan plan = {
         .request = request,
         .supervisor = archive,
         .attach = !source,
         .wait = true,
-        .guard = prepared->has_lease ||
-                 (prepared->gives_back && !will_be_root(prepared) && !self->plan.last_resort),
+        .guard = prepared->has_lease || (prepared->gives_back && !will_be_root(prepared) &&
+                                         self->purpose != JX_FOR_GIVING_BACK),
     };
     JxContainerEvents events = {on_notice, on_started, on_failed,
                                 on_exited, on_output,  on_output_ended};
     self->container = jx_container_start(self->prepared, &plan, &events, self);
 }
 
-JxSupervised *jx_supervised_start(JxPrepared *prepared, const JxSupervisedPlan *plan,
+JxSupervised *jx_supervised_start(JxPrepared *prepared, JxPurpose purpose,
                                   const JxSupervisedEvents *events, void *data)
 {
     JxSupervised *self = g_new(JxSupervised, 1);
-    *self = (JxSupervised){prepared, *plan,          *events,
-                           data,     .listener = -1, .complaint = g_string_new(NULL)};
-    self->plan.shown = (const char *const *)g_strdupv((char **)plan->shown);
-    jx_prepared_label(prepared, JX_KIND_SUPERVISED, plan->keep);
+    *self = (JxSupervised){
+        .prepared = prepared,
+        .purpose = purpose,
+        .kept = jx_supervised_is_kept(prepared->spec, purpose),
+        .events = *events,
+        .data = data,
+        .listener = -1,
+        .complaint = g_string_new(NULL),
+    };
+    jx_prepared_label(prepared, JX_KIND_SUPERVISED, self->kept);
     start_container(self);
     return self;
 }

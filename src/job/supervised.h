@@ -3,20 +3,16 @@
 #pragma once
 
 #include "job/container.h"
+#include "job/supervised_request.h"
 #include "supervisor/connect.h"
 
 typedef struct JxSupervised JxSupervised;
 
 typedef struct {
-    const char *const *shown; /* the command for `docker ps`, or NULL */
-    bool keep;
-    bool last_resort; /* it is itself the helper that gives a workspace back */
-} JxSupervisedPlan;
-
-typedef struct {
     /* Once, with a session or an error. Close it in both cases. */
     void (*ready)(JxSession *session, const GError *error, void *data);
     void (*notice)(const char *text, void *data); /* may be NULL */
+    void *notice_data;
 } JxSupervisedEvents;
 
 typedef struct {
@@ -28,7 +24,7 @@ typedef struct {
 typedef void (*JxSupervisedClosed)(const JxSupervisedEnd *end, void *data);
 
 /* Takes over `prepared`. */
-JxSupervised *jx_supervised_start(JxPrepared *prepared, const JxSupervisedPlan *plan,
+JxSupervised *jx_supervised_start(JxPrepared *prepared, JxPurpose purpose,
                                   const JxSupervisedEvents *events, void *data);
 const JxPrepared *jx_supervised_prepared(const JxSupervised *self);
 const char *jx_supervised_id(const JxSupervised *self);

@@ -111,7 +111,7 @@ def test_detach_then_exec_then_remove(jobs, jobexec, engine):
 
 
 def test_pull_policies(jobexec, engine, name, build_image):
-    image = engine.publish(build_image("CMD echo first"), f"{REGISTRY}/{name}")
+    image = engine.publish(build_image(f"LABEL of={name}\nCMD echo first"), f"{REGISTRY}/{name}")
     refused = jobexec("run", "--pull=never", image)
     assert refused.returncode == 125 and "--pull=never" in refused.err
     folded = jobexec.ok("run", "--net=host", image, env={"GITHUB_ACTIONS": "true"})
@@ -123,6 +123,14 @@ def test_pull_policies(jobexec, engine, name, build_image):
     assert jobexec.ok("run", "--net=host", image).out == "first\n"
     fresh = jobexec.ok("run", "--net=host", "--pull=always", "-q", image)
     assert (fresh.out, fresh.err) == ("second\n", "")
+    current = jobexec.ok("run", "--net=host", "--pull=always", image)
+    assert current.out == "second\n" and "up to date" in current.err
+
+    unpublished = f"{REGISTRY}/{name}-local"
+    engine.post(f"/images/{old}/tag", repo=unpublished)
+    failed = jobexec("run", "--net=host", "--pull=always", unpublished)
+    assert (failed.returncode, failed.out) == (125, "") and unpublished in failed.err
+    wait_until(lambda: not engine.containers(ancestor=old), "the containers' removal")
 
 
 def test_dry_run_needs_no_engine_and_masks_secrets(jobexec, tmp_path, workspace):

@@ -8,6 +8,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
+from jobs import Jobs
 from support import BUILD, BUSYBOX, DATA, TOOLS, Engine, Program, unavailable, write_files
 from support.programs import home_variables
 
@@ -171,3 +172,14 @@ def build_image(engine, name, tmp_path):
         return tag
 
     return build
+
+
+@pytest.fixture
+def way():
+    """How `jobs` runs its jobs, unless the test has a mark from jobs.py such as `every_way`."""
+    return "socket"
+
+
+@pytest.fixture
+def jobs(jobexec, engine, name, way):
+    return Jobs(jobexec, engine, name, way)

@@ -18,16 +18,6 @@ from support import BUSYBOX, wait_until
 FLOOD = "yes $(printf ready%04000d 0)"
 
 
-@pytest.fixture
-def way():
-    return "socket"
-
-
-@pytest.fixture
-def jobs(jobexec, engine, name, way):
-    return Jobs(jobexec, engine, name, way)
-
-
 @pytest.mark.core
 @every_way
 def test_a_killed_client_takes_its_job_along(jobs, workspace):

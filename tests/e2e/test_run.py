@@ -7,18 +7,8 @@ import subprocess
 
 import pytest
 import yaml
-from jobs import Jobs, every_way, supervised_ways
+from jobs import every_way, supervised_ways
 from support import BUSYBOX, GAUDI_IMAGE, REGISTRY, SCRATCH, wait_until, write_files
-
-
-@pytest.fixture
-def way():
-    return "socket"
-
-
-@pytest.fixture
-def jobs(jobexec, engine, name, way):
-    return Jobs(jobexec, engine, name, way)
 
 
 @pytest.mark.xdist_group("gaudi-image")

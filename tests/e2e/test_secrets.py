@@ -5,15 +5,14 @@ import json
 from urllib.parse import quote
 
 import pytest
-from jobs import Jobs, supervised_ways
+from jobs import supervised_ways
 
 SECRET = 'p@ss "w0rd"/+4711'
 
 
 @supervised_ways
 @pytest.mark.parametrize("kept", [False, True], ids=["removed", "kept"])
-def test_a_secret_is_in_the_job_alone(jobexec, engine, name, way, kept):
-    jobs = Jobs(jobexec, engine, name, way)
+def test_a_secret_is_in_the_job_alone(jobs, kept):
     script = f"""
         [ "$TOKEN" = '{SECRET}' ] && echo ready; read; echo "[$TOKEN]" >&2
         printf %s "${{TOKEN:0:5}}"; sleep 0.2; echo "${{TOKEN:5}}"; printf 'p@'
@@ -28,11 +27,9 @@ def test_a_secret_is_in_the_job_alone(jobexec, engine, name, way, kept):
     assert len(jobs.containers()) == kept
 
 
-def test_encodings_are_masked(jobexec, engine, name, workspace):
+def test_encodings_are_masked(jobs, workspace):
     (workspace / "secrets").write_text(f"TOKEN={SECRET}\n")
     forms = [json.dumps(SECRET), quote(SECRET, safe="")]
     forms += [base64.b64encode(f"{'u' * n}{SECRET}!".encode()).decode() for n in range(3)]
-    result = Jobs(jobexec, engine, name).run(
-        "cat", "-i", "--secret-file", "secrets", input="\n".join(forms)
-    )
+    result = jobs.run("cat", "-i", "--secret-file", "secrets", input="\n".join(forms))
     assert ["***" in line for line in result.out.splitlines()] == [True] * len(forms)

@@ -4,21 +4,11 @@ import os
 import subprocess
 
 import pytest
-from jobs import Jobs, every_way
+from jobs import every_way
 from support import BUSYBOX, GIT_IMAGE, OTHER_USER, USER, give_to, wait_until, write_files
 
 MAKE = "mkdir -p a/b; echo >a/b/file; ln -s /etc/passwd link; echo >old/new; chmod 700 a"
 MADE = ["a", "a/b", "a/b/file", "link", "old/new"]
-
-
-@pytest.fixture
-def way():
-    return "socket"
-
-
-@pytest.fixture
-def jobs(jobexec, engine, name, way):
-    return Jobs(jobexec, engine, name, way)
 
 
 @pytest.fixture

@@ -52,6 +52,7 @@ sandbox_start() {
     ip link set lo up
     echo "$pid" >"$1/sandbox.pid"
     while :; do sleep infinity || :; done' "sandbox:$dir" "$dir" </dev/null >"$dir/sandbox.log" 2>&1 &
+  disown # Otherwise bash reports the kill that ends it.
   wait_for "a private namespace" "$dir/sandbox.log" sandbox_pid "$dir"
 }
 

@@ -14,7 +14,11 @@ packages=("${BUILD_PACKAGES[@]}" "${ENGINE_PACKAGES[@]}" libcmocka-dev dpkg-dev 
   python3-pytest python3-pytest-timeout python3-pytest-xdist python3-yaml
   groff-base npm redis-server strace zsh)
 tools=(peers actions)
-[[ ${1-} != --lint ]] || packages+=(clang-format clang-tidy shellcheck flake8 mypy)
+werror=false # Another compiler's new warning is a finding of the linters, and stops no test.
+if [[ ${1-} == --lint ]]; then
+  packages+=(clang-format clang-tidy shellcheck flake8 mypy)
+  werror=true
+fi
 install_missing "${packages[@]}"
 
 # Tests that need one of these are skipped without it, and say so. In CI they fail instead.
@@ -25,7 +29,8 @@ fi
 docker/tools.sh install "${tools[@]}" &
 
 folder=$root/build-test
-build "$folder" -Dbuildtype=debug -Db_sanitize=address,undefined -Db_lundef=false -Dtests=true
+build "$folder" -Dbuildtype=debug -Db_sanitize=address,undefined -Db_lundef=false -Dtests=true \
+  -Dwerror="$werror"
 wait $! || :
 
 # suites.py reads the results, and counts them with the rest.

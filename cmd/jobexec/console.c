@@ -1,5 +1,6 @@
 #include "console.h"
 
+#include "base/environment.h"
 #include "base/loop.h"
 
 #include <errno.h>
@@ -173,7 +174,7 @@ void jx_console_notice(JxConsole *console, const char *text)
 
 char *jx_error_annotation(const char *text)
 {
-    if (g_strcmp0(g_getenv("GITHUB_ACTIONS"), "true") != 0)
+    if (!jx_in_github_actions())
         return NULL;
     g_autoptr(GString) escaped = g_string_new(text);
     g_string_replace(escaped, "%", "%25", 0);

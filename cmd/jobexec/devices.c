@@ -1,9 +1,9 @@
 #include "command.h"
 
 #include "accel/census.h"
+#include "base/columns.h"
 #include "base/files.h"
 #include "base/text.h"
-#include "engine/listing.h"
 #include "job/backend.h"
 
 #include <stdlib.h>
@@ -126,8 +126,8 @@ static char *as_table(const GPtrArray *all)
     }
     if (queue->len)
         g_string_prepend(queue, "QUEUE\tWAITS FOR\tSINCE\tJOB\n");
-    g_autoptr(GString) first = jx_listing_align(cards->str);
-    g_autoptr(GString) second = jx_listing_align(queue->str);
+    g_autoptr(GString) first = jx_align_columns(cards->str);
+    g_autoptr(GString) second = jx_align_columns(queue->str);
     return g_strconcat(first->str, second->len ? "\n" : "", second->str, NULL);
 }
 

@@ -3,7 +3,7 @@
 #include "accel/census.h"
 #include "accel/sysroot.h"
 #include "accel/vendor.h"
-#include "base/owner.h"
+#include "base/scratch.h"
 #include "base/terminal.h"
 #include "base/text.h"
 #include "base/units.h"
@@ -122,7 +122,7 @@ static void list_runtimes(Doctor *doctor)
     const char *name;
     const json_t *runtime;
     json_object_foreach(jx_json_at(doctor->info, "Runtimes"), name, runtime) {
-        g_string_append_printf(names, "%s%s", names->len ? ", " : "", name);
+        jx_append_item(names, ", ", name);
     }
     report(doctor, FINE, "runtimes", "%s (the default is %s)", names->str,
            text_at(doctor->info, "DefaultRuntime"));

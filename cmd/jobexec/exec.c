@@ -1,6 +1,7 @@
 #include "command.h"
 #include "console.h"
 
+#include "base/environment.h"
 #include "base/loop.h"
 #include "engine/attach.h"
 #include "job/backend.h"
@@ -32,7 +33,7 @@ typedef struct {
 /* Each name is sent once, with its last value. */
 static void set_variable(json_t *variables, const char *entry)
 {
-    g_autofree char *name = g_strndup(entry, strcspn(entry, "="));
+    g_autofree char *name = jx_variable_name(entry);
     json_object_set_new_nocheck(variables, name, jx_json_text(entry));
 }
 

@@ -124,12 +124,11 @@ static bool read_request(const JxArguments *arguments, JxPullRequest *request, G
     request->platform = platform && *platform ? platform : NULL;
 
     const char *stall = jx_arguments_value(arguments, "pull-stall-timeout");
-    gint64 nanoseconds = (gint64)JX_PULL_STALL_MS * 1000000;
-    if (stall && !jx_parse_duration(stall, &nanoseconds, error)) {
+    request->stall_ms = JX_PULL_STALL_MS;
+    if (stall && !jx_parse_time_limit(stall, &request->stall_ms, error)) {
         g_prefix_error(error, "--pull-stall-timeout: ");
         return false;
     }
-    request->stall_ms = nanoseconds / 1000000;
     return true;
 }
 

@@ -2,6 +2,7 @@
 
 #include "accel/sysroot.h"
 #include "accel/vendor.h"
+#include "base/text.h"
 
 #include <stdlib.h>
 
@@ -154,7 +155,7 @@ char *jx_cards_summary(const JxCards *cards)
     if (!cards->count)
         return g_strdup_printf("no %s card", vendor);
     GString *text = g_string_new(NULL);
-    g_string_printf(text, "%u %s card%s", cards->count, vendor, cards->count == 1 ? "" : "s");
+    g_string_printf(text, "%u %s card%s", cards->count, vendor, jx_plural(cards->count));
     bool any = false;
     for (unsigned i = 0; i < cards->count; i++) {
         const JxCard *card = &cards->card[i];

@@ -1,15 +1,11 @@
 /* Tells a job why it waits. */
 #include "accel/dealer.h"
 
+#include "base/text.h"
+
 #include <string.h>
 
 #define HOLDERS_SHOWN 8
-
-static void next_clause(GString *text)
-{
-    if (text->len)
-        g_string_append(text, "; ");
-}
 
 static void explain_holders(GString *text, const GPtrArray *holders, const JxCards *cards,
                             JxCardSet wanted)
@@ -23,7 +19,7 @@ static void explain_holders(GString *text, const GPtrArray *holders, const JxCar
         g_autofree char *label = jx_cards_label(cards, set);
         g_autofree char *who = jx_holder_describe(holder);
         g_autofree char *age = jx_holder_age(holder);
-        next_clause(text);
+        jx_append_item(text, "; ", "");
         g_string_append_printf(text, "%s held by %s%s%s", label, who, age ? " for " : "",
                                age ? age : "");
     }
@@ -47,7 +43,7 @@ static void explain_queue(GString *text, const JxLease *lease, const GPtrArray *
         return;
     g_autofree char *who = jx_holder_describe(first);
     g_autofree char *wanted = jx_want_describe(&first->want);
-    next_clause(text);
+    jx_append_item(text, "; ", "");
     g_string_append_printf(text, "behind %s, which waits for %s", who, wanted);
     if (ahead > 1)
         g_string_append_printf(text, ", and %u more in the queue", ahead - 1);
@@ -63,7 +59,7 @@ char *jx_dealer_explain(const JxLease *lease, const GPtrArray *jobs, const GPtrA
     JxCardSet resetting = jx_cards_in_health(cards, JX_CARD_RESETTING) & wanted;
     if (resetting) {
         g_autofree char *label = jx_cards_label(cards, resetting);
-        next_clause(text);
+        jx_append_item(text, "; ", "");
         g_string_append_printf(text, "%s resetting", label);
     }
     explain_queue(text, lease, jobs, queue);

@@ -28,7 +28,7 @@ bool jx_request_has_device(const json_t *request, const char *node)
     size_t i;
     const json_t *devices = jx_json_at(request, "HostConfig.Devices"), *device;
     json_array_foreach(devices, i, device) {
-        if (g_strcmp0(jx_json_string(device, "PathOnHost"), node) == 0)
+        if (jx_json_is(device, "PathOnHost", node))
             return true;
     }
     return false;

@@ -53,9 +53,8 @@ static void dealt_with(const JxReply *reply, void *data)
 static void inspected(const JxReply *reply, void *data)
 {
     const char *owner = jx_mark_label(jx_json_at(reply->json, "Config"), JX_LABEL_OWNER);
-    if (g_strcmp0(jx_json_string(reply->json, "State.Status"), "created") == 0 &&
-        g_strcmp0(jx_json_string(reply->json, "State.Error"), "") == 0 && owner &&
-        jx_owner_is_dead(owner))
+    if (jx_json_is(reply->json, "State.Status", "created") &&
+        jx_json_is(reply->json, "State.Error", "") && owner && jx_owner_is_dead(owner))
         ask(data, "DELETE", "?force=1&v=1", dealt_with);
     else
         dealt_with(reply, data);

@@ -1,5 +1,8 @@
 #include "accel/sysroot.h"
 
+#include "base/environment.h"
+#include "base/text.h"
+
 #include <fcntl.h>
 #include <linux/magic.h>
 #include <string.h>
@@ -8,8 +11,8 @@
 
 char *jx_sysroot(void)
 {
-    const char *given = g_getenv("JOBEXEC_SYSROOT");
-    char *root = g_canonicalize_filename(given && *given ? given : "/", NULL);
+    const char *given = jx_getenv("JOBEXEC_SYSROOT");
+    char *root = g_canonicalize_filename(given ? given : "/", NULL);
     if (g_str_equal(root, "/"))
         *root = '\0';
     return root;
@@ -49,11 +52,6 @@ int jx_sysroot_number(const char *folder, const char *name)
     return jx_number_after(text, "");
 }
 
-static int compare_names(const void *first, const void *second)
-{
-    return strcmp(*(char *const *)first, *(char *const *)second);
-}
-
 char **jx_sysroot_list(const char *folder)
 {
     g_autofree char *path = jx_sysroot_path(folder);
@@ -61,7 +59,7 @@ char **jx_sysroot_list(const char *folder)
     GPtrArray *names = g_ptr_array_new();
     for (const char *name; listing && (name = g_dir_read_name(listing));)
         g_ptr_array_add(names, g_strdup(name));
-    g_ptr_array_sort(names, compare_names);
+    jx_sort_strings(names);
     g_ptr_array_add(names, NULL);
     return (char **)g_ptr_array_free(names, FALSE);
 }

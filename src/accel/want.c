@@ -55,7 +55,7 @@ static void read_device_requests(Naming *naming, const json_t *request)
     size_t i;
     const json_t *requests = jx_json_at(request, "HostConfig.DeviceRequests"), *entry;
     json_array_foreach(requests, i, entry) {
-        bool cdi = g_strcmp0(jx_json_string(entry, "Driver"), "cdi") == 0;
+        bool cdi = jx_json_is(entry, "Driver", "cdi");
         if (!cdi && !naming->vendor->serves_gpus_flag)
             continue;
         gint64 count = jx_json_integer(entry, "Count");
@@ -71,7 +71,7 @@ static void read_device_requests(Naming *naming, const json_t *request)
 
 static void read_runtime(Naming *naming, const json_t *request, bool inspected)
 {
-    if (g_strcmp0(jx_json_string(request, "HostConfig.Runtime"), naming->vendor->runtime) != 0)
+    if (!jx_json_is(request, "HostConfig.Runtime", naming->vendor->runtime))
         return;
     /* An inspection also shows the runtime when it is merely the engine's default. */
     const char *list = jx_request_variable(request, naming->vendor->variable);
@@ -193,5 +193,5 @@ char *jx_want_describe(const JxWant *want)
     }
     if (want->count == JX_ALL_CARDS)
         return g_strdup_printf("all %s cards", vendor);
-    return g_strdup_printf("%u %s card%s", want->count, vendor, want->count == 1 ? "" : "s");
+    return g_strdup_printf("%u %s card%s", want->count, vendor, jx_plural(want->count));
 }

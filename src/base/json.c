@@ -29,6 +29,12 @@ bool jx_json_true(const json_t *root, const char *path)
     return json_is_true(value);
 }
 
+bool jx_json_is(const json_t *root, const char *path, const char *text)
+{
+    const char *found = jx_json_string(root, path);
+    return found && g_str_equal(found, text);
+}
+
 void jx_json_set(json_t *root, const char *path, json_t *value)
 {
     const char *dot = strrchr(path, '.');

@@ -10,6 +10,8 @@ json_t *jx_json_at(const json_t *root, const char *path);
 const char *jx_json_string(const json_t *root, const char *path); /* or NULL */
 gint64 jx_json_integer(const json_t *root, const char *path);     /* or 0 */
 bool jx_json_true(const json_t *root, const char *path);
+/* Whether the value there is this string. */
+bool jx_json_is(const json_t *root, const char *path, const char *text);
 
 /* These take over `value`, and make the objects (and the array) on the way. */
 void jx_json_set(json_t *root, const char *path, json_t *value);

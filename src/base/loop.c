@@ -134,3 +134,8 @@ gint64 jx_now(void)
 {
     return g_get_monotonic_time() / 1000;
 }
+
+gint64 jx_jittered(gint64 milliseconds)
+{
+    return (gint64)((double)milliseconds * g_random_double_range(1, 1.25));
+}

@@ -32,3 +32,5 @@ void jx_loop_run_until(const bool *done);
 void jx_set_flag(void *flag);
 /* Monotonic milliseconds. */
 gint64 jx_now(void);
+/* The delay and up to a quarter more, so that those who failed together do not return together. */
+gint64 jx_jittered(gint64 milliseconds);

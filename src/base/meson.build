@@ -1,10 +1,13 @@
 sources += files(
+  'columns.c',
+  'environment.c',
   'error.c',
   'files.c',
   'json.c',
   'loop.c',
   'owner.c',
   'program.c',
+  'scratch.c',
   'sink.c',
   'terminal.c',
   'text.c',

@@ -17,10 +17,3 @@ const char *jx_owner_self(void);
 bool jx_owner_is_dead(const char *owner);
 /* The id of the container that we run in, or NULL. */
 char *jx_own_container(void);
-
-/* This user's private folder under TMPDIR. */
-char *jx_user_folder(GError **error);
-/* A new empty folder inside it, named "OWNER-PURPOSE-RANDOM" so that it is found after a crash. */
-char *jx_scratch_folder(const char *purpose, GError **error);
-/* The paths of this user's scratch folders whose owner is dead. */
-GPtrArray *jx_abandoned_folders(void);

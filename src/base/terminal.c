@@ -1,5 +1,7 @@
 #include "base/terminal.h"
 
+#include "base/environment.h"
+
 #include <sys/ioctl.h>
 #include <termios.h>
 #include <unistd.h>
@@ -24,8 +26,7 @@ bool jx_terminal_is_live(int fd)
 
 bool jx_terminal_has_colour(int fd)
 {
-    const char *no_colour = g_getenv("NO_COLOR");
-    return jx_terminal_is_live(fd) && !(no_colour && *no_colour);
+    return jx_terminal_is_live(fd) && !jx_getenv("NO_COLOR");
 }
 
 JxRawMode *jx_raw_mode_new(int fd)

@@ -1,6 +1,7 @@
 #include "base/text.h"
 
 #include "base/files.h"
+#include "base/units.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -39,7 +40,7 @@ char *jx_read_text_fd(int fd, const char *name, size_t limit, GError **error)
         }
         g_string_append_len(text, block, count);
         if (text->len > limit) {
-            g_autofree char *size = g_format_size_full(limit, G_FORMAT_SIZE_IEC_UNITS);
+            g_autofree char *size = jx_format_size((gint64)limit);
             jx_fail(error, JX_ERROR_INVALID, "%s: larger than the limit of %s", name, size);
             return NULL;
         }
@@ -136,4 +137,26 @@ char *jx_random_hex(size_t count)
         g_strdup_printf("%016" G_GINT64_MODIFIER "x%016" G_GINT64_MODIFIER "x", bits[0], bits[1]);
     digits[MIN(count, 32)] = '\0';
     return digits;
+}
+
+const char *jx_plural(size_t count)
+{
+    return count == 1 ? "" : "s";
+}
+
+void jx_append_item(GString *list, const char *separator, const char *item)
+{
+    if (list->len)
+        g_string_append(list, separator);
+    g_string_append(list, item);
+}
+
+static int compare_strings(const void *first, const void *second)
+{
+    return strcmp(*(char *const *)first, *(char *const *)second);
+}
+
+void jx_sort_strings(GPtrArray *strings)
+{
+    g_ptr_array_sort(strings, compare_strings);
 }

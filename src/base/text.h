@@ -18,3 +18,10 @@ char *jx_suggestion(const char *word, const char *const *candidates);
 char *jx_printable(const char *text);
 /* `count` hexadecimal digits (32 at most) that nobody can guess. */
 char *jx_random_hex(size_t count);
+
+/* What follows the noun after this number: "s", or "" for one. */
+const char *jx_plural(size_t count);
+/* Appends `item`, after `separator` unless the list is empty. */
+void jx_append_item(GString *list, const char *separator, const char *item);
+/* By their bytes, whatever the locale. */
+void jx_sort_strings(GPtrArray *strings);

@@ -58,6 +58,15 @@ bool jx_parse_duration(const char *text, gint64 *nanoseconds, GError **error)
     return true;
 }
 
+bool jx_parse_time_limit(const char *text, gint64 *milliseconds, GError **error)
+{
+    gint64 nanoseconds = 0;
+    if (!jx_parse_duration(text, &nanoseconds, error))
+        return false;
+    *milliseconds = (nanoseconds + 999999) / 1000000;
+    return true;
+}
+
 char *jx_format_duration(gint64 milliseconds)
 {
     long seconds = milliseconds / 1000;
@@ -71,6 +80,15 @@ char *jx_format_duration(gint64 milliseconds)
     if (tenths)
         return g_strdup_printf("%ld.%lds", seconds, tenths);
     return g_strdup_printf("%lds", seconds);
+}
+
+gint64 jx_parse_instant(const char *text)
+{
+    g_autoptr(GDateTime) instant = text ? g_date_time_new_from_iso8601(text, NULL) : NULL;
+    if (!instant)
+        return 0;
+    return g_date_time_to_unix(instant) * 1000 +
+           (g_date_time_get_microsecond(instant) + 500) / 1000;
 }
 
 bool jx_parse_size(const char *text, gint64 *bytes, GError **error)

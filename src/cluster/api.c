@@ -3,6 +3,7 @@
 #include "base/loop.h"
 #include "base/program.h"
 #include "base/text.h"
+#include "base/units.h"
 #include "cluster/kubeconfig.h"
 
 #include <string.h>
@@ -106,11 +107,10 @@ static bool take_credential(JxKube *kube, const JxProgramResult *result, GError 
     if (token && !jx_kubeconfig_set_token(config, token, error))
         return false;
 
-    const char *expiry = jx_json_string(answer, "status.expirationTimestamp");
-    g_autoptr(GDateTime) end = expiry ? g_date_time_new_from_iso8601(expiry, NULL) : NULL;
+    gint64 expiry = jx_parse_instant(jx_json_string(answer, "status.expirationTimestamp"));
     kube->login_expires = G_MAXINT64;
-    if (end) {
-        gint64 left = (g_date_time_to_unix(end) * 1000) - (g_get_real_time() / 1000);
+    if (expiry) {
+        gint64 left = expiry - (g_get_real_time() / 1000);
         kube->login_expires = jx_now() + MAX(left - EXPIRY_MARGIN_MS, left / 2);
     }
     return true;
@@ -221,7 +221,7 @@ static bool is_worth_repeating(JxKubeCall *call, const JxReply *reply)
         return warming_up;
     case 409:
         /* Unlike "AlreadyExists", this is a lost race, most often for the namespace's quota. */
-        return g_strcmp0(jx_json_string(reply->json, "reason"), "Conflict") == 0;
+        return jx_json_is(reply->json, "reason", "Conflict");
     case 500:
         return ++call->doubtful_tries < DOUBTFUL_TRIES;
     case 502:
@@ -240,10 +240,8 @@ static gint64 delay_after(const JxKubeCall *call, const JxReply *reply)
 {
     const char *asked = g_hash_table_lookup(reply->headers, "retry-after");
     guint64 seconds = asked ? g_ascii_strtoull(asked, NULL, 10) : 0;
-    gint32 delay = MIN(FIRST_DELAY_MS << MIN(call->tries - 1, 8), LONGEST_DELAY_MS);
-    delay = MAX(delay, (gint32)MIN(seconds, LONGEST_RETRY_AFTER) * 1000);
-    /* Spread out, so that a batch does not come back all at once. */
-    return delay + g_random_int_range(0, delay / 4);
+    gint64 delay = MIN(FIRST_DELAY_MS << MIN(call->tries - 1, 8), LONGEST_DELAY_MS);
+    return jx_jittered(MAX(delay, (gint64)MIN(seconds, LONGEST_RETRY_AFTER) * 1000));
 }
 
 static void on_reply(const JxReply *reply, void *data)

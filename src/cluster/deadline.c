@@ -1,6 +1,7 @@
 #include "cluster/deadline.h"
 
 #include "base/loop.h"
+#include "base/units.h"
 #include "cluster/manifest.h"
 
 enum {
@@ -56,9 +57,8 @@ static void renew(void *data)
 
 static gint64 age_ms(const json_t *job)
 {
-    const char *text = jx_json_string(job, "metadata.creationTimestamp");
-    g_autoptr(GDateTime) created = text ? g_date_time_new_from_iso8601(text, NULL) : NULL;
-    return created ? MAX((g_get_real_time() / 1000) - (g_date_time_to_unix(created) * 1000), 0) : 0;
+    gint64 created = jx_parse_instant(jx_json_string(job, "metadata.creationTimestamp"));
+    return created ? MAX((g_get_real_time() / 1000) - created, 0) : 0;
 }
 
 JxDeadline *jx_deadline_new(const JxSite *site, const JxSpec *spec, const json_t *job, bool resumed,

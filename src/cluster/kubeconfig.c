@@ -1,5 +1,6 @@
 #include "cluster/kubeconfig.h"
 
+#include "base/environment.h"
 #include "base/text.h"
 #include "yaml/yaml.h"
 
@@ -244,10 +245,9 @@ static bool use_service_account(JxKubeconfig *config, const char *host, const ch
 
 bool jx_kubeconfig_load(JxKubeconfig *config, const char *context, GError **error)
 {
-    const char *variable = g_getenv("KUBECONFIG");
-    g_autofree char *list = variable && *variable
-                                ? g_strdup(variable)
-                                : g_build_filename(g_get_home_dir(), ".kube", "config", NULL);
+    const char *variable = jx_getenv("KUBECONFIG");
+    g_autofree char *list =
+        variable ? g_strdup(variable) : g_build_filename(g_get_home_dir(), ".kube", "config", NULL);
     g_autoptr(GPtrArray) files = load_files(list, error);
     if (!files)
         return false;
@@ -255,9 +255,9 @@ bool jx_kubeconfig_load(JxKubeconfig *config, const char *context, GError **erro
     for (guint i = 0; !name && i < files->len; i++)
         name = text_at(jx_yaml_root(files->pdata[i]), "current-context");
 
-    const char *host = g_getenv("KUBERNETES_SERVICE_HOST");
-    const char *port = g_getenv("KUBERNETES_SERVICE_PORT");
-    if (!name && host && *host && port && *port)
+    const char *host = jx_getenv("KUBERNETES_SERVICE_HOST");
+    const char *port = jx_getenv("KUBERNETES_SERVICE_PORT");
+    if (!name && host && port)
         return use_service_account(config, host, port, error);
     if (!files->len)
         return jx_fail(error, JX_ERROR_NOT_FOUND,

@@ -1,6 +1,7 @@
 #include "cluster/manifest.h"
 
 #include "accel/accel.h"
+#include "base/environment.h"
 #include "base/units.h"
 
 #include <string.h>
@@ -69,17 +70,12 @@ static bool write_command(const Draft *draft, GError **error)
     return true;
 }
 
-static char *name_of(const char *variable)
-{
-    return g_strndup(variable, strcspn(variable, "="));
-}
-
 static bool write_environment(const Draft *draft, GError **error)
 {
     json_auto_t *by_name = json_object();
     const char *variable = NULL;
     for (size_t i = 0; (variable = item(draft->request, "Env", i)); i++) {
-        g_autofree char *name = name_of(variable);
+        g_autofree char *name = jx_variable_name(variable);
         const char *equals = strchr(variable, '=');
         /* It would override the device plugin's own, and so reach other jobs' cards. */
         if (draft->spec->accel && !g_str_equal(draft->spec->accel, "none") &&
@@ -92,7 +88,7 @@ static bool write_environment(const Draft *draft, GError **error)
                                 json_pack("{ss so}", "name", name, "value", literal(equals + 1)));
     }
     for (guint i = 0; i < draft->spec->secrets->len; i++) {
-        g_autofree char *name = name_of(draft->spec->secrets->pdata[i]);
+        g_autofree char *name = jx_variable_name(draft->spec->secrets->pdata[i]);
         json_object_set_new(by_name, name,
                             json_pack("{ss s{s{ss ss}}}", "name", name, "valueFrom", "secretKeyRef",
                                       "name", draft->secret, "key", name));
@@ -360,7 +356,7 @@ static bool write_placement(const Draft *draft, GError **error)
     }
     for (guint i = 0; i < spec->cluster.node_selectors->len; i++) {
         const char *text = spec->cluster.node_selectors->pdata[i];
-        g_autofree char *label = name_of(text);
+        g_autofree char *label = jx_variable_name(text);
         if (!*label || !strchr(text, '='))
             return jx_fail(error, JX_ERROR_INVALID, "--node-selector: expected KEY=VALUE, not '%s'",
                            text);
@@ -480,7 +476,7 @@ json_t *jx_manifest_secret(const JxSpec *spec, const json_t *job)
     json_t *values = json_object();
     for (guint i = 0; i < spec->secrets->len; i++) {
         const char *entry = spec->secrets->pdata[i];
-        g_autofree char *name = name_of(entry);
+        g_autofree char *name = jx_variable_name(entry);
         const char *value = entry + strlen(name) + 1;
         g_autofree char *encoded = g_base64_encode((const guchar *)value, strlen(value));
         json_object_set_new(values, name, json_string(encoded));

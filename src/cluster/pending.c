@@ -55,7 +55,7 @@ G_GNUC_PRINTF(3, 4) static void quit(JxPending *pending, int code, const char *f
 
 static bool has_reason(const json_t *event, const char *reason)
 {
-    return g_strcmp0(jx_json_string(event, "reason"), reason) == 0;
+    return jx_json_is(event, "reason", reason);
 }
 
 /* Many warnings hold nothing up, and the scheduler's are in the pod's status too. */

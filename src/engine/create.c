@@ -3,7 +3,7 @@
 #include "engine/private.h"
 
 #include "base/files.h"
-#include "base/owner.h"
+#include "base/scratch.h"
 
 #include <string.h>
 
@@ -100,7 +100,7 @@ static bool check_podman(const Creation *creation, GError **error)
 
     const json_t *requests = jx_json_at(creation->request, "HostConfig.DeviceRequests");
     for (size_t i = 0; i < json_array_size(requests); i++) {
-        if (g_strcmp0(jx_json_string(json_array_get(requests, i), "Driver"), "cdi") != 0)
+        if (!jx_json_is(json_array_get(requests, i), "Driver", "cdi"))
             return jx_fail(error, JX_ERROR_INVALID,
                            "Podman's service would ignore the GPU request (--gpus); on Podman 5.5 "
                            "or later use a CDI name such as --device nvidia.com/gpu=all");

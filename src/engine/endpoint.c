@@ -1,5 +1,7 @@
 #include "engine/endpoint.h"
 
+#include "base/environment.h"
+
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/un.h>
@@ -12,13 +14,6 @@ enum {
     PLAIN_PORT = 2375,
     TLS_PORT = 2376,
 };
-
-/* As for Docker, an empty variable is an unset one. */
-static const char *setting(const char *name)
-{
-    const char *value = g_getenv(name);
-    return value && *value ? value : NULL;
-}
 
 static bool load_config(JxEndpoint *endpoint, const char *folder, GError **error)
 {
@@ -103,14 +98,14 @@ static bool set_host(JxEndpoint *endpoint, const char *host, bool tls, GError **
 static bool use_environment(JxEndpoint *endpoint, const char *host, const char *folder,
                             GError **error)
 {
-    bool verify = setting("DOCKER_TLS_VERIFY");
-    bool tls = verify || setting("DOCKER_TLS");
+    bool verify = jx_getenv("DOCKER_TLS_VERIFY");
+    bool tls = verify || jx_getenv("DOCKER_TLS");
     if (!set_host(endpoint, host, tls, error))
         return false;
     if (!tls || endpoint->origin.socket)
         return true;
-    if (setting("DOCKER_CERT_PATH"))
-        folder = setting("DOCKER_CERT_PATH");
+    if (jx_getenv("DOCKER_CERT_PATH"))
+        folder = jx_getenv("DOCKER_CERT_PATH");
     endpoint->origin.insecure = !verify;
     if (!load_certificates(&endpoint->origin, folder, error))
         return false;
@@ -150,7 +145,7 @@ static bool use_context(JxEndpoint *endpoint, const char *name, const char *fold
 static char *default_host(void)
 {
     static const char *const rootless[] = {"docker.sock", "podman/podman.sock"};
-    const char *folder = setting("XDG_RUNTIME_DIR");
+    const char *folder = jx_getenv("XDG_RUNTIME_DIR");
     if (folder && access(DEFAULT_SOCKET, W_OK) != 0) {
         for (size_t i = 0; i < G_N_ELEMENTS(rootless); i++) {
             g_autofree char *path = g_build_filename(folder, rootless[i], NULL);
@@ -163,21 +158,21 @@ static char *default_host(void)
 
 bool jx_endpoint_find(JxEndpoint *endpoint, GError **error)
 {
-    g_autofree char *folder = setting("DOCKER_CONFIG")
-                                  ? g_strdup(setting("DOCKER_CONFIG"))
+    g_autofree char *folder = jx_getenv("DOCKER_CONFIG")
+                                  ? g_strdup(jx_getenv("DOCKER_CONFIG"))
                                   : g_build_filename(g_get_home_dir(), ".docker", NULL);
     if (!load_config(endpoint, folder, error))
         return false;
-    if (setting("DOCKER_HOST"))
-        return use_environment(endpoint, setting("DOCKER_HOST"), folder, error);
+    if (jx_getenv("DOCKER_HOST"))
+        return use_environment(endpoint, jx_getenv("DOCKER_HOST"), folder, error);
 
-    const char *context = setting("DOCKER_CONTEXT");
+    const char *context = jx_getenv("DOCKER_CONTEXT");
     if (!context)
         context = jx_json_string(endpoint->config, "currentContext");
     if (context && *context && !g_str_equal(context, "default"))
         return use_context(endpoint, context, folder, error);
 
-    bool tls = setting("DOCKER_TLS_VERIFY") || setting("DOCKER_TLS");
+    bool tls = jx_getenv("DOCKER_TLS_VERIFY") || jx_getenv("DOCKER_TLS");
     g_autofree char *host = tls ? g_strdup("tcp://localhost:2376") : default_host();
     return use_environment(endpoint, host, folder, error);
 }

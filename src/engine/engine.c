@@ -1,5 +1,6 @@
 #include "engine/private.h"
 
+#include "base/environment.h"
 #include "base/loop.h"
 
 #include <errno.h>
@@ -97,10 +98,9 @@ static bool negotiate(JxEngine *engine, const JxReply *reply, GError **error)
                        "%s does not answer as a Docker engine: %s; check DOCKER_HOST%s", host,
                        reply->error->message, reply->status == 400 ? " and DOCKER_TLS_VERIFY" : "");
 
-    const char *forced = g_getenv("DOCKER_API_VERSION");
-    bool is_forced = forced && *forced;
-    int version = parse_version(is_forced ? forced + (*forced == 'v') : offered);
-    if (is_forced && version < 100 + OLDEST_API)
+    const char *forced = jx_getenv("DOCKER_API_VERSION");
+    int version = parse_version(forced ? forced + (*forced == 'v') : offered);
+    if (forced && version < 100 + OLDEST_API)
         return jx_fail(error, JX_ERROR_FAILED,
                        "DOCKER_API_VERSION is '%s'; unset it, or give 1.%d or later", forced,
                        OLDEST_API);
@@ -113,7 +113,7 @@ static bool negotiate(JxEngine *engine, const JxReply *reply, GError **error)
                        "20.10 or later",
                        host, version - 100);
 
-    engine->api = is_forced ? version - 100 : MIN(version - 100, NEWEST_API);
+    engine->api = forced ? version - 100 : MIN(version - 100, NEWEST_API);
     engine->podman = parse_version(g_hash_table_lookup(reply->headers, "libpod-api-version"));
     engine->endpoint.origin.prefix = g_strdup_printf("/v1.%d", engine->api);
     return true;

@@ -1,5 +1,6 @@
 #include "engine/listing.h"
 
+#include "base/columns.h"
 #include "base/text.h"
 
 #include <string.h>
@@ -11,8 +12,6 @@
 enum {
     SHORT_ID = 12,
     SHORT_COMMAND = 20,
-    NARROWEST_COLUMN = 10,
-    COLUMN_GAP = 3,
 };
 
 typedef struct {
@@ -35,11 +34,6 @@ struct JxListing {
 static const char *text_of(const json_t *value)
 {
     return json_is_string(value) ? json_string_value(value) : "";
-}
-
-static void add_item(GString *out, const char *separator, const char *item)
-{
-    g_string_append_printf(out, "%s%s", out->len ? separator : "", item);
 }
 
 static void write_text(GString *out, json_t *value, bool truncate)
@@ -99,7 +93,7 @@ static void write_age(GString *out, json_t *value, bool truncate)
     if (age >= 60)
         g_string_append(out, "About a minute ago");
     else if (age >= 1)
-        g_string_append_printf(out, "%d second%s ago", (int)age, age == 1 ? "" : "s");
+        g_string_append_printf(out, "%d second%s ago", (int)age, jx_plural(age));
     else
         g_string_append(out, "Less than a second ago");
 }
@@ -109,7 +103,7 @@ static void write_ports(GString *out, json_t *ports, bool truncate)
     for (size_t i = 0; i < json_array_size(ports); i++) {
         const json_t *port = json_array_get(ports, i);
         const char *address = text_of(json_object_get(port, "IP"));
-        add_item(out, ", ", "");
+        jx_append_item(out, ", ", "");
         if (jx_json_integer(port, "PublicPort"))
             g_string_append_printf(out, strchr(address, ':') ? "[%s]:%d->" : "%s:%d->",
                                    *address ? address : "0.0.0.0",
@@ -126,7 +120,7 @@ static void write_names(GString *out, json_t *names, bool truncate)
         const char *name = text_of(json_array_get(names, i));
         name += *name == '/';
         if (!truncate || !strchr(name, '/'))
-            add_item(out, ",", name);
+            jx_append_item(out, ",", name);
     }
 }
 
@@ -136,7 +130,7 @@ static void write_map(GString *out, json_t *map, bool truncate)
     const char *name = NULL;
     json_t *value = NULL;
     json_object_foreach(map, name, value) {
-        add_item(out, ",", name);
+        jx_append_item(out, ",", name);
         if (json_is_string(value))
             g_string_append_printf(out, "=%s", json_string_value(value));
     }
@@ -147,7 +141,7 @@ static void write_mounts(GString *out, json_t *mounts, bool truncate)
     for (size_t i = 0; i < json_array_size(mounts); i++) {
         const json_t *mount = json_array_get(mounts, i);
         const char *name = text_of(json_object_get(mount, "Name"));
-        add_item(out, ",", *name ? name : text_of(json_object_get(mount, "Source")));
+        jx_append_item(out, ",", *name ? name : text_of(json_object_get(mount, "Source")));
     }
 }
 
@@ -286,29 +280,6 @@ static void write_row(GString *out, const JxListing *listing, const json_t *cont
     }
 }
 
-GString *jx_listing_align(const char *text)
-{
-    g_autoptr(GArray) widths = g_array_new(FALSE, TRUE, sizeof(glong));
-    GString *out = g_string_new(NULL);
-    for (int writing = 0; writing <= 1; writing++) {
-        guint column = 0;
-        for (const char *cell = text; *cell;) {
-            size_t length = strcspn(cell, "\t\n");
-            bool is_last = cell[length] == '\n';
-            glong width = g_utf8_strlen(cell, (gssize)length);
-            g_array_set_size(widths, MAX(widths->len, column + 1));
-            glong *widest = &g_array_index(widths, glong, column);
-            *widest = MAX(*widest, MAX(width + COLUMN_GAP, NARROWEST_COLUMN));
-            if (writing)
-                g_string_append_printf(out, "%.*s%*s", (int)length + is_last, cell,
-                                       is_last ? 0 : (int)(*widest - width), "");
-            column = is_last ? 0 : column + 1;
-            cell += length + 1;
-        }
-    }
-    return out;
-}
-
 GString *jx_listing_render(const JxListing *listing, const json_t *containers)
 {
     g_autoptr(GString) out = g_string_new(NULL);
@@ -316,5 +287,5 @@ GString *jx_listing_render(const JxListing *listing, const json_t *containers)
         write_row(out, listing, NULL);
     for (size_t i = 0; i < json_array_size(containers); i++)
         write_row(out, listing, json_array_get(containers, i));
-    return listing->table ? jx_listing_align(out->str) : g_steal_pointer(&out);
+    return listing->table ? jx_align_columns(out->str) : g_steal_pointer(&out);
 }

@@ -13,6 +13,3 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(JxListing, jx_listing_free)
 
 /* `containers` is the reply to GET /containers/json. */
 GString *jx_listing_render(const JxListing *listing, const json_t *containers);
-
-/* Replaces tabs with the spaces that line up the columns. Each line ends with a newline. */
-GString *jx_listing_align(const char *text);

@@ -1,5 +1,6 @@
 #include "engine/login.h"
 
+#include "base/environment.h"
 #include "base/text.h"
 
 #include <string.h>
@@ -93,8 +94,8 @@ static bool use_entry(JxLogin *login, const json_t *entry, const char *source, G
 
 bool jx_login_find(JxLogin *login, const JxEndpoint *endpoint, GError **error)
 {
-    const char *variable = g_getenv("DOCKER_AUTH_CONFIG");
-    if (variable && *variable) {
+    const char *variable = jx_getenv("DOCKER_AUTH_CONFIG");
+    if (variable) {
         /* The parser's own message could quote a password. */
         json_error_t problem;
         json_auto_t *config = json_loads(variable, 0, &problem);

@@ -177,9 +177,7 @@ static void attempt_failed(Download *download, const GError *cause, int status)
     jx_call_clear(&download->call);
     bool may_pass = jx_pull_judge(error, status, download->reference);
     if (may_pass && download->attempt < ATTEMPTS) {
-        /* Spread out, so that machines that failed together do not come back together. */
-        gint64 backoff = (gint64)FIRST_BACKOFF_MS << (download->attempt - 1);
-        backoff += g_random_int_range(0, (gint32)backoff / 4);
+        gint64 backoff = jx_jittered((gint64)FIRST_BACKOFF_MS << (download->attempt - 1));
         jx_after(&download->timer, backoff, attempt, download);
         g_autofree char *delay = jx_format_duration(backoff);
         g_autofree char *text =

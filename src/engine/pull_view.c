@@ -1,5 +1,6 @@
 #include "engine/pull_view.h"
 
+#include "base/environment.h"
 #include "base/terminal.h"
 #include "base/units.h"
 
@@ -44,7 +45,7 @@ JxPullView *jx_pull_view_new(JxSink *sink, int fd)
         .colour = jx_terminal_has_colour(fd),
         .rows = g_ptr_array_new_with_free_func(row_free),
     };
-    view->folds = !view->live && g_strcmp0(g_getenv("GITHUB_ACTIONS"), "true") == 0;
+    view->folds = !view->live && jx_in_github_actions();
     return view;
 }
 

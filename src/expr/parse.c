@@ -1,6 +1,8 @@
 #include "expr/syntax.h"
 #include "yaml/number.h"
 
+#include "base/text.h"
+
 #include <math.h>
 #include <string.h>
 
@@ -180,7 +182,7 @@ static bool check_argument_count(const Parser *parser, const JxExpr *call)
         const char *side = few ? "at least " : "at most ";
         return jx_fail(parser->error, JX_ERROR_INVALID, "%s() takes %s%zu argument%s, not %zu",
                        function->name, function->least == function->most ? "" : side, bound,
-                       bound == 1 ? "" : "s", count);
+                       jx_plural(bound), count);
     }
     return function->call || count % 2 == 1 ||
            jx_fail(parser->error, JX_ERROR_INVALID,

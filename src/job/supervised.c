@@ -1,7 +1,7 @@
 #include "job/supervised.h"
 
 #include "base/files.h"
-#include "base/owner.h"
+#include "base/scratch.h"
 #include "base/text.h"
 #include "job/custody.h"
 #include "job/image.h"

@@ -2,6 +2,7 @@
 
 #include "base/files.h"
 #include "base/owner.h"
+#include "base/scratch.h"
 #include "base/text.h"
 #include "job/retire.h"
 #include "supervisor/protocol.h"

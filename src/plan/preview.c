@@ -1,6 +1,7 @@
 /* --dry-run: the plan, in an order in which it could run. */
 #include "plan/run.h"
 
+#include "base/text.h"
 #include "plan/plain.h"
 
 #include <string.h>
@@ -110,8 +111,7 @@ char *jx_runner_preview(JxRunner *runner)
     jx_scheduler_advance(preview.scheduler);
     jx_scheduler_free(preview.scheduler);
 
-    g_string_append_printf(preview.text, "\n%u job%s", preview.total,
-                           preview.total == 1 ? "" : "s");
+    g_string_append_printf(preview.text, "\n%u job%s", preview.total, jx_plural(preview.total));
     if (preview.to_run < preview.total)
         g_string_append_printf(preview.text, ", %u to run", preview.to_run);
     return g_string_free(g_string_append_c(preview.text, '\n'), FALSE);

@@ -1,5 +1,7 @@
 #include "plan/record.h"
 
+#include "base/units.h"
+
 #include <math.h>
 #include <string.h>
 
@@ -30,15 +32,6 @@ char *jx_format_instant(gint64 epoch_ms)
     char text[32];
     strftime(text, sizeof text, "%Y-%m-%dT%H:%M:%S", gmtime_r(&seconds, &parts));
     return g_strdup_printf("%s.%03dZ", text, (int)(epoch_ms % 1000));
-}
-
-static gint64 parse_instant(const char *text)
-{
-    g_autoptr(GDateTime) instant = text ? g_date_time_new_from_iso8601(text, NULL) : NULL;
-    if (!instant)
-        return 0;
-    return g_date_time_to_unix(instant) * 1000 +
-           (g_date_time_get_microsecond(instant) + 500) / 1000;
 }
 
 json_t *jx_record_to_json(const JxRecord *record)
@@ -76,7 +69,7 @@ JxRecord *jx_record_restore(const json_t *job)
         .restored = true,
         .exit_code = json_is_integer(exit_code) ? (int)json_integer_value(exit_code) : -1,
         .attempts = (unsigned)jx_json_integer(job, "attempts"),
-        .started_ms = parse_instant(jx_json_string(job, "started")),
+        .started_ms = jx_parse_instant(jx_json_string(job, "started")),
         .duration_ms = llround(json_number_value(json_object_get(job, "seconds")) * 1000),
         .devices = jx_json_to_strv(json_object_get(job, "devices")),
         .outputs = json_object_size(outputs) ? json_incref(outputs) : NULL,

@@ -2,6 +2,7 @@
  * stand above it, as lines of their own. */
 #include "plan/run.h"
 
+#include "base/text.h"
 #include "base/units.h"
 #include "plan/plain.h"
 
@@ -57,7 +58,7 @@ static Row active_row(const JxTask *task)
     const char *parts[] = {activity->stopping ? "stopping" : activity->status, unfinished};
     for (size_t i = 0; i < G_N_ELEMENTS(parts); i++) {
         if (parts[i])
-            g_string_append_printf(detail, "%s%s", detail->len ? "  " : "", parts[i]);
+            jx_append_item(detail, "  ", parts[i]);
     }
     return (Row){
         .mark = activity->aside ? "◦" : spinner[elapsed / SPIN_MS % G_N_ELEMENTS(spinner)],

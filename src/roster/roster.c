@@ -3,6 +3,7 @@
  */
 #include "roster/roster.h"
 
+#include "base/environment.h"
 #include "base/files.h"
 #include "base/text.h"
 #include "roster/names.h"
@@ -40,8 +41,8 @@ struct JxSeat {
 
 const char *jx_runtime_folder(void)
 {
-    const char *chosen = g_getenv("JOBEXEC_RUNTIME_DIR");
-    if (chosen && *chosen)
+    const char *chosen = jx_getenv("JOBEXEC_RUNTIME_DIR");
+    if (chosen)
         return chosen;
     /* No folder of our own below these: its maker could remove everybody's entries. The mode
      * decides, not our rights, so that root chooses as the others do. */
@@ -160,11 +161,6 @@ void jx_roster_close(JxRoster *roster)
     g_free(roster);
 }
 
-static int compare_ids(const void *first, const void *second)
-{
-    return strcmp(*(char *const *)first, *(char *const *)second);
-}
-
 /* In order, dead ones included. */
 static GPtrArray *read_ids(JxRoster *roster, GError **error)
 {
@@ -180,7 +176,7 @@ static GPtrArray *read_ids(JxRoster *roster, GError **error)
         jx_fail_errno(error, "cannot list %s", roster->path);
         return NULL;
     }
-    g_ptr_array_sort(ids, compare_ids);
+    jx_sort_strings(ids);
     return g_steal_pointer(&ids);
 }
 

@@ -1,6 +1,8 @@
 /* What the options add up to. */
 #include "spec/draft.h"
 
+#include "base/environment.h"
+
 bool jx_spec_restarts(const JxSpec *spec)
 {
     const char *policy = jx_json_string(spec->request, "HostConfig.RestartPolicy.Name");
@@ -9,7 +11,7 @@ bool jx_spec_restarts(const JxSpec *spec)
 
 static bool logs_nothing(const JxSpec *spec)
 {
-    return g_strcmp0(jx_json_string(spec->request, "HostConfig.LogConfig.Type"), "none") == 0;
+    return jx_json_is(spec->request, "HostConfig.LogConfig.Type", "none");
 }
 
 static bool refuse_pair(GError **error, const char *first, const char *second, const char *why)
@@ -83,8 +85,8 @@ static bool check_cluster(const JxSpec *spec, GError **error)
 static bool check_content_trust(const JxSpec *spec, GError **error)
 {
     bool wanted = jx_draft_last(spec, "disable-content-trust") != NULL;
-    const char *setting = spec->draft->lint ? NULL : g_getenv("DOCKER_CONTENT_TRUST");
-    if (!wanted && setting && *setting && !jx_parse_switch(setting, &wanted, NULL))
+    const char *setting = spec->draft->lint ? NULL : jx_getenv("DOCKER_CONTENT_TRUST");
+    if (!wanted && setting && !jx_parse_switch(setting, &wanted, NULL))
         wanted = true;
     return !wanted || jx_spec_given(spec, "disable-content-trust") ||
            jx_fail(error, JX_ERROR_INVALID,
@@ -127,8 +129,8 @@ static bool settle_image(JxSpec *spec, GError **error)
     if (!spec->image)
         return jx_fail(error, JX_ERROR_INVALID, "no image is named; give --image IMAGE");
     json_object_set_new(spec->request, "Image", json_string(spec->image));
-    const char *platform = g_getenv("DOCKER_DEFAULT_PLATFORM");
-    if (!jx_spec_given(spec, "platform") && platform && *platform)
+    const char *platform = jx_getenv("DOCKER_DEFAULT_PLATFORM");
+    if (platform && !jx_spec_given(spec, "platform"))
         spec->platform = g_strdup(platform);
     return true;
 }

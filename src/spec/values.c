@@ -161,12 +161,7 @@ JX_SETTER(jx_keep_switch)
 
 JX_SETTER(jx_keep_milliseconds)
 {
-    gint64 nanoseconds;
-    if (!jx_parse_duration(value, &nanoseconds, error))
-        return false;
-    /* Rounded up, since 0 would mean no limit. */
-    G_STRUCT_MEMBER(gint64, spec, option->field) = (nanoseconds + 999999) / 1000000;
-    return true;
+    return jx_parse_time_limit(value, G_STRUCT_MEMBER_P(spec, option->field), error);
 }
 
 JX_SETTER(jx_keep_item)

@@ -1,5 +1,6 @@
 #include "spec/variables.h"
 
+#include "base/environment.h"
 #include "base/text.h"
 #include "spec/draft.h"
 
@@ -121,11 +122,6 @@ GPtrArray *jx_secrets_read(const char *path, GError **error)
     return read_file(path, true, error);
 }
 
-static char *name_of(const char *entry)
-{
-    return g_strndup(entry, strcspn(entry, "="));
-}
-
 JX_SETTER(jx_add_variable)
 {
     if (spec->draft->lint)
@@ -133,7 +129,7 @@ JX_SETTER(jx_add_variable)
     g_autofree char *entry = jx_variable_resolve(value, error);
     if (!entry)
         return false;
-    g_autofree char *name = name_of(entry);
+    g_autofree char *name = jx_variable_name(entry);
     json_object_set_new(spec->draft->variables, name, json_string(entry));
     json_object_set_new(spec->draft->named_by_env, name, json_true());
     return true;
@@ -145,7 +141,7 @@ JX_SETTER(jx_add_variable_file)
         return true;
     g_autoptr(GPtrArray) entries = jx_variables_read(value, error);
     for (guint i = 0; entries && i < entries->len; i++) {
-        g_autofree char *name = name_of(entries->pdata[i]);
+        g_autofree char *name = jx_variable_name(entries->pdata[i]);
         if (!json_object_get(spec->draft->named_by_env, name))
             json_object_set_new(spec->draft->variables, name, json_string(entries->pdata[i]));
     }
@@ -178,10 +174,10 @@ static void settle_secrets(JxSpec *spec)
     g_autoptr(GHashTable) last = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     g_autoptr(GPtrArray) all = spec->secrets;
     for (guint i = 0; i < all->len; i++)
-        g_hash_table_insert(last, name_of(all->pdata[i]), all->pdata[i]);
+        g_hash_table_insert(last, jx_variable_name(all->pdata[i]), all->pdata[i]);
     spec->secrets = g_ptr_array_new_with_free_func(g_free);
     for (guint i = 0; i < all->len; i++) {
-        g_autofree char *name = name_of(all->pdata[i]);
+        g_autofree char *name = jx_variable_name(all->pdata[i]);
         json_object_del(spec->draft->variables, name);
         if (g_hash_table_lookup(last, name) == all->pdata[i])
             g_ptr_array_add(spec->secrets, g_steal_pointer(&all->pdata[i]));

@@ -142,7 +142,7 @@ static bool publish(const JxInvocation *invocation, JxStaging *staging, const ch
     jx_set_output(invocation, "artifact-digest", digest);
     jx_work_log(invocation->work,
                 "Stored the artifact '%s' (%" G_GINT64_FORMAT " file%s, %s) in %s", name,
-                copy->files, copy->files == 1 ? "" : "s", size, files);
+                copy->files, jx_plural(copy->files), size, files);
     return true;
 }
 

@@ -6,6 +6,8 @@
 #include "workflow/builtin/invocation.h"
 #include "workflow/builtin/store.h"
 
+#include "base/environment.h"
+
 #include <string.h>
 
 #define DEFAULT_SIZE "10GiB"
@@ -121,8 +123,8 @@ static bool run_restore(const JxInvocation *invocation, GError **error)
 
 static bool read_limit(gint64 *limit, GError **error)
 {
-    const char *setting = g_getenv("JOBEXEC_CACHE_SIZE");
-    if (jx_parse_size(setting && *setting ? setting : DEFAULT_SIZE, limit, error))
+    const char *setting = jx_getenv("JOBEXEC_CACHE_SIZE");
+    if (jx_parse_size(setting ? setting : DEFAULT_SIZE, limit, error))
         return true;
     g_prefix_error(error, "JOBEXEC_CACHE_SIZE: ");
     return false;

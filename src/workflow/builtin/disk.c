@@ -1,7 +1,8 @@
 #include "workflow/builtin/disk.h"
 
 #include "base/files.h"
-#include "base/owner.h"
+#include "base/scratch.h"
+#include "base/text.h"
 #include "workflow/builtin/container_copy.h"
 
 #include <dirent.h>
@@ -156,11 +157,6 @@ int jx_disk_open(JxDisk *disk, const char *real, int flags)
     return openat(place.folder, place.name, flags | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
 }
 
-static int compare_names(const void *left, const void *right)
-{
-    return strcmp(*(char *const *)left, *(char *const *)right);
-}
-
 GPtrArray *jx_list_folder(JxPlace folder)
 {
     int fd = openat(folder.folder, folder.name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
@@ -173,7 +169,7 @@ GPtrArray *jx_list_folder(JxPlace folder)
             g_ptr_array_add(names, g_strdup(entry->d_name));
     }
     closedir(stream);
-    g_ptr_array_sort(names, compare_names);
+    jx_sort_strings(names);
     return names;
 }
 

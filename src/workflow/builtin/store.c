@@ -2,6 +2,7 @@
 
 #include "base/files.h"
 #include "base/owner.h"
+#include "base/scratch.h"
 #include "base/text.h"
 
 #include <errno.h>

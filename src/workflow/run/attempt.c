@@ -2,7 +2,7 @@
 
 #include "base/files.h"
 #include "base/json.h"
-#include "base/owner.h"
+#include "base/scratch.h"
 
 #include <string.h>
 

@@ -1,5 +1,6 @@
 #include "workflow/run/survey.h"
 
+#include "base/text.h"
 #include "workflow/run/place.h"
 #include "workflow/run/scope.h"
 
@@ -141,7 +142,7 @@ static void tell_of_missing(JxRun *run, json_t *names, const char *kind, const c
     const char *name;
     json_t *unused;
     json_object_foreach(names, name, unused)
-        g_string_append_printf(list, "%s%s", list->len ? ", " : "", name);
+        jx_append_item(list, ", ", name);
     g_ptr_array_add(run->notes,
                     g_strdup_printf("warning: the %s%s %s %s used but not given, and so empty; "
                                     "add %s %s=VALUE",

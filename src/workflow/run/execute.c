@@ -1,5 +1,6 @@
 #include "workflow/run/execute.h"
 
+#include "base/text.h"
 #include "workflow/run/describe.h"
 #include "workflow/run/gates.h"
 #include "workflow/run/place.h"
@@ -298,7 +299,7 @@ static void close_run(JxRunner *runner, void *data)
         g_autofree char *text =
             g_strdup_printf("warning: --resume kept %u job%s that may not pass on the present "
                             "files; leave it out to run all",
-                            run->outdated, run->outdated == 1 ? "" : "s");
+                            run->outdated, jx_plural(run->outdated));
         jx_runner_notice(runner, text);
     }
     const char *artifacts = jx_attempt_artifacts(run->attempt);

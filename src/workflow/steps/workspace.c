@@ -1,7 +1,7 @@
 #include "workflow/steps/workspace.h"
 
 #include "base/files.h"
-#include "base/owner.h"
+#include "base/scratch.h"
 #include "workflow/builtin/store.h"
 
 #include <errno.h>

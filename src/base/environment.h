@@ -1,0 +1,13 @@
+/* Our own environment, and NAME=VALUE entries of any. */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+
+/* The variable's value; NULL when it is unset or empty, which Docker takes for the same. */
+const char *jx_getenv(const char *name);
+/* Whether GitHub Actions reads our output, and so obeys lines such as "::group::". */
+bool jx_in_github_actions(void);
+
+/* The NAME of NAME=VALUE, or of a bare NAME. */
+char *jx_variable_name(const char *entry);

@@ -39,6 +39,7 @@ struct JxNode {
 
     /* Known once it has ended. */
     JxResult result;
+    bool timed_out;  /* it was cancelled by its own time limit, which fail-fast counts */
     char *reason;    /* a sentence */
     json_t *outputs; /* an object of strings, or NULL; a matrix has its legs' outputs merged */
 

@@ -222,7 +222,7 @@ static void write_row(FILE *file, const JxRecord *record, guint index)
     fputs("<td>", file);
     jx_write_escaped(file, record->reason);
     write_details(file, "Summary", record->summary, true);
-    write_details(file, "Last lines", record->tail, record->result == JX_RESULT_FAILURE);
+    write_details(file, "Last lines", record->tail, jx_record_went_wrong(record));
     fputs("<td>", file);
     if (record->log) {
         g_autofree char *address = g_uri_escape_string(record->log, NULL, FALSE);

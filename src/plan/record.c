@@ -20,6 +20,11 @@ void jx_record_free(JxRecord *record)
     g_free(record);
 }
 
+bool jx_record_went_wrong(const JxRecord *record)
+{
+    return record->result == JX_RESULT_FAILURE || record->timed_out;
+}
+
 const char *jx_record_own_name(const JxRecord *record)
 {
     return g_str_has_suffix(record->id, record->name) ? "" : record->name;

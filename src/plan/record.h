@@ -17,11 +17,14 @@ typedef struct {
     json_t *outputs; /* or NULL */
     char *log;       /* a file's name in the logs folder, or NULL */
 
-    /* For people alone: these are neither in report.json nor restored. Either may be NULL. */
+    /* For people alone: these are neither in report.json nor restored. A text may be NULL. */
     char *tail, *summary;
+    bool timed_out; /* see JxNode */
 } JxRecord;
 
 void jx_record_free(JxRecord *record);
+/* It failed or timed out, so its last lines are worth showing. */
+bool jx_record_went_wrong(const JxRecord *record);
 /* Its name, or "" if that is only the end of its id again. */
 const char *jx_record_own_name(const JxRecord *record);
 /* A job of report.json. */

@@ -96,6 +96,7 @@ typedef struct {
     const char *reason; /* a sentence, or NULL for a plain one from the result and the exit code */
     int exit_code;      /* negative for none */
     unsigned attempts;
+    bool timed_out;      /* with JX_RESULT_CANCELLED: by nobody but its own time limit */
     json_t *outputs;     /* an object of strings, or NULL; it stays the caller's */
     const char *summary; /* text for report.html, such as the steps' summaries; or NULL */
 } JxTaskEnd;

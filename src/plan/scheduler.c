@@ -338,8 +338,9 @@ static void pass_on_end(JxScheduler *scheduler, JxNode *node)
         return;
     group->progress->unfinished--;
     group->progress->heaviest = MAX(group->progress->heaviest, jx_node_conclusion(node));
-    if (group->fail_fast && has_failed(node)) {
-        g_autofree char *reason = g_strdup_printf("fail-fast: '%s' failed", node->id);
+    if (group->fail_fast && (has_failed(node) || (node->timed_out && !node->continue_on_error))) {
+        g_autofree char *reason = g_strdup_printf("fail-fast: '%s' %s", node->id,
+                                                  node->timed_out ? "timed out" : "failed");
         cancel(scheduler, group, false, reason);
     }
 

@@ -98,7 +98,7 @@ void jx_report_append_table(GString *text, const JxReport *report, bool colour)
         append_row(text, widths, records->pdata[i], colour);
     for (guint i = 0; i < records->len; i++) {
         const JxRecord *record = records->pdata[i];
-        if (record->result == JX_RESULT_FAILURE && record->tail)
+        if (jx_record_went_wrong(record) && record->tail)
             append_tail(text, record, colour);
     }
 

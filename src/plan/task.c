@@ -341,7 +341,7 @@ static json_t *masked_outputs(const JxRunner *runner, json_t *outputs)
 static void keep_texts(JxTask *task, const char *summary)
 {
     JxRecord *record = task->record;
-    bool failed = record->result == JX_RESULT_FAILURE;
+    bool failed = jx_record_went_wrong(record);
     size_t *kept = &task->runner->tail_bytes[failed];
     if (*kept > MAX_TAIL_BYTES || (!failed && !task->runner->folder))
         return;
@@ -370,6 +370,7 @@ void jx_task_finish(JxTask *task, const JxTaskEnd *end)
     record->result = end->result;
     record->exit_code = end->exit_code;
     record->attempts = end->attempts;
+    record->timed_out = task->node->timed_out = end->timed_out;
     record->duration_ms = jx_now() - activity->since_ms;
     record->outputs = masked_outputs(runner, end->outputs);
     json_decref(task->node->outputs);

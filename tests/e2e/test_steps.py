@@ -195,7 +195,7 @@ def test_a_job_time_out_cancels_its_steps_and_fails_the_run(run):
           - {if: cancelled(), run: "echo @ ${{ job.status }}"}
         """
     )
-    assert (outcome.code, outcome.job["result"]) == (1, "failure")
+    assert (outcome.code, outcome.job["result"]) == (1, "cancelled")
     assert outcome.job["reason"] == "the job timed out after 600ms"
     assert outcome.said == ["cancelled"] or "--- Step" not in outcome.log
 

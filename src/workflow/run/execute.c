@@ -74,12 +74,17 @@ static void on_leg_done(const JxLegResult *result, void *data)
     static const JxResult results[] = {[JX_LEG_SUCCESS] = JX_RESULT_SUCCESS,
                                        [JX_LEG_FAILURE] = JX_RESULT_FAILURE,
                                        [JX_LEG_CANCELLED] = JX_RESULT_CANCELLED};
-    /* Whoever cancelled the job knows why; the leg does not. */
-    bool cancelled = result->status == JX_LEG_CANCELLED;
-    finish(data, &(JxTaskEnd){results[result->status], cancelled ? NULL : result->reason,
-                              cancelled ? -1 : result->exit_code, .attempts = 1,
-                              .outputs = result->outputs,
-                              .summary = *result->summary ? result->summary : NULL});
+    /* As on GitHub, a job's time-out cancels it. Of any other cancel, the leg knows no cause. */
+    bool from_outside = result->status == JX_LEG_CANCELLED;
+    finish(data, &(JxTaskEnd){
+                     .result = result->timed_out ? JX_RESULT_CANCELLED : results[result->status],
+                     .reason = from_outside ? NULL : result->reason,
+                     .exit_code = from_outside ? -1 : result->exit_code,
+                     .attempts = 1,
+                     .timed_out = result->timed_out,
+                     .outputs = result->outputs,
+                     .summary = result->summary,
+                 });
 }
 
 static void start_leg(void *data)

@@ -164,19 +164,6 @@ static json_t *docker_request(const JxSpec *spec, GError **error)
     return json_incref(request);
 }
 
-/* Value by value, since a secret such as "true" must not break the syntax. */
-static void mask_strings(json_t *value, JxMasker *masker)
-{
-    if (json_is_string(value)) {
-        g_autofree char *masked = jx_masker_apply(masker, json_string_value(value));
-        json_string_set_nocheck(value, masked);
-    }
-    for (size_t i = 0; i < json_array_size(value); i++)
-        mask_strings(json_array_get(value, i), masker);
-    for (void *at = json_object_iter(value); at; at = json_object_iter_next(value, at))
-        mask_strings(json_object_iter_value(at), masker);
-}
-
 static int print_request(const JxSpec *spec, GError **error)
 {
     json_auto_t *request =
@@ -187,7 +174,7 @@ static int print_request(const JxSpec *spec, GError **error)
         g_printerr("jobexec: %s\n", (char *)spec->notices->pdata[i]);
     g_autoptr(JxMasker) masker = jx_masker_new();
     jx_job_mask_secrets(spec, masker);
-    mask_strings(request, masker);
+    jx_masker_apply_json(masker, request);
     g_autofree char *text = jx_json_dump(request, JSON_INDENT(2));
     if (puts(text) < 0 || fflush(stdout) != 0) {
         jx_fail_errno(error, "cannot write the request");

@@ -50,6 +50,7 @@ static JxBatch *batch_new(const char *title, const JxBatchOptions *options, bool
         .lint = lint,
         .title = g_strdup(title),
         .environment = lint ? json_object() : read_environment(),
+        .base_written = json_object(),
         .root = jx_graph_new(),
         .masker = jx_masker_new(),
         .demands = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, free_demand),
@@ -72,9 +73,9 @@ void jx_batch_free(JxBatch *batch)
     g_hash_table_unref(batch->notices);
     jx_masker_free(batch->masker);
     jx_spec_free(batch->base);
+    json_decref(batch->base_written);
     json_decref(batch->environment);
-    if (batch->file)
-        jx_yaml_file_free(batch->file);
+    jx_yaml_file_free(batch->file);
     g_free(batch->lines);
     g_free(batch->title);
     g_free(batch);
@@ -144,7 +145,7 @@ static bool check_unique(GHashTable *taken, const JxNode *node, const JxSpec *sp
 static bool check_job(JxBatch *batch, JxNode *node, GHashTable *taken, JxProblems *problems)
 {
     JxBatchJob *job = node->data;
-    g_autoptr(JxSpec) spec = jx_batch_build_spec(batch, node, problems);
+    g_autoptr(JxSpec) spec = jx_batch_build_spec(batch, node, NULL, problems);
     if (!spec)
         return false;
     g_autoptr(GError) error = NULL;

@@ -3,7 +3,6 @@
 
 #include "base/text.h"
 #include "plan/matrix.h"
-#include "spec/options.h"
 
 #include <string.h>
 

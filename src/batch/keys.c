@@ -1,7 +1,6 @@
 /* From a job's keys to its spec. Weakest first: `defaults`, the command line, the job itself. */
 #include "batch/private.h"
 
-#include "spec/options.h"
 #include "spec/variables.h"
 
 #include <string.h>
@@ -15,6 +14,7 @@ typedef struct {
     const JxBatch *batch;
     JxProblems *problems;
     JxSpec *spec;
+    json_t *written; /* see jx_batch_note_written(), or NULL */
     JxExprScope scope;
     const JxNode *node; /* NULL for the base */
     bool blind;         /* `jobexec check` cannot know what the expressions give */
@@ -153,6 +153,7 @@ static void set_option(Builder *builder, const JxOption *option, const JxYaml *n
             refuse(builder, node, option->flag.name, "cannot be false; leave it out");
         else if (!jx_spec_set(builder->spec, option->flag.name, alone ? "" : value->text, &error))
             fail_at(builder, value->source->at, error, jx_template_is_dynamic(value->source));
+        jx_batch_note_written(builder->written, option, alone ? "" : value->text);
     }
 }
 
@@ -162,8 +163,10 @@ static void restore_command_line(Builder *builder, const JxOption *option)
     const GArray *given = builder->batch->options->job_options;
     for (guint i = 0; given && i < given->len && option->kind != JX_OPTION_LIST; i++) {
         const JxGivenFlag *flag = &g_array_index(given, JxGivenFlag, i);
-        if (flag->flag == &option->flag)
-            jx_spec_set(builder->spec, option->flag.name, flag->value, NULL);
+        if (flag->flag != &option->flag)
+            continue;
+        jx_spec_set(builder->spec, option->flag.name, flag->value, NULL);
+        jx_batch_note_written(builder->written, option, flag->value);
     }
 }
 
@@ -196,7 +199,7 @@ static void start_layer(Builder *builder)
 
 void jx_batch_build_base(JxBatch *batch, JxProblems *problems)
 {
-    Builder builder = {.batch = batch, .problems = problems};
+    Builder builder = {.batch = batch, .problems = problems, .written = batch->base_written};
     builder.spec = batch->lint ? jx_spec_new_lint() : jx_spec_new();
     set_options(&builder, batch->defaults, FIXED_KEYS);
     start_layer(&builder);
@@ -205,6 +208,10 @@ void jx_batch_build_base(JxBatch *batch, JxProblems *problems)
     if (given && !jx_spec_set_options(builder.spec, given, &error)) {
         g_prefix_error(&error, "on the command line: ");
         jx_problems_take(problems, error);
+    }
+    for (guint i = 0; given && i < given->len; i++) {
+        const JxGivenFlag *flag = &g_array_index(given, JxGivenFlag, i);
+        jx_batch_note_written(builder.written, (const JxOption *)flag->flag, flag->value);
     }
     batch->base = builder.spec;
 }
@@ -249,6 +256,8 @@ static void set_script(Builder *builder, const char *script, JxPosition at)
         jx_spec_set(builder->spec, "entrypoint", "sh", NULL);
     const char *words[] = {"sh", "-e", "-c", script, NULL};
     set_command(builder, wrapped ? words : words + 1, at);
+    if (builder->written)
+        json_object_set_new(builder->written, "run", jx_json_text(script));
 }
 
 static void read_run(Builder *builder, const JxYaml *run)
@@ -281,6 +290,9 @@ static void read_command(Builder *builder, const JxYaml *command)
         set_command(builder, (const char *const *)words, command->at);
     else if (!builder->blind && !builder->failed)
         refuse(builder, command, "command", "is empty");
+    if (builder->written)
+        json_object_set_new(builder->written, "command",
+                            jx_json_from_strv((const char *const *)words));
 }
 
 static void read_what_runs(Builder *builder, const JxBatchJob *job)
@@ -328,8 +340,8 @@ static void finish(Builder *builder, const JxBatchJob *job)
 json_t *jx_batch_contexts(const JxBatch *batch, const JxNode *node)
 {
     const JxBatchJob *job = node->data;
-    json_t *contexts = json_pack("{sOso}", "env", batch->environment, "needs",
-                                 jx_nodes_context(jx_node_declared(node)->needs));
+    json_t *contexts =
+        json_pack("{sOso}", "env", batch->environment, "needs", jx_node_needs_context(node));
     json_object_set_new(contexts, "strategy",
                         json_pack("{sisi}", "job-index", node->matrix ? (int)node->index : 0,
                                   "job-total", (int)job->legs));
@@ -372,7 +384,8 @@ static json_t *job_environment(Builder *builder, const JxBatchJob *job)
     return variables;
 }
 
-JxSpec *jx_batch_build_spec(const JxBatch *batch, JxNode *node, JxProblems *problems)
+JxSpec *jx_batch_build_spec(const JxBatch *batch, JxNode *node, json_t *written,
+                            JxProblems *problems)
 {
     const JxBatchJob *job = node->data;
     bool reads_env = job->reads_env || batch->defaults_read_env;
@@ -381,6 +394,7 @@ JxSpec *jx_batch_build_spec(const JxBatch *batch, JxNode *node, JxProblems *prob
         .batch = batch,
         .problems = problems,
         .spec = jx_spec_copy(batch->base),
+        .written = written,
         .scope = {.contexts = contexts, .env_keeps_case = true},
         .node = node,
         .blind = batch->lint && (reads_env || job->unknown_matrix),
@@ -402,4 +416,13 @@ JxSpec *jx_batch_build_spec(const JxBatch *batch, JxNode *node, JxProblems *prob
     if (builder.failed)
         g_clear_pointer(&builder.spec, jx_spec_free);
     return builder.spec;
+}
+
+JxSpec *jx_batch_rebuild_spec(const JxBatch *batch, const JxNode *node, json_t *written, char **why)
+{
+    g_autoptr(JxProblems) problems = jx_problems_new();
+    JxSpec *spec = jx_batch_build_spec(batch, (JxNode *)node, written, problems);
+    if (!spec)
+        *why = g_strchomp(jx_problems_format(problems, JX_PROBLEM_ERROR));
+    return spec;
 }

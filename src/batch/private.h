@@ -4,6 +4,7 @@
 #include "accel/want.h"
 #include "batch/batch.h"
 #include "expr/template.h"
+#include "spec/options.h"
 
 enum {
     JX_BATCH_MAX_JOBS = 100000
@@ -45,7 +46,8 @@ struct JxBatch {
     bool is_faulty;      /* so much is wrong that no job's spec can be built */
     json_t *environment; /* ours */
 
-    JxSpec *base; /* the defaults that are the same for every job */
+    JxSpec *base;         /* the defaults that are the same for every job */
+    json_t *base_written; /* the same, for jx_batch_note_written() */
     JxNode *root;
     JxMasker *masker;
     GHashTable *demands; /* of JxDemand, by key */
@@ -69,10 +71,24 @@ void jx_batch_set_job(JxNode *node, JxBatchJob job);
 /* Whether a job's key is an option of `run`, rather than one of a batch's own. */
 bool jx_batch_key_is_option(const char *key);
 void jx_batch_build_base(JxBatch *batch, JxProblems *problems);
-/* The job's finished spec, or NULL after adding problems. Sets the node's continue_on_error. */
-JxSpec *jx_batch_build_spec(const JxBatch *batch, JxNode *node, JxProblems *problems);
+/* The job's finished spec, or NULL after adding problems. Sets the node's continue_on_error, and
+ * adds what the job has beyond the base to `written`, unless that is NULL. */
+JxSpec *jx_batch_build_spec(const JxBatch *batch, JxNode *node, json_t *written,
+                            JxProblems *problems);
+/* The same for a job that was checked when the batch was loaded. Only a change since then, such as
+ * a file that is gone, makes it fail and set *why. */
+JxSpec *jx_batch_rebuild_spec(const JxBatch *batch, const JxNode *node, json_t *written,
+                              char **why);
 /* `needs`, `env` and, for a leg, `matrix` and `strategy`. */
 json_t *jx_batch_contexts(const JxBatch *batch, const JxNode *node);
+
+/* describe.c */
+/* `written` is an object of the options as the user gave them, after expressions; or NULL. */
+void jx_batch_note_written(json_t *written, const JxOption *option, const char *value);
+/* Members of JxFrontEnd. */
+char *jx_batch_define_job(const JxNode *node, void *batch);
+char *jx_batch_describe_job(const JxNode *node, void *batch);
+char *jx_batch_manifests(const GPtrArray *nodes, void *batch);
 
 /* run.c */
 extern const JxFrontEnd jx_batch_front_end;

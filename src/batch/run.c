@@ -2,11 +2,8 @@
 #include "batch/private.h"
 
 #include "base/loop.h"
-#include "base/units.h"
 #include "engine/pull.h"
 #include "job/job.h"
-
-#include <string.h>
 
 /* Without -j. Jobs with cards are limited by the cards alone. */
 enum {
@@ -23,17 +20,6 @@ typedef struct {
     bool held;    /* it has given up its place, and does not start without one */
     bool paused;
 } Running;
-
-/* The spec of a job that was checked when the batch was loaded. Only a change since then, such as
- * a file that is gone, makes this fail. */
-static JxSpec *rebuild(const JxBatch *batch, const JxNode *node, char **why)
-{
-    g_autoptr(JxProblems) problems = jx_problems_new();
-    JxSpec *spec = jx_batch_build_spec(batch, (JxNode *)node, problems);
-    if (!spec)
-        *why = g_strchomp(jx_problems_format(problems, JX_PROBLEM_ERROR));
-    return spec;
-}
 
 /* Rules */
 
@@ -71,77 +57,6 @@ static bool choose_pool(JxNode *node, void *data, GError **error)
         node->pool = jx_runner_pool(batch->runner, "processors", batch->processors);
     }
     return true;
-}
-
-/* Descriptions */
-
-static json_t *secret_names(const JxSpec *spec)
-{
-    json_t *names = json_array();
-    for (guint i = 0; i < spec->secrets->len; i++) {
-        const char *secret = spec->secrets->pdata[i];
-        json_array_append_new(names, json_stringn(secret, strcspn(secret, "=")));
-    }
-    return names;
-}
-
-/* Limits that come from the defaults are left out: more time for the jobs that ran out of it is
- * no reason to repeat the others. */
-static char *define(const JxNode *node, void *data)
-{
-    static const char *const limits[] = {"timeout", "idle-timeout", "retries"};
-    char *why = NULL;
-    g_autoptr(JxSpec) spec = rebuild(data, node, &why);
-    if (!spec)
-        return why;
-    json_auto_t *parts = json_pack("[O o s? s? s? s? s?]", spec->request, secret_names(spec),
-                                   spec->accel, spec->platform, spec->cluster.context,
-                                   spec->cluster.namespace, spec->cluster.workspace_claim);
-    const JxYaml *keys = ((JxBatchJob *)node->data)->keys;
-    for (size_t i = 0; i < G_N_ELEMENTS(limits); i++)
-        json_array_append_new(parts, jx_yaml_to_json(jx_yaml_get(keys, limits[i])));
-    return jx_json_dump(parts, JSON_COMPACT | JSON_SORT_KEYS);
-}
-
-static void describe_command(GString *text, const JxSpec *spec)
-{
-    g_auto(GStrv) words = jx_json_to_strv(json_object_get(spec->request, "Cmd"));
-    guint count = g_strv_length(words);
-    if (count >= 3 && g_str_equal(words[count - 3], "-e") && g_str_equal(words[count - 2], "-c")) {
-        g_autoptr(GString) script = g_string_new(g_strchomp(words[count - 1]));
-        g_string_replace(script, "\n", "\n     ", 0);
-        g_string_append_printf(text, "run: %s\n", script->str);
-    } else if (count) {
-        g_autofree char *list = jx_json_dump(json_object_get(spec->request, "Cmd"), 0);
-        g_string_append_printf(text, "command: %s\n", list);
-    }
-}
-
-static char *describe(const JxNode *node, void *data)
-{
-    char *why = NULL;
-    g_autoptr(JxSpec) spec = rebuild(data, node, &why);
-    if (!spec)
-        return why;
-    GString *text = g_string_new(NULL);
-    g_string_append_printf(text, "image: %s\n", spec->image);
-    if (spec->accel)
-        g_string_append_printf(text, "accel: %s\n", spec->accel);
-    if (spec->timeout_ms) {
-        g_autofree char *time = jx_format_duration(spec->timeout_ms);
-        g_string_append_printf(text, "timeout: %s\n", time);
-    }
-    if (spec->retries)
-        g_string_append_printf(text, "retries: %u\n", spec->retries);
-    if (spec->cluster.context)
-        g_string_append_printf(text, "cluster: %s\n",
-                               *spec->cluster.context ? spec->cluster.context : "true");
-    if (spec->reuse)
-        g_string_append(text, "reuse: true\n");
-    if (node->continue_on_error)
-        g_string_append(text, "continue-on-error: true\n");
-    describe_command(text, spec);
-    return g_string_free(text, FALSE);
 }
 
 /* A job */
@@ -235,7 +150,7 @@ static void *start(JxTask *task, JxNode *node, void *data)
     JxBatch *batch = data;
     const JxDemand *demand = ((JxBatchJob *)node->data)->demand;
     g_autofree char *why = NULL;
-    JxSpec *spec = rebuild(batch, node, &why);
+    JxSpec *spec = jx_batch_rebuild_spec(batch, node, NULL, &why);
     if (!spec) {
         jx_task_finish(task, &(JxTaskEnd){JX_RESULT_FAILURE, why, JX_EXIT_FAILURE});
         return NULL;
@@ -318,8 +233,9 @@ void jx_batch_close_unused(JxBatch *batch)
 
 const JxFrontEnd jx_batch_front_end = {
     .rules = {.condition = test_condition, .prepare = choose_pool},
-    .definition = define,
-    .describe = describe,
+    .definition = jx_batch_define_job,
+    .describe = jx_batch_describe_job,
+    .document = jx_batch_manifests,
     .open = open_run,
     .start = start,
     .stop = stop,

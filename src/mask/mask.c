@@ -72,6 +72,18 @@ char *jx_masker_apply(JxMasker *masker, const char *text)
     return g_string_free(masked, FALSE);
 }
 
+void jx_masker_apply_json(JxMasker *masker, json_t *value)
+{
+    if (json_is_string(value)) {
+        g_autofree char *masked = jx_masker_apply(masker, json_string_value(value));
+        json_string_set_nocheck(value, masked);
+    }
+    for (size_t i = 0; i < json_array_size(value); i++)
+        jx_masker_apply_json(masker, json_array_get(value, i));
+    for (void *at = json_object_iter(value); at; at = json_object_iter_next(value, at))
+        jx_masker_apply_json(masker, json_object_iter_value(at));
+}
+
 JxMaskStream *jx_mask_stream_new(JxMasker *masker, JxMaskOutput output, void *data)
 {
     JxMaskStream *stream = g_new(JxMaskStream, 1);

@@ -1,7 +1,7 @@
 /* Hides secrets, and their common encodings, in all that is shown or stored. */
 #pragma once
 
-#include "base/error.h"
+#include "base/json.h"
 
 /* The set of secrets. One may be added at any time; it is hidden in all later output. */
 typedef struct JxMasker JxMasker;
@@ -13,6 +13,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(JxMasker, jx_masker_free)
 void jx_masker_add(JxMasker *masker, const char *secret);
 /* A masked copy of a whole text. */
 char *jx_masker_apply(JxMasker *masker, const char *text);
+/* In place, and string by string, since a secret such as "true" must not break the syntax. */
+void jx_masker_apply_json(JxMasker *masker, json_t *value);
 
 /* One stream of output. It holds back only bytes that could begin a secret. */
 typedef struct JxMaskStream JxMaskStream;

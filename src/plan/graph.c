@@ -52,6 +52,7 @@ void jx_graph_free(JxNode *root)
     g_clear_pointer(&root->by_key, g_hash_table_unref);
     json_decref(root->matrix);
     json_decref(root->outputs);
+    json_decref(root->needs_context);
     g_free(root->id);
     g_free(root->name);
     g_free(root->condition);
@@ -304,4 +305,19 @@ json_t *jx_nodes_context(const GPtrArray *nodes)
                                       "outputs", outputs));
     }
     return context;
+}
+
+json_t *jx_node_needs_context(const JxNode *node)
+{
+    if (!node->matrix)
+        return jx_nodes_context(node->needs);
+    JxNode *matrix = node->parent;
+    if (!matrix->needs_context)
+        matrix->needs_context = jx_nodes_context(matrix->needs);
+    return json_incref(matrix->needs_context);
+}
+
+void jx_node_forget_needs_context(JxNode *node)
+{
+    g_clear_pointer(&node->needs_context, json_decref);
 }

@@ -43,6 +43,7 @@ struct JxNode {
     char *reason;    /* a sentence */
     json_t *outputs; /* an object of strings, or NULL; a matrix has its legs' outputs merged */
 
+    json_t *needs_context;       /* graph.c's */
     GHashTable *by_key;          /* graph.c's */
     struct JxProgress *progress; /* the scheduler's */
     struct JxTask *task;         /* the runner's */
@@ -79,6 +80,10 @@ const char *jx_result_name(JxResult result);
 const char *jx_result_verb(JxResult result);
 /* The result as others see it, after continue_on_error. */
 JxResult jx_node_conclusion(const JxNode *node);
-/* {KEY: {"result", "outputs"}} for ended nodes: the `needs` context from jx_node_declared()->needs,
- * the `jobs` context from a group's children. Accepts NULL. */
+/* {KEY: {"result", "outputs"}} for ended nodes, such as the `jobs` context of a group's children.
+ * Accepts NULL. */
 json_t *jx_nodes_context(const GPtrArray *nodes);
+/* The same for the needs of a job, or of a leg's matrix. The legs share one, which lasts until
+ * jx_node_forget_needs_context() on the matrix: do not change it. */
+json_t *jx_node_needs_context(const JxNode *node);
+void jx_node_forget_needs_context(JxNode *node);

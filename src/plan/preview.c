@@ -11,7 +11,8 @@ typedef struct {
     JxRunner *runner;
     JxScheduler *scheduler;
     GString *text;
-    guint to_run, total;
+    GPtrArray *to_run; /* of JxNode */
+    guint total;
 } Preview;
 
 /* With --resume, a condition is tested for as long as nothing before it would have run. */
@@ -42,7 +43,7 @@ static void start(JxNode *job, void *data)
     task->stamp = g_random_int() | 1U;
     for (JxNode *node = job; node; node = node->parent)
         jx_task_of(preview->runner, node)->is_guess = true;
-    preview->to_run++;
+    g_ptr_array_add(preview->to_run, job);
     jx_scheduler_finish(preview->scheduler, job, JX_RESULT_SUCCESS, NULL);
 }
 
@@ -100,19 +101,28 @@ static void ended(JxNode *node, void *data)
     append_indented(preview, details->str);
 }
 
-char *jx_runner_preview(JxRunner *runner)
+void jx_runner_preview(JxRunner *runner)
 {
     static const JxRules rules = {.condition = test_condition};
     static const JxSchedulerEvents events = {.restore = restore, .start = start, .ended = ended};
-    Preview preview = {.runner = runner, .text = g_string_new(NULL)};
+    g_autoptr(GString) plan = g_string_new(NULL);
+    g_autoptr(GPtrArray) to_run = g_ptr_array_new();
+    Preview preview = {.runner = runner, .text = plan, .to_run = to_run};
     preview.scheduler =
         jx_scheduler_new(runner->settings.root, 0, &rules, &preview, &events, &preview);
     jx_scheduler_begin(preview.scheduler);
     jx_scheduler_advance(preview.scheduler);
     jx_scheduler_free(preview.scheduler);
 
-    g_string_append_printf(preview.text, "\n%u job%s", preview.total, jx_plural(preview.total));
-    if (preview.to_run < preview.total)
-        g_string_append_printf(preview.text, ", %u to run", preview.to_run);
-    return g_string_free(g_string_append_c(preview.text, '\n'), FALSE);
+    g_string_append_printf(plan, "\n%u job%s", preview.total, jx_plural(preview.total));
+    if (to_run->len < preview.total)
+        g_string_append_printf(plan, ", %u to run", to_run->len);
+    g_string_append_c(plan, '\n');
+
+    const JxFrontEnd *front_end = runner->settings.front_end;
+    g_autofree char *document =
+        front_end->document ? front_end->document(to_run, runner->settings.data) : NULL;
+    jx_display_write(runner->display, document ? JX_STDERR : JX_STDOUT, plan->str, plan->len);
+    if (document)
+        jx_display_write(runner->display, JX_STDOUT, document, strlen(document));
 }

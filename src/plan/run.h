@@ -95,4 +95,4 @@ guint64 jx_task_derived_stamp(JxTask *task);
 char *jx_runner_view(const JxRunner *runner, JxWindow window);
 
 /* preview.c */
-char *jx_runner_preview(JxRunner *runner);
+void jx_runner_preview(JxRunner *runner);

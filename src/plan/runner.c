@@ -347,8 +347,7 @@ JxRunner *jx_runner_start(const JxRunSettings *settings, void (*done)(int exit_c
         .since_ms = jx_now(),
     };
     if (settings->dry_run) {
-        g_autofree char *plan = jx_runner_preview(runner);
-        jx_display_write(runner->display, JX_STDOUT, plan, strlen(plan));
+        jx_runner_preview(runner);
         jx_runner_closed(runner);
         return runner;
     }

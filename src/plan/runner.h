@@ -19,6 +19,9 @@ typedef struct {
     char *(*definition)(const JxNode *job, void *data);
     /* Lines about a job for --dry-run, where nothing is prepared; or NULL. */
     char *(*describe)(const JxNode *job, void *data);
+    /* What a dry run prints on stdout, masked, for these jobs that would run; the plan then goes to
+     * stderr. May be NULL, or give NULL. */
+    char *(*document)(const GPtrArray *jobs, void *data);
     /* --resume keeps a job that started then: a sentence to be its reason, or NULL. May be NULL. */
     char *(*explain_kept)(gint64 started_ms, void *data);
 

@@ -309,6 +309,8 @@ static void decide(JxScheduler *scheduler, JxNode *node)
 {
     g_autoptr(GError) error = NULL;
     bool holds = true;
+    /* Its needs have only just ended: what a check made of them before was a guess. */
+    jx_node_forget_needs_context(node);
     if (node->progress->cancel_reason) {
         end(scheduler, node, JX_RESULT_CANCELLED, node->progress->cancel_reason);
         return;

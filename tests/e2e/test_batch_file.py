@@ -73,6 +73,24 @@ def test_dry_run_prints_the_plan_of_a_file_however_it_was_saved(jobexec, workspa
     assert re.findall(r"^[a-z][^:\n]*", chosen, re.M) == ["prepare", "train/2"]
 
 
+def test_dry_run_for_a_cluster_prints_a_list_of_manifests(jobexec, workspace):
+    text = """
+        defaults: {image: x, no-workspace: true, secret: TOKEN=hunter2hunter2}
+        jobs:
+          train: {matrix: {n: [1, 2]}, run: "echo ${{ matrix.n }} hunter2hunter2"}
+          last: {needs: train, namespace: ci}
+    """
+    write_files(workspace, {"b.yml": text})
+    result = jobexec.ok("batch", "b.yml", "--cluster", "--dry-run")
+    listing = result.json()
+    assert (listing["apiVersion"], listing["kind"]) == ("v1", "List")
+    names = [job["metadata"]["name"] for job in listing["items"]]
+    assert [name.rsplit("-", 1)[0] for name in names] == ["train-1", "train-2", "last"]
+    assert listing["items"][2]["metadata"]["namespace"] == "ci"
+    assert "echo 2 ***" in result.out and "hunter2" not in result.out + result.err
+    assert result.err.startswith("train/1: train (1)\n") and result.err.endswith("\n3 jobs\n")
+
+
 def test_stdin_has_a_job_for_each_command(jobexec):
     lines = b"\xef\xbb\xbfecho ${{ a }}\r\n\r\n# no job\r  echo 'b c'"
     plan = jobexec.ok("batch", "--image", "x", "--dry-run", "-", input=lines).out

@@ -104,6 +104,23 @@ def test_resume_runs_what_failed_or_changed_and_what_depends_on_it(batch):
     assert batch.ran() == ["a", "b", "c"]
 
 
+def test_a_definition_is_what_the_user_gave(batch):
+    def kept(keys, *options):
+        batch.write("jobs: {a: {%s}}" % keys)
+        return batch.run("--resume", "--dry-run", *options).out.endswith("1 job, 0 to run\n")
+
+    keys = "run: 'true', shm-size: 1g, env-file: vars, env: {A: 1, B: 2}"
+    write_files(batch.workspace, {"vars": "C=3"})
+    assert batch.write("jobs: {a: {%s}}" % keys).run().returncode == 0
+    assert kept("env: {B: 2, A: 1}, env-file: vars, shm-size: 1g, run: 'true'")
+    assert kept(keys.replace("shm-size: 1g,", ""), "--shm-size", "1g", "--pull", "never")
+    for old, new in [("1g", "2g"), ("true", ":"), ("run", "command"), ("A: 1", "A: 2")]:
+        assert not kept(keys.replace(old, new)), new
+    assert not kept(keys + ", timeout: 1h") and not kept(keys, "--cap-add", "SYS_NICE")
+    write_files(batch.workspace, {"vars": "C=4"})
+    assert not kept(keys)
+
+
 def test_sigkill_leaves_no_container_and_loses_no_job(batch):
     batch.write("""
         jobs:

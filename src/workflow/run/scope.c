@@ -23,8 +23,8 @@ JxExprScope jx_frame_scope(const JxRun *run, const JxFrame *frame)
 JxExprScope jx_job_scope(const JxJobState *job)
 {
     JxExprScope scope = jx_frame_scope(job->run, job->frame);
-    const GPtrArray *needs = job->run->surveying ? NULL : jx_node_declared(job->node)->needs;
-    json_object_set_new(scope.contexts, "needs", jx_nodes_context(needs));
+    json_object_set_new(scope.contexts, "needs",
+                        job->run->surveying ? json_object() : jx_node_needs_context(job->node));
     json_object_set(scope.contexts, "matrix", job->leg ? job->node->matrix : json_null());
     json_object_set_new(scope.contexts, "strategy",
                         job->leg ? json_incref(job->strategy)

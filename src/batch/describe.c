@@ -1,0 +1,165 @@
+/* A job in words: for telling whether it has changed (--resume), and for people (--dry-run). */
+#include "batch/private.h"
+
+#include "base/environment.h"
+#include "base/units.h"
+#include "cluster/cluster.h"
+
+#include <string.h>
+
+/* A definition holds what the user wrote, and nothing that we make of it: the next release may send
+ * the engine another request for the same job, and must still resume today's folder. */
+
+static bool is_part_of_definition(const JxOption *option)
+{
+    /* clang-format off */
+    static const char *const left_out[] = {
+        /* Variables count once they are read, and secrets by their names alone. */
+        "env", "env-file", "secret", "secret-file",
+        /* More time for the jobs that ran out of it is no reason to repeat the others. */
+        "timeout", "idle-timeout", "retries", "accel-wait", "pull-stall-timeout",
+        /* Nor is how a job gets its image and its place, or what is left of it afterwards. */
+        "pull", "pull-secret", "quiet", "disable-content-trust", "node-selector", "toleration",
+        "runtime-class", "name", "cidfile", "keep", "rm", NULL};
+    /* clang-format on */
+    return !g_strv_contains(left_out, option->flag.name);
+}
+
+void jx_batch_note_written(json_t *written, const JxOption *option, const char *value)
+{
+    if (!written || !is_part_of_definition(option))
+        return;
+    if (option->kind == JX_OPTION_LIST || option->kind == JX_OPTION_MAP)
+        jx_json_append(written, option->flag.name, jx_json_text(value));
+    else
+        jx_json_set(written, option->flag.name, jx_json_text(value));
+}
+
+static bool mounts_relative_path(const json_t *written)
+{
+    size_t i;
+    const json_t *value;
+    json_array_foreach(json_object_get(written, "volume"), i, value)
+        if (*json_string_value(value) == '.')
+            return true;
+    json_array_foreach(json_object_get(written, "mount"), i, value)
+        if (strstr(json_string_value(value), "=."))
+            return true;
+    return false;
+}
+
+/* What the options took from outside the file: variables, names of secrets, and folders. */
+static json_t *surroundings(const JxSpec *spec, const json_t *written)
+{
+    json_t *variables = json_object(), *secrets = json_object();
+    size_t index;
+    const json_t *variable;
+    json_array_foreach(json_object_get(spec->request, "Env"), index, variable)
+        json_object_set_new(variables, json_string_value(variable), json_true());
+    for (guint i = 0; i < spec->secrets->len; i++) {
+        g_autofree char *name = jx_variable_name(spec->secrets->pdata[i]);
+        json_object_set_new(secrets, name, json_true());
+    }
+    g_autofree char *folder = mounts_relative_path(written) ? g_get_current_dir() : NULL;
+    return json_pack("[o o s? s?]", variables, secrets, spec->workspace_source, folder);
+}
+
+char *jx_batch_define_job(const JxNode *node, void *data)
+{
+    static const char *const own_limits[] = {"timeout", "idle-timeout", "retries"};
+    const JxBatch *batch = data;
+    json_auto_t *written = json_deep_copy(batch->base_written);
+    char *why = NULL;
+    g_autoptr(JxSpec) spec = jx_batch_rebuild_spec(batch, node, written, &why);
+    if (!spec)
+        return why;
+    const JxYaml *keys = ((JxBatchJob *)node->data)->keys;
+    for (size_t i = 0; i < G_N_ELEMENTS(own_limits); i++)
+        jx_json_set(written, own_limits[i], jx_yaml_to_json(jx_yaml_get(keys, own_limits[i])));
+    json_auto_t *definition = json_pack("[O o]", written, surroundings(spec, written));
+    return jx_json_dump(definition, JSON_COMPACT | JSON_SORT_KEYS);
+}
+
+/* --dry-run */
+
+static void describe_command(GString *text, const JxSpec *spec)
+{
+    g_auto(GStrv) words = jx_json_to_strv(json_object_get(spec->request, "Cmd"));
+    guint count = g_strv_length(words);
+    if (count >= 3 && g_str_equal(words[count - 3], "-e") && g_str_equal(words[count - 2], "-c")) {
+        g_autoptr(GString) script = g_string_new(g_strchomp(words[count - 1]));
+        g_string_replace(script, "\n", "\n     ", 0);
+        g_string_append_printf(text, "run: %s\n", script->str);
+    } else if (count) {
+        g_autofree char *list = jx_json_dump(json_object_get(spec->request, "Cmd"), 0);
+        g_string_append_printf(text, "command: %s\n", list);
+    }
+}
+
+char *jx_batch_describe_job(const JxNode *node, void *batch)
+{
+    char *why = NULL;
+    g_autoptr(JxSpec) spec = jx_batch_rebuild_spec(batch, node, NULL, &why);
+    if (!spec)
+        return why;
+    GString *text = g_string_new(NULL);
+    g_string_append_printf(text, "image: %s\n", spec->image);
+    if (spec->accel)
+        g_string_append_printf(text, "accel: %s\n", spec->accel);
+    if (spec->timeout_ms) {
+        g_autofree char *time = jx_format_duration(spec->timeout_ms);
+        g_string_append_printf(text, "timeout: %s\n", time);
+    }
+    if (spec->retries)
+        g_string_append_printf(text, "retries: %u\n", spec->retries);
+    if (spec->cluster.context)
+        g_string_append_printf(text, "cluster: %s\n",
+                               *spec->cluster.context ? spec->cluster.context : "true");
+    if (spec->reuse)
+        g_string_append(text, "reuse: true\n");
+    if (node->continue_on_error)
+        g_string_append(text, "continue-on-error: true\n");
+    describe_command(text, spec);
+    return g_string_free(text, FALSE);
+}
+
+static bool uses_cluster(const JxBatch *batch)
+{
+    g_autoptr(GPtrArray) nodes = jx_node_leaves(batch->root);
+    for (guint i = 0; i < nodes->len; i++) {
+        if (((JxBatchJob *)((JxNode *)nodes->pdata[i])->data)->demand->on_cluster)
+            return true;
+    }
+    return false;
+}
+
+/* NULL for a job of the engine, and for one whose fault the plan tells. */
+static json_t *manifest_of(const JxBatch *batch, const JxNode *node)
+{
+    g_autofree char *why = NULL;
+    g_autoptr(JxSpec) spec = jx_batch_rebuild_spec(batch, node, NULL, &why);
+    if (!spec || !spec->cluster.context)
+        return NULL;
+    spec->title = g_strdup(node->id);
+    return jx_cluster_manifest(spec, NULL);
+}
+
+/* A job at a time: as values, the manifests of a large batch would take ten times the memory. */
+char *jx_batch_manifests(const GPtrArray *nodes, void *data)
+{
+    const JxBatch *batch = data;
+    if (!uses_cluster(batch))
+        return NULL;
+    GString *list = g_string_new("{\"apiVersion\": \"v1\", \"kind\": \"List\", \"items\": [\n");
+    const char *separator = "";
+    for (guint i = 0; i < nodes->len; i++) {
+        json_auto_t *manifest = manifest_of(batch, nodes->pdata[i]);
+        if (!manifest)
+            continue;
+        jx_masker_apply_json(batch->masker, manifest);
+        g_autofree char *text = jx_json_dump(manifest, JSON_INDENT(2));
+        g_string_append_printf(list, "%s%s", separator, text);
+        separator = ",\n";
+    }
+    return g_string_free(g_string_append(list, "\n]}\n"), FALSE);
+}

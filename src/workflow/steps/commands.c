@@ -64,8 +64,17 @@ static void open_group(JxCommands *commands, const Handler *handler, const JxSte
     jx_log_line(commands->log, "> %s", command->data);
 }
 
-/* Folding and problem matchers only change how GitHub's pages show the log. */
-static void accept(JxCommands *commands, const Handler *handler, const JxStepCommand *command)
+static void add_matcher(JxCommands *commands, const Handler *handler, const JxStepCommand *command)
+{
+    JxLegState *job = commands->step->sequence->job;
+    if (!job->has_added_matcher)
+        jx_log_line(commands->log,
+                    "Problem matchers have no effect here: no line becomes an annotation.");
+    job->has_added_matcher = true;
+}
+
+/* For the end of what never began: a log has no folding, and no matcher is in force. */
+static void do_nothing(JxCommands *commands, const Handler *handler, const JxStepCommand *command)
 {
 }
 
@@ -160,9 +169,9 @@ static const Handler HANDLERS[] = {
     {"warning", annotate, "Warning", true},
     {"error", annotate, "Error", true},
     {"group", open_group},
-    {"endgroup", accept},
-    {"add-matcher", accept},
-    {"remove-matcher", accept},
+    {"endgroup", do_nothing},
+    {"add-matcher", add_matcher},
+    {"remove-matcher", do_nothing},
     {"echo", set_echo},
     {"stop-commands", stop_commands, .quiet = true},
     {"set-output", set_output, "GITHUB_OUTPUT"},

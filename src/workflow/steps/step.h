@@ -44,7 +44,7 @@ typedef struct {
     unsigned step_count, stage_count;
     JxFault waved_on;   /* a failure that the user chose to go on from */
     JxProcess *process; /* the one that runs now, or NULL */
-    bool paused;
+    bool paused, has_added_matcher;
     bool awaits_user; /* a failed step is at its shell, or its question */
     JxLegEvents events;
     void *data;

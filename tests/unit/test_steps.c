@@ -1,12 +1,12 @@
 /* The parsers that a workflow's steps rest on. */
 #include "unit.h"
 
+#include "workflow/builtin/view.h"
 #include "workflow/steps/assignments.h"
 #include "workflow/steps/dockerignore.h"
 #include "workflow/steps/ports.h"
 #include "workflow/steps/scanner.h"
 #include "workflow/steps/shell.h"
-#include "workflow/steps/workspace.h"
 
 #include <string.h>
 

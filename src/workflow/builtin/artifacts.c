@@ -76,8 +76,8 @@ static bool upload_file(const JxMatch *match, void *data, GError **error)
     g_free(upload->last_name);
     upload->last_name = g_strdup(base);
     g_autofree char *target = g_build_filename(upload->entry, JX_ENTRY_FILES, name, NULL);
-    return jx_copy_one(&upload->copy, jx_disk_place(upload->job, match->real, false),
-                       jx_disk_place(upload->store, target, true), match->path, error);
+    return jx_copy_one(&upload->copy, jx_disk_locate(upload->job, match->real, false),
+                       jx_disk_locate(upload->store, target, true), match->path, error);
 }
 
 static char *common_folder(const GPtrArray *roots)
@@ -234,8 +234,8 @@ static bool download(const JxInvocation *invocation, const json_t *record, const
     g_autofree char *files = g_build_filename(jx_json_string(record, "path"), JX_ENTRY_FILES, NULL);
     JxCopy copy = {.plain = true};
     if (!verify(invocation, record, error) ||
-        !jx_copy_all(&copy, (JxPlace){AT_FDCWD, files},
-                     jx_disk_place(invocation->disk, target, true), target, error))
+        !jx_copy_all(&copy, (JxFileAt){AT_FDCWD, files},
+                     jx_disk_locate(invocation->disk, target, true), target, error))
         return false;
     jx_work_log(invocation->work, "Downloaded the artifact '%s' to %s",
                 jx_json_string(record, "name"), target);

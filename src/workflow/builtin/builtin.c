@@ -1,5 +1,4 @@
 /* Finds a built-in action, checks its inputs, and runs it in a child. */
-#include "base/text.h"
 #include "expr/expr.h"
 #include "workflow/builtin/invocation.h"
 
@@ -23,6 +22,12 @@ const JxBuiltin *jx_builtin_find(const JxBuiltins *builtins, const JxUses *uses)
 bool jx_builtin_has_post(const JxBuiltin *builtin)
 {
     return builtin->post != NULL;
+}
+
+void jx_builtin_list_inputs(const JxBuiltin *builtin, GPtrArray *names)
+{
+    for (const JxInput *input = builtin->inputs; input->name; input++)
+        g_ptr_array_add(names, (char *)input->name);
 }
 
 const char *jx_input(const JxInvocation *invocation, const char *name)
@@ -88,21 +93,9 @@ static bool read_input(const JxInvocation *invocation, const JxInput *input, GEr
 
 static bool read_inputs(const JxInvocation *invocation, const JxInput *inputs, GError **error)
 {
-    g_autoptr(GPtrArray) names = g_ptr_array_new();
     for (const JxInput *input = inputs; input->name; input++) {
-        g_ptr_array_add(names, (char *)input->name);
         if (!read_input(invocation, input, error))
             return false;
-    }
-    g_ptr_array_add(names, NULL);
-    const char *name;
-    const json_t *value;
-    json_object_foreach((json_t *)invocation->call->inputs, name, value) {
-        if (invocation->call->post || jx_expr_member(invocation->inputs, name))
-            continue;
-        /* GitHub, too, only warns. */
-        g_autofree char *suggestion = jx_suggestion(name, (const char *const *)names->pdata);
-        jx_work_log(invocation->work, "Warning: this action has no input '%s'%s", name, suggestion);
     }
     return true;
 }

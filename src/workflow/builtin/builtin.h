@@ -12,6 +12,8 @@ typedef struct JxBuiltin JxBuiltin;
 const JxBuiltin *jx_builtin_find(const JxBuiltins *builtins, const JxUses *uses);
 /* Whether it has a post stage, which runs under success(). */
 bool jx_builtin_has_post(const JxBuiltin *builtin);
+/* Adds the names of its inputs, which are not to be freed. */
+void jx_builtin_list_inputs(const JxBuiltin *builtin, GPtrArray *names);
 
 typedef struct {
     bool post;

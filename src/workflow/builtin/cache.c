@@ -34,7 +34,7 @@ static char *scope_of(const JxInvocation *invocation, const JxGlob *glob)
 {
     g_autoptr(GString) text = g_string_new(invocation->builtins->repository);
     for (guint i = 0; i < glob->patterns->len; i++) {
-        const JxPattern *pattern = glob->patterns->pdata[i];
+        const JxGlobPattern *pattern = glob->patterns->pdata[i];
         g_autofree char *parts = g_strjoinv("/", pattern->parts);
         g_string_append_printf(text, "\n%d%d%s\n", pattern->excludes, pattern->folders_only, parts);
         append_place(text, &invocation->call->view, pattern->root);

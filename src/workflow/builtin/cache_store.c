@@ -81,7 +81,7 @@ bool jx_cache_restore(const json_t *record, const JxGlob *glob, JxDisk *disk, GE
             continue;
         g_autofree char *real = jx_disk_resolve(disk, glob->roots->pdata[i], error);
         if (!real ||
-            !jx_copy_all(&(JxCopy){0}, (JxPlace){AT_FDCWD, tree}, jx_disk_place(disk, real, true),
+            !jx_copy_all(&(JxCopy){0}, (JxFileAt){AT_FDCWD, tree}, jx_disk_locate(disk, real, true),
                          real, error) ||
             !jx_disk_deliver(disk, real, error))
             return false;
@@ -144,8 +144,8 @@ static bool save_match(const JxMatch *match, void *data, GError **error)
     g_ptr_array_find(saving->glob->roots, match->root, &root);
     g_autofree char *tree = tree_of(saving->entry, root);
     g_autofree char *target = g_build_filename(tree, jx_path_below(match->path, match->root), NULL);
-    return jx_copy_one(&saving->copy, jx_disk_place(saving->job, match->real, false),
-                       jx_disk_place(saving->store, target, true), match->path, error);
+    return jx_copy_one(&saving->copy, jx_disk_locate(saving->job, match->real, false),
+                       jx_disk_locate(saving->store, target, true), match->path, error);
 }
 
 bool jx_cache_save(const JxCacheStore *store, const char *key, const JxGlob *glob, JxDisk *disk,

@@ -112,7 +112,7 @@ static bool clear_target(const JxInvocation *invocation, const char *target, GEr
     JX_AUTO_FD int folder = jx_disk_open(invocation->disk, target, O_PATH | O_DIRECTORY);
     if (folder < 0)
         return errno == ENOENT || jx_fail_errno(error, "cannot use %s", target);
-    g_autoptr(GPtrArray) names = jx_list_folder((JxPlace){folder, "."});
+    g_autoptr(GPtrArray) names = jx_list_folder((JxFileAt){folder, "."});
     if (!names)
         return jx_fail_errno(error, "cannot read %s", target);
     bool all = jx_input_is(invocation, "clean", "true");
@@ -193,8 +193,8 @@ static bool run_checkout(const JxInvocation *invocation, GError **error)
         return false;
     }
     return clear_target(invocation, target, error) &&
-           jx_copy_all(&(JxCopy){.move = true}, (JxPlace){AT_FDCWD, folder},
-                       jx_disk_place(invocation->disk, target, true), target, error);
+           jx_copy_all(&(JxCopy){.move = true}, (JxFileAt){AT_FDCWD, folder},
+                       jx_disk_locate(invocation->disk, target, true), target, error);
 }
 
 static const JxInput inputs[] = {

@@ -13,7 +13,7 @@
 #define OPEN_SAFELY (O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC)
 
 /* After a failed attempt to create `to`: whether a file or a link was in the way, and is gone. */
-static bool cleared(JxPlace to)
+static bool cleared(JxFileAt to)
 {
     return errno == EEXIST && unlinkat(to.folder, to.name, 0) == 0;
 }
@@ -33,7 +33,7 @@ static bool copy_bytes(JxCopy *copy, int from, int to, off_t size)
     return true;
 }
 
-static bool copy_file(JxCopy *copy, JxPlace from, JxPlace to, const struct stat *status)
+static bool copy_file(JxCopy *copy, JxFileAt from, JxFileAt to, const struct stat *status)
 {
     JX_AUTO_FD int source = openat(from.folder, from.name, O_RDONLY | OPEN_SAFELY);
     if (source < 0)
@@ -49,7 +49,7 @@ static bool copy_file(JxCopy *copy, JxPlace from, JxPlace to, const struct stat 
             futimens(target, (struct timespec[]){status->st_atim, status->st_mtim}) == 0);
 }
 
-static bool copy_link(JxPlace from, JxPlace to)
+static bool copy_link(JxFileAt from, JxFileAt to)
 {
     char target[PATH_MAX + 1] = "";
     return readlinkat(from.folder, from.name, target, PATH_MAX) > 0 &&
@@ -58,7 +58,7 @@ static bool copy_link(JxPlace from, JxPlace to)
 }
 
 /* A folder of ours stays writable, so that it can be filled, and removed later. */
-static bool make_folder(JxPlace to, mode_t mode)
+static bool make_folder(JxFileAt to, mode_t mode)
 {
     mode = (mode & 0777) | 0700;
     if (mkdirat(to.folder, to.name, mode) == 0)
@@ -69,7 +69,7 @@ static bool make_folder(JxPlace to, mode_t mode)
     return S_ISDIR(there.st_mode) || (cleared(to) && mkdirat(to.folder, to.name, mode) == 0);
 }
 
-static bool copy_entry(JxCopy *copy, JxPlace from, JxPlace to, const struct stat *status)
+static bool copy_entry(JxCopy *copy, JxFileAt from, JxFileAt to, const struct stat *status)
 {
     if (S_ISDIR(status->st_mode))
         return make_folder(to, status->st_mode);
@@ -78,20 +78,20 @@ static bool copy_entry(JxCopy *copy, JxPlace from, JxPlace to, const struct stat
     return !S_ISREG(status->st_mode) || copy_file(copy, from, to, status);
 }
 
-static bool examine(JxPlace from, JxPlace to, struct stat *status)
+static bool examine(JxFileAt from, JxFileAt to, struct stat *status)
 {
     return from.folder != -1 && to.folder != -1 &&
            fstatat(from.folder, from.name, status, AT_SYMLINK_NOFOLLOW) == 0;
 }
 
-bool jx_copy_one(JxCopy *copy, JxPlace from, JxPlace to, const char *path, GError **error)
+bool jx_copy_one(JxCopy *copy, JxFileAt from, JxFileAt to, const char *path, GError **error)
 {
     struct stat status;
     return (examine(from, to, &status) && copy_entry(copy, from, to, &status)) ||
            jx_fail_errno(error, "cannot copy %s", path);
 }
 
-static bool copy_content(JxCopy *copy, JxPlace from, JxPlace to, const char *left_out,
+static bool copy_content(JxCopy *copy, JxFileAt from, JxFileAt to, const char *left_out,
                          const char *path, GError **error)
 {
     g_autoptr(GPtrArray) names = jx_list_folder(from);
@@ -104,13 +104,13 @@ static bool copy_content(JxCopy *copy, JxPlace from, JxPlace to, const char *lef
         const char *name = names->pdata[i];
         g_autofree char *below = g_build_filename(path, name, NULL);
         if (g_strcmp0(name, left_out) != 0 &&
-            !jx_copy_all(copy, (JxPlace){source, name}, (JxPlace){target, name}, below, error))
+            !jx_copy_all(copy, (JxFileAt){source, name}, (JxFileAt){target, name}, below, error))
             return false;
     }
     return true;
 }
 
-bool jx_copy_all(JxCopy *copy, JxPlace from, JxPlace to, const char *path, GError **error)
+bool jx_copy_all(JxCopy *copy, JxFileAt from, JxFileAt to, const char *path, GError **error)
 {
     struct stat status;
     if (!examine(from, to, &status))
@@ -137,6 +137,6 @@ bool jx_copy_tree(const char *from, const char *to, const char *left_out, GError
     if (left_out)
         stat(left_out, &copy.skipped[1]);
     g_autofree char *source = g_build_filename(from, ".", NULL);
-    return copy_content(&copy, (JxPlace){AT_FDCWD, source}, (JxPlace){AT_FDCWD, to}, ".git", from,
+    return copy_content(&copy, (JxFileAt){AT_FDCWD, source}, (JxFileAt){AT_FDCWD, to}, ".git", from,
                         error);
 }

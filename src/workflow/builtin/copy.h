@@ -17,6 +17,6 @@ typedef struct {
 
 /* A file or a link, in place of any that is there; of a folder, only the folder itself. Sockets,
  * pipes and devices are left out. `path` is for messages. */
-bool jx_copy_one(JxCopy *copy, JxPlace from, JxPlace to, const char *path, GError **error);
+bool jx_copy_one(JxCopy *copy, JxFileAt from, JxFileAt to, const char *path, GError **error);
 /* The same, with all that a folder holds, merged into what is there. */
-bool jx_copy_all(JxCopy *copy, JxPlace from, JxPlace to, const char *path, GError **error);
+bool jx_copy_all(JxCopy *copy, JxFileAt from, JxFileAt to, const char *path, GError **error);

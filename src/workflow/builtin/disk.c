@@ -48,36 +48,15 @@ void jx_disk_free(JxDisk *disk)
     g_free(disk);
 }
 
-char *jx_view_absolute(const JxView *view, const char *path)
-{
-    bool home = path[0] == '~' && (!path[1] || path[1] == '/');
-    g_autofree char *whole = home           ? g_build_filename(view->home, path + 1, NULL)
-                             : *path == '/' ? g_strconcat("///", path, NULL) /* "//" would stay */
-                                            : g_strdup(path);
-    return g_canonicalize_filename(whole, view->workspace);
-}
-
 const char *jx_path_below(const char *path, const char *folder)
 {
     const char *rest = path + strlen(folder);
     return rest + (*rest == '/');
 }
 
-static const JxViewMount *mount_of(const JxView *view, const char *real)
-{
-    const JxViewMount *best = NULL;
-    for (size_t i = 0; i < view->mount_count; i++) {
-        const JxViewMount *mount = &view->mounts[i];
-        if (jx_path_within(real, mount->inside) &&
-            (!best || strlen(mount->inside) > strlen(best->inside)))
-            best = mount;
-    }
-    return best;
-}
-
 static bool is_container_only(const JxDisk *disk, const char *real)
 {
-    return disk->view.container && !mount_of(&disk->view, real);
+    return disk->view.container && !jx_view_mount(&disk->view, real);
 }
 
 static bool ensure_stage(JxDisk *disk, GError **error)
@@ -98,7 +77,7 @@ static char *outside_path(JxDisk *disk, const char *real, bool make, const char 
         *root = disk->stage;
         return g_build_filename(disk->stage, real + 1, NULL);
     }
-    const JxViewMount *mount = view->container ? mount_of(view, real) : NULL;
+    const JxViewMount *mount = view->container ? jx_view_mount(view, real) : NULL;
     *root = mount ? mount->outside : "/";
     char *path = g_build_filename(*root, jx_path_below(real, mount ? mount->inside : "/"), NULL);
     for (size_t i = 0; mount && i < view->mount_count; i++) {
@@ -125,12 +104,12 @@ static int open_below(const char *root, const char *relative, bool make)
     return folder;
 }
 
-JxPlace jx_disk_place(JxDisk *disk, const char *real, bool make)
+JxFileAt jx_disk_locate(JxDisk *disk, const char *real, bool make)
 {
     const char *root;
     g_autofree char *path = outside_path(disk, real, make, &root);
     if (!path)
-        return (JxPlace){-1, "."};
+        return (JxFileAt){-1, "."};
     bool top = !*jx_path_below(path, root);
     g_autofree char *parent = top ? g_strdup(path) : g_path_get_dirname(path);
     if (disk->last_folder < 0 || !g_str_equal(parent, disk->last_path)) {
@@ -140,24 +119,24 @@ JxPlace jx_disk_place(JxDisk *disk, const char *real, bool make)
     }
     g_free(disk->last_name);
     disk->last_name = g_strdup(top ? "." : jx_path_below(path, parent));
-    return (JxPlace){disk->last_folder, disk->last_name};
+    return (JxFileAt){disk->last_folder, disk->last_name};
 }
 
 bool jx_disk_stat(JxDisk *disk, const char *real, struct stat *status)
 {
-    JxPlace place = jx_disk_place(disk, real, false);
+    JxFileAt place = jx_disk_locate(disk, real, false);
     return place.folder >= 0 && fstatat(place.folder, place.name, status, AT_SYMLINK_NOFOLLOW) == 0;
 }
 
 int jx_disk_open(JxDisk *disk, const char *real, int flags)
 {
-    JxPlace place = jx_disk_place(disk, real, false);
+    JxFileAt place = jx_disk_locate(disk, real, false);
     if (place.folder < 0)
         return -1;
     return openat(place.folder, place.name, flags | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
 }
 
-GPtrArray *jx_list_folder(JxPlace folder)
+GPtrArray *jx_list_folder(JxFileAt folder)
 {
     int fd = openat(folder.folder, folder.name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
     DIR *stream = fd < 0 ? NULL : fdopendir(fd);
@@ -181,7 +160,7 @@ char *jx_disk_resolve(JxDisk *disk, const char *path, GError **error)
     for (char *rest = pending; rest;) {
         g_autofree char *next = g_canonicalize_filename(strsep(&rest, "/"), real);
         char target[PATH_MAX];
-        JxPlace place = jx_disk_place(disk, next, false);
+        JxFileAt place = jx_disk_locate(disk, next, false);
         ssize_t length = readlinkat(place.folder, place.name, target, sizeof target);
         if (length <= 0) {
             g_free(real);
@@ -208,7 +187,7 @@ static bool copy_out(JxDisk *disk, const char *real, GError **error)
                        "this would search the whole container; start the pattern with a folder");
     if (!ensure_stage(disk, error))
         return false;
-    if (jx_disk_place(disk, real, true).folder < 0)
+    if (jx_disk_locate(disk, real, true).folder < 0)
         return jx_fail_errno(error, "cannot copy %s out of the container", real);
     g_autofree char *path = g_build_filename(disk->stage, real, NULL);
     g_autofree char *parent = g_path_get_dirname(path);

@@ -13,9 +13,6 @@ JxDisk *jx_disk_new(const JxView *view);
 void jx_disk_free(JxDisk *disk);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(JxDisk, jx_disk_free)
 
-/* An absolute path without "." or "..", from one that may be relative or start with "~/". */
-char *jx_view_absolute(const JxView *view, const char *path);
-
 /* An absolute path with its links followed; the part that does not exist stays as it is. The
  * result is a "real" path, as the functions below need. */
 char *jx_disk_resolve(JxDisk *disk, const char *path, GError **error);
@@ -28,13 +25,13 @@ bool jx_disk_deliver(JxDisk *disk, const char *real, GError **error);
 typedef struct {
     int folder;
     const char *name;
-} JxPlace;
+} JxFileAt;
 
 /* Where a real path is; with `make`, missing folders above it are made. It lasts until the next
  * call. After a failure `folder` is -1 and errno is set, so that any *at() call fails too. */
-JxPlace jx_disk_place(JxDisk *disk, const char *real, bool make);
+JxFileAt jx_disk_locate(JxDisk *disk, const char *real, bool make);
 /* The names in a folder, sorted. NULL, with errno set, if it cannot be read. */
-GPtrArray *jx_list_folder(JxPlace folder);
+GPtrArray *jx_list_folder(JxFileAt folder);
 /* lstat() and open() of a real path; they set errno. */
 bool jx_disk_stat(JxDisk *disk, const char *real, struct stat *status);
 int jx_disk_open(JxDisk *disk, const char *real, int flags);

@@ -14,7 +14,7 @@ enum {
 
 static void pattern_free(void *data)
 {
-    JxPattern *pattern = data;
+    JxGlobPattern *pattern = data;
     g_free(pattern->root);
     g_strfreev(pattern->parts);
     g_free(pattern);
@@ -28,9 +28,9 @@ void jx_glob_free(JxGlob *glob)
 }
 
 /* The workspace and the home folder are taken as they are, even with a '[' in their names. */
-static JxPattern *pattern_new(const JxView *view, char *text)
+static JxGlobPattern *pattern_new(const JxView *view, char *text)
 {
-    JxPattern *pattern = g_new0(JxPattern, 1);
+    JxGlobPattern *pattern = g_new0(JxGlobPattern, 1);
     for (; *text == '!'; text = g_strchug(text + 1))
         pattern->excludes = !pattern->excludes;
     pattern->folders_only = g_str_has_suffix(text, "/") || g_str_has_suffix(text, "/**");
@@ -55,7 +55,7 @@ static JxPattern *pattern_new(const JxView *view, char *text)
 static void add_root(JxGlob *glob, char *root)
 {
     for (guint i = 0; i < glob->patterns->len; i++) {
-        const JxPattern *other = glob->patterns->pdata[i];
+        const JxGlobPattern *other = glob->patterns->pdata[i];
         if (!other->excludes && jx_path_within(root, other->root) &&
             !g_str_equal(root, other->root))
             return;
@@ -72,7 +72,7 @@ JxGlob *jx_glob_new(const JxView *view, const char *lines, GError **error)
     for (char **text = texts; *text; text++) {
         if (!*g_strstrip(*text) || **text == '#')
             continue;
-        JxPattern *pattern = pattern_new(view, *text);
+        JxGlobPattern *pattern = pattern_new(view, *text);
         g_ptr_array_add(glob->patterns, pattern);
         if (glob->patterns->len > MAX_PATTERNS || g_strv_length(pattern->parts) > MAX_PARTS) {
             jx_fail(error, JX_ERROR_INVALID,
@@ -82,7 +82,7 @@ JxGlob *jx_glob_new(const JxView *view, const char *lines, GError **error)
         }
     }
     for (guint i = 0; i < glob->patterns->len; i++) {
-        const JxPattern *pattern = glob->patterns->pdata[i];
+        const JxGlobPattern *pattern = glob->patterns->pdata[i];
         if (!pattern->excludes)
             add_root(glob, pattern->root);
     }
@@ -119,7 +119,7 @@ static guint64 pass_name(char *const *parts, guint64 reached, const char *name)
     return pass_empty_stars(parts, next);
 }
 
-static Fit fit_of(const JxPattern *pattern, const char *path, bool is_folder)
+static Fit fit_of(const JxGlobPattern *pattern, const char *path, bool is_folder)
 {
     if (!jx_path_within(path, pattern->root))
         return jx_path_within(pattern->root, path) ? FIT_BELOW : FIT_NONE;
@@ -140,7 +140,7 @@ static Fit decide(const JxGlob *glob, const char *path, bool is_folder)
 {
     Fit decision = FIT_NONE;
     for (guint i = 0; i < glob->patterns->len; i++) {
-        const JxPattern *pattern = glob->patterns->pdata[i];
+        const JxGlobPattern *pattern = glob->patterns->pdata[i];
         Fit fit = fit_of(pattern, path, is_folder);
         if (!pattern->excludes)
             decision = MAX(decision, fit);
@@ -169,7 +169,7 @@ static bool walk_folder(const Walk *walk, const JxMatch *folder)
     if (walk->above->len == MAX_DEPTH)
         return jx_fail(walk->error, JX_ERROR_FAILED, "%s has more than %d levels of folders",
                        walk->root, MAX_DEPTH);
-    g_autoptr(GPtrArray) names = jx_list_folder(jx_disk_place(walk->disk, folder->real, false));
+    g_autoptr(GPtrArray) names = jx_list_folder(jx_disk_locate(walk->disk, folder->real, false));
     if (!names)
         return jx_fail_errno(walk->error, "cannot read %s", folder->path);
     g_ptr_array_add(walk->above, (char *)folder->real);

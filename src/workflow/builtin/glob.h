@@ -9,10 +9,10 @@ typedef struct {
     char *root;   /* absolute: the part before the first wildcard */
     char **parts; /* the names after it */
     bool excludes, folders_only;
-} JxPattern;
+} JxGlobPattern;
 
 typedef struct {
-    GPtrArray *patterns; /* of JxPattern */
+    GPtrArray *patterns; /* of JxGlobPattern */
     GPtrArray *roots;    /* where the search starts: the patterns' roots, none within another */
     /* Set these before a walk. */
     bool follow_links;

@@ -1,3 +1,4 @@
+/* What artifacts share with hashFiles(), which builtin.h declares. */
 #pragma once
 
 #include "workflow/builtin/disk.h"

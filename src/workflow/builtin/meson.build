@@ -16,4 +16,5 @@ sources += files(
   'repository.c',
   'shares.c',
   'store.c',
+  'view.c',
 )

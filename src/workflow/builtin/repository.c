@@ -161,8 +161,8 @@ static bool copy_listed(size_t first, size_t end, json_t *results, void *data, G
         if (is_gone(from, path, &status))
             continue;
         g_autoptr(GError) cause = NULL;
-        if (!jx_copy_one(&(JxCopy){0}, jx_disk_place(from, path, false),
-                         jx_disk_place(to, target, true), path, &cause) &&
+        if (!jx_copy_one(&(JxCopy){0}, jx_disk_locate(from, path, false),
+                         jx_disk_locate(to, target, true), path, &cause) &&
             !is_gone(from, path, &status)) {
             g_propagate_error(error, g_steal_pointer(&cause));
             return false;

@@ -3,8 +3,6 @@
 #include "base/loop.h"
 #include "workflow/builtin/child.h"
 
-#include <sched.h>
-
 enum {
     MOST_SHARES = 8
 };
@@ -35,15 +33,9 @@ static void on_done(const json_t *result, const GError *error, void *data)
     share->error = error ? g_error_copy(error) : NULL;
 }
 
-static size_t usable_cores(void)
-{
-    cpu_set_t cores;
-    return sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : MOST_SHARES;
-}
-
 json_t *jx_share_out(size_t count, size_t least, JxShareWorker worker, void *data, GError **error)
 {
-    size_t cores = usable_cores(), parts = CLAMP(count / least, 1, MIN(cores, MOST_SHARES));
+    size_t cores = g_get_num_processors(), parts = CLAMP(count / least, 1, MIN(cores, MOST_SHARES));
     Share shares[MOST_SHARES];
     /* The first share is this process's own. */
     for (size_t i = 1; i < parts; i++) {

@@ -17,3 +17,12 @@ typedef struct {
     const JxViewMount *mounts;
     size_t mount_count;
 } JxView;
+
+/* An absolute path without "." or "..", from one that may be relative or start with "~/". */
+char *jx_view_absolute(const JxView *view, const char *path);
+/* The deepest mount that holds a path of the container, or NULL. */
+const JxViewMount *jx_view_mount(const JxView *view, const char *path);
+/* A copy of `path` as the view's steps see it, and the reverse. One that is below none of the
+ * mounts stays as it is. */
+char *jx_view_inside(const JxView *view, const char *path);
+char *jx_view_outside(const JxView *view, const char *path);

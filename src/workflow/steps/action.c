@@ -9,9 +9,15 @@ static bool is_docker(const JxStep *step)
     return !step->builtin && (!step->action || step->action->kind == JX_ACTION_DOCKER);
 }
 
+static const JxYaml *declared_inputs(const JxStep *step)
+{
+    return step->action ? step->action->inputs : NULL;
+}
+
+/* GitHub, too, only warns. */
 static void warn_of_inputs(const JxStep *step)
 {
-    const JxYaml *declared = step->action->inputs;
+    const JxYaml *declared = declared_inputs(step);
     JxLog *log = jx_step_site(step)->log;
     g_autoptr(GPtrArray) names = g_ptr_array_new();
     for (size_t i = 0; i < jx_yaml_length(declared); i++) {
@@ -21,6 +27,8 @@ static void warn_of_inputs(const JxStep *step)
             jx_log_line(log, "Warning: the input '%s' is deprecated: %s", name, deprecation);
         g_ptr_array_add(names, (char *)name);
     }
+    if (step->builtin)
+        jx_builtin_list_inputs(step->builtin, names);
     if (is_docker(step)) {
         g_ptr_array_add(names, "args");
         g_ptr_array_add(names, "entrypoint");
@@ -44,12 +52,13 @@ static bool evaluate_inputs(JxStep *step, GError **error)
 {
     JxExprScope scope = jx_step_scope(step);
     step->inputs = jx_template_string_map(jx_yaml_get(step->node, "with"), &scope, error);
-    if (!step->inputs || !step->action)
-        return step->inputs != NULL;
-    if (step->stage == JX_STAGE_MAIN)
+    if (!step->inputs)
+        return false;
+    /* With no manifest, as for docker://, any input is welcome. */
+    if (step->stage == JX_STAGE_MAIN && (step->action || step->builtin))
         warn_of_inputs(step);
 
-    const JxYaml *declared = step->action->inputs;
+    const JxYaml *declared = declared_inputs(step);
     for (size_t i = 0; i < jx_yaml_length(declared); i++) {
         const char *name = declared->keys[i]->text;
         if (jx_expr_member(step->inputs, name))

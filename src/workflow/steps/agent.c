@@ -1,4 +1,4 @@
-#include "workflow/steps/shared.h"
+#include "workflow/steps/agent_private.h"
 
 #include "base/loop.h"
 #include "job/docker.h"

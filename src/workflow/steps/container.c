@@ -204,10 +204,6 @@ JxSpec *jx_service_spec(const JxJobSite *site, const char *name, json_t *definit
     return made ? g_steal_pointer(&spec) : NULL;
 }
 
-static void on_output(JxStream stream, const char *bytes, size_t length, void *data)
-{
-}
-
 static void on_notice(const char *text, void *data)
 {
     jx_log_notice(((JxWatched *)data)->log, "%s", text);
@@ -230,4 +226,5 @@ static void on_pull(const struct JxPullProgress *progress, void *data)
     jx_log_pull(((JxWatched *)data)->log, progress);
 }
 
-const JxObserver jx_container_observer = {on_output, on_notice, on_phase, on_devices, on_pull};
+const JxObserver jx_container_observer = {
+    .notice = on_notice, .phase = on_phase, .devices = on_devices, .pull = on_pull};

@@ -4,6 +4,7 @@
 
 #include "base/files.h"
 #include "job/docker.h"
+#include "job/image.h"
 #include "job/live.h"
 #include "workflow/steps/container.h"
 #include "workflow/steps/environment.h"
@@ -18,9 +19,7 @@ typedef struct {
     JxBackend *backend;
     JxViewMount mounts[6];
     JxView view;
-    /* What the workflow or the manifest gives in place of the image's own; each may be NULL. */
-    char *entrypoint;
-    json_t *arguments;
+    json_t *command; /* Entrypoint and Cmd, where they are given in place of the image's own */
     json_t *variables;
 
     JxImageBuild *build;
@@ -38,9 +37,8 @@ static const JxYaml *runs_of(const JxStep *step)
 static void action_free(Action *action)
 {
     g_clear_pointer(&action->spec, jx_spec_free);
-    json_decref(action->arguments);
+    json_decref(action->command);
     json_decref(action->variables);
-    g_free(action->entrypoint);
     g_free(action);
 }
 
@@ -70,21 +68,6 @@ static void fail(Action *action, const GError *error)
     finish(action);
 }
 
-/* As in Docker, a new entrypoint drops the image's command. */
-static char **command_line(const Action *action, const json_t *image)
-{
-    json_auto_t *words = json_array();
-    if (action->entrypoint)
-        json_array_append_new(words, json_string(action->entrypoint));
-    else
-        json_array_extend(words, jx_json_at(image, "Config.Entrypoint"));
-    if (json_array_size(action->arguments) || action->entrypoint)
-        json_array_extend(words, action->arguments);
-    else
-        json_array_extend(words, jx_json_at(image, "Config.Cmd"));
-    return jx_json_to_strv(words);
-}
-
 static void on_image_known(const JxReply *reply, void *data)
 {
     Action *action = data;
@@ -92,7 +75,7 @@ static void on_image_known(const JxReply *reply, void *data)
         fail(action, reply->error);
         return;
     }
-    g_auto(GStrv) argv = command_line(action, reply->json);
+    g_auto(GStrv) argv = jx_image_command(reply->json, action->command);
     JxLaunch launch = {
         .argv = (const char *const *)argv,
         .folder = action->view.workspace,
@@ -184,17 +167,19 @@ static bool choose_command(Action *action, const JxExprScope *scope, GError **er
     const char *entrypoint = jx_yaml_get_text(runs_of(step), KEYS[step->stage]);
     if (!entrypoint || !*entrypoint)
         entrypoint = json_string_value(jx_expr_member(step->inputs, "entrypoint"));
-    action->entrypoint = entrypoint && *entrypoint ? g_strdup(entrypoint) : NULL;
+    action->command = json_object();
+    if (entrypoint && *entrypoint)
+        jx_json_append(action->command, "Entrypoint", json_string(entrypoint));
 
     const JxYaml *listed = jx_yaml_get(runs_of(step), "args");
     const char *line = json_string_value(jx_expr_member(step->inputs, "args"));
     g_auto(GStrv) words = jx_split_words(line && !listed ? line : "");
-    action->arguments = jx_json_from_strv((const char *const *)words);
+    jx_json_set(action->command, "Cmd", jx_json_from_strv((const char *const *)words));
     for (size_t i = 0; i < jx_yaml_length(listed); i++) {
         g_autofree char *word = jx_template_string(jx_yaml_item(listed, i), scope, error);
         if (!word)
             return false;
-        json_array_append_new(action->arguments, json_string(word));
+        jx_json_append(action->command, "Cmd", json_string(word));
     }
     return true;
 }

@@ -76,7 +76,7 @@ static void on_choice(JxRescueChoice choice, void *data)
     JxStep *step = run->step;
     run->rescue = NULL;
     run->job->awaits_user = false;
-    step->waved_on = choice == JX_RESCUE_GO_ON;
+    step->went_on = choice == JX_RESCUE_GO_ON;
     if (choice == JX_RESCUE_RETRY) {
         jx_log_line(run->job->site->log, "--- Step %s, again: %s", step->number, step->name);
         jx_command_files_discard(step);

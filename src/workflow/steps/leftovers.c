@@ -5,8 +5,6 @@
 #include "job/sweep.h"
 #include "job/workspace.h"
 
-#include <fts.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 enum {
@@ -88,22 +86,6 @@ void jx_leftovers_remove(JxAgent *agent, const char *folder, JxGivenBack done, v
     Removal *removal = g_new(Removal, 1);
     *removal = (Removal){agent, g_strdup(folder), .done = done, .data = data};
     try_removal(removal);
-}
-
-bool jx_has_foreign_folder(const char *folder)
-{
-    const int flags = FTS_PHYSICAL | FTS_NOCHDIR | FTS_NOSTAT | FTS_XDEV;
-    FTS *walk = fts_open((char *[]){(char *)folder, NULL}, flags, NULL);
-    if (!walk)
-        return false;
-    bool found = false;
-    for (const FTSENT *entry; !found && (entry = fts_read(walk));) {
-        struct stat status;
-        found = entry->fts_info == FTS_D && entry->fts_level > 0 &&
-                lstat(entry->fts_path, &status) == 0 && status.st_uid != geteuid();
-    }
-    fts_close(walk);
-    return found;
 }
 
 static void on_guarded_removal(const char *failure, void *done)

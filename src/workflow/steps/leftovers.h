@@ -9,5 +9,3 @@
 void jx_leftovers_remove(JxAgent *agent, const char *folder, JxGivenBack done, void *data);
 /* If we die, it sweeps the site's scope, and removes the folder if the next command could not. */
 JxGuardian *jx_leftovers_guard(const JxJobSite *site, GError **error);
-/* Whether a folder below this one is another user's. It blocks. */
-bool jx_has_foreign_folder(const char *folder);

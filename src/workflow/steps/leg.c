@@ -54,7 +54,7 @@ static void leg_free(JxLeg *leg)
     g_hash_table_unref(job->copied_actions);
     g_free(job->default_shell);
     g_free(job->default_folder);
-    g_free(job->waved_on.reason);
+    g_free(job->went_on.reason);
     jx_log_free(leg->log);
     json_decref(leg->plan.container);
     json_decref(leg->plan.services);
@@ -73,7 +73,7 @@ static const JxFault *fault_of(const JxLeg *leg)
     if (leg->stop && !leg->timed_out)
         return NULL;
     const JxFault *of_steps = leg->job.top ? &leg->job.top->fault : &leg->fault;
-    const JxFault *faults[] = {leg->timed_out ? &leg->fault : of_steps, &leg->job.waved_on,
+    const JxFault *faults[] = {leg->timed_out ? &leg->fault : of_steps, &leg->job.went_on,
                                &leg->fault};
     for (size_t i = 0; i < G_N_ELEMENTS(faults); i++) {
         if (faults[i]->reason)

@@ -13,14 +13,13 @@ struct JxLog {
 static void deliver(const char *bytes, size_t length, void *data)
 {
     const JxLog *log = data;
-    if (log->observer.output)
-        log->observer.output(JX_STDOUT, bytes, length, log->data);
+    log->observer.output(JX_STDOUT, bytes, length, log->data);
 }
 
 JxLog *jx_log_new(JxMasker *masker, const JxObserver *observer, void *data)
 {
     JxLog *log = g_new(JxLog, 1);
-    *log = (JxLog){.masker = masker, .observer = *observer, .data = data};
+    *log = (JxLog){.masker = masker, .observer = jx_observer_complete(observer), .data = data};
     log->stream = jx_mask_stream_new(masker, deliver, log);
     return log;
 }
@@ -65,8 +64,7 @@ void jx_log_notice(JxLog *log, const char *format, ...)
     va_end(arguments);
     g_autofree char *masked = jx_masker_apply(log->masker, text);
     jx_log_flush(log);
-    if (log->observer.notice)
-        log->observer.notice(masked, log->data);
+    log->observer.notice(masked, log->data);
 }
 
 void jx_log_watch_phases(JxLog *log, void (*watcher)(JxPhase phase, void *data), void *data)
@@ -79,18 +77,15 @@ void jx_log_phase(JxLog *log, JxPhase phase)
 {
     if (log->phase_watcher)
         log->phase_watcher(phase, log->watcher_data);
-    if (log->observer.phase)
-        log->observer.phase(phase, log->data);
+    log->observer.phase(phase, log->data);
 }
 
 void jx_log_devices(JxLog *log, const char *const *names)
 {
-    if (log->observer.devices)
-        log->observer.devices(names, log->data);
+    log->observer.devices(names, log->data);
 }
 
 void jx_log_pull(JxLog *log, const struct JxPullProgress *progress)
 {
-    if (log->observer.pull)
-        log->observer.pull(progress, log->data);
+    log->observer.pull(progress, log->data);
 }

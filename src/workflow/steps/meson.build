@@ -16,7 +16,9 @@ sources += files(
   'log.c',
   'node.c',
   'node_bundle.c',
+  'owners.c',
   'ports.c',
+  'prehash.c',
   'rescue.c',
   'scanner.c',
   'script.c',
@@ -25,6 +27,5 @@ sources += files(
   'shell.c',
   'site.c',
   'step.c',
-  'tool_cache.c',
   'workspace.c',
 )

@@ -1,6 +1,8 @@
 /* The steps of a job or of a composite action, one after another. */
 #include "workflow/steps/step.h"
 
+#include "workflow/steps/prehash.h"
+
 #include <string.h>
 
 void jx_fault_record(JxFault *fault, int exit_code, const char *reason)
@@ -59,18 +61,6 @@ void jx_sequence_free(JxSequence *sequence)
     g_free(sequence);
 }
 
-static char *hash_files(const char *const *patterns, void *data, GError **error)
-{
-    const JxLegState *job = data;
-    g_autofree char *key = g_strjoinv("\n", (char **)patterns);
-    const char *known = json_string_value(json_object_get(job->digests, key));
-    if (known)
-        return g_strdup(known);
-    char *digest = jx_hash_files(&job->site->view, patterns, error);
-    json_object_set_new(job->digests, key, json_string(digest));
-    return digest;
-}
-
 JxExprScope jx_sequence_scope(JxSequence *sequence, json_t *env)
 {
     const JxLegState *job = sequence->job;
@@ -87,7 +77,7 @@ JxExprScope jx_sequence_scope(JxSequence *sequence, json_t *env)
         .failure = judged->status == JX_LEG_FAILURE,
         .cancelled = job->top->status == JX_LEG_CANCELLED,
         .env_keeps_case = true,
-        .hash_files = hash_files,
+        .hash_files = jx_prehash_get,
         .data = sequence->job,
     };
 }

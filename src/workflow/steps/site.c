@@ -4,13 +4,10 @@
 #include "job/docker.h"
 #include "job/live.h"
 #include "job/sweep.h"
-#include "job/workspace.h"
-#include "supervisor/connect.h"
 #include "workflow/steps/container.h"
 #include "workflow/steps/leftovers.h"
 #include "workflow/steps/node_bundle.h"
 #include "workflow/steps/services.h"
-#include "workflow/steps/tool_cache.h"
 
 #include <fcntl.h>
 #include <unistd.h>
@@ -34,12 +31,6 @@ typedef struct {
     JxLive *live;
     JxSource *next;
 
-    gint64 opened_at;  /* nanoseconds since 1970; what is older is ours for good */
-    bool is_reclaimed; /* no step has run since jx_site_reclaim() */
-    int tools_lock;
-    JxCallback assigned;
-    void *assigned_data;
-
     JxSiteReady ready;
     JxCallback closed;
     bool failed;
@@ -58,11 +49,12 @@ JxJobSite *jx_site_new(JxAgent *agent, JxLog *log, const char *title, const json
     if (!workspace)
         return NULL;
     Site *self = g_new(Site, 1);
-    *self = (Site){.watched = {log}, .ports = jx_ports_new(), .tools_lock = -1};
+    *self = (Site){.watched = {log}, .ports = jx_ports_new()};
     self->site = (JxJobSite){
         .agent = agent,
         .log = log,
         .workspace = workspace,
+        .owners = {agent, log, workspace, .tools_lock = -1},
         .title = g_strdup(title),
         .scope = jx_scope_new(),
         .view = {.workspace = workspace->work, .home = g_get_home_dir()},
@@ -122,11 +114,6 @@ static void on_bash_tried(const JxProcessEnd *end, void *data)
     settle(self, NULL);
 }
 
-static bool has_guest(const JxJobSite *site)
-{
-    return site->view.container && jx_session_hello(site->session)->is_guest;
-}
-
 static void on_container(JxSession *session, const GError *error, void *data)
 {
     Site *self = data;
@@ -137,8 +124,7 @@ static void on_container(JxSession *session, const GError *error, void *data)
     }
     site->session = session;
     site->view.container = jx_live_id(self->live);
-    if (has_guest(site))
-        self->tools_lock = jx_tool_cache_share(site->workspace->tools);
+    jx_owners_admit(&site->owners, self->spec->image, session);
     const char *network = jx_json_string(self->spec->request, "HostConfig.NetworkMode");
     bool named = network && *network && !g_str_equal(network, "default");
     jx_json_set(site->context, "container.id", json_string(site->view.container));
@@ -172,7 +158,7 @@ static void open_place(const GError *error, void *data)
         jx_site_add_hosts(site, self->spec);
         jx_services_settle_cards(self->services, self->spec);
         jx_log_line(site->log, "--- Container: %s", self->spec->image);
-        self->opened_at = g_get_real_time() * 1000;
+        site->owners.since = g_get_real_time() * 1000;
         self->live = jx_live_open(jx_agent_backend(site->agent, NULL), self->spec,
                                   &jx_container_observer, on_container, self);
     }
@@ -272,59 +258,11 @@ bool jx_site_open(JxJobSite *site, const JxSitePlan *plan, JxSiteReady ready, vo
     return true;
 }
 
-static void on_assigned(const char *failure, void *data)
-{
-    const Site *self = data;
-    if (failure)
-        jx_log_notice(self->site.log, "%s", failure);
-    self->assigned(self->assigned_data);
-}
-
-/* A guest has no right to change a file's owner, so another container does it. */
-static void assign(Site *self, JxOwnership ownership, JxCallback done, void *data)
-{
-    self->assigned = done;
-    self->assigned_data = data;
-    jx_custody_assign(jx_agent_backend(self->site.agent, NULL), self->spec->image,
-                      self->site.workspace->root, ownership, on_assigned, self);
-}
-
-void jx_site_reclaim(JxJobSite *site, JxCallback done, void *data)
-{
-    Site *self = whole(site);
-    bool needed = site->view.container && geteuid() != 0 && !self->is_reclaimed;
-    self->is_reclaimed = true;
-    if (!needed)
-        jx_after(&self->next, 0, done, data);
-    else if (has_guest(site))
-        assign(self, jx_own_ownership(self->opened_at), done, data);
-    else
-        jx_session_give_back(site->session, done, data);
-}
-
-void jx_site_hand_over(JxJobSite *site, JxCallback done, void *data)
-{
-    Site *self = whole(site);
-    bool needed = has_guest(site) && self->is_reclaimed;
-    self->is_reclaimed = false;
-    if (!needed) {
-        jx_after(&self->next, 0, done, data);
-        return;
-    }
-    JxOwnership ownership = jx_own_ownership(self->opened_at);
-    ownership.uid = jx_session_hello(site->session)->uid;
-    ownership.gid = jx_session_hello(site->session)->gid;
-    ownership.as_inside = true;
-    assign(self, ownership, done, data);
-}
-
 /* Closing: the steps' processes, the services, the scope, the tool cache, and last the folder. */
 
-static void finish_closing(const char *failure, void *data)
+static void finish_closing(void *data)
 {
     Site *self = data;
-    if (failure)
-        jx_log_notice(self->site.log, "%s", failure);
     jx_agent_discard(self->site.agent, self->site.workspace->root);
     JxCallback closed = self->closed;
     void *closed_data = self->data;
@@ -332,23 +270,12 @@ static void finish_closing(const char *failure, void *data)
     closed(closed_data);
 }
 
-static void leave_tools(void *data)
-{
-    Site *self = data;
-    const JxJobSite *site = &self->site;
-    jx_close(&self->tools_lock);
-    if (site->view.container && geteuid() != 0)
-        jx_tool_cache_reclaim(site, self->spec->image, finish_closing, self);
-    else
-        finish_closing(NULL, self);
-}
-
 static void on_swept(void *data)
 {
     Site *self = data;
     jx_guardian_dismiss(self->guardian);
     jx_ports_release(self->ports);
-    jx_after(&self->next, 0, leave_tools, self);
+    jx_owners_close(&self->site.owners, finish_closing, self);
 }
 
 static void sweep(void *data)

@@ -3,8 +3,10 @@
 #pragma once
 
 #include "base/loop.h"
+#include "workflow/builtin/view.h"
+#include "workflow/steps/agent_private.h"
 #include "workflow/steps/log.h"
-#include "workflow/steps/shared.h"
+#include "workflow/steps/owners.h"
 #include "workflow/steps/workspace.h"
 
 /* Where a job container finds this machine's node. */
@@ -14,6 +16,7 @@ typedef struct {
     JxAgent *agent;
     JxLog *log;
     JxWorkspace *workspace;
+    JxOwners owners;
     char *title;
     char *scope; /* of all that the job makes in the engine */
 
@@ -46,11 +49,6 @@ bool jx_site_open(JxJobSite *site, const JxSitePlan *plan, JxSiteReady ready, vo
                   GError **error);
 /* Lets a container for steps find the services by name. */
 void jx_site_add_hosts(const JxJobSite *site, JxSpec *spec);
-/* Makes what a container has written ours, for work that is done on this machine. */
-void jx_site_reclaim(JxJobSite *site, JxCallback done, void *data);
-/* The reverse, for a step of the job's own: a container's user who could not write in our folders
- * gets all that the job has made. */
-void jx_site_hand_over(JxJobSite *site, JxCallback done, void *data);
 /* At any time; `ready` does not come afterwards. With `failed` it logs what the services wrote.
  * Calls back when no process, container or network is left, and the site is freed. */
 void jx_site_close(JxJobSite *site, bool failed, JxCallback closed, void *data);

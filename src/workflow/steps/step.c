@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "workflow/steps/environment.h"
+#include "workflow/steps/prehash.h"
 
 #include <string.h>
 
@@ -34,7 +35,7 @@ static void clear_stage(JxStep *step)
     g_clear_pointer(&step->outputs, json_decref);
     g_clear_pointer(&step->fault.reason, g_free);
     step->stop = JX_STOP_NONE;
-    step->waved_on = false;
+    step->went_on = false;
 }
 
 void jx_step_free(JxStep *step)
@@ -183,12 +184,12 @@ static void conclude(JxStep *step, const char *outcome, const char *conclusion)
 static void conclude_failure(JxStep *step)
 {
     g_autoptr(GError) error = NULL;
-    if (step->waved_on)
-        jx_fault_record(&step->sequence->job->waved_on, step->fault.exit_code, step->fault.reason);
-    bool excused = step->waved_on || continues_on_error(step, &error);
+    if (step->went_on)
+        jx_fault_record(&step->sequence->job->went_on, step->fault.exit_code, step->fault.reason);
+    bool excused = step->went_on || continues_on_error(step, &error);
     if (error)
         jx_step_fail(step, 1, "failed: %s", error->message);
-    if (excused && !step->waved_on)
+    if (excused && !step->went_on)
         jx_log_line(jx_step_site(step)->log, "The job goes on: the step has continue-on-error.");
     if (excused)
         g_clear_pointer(&step->fault.reason, g_free);
@@ -310,19 +311,19 @@ static void begin(JxStep *step)
     if (job->events.step)
         job->events.step(step->name, job->data);
     step->running = true;
-    (step->builtin ? jx_site_reclaim : jx_site_hand_over)(job->site, do_work, step);
+    (step->builtin ? jx_owners_reclaim : jx_owners_hand_over)(&job->site->owners, do_work, step);
 }
 
-static bool is_wanted(JxStep *step, GError **error)
+bool jx_step_is_wanted(JxStep *step, GError **error)
 {
     bool wanted = false;
     return evaluate_env(step, error) && jx_step_condition(step, &wanted, error) && wanted;
 }
 
-static void decide(JxStep *step)
+void jx_step_decide(JxStep *step)
 {
     g_autoptr(GError) error = NULL;
-    if (!is_wanted(step, &error) && !error) {
+    if (!jx_step_is_wanted(step, &error) && !error) {
         skip(step);
         return;
     }
@@ -335,49 +336,6 @@ static void decide(JxStep *step)
     }
 }
 
-/* hashFiles() may read for minutes, and an expression cannot wait. So a child goes through the
- * step's expressions first, and we take over its digests. What failed there fails again here. */
-static bool rehearse(JxWork *work, void *data, GError **error)
-{
-    JxStep *step = data;
-    step->sequence->job->digests = work->result;
-    if (!is_wanted(step, NULL))
-        return true;
-    JxExprScope scope = jx_step_scope(step);
-    for (size_t i = 0; i < step->node->count; i++)
-        json_decref(jx_template_expand(step->node->items[i], &scope, NULL));
-    return true;
-}
-
-static void on_rehearsed(const json_t *digests, const GError *error, void *data)
-{
-    JxStep *step = data;
-    step->running = false;
-    step->interrupt = NULL;
-    step->sequence->job->digests = json_deep_copy(digests);
-    decide(step);
-}
-
-static void start_rehearsal(void *data)
-{
-    JxStep *step = data;
-    if (step->stop) {
-        jx_step_end(step, NULL);
-        return;
-    }
-    step->interrupt = jx_step_stop_child;
-    step->work = step;
-    jx_child_start(&step->child, rehearse, step, &(JxChildEvents){.done = on_rehearsed}, step);
-}
-
-static bool may_hash_files(const JxYaml *node)
-{
-    bool found = node->text && strcasestr(node->text, "hashFiles");
-    for (size_t i = 0; !found && i < node->count; i++)
-        found = may_hash_files(node->items[i]);
-    return found;
-}
-
 void jx_step_start(JxStep *step, JxStage stage)
 {
     JxLegState *job = step->sequence->job;
@@ -387,9 +345,6 @@ void jx_step_start(JxStep *step, JxStage stage)
     step->outputs = json_object();
     g_clear_pointer(&job->digests, json_decref);
     jx_step_publish(step);
-    step->running = may_hash_files(step->node);
-    if (step->running)
-        jx_site_reclaim(job->site, start_rehearsal, step);
-    else
-        decide(step);
+    if (!jx_prehash_start(step))
+        jx_step_decide(step);
 }

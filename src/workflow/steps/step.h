@@ -42,7 +42,7 @@ typedef struct {
     GHashTable *copied_actions; /* a set of their folders */
     json_t *digests; /* of hashFiles(), by its patterns, while a step starts; else NULL */
     unsigned step_count, stage_count;
-    JxFault waved_on;   /* a failure that the user chose to go on from */
+    JxFault went_on;    /* a failure that the user chose to go on from */
     JxProcess *process; /* the one that runs now, or NULL */
     bool paused, has_added_matcher;
     bool awaits_user; /* a failed step is at its shell, or its question */
@@ -93,7 +93,7 @@ struct JxStep {
     json_t *inputs, *outputs;
     JxStop stop;
     JxFault fault;
-    bool running, waved_on;
+    bool running, went_on;
     gint64 limit_ms;
     JxSource *timeout, *ending;
     struct JxLoader *loader;
@@ -128,6 +128,10 @@ void jx_step_free(JxStep *step);
 bool jx_step_has_stage(const JxStep *step, JxStage stage);
 /* It ends with jx_sequence_report(). */
 void jx_step_start(JxStep *step, JxStage stage);
+/* The rest of its start: skips it, or begins its work. */
+void jx_step_decide(JxStep *step);
+/* Evaluates its `env`, and then its condition. */
+bool jx_step_is_wanted(JxStep *step, GError **error);
 bool jx_step_condition(JxStep *step, bool *truth, GError **error);
 void jx_step_stop(JxStep *step, JxStop why);
 

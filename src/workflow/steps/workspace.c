@@ -150,28 +150,3 @@ bool jx_workspace_confine(const JxWorkspace *workspace, const char *path, GError
     return !real || (root && jx_path_within(real, root)) ||
            jx_fail(error, JX_ERROR_DENIED, "%s leads out of the job's folder", path);
 }
-
-/* The deepest mount wins. */
-static char *translate(const JxView *view, const char *path, bool inwards)
-{
-    const char *best_from = "", *best_to = "";
-    for (size_t i = 0; i < view->mount_count; i++) {
-        const JxViewMount *mount = &view->mounts[i];
-        const char *from = inwards ? mount->outside : mount->inside;
-        if (jx_path_within(path, from) && strlen(from) > strlen(best_from)) {
-            best_from = from;
-            best_to = inwards ? mount->inside : mount->outside;
-        }
-    }
-    return g_strconcat(best_to, path + strlen(best_from), NULL);
-}
-
-char *jx_view_inside(const JxView *view, const char *path)
-{
-    return translate(view, path, true);
-}
-
-char *jx_view_outside(const JxView *view, const char *path)
-{
-    return translate(view, path, false);
-}

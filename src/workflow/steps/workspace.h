@@ -3,7 +3,6 @@
 #pragma once
 
 #include "base/json.h"
-#include "workflow/builtin/view.h"
 
 /* Paths on this machine. */
 typedef struct {
@@ -34,8 +33,3 @@ bool jx_workspace_write(int folder, const char *name, const char *text, GError *
 
 /* Fails if `path` exists and, with its links followed, is not below the root. */
 bool jx_workspace_confine(const JxWorkspace *workspace, const char *path, GError **error);
-
-/* A copy of `path` as the view's steps see it, and the reverse. One that is below none of the
- * mounts stays as it is. */
-char *jx_view_inside(const JxView *view, const char *path);
-char *jx_view_outside(const JxView *view, const char *path);

@@ -103,8 +103,14 @@ json_t *jx_json_load_file(const char *path, size_t limit, GError **error)
         return NULL;
     json_error_t problem;
     json_t *value = json_loads(text, JSON_DECODE_ANY, &problem);
-    if (!value)
-        jx_fail(error, JX_ERROR_INVALID, "%s:%d:%d: not valid JSON: %s", path, problem.line,
-                problem.column, problem.text);
-    return value;
+    if (value)
+        return value;
+    /* jansson quotes the text at that place, which may be a password. */
+    char *quotation = strstr(problem.text, " near '");
+    if (quotation)
+        *quotation = '\0';
+    g_autofree char *cause = jx_printable(problem.text);
+    jx_fail(error, JX_ERROR_INVALID, "%s:%d:%d: not valid JSON: %s", path, problem.line,
+            problem.column, cause);
+    return NULL;
 }

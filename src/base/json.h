@@ -27,5 +27,5 @@ char **jx_json_to_strv(const json_t *array);
 
 /* Free the text with g_free(). `flags` are jansson's; any kind of value is accepted. */
 char *jx_json_dump(const json_t *value, size_t flags);
-/* Errors are "PATH:LINE:COLUMN: cause". */
+/* Errors are "PATH:LINE:COLUMN: cause", and quote no value. */
 json_t *jx_json_load_file(const char *path, size_t limit, GError **error);

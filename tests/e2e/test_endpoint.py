@@ -33,8 +33,9 @@ def test_contexts_and_their_order(jobexec, engine, env, tmp_path):
     assert f"{tmp_path}/dead.sock" in jobexec("ps", env={"DOCKER_HOST": None}).err
     unknown = jobexec("ps", env={"DOCKER_HOST": None, "DOCKER_CONTEXT": "nonesuch"})
     assert unknown.returncode == 1 and "no Docker context 'nonesuch'" in unknown.err
-    config.write_text('{\n  "auths": }')
-    assert f"{config}:2:" in jobexec("ps").err
+    config.write_text('{\n  "password" "hunter2"}')
+    broken = jobexec("ps").err
+    assert f"{config}:2:" in broken and "hunter2" not in broken
 
 
 def test_a_rootless_engine_serves_where_the_machine_has_none(jobexec, scripted, tmp_path):

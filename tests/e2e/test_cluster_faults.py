@@ -202,3 +202,42 @@ def test_a_rotated_log_is_read_from_the_open_stream(run, cut):
     result = run(Api())
     assert (result.returncode, result.out) == (7, halves[0] if cut else "".join(halves))
     assert not cut or "may be incomplete: the node rotated its log" in result.err
+
+
+def test_a_long_outage_is_told_once(jobexec, server):
+    back = threading.Event()
+
+    def api(request, healthy=ScriptedApi()):
+        if "/pods?" in request.path and not back.is_set():
+            request.answer(503, {"message": "restarting"})
+        else:
+            healthy(request)
+
+    server.route = api
+    job = jobexec.start("run", "--cluster", "--no-workspace", "img")
+    job.expect("the cluster is busy or out of reach: asking again for up to 5m00s", "stderr")
+    back.set()
+    result = job.finish()
+    assert (result.returncode, result.out, result.err.count("out of reach")) == (7, "hello\n", 1)
+
+
+@pytest.mark.parametrize("failing_call, code", [(1, 125), (2, 7)])
+def test_only_a_plugin_that_has_served_is_retried(run, server, env, tmp_path, failing_call, code):
+    """Its tokens have expired already, so it is run for each request."""
+    answer = {"status": {"token": "t", "expirationTimestamp": "2020-01-01T00:00:00Z"}}
+    plugin = tmp_path / "plugin"
+    plugin.write_text(
+        '#!/bin/sh\necho >>"$0.calls"\n'
+        f'[ "$(wc -l <"$0.calls")" = {failing_call} ] && echo no network >&2 && exit 3\n'
+        f"echo '{json.dumps(answer)}'\n"
+    )
+    plugin.chmod(0o755)
+    user = {"exec": {"apiVersion": "v1", "command": str(plugin)}}
+    env["KUBECONFIG"].write_text(json.dumps(kubeconfig(server.address, user)))
+    result = run(ScriptedApi())
+    calls = len((tmp_path / "plugin.calls").read_text())
+    assert result.returncode == code
+    if failing_call == 1:
+        assert calls == 1 and "failed with exit code 3: no network" in result.err
+    else:
+        assert calls > 2 and (result.out, result.err) == ("hello\n", "")

@@ -4,6 +4,7 @@
 #include "base/environment.h"
 #include "base/loop.h"
 #include "engine/attach.h"
+#include "engine/request.h"
 #include "job/backend.h"
 #include "spec/variables.h"
 
@@ -62,8 +63,22 @@ static bool add_variables(json_t *body, const JxArguments *arguments, GError **e
     return true;
 }
 
-static json_t *describe(const JxArguments *arguments, GError **error)
+static bool check_encoding(const JxArguments *arguments, GError **error)
 {
+    for (guint i = 0; i < arguments->flags->len; i++) {
+        const JxGivenFlag *given = &g_array_index(arguments->flags, JxGivenFlag, i);
+        if (!g_str_equal(given->flag->name, "env-file") && !jx_check_utf8(given->value, error)) {
+            g_prefix_error(error, "--%s: ", given->flag->name);
+            return false;
+        }
+    }
+    return jx_check_command_utf8((const char *const *)arguments->operands + 1, error);
+}
+
+static json_t *create_body(const JxArguments *arguments, GError **error)
+{
+    if (!check_encoding(arguments, error))
+        return NULL;
     bool attached = !jx_arguments_switch(arguments, "detach");
     bool interactive = attached && jx_arguments_switch(arguments, "interactive");
     json_auto_t *body = json_pack(
@@ -227,7 +242,7 @@ static int run(const JxArguments *arguments, GError **error)
         jx_fail(error, JX_ERROR_INVALID, "exec needs a container and a command");
         return EXIT_FAILURE;
     }
-    json_auto_t *body = describe(arguments, error);
+    json_auto_t *body = create_body(arguments, error);
     if (!body)
         return JX_EXIT_FAILURE;
     if (jx_json_true(body, "Tty") && jx_json_true(body, "AttachStdin") && !isatty(STDIN_FILENO)) {

@@ -4,6 +4,8 @@
 #include "accel/vendor.h"
 #include "base/text.h"
 
+#include "engine/request.h"
+
 #define CLASS "/sys/class/accel"
 #define PCI_VENDOR "0x1da3"
 #define DEVICES "HABANA_VISIBLE_DEVICES"
@@ -104,7 +106,7 @@ static bool configures_ipc(const json_t *request)
 
 static void configure(json_t *request, unsigned count)
 {
-    jx_preset_variable(request, "OMPI_MCA_btl_vader_single_copy_mechanism", "none");
+    jx_request_default_variable(request, "OMPI_MCA_btl_vader_single_copy_mechanism", "none");
     jx_preset_capability(request, "SYS_NICE");
     if (!configures_network(request))
         jx_preset_field(request, "HostConfig.NetworkMode", "host");
@@ -134,7 +136,7 @@ static void attach(json_t *request, const JxCards *cards, JxCardSet set)
     jx_preset_field(request, "HostConfig.Runtime", cards->vendor->runtime);
     g_auto(GStrv) indices = jx_cards_ids(cards, set);
     g_autofree char *devices = g_strjoinv(",", indices);
-    jx_preset_variable(request, DEVICES, set == jx_cards_all(cards) ? "all" : devices);
+    jx_request_default_variable(request, DEVICES, set == jx_cards_all(cards) ? "all" : devices);
 
     /* The list may be the user's own, and the two variables must agree. */
     const char *chosen = jx_request_variable(request, DEVICES);
@@ -143,7 +145,7 @@ static void attach(json_t *request, const JxCards *cards, JxCardSet set)
         set = jx_cards_named(cards, (const char *const *)ids);
     g_autofree char *modules = module_list(cards, set);
     if (modules && *modules)
-        jx_preset_variable(request, MODULES, modules);
+        jx_request_default_variable(request, MODULES, modules);
 }
 
 const JxVendor jx_vendor_habana = {

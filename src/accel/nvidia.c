@@ -4,6 +4,8 @@
 #include "accel/vendor.h"
 #include "accel/want.h"
 
+#include "engine/request.h"
+
 #include <string.h>
 
 #define GPUS "/proc/driver/nvidia/gpus"
@@ -85,7 +87,7 @@ static void attach(json_t *request, const JxCards *cards, JxCardSet set)
     jx_json_set(entry, "DeviceIDs", jx_json_from_strv(uuids));
     /* CUDA images set "all", which counts where nvidia is the engine's default runtime. */
     g_autofree char *list = g_strjoinv(",", (char **)uuids);
-    jx_preset_variable(request, cards->vendor->variable, list);
+    jx_request_default_variable(request, cards->vendor->variable, list);
 }
 
 const JxVendor jx_vendor_nvidia = {

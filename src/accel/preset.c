@@ -4,24 +4,11 @@
 #include "accel/want.h"
 #include "seccomp/capability.h"
 
-#include <string.h>
 #include <sys/stat.h>
 
 /* A limit, not a reservation: only what is written takes memory. */
 #define SHARED_MEMORY_PER_CARD ((json_int_t)8 << 30)
 #define CARDS_OF_A_MACHINE 8
-
-const char *jx_request_variable(const json_t *request, const char *name)
-{
-    size_t length = strlen(name), i;
-    const json_t *variables = json_object_get(request, "Env"), *variable;
-    json_array_foreach(variables, i, variable) {
-        const char *text = json_string_value(variable);
-        if (text && g_str_has_prefix(text, name) && strchr("=", text[length]))
-            return text + length + (text[length] == '=');
-    }
-    return NULL;
-}
 
 bool jx_request_has_device(const json_t *request, const char *node)
 {
@@ -32,14 +19,6 @@ bool jx_request_has_device(const json_t *request, const char *node)
             return true;
     }
     return false;
-}
-
-void jx_preset_variable(json_t *request, const char *name, const char *value)
-{
-    if (jx_request_variable(request, name))
-        return;
-    g_autofree char *variable = g_strconcat(name, "=", value, NULL);
-    jx_json_append(request, "Env", jx_json_text(variable));
 }
 
 void jx_preset_field(json_t *request, const char *path, const char *value)

@@ -3,12 +3,9 @@
 
 #include "accel/cards.h"
 
-/* The value of a variable in Env: NULL when it is not there, "" when it is there with none. */
-const char *jx_request_variable(const json_t *request, const char *name);
 /* Whether --device passes this node. */
 bool jx_request_has_device(const json_t *request, const char *node);
 
-void jx_preset_variable(json_t *request, const char *name, const char *value);
 /* `path` is a text field, such as "HostConfig.Runtime". */
 void jx_preset_field(json_t *request, const char *path, const char *value);
 /* `name` is in upper case, without "CAP_". */

@@ -5,6 +5,7 @@
 #include "accel/vendor.h"
 #include "base/files.h"
 #include "base/text.h"
+#include "engine/request.h"
 
 #include <string.h>
 

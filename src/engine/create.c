@@ -4,6 +4,7 @@
 
 #include "base/files.h"
 #include "base/scratch.h"
+#include "engine/request.h"
 
 #include <string.h>
 
@@ -136,18 +137,6 @@ static bool move_profile_to_file(Creation *creation, GError **error)
     return true;
 }
 
-static void add_default_variable(json_t *request, const char *name, const char *value)
-{
-    const json_t *env = json_object_get(request, "Env");
-    size_t length = strlen(name);
-    for (size_t i = 0; i < json_array_size(env); i++) {
-        const char *entry = json_string_value(json_array_get(env, i));
-        if (entry && strcspn(entry, "=") == length && g_str_has_prefix(entry, name))
-            return;
-    }
-    jx_json_append(request, "Env", json_sprintf("%s=%s", name, value));
-}
-
 void jx_engine_add_proxies(const JxEngine *engine, json_t *request)
 {
     static const struct {
@@ -164,8 +153,8 @@ void jx_engine_add_proxies(const JxEngine *engine, json_t *request)
     for (size_t i = 0; i < G_N_ELEMENTS(variables); i++) {
         const char *value = jx_json_string(proxies, variables[i].key);
         if (value && *value) {
-            add_default_variable(request, variables[i].upper, value);
-            add_default_variable(request, variables[i].lower, value);
+            jx_request_default_variable(request, variables[i].upper, value);
+            jx_request_default_variable(request, variables[i].lower, value);
         }
     }
 }

@@ -2,6 +2,7 @@
 
 #include "base/columns.h"
 #include "base/text.h"
+#include "engine/port_ranges.h"
 
 #include <string.h>
 
@@ -100,17 +101,7 @@ static void write_age(GString *out, json_t *value, bool truncate)
 
 static void write_ports(GString *out, json_t *ports, bool truncate)
 {
-    for (size_t i = 0; i < json_array_size(ports); i++) {
-        const json_t *port = json_array_get(ports, i);
-        const char *address = text_of(json_object_get(port, "IP"));
-        jx_append_item(out, ", ", "");
-        if (jx_json_integer(port, "PublicPort"))
-            g_string_append_printf(out, strchr(address, ':') ? "[%s]:%d->" : "%s:%d->",
-                                   *address ? address : "0.0.0.0",
-                                   (int)jx_json_integer(port, "PublicPort"));
-        g_string_append_printf(out, "%d/%s", (int)jx_json_integer(port, "PrivatePort"),
-                               text_of(json_object_get(port, "Type")));
-    }
+    jx_append_ports(out, ports);
 }
 
 /* A name with a second slash is an alias that another container's link gave it. */

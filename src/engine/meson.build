@@ -6,8 +6,10 @@ sources += files(
   'frames.c',
   'listing.c',
   'login.c',
+  'port_ranges.c',
   'pull.c',
   'pull_stream.c',
   'pull_view.c',
   'reference.c',
+  'request.c',
 )

@@ -1,6 +1,7 @@
 /* Private to this folder: what the options have said so far, and the functions of the table. */
 #pragma once
 
+#include "engine/request.h"
 #include "seccomp/seccomp.h"
 #include "spec/options.h"
 
@@ -53,7 +54,6 @@ bool jx_option_is_for_cluster(const JxOption *option);
 
 /* values.c */
 bool jx_invalid(GError **error, const char *value, const char *expected);
-bool jx_check_utf8(const char *text, GError **error);
 bool jx_read_integer(const char *text, gint64 lowest, gint64 highest, gint64 *number,
                      GError **error);
 bool jx_is_one_of(const char *word, const char *choices); /* "a|b|c" */

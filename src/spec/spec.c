@@ -194,12 +194,8 @@ bool jx_spec_set_options(JxSpec *spec, const GArray *options, GError **error)
 
 bool jx_spec_set_command(JxSpec *spec, const char *const *words, GError **error)
 {
-    for (size_t i = 0; words[i]; i++) {
-        if (!jx_check_utf8(words[i], error)) {
-            g_prefix_error(error, "word %zu of the command: ", i + 1);
-            return false;
-        }
-    }
+    if (!jx_check_command_utf8(words, error))
+        return false;
     if (words[0])
         json_object_set_new(spec->request, "Cmd", jx_json_from_strv(words));
     else

@@ -12,12 +12,6 @@ bool jx_invalid(GError **error, const char *value, const char *expected)
     return jx_fail(error, JX_ERROR_INVALID, "'%s' is not %s", shown, expected);
 }
 
-bool jx_check_utf8(const char *text, GError **error)
-{
-    return g_utf8_validate(text, -1, NULL) ||
-           jx_fail(error, JX_ERROR_INVALID, "not UTF-8 text, which is all that an engine takes");
-}
-
 bool jx_read_integer(const char *text, gint64 lowest, gint64 highest, gint64 *number,
                      GError **error)
 {

@@ -80,6 +80,17 @@ def test_exec_ends_with_either_side(shell, jobexec, box):
     assert waiting.wait(60) == 143
 
 
+def test_exec_refuses_what_json_cannot_carry(jobexec):
+    bad = os.fsdecode(b"/\xff")
+    for words, named in (
+        (["-w", bad, "box", "true"], "--workdir"),
+        (["-e", f"A={bad}", "box", "true"], "--env"),
+        (["box", "rm", bad], "word 2 of the command"),
+    ):
+        result = jobexec("exec", *words)
+        assert result.returncode == 125 and f"{named}: not UTF-8" in result.err
+
+
 def test_exec_on_a_terminal(jobexec, box):
     script = 'for size in "30 100" "40 120"; do until [ "$(stty size)" = "$size" ]; do sleep 0.05; done; echo "is $size"; done; cat'  # noqa: E501
     terminal = jobexec.on_terminal("exec", "-it", box, "sh", "-c", script, size=(30, 100))
@@ -139,12 +150,15 @@ def test_logs_of_a_cut_stream_fail(jobexec, scripted):
 
 
 def test_ps_prints_what_docker_prints(jobexec, docker, engine, name):
-    start(engine, f"{name}-a", "sleep 600; echo a long command", Labels={"role": "déjà"})
+    ports = {f"{port}/tcp": {} for port in (80, 81, 82, 90)}
+    settings = {"Labels": {"role": "déjà"}, "ExposedPorts": ports, "HostConfig": {}}
+    start(engine, f"{name}-a", "sleep 600; echo a long command", **settings)
     start(engine, f"{name}-ended", "exit 3")
     wait_until(lambda: not engine.inspect(f"{name}-ended")["State"]["Running"])
     for options in (
         ["-q"],
         ["-aq", "--no-trunc"],
+        ["--format", "{{.Ports}}"],
         ["-a", "-f", "status=exited", "--format", "{{.Names}}: {{ .State }}"],
         ["-a", "--format", r"table {{.ID}}\t{{.Names}}\t{{.Command}}\t{{.Image}}"],
         ["-a", "--format", '{{.Label "role"}}|{{json .Names}}|{{.Networks}}|{{.CreatedAt}}'],

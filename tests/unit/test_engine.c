@@ -2,6 +2,7 @@
 
 #include "engine/engine.h"
 #include "engine/frames.h"
+#include "engine/port_ranges.h"
 #include "engine/pull_stream.h"
 #include "http/lines.h"
 
@@ -131,6 +132,30 @@ static void faults_of_a_pull_are_judged(void **state)
     }
 }
 
+static void neighbouring_ports_are_one_range(void **state)
+{
+    static const struct {
+        const char *address;
+        int published, number;
+        const char *protocol;
+    } given[] = {
+        {"::", 7001, 7001, "tcp"},      {"0.0.0.0", 8081, 81, "tcp"},   {NULL, 0, 54, "udp"},
+        {"0.0.0.0", 7001, 7001, "tcp"}, {"0.0.0.0", 7000, 7000, "tcp"}, {NULL, 0, 53, "udp"},
+        {"0.0.0.0", 8080, 80, "tcp"},   {"::", 7000, 7000, "tcp"},      {NULL, 0, 55, "tcp"},
+        {NULL, 0, 56, "udp"},
+    };
+    json_auto_t *ports = json_array();
+    for (size_t i = 0; i < G_N_ELEMENTS(given); i++)
+        json_array_append_new(ports, json_pack("{ss* si si ss}", "IP", given[i].address,
+                                               "PublicPort", given[i].published, "PrivatePort",
+                                               given[i].number, "Type", given[i].protocol));
+    g_autoptr(GString) text = g_string_new(NULL);
+    jx_append_ports(text, ports);
+    assert_string_equal(text->str, "53-54/udp, 55/tcp, 56/udp, 0.0.0.0:7000-7001->7000-7001/tcp, "
+                                   "[::]:7000-7001->7000-7001/tcp, 0.0.0.0:8080->80/tcp, "
+                                   "0.0.0.0:8081->81/tcp");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -140,6 +165,7 @@ int main(void)
         cmocka_unit_test(frames_survive_any_split),
         cmocka_unit_test(json_lines_survive_any_split),
         cmocka_unit_test(faults_of_a_pull_are_judged),
+        cmocka_unit_test(neighbouring_ports_are_one_range),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

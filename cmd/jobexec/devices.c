@@ -1,3 +1,4 @@
+/* `jobexec devices`: the cards, their holders and the queue, as a table or as JSON. */
 #include "command.h"
 
 #include "accel/census.h"

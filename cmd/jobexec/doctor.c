@@ -1,3 +1,4 @@
+/* `jobexec doctor`: checks what a job needs of this machine, and names the remedies. */
 #include "command.h"
 
 #include "accel/census.h"

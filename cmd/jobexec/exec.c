@@ -1,3 +1,4 @@
+/* `jobexec exec`: a command in a running container. */
 #include "command.h"
 #include "console.h"
 

@@ -1,3 +1,4 @@
+/* `jobexec logs`: copies a container's log to our streams. */
 #include "command.h"
 #include "console.h"
 

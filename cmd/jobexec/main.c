@@ -1,3 +1,4 @@
+/* Finds the command, parses its line, runs it and prints its error. */
 #include "command.h"
 #include "console.h"
 #include "help.h"

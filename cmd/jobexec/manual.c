@@ -1,4 +1,4 @@
-/* The manual page. */
+/* The manual page, in roff. */
 #include "help.h"
 
 /* Text that stays text, on a line of its own. */

@@ -1,3 +1,4 @@
+/* `jobexec ps`: lists the engine's containers. */
 #include "command.h"
 
 #include "base/files.h"

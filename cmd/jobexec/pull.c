@@ -1,3 +1,4 @@
+/* `jobexec pull`: pulls several images at once. */
 #include "command.h"
 #include "console.h"
 

@@ -1,3 +1,4 @@
+/* `jobexec rm`: removes containers, and waits until their cards and files are given back. */
 #include "command.h"
 
 #include "base/loop.h"

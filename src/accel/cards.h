@@ -30,13 +30,13 @@ typedef enum {
     JX_SHAPE_ANY,
     JX_SHAPE_ROW,     /* neighbours */
     JX_SHAPE_ALIGNED, /* neighbours, from a slot that is a multiple of their number */
-} JxShape;
+} JxCardShape;
 
 typedef struct {
     const JxVendor *vendor;
     JxCard card[JX_CARD_LIMIT]; /* by rising index */
     unsigned count;
-    JxShape shape;
+    JxCardShape shape;
     unsigned aligned_sizes; /* for JX_SHAPE_ALIGNED: the sum of the powers of two that work */
 } JxCards;
 

@@ -1,7 +1,7 @@
 #include "accel/census.h"
 
+#include "accel/container_scan.h"
 #include "accel/openers.h"
-#include "accel/survey.h"
 
 #define ENGINE_PATIENCE_MS 10000
 
@@ -20,7 +20,7 @@ static void free_census(void *data)
     g_free(census);
 }
 
-static void surveyed(GPtrArray *containers, const GError *error, void *data)
+static void scanned(GPtrArray *containers, const GError *error, void *data)
 {
     Answer *answer = data;
     if (error)
@@ -33,8 +33,8 @@ static GPtrArray *ask_engine(JxEngine *engine, GError **error)
 {
     Answer answer = {.error = error};
     if (engine) {
-        g_autoptr(JxSurvey) survey = jx_survey_new(engine);
-        jx_survey_run(survey, ENGINE_PATIENCE_MS, surveyed, &answer);
+        g_autoptr(JxContainerScan) scan = jx_container_scan_new(engine);
+        jx_container_scan_run(scan, ENGINE_PATIENCE_MS, scanned, &answer);
         jx_loop_run_until(&answer.done);
     }
     return answer.containers ? answer.containers : jx_holders_new();
@@ -42,13 +42,13 @@ static GPtrArray *ask_engine(JxEngine *engine, GError **error)
 
 static bool read_rosters(JxCensus *census, GError **error)
 {
-    g_autoptr(JxRoster) held = jx_open_holders(census->cards->vendor, error);
-    g_autoptr(JxRoster) queue = held ? jx_open_queue(census->cards->vendor, error) : NULL;
+    g_autoptr(JxRoster) held = jx_holders_open_roster(census->cards->vendor, error);
+    g_autoptr(JxRoster) queue = held ? jx_holders_open_queue(census->cards->vendor, error) : NULL;
     if (!queue || !(census->queue = jx_holders_read(queue, error)) ||
         !(census->holders = jx_holders_read(held, error)))
         return false;
     for (guint i = census->queue->len; i-- > 0;) {
-        if (jx_holders_serve(census->holders, census->queue->pdata[i]))
+        if (jx_waiter_is_served(census->holders, census->queue->pdata[i]))
             g_ptr_array_remove_index(census->queue, i);
     }
     return true;

@@ -1,5 +1,5 @@
 /* Tells a job why it waits. */
-#include "accel/dealer.h"
+#include "accel/allocator.h"
 
 #include "base/text.h"
 
@@ -36,7 +36,7 @@ static void explain_queue(GString *text, const JxLease *lease, const GPtrArray *
         const JxHolder *waiter = queue->pdata[i];
         if (lease->ticket && strcmp(waiter->seat, jx_seat_id(lease->ticket)) >= 0)
             break;
-        if (!waiter->suspended && !jx_holders_serve(jobs, waiter) && !ahead++)
+        if (!waiter->suspended && !jx_waiter_is_served(jobs, waiter) && !ahead++)
             first = waiter;
     }
     if (!first)
@@ -49,13 +49,13 @@ static void explain_queue(GString *text, const JxLease *lease, const GPtrArray *
         g_string_append_printf(text, ", and %u more in the queue", ahead - 1);
 }
 
-char *jx_dealer_explain(const JxLease *lease, const GPtrArray *jobs, const GPtrArray *queue)
+char *jx_allocator_explain(const JxLease *lease, const GPtrArray *jobs, const GPtrArray *queue)
 {
-    const JxCards *cards = lease->dealer->cards;
+    const JxCards *cards = lease->allocator->cards;
     JxCardSet wanted = lease->want->ids ? jx_want_taken(lease->want, cards) : jx_cards_all(cards);
     g_autoptr(GString) text = g_string_new(NULL);
     explain_holders(text, jobs, cards, wanted);
-    explain_holders(text, jx_outsiders_list(lease->dealer->outsiders), cards, wanted);
+    explain_holders(text, jx_outsiders_list(lease->allocator->outsiders), cards, wanted);
     JxCardSet resetting = jx_cards_in_health(cards, JX_CARD_RESETTING) & wanted;
     if (resetting) {
         g_autofree char *label = jx_cards_label(cards, resetting);

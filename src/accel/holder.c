@@ -76,12 +76,12 @@ static JxRoster *open_roster(const JxVendor *vendor, const char *purpose, GError
     return jx_roster_open(name, error);
 }
 
-JxRoster *jx_open_holders(const JxVendor *vendor, GError **error)
+JxRoster *jx_holders_open_roster(const JxVendor *vendor, GError **error)
 {
     return open_roster(vendor, "-held", error);
 }
 
-JxRoster *jx_open_queue(const JxVendor *vendor, GError **error)
+JxRoster *jx_holders_open_queue(const JxVendor *vendor, GError **error)
 {
     return open_roster(vendor, "-queue", error);
 }
@@ -139,7 +139,7 @@ GPtrArray *jx_holders_read(JxRoster *roster, GError **error)
     return jx_roster_walk(roster, collect, holders, error) ? g_steal_pointer(&holders) : NULL;
 }
 
-bool jx_holders_serve(const GPtrArray *holders, const JxHolder *waiter)
+bool jx_waiter_is_served(const GPtrArray *holders, const JxHolder *waiter)
 {
     for (guint i = 0; i < holders->len; i++) {
         const JxHolder *holder = holders->pdata[i];

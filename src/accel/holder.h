@@ -42,8 +42,8 @@ char *jx_holder_user(const JxHolder *holder);
 /* "3m12s"; NULL when it is not known. */
 char *jx_holder_age(const JxHolder *holder);
 
-JxRoster *jx_open_holders(const JxVendor *vendor, GError **error);
-JxRoster *jx_open_queue(const JxVendor *vendor, GError **error);
+JxRoster *jx_holders_open_roster(const JxVendor *vendor, GError **error);
+JxRoster *jx_holders_open_queue(const JxVendor *vendor, GError **error);
 /* Puts a job of this process on one of the two. `ticket` may be NULL. */
 JxSeat *jx_holder_join(JxRoster *roster, const JxWant *want, const char *title, const char *ticket,
                        GError **error);
@@ -52,4 +52,4 @@ JxHolder *jx_holder_of_entry(const JxRosterEntry *entry);
 /* A whole roster, in order. */
 GPtrArray *jx_holders_read(JxRoster *roster, GError **error);
 /* Whether `waiter` has its cards already, and is about to leave the queue. */
-bool jx_holders_serve(const GPtrArray *holders, const JxHolder *waiter);
+bool jx_waiter_is_served(const GPtrArray *holders, const JxHolder *waiter);

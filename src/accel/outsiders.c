@@ -61,7 +61,7 @@ void jx_outsiders_free(JxOutsiders *outsiders)
     g_free(outsiders);
 }
 
-/* If it still runs, the survey before the next start finds it again. */
+/* If it still runs, the scan before the next start finds it again. */
 static void drop_container(void *data)
 {
     Wait *wait = data;
@@ -140,7 +140,7 @@ static void poll_outsiders(void *data)
         outsiders->changed(outsiders->data);
 }
 
-JxCardSet jx_outsiders_leave_free(JxOutsiders *outsiders)
+JxCardSet jx_outsiders_usable_cards(JxOutsiders *outsiders)
 {
     jx_cards_examine(outsiders->cards);
     if (!outsiders->poll && needs_polling(outsiders))

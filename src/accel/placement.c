@@ -120,7 +120,7 @@ static guint64 score(const JxCards *cards, const Groups *nodes, JxCardSet group,
     return untouched_nodes << 32 | by_block << 16 | by_node;
 }
 
-JxCardSet jx_place(const JxCards *cards, const JxWant *want, JxCardSet available)
+JxCardSet jx_placement_best(const JxCards *cards, const JxWant *want, JxCardSet available)
 {
     Groups groups = {0}, nodes = {0};
     find_groups(cards, want, available, &groups);
@@ -147,9 +147,9 @@ static JxCardSet useful_cards(const JxCards *cards, const JxWant *want)
     return useful;
 }
 
-JxCardSet jx_place_in_turn(const JxCards *cards, const JxWant *want, JxCardSet *available)
+JxCardSet jx_placement_in_turn(const JxCards *cards, const JxWant *want, JxCardSet *available)
 {
-    JxCardSet group = jx_place(cards, want, *available);
+    JxCardSet group = jx_placement_best(cards, want, *available);
     *available &= ~(group ? group : useful_cards(cards, want));
     return group;
 }
@@ -180,7 +180,7 @@ static void describe_other_vendors(GString *text, const JxVendor *missing)
     }
 }
 
-bool jx_place_check(const JxCards *cards, const JxWant *want, GError **error)
+bool jx_placement_check(const JxCards *cards, const JxWant *want, GError **error)
 {
     if (useful_cards(cards, want))
         return true;

@@ -1,3 +1,4 @@
+/* libjobexec: one job, run to its end on a loop of its own. */
 #include "jobexec/jobexec.h"
 
 #include "base/files.h"

@@ -40,9 +40,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(JxArguments, jx_arguments_free)
 /* Docker's words for the value of a switch: 1, t, true, 0, f, false and their capitals. */
 bool jx_parse_switch(const char *text, bool *value, GError **error);
 
-/* These look among the command's own flags. */
-const char *jx_arguments_value(const JxArguments *arguments,
-                               const char *name); /* the last, or NULL */
+/* These look among the command's own flags. The last value counts; NULL if there is none. */
+const char *jx_arguments_value(const JxArguments *arguments, const char *name);
 bool jx_arguments_switch(const JxArguments *arguments, const char *name);
 /* Every value given, in order, ending with NULL. Free the list alone, with g_free(). */
 const char **jx_arguments_values(const JxArguments *arguments, const char *name);

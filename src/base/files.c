@@ -56,8 +56,10 @@ static bool remove_entry(int parent, const char *name)
         fchmodat(parent, name, 0700, AT_SYMLINK_NOFOLLOW);
     int fd = openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
     DIR *folder = fd < 0 ? NULL : fdopendir(fd);
-    if (!folder)
+    if (!folder) {
+        jx_close(&fd);
         return false;
+    }
     int failure = 0;
     for (const struct dirent *entry; (entry = readdir(folder));) {
         bool dots = g_str_equal(entry->d_name, ".") || g_str_equal(entry->d_name, "..");

@@ -19,7 +19,7 @@ enum {
 };
 
 struct JxKubeAttempt {
-    JxSite *site;
+    JxNamespace *namespace;
     const JxSpec *spec;
     const JxObserver *observer;
     JxAttemptEnded ended;
@@ -93,8 +93,8 @@ static void finish(JxKubeAttempt *attempt)
     jx_source_clear(&attempt->limit);
     jx_source_clear(&attempt->lost_node);
     jx_source_clear(&attempt->quota_retry);
-    if (attempt->site)
-        g_hash_table_remove(attempt->site->attempts, attempt->id);
+    if (attempt->namespace)
+        g_hash_table_remove(attempt->namespace->attempts, attempt->id);
 
     attempt->ended(&attempt->end, attempt->data);
     g_free((char *)attempt->end.reason);
@@ -109,7 +109,7 @@ static void report_leftover(const JxKubeAttempt *attempt, const char *why)
 {
     g_autofree char *what =
         g_strdup_printf("the Job may be left until its deadline (kubectl delete job -n %s %s)",
-                        attempt->site->namespace, job_name(attempt));
+                        attempt->namespace->name, job_name(attempt));
     notify(attempt, what, why);
 }
 
@@ -138,7 +138,7 @@ static void hurry(JxKubeAttempt *attempt)
 static void call(JxKubeAttempt *attempt, JxKubeCall **slot, const JxRequest *request,
                  JxReplied done)
 {
-    jx_kube_call(slot, attempt->site->kube, request, &(JxCallEvents){.done = done}, attempt);
+    jx_kube_call(slot, attempt->namespace->kube, request, &(JxCallEvents){.done = done}, attempt);
 }
 
 static void on_deleted(const JxReply *reply, void *data)
@@ -154,7 +154,7 @@ static void on_deleted(const JxReply *reply, void *data)
 static void delete_job(JxKubeAttempt *attempt, const char *name, JxReplied done)
 {
     g_autofree char *path = jx_url_path(JX_JOBS_PATH "/%s?propagationPolicy=Background",
-                                        attempt->site->namespace, name);
+                                        attempt->namespace->name, name);
     call(attempt, &attempt->call, &(JxRequest){.method = "DELETE", .path = path}, done);
 }
 
@@ -200,10 +200,10 @@ static void on_log_ended(const char *problem, void *data)
 
 static void begin_running(JxKubeAttempt *attempt)
 {
-    JxSite *site = attempt->site;
+    JxNamespace *namespace = attempt->namespace;
     attempt->running = true;
     jx_deadline_job_runs(attempt->deadline);
-    attempt->log = jx_pod_log_new(site->kube, site->logs, site->namespace, attempt->pod,
+    attempt->log = jx_pod_log_new(namespace->kube, namespace->logs, namespace->name, attempt->pod,
                                   &(JxPodLogEvents){on_output, on_log_ended}, attempt);
     jx_pod_log_pause(attempt->log, attempt->paused);
     attempt->observer->phase(JX_PHASE_RUNNING, attempt->data);
@@ -283,22 +283,22 @@ static void on_secret(const JxReply *reply, void *data)
 
 static void follow(JxKubeAttempt *attempt, json_t *job, bool resumed)
 {
-    JxSite *site = attempt->site;
+    JxNamespace *namespace = attempt->namespace;
     attempt->job = json_incref(job);
-    site->has_taken_job = true;
+    namespace->has_taken_job = true;
     schedule(attempt);
     if (attempt->decided)
         return;
     json_auto_t *secret = jx_manifest_secret(attempt->spec, job);
-    g_autofree char *path = jx_url_path("/api/v1/namespaces/%s/secrets", site->namespace);
+    g_autofree char *path = jx_url_path("/api/v1/namespaces/%s/secrets", namespace->name);
     if (secret)
         call(attempt, &attempt->secret_call,
              &(JxRequest){.method = "POST", .path = path, .json = secret}, on_secret);
     attempt->deadline =
-        jx_deadline_new(site, attempt->spec, job, resumed, attempt->observer, attempt->data);
-    attempt->pending =
-        jx_pending_new(site, attempt->spec, job, attempt->observer, attempt->data, decide, attempt);
-    const json_t *pod = jx_watch_find(site->watch, JX_LABEL_ATTEMPT, attempt->id);
+        jx_deadline_new(namespace, attempt->spec, job, resumed, attempt->observer, attempt->data);
+    attempt->pending = jx_pending_new(namespace, attempt->spec, job, attempt->observer,
+                                      attempt->data, decide, attempt);
+    const json_t *pod = jx_pod_watch_find(namespace->watch, JX_LABEL_ATTEMPT, attempt->id);
     if (pod)
         jx_kube_attempt_see(attempt, pod, false);
 }
@@ -331,7 +331,7 @@ static void create(void *data);
 static bool waits_for_quota(const JxKubeAttempt *attempt, const JxReply *reply)
 {
     return reply->status == 403 && strstr(reply->error->message, "exceeded quota") &&
-           (attempt->site->has_taken_job || !attempt->over_quota) && !attempt->decided;
+           (attempt->namespace->has_taken_job || !attempt->over_quota) && !attempt->decided;
 }
 
 static void on_created(const JxReply *reply, void *data)
@@ -340,7 +340,7 @@ static void on_created(const JxReply *reply, void *data)
     /* The Job may be there although its reply was lost: then it is ours, by its label. */
     if (reply->status == 409) {
         g_autofree char *path =
-            jx_url_path(JX_JOBS_PATH "/%s", attempt->site->namespace, job_name(attempt));
+            jx_url_path(JX_JOBS_PATH "/%s", attempt->namespace->name, job_name(attempt));
         call(attempt, &attempt->call, &(JxRequest){.path = path}, on_job);
     } else if (waits_for_quota(attempt, reply)) {
         if (!attempt->over_quota)
@@ -355,7 +355,7 @@ static void on_created(const JxReply *reply, void *data)
 static void create(void *data)
 {
     JxKubeAttempt *attempt = data;
-    g_autofree char *path = jx_url_path(JX_JOBS_PATH, attempt->site->namespace);
+    g_autofree char *path = jx_url_path(JX_JOBS_PATH, attempt->namespace->name);
     if (attempt->decided)
         schedule(attempt);
     else
@@ -371,10 +371,10 @@ static void on_old_job_deleted(const JxReply *reply, void *data)
 static void set_id(JxKubeAttempt *attempt, const char *id)
 {
     if (attempt->id)
-        g_hash_table_remove(attempt->site->attempts, attempt->id);
+        g_hash_table_remove(attempt->namespace->attempts, attempt->id);
     g_free(attempt->id);
     attempt->id = g_strdup(id);
-    g_hash_table_insert(attempt->site->attempts, attempt->id, attempt);
+    g_hash_table_insert(attempt->namespace->attempts, attempt->id, attempt);
 }
 
 static json_t *newest_job(const json_t *jobs)
@@ -423,17 +423,17 @@ JxKubeAttempt *jx_kube_attempt_refuse(const GError *error, JxAttemptEnded ended,
     return attempt;
 }
 
-JxKubeAttempt *jx_kube_attempt_start(JxSite *site, const JxSpec *spec, bool resume,
+JxKubeAttempt *jx_kube_attempt_start(JxNamespace *namespace, const JxSpec *spec, bool resume,
                                      const JxObserver *observer, JxAttemptEnded ended, void *data)
 {
     g_autoptr(GError) error = NULL;
     g_autofree char *id = jx_random_hex(JX_ID_DIGITS);
-    json_t *manifest = jx_manifest_job(spec, site->session, id, &error);
+    json_t *manifest = jx_manifest_job(spec, namespace->session, id, &error);
     if (!manifest)
         return jx_kube_attempt_refuse(error, ended, data);
 
     JxKubeAttempt *attempt = attempt_new(ended, data);
-    attempt->site = site;
+    attempt->namespace = namespace;
     attempt->spec = spec;
     attempt->observer = observer;
     attempt->manifest = manifest;
@@ -441,7 +441,7 @@ JxKubeAttempt *jx_kube_attempt_start(JxSite *site, const JxSpec *spec, bool resu
     if (resume) {
         g_autofree char *selector = g_strconcat(JX_LABEL_RESUME "=", spec->resume_key, NULL);
         g_autofree char *path =
-            jx_url_path(JX_JOBS_PATH "?labelSelector=%s", site->namespace, selector);
+            jx_url_path(JX_JOBS_PATH "?labelSelector=%s", namespace->name, selector);
         call(attempt, &attempt->call, &(JxRequest){.path = path}, on_found);
     } else {
         create(attempt);

@@ -9,38 +9,38 @@ typedef struct {
     JxBackend base;
     char *session;
     bool resume;
-    GHashTable *kubes;   /* by context */
-    GHashTable *sites;   /* by context and namespace */
-    GHashTable *resumed; /* the keys that have been looked for: a retry starts anew */
+    GHashTable *kubes;      /* by context */
+    GHashTable *namespaces; /* by context and name */
+    GHashTable *resumed;    /* the keys that have been looked for: a retry starts anew */
     JxLogPool logs;
     JxSource *closing;
     void (*closed)(void *data);
     void *data;
 } Cluster;
 
-static void site_free(void *data)
+static void namespace_free(void *data)
 {
-    JxSite *site = data;
-    jx_watch_free(site->watch);
-    g_hash_table_unref(site->attempts);
-    g_free(site->namespace);
-    g_free(site);
+    JxNamespace *namespace = data;
+    jx_pod_watch_free(namespace->watch);
+    g_hash_table_unref(namespace->attempts);
+    g_free(namespace->name);
+    g_free(namespace);
 }
 
 static void on_pod(const json_t *pod, bool gone, void *data)
 {
-    const JxSite *site = data;
+    const JxNamespace *namespace = data;
     const char *id = jx_manifest_label(pod, JX_LABEL_ATTEMPT);
-    JxKubeAttempt *attempt = id ? g_hash_table_lookup(site->attempts, id) : NULL;
+    JxKubeAttempt *attempt = id ? g_hash_table_lookup(namespace->attempts, id) : NULL;
     if (attempt)
         jx_kube_attempt_see(attempt, pod, gone);
 }
 
 static void on_watch_trouble(const GError *error, void *data)
 {
-    const JxSite *site = data;
+    const JxNamespace *namespace = data;
     GHashTableIter iterator;
-    g_hash_table_iter_init(&iterator, site->attempts);
+    g_hash_table_iter_init(&iterator, namespace->attempts);
     for (void *attempt; g_hash_table_iter_next(&iterator, NULL, &attempt);) {
         if (error)
             jx_kube_attempt_lose_sight(attempt, error);
@@ -60,32 +60,32 @@ static JxKube *find_kube(Cluster *cluster, const char *context, GError **error)
     return kube;
 }
 
-static JxSite *find_site(Cluster *cluster, const JxSpec *spec, GError **error)
+static JxNamespace *find_namespace(Cluster *cluster, const JxSpec *spec, GError **error)
 {
     JxKube *kube = find_kube(cluster, spec->cluster.context, error);
     if (!kube)
         return NULL;
     const char *given = spec->cluster.namespace;
-    const char *namespace = given && *given ? given : jx_kube_namespace(kube);
-    g_autofree char *key = g_strconcat(spec->cluster.context, "\n", namespace, NULL);
-    JxSite *site = g_hash_table_lookup(cluster->sites, key);
-    if (site)
-        return site;
+    const char *name = given ? given : jx_kube_namespace(kube);
+    g_autofree char *key = g_strconcat(spec->cluster.context, "\n", name, NULL);
+    JxNamespace *namespace = g_hash_table_lookup(cluster->namespaces, key);
+    if (namespace)
+        return namespace;
 
-    site = g_new(JxSite, 1);
-    *site = (JxSite){.kube = kube,
-                     .namespace = g_strdup(namespace),
-                     .session = cluster->session,
-                     .logs = &cluster->logs,
-                     .attempts = g_hash_table_new(g_str_hash, g_str_equal)};
+    namespace = g_new(JxNamespace, 1);
+    *namespace = (JxNamespace){.kube = kube,
+                               .name = g_strdup(name),
+                               .session = cluster->session,
+                               .logs = &cluster->logs,
+                               .attempts = g_hash_table_new(g_str_hash, g_str_equal)};
     /* The pods to resume were made by other sessions. */
     g_autofree char *selector = cluster->resume
                                     ? g_strdup(JX_LABEL_MANAGER "=jobexec")
                                     : g_strconcat(JX_LABEL_SESSION "=", cluster->session, NULL);
-    site->watch =
-        jx_watch_new(kube, namespace, selector, &(JxWatchEvents){on_pod, on_watch_trouble}, site);
-    g_hash_table_insert(cluster->sites, g_steal_pointer(&key), site);
-    return site;
+    namespace->watch = jx_pod_watch_new(kube, name, selector,
+                                        &(JxPodWatchEvents){on_pod, on_watch_trouble}, namespace);
+    g_hash_table_insert(cluster->namespaces, g_steal_pointer(&key), namespace);
+    return namespace;
 }
 
 static void *start(JxBackend *backend, const JxSpec *spec, const JxObserver *observer,
@@ -93,18 +93,18 @@ static void *start(JxBackend *backend, const JxSpec *spec, const JxObserver *obs
 {
     Cluster *cluster = (Cluster *)backend;
     g_autoptr(GError) error = NULL;
-    JxSite *site = find_site(cluster, spec, &error);
-    if (!site)
+    JxNamespace *namespace = find_namespace(cluster, spec, &error);
+    if (!namespace)
         return jx_kube_attempt_refuse(error, ended, data);
-    jx_watch_revive(site->watch);
+    jx_pod_watch_revive(namespace->watch);
     bool resume = cluster->resume && spec->resume_key &&
                   g_hash_table_add(cluster->resumed, g_strdup(spec->resume_key));
-    return jx_kube_attempt_start(site, spec, resume, observer, ended, data);
+    return jx_kube_attempt_start(namespace, spec, resume, observer, ended, data);
 }
 
 static void cluster_free(Cluster *cluster)
 {
-    g_hash_table_unref(cluster->sites);
+    g_hash_table_unref(cluster->namespaces);
     g_hash_table_unref(cluster->kubes);
     g_hash_table_unref(cluster->resumed);
     g_free(cluster->session);
@@ -142,7 +142,7 @@ JxBackend *jx_cluster_backend_new(const JxSpec *spec, bool resume, GError **erro
         .resume = resume,
         .kubes =
             g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)jx_kube_free),
-        .sites = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, site_free),
+        .namespaces = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, namespace_free),
         .resumed = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
     };
     if (find_kube(cluster, spec->cluster.context, error))

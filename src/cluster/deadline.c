@@ -61,14 +61,14 @@ static gint64 age_ms(const json_t *job)
     return created ? MAX((g_get_real_time() / 1000) - created, 0) : 0;
 }
 
-JxDeadline *jx_deadline_new(const JxSite *site, const JxSpec *spec, const json_t *job, bool resumed,
-                            const JxObserver *observer, void *data)
+JxDeadline *jx_deadline_new(const JxNamespace *namespace, const JxSpec *spec, const json_t *job,
+                            bool resumed, const JxObserver *observer, void *data)
 {
     JxDeadline *deadline = g_new(JxDeadline, 1);
     *deadline = (JxDeadline){
-        .kube = site->kube,
+        .kube = namespace->kube,
         .path =
-            jx_url_path(JX_JOBS_PATH "/%s", site->namespace, jx_json_string(job, "metadata.name")),
+            jx_url_path(JX_JOBS_PATH "/%s", namespace->name, jx_json_string(job, "metadata.name")),
         .spec = spec,
         .observer = observer,
         .data = data,

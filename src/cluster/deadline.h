@@ -2,14 +2,14 @@
  * is moved on for as long as the job waits, or runs with no time-out. */
 #pragma once
 
-#include "cluster/site.h"
+#include "cluster/namespace.h"
 #include "job/backend.h"
 
 typedef struct JxDeadline JxDeadline;
 
 /* `job` is the Job as the cluster has it; `resumed` if an earlier process made it. */
-JxDeadline *jx_deadline_new(const JxSite *site, const JxSpec *spec, const json_t *job, bool resumed,
-                            const JxObserver *observer, void *data);
+JxDeadline *jx_deadline_new(const JxNamespace *namespace, const JxSpec *spec, const json_t *job,
+                            bool resumed, const JxObserver *observer, void *data);
 /* Accepts NULL. */
 void jx_deadline_free(JxDeadline *deadline);
 /* The job's time-out counts from now. */

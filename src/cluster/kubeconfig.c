@@ -1,6 +1,7 @@
 #include "cluster/kubeconfig.h"
 
 #include "base/environment.h"
+#include "base/json.h"
 #include "base/text.h"
 #include "yaml/yaml.h"
 
@@ -219,8 +220,7 @@ static bool use_context(JxKubeconfig *config, const GPtrArray *files, const char
     if (!read_cluster(&config->origin, cluster, error))
         return false;
     /* No login crosses a network unencrypted. */
-    bool exposed =
-        g_str_has_prefix(config->origin.url, "http://") && !jx_origin_is_local(&config->origin);
+    bool exposed = !jx_origin_has_tls(&config->origin) && !jx_origin_is_local(&config->origin);
     if (!text_at(context, "user") || exposed)
         return true;
     const JxYaml *user = find(files, "user", text_at(context, "user"), error);

@@ -1,7 +1,7 @@
 /* Finds the cluster as kubectl does: KUBECONFIG, ~/.kube/config, or the pod's service account. */
 #pragma once
 
-#include "http/client.h"
+#include "http/origin.h"
 
 /* Owns its members. */
 typedef struct {

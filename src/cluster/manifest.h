@@ -1,9 +1,8 @@
-/* A job's spec as Kubernetes objects. */
+/* The Kubernetes objects that we create for a job: a Job, and perhaps a Secret. */
 #pragma once
 
 #include "spec/spec.h"
 
-#define JX_CONTAINER_NAME "job"
 #define JX_ID_DIGITS 12 /* of a session or an attempt */
 
 /* On a Job, its pod and its Secret. */
@@ -23,6 +22,3 @@ gint64 jx_manifest_grace(const JxSpec *spec);
 gint64 jx_manifest_deadline(const JxSpec *spec);
 /* The value of one of an object's labels, or NULL. */
 const char *jx_manifest_label(const json_t *object, const char *label);
-
-/* Refuses the options that have no meaning on a cluster (refusals.c). */
-bool jx_manifest_check_options(const JxSpec *spec, GError **error);

@@ -16,7 +16,7 @@ enum {
 };
 
 struct JxPending {
-    const JxSite *site;
+    const JxNamespace *namespace;
     const JxSpec *spec;
     char *job_name, *uid; /* the uid is the pod's once there is one, and the Job's before */
     const JxObserver *observer;
@@ -53,11 +53,6 @@ G_GNUC_PRINTF(3, 4) static void quit(JxPending *pending, int code, const char *f
                      pending->data);
 }
 
-static bool has_reason(const json_t *event, const char *reason)
-{
-    return jx_json_is(event, "reason", reason);
-}
-
 /* Many warnings hold nothing up, and the scheduler's are in the pod's status too. */
 static bool is_obstacle(const json_t *event)
 {
@@ -76,7 +71,7 @@ static bool is_final_refusal(const json_t *event, const char *message)
         if (strstr(message, passing[i]))
             return false;
     }
-    return has_reason(event, "FailedCreate") &&
+    return jx_json_is(event, "reason", "FailedCreate") &&
            (strstr(message, "forbidden") || strstr(message, "is invalid") ||
             strstr(message, "denied"));
 }
@@ -89,10 +84,11 @@ static void on_events(const JxReply *reply, void *data)
     bool node_is_coming = false;
     for (size_t i = 0; i < json_array_size(events); i++) {
         const json_t *event = json_array_get(events, i);
-        node_is_coming |= has_reason(event, "TriggeredScaleUp") || has_reason(event, "Nominated");
+        node_is_coming |= jx_json_is(event, "reason", "TriggeredScaleUp") ||
+                          jx_json_is(event, "reason", "Nominated");
         if (is_obstacle(event))
             telling = event;
-        else if (has_reason(event, "Pulled"))
+        else if (jx_json_is(event, "reason", "Pulled"))
             telling = NULL;
     }
     g_autofree char *message = telling ? jx_printable(jx_json_string(telling, "message")) : NULL;
@@ -118,8 +114,7 @@ static void on_job(const JxReply *reply, void *data)
     const json_t *conditions = jx_json_at(reply->json, "status.conditions");
     for (size_t i = 0; i < json_array_size(conditions); i++) {
         const json_t *condition = json_array_get(conditions, i);
-        const char *type = jx_json_string(condition, "type");
-        if (g_strcmp0(type, "Failed") == 0)
+        if (jx_json_is(condition, "type", "Failed"))
             why = jx_json_string(condition, "message");
     }
     if (!why && jx_json_string(reply->json, "status.completionTime"))
@@ -139,15 +134,15 @@ static void probe(void *data)
     jx_after(&pending->probe, pending->probe_ms, probe, pending);
     if (pending->waits_for_node && !pending->misfit_since)
         return;
-    const JxSite *site = pending->site;
+    const JxNamespace *namespace = pending->namespace;
     g_autofree char *selector = g_strconcat("involvedObject.uid=", pending->uid, NULL);
     g_autofree char *events =
-        jx_url_path("/api/v1/namespaces/%s/events?fieldSelector=%s", site->namespace, selector);
-    jx_kube_call(&pending->events_call, site->kube, &(JxRequest){.path = events},
+        jx_url_path("/api/v1/namespaces/%s/events?fieldSelector=%s", namespace->name, selector);
+    jx_kube_call(&pending->events_call, namespace->kube, &(JxRequest){.path = events},
                  &(JxCallEvents){.done = on_events}, pending);
-    g_autofree char *job = jx_url_path(JX_JOBS_PATH "/%s", site->namespace, pending->job_name);
+    g_autofree char *job = jx_url_path(JX_JOBS_PATH "/%s", namespace->name, pending->job_name);
     if (!pending->has_pod)
-        jx_kube_call(&pending->job_call, site->kube, &(JxRequest){.path = job},
+        jx_kube_call(&pending->job_call, namespace->kube, &(JxRequest){.path = job},
                      &(JxCallEvents){.done = on_job}, pending);
 }
 
@@ -211,13 +206,13 @@ void jx_pending_see(JxPending *pending, const json_t *pod, const JxPodStatus *st
         tell(pending, status->reason);
 }
 
-JxPending *jx_pending_new(const JxSite *site, const JxSpec *spec, const json_t *job,
+JxPending *jx_pending_new(const JxNamespace *namespace, const JxSpec *spec, const json_t *job,
                           const JxObserver *observer, void *observer_data, JxPendingGiveUp give_up,
                           void *data)
 {
     JxPending *pending = g_new(JxPending, 1);
     *pending = (JxPending){
-        .site = site,
+        .namespace = namespace,
         .spec = spec,
         .job_name = g_strdup(jx_json_string(job, "metadata.name")),
         .uid = g_strdup(jx_json_string(job, "metadata.uid")),

@@ -1,8 +1,8 @@
 /* A Job that does not run yet: says why it waits, and tells when waiting is of no use. */
 #pragma once
 
-#include "cluster/pod.h"
-#include "cluster/site.h"
+#include "cluster/namespace.h"
+#include "cluster/pod_status.h"
 #include "job/backend.h"
 
 typedef struct JxPending JxPending;
@@ -11,7 +11,7 @@ typedef struct JxPending JxPending;
 typedef void (*JxPendingGiveUp)(const JxAttemptEnd *end, void *data);
 
 /* The observer's callbacks must not free it. */
-JxPending *jx_pending_new(const JxSite *site, const JxSpec *spec, const json_t *job,
+JxPending *jx_pending_new(const JxNamespace *namespace, const JxSpec *spec, const json_t *job,
                           const JxObserver *observer, void *observer_data, JxPendingGiveUp give_up,
                           void *data);
 /* Accepts NULL. */

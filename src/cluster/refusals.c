@@ -1,4 +1,4 @@
-#include "cluster/manifest.h"
+#include "cluster/refusals.h"
 
 /* An option that is added to the table is refused here until it is given a meaning. */
 static const char *const understood[] = {
@@ -73,7 +73,7 @@ static const struct {
     {"restart", "use --retries"},
 };
 
-bool jx_manifest_check_options(const JxSpec *spec, GError **error)
+bool jx_check_cluster_options(const JxSpec *spec, GError **error)
 {
     g_autofree const char **given = jx_spec_given_names(spec);
     for (const char **name = given; *name; name++) {
@@ -92,4 +92,10 @@ bool jx_manifest_check_options(const JxSpec *spec, GError **error)
                        "a cluster cannot mount this machine's folder as the workspace; give "
                        "--workspace-claim NAME[:SUBPATH], or --no-workspace");
     return true;
+}
+
+bool jx_refuse_value(GError **error, const char *option, const char *value, const char *expected)
+{
+    return jx_fail(error, JX_ERROR_INVALID, "--%s %s has no meaning on a cluster: expected %s",
+                   option, value, expected);
 }

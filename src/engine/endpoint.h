@@ -1,7 +1,8 @@
 /* Finds the engine from Docker's environment variables and files. */
 #pragma once
 
-#include "http/client.h"
+#include "base/json.h"
+#include "http/origin.h"
 
 typedef struct {
     char *host; /* as DOCKER_HOST would spell it */

@@ -70,7 +70,7 @@ static char *explain(const char *cause, int os_error, void *data)
                                host, cause);
     if (engine->api)
         return g_strdup_printf("the connection to the engine at %s broke: %s", host, cause);
-    bool tls = g_str_has_prefix(engine->endpoint.origin.url, "https:");
+    bool tls = jx_origin_has_tls(&engine->endpoint.origin);
     return g_strdup_printf("cannot talk to the Docker engine at %s: %s; check %s", host, cause,
                            tls ? "the address and the certificates (DOCKER_CERT_PATH)"
                                : "DOCKER_HOST, and that the engine is well");

@@ -8,6 +8,7 @@ sources += files(
   'login.c',
   'port_ranges.c',
   'pull.c',
+  'pull_fault.c',
   'pull_stream.c',
   'pull_view.c',
   'reference.c',

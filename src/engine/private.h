@@ -3,6 +3,7 @@
 
 #include "engine/endpoint.h"
 #include "engine/engine.h"
+#include "http/client.h"
 
 struct JxEngine {
     JxEndpoint endpoint;

@@ -4,6 +4,7 @@
 #include "base/units.h"
 #include "engine/login.h"
 #include "engine/private.h"
+#include "engine/pull_fault.h"
 #include "engine/pull_stream.h"
 #include "engine/reference.h"
 
@@ -175,7 +176,7 @@ static void attempt_failed(Download *download, const GError *cause, int status)
 {
     g_autoptr(GError) error = g_error_copy(cause);
     jx_call_clear(&download->call);
-    bool may_pass = jx_pull_judge(error, status, download->reference);
+    bool may_pass = jx_pull_fault_classify(error, status, download->reference);
     if (may_pass && download->attempt < ATTEMPTS) {
         gint64 backoff = jx_jittered((gint64)FIRST_BACKOFF_MS << (download->attempt - 1));
         jx_after(&download->timer, backoff, attempt, download);

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "engine/pull.h"
-#include "engine/reference.h"
 
 typedef struct JxPullStream JxPullStream;
 
@@ -23,8 +22,3 @@ typedef enum {
 bool jx_pull_stream_end(JxPullStream *stream, JxPullProof proof, GError **error);
 /* Fills in all but `image`, `stage` and `elapsed_ms`. */
 void jx_pull_stream_measure(const JxPullStream *stream, JxPullProgress *progress);
-
-/* The engine reports most faults of a registry as status 500 or inside a 200, so only the words
- * tell them apart. Sets the error's code to match, and says whether another attempt may help.
- * Words inside the image's own name do not count. */
-bool jx_pull_judge(GError *error, int status, const JxReference *image);

@@ -8,6 +8,7 @@
 #pragma once
 
 #include "base/json.h"
+#include "http/url.h"
 
 typedef struct JxCall JxCall;
 
@@ -54,9 +55,3 @@ bool jx_reply_is_open_ended(const JxReply *reply);
 void jx_call_clear(JxCall **slot);
 /* While paused no `bytes` or `done` comes, and the server is slowed. Accepts NULL. */
 void jx_call_pause(JxCall *call, bool paused);
-
-/* Each "%s" in `format` is replaced by the next string, percent-encoded. Nothing else in it is
- * special: jx_url_path("/containers/%s/kill?signal=%s", id, name). */
-char *jx_url_path(const char *format, ...) G_GNUC_PRINTF(1, 2);
-/* Appends "?name=value" or "&name=value", encoded. Does nothing when `value` is NULL. */
-void jx_url_add_query(GString *path, const char *name, const char *value);

@@ -9,29 +9,8 @@
 enum {
     CONNECT_TIMEOUT_SECONDS = 20,
     KEEPALIVE_SECONDS = 15,
-    PEM_LIMIT = 16 << 20,
     MESSAGE_LIMIT = 4096,
 };
-
-void jx_origin_clear(JxOrigin *origin)
-{
-    g_free(origin->url);
-    g_free(origin->socket);
-    g_free(origin->proxy);
-    g_bytes_unref(origin->authority);
-    g_bytes_unref(origin->certificate);
-    g_bytes_unref(origin->key);
-    g_free(origin->server_name);
-    g_free(origin->prefix);
-    g_free(origin->authorization);
-    *origin = (JxOrigin){0};
-}
-
-GBytes *jx_origin_read_pem(const char *path, GError **error)
-{
-    char *text = jx_read_text(path, PEM_LIMIT, error);
-    return text ? g_bytes_new_take(text, strlen(text)) : NULL;
-}
 
 JxHttp *jx_http_new(const JxOrigin *origin, JxHttpExplain explain, void *data)
 {
@@ -75,15 +54,6 @@ static void set_tls(CURL *easy, const JxOrigin *origin)
     set_pem(easy, CURLOPT_SSLKEY_BLOB, origin->key);
     curl_easy_setopt(easy, CURLOPT_SSL_VERIFYPEER, origin->insecure ? 0L : 1L);
     curl_easy_setopt(easy, CURLOPT_SSL_VERIFYHOST, origin->insecure ? 0L : 2L);
-}
-
-bool jx_origin_is_local(const JxOrigin *origin)
-{
-    g_autofree char *host = NULL;
-    g_uri_split_network(origin->url, G_URI_FLAGS_ENCODED, NULL, &host, NULL, NULL);
-    return origin->socket ||
-           (host && (g_str_equal(host, "localhost") || g_str_equal(host, "::1") ||
-                     (g_str_has_prefix(host, "127.") && g_hostname_is_ip_address(host))));
 }
 
 /* Gives the URL to ask for: with a server name, that name stands in for the real host. */

@@ -121,7 +121,7 @@ static void watch_output(JxDuplex *duplex)
     if (!duplex->readable)
         jx_when_readable(&duplex->readable, duplex->fd, receive, duplex);
     /* Bytes that we or the TLS library hold already do not make the socket readable. */
-    if (duplex->received->len || g_str_has_prefix(duplex->http->origin->url, "https:"))
+    if (duplex->received->len || jx_origin_has_tls(duplex->http->origin))
         jx_after(&duplex->read_soon, 0, receive, duplex);
 }
 

@@ -1,1 +1,9 @@
-sources += files('call.c', 'client.c', 'duplex.c', 'lines.c', 'multi.c')
+sources += files(
+  'call.c',
+  'client.c',
+  'duplex.c',
+  'json_lines.c',
+  'multi.c',
+  'origin.c',
+  'url.c',
+)

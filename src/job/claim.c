@@ -1,6 +1,6 @@
 #include "job/claim.h"
 
-#include "accel/mark.h"
+#include "accel/labels.h"
 #include "accel/placement.h"
 #include "accel/vendor.h"
 
@@ -62,7 +62,7 @@ static char *flag_that_defeats_lease(const json_t *request, const JxVendor *vend
 static bool check(const JxSpec *spec, Kind kind, const JxWant *want, const JxCards *cards,
                   GError **error)
 {
-    if (!jx_place_check(cards, want, error))
+    if (!jx_placement_check(cards, want, error))
         return false;
     if (kind != CLAIM_PRESET || want->count == JX_ALL_CARDS ||
         want->count == jx_card_count(jx_cards_working(cards)))
@@ -102,7 +102,8 @@ static bool rehearse(const JxSpec *spec, json_t *request, GError **error)
     else if (!check(spec, kind, &want, cards, error))
         return false;
     if (request)
-        apply_cards(kind, &want, cards, jx_place(cards, &want, jx_cards_working(cards)), request);
+        apply_cards(kind, &want, cards, jx_placement_best(cards, &want, jx_cards_working(cards)),
+                    request);
     return true;
 }
 
@@ -138,7 +139,7 @@ static void record(JxClaim *claim, const JxSeat *seat, char **ids)
 static void leave_note(JxClaim *claim)
 {
     const JxWant *want = &claim->want;
-    g_autoptr(JxRoster) roster = jx_open_holders(want->vendor, NULL);
+    g_autoptr(JxRoster) roster = jx_holders_open_roster(want->vendor, NULL);
     if (roster)
         claim->note = jx_holder_join(roster, want, title_of(claim->spec), NULL, NULL);
     g_auto(GStrv) ids = jx_want_ids(want);
@@ -207,13 +208,13 @@ JxClaim *jx_claim_start(JxBroker *broker, const JxSpec *spec, const JxClaimEvent
 void jx_claim_apply(const JxClaim *claim, json_t *request)
 {
     if (!claim->lease) {
-        jx_mark_request(request, &claim->want, claim->note);
+        jx_labels_add(request, &claim->want, claim->note);
         return;
     }
     JxCardSet set = jx_lease_cards(claim->lease);
     apply_cards(claim->kind, &claim->want, claim->cards, set, request);
     g_auto(JxWant) held = {.vendor = claim->want.vendor, .ids = jx_cards_keys(claim->cards, set)};
-    jx_mark_request(request, &held, jx_lease_seat(claim->lease));
+    jx_labels_add(request, &held, jx_lease_seat(claim->lease));
 }
 
 const char *const *jx_claim_devices(const JxClaim *claim)

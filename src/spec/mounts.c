@@ -265,26 +265,17 @@ JX_SETTER(jx_add_mount)
                error);
 }
 
-static GPtrArray *missing_sources(const JxSpec *spec)
+static void note_missing_sources(JxSpec *spec)
 {
-    GPtrArray *missing = g_ptr_array_new_with_free_func(g_free);
     for (guint i = 0; i < spec->draft->mounts->len; i++) {
         const JxMount *mount = spec->draft->mounts->pdata[i];
         if (mount->kind == JX_MOUNT_BIND_TEXT && mount->host_path &&
             access(mount->host_path, F_OK) != 0 && errno == ENOENT)
-            g_ptr_array_add(missing, g_strdup(mount->host_path));
+            g_ptr_array_add(spec->notices,
+                            g_strdup_printf("-v: %s does not exist here; if the engine lacks it "
+                                            "too, it creates an empty folder",
+                                            mount->host_path));
     }
-    return missing;
-}
-
-static void note_missing_sources(JxSpec *spec)
-{
-    g_autoptr(GPtrArray) missing = missing_sources(spec);
-    for (guint i = 0; i < missing->len; i++)
-        g_ptr_array_add(spec->notices,
-                        g_strdup_printf("-v: %s does not exist here; if the engine lacks it too, "
-                                        "it creates an empty folder",
-                                        (const char *)missing->pdata[i]));
 }
 
 void jx_finish_mounts(JxSpec *spec)

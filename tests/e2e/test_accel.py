@@ -432,6 +432,18 @@ def test_doctor_gives_each_problem_its_remedy(jobexec, machine, engine, tmp_path
     assert "you may not use" in result.out and "a folder with mode 1777" in result.out
 
 
+@pytest.mark.parametrize("mode, folder", [("1777", "/run/lock"), ("0755", "/var/tmp")])
+def test_leases_are_kept_where_every_user_may_write(jobexec, machine, tmp_path, mode, folder):
+    # The program is opened first, since the mounts could hide it.
+    script = (
+        f'exec 3<"$1"; shift; mount -t tmpfs -o mode={mode} tmpfs /run/lock; '
+        'mount -t tmpfs tmpfs /var/tmp; exec /proc/self/fd/3 "$@"'
+    )
+    variables = {"JOBEXEC_RUNTIME_DIR": None, "DOCKER_HOST": f"unix://{tmp_path}/none.sock"}
+    result = jobexec("doctor", env=variables, wrap=["unshare", "-m", "sh", "-ec", script, "-"])
+    assert f"leases      kept in {folder}\n" in result.out
+
+
 SIZES = {"habana": (1, 1, 1, 2, 4, 8), "nvidia": (1, 1, 2, 3, 8), "neuron": (1, 2, 3, 5, 12)}
 SIZES["rocm"] = SIZES["nvidia"]
 TIMES = ("StartedAt", "FinishedAt")

@@ -14,7 +14,7 @@ static void deal(const JxWant *want)
         jx_cards_add(cards, (JxCard){.index = i, .slot = i, .node = g_strdup("/dev/card")});
     for (cards->shape = JX_SHAPE_ANY; cards->shape <= JX_SHAPE_ALIGNED; cards->shape++) {
         JxCardSet available = 0xf7;
-        g_assert(!(jx_place_in_turn(cards, want, &available) & ~(JxCardSet)0xf7));
+        g_assert(!(jx_placement_in_turn(cards, want, &available) & ~(JxCardSet)0xf7));
     }
     g_free(jx_want_describe(want));
     g_strfreev(jx_want_ids(want));

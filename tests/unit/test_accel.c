@@ -6,7 +6,7 @@
 #include <string.h>
 
 /* Card N is in slot N; the NUMA nodes take turns every `node_size` cards. */
-static JxCards *machine(JxShape shape, int count, int node_size)
+static JxCards *machine(JxCardShape shape, int count, int node_size)
 {
     JxCards *cards = g_new(JxCards, 1);
     *cards = (JxCards){.vendor = &jx_vendor_habana, .shape = shape, .aligned_sizes = 15};
@@ -20,7 +20,7 @@ static JxCards *machine(JxShape shape, int count, int node_size)
 
 static JxCardSet place(const JxCards *cards, unsigned count, JxCardSet available)
 {
-    return jx_place(cards, &(JxWant){cards->vendor, count}, available);
+    return jx_placement_best(cards, &(JxWant){cards->vendor, count}, available);
 }
 
 static void values_of_the_option(void **state)
@@ -65,21 +65,21 @@ static void a_waiting_job_keeps_only_what_could_serve_it(void **state)
 {
     g_autoptr(JxCards) cards = machine(JX_SHAPE_ALIGNED, 8, 4);
     JxCardSet available = 0xfe;
-    assert_int_equal(jx_place_in_turn(cards, &(JxWant){cards->vendor, 8}, &available), 0);
+    assert_int_equal(jx_placement_in_turn(cards, &(JxWant){cards->vendor, 8}, &available), 0);
     assert_int_equal(available, 0);
 
     available = 0xfe;
     JxWant named = {cards->vendor, .ids = (char *[]){"0", "1", NULL}};
-    assert_int_equal(jx_place_in_turn(cards, &named, &available), 0);
+    assert_int_equal(jx_placement_in_turn(cards, &named, &available), 0);
     assert_int_equal(available, 0xfc);
 
     cards->card[7].health = JX_CARD_BROKEN;
     available = 0x7e;
-    assert_int_equal(jx_place_in_turn(cards, &(JxWant){cards->vendor, 4}, &available), 0);
+    assert_int_equal(jx_placement_in_turn(cards, &(JxWant){cards->vendor, 4}, &available), 0);
     assert_int_equal(available, 0x70);
 }
 
-static bool has_shape(JxCardSet set, JxShape shape)
+static bool has_shape(JxCardSet set, JxCardShape shape)
 {
     unsigned first = (unsigned)__builtin_ctzll(set), size = jx_card_count(set);
     bool row = set >> first == JX_SLOT(size) - 1;
@@ -89,7 +89,7 @@ static bool has_shape(JxCardSet set, JxShape shape)
 
 static void a_group_is_found_whenever_there_is_one(void **state)
 {
-    for (JxShape shape = JX_SHAPE_ANY; shape <= JX_SHAPE_ALIGNED; shape++) {
+    for (JxCardShape shape = JX_SHAPE_ANY; shape <= JX_SHAPE_ALIGNED; shape++) {
         g_autoptr(JxCards) cards = machine(shape, 8, 2);
         for (JxCardSet available = 0; available < 256; available++) {
             bool possible[9] = {false};

@@ -1,7 +1,7 @@
 #include "unit.h"
 
 #include "cluster/log_cursor.h"
-#include "cluster/pod.h"
+#include "cluster/pod_status.h"
 
 #include <string.h>
 

@@ -3,8 +3,8 @@
 #include "engine/engine.h"
 #include "engine/frames.h"
 #include "engine/port_ranges.h"
-#include "engine/pull_stream.h"
-#include "http/lines.h"
+#include "engine/pull_fault.h"
+#include "http/json_lines.h"
 
 #include <string.h>
 
@@ -128,7 +128,7 @@ static void faults_of_a_pull_are_judged(void **state)
     g_autoptr(JxReference) image = jx_reference_parse("a.test/unauthorized/app:1", NULL);
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
         g_autoptr(GError) error = g_error_new_literal(JX_ERROR, JX_ERROR_FAILED, cases[i].message);
-        assert_int_equal(jx_pull_judge(error, cases[i].status, image), cases[i].may_pass);
+        assert_int_equal(jx_pull_fault_classify(error, cases[i].status, image), cases[i].may_pass);
     }
 }
 

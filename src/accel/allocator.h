@@ -2,15 +2,15 @@
 #pragma once
 
 #include "accel/broker.h"
+#include "accel/container_scan.h"
+#include "accel/orphan_starts.h"
 #include "accel/outsiders.h"
-#include "accel/stragglers.h"
-#include "accel/survey.h"
 
 typedef enum {
     JX_LEASE_UNLISTED, /* behind as many of this process as the queue takes from one */
     JX_LEASE_QUEUED,
-    JX_LEASE_CHOSEN,   /* it is on the holders' roster, and needs a survey */
-    JX_LEASE_CHECKING, /* that survey runs */
+    JX_LEASE_CHOSEN,   /* it is on the holders' roster, and needs a scan */
+    JX_LEASE_CHECKING, /* that scan runs */
     JX_LEASE_SETTLED,
 } JxLeaseStage;
 
@@ -20,16 +20,16 @@ typedef struct {
     JxRoster *held, *queue; /* NULL until a lease needs them */
     GQueue leases;          /* those that have not settled, in order */
     JxOutsiders *outsiders;
-    JxStragglers *stragglers; /* the first step of a survey */
-    JxSurvey *survey;
-    bool surveying;
+    JxOrphanStarts *orphans; /* the first step of a scan */
+    JxContainerScan *scan;
+    bool scanning;
     JxRosterWatch *watch;
     JxSource *turn; /* the next look at the rosters */
-    JxSource *due;  /* the next time at which a lease speaks or gives up */
-} JxDealer;
+    JxSource *due;  /* the next time at which a lease explains its wait or gives up */
+} JxAllocator;
 
 struct JxLease {
-    JxDealer *dealer;
+    JxAllocator *allocator;
     const JxWant *want;
     const char *title;
     gint64 started_ms, wait_ms;
@@ -38,7 +38,7 @@ struct JxLease {
     JxCardSet set;
     bool overtook; /* its cards were chosen while an earlier job was in the queue */
 
-    /* The dealer never calls out: what it has to say is delivered on the next turn of the loop. */
+    /* The allocator never calls out: its news is delivered on the next turn of the loop. */
     char *explanation;
     GError *error;
     JxSource *delivery;
@@ -46,11 +46,11 @@ struct JxLease {
     void *data;
 };
 
-JxDealer *jx_dealer_new(JxEngine *engine, const JxVendor *vendor);
-void jx_dealer_free(JxDealer *dealer);
-void jx_dealer_add(JxDealer *dealer, JxLease *lease);
+JxAllocator *jx_allocator_new(JxEngine *engine, const JxVendor *vendor);
+void jx_allocator_free(JxAllocator *allocator);
+void jx_allocator_add(JxAllocator *allocator, JxLease *lease);
 /* Takes a lease that has not settled off the rosters. */
-void jx_dealer_remove(JxDealer *dealer, JxLease *lease);
+void jx_allocator_remove(JxAllocator *allocator, JxLease *lease);
 
 /* explain.c: "2 habana cards: habana:0,1 held by ...; 3 jobs are ahead in the queue" */
-char *jx_dealer_explain(const JxLease *lease, const GPtrArray *jobs, const GPtrArray *queue);
+char *jx_allocator_explain(const JxLease *lease, const GPtrArray *jobs, const GPtrArray *queue);

@@ -1,9 +1,9 @@
-#include "cluster/pod.h"
+#include "cluster/pod_status.h"
 
 #include "base/text.h"
-#include "cluster/manifest.h"
-#include "engine/pull_stream.h"
-#include "engine/reference.h"
+#include "cluster/pod_spec.h"
+#include "engine/engine.h"
+#include "engine/pull_fault.h"
 #include "job/backend.h"
 
 #include <string.h>
@@ -19,7 +19,7 @@ static const json_t *find_item(const json_t *pod, const char *path, const char *
 {
     const json_t *items = jx_json_at(pod, path);
     for (size_t i = 0; i < json_array_size(items); i++) {
-        if (g_str_equal(text_at(json_array_get(items, i), key), value))
+        if (jx_json_is(json_array_get(items, i), key, value))
             return json_array_get(items, i);
     }
     return NULL;
@@ -45,9 +45,9 @@ static char *interference(const json_t *pod, bool gone)
 {
     const json_t *status = json_object_get(pod, "status");
     const json_t *disruption = find_item(pod, "status.conditions", "type", "DisruptionTarget");
-    if (g_str_equal(text_at(status, "reason"), "Evicted"))
+    if (jx_json_is(status, "reason", "Evicted"))
         return quote("the pod was evicted", status);
-    if (g_str_equal(text_at(disruption, "status"), "True"))
+    if (jx_json_is(disruption, "status", "True"))
         return quote("the pod was evicted", disruption);
     if (*text_at(status, "reason"))
         return quote("the cluster failed the pod", status);
@@ -87,7 +87,7 @@ static bool pull_may_pass(const json_t *pod, const char *message)
     const json_t *container = find_item(pod, "spec.containers", "name", JX_CONTAINER_NAME);
     g_autoptr(JxReference) image = jx_reference_parse(text_at(container, "image"), NULL);
     g_autoptr(GError) error = g_error_new_literal(JX_ERROR, JX_ERROR_FAILED, message);
-    return image && jx_pull_judge(error, 500, image);
+    return image && jx_pull_fault_classify(error, 500, image);
 }
 
 static JxPodStatus judge_waiting(const json_t *pod, const json_t *waiting)
@@ -156,7 +156,7 @@ JxPodStatus jx_pod_status(const json_t *pod, bool gone)
     const json_t *terminated = jx_json_at(container, "state.terminated");
     if (terminated)
         return judge_end(pod, terminated, gone);
-    if (gone || g_str_equal(text_at(pod, "status.phase"), "Failed")) {
+    if (gone || jx_json_is(pod, "status.phase", "Failed")) {
         char *why = interference(pod, gone);
         return failure(why ? why : g_strdup("the pod failed before the job started"), false);
     }

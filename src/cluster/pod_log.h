@@ -1,7 +1,7 @@
 /* The live output of one pod. */
 #pragma once
 
-#include "cluster/api.h"
+#include "cluster/kube.h"
 
 /* Bounds the streams that are open at once. When there are more logs, they take turns. All zeros is
  * an empty pool. */

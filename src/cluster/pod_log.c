@@ -1,9 +1,9 @@
-#include "cluster/log.h"
+#include "cluster/pod_log.h"
 
 #include "base/loop.h"
 #include "base/text.h"
 #include "cluster/log_cursor.h"
-#include "cluster/manifest.h"
+#include "cluster/pod_spec.h"
 
 enum {
     STREAM_LIMIT = 32,

@@ -5,11 +5,11 @@
 #include "accel/cards.h"
 #include "engine/engine.h"
 
-typedef struct JxStragglers JxStragglers;
+typedef struct JxOrphanStarts JxOrphanStarts;
 
 /* Calls back once each such container on the cards in `set` is either running or gone, so that a
- * survey that begins then misses none. `done` may free it. */
-JxStragglers *jx_stragglers_settle(JxEngine *engine, const JxCards *cards, JxCardSet set,
-                                   void (*done)(const GError *error, void *data), void *data);
+ * scan that begins then misses none. `done` may free it. */
+JxOrphanStarts *jx_orphan_starts_settle(JxEngine *engine, const JxCards *cards, JxCardSet set,
+                                        void (*done)(const GError *error, void *data), void *data);
 /* Cancels it. Accepts NULL. */
-void jx_stragglers_free(JxStragglers *stragglers);
+void jx_orphan_starts_free(JxOrphanStarts *orphans);

@@ -6,15 +6,16 @@
 #include "accel/holder.h"
 #include "engine/engine.h"
 
-typedef struct JxSurvey JxSurvey;
+typedef struct JxContainerScan JxContainerScan;
 
 /* `holders` (NULL with an error) has every vendor's, and is the callback's to take from. */
-typedef void (*JxSurveyed)(GPtrArray *holders, const GError *error, void *data);
+typedef void (*JxContainersScanned)(GPtrArray *holders, const GError *error, void *data);
 
 /* It remembers what it has learnt about each container, so a second run is one request. */
-JxSurvey *jx_survey_new(JxEngine *engine);
+JxContainerScan *jx_container_scan_new(JxEngine *engine);
 /* Cancels a run. Accepts NULL. */
-void jx_survey_free(JxSurvey *survey);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(JxSurvey, jx_survey_free)
+void jx_container_scan_free(JxContainerScan *scan);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(JxContainerScan, jx_container_scan_free)
 /* One run at a time. `timeout_ms` is 0 for none. */
-void jx_survey_run(JxSurvey *survey, gint64 timeout_ms, JxSurveyed done, void *data);
+void jx_container_scan_run(JxContainerScan *scan, gint64 timeout_ms, JxContainersScanned done,
+                           void *data);

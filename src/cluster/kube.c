@@ -1,10 +1,11 @@
-#include "cluster/api.h"
+#include "cluster/kube.h"
 
 #include "base/loop.h"
 #include "base/program.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "cluster/kubeconfig.h"
+#include "http/client.h"
 
 #include <string.h>
 

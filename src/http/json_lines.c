@@ -1,4 +1,4 @@
-#include "http/lines.h"
+#include "http/json_lines.h"
 
 #include <string.h>
 

@@ -1,8 +1,8 @@
-#include "cluster/watch.h"
+#include "cluster/pod_watch.h"
 
 #include "base/loop.h"
 #include "cluster/manifest.h"
-#include "http/lines.h"
+#include "http/json_lines.h"
 
 enum {
     RESTART_DELAY_MS = 250,
@@ -11,10 +11,10 @@ enum {
     WATCH_TIMEOUT_MS = 330 * 1000,
 };
 
-struct JxWatch {
+struct JxPodWatch {
     JxKube *kube;
     char *path;
-    JxWatchEvents events;
+    JxPodWatchEvents events;
     void *data;
     json_t *pods;  /* by uid */
     char *version; /* of the last event; NULL when the pods must be listed anew */
@@ -25,13 +25,13 @@ struct JxWatch {
     gint64 cut_off_at; /* 0 while the server is with us */
 };
 
-static void set_version(JxWatch *watch, const json_t *object)
+static void set_version(JxPodWatch *watch, const json_t *object)
 {
     g_free(watch->version);
     watch->version = g_strdup(jx_json_string(object, "metadata.resourceVersion"));
 }
 
-static void take_pod(JxWatch *watch, json_t *pod, bool gone)
+static void take_pod(JxPodWatch *watch, json_t *pod, bool gone)
 {
     const char *uid = jx_json_string(pod, "metadata.uid");
     if (!uid)
@@ -46,7 +46,7 @@ static void take_pod(JxWatch *watch, json_t *pod, bool gone)
 
 static void open_watch(void *data);
 
-static void restart(JxWatch *watch)
+static void restart(JxPodWatch *watch)
 {
     jx_kube_call_clear(&watch->call);
     jx_after(&watch->restart, RESTART_DELAY_MS, open_watch, watch);
@@ -54,19 +54,19 @@ static void restart(JxWatch *watch)
 
 static void tell_outage(void *data)
 {
-    const JxWatch *watch = data;
+    const JxPodWatch *watch = data;
     watch->events.trouble(NULL, watch->data);
 }
 
 static void end_outage(void *data)
 {
-    JxWatch *watch = data;
+    JxPodWatch *watch = data;
     watch->cut_off_at = 0;
     jx_source_clear(&watch->outage);
 }
 
 /* A server whose database is electing a leader answers 500: no reason to end running jobs. */
-static void fail(JxWatch *watch, int status, const GError *error)
+static void fail(JxPodWatch *watch, int status, const GError *error)
 {
     if (status == 500 && watch->has_worked && jx_now() - watch->cut_off_at < JX_KUBE_PATIENCE_MS) {
         restart(watch);
@@ -78,7 +78,7 @@ static void fail(JxWatch *watch, int status, const GError *error)
 
 static void on_bytes(const char *bytes, size_t length, void *data)
 {
-    JxWatch *watch = data;
+    JxPodWatch *watch = data;
     jx_json_lines_feed(&watch->lines, bytes, length);
     g_autoptr(GError) error = NULL;
     for (json_t *next; (next = jx_json_lines_next(&watch->lines, &error));) {
@@ -103,7 +103,7 @@ static void on_bytes(const char *bytes, size_t length, void *data)
 
 static void on_watch_ended(const JxReply *reply, void *data)
 {
-    JxWatch *watch = data;
+    JxPodWatch *watch = data;
     if (reply->status == 410) {
         set_version(watch, NULL);
     } else if (reply->error && reply->status != 200) {
@@ -115,7 +115,7 @@ static void on_watch_ended(const JxReply *reply, void *data)
 
 static void on_listed(const JxReply *reply, void *data)
 {
-    JxWatch *watch = data;
+    JxPodWatch *watch = data;
     set_version(watch, reply->json);
     if (reply->error || !watch->version) {
         g_autoptr(GError) odd =
@@ -140,7 +140,7 @@ static void on_listed(const JxReply *reply, void *data)
 
 static void open_watch(void *data)
 {
-    JxWatch *watch = data;
+    JxPodWatch *watch = data;
     if (!watch->cut_off_at) {
         watch->cut_off_at = jx_now();
         jx_after(&watch->outage, OUTAGE_MS, tell_outage, watch);
@@ -159,11 +159,11 @@ static void open_watch(void *data)
                  &(JxCallEvents){end_outage, on_bytes, on_watch_ended}, watch);
 }
 
-JxWatch *jx_watch_new(JxKube *kube, const char *namespace, const char *selector,
-                      const JxWatchEvents *events, void *data)
+JxPodWatch *jx_pod_watch_new(JxKube *kube, const char *namespace, const char *selector,
+                             const JxPodWatchEvents *events, void *data)
 {
-    JxWatch *watch = g_new(JxWatch, 1);
-    *watch = (JxWatch){
+    JxPodWatch *watch = g_new(JxPodWatch, 1);
+    *watch = (JxPodWatch){
         .kube = kube,
         .path = jx_url_path("/api/v1/namespaces/%s/pods?labelSelector=%s", namespace, selector),
         .events = *events,
@@ -174,10 +174,8 @@ JxWatch *jx_watch_new(JxKube *kube, const char *namespace, const char *selector,
     return watch;
 }
 
-void jx_watch_free(JxWatch *watch)
+void jx_pod_watch_free(JxPodWatch *watch)
 {
-    if (!watch)
-        return;
     jx_kube_call_clear(&watch->call);
     jx_source_clear(&watch->restart);
     jx_source_clear(&watch->outage);
@@ -188,13 +186,13 @@ void jx_watch_free(JxWatch *watch)
     g_free(watch);
 }
 
-void jx_watch_revive(JxWatch *watch)
+void jx_pod_watch_revive(JxPodWatch *watch)
 {
     if (!watch->call && !watch->restart)
         jx_after(&watch->restart, 0, open_watch, watch);
 }
 
-const json_t *jx_watch_find(const JxWatch *watch, const char *label, const char *value)
+const json_t *jx_pod_watch_find(const JxPodWatch *watch, const char *label, const char *value)
 {
     const char *uid = NULL;
     json_t *pod = NULL;

@@ -19,7 +19,7 @@ static const JxVendor *find_vendor(const char *name, GError **error)
     g_autofree char *known = g_strjoinv(", ", (char **)names);
     g_autofree char *suggestion = jx_suggestion(name, names);
     jx_fail(error, JX_ERROR_INVALID, "unknown vendor '%s' (the vendors are %s)%s", shown, known,
-            suggestion);
+            *suggestion ? suggestion : "; write it like habana:2");
     return NULL;
 }
 

@@ -52,8 +52,10 @@ static bool remove_entry(int parent, const char *name)
     if (errno != ENOTEMPTY && errno != EEXIST)
         return false;
 
-    if (faccessat(parent, name, R_OK | W_OK | X_OK, AT_EACCESS) != 0)
-        fchmodat(parent, name, 0700, AT_SYMLINK_NOFOLLOW);
+    if (faccessat(parent, name, R_OK | W_OK | X_OK, AT_EACCESS) != 0) {
+        /* Another user's folder stays closed, but those inside it may still be emptied. */
+        G_GNUC_UNUSED int opened = fchmodat(parent, name, 0700, AT_SYMLINK_NOFOLLOW);
+    }
     int fd = openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
     DIR *folder = fd < 0 ? NULL : fdopendir(fd);
     if (!folder) {

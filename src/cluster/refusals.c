@@ -73,6 +73,22 @@ static const struct {
     {"restart", "use --retries"},
 };
 
+static bool check_workspace(const JxSpec *spec, GError **error)
+{
+    if (spec->no_workspace || spec->cluster.workspace_claim)
+        return true;
+    const char *first = json_string_value(json_array_get(jx_json_at(spec->request, "Cmd"), 0));
+    if (!*spec->cluster.context && !spec->job_form && first && g_str_has_prefix(first, "--"))
+        return jx_fail(error, JX_ERROR_INVALID,
+                       "'%s' is read as the image, and what follows as its command; write "
+                       "--cluster=%s for a context, and give --workspace-claim NAME[:SUBPATH] or "
+                       "--no-workspace before the image",
+                       spec->image, spec->image);
+    return jx_fail(error, JX_ERROR_INVALID,
+                   "a cluster cannot mount this machine's folder as the workspace; give "
+                   "--workspace-claim NAME[:SUBPATH], or --no-workspace");
+}
+
 bool jx_check_cluster_options(const JxSpec *spec, GError **error)
 {
     g_autofree const char **given = jx_spec_given_names(spec);
@@ -87,11 +103,7 @@ bool jx_check_cluster_options(const JxSpec *spec, GError **error)
         return jx_fail(error, JX_ERROR_INVALID, "--%s has no meaning on a cluster: %s", *name,
                        remedy);
     }
-    if (!spec->no_workspace && !spec->cluster.workspace_claim)
-        return jx_fail(error, JX_ERROR_INVALID,
-                       "a cluster cannot mount this machine's folder as the workspace; give "
-                       "--workspace-claim NAME[:SUBPATH], or --no-workspace");
-    return true;
+    return check_workspace(spec, error);
 }
 
 bool jx_refuse_value(GError **error, const char *option, const char *value, const char *expected)

@@ -137,3 +137,8 @@ def test_a_missing_kubeconfig_or_context(jobexec, workspace):
     (workspace / "config").write_text(json.dumps(kubeconfig({})))
     result = jobexec("run", "--cluster=prod", "--no-workspace", "img", env={"KUBECONFIG": "config"})
     assert "no context 'prod'; it has test" in result.err
+
+
+def test_a_context_that_is_read_as_the_image_is_pointed_out(jobexec):
+    result = jobexec("run", "--dry-run", "--cluster", "prod", "--no-workspace", "--image", "img")
+    assert result.returncode == 125 and "write --cluster=prod" in result.err

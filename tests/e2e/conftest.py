@@ -4,6 +4,7 @@ import itertools
 import os
 import secrets
 import shutil
+import subprocess
 import tempfile
 from pathlib import Path
 
@@ -149,6 +150,8 @@ def node_modules():
     folder = TOOLS / "actions/node_modules"
     if not (folder / "@actions/core").is_dir():
         unavailable("@actions/core is not installed: see docker/tools.sh")
+    if subprocess.run(["node", "-e", "require('@actions/core')"], cwd=folder).returncode != 0:
+        unavailable("this machine's node is too old for @actions/core")
     return folder
 
 

@@ -118,16 +118,20 @@ def test_proxies_of_config_json_reach_the_job(jobexec, engine, env):
 
 
 @pytest.mark.core
-def test_nothing_is_dropped_in_silence(jobexec, engine, name):
+def test_nothing_is_dropped_in_silence(jobexec, engine, name, env):
+    kind = "podman" if engine.kind == "podman" else "old"
+    # The installed Docker may be of any version. A new one is held to an API that lacks an option.
+    if kind == "old" and int(engine.get("/version")["ApiVersion"].split(".")[1]) >= 44:
+        kind, env["DOCKER_API_VERSION"] = "new", "1.44"
     refused = {
-        "docker": {"--health-start-interval=1s": "needs Engine API 1.44"},
-        "docker26": {"--mount=type=image,src=x,dst=/x,image-subpath=a": "image"},
+        "old": {"--health-start-interval=1s": "needs Engine API 1.44"},
+        "new": {"--mount=type=image,src=x,dst=/x,image-subpath=a": "image"},
         "podman": {
             "--runtime=habana": "would ignore the runtime 'habana'",
             "--gpus=all": "would ignore the GPU request",
             "--device=vendor.com/card=0": "would ignore CDI names",
         },
-    }[engine.kind]
+    }[kind]
     for option, words in refused.items():
         result = jobexec("run", "--name", name, option, BUSYBOX, "true")
         assert result.returncode == 125 and words in result.err

@@ -1,7 +1,7 @@
 #!/usr/bin/python3
 """Runs the small workflows of tests/workflows under act and under jobexec, and compares.
 
-It needs the private engine of the tests (docs/workflows.md has the command). The exit code is 1 if
+It needs the private engine of the tests (docs/act.md has the command). The exit code is 1 if
 jobexec departs from what a case expects; where act does, that is only shown.
 """
 

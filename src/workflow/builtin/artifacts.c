@@ -109,7 +109,7 @@ static bool make_room(const JxInvocation *invocation, const char *entry, GError 
     if (!old)
         return true;
     if (jx_input_is(invocation, "overwrite", "true") ||
-        g_strcmp0(jx_json_string(old, "attempt"), invocation->builtins->attempt) != 0)
+        !jx_json_is(old, "attempt", invocation->builtins->attempt))
         return jx_entry_remove(entry, error);
     return jx_fail(error, JX_ERROR_CONFLICT,
                    "this run already has an artifact named '%s'; choose another name, or set "
@@ -219,7 +219,7 @@ static bool verify(const JxInvocation *invocation, const json_t *record, GError 
         return true;
     const char *name = jx_json_string(record, "name");
     g_autofree char *digest = digest_of(jx_json_string(record, "path"), error);
-    if (!digest || g_strcmp0(digest, jx_json_string(record, "digest")) == 0)
+    if (!digest || jx_json_is(record, "digest", digest))
         return digest != NULL;
     if (jx_input_is(invocation, "digest-mismatch", "error"))
         return jx_fail(error, JX_ERROR_FAILED, "the artifact '%s' has changed since its upload",
@@ -264,7 +264,7 @@ static bool fail_missing(const JxInvocation *invocation, const json_t *records, 
     size_t index;
     const json_t *record;
     json_array_foreach(records, index, record)
-        g_string_append_printf(names, "%s%s", index ? ", " : "", jx_json_string(record, "name"));
+        jx_append_item(names, ", ", jx_json_string(record, "name"));
     return jx_fail(error, JX_ERROR_NOT_FOUND, "there is no artifact '%s%s'; this run has %s",
                    jx_input(invocation, "name"), jx_input(invocation, "artifact-ids"),
                    names->len ? names->str : "none");

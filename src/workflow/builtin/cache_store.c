@@ -32,7 +32,7 @@ json_t *jx_cache_find(const JxCacheStore *store, const char *key, bool prefix)
     json_array_foreach(records, index, record) {
         const char *its_key = jx_json_string(record, "key");
         if (its_key && g_str_has_prefix(its_key, key) &&
-            g_strcmp0(jx_json_string(record, "scope"), store->scope) == 0 &&
+            jx_json_is(record, "scope", store->scope) &&
             jx_json_integer(record, "time") > jx_json_integer(best, "time"))
             best = record;
     }

@@ -4,6 +4,7 @@
 #include "plan/graph.h"
 #include "spec/spec.h"
 #include "workflow/model/calls.h"
+#include "workflow/model/uses.h"
 
 #include <math.h>
 #include <string.h>
@@ -101,8 +102,7 @@ static void check_image(JxChecker *checker, const JxYaml *image)
 {
     g_autofree char *name = g_strstrip(g_strdup(jx_yaml_text(image) ? image->text : ""));
     g_autoptr(GError) error = NULL;
-    size_t scheme = g_str_has_prefix(name, "docker://") ? strlen("docker://") : 0;
-    if (*name && !jx_reference_check(name + scheme, &error))
+    if (*name && !jx_reference_check(jx_without_docker_scheme(name), &error))
         jx_problems_add(checker->problems, JX_PROBLEM_SCRIPT, image->at, "%s", error->message);
 }
 

@@ -63,3 +63,9 @@ JxUses *jx_uses_parse(const char *text, GError **error)
             text);
     return NULL;
 }
+
+const char *jx_without_docker_scheme(const char *text)
+{
+    size_t length = strlen("docker://");
+    return g_ascii_strncasecmp(text, "docker://", length) ? text : text + length;
+}

@@ -23,3 +23,5 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(JxUses, jx_uses_free)
 
 /* Whether it is OWNER/REPO, which is then safe as a part of a path or a URL. */
 bool jx_is_repository_name(const char *text);
+/* What follows "docker://", or all of `text`. */
+const char *jx_without_docker_scheme(const char *text);

@@ -3,8 +3,7 @@
 #include "base/text.h"
 #include "expr/expr.h"
 #include "job/docker.h"
-
-#include <string.h>
+#include "workflow/model/uses.h"
 
 /* Options of `jobexec run` that decide what a workflow decides in its own way. */
 static const char *const REFUSED[] = {
@@ -19,8 +18,7 @@ json_t *jx_container_definition(json_t *value)
     if (!*text)
         return NULL;
     json_t *definition = json_is_object(value) ? json_copy(value) : json_object();
-    const char *name = g_str_has_prefix(text, "docker://") ? text + strlen("docker://") : text;
-    json_object_set_new(definition, "image", json_string(name));
+    json_object_set_new(definition, "image", json_string(jx_without_docker_scheme(text)));
     return definition;
 }
 

@@ -11,8 +11,6 @@
 #include "workflow/steps/image_build.h"
 #include "workflow/steps/shell.h"
 
-#include <string.h>
-
 typedef struct {
     JxWatched watched;
     JxStep *step;
@@ -146,8 +144,8 @@ static bool get_image(Action *action, GError **error)
     const char *named = step->action ? jx_yaml_get_text(runs_of(step), "image") : "Dockerfile";
     if (step->uses->kind == JX_USES_IMAGE)
         return open_container(action, step->uses->path, error);
-    if (!g_ascii_strncasecmp(named, "docker://", strlen("docker://")))
-        return open_container(action, named + strlen("docker://"), error);
+    if (jx_without_docker_scheme(named) != named)
+        return open_container(action, jx_without_docker_scheme(named), error);
     if (step->image)
         return open_container(action, step->image, error);
     g_autofree char *dockerfile = g_canonicalize_filename(named, step->folder);

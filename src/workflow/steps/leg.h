@@ -36,7 +36,7 @@ typedef enum {
 
 /* It lasts until the callback returns. All text is masked. */
 typedef struct {
-    JxLegStatus status; /* the job's own time-out is a failure, with `timed_out` */
+    JxLegStatus status; /* a failure after its own time-out, which the caller shows as cancelled */
     const char *reason; /* a sentence that names the step; NULL after a success */
     int exit_code;      /* the first failed step's; 124 after a time-out, 125 if it is our fault */
     bool timed_out;

@@ -17,9 +17,7 @@ static char *name_action(const JxYaml *node, json_t *counts)
     const char *id = jx_yaml_get_text(node, "id"), *uses = jx_yaml_get_text(node, "uses");
     if (id)
         return g_strdup(id);
-    const char *base = !uses ? "run" : uses[0] == '.' ? "self" : uses;
-    if (g_str_has_prefix(base, "docker://"))
-        base += strlen("docker://");
+    const char *base = !uses ? "run" : uses[0] == '.' ? "self" : jx_without_docker_scheme(uses);
     g_autofree char *name = g_strdup_printf("__%.*s", (int)strcspn(base, "@"), base);
     g_strcanon(name, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "-_", '_');
 

@@ -231,6 +231,13 @@ void jx_process_lose(JxProcess *process, const char *reason)
     conclude(process, &(JxProcessEnd){.code = JX_EXIT_FAILURE, .failure = reason, .lost = true});
 }
 
+static const char *likely_mistake(const char *program)
+{
+    if (*program == '-')
+        return "; options go before the image, and -- only after --image IMAGE";
+    return strchr(program, ' ') ? "; for a shell line, write sh -c '...'" : "";
+}
+
 static char *describe_failure(const JxProcess *process, const JxEndedMessage *message, int *code)
 {
     int number = (int)MIN(message->error_number, 255);
@@ -240,7 +247,8 @@ static char *describe_failure(const JxProcess *process, const JxEndedMessage *me
     case JX_NO_PROGRAM:
         if (number == ENOENT && !strchr(process->program, '/'))
             cause = "executable file not found in $PATH";
-        return g_strdup_printf("cannot run '%s': %s", process->program, cause);
+        return g_strdup_printf("cannot run '%s': %s%s", process->program, cause,
+                               number == ENOENT ? likely_mistake(process->program) : "");
     case JX_NO_INTERPRETER:
         return g_strdup_printf("cannot run '%s': its interpreter is missing; check its #! line, "
                                "and that it has no Windows line ends",

@@ -69,6 +69,12 @@ def test_a_command_that_cannot_run(jobexec, engine, init, command, code):
     assert command in result.err
 
 
+@pytest.mark.parametrize("word, hint", [("--timeout", "before the image"), ("make all", "sh -c")])
+def test_the_usual_mistakes_in_a_command_get_a_hint(jobexec, engine, word, hint):
+    result = jobexec("run", "--net=host", BUSYBOX, word)
+    assert result.returncode == 127 and hint in result.err
+
+
 def test_windows_line_ends_in_a_script_are_named(jobexec, engine, workspace):
     write_files(workspace, {"job.sh": b"#!/bin/sh\r\necho hi\r\n"})
     result = jobexec("run", "--net=host", "--image", BUSYBOX, "./job.sh")

@@ -6,6 +6,7 @@
 #include "workspace.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -336,7 +337,8 @@ int main(int argc, char **argv)
     pid_t child = self.in_container ? 0 : fork();
     if (child)
         return child < 0 ? EXIT_UNKNOWN : 0;
-    closefrom(3);
+    closefrom(self.in_container ? STDERR_FILENO + 1 : JX_HOST_LOCK_FD + 1);
+    fcntl(JX_HOST_LOCK_FD, F_SETFD, FD_CLOEXEC);
     prctl(PR_SET_NAME, JX_SUPERVISOR_NAME);
     prctl(PR_SET_CHILD_SUBREAPER, 1);
 

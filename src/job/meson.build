@@ -15,6 +15,7 @@ sources += files(
   'pool.c',
   'prepare.c',
   'retire.c',
+  'slot.c',
   'supervised.c',
   'supervised_request.c',
   'sweep.c',

@@ -5,6 +5,7 @@
 #include "base/scratch.h"
 #include "base/text.h"
 #include "job/retire.h"
+#include "job/slot.h"
 #include "supervisor/protocol.h"
 
 enum {
@@ -70,6 +71,7 @@ static void list(Sweep *sweep, const char *path, const char *label, const char *
 static void finish(Sweep *sweep)
 {
     if (sweep->found) {
+        jx_slots_vacate();
         g_autoptr(GPtrArray) folders = jx_abandoned_folders();
         for (guint i = 0; i < folders->len; i++)
             g_ptr_array_add(sweep->found, g_strconcat("the folder ", folders->pdata[i], NULL));
@@ -277,6 +279,7 @@ void jx_sweep_survey(JxEngine *engine, void (*done)(const char *const *found, vo
 
 void jx_sweep_folders(void)
 {
+    jx_slots_vacate();
     g_autoptr(GPtrArray) folders = jx_abandoned_folders();
     for (guint i = 0; i < folders->len; i++)
         jx_remove_tree(folders->pdata[i], NULL);

@@ -66,12 +66,18 @@ int jx_supervisor_listen(const char *folder, GError **error)
 }
 
 /* Gives 0, or the error's number. */
-static int start_on_host(int program, int connection)
+static int start_on_host(int program, int connection, int lock)
 {
-    g_autofree char *path = g_strdup_printf("/proc/self/fd/%d", program);
+    /* Out of the lock's way. */
+    JX_AUTO_FD int copy = fcntl(program, F_DUPFD_CLOEXEC, JX_HOST_LOCK_FD + 1);
+    g_autofree char *path = g_strdup_printf("/proc/self/fd/%d", copy);
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
     posix_spawn_file_actions_adddup2(&actions, connection, STDIN_FILENO);
+    if (lock >= 0)
+        posix_spawn_file_actions_adddup2(&actions, lock, JX_HOST_LOCK_FD);
+    else
+        posix_spawn_file_actions_addclose(&actions, JX_HOST_LOCK_FD);
     posix_spawnattr_t attributes;
     posix_spawnattr_init(&attributes);
     /* A SIGKILL of our whole group must leave it alive, to clean up. */
@@ -87,14 +93,14 @@ static int start_on_host(int program, int connection)
     return failure;
 }
 
-JxSession *jx_session_on_host(GError **error)
+JxSession *jx_session_on_host(int lock, GError **error)
 {
     JX_AUTO_FD int program = memfd_create(JX_SUPERVISOR_NAME, MFD_CLOEXEC);
     if (!write_program(program, error))
         return NULL;
     int ends[2] = {-1, -1};
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) == 0)
-        errno = start_on_host(program, ends[1]);
+        errno = start_on_host(program, ends[1], lock);
     jx_close(&ends[1]);
     if (errno) {
         jx_fail_errno(error, "cannot start the supervisor");

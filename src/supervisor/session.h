@@ -55,8 +55,9 @@ typedef struct {
 } JxProcessEvents;
 
 /* A supervisor as our child, with our environment, in a session of its own. Every process below it
- * is stopped when the session is closed or we die. Processes can be spawned at once. */
-JxSession *jx_session_on_host(GError **error);
+ * is stopped when the session is closed or we die. Processes can be spawned at once. It keeps a
+ * copy of the descriptor `lock` (or -1) until all of them are dead. */
+JxSession *jx_session_on_host(int lock, GError **error);
 /* Kills every process, and calls back when all are dead. Open processes get `ended` first. The
  * session is still the caller's to free. */
 void jx_session_close(JxSession *session, void (*closed)(void *data), void *data);

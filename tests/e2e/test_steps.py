@@ -1,8 +1,10 @@
 """What happens inside a workflow's job, on this machine. None of these needs an engine."""
 
 import base64
+import os
 import random
 import signal
+from pathlib import Path
 
 import pytest
 from job_runner import JobRunner, processes_with, toolkit_action
@@ -366,6 +368,47 @@ def test_the_tool_cache_lasts_and_the_workspace_does_not(run):
     files = "$RUNNER_TOOL_CACHE/a a"
     body = f"steps: [run: 'echo x | tee -a {files}; echo @ $(cat {files})']"
     assert [run.ok(body).said for _ in range(2)] == [["x x"], ["x x x"]]
+
+
+def test_a_cached_program_that_holds_its_own_path_works_in_the_next_run(run):
+    body = """
+        steps:
+          - {id: cache, uses: actions/cache@v4, with: {path: venv, key: one}}
+          - if: steps.cache.outputs.cache-hit != 'true'
+            run: mkdir venv; ln -s /bin/echo venv/real; ln -s $PWD/venv/real venv/program
+          - run: venv/program @ hit=${{ steps.cache.outputs.cache-hit }}
+        """
+    assert [run.ok(body).said for _ in range(2)] == [["hit="], ["hit=true"]]
+
+
+def test_a_workspace_is_not_used_again_until_its_steps_are_dead(run, jobexec, workspace):
+    def start(script):
+        text = f"on: push\njobs:\n  a:\n    runs-on: self-hosted\n    steps:\n    - run: {script}"
+        (workspace / "own.yml").write_text(text)
+        return jobexec.start("workflow", "own.yml")
+
+    def path_of(process):
+        return Path(process.expect(" shown\n").split()[-2])
+
+    def free_path():
+        process = start('test -z "$(ls)"; echo $PWD shown')
+        path = path_of(process)
+        assert process.finish().returncode == 0
+        return path
+
+    killed = start("echo $PPID > supervisor; echo $PWD shown; sleep 600")
+    first = path_of(killed)
+    assert free_path() != first
+    supervisor = int((first / "supervisor").read_text())
+    os.kill(supervisor, signal.SIGSTOP)
+    try:
+        killed.kill_group()
+        killed.wait()
+        assert free_path() != first and (first / "supervisor").exists()
+    finally:
+        os.kill(supervisor, signal.SIGCONT)
+    wait_until(lambda: free_path() == first, "the first path to be free")
+    assert run.scratch_folders() == []
 
 
 def test_shell_on_failure_can_retry_go_on_and_stop(run, jobexec):

@@ -6,6 +6,7 @@ import shutil
 import subprocess
 
 import pytest
+from job_runner import JobRunner
 from support import BUSYBOX, OTHER_USER, USER, give_to, unavailable, wait_until, write_files
 
 AS_USER = (
@@ -69,3 +70,25 @@ def test_the_jobs_files_and_no_others_become_the_callers(own_engine, jobexec, wo
     for path in ("a", "a/root", "unpacked", USER.pw_name):
         assert os.stat(workspace / path).st_uid == USER.pw_uid, path
     assert os.stat(workspace / OTHER_USER.pw_name).st_uid == OTHER_USER.pw_uid
+
+
+def test_a_workflows_container_may_run_as_any_user(own_engine, jobexec, workspace):
+    run = JobRunner(jobexec, workspace)
+    write_files(workspace, {"file": "checked out"})
+    outcome = run.ok(
+        f"""
+        container: {{image: {BUSYBOX}, options: --user 4242 --net none}}
+        steps:
+          - uses: actions/checkout@v4
+          - run: umask 077; mkdir -p a/b $RUNNER_TOOL_CACHE/tool/1; mv file a/b
+          - {{uses: actions/upload-artifact@v4, with: {{path: a}}}}
+          - {{uses: actions/download-artifact@v4, with: {{path: back}}}}
+          - run: touch a/b/file back/b/new; echo @ $(id -u) $(cat back/b/file)
+        """,
+        user=USER,
+        env=own_engine,
+    )
+    assert outcome.said == ["4242 checked out"]
+    (tool,) = run.folder.glob("home-*/.cache/jobexec/tools/tool/1")
+    assert tool.stat().st_uid == USER.pw_uid
+    assert run.scratch_folders() == []

@@ -17,7 +17,8 @@ enum {
     MOST_KEYS = 10,
 };
 
-/* Each run has its own workspace, so a place is named by where it stands from there. */
+/* Jobs that run side by side have their own workspaces, so a place is named by where it stands from
+ * there. */
 static void append_place(GString *text, const JxView *view, const char *path)
 {
     g_autofree char *work = g_canonicalize_filename("../..", view->workspace);
@@ -60,8 +61,9 @@ static bool cache_open(Cache *cache, const JxInvocation *invocation, GError **er
 {
     cache->glob = jx_glob_new(&invocation->call->view, jx_input(invocation, "path"), error);
     if (cache->glob)
-        cache->store = (JxCacheStore){jx_lasting_folder("caches-v1", error),
-                                      scope_of(invocation, cache->glob)};
+        cache->store =
+            (JxCacheStore){jx_lasting_folder("caches-v1", error), scope_of(invocation, cache->glob),
+                           invocation->call->view.workspace};
     return cache->store.folder != NULL;
 }
 
@@ -103,6 +105,13 @@ static bool run_restore(const JxInvocation *invocation, GError **error)
 
     bool only_look = jx_input_is(invocation, "lookup-only", "true");
     g_autoptr(GError) cause = NULL;
+    const char *bound_to = jx_json_string(record, "bound_to");
+    if (bound_to && !g_str_equal(bound_to, cache.store.workspace)) {
+        jx_work_log(invocation->work,
+                    "Warning: the cache '%s' holds a virtual environment that works only in %s",
+                    found, bound_to);
+        found = NULL;
+    }
     if (found && !only_look && !jx_cache_restore(record, cache.glob, invocation->disk, &cause)) {
         jx_work_log(invocation->work, "Warning: cannot restore the cache '%s': %s", found,
                     cause->message);

@@ -167,8 +167,9 @@ bool jx_cache_save(const JxCacheStore *store, const char *key, const JxGlob *glo
     *bytes = saving.copy.bytes;
 
     json_auto_t *record =
-        json_pack("{s:s, s:s, s:I, s:I}", "scope", store->scope, "key", key, "size",
-                  (json_int_t)measure(staging->path), "time", (json_int_t)g_get_real_time());
+        json_pack("{s:s, s:s, s:o, s:I, s:I}", "scope", store->scope, "key", key, "workspace",
+                  jx_json_text(store->workspace), "size", (json_int_t)measure(staging->path),
+                  "time", (json_int_t)g_get_real_time());
     g_autofree char *entry = entry_of(store, key);
     json_auto_t *present = jx_entry_read_record(entry);
     if (!jx_entry_write_record(staging, record, error) ||

@@ -7,7 +7,8 @@
 
 typedef struct {
     char *folder;
-    char *scope; /* entries of another scope are never found */
+    char *scope;           /* entries of another scope are never found */
+    const char *workspace; /* noted in what is saved */
 } JxCacheStore;
 
 /* The record of the entry with exactly this key; else, with `prefix`, of the newest whose key

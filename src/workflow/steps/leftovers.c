@@ -11,6 +11,8 @@ enum {
     LISTING_MS = 30000,
     /* A request that we had sent may still be on its way through the engine. */
     STRAGGLER_MS = 500,
+    SLOT_POLL_MS = 100,
+    SLOT_POLLS = 50,
 };
 
 typedef struct {
@@ -93,6 +95,16 @@ static void on_guarded_removal(const char *failure, void *done)
     jx_set_flag(done);
 }
 
+/* A slot may already be another run's, so we remove only what is back at our scratch path. The
+ * supervisor holds the slot until the steps are dead. */
+static void await_return(const char *scratch)
+{
+    for (int i = 0; i < SLOT_POLLS && !g_file_test(scratch, G_FILE_TEST_EXISTS); i++) {
+        g_usleep((gulong)SLOT_POLL_MS * 1000);
+        jx_slots_vacate();
+    }
+}
+
 static void clean_up(JxEngine *engine, void *data)
 {
     const JxJobSite *site = data;
@@ -102,12 +114,15 @@ static void clean_up(JxEngine *engine, void *data)
         jx_sweep_scope(engine, site->scope, jx_set_flag, &swept);
         jx_loop_run_until(&swept);
     }
-    if (geteuid() == 0 || !jx_has_foreign_folder(site->workspace->root))
+    const char *folder = site->workspace->scratch;
+    if (geteuid() == 0 ||
+        !(jx_has_foreign_folder(site->workspace->root) || jx_has_foreign_folder(folder)))
         return;
+    await_return(folder);
     /* The site's own agent belongs to the loop of the process that died. */
     JxAgent *agent = jx_agent_new(&(JxAgentSettings){0});
     bool removed = false;
-    jx_leftovers_remove(agent, site->workspace->root, on_guarded_removal, &removed);
+    jx_leftovers_remove(agent, folder, on_guarded_removal, &removed);
     jx_loop_run_until(&removed);
 }
 

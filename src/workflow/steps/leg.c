@@ -6,6 +6,7 @@
 #include "workflow/steps/loader.h"
 
 #include <signal.h>
+#include <string.h>
 
 enum {
     DEFAULT_LIMIT_MS = 360 * 60 * 1000,
@@ -269,13 +270,22 @@ static void on_phase(JxPhase phase, void *data)
     count_time(data, phase != JX_PHASE_WAITING);
 }
 
+/* The `container` cannot be evaluated until there is a workspace. */
+static bool may_run_on_host(const JxLeg *leg)
+{
+    const JxYaml *container = jx_yaml_get(leg->node, "container");
+    const char *image = jx_yaml_get_text(container, "image");
+    image = image ? image : jx_yaml_text(container);
+    return !leg->image && !leg->refusal && (!image || !*image || strstr(image, "${{"));
+}
+
 static void begin(void *data)
 {
     JxLeg *leg = data;
     JxLegState *job = &leg->job;
     g_autoptr(GError) error = NULL;
     job->site = jx_site_new(leg->agent, leg->log, leg->title,
-                            json_object_get(leg->contexts, "github"), &error);
+                            json_object_get(leg->contexts, "github"), may_run_on_host(leg), &error);
     if (job->site)
         job->top = jx_sequence_new(job, NULL, jx_yaml_get(leg->node, "steps"), leg->contexts);
     if (!job->site || !evaluate_env(leg, &error) || !plan_site(leg, &error)) {

@@ -43,9 +43,9 @@ static Site *whole(JxJobSite *site)
 }
 
 JxJobSite *jx_site_new(JxAgent *agent, JxLog *log, const char *title, const json_t *github,
-                       GError **error)
+                       bool on_host, GError **error)
 {
-    JxWorkspace *workspace = jx_workspace_new(github, error);
+    JxWorkspace *workspace = jx_workspace_new(github, on_host, error);
     if (!workspace)
         return NULL;
     Site *self = g_new(Site, 1);
@@ -103,7 +103,7 @@ static void open_host(Site *self)
     site->bash_by_default = bash != NULL;
     g_autoptr(GError) error = NULL;
     if (link_docker(site, &error))
-        site->session = jx_session_on_host(&error);
+        site->session = jx_session_on_host(site->workspace->slot.lock, &error);
     settle(self, error);
 }
 
@@ -263,10 +263,12 @@ bool jx_site_open(JxJobSite *site, const JxSitePlan *plan, JxSiteReady ready, vo
 static void finish_closing(void *data)
 {
     Site *self = data;
-    jx_agent_discard(self->site.agent, self->site.workspace->root);
+    JxAgent *agent = self->site.agent;
+    g_autofree char *folder = g_strdup(self->site.workspace->scratch);
     JxCallback closed = self->closed;
     void *closed_data = self->data;
     site_free(self);
+    jx_agent_discard(agent, folder);
     closed(closed_data);
 }
 

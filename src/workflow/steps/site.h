@@ -41,9 +41,9 @@ typedef struct {
 
 typedef void (*JxSiteReady)(const GError *error, void *data);
 
-/* Makes the scratch folder. */
+/* Makes the scratch folder: see jx_workspace_new(). */
 JxJobSite *jx_site_new(JxAgent *agent, JxLog *log, const char *title, const json_t *github,
-                       GError **error);
+                       bool on_host, GError **error);
 /* `ready` comes unless it returns false. */
 bool jx_site_open(JxJobSite *site, const JxSitePlan *plan, JxSiteReady ready, void *data,
                   GError **error);

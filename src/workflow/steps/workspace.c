@@ -90,15 +90,22 @@ static bool fill(JxWorkspace *workspace, const json_t *event, GError **error)
            write_file(workspace, workspace->event_folder, "event.json", payload, error);
 }
 
-JxWorkspace *jx_workspace_new(const json_t *github, GError **error)
+JxWorkspace *jx_workspace_new(const json_t *github, bool on_host, GError **error)
 {
     g_autoptr(JxWorkspace) workspace = g_new0(JxWorkspace, 1);
-    workspace->root_fd = -1;
+    workspace->root_fd = workspace->slot.lock = -1;
     workspace->tools = jx_lasting_folder("tools", error);
-    workspace->root = workspace->tools ? jx_scratch_folder("job", error) : NULL;
-    if (!workspace->root)
+    workspace->scratch = workspace->tools ? jx_scratch_folder("job", error) : NULL;
+    if (!workspace->scratch)
         return NULL;
-    lay_out(workspace, repository_name(github));
+    const char *name = repository_name(github);
+    if (on_host) {
+        /* Each repository has slots of its own, so that another's run does not change the path. */
+        g_autofree char *slots = g_strdup_printf("host-job-%s", name);
+        workspace->slot = jx_slot_take(workspace->scratch, slots);
+    }
+    workspace->root = workspace->slot.path ? workspace->slot.path : workspace->scratch;
+    lay_out(workspace, name);
     if (fill(workspace, json_object_get(github, "event"), error))
         return g_steal_pointer(&workspace);
     jx_remove_tree(workspace->root, NULL);
@@ -110,7 +117,8 @@ void jx_workspace_free(JxWorkspace *workspace)
     if (!workspace)
         return;
     jx_close(&workspace->root_fd);
-    g_free(workspace->root);
+    jx_slot_leave(&workspace->slot);
+    g_free(workspace->scratch);
     g_free(workspace->work);
     g_free(workspace->temp);
     g_free(workspace->command_files);

@@ -3,11 +3,14 @@
 #pragma once
 
 #include "base/json.h"
+#include "job/slot.h"
 
 /* Paths on this machine. */
 typedef struct {
-    char *root;
-    char *work; /* GITHUB_WORKSPACE */
+    char *scratch; /* where the root is before the job and after it */
+    JxSlot slot;
+    const char *root; /* the slot's path, or with none the scratch one */
+    char *work;       /* GITHUB_WORKSPACE */
     char *temp, *command_files;
     char *home;                 /* a container's HOME */
     char *event_folder, *event; /* the payload */
@@ -18,8 +21,10 @@ typedef struct {
     bool is_shared;
 } JxWorkspace;
 
-JxWorkspace *jx_workspace_new(const json_t *github, GError **error);
-/* Leaves the folder where it is. Accepts NULL. */
+/* With `on_host` its path repeats from run to run, since what a cache restores may hold that path.
+ */
+JxWorkspace *jx_workspace_new(const json_t *github, bool on_host, GError **error);
+/* Leaves the folder at its scratch path. Accepts NULL. */
 void jx_workspace_free(JxWorkspace *workspace);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(JxWorkspace, jx_workspace_free)
 /* Lets a container work here, whichever user it runs as. */

@@ -370,15 +370,21 @@ def test_the_tool_cache_lasts_and_the_workspace_does_not(run):
     assert [run.ok(body).said for _ in range(2)] == [["x x"], ["x x x"]]
 
 
-def test_a_cached_program_that_holds_its_own_path_works_in_the_next_run(run):
+def test_a_cached_virtual_environment_is_restored_only_where_it_works(run, tmp_path):
     body = """
         steps:
           - {id: cache, uses: actions/cache@v4, with: {path: venv, key: one}}
           - if: steps.cache.outputs.cache-hit != 'true'
-            run: mkdir venv; ln -s /bin/echo venv/real; ln -s $PWD/venv/real venv/program
-          - run: venv/program @ hit=${{ steps.cache.outputs.cache-hit }}
+            run: |
+              /usr/bin/python3 -m venv --without-pip venv
+              echo "#!$PWD/venv/bin/python" > tool
+              echo 'import sys; print("@", sys.argv[1])' >> tool; install tool venv/bin
+          - run: venv/bin/tool hit=${{ steps.cache.outputs.cache-hit }}
         """
     assert [run.ok(body).said for _ in range(2)] == [["hit="], ["hit=true"]]
+    (tmp_path / "elsewhere").mkdir()
+    moved = run.ok(body, env={"TMPDIR": str(tmp_path / "elsewhere")})
+    assert moved.said == ["hit="] and "works only in" in moved.log
 
 
 def test_a_workspace_is_not_used_again_until_its_steps_are_dead(run, jobexec, workspace):

@@ -126,8 +126,9 @@ static void evict(const JxCacheStore *store, const char *spared, gint64 limit)
 typedef struct {
     const JxGlob *glob;
     JxDisk *job, *store;
-    const char *entry;
+    const char *entry, *workspace;
     gint64 size, limit;
+    bool is_bound;
     JxCopy copy;
 } Saving;
 
@@ -140,6 +141,9 @@ static bool save_match(const JxMatch *match, void *data, GError **error)
         return jx_fail(error, JX_ERROR_FAILED,
                        "it is larger than the whole cache (%s); raise JOBEXEC_CACHE_SIZE", limit);
     }
+    /* A virtual environment holds its own path, which may by then be another job's workspace. */
+    saving->is_bound |= g_str_has_suffix(match->path, "/pyvenv.cfg") &&
+                        jx_path_within(match->path, saving->workspace);
     guint root = 0;
     g_ptr_array_find(saving->glob->roots, match->root, &root);
     g_autofree char *tree = tree_of(saving->entry, root);
@@ -155,7 +159,7 @@ bool jx_cache_save(const JxCacheStore *store, const char *key, const JxGlob *glo
     if (!staging)
         return false;
     g_autoptr(JxDisk) own = jx_disk_new(NULL);
-    Saving saving = {glob, disk, own, staging->path, .limit = limit};
+    Saving saving = {glob, disk, own, staging->path, store->workspace, .limit = limit};
     struct stat status = {0};
     stat(store->folder, &status);
     JxGlob others = *glob;
@@ -167,9 +171,10 @@ bool jx_cache_save(const JxCacheStore *store, const char *key, const JxGlob *glo
     *bytes = saving.copy.bytes;
 
     json_auto_t *record =
-        json_pack("{s:s, s:s, s:o, s:I, s:I}", "scope", store->scope, "key", key, "workspace",
-                  jx_json_text(store->workspace), "size", (json_int_t)measure(staging->path),
-                  "time", (json_int_t)g_get_real_time());
+        json_pack("{s:s, s:s, s:I, s:I}", "scope", store->scope, "key", key, "size",
+                  (json_int_t)measure(staging->path), "time", (json_int_t)g_get_real_time());
+    if (saving.is_bound)
+        jx_json_set(record, "bound_to", jx_json_text(store->workspace));
     g_autofree char *entry = entry_of(store, key);
     json_auto_t *present = jx_entry_read_record(entry);
     if (!jx_entry_write_record(staging, record, error) ||

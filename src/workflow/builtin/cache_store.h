@@ -8,7 +8,7 @@
 typedef struct {
     char *folder;
     char *scope;           /* entries of another scope are never found */
-    const char *workspace; /* noted in what is saved */
+    const char *workspace; /* the job's; a record's "bound_to" if its files work nowhere else */
 } JxCacheStore;
 
 /* The record of the entry with exactly this key; else, with `prefix`, of the newest whose key

@@ -165,9 +165,10 @@ class Bench:
                 except EngineError:
                     time.sleep(0.005)  # The engine is removing it already.
 
-    def bare_job(self, remove: bool, **host_config: object) -> float:
+    def bare_job(self, remove: bool, script: str = ":", **host_config: object) -> float:
         """The fewest calls that run a container and learn its status: create, start and wait."""
-        body = {"Image": BUSYBOX, "Cmd": ["sh", "-c", "exit 7"], "HostConfig": host_config}
+        command = ["sh", "-c", f"{script}; exit 7"]
+        body = {"Image": BUSYBOX, "Cmd": command, "HostConfig": host_config}
         begin = time.perf_counter()
         path = f"/containers/{self.engine.post('/containers/create', body)['Id']}"
         self.engine.post(f"{path}/start")

@@ -55,7 +55,7 @@ def short_job(bench: Bench) -> Iterator[Figure]:
         bench.timed(ours, said_hello),
         bench.timed(theirs, said_hello),
         bench.timed([*theirs[:2], "--rm", *job], said_hello),
-        lambda: bench.bare_job(False, **settings),
+        lambda: bench.bare_job(False, ":", **settings),
     )
     yield Ratio("A short job", seconds, "`docker run`", docker, 1.3)
     yield Ratio("A short job", seconds, "`docker run --rm`", docker_rm, 1.3)

@@ -3,6 +3,7 @@
 import re
 import time
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise
 
 from cards import Machine
@@ -32,9 +33,22 @@ def shared_cards(bench: Bench) -> Iterator[Figure]:
         require(all(a[0] != b[0] or a[2] <= b[1] for a, b in pairwise(uses)), "a card was shared")
         return elapsed
 
+    def bare_job(number: int) -> float:
+        return bench.bare_job(
+            True, f"sleep {seconds}", Runtime="habana", NetworkMode="host", IpcMode="host"
+        )
+
+    def bare() -> float:
+        begin = time.perf_counter()
+        with ThreadPoolExecutor(8) as pool:
+            list(pool.map(bare_job, range(count)))
+        return time.perf_counter() - begin
+
+    ours, floor = bench.medians(3, contender, bare)
     ideal = count / 8 * seconds
     what = f"{count} one-card jobs of {seconds} s on 8 cards, over the ideal {ideal:g} s"
-    yield Bound(what, bench.medians(3, contender)[0] / ideal, 1.15, "x")
+    yield Bound(what, ours / ideal, 1.15, "x")
+    yield Bound("The same by bare API calls, 8 at a time, with no leases", floor / ideal, unit="x")
 
 
 def handover(bench: Bench) -> Iterator[Figure]:

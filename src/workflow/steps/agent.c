@@ -32,11 +32,8 @@ const JxAgentSettings *jx_agent_settings(const JxAgent *agent)
 
 JxBackend *jx_agent_backend(JxAgent *agent, GError **error)
 {
-    if (agent->backend)
-        return agent->backend;
-    agent->backend = jx_docker_backend_new(error);
-    if (agent->backend)
-        jx_docker_backend_hurry(agent->backend);
+    if (!agent->backend)
+        agent->backend = jx_docker_backend_new(error);
     return agent->backend;
 }
 

@@ -7,6 +7,7 @@
 #include "workflow/model/workflow.h"
 
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 enum {
@@ -84,19 +85,45 @@ static void check_file(const char *path, GHashTable *repositories, JxProblems *p
         if (!g_hash_table_contains(repositories, repository))
             g_hash_table_insert(repositories, g_strdup(repository), jx_local_files_new(repository));
         JxLocalFiles *files = g_hash_table_lookup(repositories, repository);
-        jx_workflow_free(jx_workflow_new(g_steal_pointer(&file), files, problems));
+        jx_local_files_keep(files, jx_workflow_new(g_steal_pointer(&file), files, problems));
     }
+}
+
+/* The files in their order, cut into as many slices of about one size as there are files, so that
+ * each process gets as much to read. Slice i is from starts[i] to starts[i + 1], and may be empty.
+ */
+typedef struct {
+    char *const *paths;
+    size_t *starts;
+} Slices;
+
+static size_t *cut_by_size(char *const *paths, size_t count)
+{
+    g_autofree double *offsets = g_new0(double, count + 1);
+    for (size_t i = 0; i < count; i++) {
+        struct stat status = {0};
+        stat(paths[i], &status);
+        offsets[i + 1] = offsets[i] + (double)status.st_size;
+    }
+    size_t *starts = g_new(size_t, count + 1);
+    for (size_t slice = 0, file = 0; slice < count; slice++) {
+        while (file < count && offsets[file] < offsets[count] * (double)slice / (double)count)
+            file++;
+        starts[slice] = file;
+    }
+    starts[count] = count;
+    return starts;
 }
 
 /* Each result is a file's findings. */
 static bool check_files(size_t first, size_t end, json_t *results, void *data, GError **error)
 {
-    char *const *paths = data;
+    const Slices *slices = data;
     g_autoptr(GHashTable) repositories =
         g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)jx_local_files_free);
-    for (size_t i = first; i < end; i++) {
+    for (size_t i = slices->starts[first]; i < slices->starts[end]; i++) {
         g_autoptr(JxProblems) problems = jx_problems_new();
-        check_file(paths[i], repositories, problems);
+        check_file(slices->paths[i], repositories, problems);
         g_autofree char *lines = jx_problems_format(problems, JX_PROBLEM_SCRIPT);
         bool valid = jx_problems_count(problems, JX_PROBLEM_SCRIPT) == 0;
         json_array_append_new(results, json_pack("{s:s, s:b}", "lines", lines, "valid", valid));
@@ -116,7 +143,8 @@ static int run(const JxArguments *arguments, GError **error)
         if (g_str_has_prefix(paths[count], "/dev/"))
             least = G_MAXSIZE; /* a child has none of our descriptors */
     }
-    json_auto_t *results = jx_share_out(count, least, check_files, paths, error);
+    g_autofree size_t *starts = cut_by_size(paths, count);
+    json_auto_t *results = jx_share_out(count, least, check_files, &(Slices){paths, starts}, error);
     if (!results)
         return JX_EXIT_FAILURE;
     bool valid = true;

@@ -129,7 +129,10 @@ static bool wrap(const Parser *parser, JxExpr **expr, JxExprKind kind)
 static size_t name_length(const Parser *parser)
 {
     const char *at = parser->at;
-    size_t length = strspn(at, G_CSET_A_2_Z G_CSET_a_2_z G_CSET_DIGITS "_-");
+    /* strspn() would build a table for each name. */
+    size_t length = 0;
+    while (g_ascii_isalnum(at[length]) || at[length] == '_' || at[length] == '-')
+        length++;
     bool valid = (g_ascii_isalpha(*at) || *at == '_') && strchr(WORD_ENDS ".", at[length]);
     return valid ? length : 0;
 }

@@ -27,7 +27,7 @@ static const char *find_close(const char *at)
 {
     for (bool quoted = false; *at; at++) {
         quoted ^= *at == '\'';
-        if (!quoted && g_str_has_prefix(at, CLOSE))
+        if (!quoted && at[0] == '}' && at[1] == '}')
             return at;
     }
     return NULL;

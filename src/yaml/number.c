@@ -19,12 +19,15 @@ static bool parse_digits(const char *text, int base, double *number)
 
 bool jx_parse_number(const char *text, double *number)
 {
+    /* Every plain scalar of a file comes here, and nearly all are words. */
+    if (!*text || g_ascii_isalpha(*text))
+        return false;
     if (g_str_has_prefix(text, "0x"))
         return parse_digits(text + 2, 16, number);
     if (g_str_has_prefix(text, "0o"))
         return parse_digits(text + 2, 8, number);
     /* strtod() would also take blanks, "inf" and hexadecimal fractions. */
-    if (!*text || text[strspn(text, "0123456789+-.eE")])
+    if (text[strspn(text, "0123456789+-.eE")])
         return false;
     char *end;
     *number = g_ascii_strtod(text, &end);

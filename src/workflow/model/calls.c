@@ -41,6 +41,15 @@ void jx_local_files_enter(JxLocalFiles *files, const char *path)
         g_ptr_array_add(files->open, g_canonicalize_filename(path, NULL));
 }
 
+void jx_local_files_keep(JxLocalFiles *files, JxWorkflow *workflow)
+{
+    if (workflow && jx_workflow_has_event(workflow, "workflow_call"))
+        g_hash_table_insert(files->workflows,
+                            g_canonicalize_filename(workflow->root->at.file, NULL), workflow);
+    else
+        jx_workflow_free(workflow);
+}
+
 static gboolean is_invalid(void *path, void *workflow, void *unused)
 {
     return !workflow;

@@ -33,6 +33,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(JxLocalFiles, jx_local_files_free)
 JxWorkflow *jx_workflow_load(const char *path, const char *repository, JxProblems *problems);
 /* The same for a file that is already parsed, which it takes over. `files` may be NULL. */
 JxWorkflow *jx_workflow_new(JxYamlFile *file, JxLocalFiles *files, JxProblems *problems);
+/* Takes over what that gave (or NULL), so that a later caller of it need not read it again. */
+void jx_local_files_keep(JxLocalFiles *files, JxWorkflow *workflow);
 void jx_workflow_free(JxWorkflow *workflow);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(JxWorkflow, jx_workflow_free)
 

@@ -1,4 +1,5 @@
 sources += files(
+  'caseless.c',
   'columns.c',
   'environment.c',
   'error.c',

@@ -111,12 +111,7 @@ static void check_matrix_use(Reader *reader, const char *name, JxPosition at)
                         reader->node ? "this job has no matrix" : "no job has a matrix");
         return;
     }
-    GPtrArray *names = g_ptr_array_new();
-    const char *axis;
-    json_t *unused;
-    json_object_foreach(reader->axes, axis, unused)
-        g_ptr_array_add(names, (char *)axis);
-    g_autofree char *hint = suggest(name, names);
+    g_autofree char *hint = jx_expr_suggest_member(reader->axes, name);
     jx_problems_add(reader->problems, JX_PROBLEM_ERROR, at, "the matrix has no '%s'%s", name, hint);
 }
 
@@ -238,10 +233,7 @@ static json_t *expand_matrix(Reader *reader, const JxYaml *matrix)
     json_t *legs = jx_matrix_expand(value, JX_BATCH_MAX_JOBS, &fault, &error);
     if (legs)
         return legs;
-    const JxYaml *list = fault.key ? jx_yaml_get(matrix, fault.key) : NULL;
-    bool has_item = fault.index >= 0 && (size_t)fault.index < jx_yaml_length(list);
-    const JxYaml *place = has_item ? jx_yaml_item(list, (size_t)fault.index) : list;
-    jx_problems_error(reader->problems, place ? place : matrix, "%s", error->message);
+    jx_problems_error(reader->problems, jx_matrix_fault_node(matrix, &fault), "%s", error->message);
     g_error_free(error);
     return NULL;
 }

@@ -52,3 +52,5 @@ char *jx_expr_to_string(const json_t *value);                /* null is "", 3.10
 double jx_expr_to_number(const json_t *value);               /* NaN for junk */
 /* object[key], where an exact key wins and any case will do; NULL if there is none. */
 json_t *jx_expr_member(const json_t *object, const char *key);
+/* jx_suggestion() for a key that is none, from the object's first hundred. */
+char *jx_expr_suggest_member(const json_t *object, const char *key);

@@ -1,5 +1,6 @@
 #include "expr/value.h"
 
+#include "base/text.h"
 #include "yaml/number.h"
 
 #include <math.h>
@@ -156,4 +157,18 @@ json_t *jx_expr_member(const json_t *object, const char *key)
             return value;
     }
     return NULL;
+}
+
+char *jx_expr_suggest_member(const json_t *object, const char *key)
+{
+    enum {
+        MOST_CANDIDATES = 100
+    };
+    const char *candidates[MOST_CANDIDATES + 1] = {NULL};
+    void *entry = json_object_iter((json_t *)object);
+    for (size_t i = 0; entry && i < MOST_CANDIDATES; i++) {
+        candidates[i] = json_object_iter_key(entry);
+        entry = json_object_iter_next((json_t *)object, entry);
+    }
+    return jx_suggestion(key, candidates);
 }

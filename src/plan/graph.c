@@ -1,5 +1,6 @@
 #include "plan/graph.h"
 
+#include "base/caseless.h"
 #include "base/text.h"
 #include "plan/matrix.h"
 
@@ -15,19 +16,6 @@ static void append(GPtrArray **nodes, JxNode *node)
     if (!*nodes)
         *nodes = g_ptr_array_new();
     g_ptr_array_add(*nodes, node);
-}
-
-static guint hash_key(const void *key)
-{
-    guint hash = 0;
-    for (const char *c = key; *c; c++)
-        hash = hash * 33 + (guchar)g_ascii_tolower(*c);
-    return hash;
-}
-
-static gboolean same_key(const void *first, const void *second)
-{
-    return g_ascii_strcasecmp(first, second) == 0;
 }
 
 JxNode *jx_graph_new(void)
@@ -73,7 +61,7 @@ JxNode *jx_node_add(JxNode *group, const char *key)
     node->key = node->id + strlen(node->id) - strlen(key);
     append(&group->children, node);
     if (!group->by_key)
-        group->by_key = g_hash_table_new(hash_key, same_key);
+        group->by_key = g_hash_table_new(jx_caseless_hash, jx_caseless_equal);
     g_hash_table_insert(group->by_key, (char *)node->key, node);
     return node;
 }

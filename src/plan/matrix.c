@@ -1,6 +1,5 @@
 #include "plan/matrix.h"
 
-#include "base/text.h"
 #include "expr/expr.h"
 
 #include <string.h>
@@ -109,16 +108,12 @@ static bool read_vectors(Expansion *expansion, const json_t *matrix, GError **er
 
 static bool check_exclude_keys(const Expansion *expansion, json_t *entry, GError **error)
 {
-    const char *key, *known;
+    const char *key;
     json_t *value;
     json_object_foreach(entry, key, value) {
         if (jx_expr_member(expansion->vectors, key))
             continue;
-        g_autoptr(GPtrArray) names = g_ptr_array_new();
-        json_object_foreach(expansion->vectors, known, value)
-            g_ptr_array_add(names, (char *)known);
-        g_ptr_array_add(names, NULL);
-        g_autofree char *hint = jx_suggestion(key, (const char *const *)names->pdata);
+        g_autofree char *hint = jx_expr_suggest_member(expansion->vectors, key);
         return jx_fail(error, JX_ERROR_INVALID, "exclude names '%s', which is not in the matrix%s",
                        key, hint);
     }
@@ -232,4 +227,11 @@ char *jx_matrix_leg_name(const char *job_name, const json_t *leg)
     if (g_utf8_strlen(name, -1) > MAX_NAME_LENGTH)
         memcpy(g_utf8_offset_to_pointer(name, MAX_NAME_LENGTH - 3), "...", sizeof "...");
     return name;
+}
+
+const JxYaml *jx_matrix_fault_node(const JxYaml *matrix, const JxMatrixFault *fault)
+{
+    const JxYaml *list = fault->key ? jx_yaml_get(matrix, fault->key) : NULL;
+    const JxYaml *item = fault->index >= 0 ? jx_yaml_item(list, fault->index) : NULL;
+    return item ? item : list ? list : matrix;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/json.h"
+#include "yaml/yaml.h"
 
 /* What an error is about, so that the caller can say where it stands in the file. */
 typedef struct {
@@ -13,6 +14,8 @@ typedef struct {
  * More than `limit` legs are JX_ERROR_DENIED, a huge product before it is made. `fault` may be
  * NULL. */
 json_t *jx_matrix_expand(const json_t *matrix, size_t limit, JxMatrixFault *fault, GError **error);
+/* The nearest node to the fault in the matrix as it is written. NULL if `matrix` is. */
+const JxYaml *jx_matrix_fault_node(const JxYaml *matrix, const JxMatrixFault *fault);
 
 /* A leg's default name: "job (v1, v2)", cut to 100 characters. */
 char *jx_matrix_leg_name(const char *job_name, const json_t *leg);

@@ -17,9 +17,10 @@ typedef struct {
 typedef struct {
     /* Only for a node with a `condition`; asked again if the node is cancelled while under way. */
     bool (*condition)(JxNode *node, JxAncestry ancestry, bool *holds, void *data, GError **error);
-    /* For each node that will run, legs too. May be NULL. */
+    /* For each node but the root that will run, legs too. May be NULL. */
     bool (*prepare)(JxNode *node, void *data, GError **error);
-    /* A group's children have ended: the time to set a call's outputs. May be NULL. */
+    /* A group's children have ended (not the root's): the time to set a call's outputs. May be
+     * NULL. */
     bool (*conclude)(JxNode *group, void *data, GError **error);
 } JxRules;
 

@@ -1,18 +1,6 @@
 /* The keys of a map: repeats, and `<<`. */
+#include "base/caseless.h"
 #include "yaml/tree.h"
-
-static guint folded_hash(const void *text)
-{
-    guint hash = 0;
-    for (const char *at = text; *at; at++)
-        hash = hash * 33 + (guchar)g_ascii_tolower(*at);
-    return hash;
-}
-
-static gboolean folded_equal(const void *left, const void *right)
-{
-    return g_ascii_strcasecmp(left, right) == 0;
-}
 
 typedef struct {
     GPtrArray *nodes; /* a key, its value, a key... from `first` on */
@@ -71,9 +59,10 @@ bool jx_yaml_settle_entries(GPtrArray *nodes, guint first, const JxYamlRules *ru
         if (rules->merge_keys && !key->style && g_str_equal(key->node.text, "<<"))
             merging = i;
     }
-    GEqualFunc equal = rules->fold_keys ? folded_equal : g_str_equal;
-    bool merges = merging<nodes->len, large = nodes->len - first> 2 * JX_YAML_SMALL_MAP;
-    g_autoptr(GHashTable) seen = merges || large ? g_hash_table_new(folded_hash, equal) : NULL;
+    GEqualFunc equal = rules->fold_keys ? jx_caseless_equal : g_str_equal;
+    bool merges = merging < nodes->len;
+    bool large = nodes->len - first > 2 * JX_YAML_SMALL_MAP;
+    g_autoptr(GHashTable) seen = merges || large ? g_hash_table_new(jx_caseless_hash, equal) : NULL;
     const Entries entries = {nodes, first, equal, seen};
     for (guint i = first; i < nodes->len; i += 2) {
         const JxYaml *key = nodes->pdata[i], *earlier = find_earlier(&entries, i);

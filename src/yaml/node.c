@@ -57,6 +57,17 @@ const JxYaml *jx_yaml_item(const JxYaml *node, size_t index)
     return node->text ? node : node->items[index];
 }
 
+const char **jx_yaml_texts(const JxYaml *node)
+{
+    size_t count = jx_yaml_length(node);
+    const char **texts = g_new0(const char *, count + 1);
+    for (size_t i = 0; i < count; i++) {
+        const char *text = jx_yaml_text(node->keys ? node->keys[i] : jx_yaml_item(node, i));
+        texts[i] = text ? text : "";
+    }
+    return texts;
+}
+
 const char *jx_yaml_kind_name(JxYamlKind kind)
 {
     static const char *const names[] = {

@@ -70,6 +70,9 @@ const char *jx_yaml_get_text(const JxYaml *map, const char *key);
  * For a map, they give its values. */
 size_t jx_yaml_length(const JxYaml *node);
 const JxYaml *jx_yaml_item(const JxYaml *node, size_t index);
+/* The texts of those items, or of a map's keys, ending with NULL; "" for one that has none. Free
+ * the list alone. */
+const char **jx_yaml_texts(const JxYaml *node);
 
 /* "a string", "a list", "nothing"...: for messages. */
 const char *jx_yaml_kind_name(JxYamlKind kind);

@@ -85,10 +85,7 @@ typedef struct {
 
 static void report_undeclared(const Arguments *arguments, const JxYaml *key, JxProblems *problems)
 {
-    size_t count = jx_yaml_length(arguments->declared);
-    g_autofree const char **names = g_new0(const char *, count + 1);
-    for (size_t i = 0; i < count; i++)
-        names[i] = arguments->declared->keys[i]->text;
+    g_autofree const char **names = jx_yaml_texts(arguments->declared);
     g_autofree char *suggestion = jx_suggestion(key->text, names);
     jx_problems_add(problems, arguments->severity, key->at, "%s declares no %s '%s'%s",
                     arguments->uses->text, arguments->noun, key->text, suggestion);

@@ -21,13 +21,6 @@ static void check_concurrency(JxChecker *checker, const JxYaml *concurrency)
                           "'cancel-in-progress' cannot be true with 'queue: max'");
 }
 
-const JxYaml *jx_workflow_matrix_fault(const JxYaml *matrix, const JxMatrixFault *fault)
-{
-    const JxYaml *list = fault->key ? jx_yaml_get(matrix, fault->key) : NULL;
-    const JxYaml *item = fault->index >= 0 ? jx_yaml_item(list, fault->index) : NULL;
-    return item ? item : list ? list : matrix;
-}
-
 static void check_matrix(JxChecker *checker, const JxYaml *matrix)
 {
     if (jx_template_is_dynamic(matrix))
@@ -37,7 +30,7 @@ static void check_matrix(JxChecker *checker, const JxYaml *matrix)
     JxMatrixFault fault = {NULL, -1};
     json_auto_t *legs = jx_matrix_expand(value, JX_WORKFLOW_MAX_LEGS, &fault, &error);
     if (!legs)
-        jx_problems_error(checker->problems, jx_workflow_matrix_fault(matrix, &fault), "%s",
+        jx_problems_error(checker->problems, jx_matrix_fault_node(matrix, &fault), "%s",
                           error->message);
 }
 
@@ -282,9 +275,7 @@ static void fail_need(JxChecker *checker, const JxYaml *jobs, const JxYaml *need
 {
     /* The search is slow enough to matter in a file of nothing but such faults. */
     bool shown = jx_problems_count(checker->problems, JX_PROBLEM_ERROR) < JX_PROBLEMS_MOST_SHOWN;
-    g_autofree const char **ids = g_new0(const char *, shown ? jobs->count + 1 : 1);
-    for (size_t i = 0; shown && i < jobs->count; i++)
-        ids[i] = jobs->keys[i]->text;
+    g_autofree const char **ids = jx_yaml_texts(shown ? jobs : NULL);
     g_autofree char *suggestion = jx_suggestion(need->text, ids);
     jx_problems_error(checker->problems, need, "'needs' names '%s', but there is no such job%s",
                       need->text, suggestion);

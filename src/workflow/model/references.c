@@ -1,6 +1,5 @@
 /* Keys that a context cannot have. GitHub reads them as null without a word, so the file is valid,
  * but it is seldom what was meant; with `needs` it never is. */
-#include "base/text.h"
 #include "workflow/model/schema.h"
 
 static const struct {
@@ -32,18 +31,6 @@ void jx_know_keys(JxChecker *checker, const char *context, const JxYaml *map)
         jx_know_key(checker, context, map->keys[i]->text);
 }
 
-static char *suggest(json_t *keys, const char *wanted)
-{
-    enum {
-        MOST_CANDIDATES = 100
-    };
-    const char *candidates[MOST_CANDIDATES + 1] = {NULL};
-    void *entry = json_object_iter(keys);
-    for (size_t i = 0; entry && i < MOST_CANDIDATES; entry = json_object_iter_next(keys, entry))
-        candidates[i++] = json_object_iter_key(entry);
-    return jx_suggestion(wanted, candidates);
-}
-
 void jx_check_reference(const JxContextUse *use, void *data)
 {
     const JxChecker *checker = data;
@@ -54,7 +41,7 @@ void jx_check_reference(const JxContextUse *use, void *data)
         g_autofree char *lower = g_ascii_strdown(use->path[1], -1);
         if (!keys || json_object_get(keys, lower))
             return;
-        g_autofree char *suggestion = suggest(keys, lower);
+        g_autofree char *suggestion = jx_expr_suggest_member(keys, lower);
         jx_problems_add_in(checker->problems, causes[i].severity, use->scalar, use->offset,
                            "%s.%s is always empty: %s%s", use->path[0], use->path[1],
                            causes[i].cause, suggestion);

@@ -47,8 +47,5 @@ bool jx_workflow_has_event(const JxWorkflow *workflow, const char *event);
 /* on.EVENT.KEY, such as "workflow_call" and "inputs", or NULL. */
 const JxYaml *jx_workflow_event_key(const JxWorkflow *workflow, const char *event, const char *key);
 
-/* The nearest node to a fault of jx_matrix_expand(). NULL if `matrix` is. */
-const JxYaml *jx_workflow_matrix_fault(const JxYaml *matrix, const JxMatrixFault *fault);
-
 /* Whether a job's `with` and `secrets` fit the workflow that it calls. */
 bool jx_workflow_check_call(const JxYaml *job, const JxWorkflow *called, JxProblems *problems);

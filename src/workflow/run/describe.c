@@ -1,6 +1,7 @@
 #include "workflow/run/describe.h"
 
 #include "base/text.h"
+#include "workflow/model/action.h"
 #include "workflow/run/place.h"
 #include "workflow/run/scope.h"
 
@@ -77,17 +78,18 @@ char *jx_describe_job(const JxNode *node, void *run)
 /* The manifests of the local actions that its steps name. */
 static json_t *local_actions(const JxJobState *job)
 {
-    static const char *const names[] = {"action.yml", "action.yaml"};
     json_t *manifests = json_array();
     const JxYaml *steps = jx_yaml_get(job->yaml, "steps");
     for (size_t i = 0; i < jx_yaml_length(steps); i++) {
         const char *uses = jx_yaml_get_text(jx_yaml_item(steps, i), "uses");
-        for (size_t n = 0; uses && *uses == '.' && n < G_N_ELEMENTS(names); n++) {
-            g_autofree char *path = g_build_filename(job->run->project->root, uses, names[n], NULL);
-            g_autofree char *text = jx_read_text(path, jx_workflow_yaml_rules.max_bytes, NULL);
-            if (text)
-                json_array_append_new(manifests, jx_json_text(text));
-        }
+        if (!uses || *uses != '.')
+            continue;
+        g_autofree char *folder = g_build_filename(job->run->project->root, uses, NULL);
+        g_autofree char *path = jx_action_file(folder);
+        g_autofree char *text =
+            path ? jx_read_text(path, jx_workflow_yaml_rules.max_bytes, NULL) : NULL;
+        if (text)
+            json_array_append_new(manifests, jx_json_text(text));
     }
     return manifests;
 }

@@ -219,7 +219,7 @@ static void pause_job(void *data, bool paused)
 static bool test_condition(JxNode *node, JxAncestry ancestry, bool *holds, void *data,
                            GError **error)
 {
-    const JxJobState *job = jx_node_declared(node)->data;
+    const JxJobState *job = node->data;
     /* A dry run asks too, and knows no job's outputs. */
     *holds = true;
     return !jx_job_knows_condition(job) || jx_job_test_condition(job, ancestry, holds, error);
@@ -228,8 +228,6 @@ static bool test_condition(JxNode *node, JxAncestry ancestry, bool *holds, void 
 static bool prepare_node(JxNode *node, void *data, GError **error)
 {
     JxRun *run = data;
-    if (node == run->root)
-        return true;
     if (!jx_tree_settle(node->data, error))
         return false;
     if (node->children)
@@ -247,7 +245,7 @@ static bool prepare_node(JxNode *node, void *data, GError **error)
 static bool conclude_group(JxNode *group, void *data, GError **error)
 {
     JxJobState *job = group->data;
-    if (!job->yaml || jx_job_is_matrix(job))
+    if (jx_job_is_matrix(job))
         return true;
     jx_gates_leave(job);
     return jx_tree_collect_outputs(job, error);

@@ -23,13 +23,7 @@ static Filter find_filter(const JxYaml *trigger, const char *key)
     Filter filter = {.ignores = !jx_yaml_get(trigger, key)};
     filter.key = g_strconcat(key, filter.ignores ? "-ignore" : "", NULL);
     const JxYaml *list = jx_yaml_get(trigger, filter.key);
-    size_t count = jx_yaml_length(list);
-    if (count)
-        filter.patterns = g_new0(const char *, count + 1);
-    for (size_t i = 0; i < count; i++) {
-        const char *text = jx_yaml_text(jx_yaml_item(list, i));
-        filter.patterns[i] = text ? text : "";
-    }
+    filter.patterns = jx_yaml_length(list) ? jx_yaml_texts(list) : NULL;
     return filter;
 }
 

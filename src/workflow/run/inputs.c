@@ -3,20 +3,9 @@
 #include "base/json.h"
 #include "base/text.h"
 #include "expr/template.h"
+#include "yaml/number.h"
 
 #include <math.h>
-
-/* The texts of a list's items or of a map's keys. Free the list alone. */
-static const char **texts_of(const JxYaml *node)
-{
-    size_t count = node ? node->count : 0;
-    const char **texts = g_new0(const char *, count + 1);
-    for (size_t i = 0; i < count; i++) {
-        const char *text = jx_yaml_text(node->keys ? node->keys[i] : node->items[i]);
-        texts[i] = text ? text : "";
-    }
-    return texts;
-}
 
 static json_t *to_boolean(const char *text, GError **error)
 {
@@ -37,17 +26,14 @@ static json_t *to_number(const char *text, bool dispatched, GError **error)
         jx_fail(error, JX_ERROR_INVALID, "must be a number, not '%s'", text);
         return NULL;
     }
-    if (dispatched)
-        return json_incref(string);
-    bool whole = number == trunc(number) && fabs(number) < 1e15;
-    return whole ? json_integer((json_int_t)number) : json_real(number);
+    return dispatched ? json_incref(string) : jx_json_number(number);
 }
 
 /* An option that YAML reads as a number or a boolean may be given as it is written or as its
  * value prints. */
 static json_t *to_choice(const char *text, const JxYaml *options, GError **error)
 {
-    g_autofree const char **written = texts_of(options);
+    g_autofree const char **written = jx_yaml_texts(options);
     for (size_t i = 0; written[i]; i++) {
         json_auto_t *option = jx_yaml_to_json(options->items[i]);
         g_autofree char *printed = jx_expr_to_string(option);
@@ -85,7 +71,7 @@ static bool check_declared(const JxYaml *declared, const char *event, json_t *gi
     json_object_foreach(given, name, value) {
         if (jx_expr_member(known, name))
             continue;
-        g_autofree const char **names = texts_of(declared);
+        g_autofree const char **names = jx_yaml_texts(declared);
         g_autofree char *suggestion = jx_suggestion(name, names);
         g_autofree char *list = g_strjoinv(", ", (char **)names);
         return jx_fail(error, JX_ERROR_INVALID, "%s has no input '%s' (it has %s)%s", event, name,

@@ -1,7 +1,7 @@
 #include "workflow/run/project.h"
 
 #include "base/files.h"
-#include "base/program.h"
+#include "workflow/builtin/git.h"
 
 #include <stdint.h>
 #include <string.h>
@@ -11,24 +11,14 @@
 #define BRANCHES "refs/heads/"
 #define TAGS "refs/tags/"
 #define ORIGIN "refs/remotes/origin/"
+/* Or git would refresh the user's index as it compares. */
+#define LEAVE_INDEX "--no-optional-locks"
 
-/* The output of git, cut at each `separator`. The arguments end with NULL. */
-static char **git(const JxProject *project, char separator, GError **error, ...)
+/* The output of git, cut at each `separator`. */
+static char **git(const JxProject *project, char separator, GError **error,
+                  const char *const *words)
 {
-    g_autoptr(GPtrArray) argv = g_ptr_array_new();
-    g_ptr_array_add(argv, "git");
-    va_list arguments;
-    va_start(arguments, error);
-    do
-        g_ptr_array_add(argv, va_arg(arguments, char *));
-    while (argv->pdata[argv->len - 1]);
-    va_end(arguments);
-
-    /* Without optional locks git leaves the user's index as it is. */
-    JxProgramCall call = {.argv = (const char *const *)argv->pdata,
-                          .env = (const char *[]){"GIT_OPTIONAL_LOCKS=0", NULL},
-                          .folder = project->root};
-    g_autoptr(GString) output = jx_program_output(&call, error);
+    g_autoptr(GString) output = jx_git_output(project->root, words, NULL, error);
     if (!output)
         return NULL;
     g_autoptr(GStrvBuilder) fields = g_strv_builder_new();
@@ -82,7 +72,7 @@ static void take_remote(JxProject *project, const char *url)
 
 static bool read_config(JxProject *project, GError **error)
 {
-    g_auto(GStrv) entries = git(project, '\0', error, "config", "--list", "-z", NULL);
+    g_auto(GStrv) entries = git(project, '\0', error, JX_GIT("config", "--list", "-z"));
     for (char **entry = entries; entry && *entry; entry++) {
         char *value = *entry;
         const char *key = strsep(&value, "\n");
@@ -126,11 +116,12 @@ static bool read_head(JxProject *project, GError **error)
         FIELDS
     };
     g_auto(GStrv) commit =
-        git(project, '\0', NULL, "log", "-1", "--no-show-signature", "--decorate=full",
-            "--format=%H%x00%P%x00%D%x00%an%x00%ae%x00%cI%x00%B", "HEAD", "--", NULL);
+        git(project, '\0', NULL,
+            JX_GIT("log", "-1", "--no-show-signature", "--decorate=full",
+                   "--format=%H%x00%P%x00%D%x00%an%x00%ae%x00%cI%x00%B", "HEAD", "--"));
     if (!commit || g_strv_length(commit) < FIELDS) {
         /* No commit yet. If the repository is unreadable instead, this call says so. */
-        g_auto(GStrv) ref = git(project, '\n', error, "symbolic-ref", "HEAD", NULL);
+        g_auto(GStrv) ref = git(project, '\n', error, JX_GIT("symbolic-ref", "HEAD"));
         if (ref && ref[0])
             replace(&project->ref, ref[0]);
         return ref != NULL;
@@ -148,9 +139,10 @@ static bool read_head(JxProject *project, GError **error)
 
 static bool read_default_branch(JxProject *project, GError **error)
 {
-    g_auto(GStrv) refs = git(project, '\n', error, "for-each-ref",
-                             "--format=%(if)%(symref)%(then)%(symref)%(else)%(refname)%(end)",
-                             BRANCHES "main", BRANCHES "master", ORIGIN "HEAD", NULL);
+    g_auto(GStrv) refs =
+        git(project, '\n', error,
+            JX_GIT("for-each-ref", "--format=%(if)%(symref)%(then)%(symref)%(else)%(refname)%(end)",
+                   BRANCHES "main", BRANCHES "master", ORIGIN "HEAD"));
     if (!refs)
         return false;
     guint count = g_strv_length(refs);
@@ -159,12 +151,6 @@ static bool read_default_branch(JxProject *project, GError **error)
     else if (count || g_str_has_prefix(project->ref, BRANCHES))
         replace(&project->default_branch, jx_ref_name(count ? refs[0] : project->ref));
     return true;
-}
-
-static bool is_top_of_tree(const char *folder)
-{
-    g_autofree char *marker = g_build_filename(folder, ".git", NULL);
-    return g_file_test(marker, G_FILE_TEST_EXISTS);
 }
 
 static char *find_root(const char *workflow_path)
@@ -177,7 +163,7 @@ static char *find_root(const char *workflow_path)
     g_autofree char *current = g_get_current_dir();
     g_autofree char *folder = g_strdup(current);
     for (; *folder == '/'; *strrchr(folder, '/') = '\0')
-        if (is_top_of_tree(folder))
+        if (jx_git_is_working_tree(folder))
             return g_steal_pointer(&folder);
     return g_steal_pointer(&current);
 }
@@ -189,7 +175,7 @@ JxProject *jx_project_find(const char *workflow_path, GError **error)
     g_autoptr(JxProject) project = g_new(JxProject, 1);
     *project = (JxProject){
         .root = root,
-        .is_git = is_top_of_tree(root),
+        .is_git = jx_git_is_working_tree(root),
         .name = g_strconcat("local/", g_strdelimit(folder_name, " /:", '-'), NULL),
         .server_url = g_strdup("https://github.com"),
         .ref = g_strdup(BRANCHES "main"),
@@ -242,8 +228,9 @@ JxBase *jx_project_base(const JxProject *project, const char *revision, GError *
     g_autofree char *commit = g_strconcat(revision, "^{commit}", NULL);
     g_auto(GStrv) lines = NULL;
     if (revision[0] != '-')
-        lines = git(project, '\n', NULL, "rev-parse", "--revs-only", commit, "--symbolic-full-name",
-                    revision, "--", NULL);
+        lines =
+            git(project, '\n', NULL,
+                JX_GIT("rev-parse", "--revs-only", commit, "--symbolic-full-name", revision, "--"));
     if (!lines || !lines[0] || !g_ascii_isxdigit(lines[0][0])) {
         jx_fail(error, JX_ERROR_INVALID, "--base %s: %s has no such branch, tag or commit",
                 revision, project->root);
@@ -277,18 +264,19 @@ char **jx_project_changes(const JxProject *project, const JxBase *base, bool fro
                           const char *out, GError **error)
 {
     g_auto(GStrv) fork = NULL;
-    if (from_fork && !(fork = git(project, '\n', NULL, "merge-base", base->sha, "HEAD", NULL))) {
+    if (from_fork && !(fork = git(project, '\n', NULL, JX_GIT("merge-base", base->sha, "HEAD")))) {
         jx_fail(error, JX_ERROR_INVALID,
                 "--base has no commit in common with HEAD; in a shallow clone, fetch more history");
         return NULL;
     }
     g_auto(GStrv) changed =
-        git(project, '\0', error, "-c", "diff.autoRefreshIndex=true", "diff", "--name-only",
-            "--no-renames", "-z", fork ? fork[0] : base->sha, "--", NULL);
+        git(project, '\0', error,
+            JX_GIT(LEAVE_INDEX, "-c", "diff.autoRefreshIndex=true", "diff", "--name-only",
+                   "--no-renames", "-z", fork ? fork[0] : base->sha, "--"));
     if (!changed)
         return NULL;
     g_auto(GStrv) added =
-        git(project, '\0', error, "ls-files", "--others", "--exclude-standard", "-z", NULL);
+        git(project, '\0', error, JX_GIT("ls-files", "--others", "--exclude-standard", "-z"));
     if (!added)
         return NULL;
     g_autoptr(GStrvBuilder) paths = g_strv_builder_new();
@@ -302,10 +290,10 @@ char **jx_project_changes(const JxProject *project, const JxBase *base, bool fro
 /* A changed file counts by its size and time, since it may be a data set. */
 char *jx_project_state(const JxProject *project, const char *out)
 {
-    g_auto(GStrv) entries = project->is_git
-                                ? git(project, '\0', NULL, "status", "--porcelain", "-z",
-                                      "--no-renames", "--untracked-files=all", NULL)
-                                : NULL;
+    g_auto(GStrv) entries = project->is_git ? git(project, '\0', NULL,
+                                                  JX_GIT(LEAVE_INDEX, "status", "--porcelain", "-z",
+                                                         "--no-renames", "--untracked-files=all"))
+                                            : NULL;
     if (!entries)
         return NULL;
     g_autoptr(GString) changes = g_string_new(NULL);

@@ -1,6 +1,7 @@
 #include "workflow/run/tree.h"
 
 #include "plan/matrix.h"
+#include "workflow/run/gates.h"
 #include "workflow/run/inputs.h"
 #include "workflow/run/scope.h"
 
@@ -19,8 +20,7 @@ static void frame_free(JxFrame *frame)
 static void job_free(void *data)
 {
     JxJobState *job = data;
-    for (int gate = 0; gate < JX_GATE_COUNT; gate++)
-        jx_turn_clear(&job->turns[gate]);
+    jx_gates_leave(job);
     g_clear_pointer(&job->sketch, jx_graph_free);
     g_clear_pointer(&job->called, frame_free);
     json_decref(job->strategy);
@@ -120,7 +120,7 @@ static bool settle_legs(JxJobState *job, const JxExprScope *scope, GError **erro
     json_auto_t *legs =
         jx_matrix_expand(jx_expr_member(strategy, "matrix"), JX_WORKFLOW_MAX_LEGS, &fault, error);
     if (!legs) {
-        const JxYaml *place = jx_workflow_matrix_fault(jx_yaml_get(written, "matrix"), &fault);
+        const JxYaml *place = jx_matrix_fault_node(jx_yaml_get(written, "matrix"), &fault);
         return jx_prefix_position(error, place ? place->at : written->at);
     }
     int total = (int)json_array_size(legs);

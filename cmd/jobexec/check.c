@@ -161,10 +161,10 @@ const JxCommand jx_command_check = {
     .summary = "Check workflows, actions and batch files without running them",
     .usage = "check FILE...",
     .description =
-        "Checks syntax, keys, expressions and their contexts, needs, cron, matrices, and "
-        "the literal docker pull and docker run lines in scripts. Each finding is one "
-        "line, FILE:LINE:COLUMN: cause. It needs no engine. The exit code is 1 if there "
-        "is an error, and 0 if there are only warnings.",
+        "Finds mistakes in YAML, keys, expressions, needs, cron and matrices, and in the options "
+        "that scripts give to docker run and docker pull. Each finding is one line, "
+        "FILE:LINE:COLUMN: cause. It needs no engine. The exit code is 1 if there is an error, "
+        "and 0 if there are only warnings.",
     .example = "jobexec check .github/workflows/*.yml nightly.yml",
     .run = run,
 };

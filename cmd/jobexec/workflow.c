@@ -78,10 +78,10 @@ const JxCommand jx_command_workflow = {
     .summary = "Run a GitHub Actions workflow on this machine",
     .usage = "workflow [OPTIONS] FILE.yml",
     .description =
-        "Runs the workflow as GitHub would, on the working tree as it stands. A job runs "
-        "in its container, else where -P maps its label, else on this machine if it is "
-        "labelled self-hosted. Each job has a scratch workspace, so the checkout is "
-        "never changed. Host jobs run one at a time unless -j says otherwise.",
+        "Runs the workflow on your files as they are now, committed or not. A job's `container` "
+        "decides where it runs; without one, a -P for its label does; failing that, only a "
+        "self-hosted job runs, on this machine. Jobs work on scratch copies and leave your "
+        "checkout alone. Without -j, only one at a time runs on this machine.",
     .example = "jobexec workflow .github/workflows/tests.yml --secret HF_TOKEN\n"
                "jobexec workflow -P 'ubuntu-*=ubuntu:24.04' --event pull_request --base main "
                "ci.yml",

@@ -165,6 +165,7 @@ def test_what_is_missing_or_idle_is_named(project, journal, tmp_path):
     said = project.run(*arguments, env={"UNMAPPED": "t0ken"}).err
     assert journal.lines() == ["a b=c [] flag []"]
     assert "the secret ABSENT is used but not given" in said
+    assert "add --secret ABSENT with the value in the environment" in said
     assert "the variables SWITCH, RELEASE are used but not given" in said
     assert "ci.yml:2:1: warning: `permissions` has no effect" in said
     assert "ci.yml:7:5: warning: `environment` has no effect" in said

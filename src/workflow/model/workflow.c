@@ -25,11 +25,29 @@ static const JxField fields[] = {
 
 static const JxShape shape = {JX_KIND(MAP), .fields = fields};
 
+/* It has no `on`, and a job has a script or a command directly in it. */
+static bool is_batch(const JxYaml *root)
+{
+    const JxYaml *jobs = jx_yaml_get(root, "jobs");
+    for (size_t i = 0; !jx_yaml_get(root, "on") && i < jx_yaml_length(jobs); i++) {
+        const JxYaml *job = jx_yaml_item(jobs, i);
+        if (jx_yaml_get(job, "run") || jx_yaml_get(job, "command"))
+            return true;
+    }
+    return false;
+}
+
 JxWorkflow *jx_workflow_new(JxYamlFile *file, JxLocalFiles *files, JxProblems *problems)
 {
     g_autoptr(JxWorkflow) workflow = g_new(JxWorkflow, 1);
     const JxYaml *root = jx_yaml_root(file), *jobs = jx_yaml_get(root, "jobs");
     *workflow = (JxWorkflow){file, root, jobs, g_ptr_array_new()};
+    if (is_batch(root)) {
+        jx_problems_error(
+            problems, root,
+            "a workflow needs 'on' and 'steps'; run a batch file with `jobexec batch`");
+        return NULL;
+    }
 
     json_auto_t *known = json_object();
     JxChecker checker = {problems, workflow->unsupported, root, files, known};

@@ -133,7 +133,8 @@ static void check_node(Check *check, const JxNode *node)
     tell_of_forecast(check, job);
 }
 
-static void tell_of_missing(JxRun *run, json_t *names, const char *kind, const char *flag)
+static void tell_of_missing(JxRun *run, json_t *names, const char *kind, const char *flag,
+                            const char *ending)
 {
     if (!json_object_size(names))
         return;
@@ -145,9 +146,9 @@ static void tell_of_missing(JxRun *run, json_t *names, const char *kind, const c
         jx_append_item(list, ", ", name);
     g_ptr_array_add(run->notes,
                     g_strdup_printf("warning: the %s%s %s %s used but not given, and so empty; "
-                                    "add %s %s=VALUE",
+                                    "add %s %s%s",
                                     kind, one ? "" : "s", list->str, one ? "is" : "are", flag,
-                                    one ? list->str : "NAME"));
+                                    one ? list->str : "NAME", ending));
 }
 
 void jx_survey_check(JxRun *run)
@@ -156,6 +157,7 @@ void jx_survey_check(JxRun *run)
     check_node(
         &(Check){run, .missing_secrets = secrets, .missing_vars = vars, .refused_labels = labels},
         run->root);
-    tell_of_missing(run, secrets, "secret", "--secret");
-    tell_of_missing(run, vars, "variable", "--var");
+    /* A value on the command line would show in `ps` and in the shell's history. */
+    tell_of_missing(run, secrets, "secret", "--secret", " with the value in the environment");
+    tell_of_missing(run, vars, "variable", "--var", "=VALUE");
 }

@@ -2,6 +2,7 @@
 
 #include "base/files.h"
 #include "base/json.h"
+#include "base/text.h"
 
 #include <string.h>
 
@@ -20,7 +21,7 @@ const char *jx_event_choose(const JxWorkflow *workflow, const char *wanted, GErr
         return wanted;
     g_autoptr(GString) listed = g_string_new(NULL);
     for (size_t i = 0; jx_workflow_event(workflow, i); i++)
-        g_string_append_printf(listed, "%s%s", i ? ", " : "", jx_workflow_event(workflow, i));
+        jx_append_item(listed, ", ", jx_workflow_event(workflow, i));
     jx_fail_at(error, jx_yaml_key(workflow->root, "on")->at,
                "this workflow does not run on '%s'; give --event one of: %s", wanted, listed->str);
     return NULL;

@@ -75,10 +75,11 @@ static void on_leg_done(const JxLegResult *result, void *data)
                                        [JX_LEG_FAILURE] = JX_RESULT_FAILURE,
                                        [JX_LEG_CANCELLED] = JX_RESULT_CANCELLED};
     /* As on GitHub, a job's time-out cancels it. Of any other cancel, the leg knows no cause. */
-    bool from_outside = result->status == JX_LEG_CANCELLED;
+    bool from_outside = result->status == JX_LEG_CANCELLED && !result->timed_out;
+    const char *reason = result->reason ? result->reason : "its steps passed";
     finish(data, &(JxTaskEnd){
                      .result = result->timed_out ? JX_RESULT_CANCELLED : results[result->status],
-                     .reason = from_outside ? NULL : result->reason,
+                     .reason = from_outside ? NULL : reason,
                      .exit_code = from_outside ? -1 : result->exit_code,
                      .attempts = 1,
                      .timed_out = result->timed_out,

@@ -1,5 +1,5 @@
-/* Where a job runs: in its `container`, else where -P maps a label, else on this machine if it is
- * labelled self-hosted. */
+/* Where a job runs. Its `container` decides first, then a -P for one of its labels, and last the
+ * label self-hosted, which means this machine. */
 #pragma once
 
 #include "workflow/run/state.h"

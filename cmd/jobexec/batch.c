@@ -1,3 +1,4 @@
+/* `jobexec batch`: reads its flags and its file, and hands the jobs to the runner. */
 #include "batch/batch.h"
 #include "command.h"
 #include "plan.h"

@@ -1,3 +1,4 @@
+/* `jobexec check`: tells what kind each file is, and prints what is wrong with it. */
 #include "base/files.h"
 #include "batch/batch.h"
 #include "command.h"

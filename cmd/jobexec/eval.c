@@ -1,3 +1,4 @@
+/* `jobexec eval`: prints the value of one expression. */
 #include "base/files.h"
 #include "base/json.h"
 #include "command.h"

@@ -1,3 +1,4 @@
+/* `jobexec workflow`: turns its flags into a run, and hands that to the runner. */
 #include "command.h"
 #include "plan.h"
 

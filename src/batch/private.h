@@ -90,7 +90,7 @@ char *jx_batch_define_job(const JxNode *node, void *batch);
 char *jx_batch_describe_job(const JxNode *node, void *batch);
 char *jx_batch_manifests(const GPtrArray *nodes, void *batch);
 
-/* run.c */
+/* front_end.c */
 extern const JxFrontEnd jx_batch_front_end;
 /* Closes the back ends of a batch that never ran. */
 void jx_batch_close_unused(JxBatch *batch);

@@ -1,3 +1,4 @@
+/* From an expression's tree to its value. */
 #include "expr/syntax.h"
 
 enum {

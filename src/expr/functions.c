@@ -1,3 +1,4 @@
+/* The language's functions, from contains() to cancelled(). */
 #include "base/text.h"
 #include "expr/syntax.h"
 

@@ -1,3 +1,4 @@
+/* From an expression's text to its tree, by recursive descent. */
 #include "expr/syntax.h"
 #include "yaml/number.h"
 

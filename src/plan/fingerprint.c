@@ -3,7 +3,7 @@
  * Each execution of a job gets a random stamp. A job's fingerprint covers its definition and the
  * stamps of its needs. So a success counts only for as long as the very executions that it was
  * built on count, however many interrupted runs lie between. */
-#include "plan/run.h"
+#include "plan/private.h"
 
 #include <string.h>
 

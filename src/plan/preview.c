@@ -1,5 +1,5 @@
 /* --dry-run: the plan, in an order in which it could run. */
-#include "plan/run.h"
+#include "plan/private.h"
 
 #include "base/text.h"
 #include "plan/plain.h"

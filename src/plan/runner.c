@@ -1,5 +1,5 @@
 /* A run from its beginning to its exit code. */
-#include "plan/run.h"
+#include "plan/private.h"
 
 #include "base/text.h"
 #include "plan/report.h"

@@ -1,5 +1,5 @@
 /* One job of a run: its start, its output, and the record of its end. */
-#include "plan/run.h"
+#include "plan/private.h"
 
 #include "base/files.h"
 #include "base/text.h"

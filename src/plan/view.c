@@ -1,6 +1,6 @@
 /* The live view: the totals, the jobs under way, and the next ones to come. Jobs that have ended
  * stand above it, as lines of their own. */
-#include "plan/run.h"
+#include "plan/private.h"
 
 #include "base/text.h"
 #include "base/units.h"

@@ -1,3 +1,4 @@
+/* Reading a tree: its accessors, and its values as JSON. */
 #include "yaml/number.h"
 #include "yaml/tree.h"
 

@@ -1,3 +1,4 @@
+/* Places in the source, down to a character inside a scalar, and errors that name them. */
 #include "yaml/tree.h"
 
 #include <string.h>

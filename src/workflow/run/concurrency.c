@@ -14,7 +14,7 @@ enum {
     LOOK_INTERVAL_MS = 200,
 };
 
-struct JxGroups {
+struct JxConcurrencyGroups {
     char *repository;
     GPtrArray *turns;
     JxRosterWatch *watch;
@@ -22,7 +22,7 @@ struct JxGroups {
 };
 
 struct JxTurn {
-    JxGroups *groups;
+    JxConcurrencyGroups *groups;
     char *group, *reason;
     bool queues;
     char *roster_name;
@@ -127,7 +127,7 @@ static gboolean is_waiting(const void *turn, const void *unused)
 
 static void review(void *data);
 
-static void arrange_review(JxGroups *groups)
+static void arrange_review(JxConcurrencyGroups *groups)
 {
     if (!g_ptr_array_find_with_equal_func(groups->turns, NULL, is_waiting, NULL))
         g_clear_pointer(&groups->watch, jx_roster_watch_free);
@@ -141,7 +141,7 @@ static void arrange_review(JxGroups *groups)
 
 static void review(void *data)
 {
-    JxGroups *groups = data;
+    JxConcurrencyGroups *groups = data;
     GHashTable *listings =
         g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)g_ptr_array_unref);
     for (guint i = 0; i < groups->turns->len; i++)
@@ -155,14 +155,14 @@ static void review(void *data)
     }
 }
 
-JxGroups *jx_groups_new(const char *repository)
+JxConcurrencyGroups *jx_concurrency_groups_new(const char *repository)
 {
-    JxGroups *groups = g_new(JxGroups, 1);
-    *groups = (JxGroups){g_strdup(repository), g_ptr_array_new()};
+    JxConcurrencyGroups *groups = g_new(JxConcurrencyGroups, 1);
+    *groups = (JxConcurrencyGroups){g_strdup(repository), g_ptr_array_new()};
     return groups;
 }
 
-void jx_groups_free(JxGroups *groups)
+void jx_concurrency_groups_free(JxConcurrencyGroups *groups)
 {
     if (!groups)
         return;
@@ -186,8 +186,8 @@ static GPtrArray *join(JxTurn *turn, const JxConcurrency *concurrency, GError **
     return turn->seat ? jx_roster_list(turn->roster, error) : NULL;
 }
 
-JxTurn *jx_turn_take(JxGroups *groups, const JxConcurrency *concurrency, JxCallback changed,
-                     void *data, GError **error)
+JxTurn *jx_turn_take(JxConcurrencyGroups *groups, const JxConcurrency *concurrency,
+                     JxCallback changed, void *data, GError **error)
 {
     JxTurn *turn = g_new(JxTurn, 1);
     *turn = (JxTurn){groups, g_strdup(concurrency->group), .queues = concurrency->queues,

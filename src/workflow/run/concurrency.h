@@ -8,7 +8,7 @@
 #include "base/loop.h"
 
 /* The groups of one repository, as this process takes part in them. */
-typedef struct JxGroups JxGroups;
+typedef struct JxConcurrencyGroups JxConcurrencyGroups;
 /* Our place in one group. */
 typedef struct JxTurn JxTurn;
 
@@ -26,14 +26,14 @@ typedef enum {
     JX_TURN_DROPPED, /* it never came, and never will */
 } JxTurnState;
 
-JxGroups *jx_groups_new(const char *repository);
+JxConcurrencyGroups *jx_concurrency_groups_new(const char *repository);
 /* After all of its turns. Accepts NULL. */
-void jx_groups_free(JxGroups *groups);
+void jx_concurrency_groups_free(JxConcurrencyGroups *groups);
 
 /* `changed` is called from the loop when the state is no longer the one that this call left. It
  * may free any turn. */
-JxTurn *jx_turn_take(JxGroups *groups, const JxConcurrency *concurrency, JxCallback changed,
-                     void *data, GError **error);
+JxTurn *jx_turn_take(JxConcurrencyGroups *groups, const JxConcurrency *concurrency,
+                     JxCallback changed, void *data, GError **error);
 JxTurnState jx_turn_state(const JxTurn *turn);
 /* A sentence: for whom it waits, or why it has to give way. NULL while it is simply held. */
 const char *jx_turn_reason(const JxTurn *turn);

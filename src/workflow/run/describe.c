@@ -9,7 +9,7 @@
 
 static void describe_place(GString *text, const JxJobState *job)
 {
-    g_auto(JxPlace) place = {0};
+    g_auto(JxJobPlace) place = {0};
     jx_job_place(job, &place, NULL);
     if (place.image)
         g_string_append_printf(text, "runs in %s\n", place.image);
@@ -36,7 +36,7 @@ static void describe_steps(GString *text, const JxYaml *steps)
 
 static void describe_call(GString *text, const JxJobState *job, const char *uses)
 {
-    if (!job->sketch) {
+    if (!job->sample_leg) {
         g_string_append_printf(text,
                                "calls %s, which a dry run does not fetch; to see its jobs, add "
                                "--repository %.*s=DIR\n",
@@ -44,9 +44,9 @@ static void describe_call(GString *text, const JxJobState *job, const char *uses
         return;
     }
     g_string_append_printf(text, "calls %s, with the jobs", uses);
-    for (guint i = 0; i < job->sketch->children->len; i++)
+    for (guint i = 0; i < job->sample_leg->children->len; i++)
         g_string_append_printf(text, "%s %s", i ? "," : "",
-                               ((JxNode *)job->sketch->children->pdata[i])->key);
+                               ((JxNode *)job->sample_leg->children->pdata[i])->key);
     g_string_append_c(text, '\n');
 }
 
@@ -59,8 +59,8 @@ char *jx_describe_job(const JxNode *node, void *run)
         return g_strdup("will be skipped, as a job before it will be\n");
     if (job->never_runs)
         return g_strdup("will be skipped: its condition cannot hold in this run\n");
-    if (job->forecast)
-        return g_strdup_printf("fails if it is reached: %s\n", job->forecast);
+    if (job->expected_error)
+        return g_strdup_printf("fails if it is reached: %s\n", job->expected_error);
 
     GString *text = g_string_new(NULL);
     if (jx_job_is_matrix(job))
@@ -137,7 +137,7 @@ char *jx_define_job(const JxNode *node, void *data)
     const JxJobState *job = node->data;
     const JxWorkflow *workflow = job->frame->file->workflow;
     const JxYaml *env = jx_yaml_get(workflow->root, "env");
-    g_auto(JxPlace) place = {0};
+    g_auto(JxJobPlace) place = {0};
     jx_job_place(job, &place, NULL);
 
     Reading reading = {job, json_object(), json_object()};

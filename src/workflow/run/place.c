@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-void jx_place_clear(JxPlace *place)
+void jx_job_place_clear(JxJobPlace *place)
 {
     g_free(place->image);
     g_free(place->refused);
@@ -46,7 +46,7 @@ static char *mapping_for(const char *label, const char *platform)
     return plain ? g_strdup(mapping->str) : g_shell_quote(mapping->str);
 }
 
-static bool refuse(const JxJobState *job, const JxYaml *runs_on, char **labels, JxPlace *place,
+static bool refuse(const JxJobState *job, const JxYaml *runs_on, char **labels, JxJobPlace *place,
                    GError **error)
 {
     const char *id = jx_node_declared(job->node)->key;
@@ -62,7 +62,7 @@ static bool refuse(const JxJobState *job, const JxYaml *runs_on, char **labels, 
     return jx_prefix_position(error, runs_on->at);
 }
 
-static bool place_by_label(const JxJobState *job, const JxExprScope *scope, JxPlace *place,
+static bool place_by_label(const JxJobState *job, const JxExprScope *scope, JxJobPlace *place,
                            GError **error)
 {
     const JxYaml *runs_on = jx_yaml_get(job->yaml, "runs-on");
@@ -75,7 +75,7 @@ static bool place_by_label(const JxJobState *job, const JxExprScope *scope, JxPl
     add_labels(builder, value);
     g_auto(GStrv) labels = g_strv_builder_end(builder);
 
-    const char *platform = jx_choices_platform(job->run->choices, (const char *const *)labels);
+    const char *platform = jx_run_config_platform(job->run->config, (const char *const *)labels);
     for (char **label = labels; *label && !platform; label++)
         if (g_ascii_strcasecmp(*label, "self-hosted") == 0)
             platform = JX_PLATFORM_HOST;
@@ -84,11 +84,11 @@ static bool place_by_label(const JxJobState *job, const JxExprScope *scope, JxPl
     if (g_str_equal(platform, JX_PLATFORM_HOST))
         place->kind = JX_PLACE_HOST;
     else
-        *place = (JxPlace){JX_PLACE_MAPPED_IMAGE, g_strdup(platform)};
+        *place = (JxJobPlace){JX_PLACE_MAPPED_IMAGE, g_strdup(platform)};
     return true;
 }
 
-bool jx_job_place(const JxJobState *job, JxPlace *place, GError **error)
+bool jx_job_place(const JxJobState *job, JxJobPlace *place, GError **error)
 {
     if (!jx_job_knows(job, image_node(job)))
         return true;
@@ -100,6 +100,6 @@ bool jx_job_place(const JxJobState *job, JxPlace *place, GError **error)
         json_is_object(container) ? jx_expr_member(container, "image") : container);
     if (!*image)
         return place_by_label(job, &scope, place, error);
-    *place = (JxPlace){JX_PLACE_CONTAINER, g_steal_pointer(&image)};
+    *place = (JxJobPlace){JX_PLACE_CONTAINER, g_steal_pointer(&image)};
     return true;
 }

@@ -9,16 +9,16 @@ typedef enum {
     JX_PLACE_HOST,
     JX_PLACE_MAPPED_IMAGE,
     JX_PLACE_CONTAINER,
-} JxPlaceKind;
+} JxJobPlaceKind;
 
 typedef struct {
-    JxPlaceKind kind;
+    JxJobPlaceKind kind;
     char *image;   /* or NULL */
     char *refused; /* the labels that lead nowhere, or NULL */
-} JxPlace;
+} JxJobPlace;
 
-void jx_place_clear(JxPlace *place);
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(JxPlace, jx_place_clear)
+void jx_job_place_clear(JxJobPlace *place);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(JxJobPlace, jx_job_place_clear)
 
 /* For labels that lead nowhere, it sets `refused` and fails with the -P to add. */
-bool jx_job_place(const JxJobState *job, JxPlace *place, GError **error);
+bool jx_job_place(const JxJobState *job, JxJobPlace *place, GError **error);

@@ -1,10 +1,10 @@
 #include "workflow/run/run.h"
 
 #include "base/text.h"
-#include "workflow/run/execute.h"
+#include "workflow/run/front_end.h"
 #include "workflow/run/gates.h"
+#include "workflow/run/preflight.h"
 #include "workflow/run/state.h"
-#include "workflow/run/survey.h"
 #include "workflow/run/trigger.h"
 
 #include <string.h>
@@ -19,22 +19,22 @@ JxRun *jx_run_new(const JxRunRequest *request)
         .masker = jx_masker_new(),
         .vars = json_object(),
         .env = json_object(),
-        .surveying = true,
+        .in_preflight = true,
         .waiting = g_ptr_array_new(),
     };
-    run->library = jx_library_new(run->problems);
+    run->files = jx_workflow_files_new(run->problems);
     return run;
 }
 
 void jx_run_free(JxRun *run)
 {
     g_clear_pointer(&run->root, jx_graph_free);
-    jx_groups_free(run->groups);
-    jx_library_free(run->library);
+    jx_concurrency_groups_free(run->groups);
+    jx_workflow_files_free(run->files);
     g_clear_pointer(&run->builtins, jx_builtins_free);
     jx_attempt_free(run->attempt);
     jx_project_free(run->project);
-    jx_choices_free(run->choices);
+    jx_run_config_free(run->config);
     json_decref(run->github);
     json_decref(run->vars);
     json_decref(run->env);
@@ -55,13 +55,13 @@ static void open_stores(JxRun *run)
     run->builtins = jx_builtins_new(&(JxBuiltinsConfig){
         .source = run->project->root,
         .repository = repository,
-        .stand_ins = jx_choices_repositories(run->choices),
+        .stand_ins = jx_run_config_repositories(run->config),
         .artifacts = jx_attempt_artifacts(run->attempt),
         .out = run->request.out,
     });
     /* Two folders with no remote are two repositories, even if they have one name. */
     g_autofree char *folded = g_ascii_strdown(repository, -1);
-    run->groups = jx_groups_new(run->project->has_remote ? folded : run->project->root);
+    run->groups = jx_concurrency_groups_new(run->project->has_remote ? folded : run->project->root);
 }
 
 /* Drops the top-level jobs that --job leaves out, so that what they call is not fetched. */
@@ -81,10 +81,11 @@ static bool is_refused(const JxRun *run)
 static bool prepare(JxRun *run, GError **error)
 {
     const JxRunRequest *request = &run->request;
-    if (!(run->choices = jx_choices_load(request->platforms, request->repositories, error)) ||
+    if (!(run->config = jx_run_config_load(request->platforms, request->repositories, error)) ||
         !(run->project = jx_project_find(request->path, error)))
         return false;
-    const JxWorkflowFile *file = jx_library_load(run->library, request->path, run->project->root);
+    const JxWorkflowFile *file =
+        jx_workflow_files_load(run->files, request->path, run->project->root);
     if (!file ||
         !(run->attempt = jx_attempt_new(run->project, request->out, request->resume, error)) ||
         !jx_trigger_run(run, file, error) || !jx_gates_check_run(run, error) ||
@@ -94,10 +95,10 @@ static bool prepare(JxRun *run, GError **error)
     if (run->filtered_out)
         return true;
 
-    jx_survey_expand(run);
+    jx_preflight_expand(run);
     if (is_refused(run) || !jx_graph_select(run->root, request->selected, error))
         return false;
-    jx_survey_check(run);
+    jx_preflight_check(run);
     return !is_refused(run);
 }
 

@@ -24,7 +24,7 @@ JxExprScope jx_job_scope(const JxJobState *job)
 {
     JxExprScope scope = jx_frame_scope(job->run, job->frame);
     json_object_set_new(scope.contexts, "needs",
-                        job->run->surveying ? json_object() : jx_node_needs_context(job->node));
+                        job->run->in_preflight ? json_object() : jx_node_needs_context(job->node));
     json_object_set(scope.contexts, "matrix", job->leg ? job->node->matrix : json_null());
     json_object_set_new(scope.contexts, "strategy",
                         job->leg ? json_incref(job->strategy)
@@ -71,7 +71,7 @@ static bool inquire(const JxJobState *job, const JxYaml *value,
                     bool (*visit)(const JxYaml *, const JxTemplateCheck *))
 {
     Inquiry inquiry = {job, true};
-    if (job->run->surveying)
+    if (job->run->in_preflight)
         visit(value, &(JxTemplateCheck){.reference = note_use, .data = &inquiry});
     return inquiry.known;
 }

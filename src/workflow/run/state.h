@@ -2,9 +2,9 @@
 #pragma once
 
 #include "workflow/run/attempt.h"
-#include "workflow/run/choices.h"
 #include "workflow/run/concurrency.h"
-#include "workflow/run/library.h"
+#include "workflow/run/config.h"
+#include "workflow/run/files.h"
 #include "workflow/run/project.h"
 #include "workflow/run/run.h"
 #include "workflow/steps/agent.h"
@@ -18,12 +18,12 @@ struct JxRun {
     GPtrArray *notes; /* sentences that belong to no place in a file */
     JxMasker *masker;
 
-    JxChoices *choices;
+    JxRunConfig *config;
     JxProject *project;
     JxAttempt *attempt;
     JxBuiltins *builtins;
-    JxLibrary *library;
-    JxGroups *groups;
+    JxWorkflowFiles *files;
+    JxConcurrencyGroups *groups;
 
     json_t *github, *vars, *env;
     json_t *given_payload; /* --event-file, or NULL */
@@ -33,7 +33,7 @@ struct JxRun {
 
     JxNode *root;
     guint node_count;
-    bool surveying; /* no job has ended, so `needs` is not known */
+    bool in_preflight; /* no job has ended, so `needs` is not known */
 
     JxRunner *runner;
     JxAgent *agent;
@@ -72,7 +72,8 @@ typedef struct {
 
     /* Found out before the run. */
     bool never_runs;
-    bool follows_skip; /* a job before it never runs, so success() cannot hold */
-    char *forecast;    /* the error with which it will fail if it gets that far, or NULL */
-    JxNode *sketch;    /* for a matrix of calls whose legs are not known: the jobs of any one leg */
+    bool follows_skip;    /* a job before it never runs, so success() cannot hold */
+    char *expected_error; /* the error with which it will fail if it gets that far, or NULL */
+    JxNode
+        *sample_leg; /* for a matrix of calls whose legs are not known: the jobs of any one leg */
 } JxJobState;

@@ -21,11 +21,11 @@ static void job_free(void *data)
 {
     JxJobState *job = data;
     jx_gates_leave(job);
-    g_clear_pointer(&job->sketch, jx_graph_free);
+    g_clear_pointer(&job->sample_leg, jx_graph_free);
     g_clear_pointer(&job->called, frame_free);
     json_decref(job->strategy);
     json_decref(job->leg);
-    g_free(job->forecast);
+    g_free(job->expected_error);
     g_free(job);
 }
 
@@ -177,7 +177,7 @@ static bool settle_secrets(JxJobState *job, const JxExprScope *scope, GError **e
     const char *name;
     json_t *value;
     json_object_foreach(called->secrets, name, value)
-        if (!job->run->surveying)
+        if (!job->run->in_preflight)
             jx_masker_add(job->run->masker, json_string_value(value));
     value = json_object_get(job->frame->secrets, "GITHUB_TOKEN");
     if (value)
@@ -187,9 +187,9 @@ static bool settle_secrets(JxJobState *job, const JxExprScope *scope, GError **e
 
 static bool settle_call(JxJobState *job, const JxExprScope *scope, GError **error)
 {
-    const JxWorkflowFile *file = jx_library_called(job->run->library, job->yaml);
+    const JxWorkflowFile *file = jx_workflow_files_called(job->run->files, job->yaml);
     if (!file)
-        return job->run->surveying ||
+        return job->run->in_preflight ||
                jx_fail_at(error, job->yaml->at, "the called workflow was not read before the run");
     if (!job->called) {
         job->called = g_new(JxFrame, 1);
@@ -202,8 +202,8 @@ static bool settle_call(JxJobState *job, const JxExprScope *scope, GError **erro
     if (!check_room(job, file->workflow->jobs->count, error))
         return false;
     if (jx_job_is_matrix(job))
-        job->sketch = jx_graph_new();
-    add_jobs(job->run, job->sketch ? job->sketch : job->node, job->called);
+        job->sample_leg = jx_graph_new();
+    add_jobs(job->run, job->sample_leg ? job->sample_leg : job->node, job->called);
     return true;
 }
 

@@ -8,7 +8,7 @@
 /* The root, with the jobs of the run's own workflow. Takes over `inputs` and `secrets`. */
 JxNode *jx_tree_new(JxRun *run, const JxWorkflowFile *file, json_t *inputs, json_t *secrets);
 /* Evaluates what the graph needs of a job: its name, continue-on-error, legs, and the inputs and
- * jobs of the workflow that it calls (which the library must have resolved). What is not known yet
+ * jobs of the workflow that it calls (after jx_workflow_files_resolve()). What is not known yet
  * is left for a later call. Going past a limit is JX_ERROR_DENIED. */
 bool jx_tree_settle(JxJobState *job, GError **error);
 /* The jobs of a call have ended: sets its outputs. */

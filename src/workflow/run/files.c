@@ -1,4 +1,4 @@
-#include "workflow/run/library.h"
+#include "workflow/run/files.h"
 
 #include "base/loop.h"
 #include "workflow/model/uses.h"
@@ -7,7 +7,7 @@ enum {
     MAX_CALLED_FILES = 50
 };
 
-struct JxLibrary {
+struct JxWorkflowFiles {
     JxProblems *problems;
     GHashTable *by_path; /* a file that failed its checks is there too, with no workflow */
     GHashTable *by_job;
@@ -22,33 +22,34 @@ static void file_free(void *data)
     g_free(file);
 }
 
-JxLibrary *jx_library_new(JxProblems *problems)
+JxWorkflowFiles *jx_workflow_files_new(JxProblems *problems)
 {
-    JxLibrary *library = g_new(JxLibrary, 1);
-    *library =
-        (JxLibrary){problems, g_hash_table_new_full(g_str_hash, g_str_equal, g_free, file_free),
-                    g_hash_table_new(NULL, NULL)};
-    return library;
+    JxWorkflowFiles *files = g_new(JxWorkflowFiles, 1);
+    *files = (JxWorkflowFiles){problems,
+                               g_hash_table_new_full(g_str_hash, g_str_equal, g_free, file_free),
+                               g_hash_table_new(NULL, NULL)};
+    return files;
 }
 
-void jx_library_free(JxLibrary *library)
+void jx_workflow_files_free(JxWorkflowFiles *files)
 {
-    g_hash_table_unref(library->by_job);
-    g_hash_table_unref(library->by_path);
-    g_free(library);
+    g_hash_table_unref(files->by_job);
+    g_hash_table_unref(files->by_path);
+    g_free(files);
 }
 
-const JxWorkflowFile *jx_library_load(JxLibrary *library, const char *path, const char *root)
+const JxWorkflowFile *jx_workflow_files_load(JxWorkflowFiles *files, const char *path,
+                                             const char *root)
 {
     g_autofree char *key = g_canonicalize_filename(path, NULL);
-    JxWorkflowFile *file = g_hash_table_lookup(library->by_path, key);
+    JxWorkflowFile *file = g_hash_table_lookup(files->by_path, key);
     if (!file) {
         file = g_new(JxWorkflowFile, 1);
-        *file = (JxWorkflowFile){jx_workflow_load(path, root, library->problems), g_strdup(root)};
+        *file = (JxWorkflowFile){jx_workflow_load(path, root, files->problems), g_strdup(root)};
         file->unsupported = g_hash_table_new(NULL, NULL);
         for (guint i = 0; file->workflow && i < file->workflow->unsupported->len; i++)
             g_hash_table_add(file->unsupported, file->workflow->unsupported->pdata[i]);
-        g_hash_table_insert(library->by_path, g_steal_pointer(&key), file);
+        g_hash_table_insert(files->by_path, g_steal_pointer(&key), file);
     }
     return file->workflow ? file : NULL;
 }
@@ -98,37 +99,36 @@ static char *locate(JxBuiltins *builtins, const JxWorkflowFile *caller, const Jx
     return NULL;
 }
 
-static const JxWorkflowFile *load_called(JxLibrary *library, JxBuiltins *builtins,
+static const JxWorkflowFile *load_called(JxWorkflowFiles *files, JxBuiltins *builtins,
                                          const JxWorkflowFile *caller, const JxYaml *job)
 {
     const JxYaml *uses = jx_yaml_get(job, "uses");
     g_autoptr(GError) error = NULL;
     g_autofree char *root = NULL;
-    g_autofree char *path = locate(builtins, caller, uses, library->problems, &root, &error);
+    g_autofree char *path = locate(builtins, caller, uses, files->problems, &root, &error);
     if (!path) {
-        jx_problems_error(library->problems, uses, "cannot call %s: %s", uses->text,
-                          error->message);
+        jx_problems_error(files->problems, uses, "cannot call %s: %s", uses->text, error->message);
         return NULL;
     }
-    const JxWorkflowFile *file = jx_library_load(library, path, root);
-    if (g_hash_table_size(library->by_path) > MAX_CALLED_FILES + 1) {
-        jx_problems_error(library->problems, uses, "a run may call %d workflow files at most",
+    const JxWorkflowFile *file = jx_workflow_files_load(files, path, root);
+    if (g_hash_table_size(files->by_path) > MAX_CALLED_FILES + 1) {
+        jx_problems_error(files->problems, uses, "a run may call %d workflow files at most",
                           MAX_CALLED_FILES);
         return NULL;
     }
-    return file && jx_workflow_check_call(job, file->workflow, library->problems) ? file : NULL;
+    return file && jx_workflow_check_call(job, file->workflow, files->problems) ? file : NULL;
 }
 
-const JxWorkflowFile *jx_library_resolve(JxLibrary *library, JxBuiltins *builtins,
-                                         const JxWorkflowFile *caller, const JxYaml *job)
+const JxWorkflowFile *jx_workflow_files_resolve(JxWorkflowFiles *files, JxBuiltins *builtins,
+                                                const JxWorkflowFile *caller, const JxYaml *job)
 {
-    if (!g_hash_table_contains(library->by_job, job))
-        g_hash_table_insert(library->by_job, (void *)job,
-                            (void *)load_called(library, builtins, caller, job));
-    return jx_library_called(library, job);
+    if (!g_hash_table_contains(files->by_job, job))
+        g_hash_table_insert(files->by_job, (void *)job,
+                            (void *)load_called(files, builtins, caller, job));
+    return jx_workflow_files_called(files, job);
 }
 
-const JxWorkflowFile *jx_library_called(const JxLibrary *library, const JxYaml *job)
+const JxWorkflowFile *jx_workflow_files_called(const JxWorkflowFiles *files, const JxYaml *job)
 {
-    return g_hash_table_lookup(library->by_job, job);
+    return g_hash_table_lookup(files->by_job, job);
 }

@@ -1,4 +1,4 @@
-#include "workflow/run/execute.h"
+#include "workflow/run/front_end.h"
 
 #include "base/text.h"
 #include "workflow/run/describe.h"
@@ -99,7 +99,7 @@ static void start_leg(void *data)
     Started *started = data;
     const JxJobState *job = started->job;
     /* This has succeeded when the job was prepared. */
-    g_auto(JxPlace) place = {0};
+    g_auto(JxJobPlace) place = {0};
     jx_job_place(job, &place, NULL);
     g_auto(JxExprScope) scope = jx_job_scope(job);
     g_autofree char *title = jx_masker_apply(job->run->masker, job->node->name);
@@ -233,7 +233,7 @@ static bool prepare_node(JxNode *node, void *data, GError **error)
         return false;
     if (node->children)
         return true;
-    g_auto(JxPlace) place = {0};
+    g_auto(JxJobPlace) place = {0};
     if (!jx_job_place(node->data, &place, error))
         return false;
     if (!run->request.limit_given)
@@ -279,7 +279,7 @@ static void open_run(JxRunner *runner, void *data)
     JxRun *run = data;
     run->runner = runner;
     run->agent = new_agent(run);
-    run->surveying = false;
+    run->in_preflight = false;
     g_autoptr(GError) error = NULL;
     if (!jx_attempt_begin(run->attempt, &error))
         jx_runner_cancel(runner, 0, error->message);

@@ -1,4 +1,5 @@
-#include "workflow/run/survey.h"
+/* Before the run: refuses or warns of what the jobs that may run ask for. */
+#include "workflow/run/preflight.h"
 
 #include "base/text.h"
 #include "workflow/run/place.h"
@@ -9,7 +10,7 @@ typedef struct {
     const JxFrame *frame;                   /* of the value that is being read */
     json_t *missing_secrets, *missing_vars; /* sets of names, in the order of their first use */
     json_t *refused_labels;                 /* a set too: one -P mends all jobs that share them */
-    const JxYaml *foretold;                 /* the last job whose failure was announced */
+    const JxYaml *announced;                /* the last job whose failure was announced */
     bool told_permissions;
 } Check;
 
@@ -93,12 +94,12 @@ static void check_workflow(Check *check, const JxFrame *frame)
 
 static void check_place(Check *check, JxJobState *job)
 {
-    g_auto(JxPlace) place = {0};
+    g_auto(JxJobPlace) place = {0};
     g_autoptr(GError) error = NULL;
     if (jx_job_place(job, &place, &error))
         return;
     if (!place.refused) {
-        job->forecast = g_strdup(error->message);
+        job->expected_error = g_strdup(error->message);
     } else if (!json_object_get(check->refused_labels, place.refused)) {
         json_object_set_new(check->refused_labels, place.refused, json_true());
         jx_problems_take(job->run->problems, g_steal_pointer(&error));
@@ -106,14 +107,14 @@ static void check_place(Check *check, JxJobState *job)
 }
 
 /* Its turn may be hours away. The plan of a dry run says it already, and one leg speaks for all. */
-static void tell_of_forecast(Check *check, const JxJobState *job)
+static void tell_of_expected_error(Check *check, const JxJobState *job)
 {
-    if (!job->forecast || job->run->request.dry_run || job->yaml == check->foretold)
+    if (!job->expected_error || job->run->request.dry_run || job->yaml == check->announced)
         return;
-    check->foretold = job->yaml;
+    check->announced = job->yaml;
     g_ptr_array_add(job->run->notes,
                     g_strdup_printf("warning: the job '%s' fails if it is reached: %s",
-                                    job->node->id, job->forecast));
+                                    job->node->id, job->expected_error));
 }
 
 static void check_node(Check *check, const JxNode *node)
@@ -125,12 +126,12 @@ static void check_node(Check *check, const JxNode *node)
         return;
     if (job->called)
         check_workflow(check, job->called);
-    const GPtrArray *children = job->sketch ? job->sketch->children : node->children;
+    const GPtrArray *children = job->sample_leg ? job->sample_leg->children : node->children;
     for (guint i = 0; children && i < children->len; i++)
         check_node(check, children->pdata[i]);
-    if (!children && !job->forecast)
+    if (!children && !job->expected_error)
         check_place(check, job);
-    tell_of_forecast(check, job);
+    tell_of_expected_error(check, job);
 }
 
 static void tell_of_missing(JxRun *run, json_t *names, const char *kind, const char *flag,
@@ -151,7 +152,7 @@ static void tell_of_missing(JxRun *run, json_t *names, const char *kind, const c
                                     one ? list->str : "NAME", ending));
 }
 
-void jx_survey_check(JxRun *run)
+void jx_preflight_check(JxRun *run)
 {
     json_auto_t *secrets = json_object(), *vars = json_object(), *labels = json_object();
     check_node(

@@ -1,4 +1,5 @@
-#include "workflow/run/survey.h"
+/* Before the run: grows the graph as far as it can be known. */
+#include "workflow/run/preflight.h"
 
 #include "workflow/model/uses.h"
 #include "workflow/run/scope.h"
@@ -29,7 +30,7 @@ static bool is_out_of_reach(const JxJobState *job, const char *text)
     g_autoptr(JxUses) uses = jx_uses_parse(text, NULL);
     if (!job->run->request.dry_run || !uses || !uses->repository)
         return false;
-    const json_t *stand_ins = jx_choices_repositories(job->run->choices);
+    const json_t *stand_ins = jx_run_config_repositories(job->run->config);
     const char *place = json_string_value(jx_expr_member(stand_ins, uses->repository));
     return !place || !(g_path_is_absolute(place) || g_str_has_prefix(place, "file:"));
 }
@@ -41,7 +42,7 @@ static bool read_called(const JxJobState *job)
     if (!uses || is_out_of_reach(job, uses->text))
         return true;
     const JxWorkflowFile *file =
-        jx_library_resolve(run->library, run->builtins, job->frame->file, job->yaml);
+        jx_workflow_files_resolve(run->files, run->builtins, job->frame->file, job->yaml);
     if (!file)
         return false;
     int depth = 1;
@@ -66,7 +67,7 @@ static bool settle(JxJobState *job)
         jx_job_is_matrix(job) && !jx_template_is_dynamic(jx_yaml_get(job->yaml, "strategy"));
     if (written_out || g_error_matches(error, JX_ERROR, JX_ERROR_DENIED))
         return jx_problems_take(job->run->problems, g_steal_pointer(&error));
-    job->forecast = g_strdup(error->message);
+    job->expected_error = g_strdup(error->message);
     return false;
 }
 
@@ -81,8 +82,8 @@ static void expand_job(JxJobState *job)
     if (jx_problems_count(job->run->problems, JX_PROBLEM_ERROR) || !read_called(job) ||
         !settle(job))
         return;
-    if (job->sketch || job->node->children)
-        expand_group(job->sketch ? job->sketch : job->node);
+    if (job->sample_leg || job->node->children)
+        expand_group(job->sample_leg ? job->sample_leg : job->node);
 }
 
 /* The jobs of a group, each after its needs. */
@@ -122,7 +123,7 @@ static void expand_group(const JxNode *group)
     }
 }
 
-void jx_survey_expand(JxRun *run)
+void jx_preflight_expand(JxRun *run)
 {
     expand_group(run->root);
 }

@@ -1,0 +1,28 @@
+/* The workflow files of a run: the one that was named, and those that it calls. Each is read and
+ * checked once. */
+#pragma once
+
+#include "workflow/builtin/builtins.h"
+#include "workflow/model/workflow.h"
+
+typedef struct {
+    JxWorkflow *workflow;
+    char *root;              /* the top of its repository, where its own `uses: ./...` start */
+    GHashTable *unsupported; /* the workflow's list, as a set */
+} JxWorkflowFile;
+
+typedef struct JxWorkflowFiles JxWorkflowFiles;
+
+/* `problems` outlives it. */
+JxWorkflowFiles *jx_workflow_files_new(JxProblems *problems);
+void jx_workflow_files_free(JxWorkflowFiles *files);
+
+/* NULL when it has added a problem, now or before. */
+const JxWorkflowFile *jx_workflow_files_load(JxWorkflowFiles *files, const char *path,
+                                             const char *root);
+/* The same for what a job's `uses` names. A remote file is fetched, which runs the loop: call this
+ * before the run. */
+const JxWorkflowFile *jx_workflow_files_resolve(JxWorkflowFiles *files, JxBuiltins *builtins,
+                                                const JxWorkflowFile *caller, const JxYaml *job);
+/* What jx_workflow_files_resolve() gave for this job, or NULL. */
+const JxWorkflowFile *jx_workflow_files_called(const JxWorkflowFiles *files, const JxYaml *job);

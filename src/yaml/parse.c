@@ -72,6 +72,10 @@ static bool fail_syntax(const Parser *parser)
     /* The scanner stands on the character that it could not take, and does not name it. */
     if (yaml->error == YAML_SCANNER_ERROR && yaml->unread && *yaml->buffer.pointer == '\t')
         return jx_fail_at(parser->error, at, "not valid YAML: a tab cannot stand here; use spaces");
+    if (g_str_has_prefix(problem, "mapping values are not allowed"))
+        return jx_fail_at(parser->error, at,
+                          "not valid YAML: a ':' cannot start a value here; put text that holds "
+                          "': ' in quotes, or check the indentation");
     if (!yaml->context)
         return jx_fail_at(parser->error, at, "not valid YAML: %s", problem);
     return jx_fail_at(parser->error, at, "not valid YAML: %s (%s from line %zu)", problem,

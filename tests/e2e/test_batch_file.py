@@ -147,6 +147,7 @@ def test_every_fault_is_named_with_its_place(jobexec, workspace):
         ("echo a\necho b", [], "- < FILE"),
         ("jobs: {a: {strategy: {matrix: {n: [1]}}}}", [], "put 'matrix' directly in the job"),
         ("jobs:\n\ta: {}", [], "b.yml:2:1: not valid YAML: a tab"),
+        ("jobs:\n  a:\n    run: echo a: b", [], "holds ': ' in quotes"),
         ("on: push\njobs: {a: {}}", [], "jobexec workflow"),
         ("jobs: {a: {matrix: {%s}}}" % ",".join(f"k{n}: [1, 2]" for n in range(40)), [], "limit"),
         ("jobs: {a: {matrix: {n: %s}, run: %s}}" % ([1] * 9000, "x" * 99_000), [], "split the"),
@@ -159,7 +160,7 @@ def test_every_fault_is_named_with_its_place(jobexec, workspace):
         ("jobs: {a: {}}", ["--cluster", "--dry-run"], "--workspace-claim"),
         ("jobs: {a: {reuse: true}}", ["--cluster", "--no-workspace"], "reuse has no meaning"),
     ],
-    ids=range(15),
+    ids=range(16),
 )
 def test_invalid_input_is_125(jobexec, workspace, text, args, words):
     write_files(workspace, {"b.yml": text})

@@ -55,7 +55,8 @@ if [[ ${1-} == --in-private-engine ]]; then
 fi
 
 install_missing "${BUILD_PACKAGES[@]}"
-build_release "$root/build"
+# Without dpkg-dev, meson would choose lib64, where neither the loader nor pkg-config looks.
+build_release "$root/build" --libdir=lib
 if timeout 20 docker version >/dev/null 2>&1; then
   say "using your Docker engine"
   run_on_own_engine

@@ -8,7 +8,6 @@
 #include "job/sweep.h"
 
 #include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
 static bool add_filters(GString *path, const JxArguments *arguments, GError **error)

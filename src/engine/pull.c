@@ -8,7 +8,6 @@
 #include "engine/pull_stream.h"
 #include "engine/reference.h"
 
-#include <string.h>
 #include <unistd.h>
 
 enum {

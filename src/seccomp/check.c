@@ -4,8 +4,6 @@
 
 #include "base/text.h"
 
-#include <string.h>
-
 enum {
     LAST_ARGUMENT = 5,
     LARGEST_ERRNO = 4095,

@@ -5,7 +5,9 @@
 #include "base/text.h"
 #include "yaml/yaml.h"
 
+#include <errno.h>
 #include <string.h>
+#include <unistd.h>
 
 #define SERVICE_ACCOUNT "/var/run/secrets/kubernetes.io/serviceaccount/"
 
@@ -43,7 +45,7 @@ static GPtrArray *load_files(const char *list, GError **error)
     g_autoptr(GPtrArray) files = g_ptr_array_new_with_free_func((GDestroyNotify)jx_yaml_file_free);
     g_auto(GStrv) paths = g_strsplit(list, ":", -1);
     for (char **path = paths; *path; path++) {
-        if (!g_file_test(*path, G_FILE_TEST_EXISTS))
+        if (access(*path, F_OK) != 0 && errno == ENOENT)
             continue;
         JxYamlFile *file = jx_yaml_load(*path, &rules, error);
         if (!file)

@@ -4,6 +4,7 @@ import json
 
 import pytest
 from one_node import kubeconfig
+from support import USER
 
 
 def pod_of(jobexec, *options):
@@ -137,6 +138,10 @@ def test_a_missing_kubeconfig_or_context(jobexec, workspace):
     (workspace / "config").write_text(json.dumps(kubeconfig({})))
     result = jobexec("run", "--cluster=prod", "--no-workspace", "img", env={"KUBECONFIG": "config"})
     assert "no context 'prod'; it has test" in result.err
+    (workspace / "locked").mkdir(mode=0o700)
+    locked = {"KUBECONFIG": "locked/config"}
+    result = jobexec("run", "--cluster", "--no-workspace", "img", env=locked, user=USER)
+    assert "Permission denied" in result.err
 
 
 def test_a_context_that_is_read_as_the_image_is_pointed_out(jobexec):

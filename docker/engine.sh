@@ -114,6 +114,7 @@ start_podman() {
 default_ulimits = ["nofile=1024:1024", "nproc=4096:4096"]
 [network]
 network_config_dir = "$dir/networks"
+firewall_driver = "iptables" # Docker brings it, and the machine may have no nft.
 [engine]
 cgroup_manager = "cgroupfs"
 events_logger = "file"

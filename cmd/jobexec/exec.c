@@ -6,6 +6,7 @@
 #include "base/loop.h"
 #include "engine/attach.h"
 #include "engine/request.h"
+#include "engine/resizer.h"
 #include "job/backend.h"
 #include "spec/variables.h"
 
@@ -24,7 +25,8 @@ typedef struct {
     JxConsole *console;
     JxRawMode *raw_mode;
     JxAttach *attach;
-    JxCall *call, *resize;
+    JxCall *call;
+    JxResizer resizer;
     JxSource *poll;
     bool interactive, done, cancelled;
     int code;
@@ -142,11 +144,8 @@ static void resize(Exec *exec)
 {
     if (!exec->tty || !isatty(STDOUT_FILENO))
         return;
-    JxWindow window = jx_terminal_window(STDOUT_FILENO);
-    g_autofree char *base = jx_url_path("/exec/%s/resize", exec->id);
-    g_autofree char *path = g_strdup_printf("%s?h=%u&w=%u", base, window.rows, window.columns);
-    jx_engine_call(&exec->resize, exec->engine, &(JxRequest){.method = "POST", .path = path}, NULL,
-                   NULL);
+    g_autofree char *path = jx_url_path("/exec/%s/resize", exec->id);
+    jx_resizer_send(&exec->resizer, exec->engine, path, jx_terminal_window(STDOUT_FILENO));
 }
 
 static void on_connected(void *data)
@@ -197,7 +196,7 @@ static int follow(Exec *exec, const char *path, const json_t *start)
     jx_loop_run_until(&exec->done);
     jx_attach_free(exec->attach);
     jx_call_clear(&exec->call);
-    jx_call_clear(&exec->resize);
+    jx_resizer_clear(&exec->resizer);
     jx_source_clear(&exec->poll);
     int code = jx_console_finish(exec->console, exec->code, exec->cancelled);
     jx_raw_mode_free(exec->raw_mode);

@@ -13,4 +13,5 @@ sources += files(
   'pull_view.c',
   'reference.c',
   'request.c',
+  'resizer.c',
 )

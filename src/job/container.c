@@ -1,6 +1,7 @@
 #include "job/container.h"
 
 #include "base/files.h"
+#include "engine/resizer.h"
 #include "job/custody.h"
 #include "job/sweep.h"
 #include "job/verdict.h"
@@ -25,6 +26,7 @@ struct JxContainer {
     char *id;
     JxCall *step, *wait;
     JxAttach *stream;
+    JxResizer resizer;
     JxSource *timer;
     unsigned unready; /* how many things the start still waits for */
     bool changing;    /* a create or a start is on its way, and must not be left half done */
@@ -66,6 +68,7 @@ static void finish_disposal(void *data)
     JxCallback done = container->disposed;
     void *done_data = container->disposed_data;
     jx_call_clear(&container->step);
+    jx_resizer_clear(&container->resizer);
     json_decref((json_t *)container->plan.request);
     g_clear_pointer(&container->plan.supervisor, g_bytes_unref);
     g_clear_error(&container->exit_error);
@@ -412,6 +415,6 @@ void jx_container_signal(JxContainer *container, int number)
 
 void jx_container_resize(JxContainer *container, JxWindow window)
 {
-    g_autofree char *action = g_strdup_printf("resize?h=%u&w=%u", window.rows, window.columns);
-    post(NULL, container, action, NULL);
+    g_autofree char *path = path_of(container, "resize");
+    jx_resizer_send(&container->resizer, container->engine, path, window);
 }

@@ -6,6 +6,7 @@ import os
 import random
 import signal
 import subprocess
+import time
 
 import pytest
 from scripted_engine import frame, scripted_fixture  # noqa: F401
@@ -101,6 +102,28 @@ def test_exec_on_a_terminal(jobexec, box):
     result = terminal.finish()
     assert result.returncode == 130 and "^C" in result.out
     assert "not a TTY" in jobexec("exec", "-it", box, "true").err
+
+
+def test_a_slow_resize_does_not_undo_a_later_one(jobexec, scripted):
+    rows = []
+
+    def attach(handler, _):
+        handler.take_over(b"")
+        handler.rfile.read()
+
+    def resize(handler, request):
+        if request.query["h"] == "30":
+            time.sleep(1)
+        rows.append(request.query["h"])
+        handler.reply(200, {})
+
+    scripted.routes["/containers/box/exec"] = lambda handler, _: handler.reply(201, {"Id": "e"})
+    scripted.routes.update({"/exec/e/start": attach, "/exec/e/resize": resize})
+    terminal = jobexec.on_terminal("exec", "-it", "box", "sh", size=(30, 100))
+    wait_until(lambda: scripted.seen("/exec/e/resize"))
+    terminal.resize(40, 120)
+    wait_until(lambda: len(rows) == 2)
+    assert rows == ["30", "40"]
 
 
 @pytest.mark.parametrize(

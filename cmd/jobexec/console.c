@@ -1,10 +1,12 @@
 #include "console.h"
 
 #include "base/environment.h"
+#include "base/error.h"
 #include "base/loop.h"
 
 #include <errno.h>
 #include <signal.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 enum {
@@ -198,4 +200,15 @@ JxSink *jx_console_sink(JxConsole *console, JxStream stream)
 bool jx_console_is_merged(const JxConsole *console)
 {
     return console->out == console->err;
+}
+
+bool jx_check_input(bool tty, GError **error)
+{
+    /* The job would take it for an empty input. */
+    struct stat status;
+    if (fstat(STDIN_FILENO, &status) == 0 && S_ISDIR(status.st_mode))
+        return jx_fail(error, JX_ERROR_INVALID, "-i: stdin is a folder");
+    return !tty || isatty(STDIN_FILENO) ||
+           jx_fail(error, JX_ERROR_INVALID,
+                   "-it: the input device is not a TTY; leave out -i or -t");
 }

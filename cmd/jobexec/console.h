@@ -31,3 +31,6 @@ void jx_console_annotate(JxConsole *console, const char *text);
 JxSink *jx_console_sink(JxConsole *console, JxStream stream);
 /* Both streams lead to one place (2>&1). */
 bool jx_console_is_merged(const JxConsole *console);
+
+/* Whether our stdin can serve as the input of -i, or of -it. */
+bool jx_check_input(bool tty, GError **error);

@@ -4,6 +4,7 @@
 #include "accel/census.h"
 #include "accel/sysroot.h"
 #include "accel/vendor.h"
+#include "base/environment.h"
 #include "base/scratch.h"
 #include "base/terminal.h"
 #include "base/text.h"
@@ -73,9 +74,10 @@ static bool check_socket(Doctor *doctor, const char *path)
     if (eaccess(path, R_OK | W_OK) != 0) {
         report(doctor, PROBLEM, "socket", "you may not use %s: %s", path, g_strerror(errno));
         const struct group *group = status.st_gid ? getgrgid(status.st_gid) : NULL;
+        g_autofree char *user = jx_user_name(getuid());
         if (group)
             remedy("join its group (sudo usermod -aG %s %s), then log in again", group->gr_name,
-                   g_get_user_name());
+                   user);
         else
             remedy("ask the machine's administrator to give it a group that you are in");
         return false;

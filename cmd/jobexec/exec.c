@@ -244,10 +244,8 @@ static int run(const JxArguments *arguments, GError **error)
     json_auto_t *body = create_body(arguments, error);
     if (!body)
         return JX_EXIT_FAILURE;
-    if (jx_json_true(body, "Tty") && jx_json_true(body, "AttachStdin") && !isatty(STDIN_FILENO)) {
-        jx_fail(error, JX_ERROR_INVALID, "the input device is not a TTY; leave out -t or -i");
+    if (jx_json_true(body, "AttachStdin") && !jx_check_input(jx_json_true(body, "Tty"), error))
         return EXIT_FAILURE;
-    }
     g_autoptr(JxEngine) engine = jx_engine_new(error);
     return engine ? execute(engine, jx_engine_container_name(operands[0]), body, error)
                   : EXIT_FAILURE;

@@ -9,6 +9,7 @@
 #include "spec/options.h"
 
 #include <fcntl.h>
+#include <pwd.h>
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
@@ -38,6 +39,16 @@ static bool fill_standard_descriptors(void)
             return false;
     }
     return true;
+}
+
+/* GLib takes / for the home of a user who has none, with warnings on our stderr. It asks once. */
+static void settle_missing_home(void)
+{
+    if (g_getenv("HOME") || getpwuid(getuid()))
+        return;
+    g_setenv("HOME", "/", TRUE);
+    g_get_home_dir();
+    g_unsetenv("HOME");
 }
 
 static const JxCommand *find_command(const char *name, GError **error)
@@ -137,6 +148,7 @@ int main(int argc, char **argv)
 {
     if (!fill_standard_descriptors() || argc < 1)
         return JX_EXIT_FAILURE;
+    settle_missing_home();
     signal(SIGPIPE, SIG_IGN);
     /* Were it left ignored by our parent, no child's status could be read. */
     signal(SIGCHLD, SIG_DFL);

@@ -203,10 +203,8 @@ static int run(const JxArguments *arguments, GError **error)
         return JX_EXIT_FAILURE;
     if (spec->dry_run)
         return print_request(spec, error);
-    if (spec->tty && spec->interactive && !spec->detach && !isatty(STDIN_FILENO)) {
-        jx_fail(error, JX_ERROR_INVALID, "-it: the input device is not a TTY; leave out -i or -t");
+    if (spec->interactive && !spec->detach && !jx_check_input(spec->tty, error))
         return JX_EXIT_FAILURE;
-    }
     const char *scope = g_getenv(JX_SCOPE_VARIABLE);
     spec->scope = scope && *scope ? g_strdup(scope) : NULL;
     JxBackend *backend = open_backend(spec, error);

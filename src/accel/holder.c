@@ -1,9 +1,9 @@
 #include "accel/holder.h"
 
+#include "base/environment.h"
 #include "base/text.h"
 #include "base/units.h"
 
-#include <pwd.h>
 #include <unistd.h>
 
 #define TITLE_LIMIT 100 /* characters */
@@ -45,10 +45,7 @@ JxHolder *jx_holders_find(const GPtrArray *holders, const char *seat)
 
 char *jx_holder_user(const JxHolder *holder)
 {
-    if (holder->kind != JX_HOLDER_JOB)
-        return NULL;
-    const struct passwd *account = getpwuid(holder->user);
-    return account ? jx_printable(account->pw_name) : g_strdup_printf("%u", holder->user);
+    return holder->kind == JX_HOLDER_JOB ? jx_user_name(holder->user) : NULL;
 }
 
 char *jx_holder_describe(const JxHolder *holder)

@@ -1,5 +1,8 @@
 #include "base/environment.h"
 
+#include "base/text.h"
+
+#include <pwd.h>
 #include <string.h>
 
 const char *jx_getenv(const char *name)
@@ -11,6 +14,12 @@ const char *jx_getenv(const char *name)
 bool jx_in_github_actions(void)
 {
     return g_strcmp0(g_getenv("GITHUB_ACTIONS"), "true") == 0;
+}
+
+char *jx_user_name(uid_t user)
+{
+    const struct passwd *account = getpwuid(user);
+    return account ? jx_printable(account->pw_name) : g_strdup_printf("%u", user);
 }
 
 char *jx_variable_name(const char *entry)

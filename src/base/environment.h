@@ -3,11 +3,14 @@
 
 #include <glib.h>
 #include <stdbool.h>
+#include <sys/types.h>
 
 /* The variable's value; NULL when it is unset or empty, which Docker takes for the same. */
 const char *jx_getenv(const char *name);
 /* Whether GitHub Actions reads our output, and so obeys lines such as "::group::". */
 bool jx_in_github_actions(void);
+/* The account's name, or its number where it has no passwd entry, as in many containers. */
+char *jx_user_name(uid_t user);
 
 /* The NAME of NAME=VALUE, or of a bare NAME. */
 char *jx_variable_name(const char *entry);

@@ -4,6 +4,7 @@
 #include "base/text.h"
 
 #include <errno.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -11,6 +12,13 @@ char *jx_user_folder(GError **error)
 {
     g_autofree char *temporary = g_canonicalize_filename(g_get_tmp_dir(), NULL);
     g_autofree char *path = g_strdup_printf("%s/jobexec-%u", temporary, geteuid());
+    /* Jobs get paths below it in variables, and in PATH, which has no way to quote a colon. */
+    if (strchr(path, ':') || !g_utf8_validate(path, -1, NULL)) {
+        g_autofree char *shown = jx_printable(temporary);
+        jx_fail(error, JX_ERROR_INVALID,
+                "cannot work in %s: set TMPDIR to a path that is UTF-8 text with no colon", shown);
+        return NULL;
+    }
     struct stat status;
     if ((mkdir(path, 0700) != 0 && errno != EEXIST) || lstat(path, &status) != 0) {
         jx_fail_errno(error, "cannot make the folder %s (TMPDIR chooses the place)", path);

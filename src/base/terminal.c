@@ -32,7 +32,8 @@ bool jx_terminal_has_colour(int fd)
 JxRawMode *jx_raw_mode_new(int fd)
 {
     JxRawMode mode = {.fd = fd};
-    if (tcgetattr(fd, &mode.saved) != 0)
+    /* A background job stops at the first call. Else it would save the shell's editing mode. */
+    if (TEMP_FAILURE_RETRY(tcdrain(fd)) != 0 || tcgetattr(fd, &mode.saved) != 0)
         return NULL;
     struct termios raw = mode.saved;
     cfmakeraw(&raw);

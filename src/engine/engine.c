@@ -64,6 +64,9 @@ static char *explain(const char *cause, int os_error, void *data)
                                "usermod -aG docker $USER) and log in again, or use a rootless "
                                "engine",
                                jx_engine_socket(engine));
+    if (os_error == EMFILE)
+        return g_strdup("too many open files to reach the engine; raise 'ulimit -n', or run fewer "
+                        "jobs at once");
     if (os_error)
         return g_strdup_printf("cannot connect to a Docker engine at %s: %s; start it (sudo "
                                "systemctl start docker), or set DOCKER_HOST to one that is running",

@@ -3,6 +3,7 @@
 
 #include "base/text.h"
 
+#include <errno.h>
 #include <string.h>
 #include <sys/socket.h>
 
@@ -29,9 +30,12 @@ void jx_http_free(JxHttp *http)
     g_free(http);
 }
 
-static curl_socket_t open_socket(void *unused, curlsocktype purpose, struct curl_sockaddr *address)
+static curl_socket_t open_socket(void *data, curlsocktype purpose, struct curl_sockaddr *address)
 {
-    return socket(address->family, address->socktype | SOCK_CLOEXEC, address->protocol);
+    JxTransfer *transfer = data;
+    int fd = socket(address->family, address->socktype | SOCK_CLOEXEC, address->protocol);
+    transfer->socket_error = fd < 0 ? errno : 0;
+    return fd;
 }
 
 static void set_pem(CURL *easy, CURLoption option, GBytes *pem)
@@ -92,6 +96,7 @@ void jx_http_prepare(JxHttp *http, JxTransfer *transfer, const char *path)
     curl_easy_setopt(easy, CURLOPT_NOSIGNAL, 1L);
     curl_easy_setopt(easy, CURLOPT_SUPPRESS_CONNECT_HEADERS, 1L);
     curl_easy_setopt(easy, CURLOPT_OPENSOCKETFUNCTION, open_socket);
+    curl_easy_setopt(easy, CURLOPT_OPENSOCKETDATA, transfer);
     curl_easy_setopt(easy, CURLOPT_CONNECTTIMEOUT, (long)CONNECT_TIMEOUT_SECONDS);
     /* A wait can be silent for hours: only probes tell that its server has gone. */
     curl_easy_setopt(easy, CURLOPT_TCP_KEEPALIVE, 1L);
@@ -119,6 +124,8 @@ GError *jx_http_transfer_error(const JxHttp *http, const JxTransfer *transfer, C
     long os_error = 0;
     if (code == CURLE_COULDNT_CONNECT)
         curl_easy_getinfo(transfer->easy, CURLINFO_OS_ERRNO, &os_error);
+    if (code == CURLE_COULDNT_CONNECT && !os_error)
+        os_error = transfer->socket_error;
     const char *cause = *transfer->detail ? transfer->detail : curl_easy_strerror(code);
     if (os_error)
         cause = g_strerror((int)os_error);

@@ -12,6 +12,7 @@ typedef struct {
     void *data;
     struct curl_slist *headers, *routes; /* freed with the handle */
     char detail[CURL_ERROR_SIZE];
+    int socket_error; /* why no socket could be made, which libcurl does not tell */
 } JxTransfer;
 
 JxMulti *jx_multi_new(void);

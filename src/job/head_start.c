@@ -75,11 +75,20 @@ static void on_ready(JxSession *session, const GError *error, void *data)
     review(self);
 }
 
+/* The engine would run it, with the job's mounts, whether or not the image proves current. */
+static bool has_health_check(const JxPrepared *prepared)
+{
+    const json_t *test = jx_json_at(prepared->request, "Healthcheck.Test");
+    if (!json_array_size(test))
+        test = jx_json_at(prepared->image, "Config.Healthcheck.Test");
+    return json_array_size(test) > 1; /* ["NONE"] turns it off */
+}
+
 static void on_prepared(JxPrepared *prepared, const GError *error, void *data)
 {
     JxHeadStart *self = data;
     self->preparation = NULL;
-    if (prepared && jx_supervised_suits(prepared)) {
+    if (prepared && jx_supervised_suits(prepared) && !has_health_check(prepared)) {
         JxSupervisedEvents events = {on_ready, self->observer->notice, self->observer_data};
         self->container = jx_supervised_start(prepared, JX_FOR_A_JOB, &events, self);
     } else {

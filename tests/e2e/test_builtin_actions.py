@@ -130,7 +130,7 @@ def test_checkout_of_stand_ins_and_submodules(run, commit, git, workspace, tmp_p
     commit(tmp_path / "inner", {"i": "inner"})
     commit(tmp_path / "lib", {"l": "old"}, "v1")
     add_submodule(tmp_path / "lib", tmp_path / "inner", "inner")
-    commit(tmp_path / "lib", {"l": "new"})
+    commit(tmp_path / "lib", {"l": "new", ".gitattributes": "l filter=lfs\n"})
     commit(workspace, {"a": ""})
     add_submodule(workspace, tmp_path / "lib", "lib")
     commit(workspace, {})
@@ -142,7 +142,8 @@ def test_checkout_of_stand_ins_and_submodules(run, commit, git, workspace, tmp_p
             use("checkout", submodules=True),
             sh('test "$(cat lib/l)" = edited -a ! -e lib/inner/i; git submodule | grep "^ "'),
             use("checkout", submodules="recursive"),
-            use("checkout", repository="o/url", path="1", ref="v1", token="t0ken"),
+            use("checkout", repository="o/url", path="1", ref="v1", token="t0ken", lfs=True),
+            *failing(use("checkout", repository="o/url", path="2", lfs=True), "pointers"),
             use(
                 "checkout", repository="o/url", path="2", submodules=True, persist_credentials=False
             ),

@@ -9,6 +9,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
+#include <string.h>
 
 typedef struct {
     const JxInvocation *invocation;
@@ -61,6 +62,21 @@ static bool set_origin(const Checkout *checkout, GError **error)
     return jx_git_add_config(checkout->folder, text, error);
 }
 
+/* A fetched commit has only pointers to its large files. */
+static bool check_large_files(const Checkout *checkout, GError **error)
+{
+    if (!jx_input_is(checkout->invocation, "lfs", "true"))
+        return true;
+    g_autoptr(GString) names = jx_git_output(
+        checkout->folder, JX_GIT("ls-files", "--", ":(attr:filter=lfs)"), NULL, error);
+    return names && (!names->len ||
+                     jx_fail(error, JX_ERROR_INVALID,
+                             "the input 'lfs' is supported only for a working tree as it stands, "
+                             "and this commit keeps %.*s in LFS; leave 'lfs' out, and run `git lfs "
+                             "pull` in a step",
+                             (int)strcspn(names->str, "\n"), names->str));
+}
+
 static bool clone_repository(Checkout *checkout, GError **error)
 {
     const JxInvocation *invocation = checkout->invocation;
@@ -71,16 +87,14 @@ static bool clone_repository(Checkout *checkout, GError **error)
     bool as_it_stands = revision && means_working_tree(checkout, revision);
     if (!as_it_stands) {
         g_clear_pointer(&revision, jx_revision_free);
-        if (jx_input_is(invocation, "lfs", "true"))
-            return jx_fail(error, JX_ERROR_INVALID,
-                           "the input 'lfs' is supported only for a working tree as it stands");
         revision = jx_git_resolve(clone.location, jx_input(invocation, "ref"), error);
     }
     clone.revision = revision;
     if (!revision ||
         !(as_it_stands ? jx_clone_working_tree : jx_clone_commit)(&clone, checkout->folder,
                                                                   error) ||
-        !make_sparse(checkout, error) || !set_origin(checkout, error))
+        !(as_it_stands || check_large_files(checkout, error)) || !make_sparse(checkout, error) ||
+        !set_origin(checkout, error))
         return false;
     jx_set_output(invocation, "ref", input_or(invocation, "ref", revision->ref));
     jx_set_output(invocation, "commit", revision->commit);

@@ -4,7 +4,6 @@
 #include "plan.h"
 
 #include <stdio.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 static const JxFlag flags[] = {
@@ -14,16 +13,6 @@ static const JxFlag flags[] = {
     {0},
 };
 
-/* Each running job takes several descriptors, and the usual soft limit is 1024. */
-static void allow_many_descriptors(void)
-{
-    struct rlimit limit;
-    if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
-        limit.rlim_cur = limit.rlim_max;
-        setrlimit(RLIMIT_NOFILE, &limit);
-    }
-}
-
 static int run(const JxArguments *arguments, GError **error)
 {
     const char *path = arguments->operands[0];
@@ -32,7 +21,7 @@ static int run(const JxArguments *arguments, GError **error)
                 "batch takes one file, or - for a shell command on each line of stdin");
         return JX_EXIT_FAILURE;
     }
-    allow_many_descriptors();
+    jx_allow_many_descriptors();
     JxBatchOptions options = {
         .job_options = arguments->job_options,
         .reuse = jx_arguments_switch(arguments, "reuse"),

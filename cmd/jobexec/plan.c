@@ -15,6 +15,14 @@ typedef struct {
     int exit_code;
 } Run;
 
+rlim_t jx_allow_many_descriptors(void)
+{
+    struct rlimit limit = {0};
+    getrlimit(RLIMIT_NOFILE, &limit);
+    setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
+    return limit.rlim_cur;
+}
+
 static void on_signal(int number, void *data)
 {
     const Run *run = data;

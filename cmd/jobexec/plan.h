@@ -4,6 +4,8 @@
 #include "args/args.h"
 #include "plan/runner.h"
 
+#include <sys/resource.h>
+
 /* The first rows of both commands' flag tables. */
 /* clang-format off */
 #define JX_PLAN_FLAGS                                                                              \
@@ -13,6 +15,10 @@
     {"resume", 0, NULL, "Keep what has succeeded in the --out folder, and run the rest"},          \
     {"dry-run", 0, NULL, "Print the plan and run nothing"}
 /* clang-format on */
+
+/* Each running job takes several descriptors, and the usual soft limit is 1024. Raises that limit,
+ * and gives what it was. */
+rlim_t jx_allow_many_descriptors(void);
 
 /* Fills in the settings for those flags, runs the graph to its end, and gives the exit code. */
 int jx_run_plan(const JxArguments *arguments, JxRunSettings settings, GError **error);

@@ -55,6 +55,7 @@ static int run_workflow(const JxArguments *arguments, GError **error)
         .selected = values(arguments, "job", lists),
         .out = jx_arguments_value(arguments, "out"),
         .program = program,
+        .open_files = jx_allow_many_descriptors(),
         .limit_given = jx_arguments_value(arguments, "jobs") != NULL,
         .resume = jx_arguments_switch(arguments, "resume"),
         .dry_run = jx_arguments_switch(arguments, "dry-run"),

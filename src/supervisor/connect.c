@@ -66,7 +66,7 @@ int jx_supervisor_listen(const char *folder, GError **error)
 }
 
 /* Gives 0, or the error's number. */
-static int start_on_host(int program, int connection, int lock)
+static int start_on_host(int program, int connection, int lock, rlim_t open_files)
 {
     /* Out of the lock's way. */
     JX_AUTO_FD int copy = fcntl(program, F_DUPFD_CLOEXEC, JX_HOST_LOCK_FD + 1);
@@ -82,9 +82,15 @@ static int start_on_host(int program, int connection, int lock)
     posix_spawnattr_init(&attributes);
     /* A SIGKILL of our whole group must leave it alive, to clean up. */
     posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID);
+    /* posix_spawn() has no attribute for a limit, so the child inherits it. */
+    struct rlimit ours = {0};
+    bool lowered = open_files && getrlimit(RLIMIT_NOFILE, &ours) == 0 &&
+                   setrlimit(RLIMIT_NOFILE, &(struct rlimit){open_files, ours.rlim_max}) == 0;
     pid_t pid;
     int failure = posix_spawn(&pid, path, &actions, &attributes,
                               (char *[]){JX_SUPERVISOR_NAME, JX_MODE_HOST, NULL}, environ);
+    if (lowered)
+        setrlimit(RLIMIT_NOFILE, &ours);
     posix_spawn_file_actions_destroy(&actions);
     posix_spawnattr_destroy(&attributes);
     /* It forks and returns at once. */
@@ -93,14 +99,14 @@ static int start_on_host(int program, int connection, int lock)
     return failure;
 }
 
-JxSession *jx_session_on_host(int lock, GError **error)
+JxSession *jx_session_on_host(int lock, rlim_t open_files, GError **error)
 {
     JX_AUTO_FD int program = memfd_create(JX_SUPERVISOR_NAME, MFD_CLOEXEC);
     if (!write_program(program, error))
         return NULL;
     int ends[2] = {-1, -1};
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) == 0)
-        errno = start_on_host(program, ends[1], lock);
+        errno = start_on_host(program, ends[1], lock, open_files);
     jx_close(&ends[1]);
     if (errno) {
         jx_fail_errno(error, "cannot start the supervisor");

@@ -6,6 +6,8 @@
 #include "base/json.h"
 #include "base/terminal.h"
 
+#include <sys/resource.h>
+
 typedef enum {
     JX_STDOUT = 1,
     JX_STDERR = 2,
@@ -56,8 +58,9 @@ typedef struct {
 
 /* A supervisor as our child, with our environment, in a session of its own. Every process below it
  * is stopped when the session is closed or we die. Processes can be spawned at once. It keeps a
- * copy of the descriptor `lock` (or -1) until all of them are dead. */
-JxSession *jx_session_on_host(int lock, GError **error);
+ * copy of the descriptor `lock` (or -1) until all of them are dead. `open_files` is their soft
+ * limit on descriptors, or 0 for ours. */
+JxSession *jx_session_on_host(int lock, rlim_t open_files, GError **error);
 /* Kills every process, and calls back when all are dead. Open processes get `ended` first. The
  * session is still the caller's to free. */
 void jx_session_close(JxSession *session, void (*closed)(void *data), void *data);

@@ -48,6 +48,25 @@ def test_container_jobs_run_side_by_side(project, engine, tmp_path):
     project.run()
 
 
+def test_only_steps_keep_a_low_limit_on_open_files(project, journal):
+    project.workflow("""
+        on: push
+        jobs:
+          many:
+            runs-on: self-hosted
+            timeout-minutes: 1
+            strategy:
+              matrix: {a: [1, 2, 3, 4, 5, 6], b: [1, 2, 3, 4, 5]}
+            steps:
+              - run: note $(ulimit -Sn) $(ulimit -Hn); pass all
+    """)
+    run = project.start("-j30", wrap=["prlimit", "--nofile=48:1000"])
+    wait_until(lambda: len(journal.lines()) == 30)
+    journal.open("all")
+    assert run.finish().returncode == 0
+    assert set(journal.lines()) == {"48 1000"}
+
+
 GROUPED = """
     name: Nightly
     on:

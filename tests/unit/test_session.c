@@ -75,7 +75,7 @@ static bool ends_soon(pid_t pid)
 
 static int open_session(void **state)
 {
-    *state = jx_session_on_host(-1, NULL);
+    *state = jx_session_on_host(-1, 0, NULL);
     return *state ? 0 : -1;
 }
 

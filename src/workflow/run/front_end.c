@@ -266,6 +266,7 @@ static JxAgent *new_agent(const JxRun *run)
         .env = run->env,
         .withheld = (const char *const *)run->withheld,
         .program = run->request.program,
+        .open_files = run->request.open_files,
         .docker_socket = run->request.docker_socket,
         .shell_on_failure = run->request.shell_on_failure,
         .debug = !g_strcmp0(debug ? debug : jx_json_string(run->vars, JX_DEBUG_SWITCH), "true"),

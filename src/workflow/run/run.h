@@ -4,6 +4,8 @@
 #include "plan/runner.h"
 #include "yaml/problems.h"
 
+#include <sys/resource.h>
+
 /* The command line. Lists end with NULL, and everything outlives the run. */
 typedef struct {
     const char *path;
@@ -14,6 +16,7 @@ typedef struct {
     const char *const *selected;
     const char *out;     /* or NULL */
     const char *program; /* the path of jobexec, which serves `docker` in host steps; or NULL */
+    rlim_t open_files;   /* the soft limit for host steps; 0 for ours */
     bool limit_given;    /* -j, which lifts the limits on host and container jobs */
     bool resume, dry_run, docker_socket, shell_on_failure;
 } JxRunRequest;

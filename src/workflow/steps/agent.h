@@ -13,6 +13,7 @@ typedef struct {
     JxBuiltins *builtins;
     const json_t *env;   /* --env: names to strings, stronger than the job's `env`; or NULL */
     const char *program; /* the absolute path of jobexec, which serves `docker`; NULL for no link */
+    rlim_t open_files;   /* the soft limit for host steps; 0 for ours */
     bool docker_socket;  /* job containers and Docker actions get the engine's socket */
     bool shell_on_failure; /* only when stdin and stderr are a terminal */
     bool debug;            /* RUNNER_DEBUG, and ::debug:: lines are shown */
@@ -21,6 +22,8 @@ typedef struct {
     void (*notice)(const char *text, void *data); /* a sentence that belongs to no running job */
     void *data;
 } JxAgentSettings;
+
+#include <sys/resource.h>
 
 typedef struct JxAgent JxAgent;
 

@@ -103,7 +103,8 @@ static void open_host(Site *self)
     site->bash_by_default = bash != NULL;
     g_autoptr(GError) error = NULL;
     if (link_docker(site, &error))
-        site->session = jx_session_on_host(site->workspace->slot.lock, &error);
+        site->session = jx_session_on_host(site->workspace->slot.lock,
+                                           jx_agent_settings(site->agent)->open_files, &error);
     settle(self, error);
 }
 

@@ -5,6 +5,10 @@
 #include <stdbool.h>
 #include <sys/types.h>
 
+enum {
+    JX_LONGEST_VARIABLE = 128 * 1024 - 1 /* as NAME=VALUE: what execve() takes */
+};
+
 /* The variable's value; NULL when it is unset or empty, which Docker takes for the same. */
 const char *jx_getenv(const char *name);
 /* Whether GitHub Actions reads our output, and so obeys lines such as "::group::". */

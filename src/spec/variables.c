@@ -7,15 +7,14 @@
 #include <string.h>
 
 enum {
-    LARGEST_FILE = 16 << 20,
-    LONGEST_ENTRY = 128 * 1024 - 1, /* what execve() takes */
+    LARGEST_FILE = 16 << 20
 };
 
 static bool check_entry(const char *text, GError **error)
 {
     if (!*text || *text == '=')
         return jx_fail(error, JX_ERROR_INVALID, "a name is missing; write NAME or NAME=VALUE");
-    if (strlen(text) > LONGEST_ENTRY)
+    if (strlen(text) > JX_LONGEST_VARIABLE)
         return jx_fail(error, JX_ERROR_INVALID,
                        "Linux cannot pass a variable over 128 KiB; mount it as a file");
     return true;

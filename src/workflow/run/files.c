@@ -1,6 +1,8 @@
 #include "workflow/run/files.h"
 
+#include "base/files.h"
 #include "base/loop.h"
+#include "workflow/builtin/disk.h"
 #include "workflow/model/uses.h"
 
 enum {
@@ -93,8 +95,10 @@ static char *locate(JxBuiltins *builtins, const JxWorkflowFile *caller, const Jx
     if (!*root)
         return NULL;
     g_autofree char *path = g_build_filename(*root, uses->path, NULL);
+    /* Messages name it as the user would. */
+    g_autofree char *current = g_get_current_dir();
     if (g_file_test(path, G_FILE_TEST_IS_REGULAR))
-        return g_steal_pointer(&path);
+        return g_strdup(jx_path_within(path, current) ? jx_path_below(path, current) : path);
     jx_fail(error, JX_ERROR_NOT_FOUND, "there is no file %s in %s", uses->path, *root);
     return NULL;
 }

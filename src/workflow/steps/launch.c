@@ -1,5 +1,6 @@
 #include "workflow/steps/launch.h"
 
+#include "base/environment.h"
 #include "base/units.h"
 #include "workflow/steps/command_files.h"
 #include "workflow/steps/commands.h"
@@ -7,6 +8,7 @@
 #include "workflow/steps/rescue.h"
 
 #include <signal.h>
+#include <string.h>
 
 /* How a step is stopped: each signal, and the time that it is given to act. */
 static const struct {
@@ -168,6 +170,19 @@ static bool spawn(Run *run, GError **error)
     return true;
 }
 
+/* The kernel's own refusal does not say which one it is. */
+static bool check_lengths(char **env, GError **error)
+{
+    for (; *env; env++) {
+        if (strlen(*env) > JX_LONGEST_VARIABLE)
+            return jx_fail(error, JX_ERROR_INVALID,
+                           "the variable %.*s is over 128 KiB, which Linux cannot pass; put its "
+                           "value in a file",
+                           (int)strcspn(*env, "="), *env);
+    }
+    return true;
+}
+
 bool jx_launch(JxStep *step, const JxLaunch *launch, GError **error)
 {
     json_auto_t *variables =
@@ -183,7 +198,7 @@ bool jx_launch(JxStep *step, const JxLaunch *launch, GError **error)
         .ended = launch->ended,
         .data = launch->data,
     };
-    if (spawn(run, error))
+    if (check_lengths(run->env, error) && spawn(run, error))
         return true;
     run_free(run);
     return false;

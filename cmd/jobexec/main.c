@@ -3,6 +3,7 @@
 #include "console.h"
 #include "help.h"
 
+#include "base/environment.h"
 #include "base/files.h"
 #include "base/text.h"
 #include "job/backend.h"
@@ -41,14 +42,16 @@ static bool fill_standard_descriptors(void)
     return true;
 }
 
-/* GLib takes / for the home of a user who has none, with warnings on our stderr. It asks once. */
+/* GLib takes an empty HOME at its word, so the real home could be mounted unasked. For a user with
+ * no passwd entry it takes /, with warnings on our stderr. */
 static void settle_missing_home(void)
 {
-    if (g_getenv("HOME") || getpwuid(getuid()))
+    if (jx_getenv("HOME"))
         return;
-    g_setenv("HOME", "/", TRUE);
-    g_get_home_dir();
-    g_unsetenv("HOME");
+    if (getpwuid(getuid()))
+        g_unsetenv("HOME");
+    else
+        g_setenv("HOME", "/", TRUE);
 }
 
 static const JxCommand *find_command(const char *name, GError **error)

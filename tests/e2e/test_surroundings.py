@@ -1,6 +1,7 @@
 """The surroundings that real machines have: odd accounts, folders, limits and shells."""
 
 import os
+import pwd
 import socket
 import sys
 import time
@@ -16,6 +17,12 @@ def test_a_user_with_no_account_and_no_home_gets_no_warnings(jobexec):
     words = ["run", "--dry-run", "--image", BUSYBOX, "--no-workspace"]
     result = jobexec.ok(*words, wrap=stranger, env={"HOME": None, "DOCKER_CONFIG": None})
     assert (result.json()["Image"], result.err) == (BUSYBOX, "")
+
+
+def test_the_home_folder_is_not_mounted_when_home_is_empty(jobexec):
+    home = pwd.getpwuid(os.getuid()).pw_dir
+    result = jobexec.ok("run", "--dry-run", "--image", BUSYBOX, cwd=home, env={"HOME": ""})
+    assert "never mounted unasked" in result.err and not result.json()["HostConfig"].get("Mounts")
 
 
 @pytest.mark.parametrize("folder", ["a:b", os.fsdecode(b"caf\xe9")], ids=["colon", "latin-1"])

@@ -1,5 +1,4 @@
 # Each test_*.c here is one cmocka program. Meson has no globs, so a new file needs a reconfigure.
-cmocka = dependency('cmocka')
 listing = run_command('find', '.', '-name', 'test_*.c', '-printf', '%f\n', check: true)
 foreach file : listing.stdout().split()
   name = file.split('.')[0]

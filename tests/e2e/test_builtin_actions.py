@@ -307,7 +307,7 @@ def test_a_resumed_job_replaces_its_own_artifact(jobexec, flow, tmp_path):
 def test_a_time_out_does_not_wait_for_hash_files(jobexec, flow):
     steps = [sh("truncate -s 1T huge"), sh("echo ${{ hashFiles('huge') }}")]
     last = sh("echo is-${{ job.status }}", **{"if": "cancelled()"})
-    result = jobexec("workflow", flow({"timeout-minutes": 0.02, "steps": [*steps, last]}))
+    result = jobexec("workflow", flow({"timeout-minutes": 0.05, "steps": [*steps, last]}))
     assert result.returncode == 1 and "timed out" in result.err and "is-cancelled" in result.out
 
 

@@ -192,7 +192,7 @@ def test_a_step_time_out_kills_its_own_processes_only(run, long_time):
 def test_a_job_time_out_cancels_its_steps_and_fails_the_run(run):
     outcome = run(
         """
-        timeout-minutes: 0.01
+        timeout-minutes: 0.05
         steps:
           - run: sleep 600
           - {if: failure(), run: echo @ wrong}
@@ -200,8 +200,8 @@ def test_a_job_time_out_cancels_its_steps_and_fails_the_run(run):
         """
     )
     assert (outcome.code, outcome.job["result"]) == (1, "cancelled")
-    assert outcome.job["reason"] == "the job timed out after 600ms"
-    assert outcome.said == ["cancelled"] or "--- Step" not in outcome.log
+    assert outcome.job["reason"] == "the job timed out after 3s"
+    assert outcome.said == ["cancelled"]
 
 
 def test_a_cancel_runs_what_must_still_run(run, node_modules):

@@ -7,7 +7,7 @@ on: push
 jobs:
   slow:
     runs-on: self-hosted
-    timeout-minutes: 0.02
+    timeout-minutes: 0.05
     strategy: {max-parallel: 1, matrix: {n: [1, 2]}}
     steps:
       - run: sleep 20; echo "saw" too late

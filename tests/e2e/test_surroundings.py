@@ -34,6 +34,15 @@ def test_a_tmpdir_that_no_variable_could_carry_is_refused(jobexec, workspace, tm
     assert not os.listdir(tmp_path / folder)
 
 
+def test_a_job_container_gets_the_tool_cache_from_any_path(jobexec, engine, workspace, tmp_path):
+    container = f"    container: {{image: {BUSYBOX}, options: --network=host}}\n    steps:"
+    text = HOST_JOB.replace("    steps:", container).replace("echo ran", "touch /__t/made")
+    write_files(workspace, {"ci.yml": text})
+    cache = tmp_path / 'a:b, "c"'
+    jobexec.ok("workflow", "ci.yml", env={"XDG_CACHE_HOME": str(cache)})
+    assert (cache / "jobexec/tools/made").exists()
+
+
 def test_a_folder_is_not_an_empty_input(jobexec):
     result = jobexec("run", "-i", BUSYBOX, "cat", wrap=["sh", "-c", 'exec "$@" </', "sh"])
     assert result.returncode == 125 and "stdin is a folder" in result.err

@@ -1,11 +1,13 @@
 #include "workflow/run/project.h"
 
+#include "base/environment.h"
 #include "base/files.h"
 #include "workflow/builtin/git.h"
 
 #include <stdint.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #define NO_COMMIT "0000000000000000000000000000000000000000"
 #define BRANCHES "refs/heads/"
@@ -182,7 +184,7 @@ JxProject *jx_project_find(const char *workflow_path, GError **error)
         .sha = g_strdup(NO_COMMIT),
         .parent = g_strdup(NO_COMMIT),
         .default_branch = g_strdup("main"),
-        .actor = g_utf8_make_valid(g_get_user_name(), -1),
+        .actor = jx_user_name(getuid()),
         .message = g_strdup(""),
         .author_name = g_strdup(""),
         .author_email = g_strdup(""),

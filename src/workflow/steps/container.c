@@ -5,6 +5,8 @@
 #include "job/docker.h"
 #include "workflow/model/uses.h"
 
+#include <string.h>
+
 /* Options of `jobexec run` that decide what a workflow decides in its own way. */
 static const char *const REFUSED[] = {
     "image",   "workspace", "no-workspace", "timeout", "idle-timeout",
@@ -113,6 +115,14 @@ static bool define(JxSpec *spec, const JxJobSite *site, json_t *definition, cons
 static bool set_mount(JxSpec *spec, const char *outside, const char *inside, GError **error)
 {
     bool read_only = g_str_equal(inside, JX_NODE_MOUNT);
+    /* --volume has no way to quote a colon. */
+    if (strchr(outside, ':')) {
+        g_autoptr(GString) source = g_string_new(outside);
+        g_string_replace(source, "\"", "\"\"", 0);
+        g_autofree char *mount = g_strdup_printf("type=bind,\"source=%s\",target=%s%s", source->str,
+                                                 inside, read_only ? ",readonly" : "");
+        return jx_spec_set(spec, "mount", mount, error);
+    }
     g_autofree char *bind = g_strconcat(outside, ":", inside, read_only ? ":ro" : "", NULL);
     return jx_spec_set(spec, "volume", bind, error);
 }

@@ -94,6 +94,9 @@ static void streams_environment_and_status(void **state)
     assert_int_equal(run->end.code, 7);
     assert_null(run->failure);
 
+    g_autoptr(Run) signals = finish(*state, (JxSpawn){0}, "exec grep SigIgn /proc/self/status");
+    assert_string_equal(signals->out->str, "SigIgn:\t0000000000000000\n");
+
     g_autoptr(Run) killed = finish(*state, (JxSpawn){0}, "kill -USR1 $$");
     assert_int_equal(killed->end.signal, SIGUSR1);
     assert_int_equal(killed->end.code, 128 + SIGUSR1);

@@ -2,7 +2,7 @@
 
 import re
 
-from support import BUSYBOX
+from support import BUSYBOX, write_files
 from workflow_support import WORKFLOW
 
 pytest_plugins = ["workflow_support"]
@@ -139,3 +139,19 @@ def test_small_facts_about_steps(project):
     result = project.run()
     assert seen(result) == ["3.1 2024-01-01 [] facts", "__run_3", "2 v a<<b set /a:/b:"]
     assert "the variable LONG is over 128 KiB" in result.out
+
+
+def test_a_login_shell_keeps_the_docker_link(project, env):
+    write_files(env["HOME"], {".profile": "PATH=/usr/bin:/bin\n"})
+    project.workflow("""
+        on: push
+        jobs:
+          login:
+            runs-on: self-hosted
+            steps:
+              - shell: bash -el {0}
+                run: |
+                  # A comment may come first.
+                  echo saw $(basename $(readlink $(command -v docker))) $LINENO
+    """)
+    assert seen(project.run()) == ["jobexec 2"]

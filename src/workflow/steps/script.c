@@ -39,7 +39,8 @@ static char *write_script(JxStep *step, const JxShell *shell, GError **error)
     g_autofree char *script = jx_template_string(jx_yaml_get(step->node, "run"), &scope, error);
     if (!script)
         return NULL;
-    g_autofree char *text = jx_shell_script(shell, script);
+    g_autofree char *text =
+        jx_shell_script(shell, script, site->view.container ? NULL : site->workspace->programs);
     g_autofree char *name = g_strdup_printf("step_%u%s", step->serial, jx_shell_suffix(shell));
     JX_AUTO_FD int folder = jx_workspace_open(site->workspace, site->workspace->temp, error);
     if (folder < 0 || !jx_workspace_write(folder, name, text, error))

@@ -108,9 +108,27 @@ const char *jx_shell_suffix(const JxShell *shell)
     return shell->known->suffix;
 }
 
-char *jx_shell_script(const JxShell *shell, const char *script)
+static bool is_login_shell(const JxShell *shell)
 {
-    return g_strconcat(shell->known->before, script, shell->known->after, NULL);
+    g_autofree char *program = g_path_get_basename(shell->words[0]);
+    if (!g_str_equal(program, "bash") && !g_str_equal(program, "sh"))
+        return false;
+    for (char **word = shell->words + 1; *word; word++) {
+        bool letters = (*word)[0] == '-' && (*word)[1] != '-';
+        if (letters ? strchr(*word, 'l') != NULL : g_str_equal(*word, "--login"))
+            return true;
+    }
+    return false;
+}
+
+char *jx_shell_script(const JxShell *shell, const char *script, const char *programs)
+{
+    if (!programs || !is_login_shell(shell))
+        return g_strconcat(shell->known->before, script, shell->known->after, NULL);
+    /* On the script's first line, so that its line numbers stay true. */
+    g_autofree char *folder = g_shell_quote(programs);
+    return g_strdup_printf("case :$PATH: in *:%s:*) ;; *) PATH=%s:$PATH ;; esac; %s", folder,
+                           folder, script);
 }
 
 char **jx_shell_command(const JxShell *shell, const char *file)

@@ -12,8 +12,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(JxShell, jx_shell_free)
 
 /* What the file's name ends with: ".sh", or "". */
 const char *jx_shell_suffix(const JxShell *shell);
-/* The content of the file. */
-char *jx_shell_script(const JxShell *shell, const char *script);
+/* The content of the file. A login shell's profile may set PATH anew, so its script starts by
+ * putting the folder `programs` (or NULL) back. */
+char *jx_shell_script(const JxShell *shell, const char *script, const char *programs);
 char **jx_shell_command(const JxShell *shell, const char *file);
 
 /* Splits a command line as the runner does: at blanks, with double quotes to group and a backslash

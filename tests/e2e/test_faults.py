@@ -225,7 +225,7 @@ def test_a_death_by_signal_is_named(jobs):
 @every_way
 def test_a_container_killed_from_outside(jobs, engine):
     job = jobs.start_ready(TRAPS)
-    engine.post(f"/containers/{jobs.the_container()['Id']}/kill")
+    engine.end(jobs.the_container()["Id"], "kill")
     result = job.finish()
     assert result.returncode == 137 and "SIGKILL" in result.err
 
@@ -233,7 +233,7 @@ def test_a_container_killed_from_outside(jobs, engine):
 @supervised_ways
 def test_the_engines_stop_reaches_the_job(jobs, engine):
     job = jobs.start_ready("trap 'exit 5' TERM; echo ready; sleep 300 & wait")
-    engine.post(f"/containers/{jobs.the_container()['Id']}/stop")
+    engine.end(jobs.the_container()["Id"], "stop")
     assert job.finish().returncode == 5
 
 

@@ -77,6 +77,15 @@ class Engine:
     def delete(self, path: str, **query: Any) -> Any:
         return self.request("DELETE", path, **query)
 
+    def end(self, container, verb):
+        """Has the engine `kill` or `stop` a running container."""
+        try:
+            self.post(f"/containers/{container}/{verb}")
+        except EngineError as error:
+            # Podman then waits for its end, and complains if it is removed before that wait begins.
+            if self.kind != "podman" or "no such container" not in str(error):
+                raise
+
     def _find(self, path):
         try:
             return self.get(path)

@@ -2,7 +2,7 @@
 #include "base/files.h"
 #include "batch/batch.h"
 #include "command.h"
-#include "supervisor/session.h"
+#include "session/session.h"
 #include "workflow/builtin/shares.h"
 #include "workflow/model/action.h"
 #include "workflow/model/workflow.h"

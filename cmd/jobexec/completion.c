@@ -1,7 +1,7 @@
 /* Completion scripts for bash and zsh. */
 #include "help.h"
 
-#include "accel/accel.h"
+#include "cards/accel.h"
 
 #include <string.h>
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/sink.h"
-#include "supervisor/session.h"
+#include "session/session.h"
 
 typedef struct JxConsole JxConsole;
 

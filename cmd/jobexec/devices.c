@@ -1,10 +1,10 @@
 /* `jobexec devices`: the cards, their holders and the queue, as a table or as JSON. */
 #include "command.h"
 
-#include "accel/census.h"
 #include "base/columns.h"
 #include "base/files.h"
 #include "base/text.h"
+#include "cards/census.h"
 #include "job/backend.h"
 
 #include <stdlib.h>

@@ -1,14 +1,14 @@
 /* `jobexec doctor`: checks what a job needs of this machine, and names the remedies. */
 #include "command.h"
 
-#include "accel/census.h"
-#include "accel/sysroot.h"
-#include "accel/vendor.h"
 #include "base/environment.h"
 #include "base/scratch.h"
 #include "base/terminal.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "cards/census.h"
+#include "cards/sysroot.h"
+#include "cards/vendor.h"
 #include "job/backend.h"
 #include "job/sweep.h"
 

@@ -4,9 +4,9 @@
 
 #include "base/environment.h"
 #include "base/loop.h"
-#include "engine/attach.h"
-#include "engine/request.h"
-#include "engine/resizer.h"
+#include "docker/attach.h"
+#include "docker/request.h"
+#include "docker/resizer.h"
 #include "job/backend.h"
 #include "spec/variables.h"
 

@@ -4,8 +4,8 @@
 
 #include "base/loop.h"
 #include "base/units.h"
-#include "engine/engine.h"
-#include "engine/frames.h"
+#include "docker/engine.h"
+#include "docker/frames.h"
 #include "job/backend.h"
 
 #include <stdlib.h>

@@ -3,7 +3,7 @@
 
 #include "base/files.h"
 #include "base/loop.h"
-#include "engine/listing.h"
+#include "docker/listing.h"
 #include "job/backend.h"
 #include "job/sweep.h"
 

@@ -4,8 +4,8 @@
 
 #include "base/loop.h"
 #include "base/units.h"
-#include "engine/pull_view.h"
-#include "engine/reference.h"
+#include "docker/pull_view.h"
+#include "docker/reference.h"
 #include "job/sweep.h"
 
 #include <signal.h>

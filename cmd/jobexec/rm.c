@@ -2,7 +2,7 @@
 #include "command.h"
 
 #include "base/loop.h"
-#include "engine/engine.h"
+#include "docker/engine.h"
 #include "job/custody.h"
 
 #include <stdio.h>

@@ -3,7 +3,7 @@
 
 #include "base/loop.h"
 #include "cluster/cluster.h"
-#include "engine/pull_view.h"
+#include "docker/pull_view.h"
 #include "job/claim.h"
 #include "job/docker.h"
 #include "job/job.h"

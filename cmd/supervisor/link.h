@@ -2,7 +2,7 @@
 #pragma once
 
 #include "buffer.h"
-#include "supervisor/protocol.h"
+#include "session/protocol.h"
 
 typedef struct {
     int in, out; /* -1 once the client is gone */

@@ -1,7 +1,7 @@
 /* The mounted workspace, seen from inside. */
 #pragma once
 
-#include "supervisor/protocol.h"
+#include "session/protocol.h"
 
 /* Makes the caller the owner of what the job made below `path`.
  * Gives the number of files and folders that it lacked the rights for. */

@@ -2,7 +2,7 @@
 #include "batch/private.h"
 
 #include "base/loop.h"
-#include "engine/pull.h"
+#include "docker/pull.h"
 #include "job/job.h"
 
 /* Without -j. Jobs with cards are limited by the cards alone. */

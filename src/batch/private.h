@@ -1,8 +1,8 @@
 /* What the files of this folder share. */
 #pragma once
 
-#include "accel/want.h"
 #include "batch/batch.h"
+#include "cards/want.h"
 #include "expr/template.h"
 #include "spec/options.h"
 

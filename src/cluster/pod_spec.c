@@ -1,8 +1,8 @@
 #include "cluster/pod_spec.h"
 
-#include "accel/accel.h"
 #include "base/environment.h"
 #include "base/units.h"
+#include "cards/accel.h"
 #include "cluster/refusals.h"
 
 #include <string.h>

@@ -2,8 +2,8 @@
 
 #include "base/text.h"
 #include "cluster/pod_spec.h"
-#include "engine/engine.h"
-#include "engine/pull_fault.h"
+#include "docker/engine.h"
+#include "docker/pull_fault.h"
 #include "job/backend.h"
 
 #include <string.h>

@@ -2,8 +2,8 @@
  * the grace period, retries, masking), so a back end only runs one attempt at a time. */
 #pragma once
 
+#include "session/session.h"
 #include "spec/spec.h"
-#include "supervisor/session.h"
 
 typedef enum {
     JX_PHASE_PREPARING,
@@ -22,7 +22,7 @@ typedef struct {
     void (*phase)(JxPhase phase, void *data);
     /* The cards that it was given, such as "habana:3"; before JX_PHASE_RUNNING. */
     void (*devices)(const char *const *names, void *data);
-    /* The pull of its image has moved on (engine/pull.h). */
+    /* The pull of its image has moved on (docker/pull.h). */
     void (*pull)(const struct JxPullProgress *progress, void *data);
 } JxObserver;
 

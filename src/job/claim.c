@@ -1,8 +1,8 @@
 #include "job/claim.h"
 
-#include "accel/labels.h"
-#include "accel/placement.h"
-#include "accel/vendor.h"
+#include "cards/labels.h"
+#include "cards/placement.h"
+#include "cards/vendor.h"
 
 typedef enum {
     CLAIM_PRESET, /* --accel */

@@ -2,7 +2,7 @@
  * Docker's own words. */
 #pragma once
 
-#include "accel/broker.h"
+#include "cards/broker.h"
 #include "spec/spec.h"
 
 typedef struct JxClaim JxClaim;

@@ -1,7 +1,7 @@
 #include "job/container.h"
 
 #include "base/files.h"
-#include "engine/resizer.h"
+#include "docker/resizer.h"
 #include "job/custody.h"
 #include "job/sweep.h"
 #include "job/verdict.h"

@@ -1,7 +1,7 @@
 /* One container through the Engine API: create, attach, start, wait, and dispose. */
 #pragma once
 
-#include "engine/attach.h"
+#include "docker/attach.h"
 #include "job/prepare.h"
 #include "job/retire.h"
 

@@ -1,7 +1,7 @@
 /* The Docker back end, and what its jobs share: the engine, pulls, and containers for reuse. */
 #pragma once
 
-#include "engine/engine.h"
+#include "docker/engine.h"
 #include "job/backend.h"
 
 /* Sends nothing yet. Its first job also sweeps up after dead owners (job/sweep.h). */

@@ -2,7 +2,7 @@
  * It serves what has no supervisor inside: plain containers, services, leases. */
 #pragma once
 
-#include "engine/engine.h"
+#include "docker/engine.h"
 
 typedef struct JxGuardian JxGuardian;
 

@@ -2,7 +2,7 @@
 
 #include "base/loop.h"
 #include "base/units.h"
-#include "engine/pull.h"
+#include "docker/pull.h"
 
 #include <signal.h>
 #include <string.h>

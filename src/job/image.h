@@ -1,7 +1,7 @@
 /* Gets a job's image by its pull policy, and reads what the image says about running it. */
 #pragma once
 
-#include "engine/engine.h"
+#include "docker/engine.h"
 #include "job/backend.h"
 
 typedef struct JxImages JxImages;

@@ -1,7 +1,7 @@
 #include "job/prepare.h"
 
 #include "base/owner.h"
-#include "engine/pull.h"
+#include "docker/pull.h"
 #include "job/image.h"
 #include "job/paths.h"
 #include "job/sweep.h"

@@ -5,7 +5,7 @@
 #include "job/claim.h"
 #include "job/guardian.h"
 #include "job/shared.h"
-#include "supervisor/protocol.h"
+#include "session/protocol.h"
 
 typedef struct {
     JxDocker *docker;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/loop.h"
-#include "engine/engine.h"
+#include "docker/engine.h"
 
 /* The steps, in their order. */
 typedef struct {

@@ -1,8 +1,8 @@
 /* What the jobs of one Docker back end share. Private to this folder. */
 #pragma once
 
-#include "accel/broker.h"
 #include "base/loop.h"
+#include "cards/broker.h"
 #include "job/backend.h"
 
 typedef struct {

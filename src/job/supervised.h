@@ -4,7 +4,7 @@
 
 #include "job/container.h"
 #include "job/supervised_request.h"
-#include "supervisor/connect.h"
+#include "session/connect.h"
 
 typedef struct JxSupervised JxSupervised;
 

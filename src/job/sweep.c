@@ -6,7 +6,7 @@
 #include "base/text.h"
 #include "job/retire.h"
 #include "job/slot.h"
-#include "supervisor/protocol.h"
+#include "session/protocol.h"
 
 enum {
     LISTING_MS = 30000,

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/owner.h"
-#include "engine/engine.h"
+#include "docker/engine.h"
 
 /* Present when it must not outlast its owner. The value starts with the owner's name. */
 #define JX_LABEL_SCOPE "jobexec.scope"

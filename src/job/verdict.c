@@ -1,7 +1,7 @@
 #include "job/verdict.h"
 
 #include "base/units.h"
-#include "engine/engine.h"
+#include "docker/engine.h"
 
 #include <signal.h>
 

@@ -2,8 +2,8 @@
  */
 #pragma once
 
+#include "session/protocol.h"
 #include "spec/spec.h"
-#include "supervisor/protocol.h"
 
 /* The name of something in the workspace, by which the container shows that it has the real one;
  * NULL if there is nothing. */

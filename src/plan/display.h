@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/terminal.h"
-#include "supervisor/session.h"
+#include "session/session.h"
 
 typedef struct JxDisplay JxDisplay;
 

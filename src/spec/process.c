@@ -2,7 +2,7 @@
 #include "spec/draft.h"
 
 #include "base/units.h"
-#include "engine/reference.h"
+#include "docker/reference.h"
 
 #include <string.h>
 

@@ -1,8 +1,8 @@
 /* Cards, devices and limits. */
 #include "spec/draft.h"
 
-#include "accel/accel.h"
 #include "base/text.h"
+#include "cards/accel.h"
 
 #include <string.h>
 

@@ -1,7 +1,7 @@
 #include "spec/draft.h"
 
 #include "base/text.h"
-#include "engine/pull.h"
+#include "docker/pull.h"
 
 #include <unistd.h>
 

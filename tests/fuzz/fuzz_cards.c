@@ -1,7 +1,7 @@
 /* What strangers write about cards: a record in a roster, or the settings of their container. */
-#include "accel/holder.h"
-#include "accel/placement.h"
-#include "accel/vendor.h"
+#include "cards/holder.h"
+#include "cards/placement.h"
+#include "cards/vendor.h"
 
 #include <stdint.h>
 

@@ -1,5 +1,5 @@
 /* The frames of an attach stream. How the input is split must not matter. */
-#include "engine/frames.h"
+#include "docker/frames.h"
 
 #include <stdint.h>
 

@@ -1,5 +1,5 @@
 /* A template of `ps --format`, then a line break and the engine's list of containers. */
-#include "engine/listing.h"
+#include "docker/listing.h"
 
 #include <stdint.h>
 #include <string.h>

@@ -1,5 +1,5 @@
 /* What an engine says during a pull, in two pieces. */
-#include "engine/pull_stream.h"
+#include "docker/pull_stream.h"
 
 #include <stdint.h>
 

@@ -1,5 +1,5 @@
 /* An image reference. Its canonical form must name the same image. */
-#include "engine/reference.h"
+#include "docker/reference.h"
 
 #include <stdint.h>
 

@@ -1,5 +1,5 @@
 /* What a hostile container could send in the supervisor's place. */
-#include "supervisor/connect.h"
+#include "session/connect.h"
 
 #include <stdlib.h>
 

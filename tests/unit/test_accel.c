@@ -1,7 +1,7 @@
 #include "unit.h"
 
-#include "accel/placement.h"
-#include "accel/vendor.h"
+#include "cards/placement.h"
+#include "cards/vendor.h"
 
 #include <string.h>
 

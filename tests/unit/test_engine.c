@@ -1,9 +1,9 @@
 #include "unit.h"
 
-#include "engine/engine.h"
-#include "engine/frames.h"
-#include "engine/port_ranges.h"
-#include "engine/pull_fault.h"
+#include "docker/engine.h"
+#include "docker/frames.h"
+#include "docker/port_ranges.h"
+#include "docker/pull_fault.h"
 #include "http/json_lines.h"
 
 #include <string.h>

@@ -1,7 +1,7 @@
 #include "unit.h"
 
 #include "base/files.h"
-#include "roster/roster.h"
+#include "lockqueue/roster.h"
 
 #include <signal.h>
 #include <stdatomic.h>

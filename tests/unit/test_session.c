@@ -2,7 +2,7 @@
 #include "unit.h"
 
 #include "base/loop.h"
-#include "supervisor/session.h"
+#include "session/session.h"
 
 #include <errno.h>
 #include <fcntl.h>

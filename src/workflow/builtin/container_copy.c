@@ -3,7 +3,7 @@
 #include "base/files.h"
 #include "base/loop.h"
 #include "base/program.h"
-#include "engine/engine.h"
+#include "docker/engine.h"
 #include "workflow/builtin/store.h"
 
 #include <fcntl.h>

@@ -1,6 +1,6 @@
 #include "workflow/model/docker_lines.h"
 
-#include "engine/reference.h"
+#include "docker/reference.h"
 #include "spec/options.h"
 #include "workflow/model/shell_words.h"
 

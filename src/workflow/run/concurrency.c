@@ -1,7 +1,7 @@
 #include "workflow/run/concurrency.h"
 
 #include "base/text.h"
-#include "roster/roster.h"
+#include "lockqueue/roster.h"
 
 #include <unistd.h>
 

@@ -3,7 +3,7 @@
 #include "base/loop.h"
 #include "base/program.h"
 #include "base/text.h"
-#include "engine/pull.h"
+#include "docker/pull.h"
 #include "workflow/builtin/child.h"
 #include "workflow/steps/dockerignore.h"
 

@@ -1,7 +1,7 @@
 /* Builds a Docker action's image through the Engine API. */
 #pragma once
 
-#include "engine/engine.h"
+#include "docker/engine.h"
 #include "workflow/steps/site.h"
 
 typedef struct JxImageBuild JxImageBuild;

@@ -3,7 +3,7 @@
 #include "base/files.h"
 #include "job/custody.h"
 #include "job/workspace.h"
-#include "supervisor/connect.h"
+#include "session/connect.h"
 #include "workflow/builtin/disk.h"
 
 #include <fcntl.h>

@@ -2,7 +2,7 @@
 
 #include "base/owner.h"
 #include "base/text.h"
-#include "engine/frames.h"
+#include "docker/frames.h"
 #include "expr/expr.h"
 #include "job/job.h"
 #include "job/sweep.h"

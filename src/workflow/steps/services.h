@@ -2,7 +2,7 @@
  * made from inside a call to these functions. */
 #pragma once
 
-#include "engine/engine.h"
+#include "docker/engine.h"
 #include "workflow/steps/ports.h"
 #include "workflow/steps/site.h"
 

@@ -1,0 +1,56 @@
+/* The leases that this process is getting on one vendor's cards. Private to the broker. */
+#pragma once
+
+#include "cards/broker.h"
+#include "cards/container_scan.h"
+#include "cards/orphan_starts.h"
+#include "cards/outsiders.h"
+
+typedef enum {
+    JX_LEASE_UNLISTED, /* behind as many of this process as the queue takes from one */
+    JX_LEASE_QUEUED,
+    JX_LEASE_CHOSEN,   /* it is on the holders' roster, and needs a scan */
+    JX_LEASE_CHECKING, /* that scan runs */
+    JX_LEASE_SETTLED,
+} JxLeaseStage;
+
+typedef struct {
+    JxEngine *engine;
+    JxCards *cards;
+    JxRoster *held, *queue; /* NULL until a lease needs them */
+    GQueue leases;          /* those that have not settled, in order */
+    JxOutsiders *outsiders;
+    JxOrphanStarts *orphans; /* the first step of a scan */
+    JxContainerScan *scan;
+    bool scanning;
+    JxRosterWatch *watch;
+    JxSource *turn; /* the next look at the rosters */
+    JxSource *due;  /* the next time at which a lease explains its wait or gives up */
+} JxAllocator;
+
+struct JxLease {
+    JxAllocator *allocator;
+    const JxWant *want;
+    const char *title;
+    gint64 started_ms, wait_ms;
+    JxLeaseStage stage;
+    JxSeat *ticket, *seat; /* in the queue; among the holders */
+    JxCardSet set;
+    bool overtook; /* its cards were chosen while an earlier job was in the queue */
+
+    /* The allocator never calls out: its news is delivered on the next turn of the loop. */
+    char *explanation;
+    GError *error;
+    JxSource *delivery;
+    JxLeaseEvents events;
+    void *data;
+};
+
+JxAllocator *jx_allocator_new(JxEngine *engine, const JxVendor *vendor);
+void jx_allocator_free(JxAllocator *allocator);
+void jx_allocator_add(JxAllocator *allocator, JxLease *lease);
+/* Takes a lease that has not settled off the rosters. */
+void jx_allocator_remove(JxAllocator *allocator, JxLease *lease);
+
+/* explain.c: "2 habana cards: habana:0,1 held by ...; 3 jobs are ahead in the queue" */
+char *jx_allocator_explain(const JxLease *lease, const GPtrArray *jobs, const GPtrArray *queue);

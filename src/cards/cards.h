@@ -1,0 +1,67 @@
+/* One vendor's cards on this machine. */
+#pragma once
+
+#include "cards/accel.h"
+
+#define JX_CARD_LIMIT 64
+
+/* Bit N is the card in slot N. Slots follow the wiring, so neighbours are neighbouring bits. */
+typedef guint64 JxCardSet;
+#define JX_SLOT(slot) ((JxCardSet)1 << (slot))
+
+typedef enum {
+    JX_CARD_READY,
+    JX_CARD_RESETTING,
+    JX_CARD_BROKEN,
+} JxCardHealth;
+
+typedef struct {
+    int index; /* the number by which people and runtimes know it */
+    int slot;
+    int module, numa_node; /* or -1 */
+    char *node;            /* in /dev */
+    char *model, *uuid;    /* or NULL */
+    JxCardHealth health;
+    char *status; /* why it is not ready, or NULL */
+} JxCard;
+
+/* Which cards can work together. */
+typedef enum {
+    JX_SHAPE_ANY,
+    JX_SHAPE_ROW,     /* neighbours */
+    JX_SHAPE_ALIGNED, /* neighbours, from a slot that is a multiple of their number */
+} JxCardShape;
+
+typedef struct {
+    const JxVendor *vendor;
+    JxCard card[JX_CARD_LIMIT]; /* by rising index */
+    unsigned count;
+    JxCardShape shape;
+    unsigned aligned_sizes; /* for JX_SHAPE_ALIGNED: the sum of the powers of two that work */
+} JxCards;
+
+/* Never NULL: a machine without the driver has no cards. */
+JxCards *jx_cards_discover(const JxVendor *vendor);
+void jx_cards_free(JxCards *cards);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(JxCards, jx_cards_free)
+/* For a vendor's discovery. It takes over the card's strings. */
+void jx_cards_add(JxCards *cards, JxCard card);
+/* Reads every card's health again. */
+void jx_cards_examine(JxCards *cards);
+
+JxCardSet jx_cards_all(const JxCards *cards);
+JxCardSet jx_cards_in_health(const JxCards *cards, JxCardHealth health);
+/* Those that are not broken. */
+JxCardSet jx_cards_working(const JxCards *cards);
+unsigned jx_card_count(JxCardSet set);
+
+/* The cards that `ids` name: by index, UUID or node. An id of no card is left out. */
+JxCardSet jx_cards_named(const JxCards *cards, const char *const *ids);
+/* The indices, as text. */
+char **jx_cards_ids(const JxCards *cards, JxCardSet set);
+/* UUIDs or nodes, for other processes: an index shifts when one of them sees fewer cards. */
+char **jx_cards_keys(const JxCards *cards, JxCardSet set);
+/* "habana:0,3" */
+char *jx_cards_label(const JxCards *cards, JxCardSet set);
+/* "8 habana cards (habana:3 is broken: disabled)", "no habana card" */
+char *jx_cards_summary(const JxCards *cards);

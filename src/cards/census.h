@@ -1,0 +1,19 @@
+/* Every card of the machine, who has it, and who waits: what `jobexec devices` shows. */
+#pragma once
+
+#include "cards/holder.h"
+#include "docker/engine.h"
+
+typedef struct {
+    JxCards *cards;
+    GPtrArray *holders, *queue; /* of JxHolder */
+} JxCensus;
+
+/* A JxCensus for each vendor that has cards here. It blocks. With no answer from `engine` (which
+ * may be NULL) it goes on without the containers, and sets `engine_error`. */
+GPtrArray *jx_census_take(JxEngine *engine, GError **engine_error, GError **error);
+
+/* "free", "held", "busy" (an outside process), "resetting" or "broken" */
+const char *jx_census_state(const JxCensus *census, const JxCard *card);
+/* The holders of one card; free the array alone. */
+GPtrArray *jx_census_holders(const JxCensus *census, const JxCard *card);

@@ -1,0 +1,55 @@
+/* Somebody who has cards, or waits for them. */
+#pragma once
+
+#include "cards/want.h"
+#include "lockqueue/roster.h"
+
+/* Each vendor has two rosters, whose names start with this. */
+#define JX_CARD_ROSTERS "cards-"
+
+typedef enum {
+    JX_HOLDER_JOB,       /* an entry in a roster */
+    JX_HOLDER_CONTAINER, /* known only to the engine */
+    JX_HOLDER_PROCESS,   /* it has a card's node open */
+} JxHolderKind;
+
+typedef struct {
+    JxHolderKind kind;
+    JxWant want;
+    char *title;     /* safe to print */
+    gint64 since_us; /* as g_get_real_time(), or 0 */
+    int pid;         /* or 0 */
+    uid_t user;      /* a job's */
+    char *seat;      /* a job's id in its roster, or the one in a container's label; or NULL */
+    char *ticket;    /* the place in the queue that a job came from, or NULL */
+    char *container; /* the id of a container, or of a job's where it is known; or NULL */
+    bool suspended;  /* of a job in the queue: its process has stopped taking its turns */
+    char *link;      /* a process's descriptor, in /proc */
+} JxHolder;
+
+void jx_holder_free(JxHolder *holder);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(JxHolder, jx_holder_free)
+/* An empty array that owns its holders. */
+GPtrArray *jx_holders_new(void);
+JxCardSet jx_holders_cards(const GPtrArray *holders, const JxCards *cards);
+/* The one with this seat, or NULL. */
+JxHolder *jx_holders_find(const GPtrArray *holders, const char *seat);
+
+/* "train (user ada, pid 4711)", "container web", "process 4711 (python3)" */
+char *jx_holder_describe(const JxHolder *holder);
+/* The name or number of a job's user; NULL for other kinds. */
+char *jx_holder_user(const JxHolder *holder);
+/* "3m12s"; NULL when it is not known. */
+char *jx_holder_age(const JxHolder *holder);
+
+JxRoster *jx_holders_open_roster(const JxVendor *vendor, GError **error);
+JxRoster *jx_holders_open_queue(const JxVendor *vendor, GError **error);
+/* Puts a job of this process on one of the two. `ticket` may be NULL. */
+JxSeat *jx_holder_join(JxRoster *roster, const JxWant *want, const char *title, const char *ticket,
+                       GError **error);
+/* NULL for an entry that makes no sense. */
+JxHolder *jx_holder_of_entry(const JxRosterEntry *entry);
+/* A whole roster, in order. */
+GPtrArray *jx_holders_read(JxRoster *roster, GError **error);
+/* Whether `waiter` has its cards already, and is about to leave the queue. */
+bool jx_waiter_is_served(const GPtrArray *holders, const JxHolder *waiter);

@@ -1,0 +1,89 @@
+#include "cards/sysroot.h"
+
+#include "base/environment.h"
+#include "base/text.h"
+
+#include <fcntl.h>
+#include <linux/magic.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/vfs.h>
+
+char *jx_sysroot(void)
+{
+    const char *given = jx_getenv("JOBEXEC_SYSROOT");
+    char *root = g_canonicalize_filename(given ? given : "/", NULL);
+    if (g_str_equal(root, "/"))
+        *root = '\0';
+    return root;
+}
+
+char *jx_sysroot_path(const char *path)
+{
+    g_autofree char *root = jx_sysroot();
+    return g_strconcat(root, path, NULL);
+}
+
+char *jx_sysroot_simulation(void)
+{
+    g_autofree char *sys = jx_sysroot_path("/sys");
+    struct statfs status;
+    g_autofree char *root = jx_sysroot();
+    struct statx tree;
+    if (!*root || (statfs(sys, &status) == 0 && status.f_type == SYSFS_MAGIC))
+        return g_strdup("");
+    if (statx(AT_FDCWD, root, 0, STATX_INO | STATX_BTIME, &tree) != 0)
+        return g_steal_pointer(&root);
+    return g_strdup_printf("%" G_GUINT64_FORMAT ".%u", (guint64)tree.stx_ino,
+                           tree.stx_btime.tv_nsec);
+}
+
+char *jx_sysroot_text(const char *folder, const char *name)
+{
+    g_autofree char *root = jx_sysroot();
+    g_autofree char *path = g_strconcat(root, folder, "/", name, NULL);
+    char *text = NULL;
+    return g_file_get_contents(path, &text, NULL, NULL) ? g_strstrip(text) : NULL;
+}
+
+int jx_sysroot_number(const char *folder, const char *name)
+{
+    g_autofree char *text = jx_sysroot_text(folder, name);
+    return jx_number_after(text, "");
+}
+
+char **jx_sysroot_list(const char *folder)
+{
+    g_autofree char *path = jx_sysroot_path(folder);
+    g_autoptr(GDir) listing = g_dir_open(path, 0, NULL);
+    GPtrArray *names = g_ptr_array_new();
+    for (const char *name; listing && (name = g_dir_read_name(listing));)
+        g_ptr_array_add(names, g_strdup(name));
+    jx_sort_strings(names);
+    g_ptr_array_add(names, NULL);
+    return (char **)g_ptr_array_free(names, FALSE);
+}
+
+char *jx_sysroot_pci_folder(const char *address)
+{
+    return g_strconcat("/sys/bus/pci/devices/", address, NULL);
+}
+
+int jx_number_after(const char *text, const char *prefix)
+{
+    guint64 number;
+    if (!text || !g_str_has_prefix(text, prefix) ||
+        !g_ascii_string_to_unsigned(text + strlen(prefix), 10, 0, G_MAXINT, &number, NULL))
+        return -1;
+    return (int)number;
+}
+
+char *jx_line_value(const char *lines, const char *key)
+{
+    g_auto(GStrv) split = g_strsplit(lines ? lines : "", "\n", 0);
+    for (char **line = split; *line; line++) {
+        if (g_str_has_prefix(*line, key))
+            return g_strstrip(g_strdup(*line + strlen(key)));
+    }
+    return NULL;
+}

@@ -1,0 +1,198 @@
+#include "cards/want.h"
+
+#include "base/files.h"
+#include "base/text.h"
+#include "cards/preset.h"
+#include "cards/sysroot.h"
+#include "cards/vendor.h"
+#include "docker/request.h"
+
+#include <string.h>
+
+/* What the flags of one request say about one vendor. */
+typedef struct {
+    const JxVendor *vendor;
+    GPtrArray *ids;
+    unsigned count;
+    bool all;
+} Naming;
+
+void jx_want_clear(JxWant *want)
+{
+    g_clear_pointer(&want->ids, g_strfreev);
+}
+
+static bool names_any(const Naming *naming)
+{
+    return naming->all || naming->count || naming->ids->len;
+}
+
+static void add_id(Naming *naming, const char *id)
+{
+    if (g_ascii_strcasecmp(id, "all") == 0)
+        naming->all = true;
+    else if (*id && !g_str_equal(id, "none") && !g_str_equal(id, "void"))
+        g_ptr_array_add(naming->ids, g_strdup(id));
+}
+
+static void read_devices(Naming *naming, const json_t *request)
+{
+    size_t i;
+    const json_t *devices = jx_json_at(request, "HostConfig.Devices"), *device;
+    json_array_foreach(devices, i, device) {
+        const char *given = jx_json_string(device, "PathOnHost");
+        g_autofree char *path = g_canonicalize_filename(given ? given : "-", "/");
+        if (jx_number_after(path, naming->vendor->node_prefix) >= 0)
+            add_id(naming, path);
+        else if (jx_path_within(naming->vendor->node_prefix, path))
+            naming->all = true;
+    }
+}
+
+/* --gpus, and --device with a CDI name. */
+static void read_device_requests(Naming *naming, const json_t *request)
+{
+    g_autofree char *kind = g_strconcat(naming->vendor->resource, "=", NULL);
+    size_t i;
+    const json_t *requests = jx_json_at(request, "HostConfig.DeviceRequests"), *entry;
+    json_array_foreach(requests, i, entry) {
+        bool cdi = jx_json_is(entry, "Driver", "cdi");
+        if (!cdi && !naming->vendor->serves_gpus_flag)
+            continue;
+        gint64 count = jx_json_integer(entry, "Count");
+        naming->all |= count < 0;
+        naming->count = MAX(naming->count, (unsigned)CLAMP(count, 0, G_MAXINT));
+        g_auto(GStrv) ids = jx_json_to_strv(json_object_get(entry, "DeviceIDs"));
+        for (char **id = ids; *id; id++) {
+            if (!cdi || g_str_has_prefix(*id, kind))
+                add_id(naming, *id + (cdi ? strlen(kind) : 0));
+        }
+    }
+}
+
+static void read_runtime(Naming *naming, const json_t *request, bool inspected)
+{
+    if (!jx_json_is(request, "HostConfig.Runtime", naming->vendor->runtime))
+        return;
+    /* An inspection also shows the runtime when it is merely the engine's default. */
+    const char *list = jx_request_variable(request, naming->vendor->variable);
+    if (!list && !inspected && naming->vendor->all_when_unset)
+        list = "all";
+    g_auto(GStrv) ids = g_strsplit(list ? list : "", ",", 0);
+    for (char **id = ids; *id; id++)
+        add_id(naming, g_strstrip(*id));
+}
+
+static bool want_of_vendor(const json_t *request, bool inspected, const JxVendor *vendor,
+                           JxWant *want)
+{
+    g_autoptr(GPtrArray) ids = g_ptr_array_new_with_free_func(g_free);
+    Naming naming = {.vendor = vendor, .ids = ids};
+    /* The engine turns --gpus into the variable, and so overrides it. */
+    read_device_requests(&naming, request);
+    if (!names_any(&naming))
+        read_runtime(&naming, request, inspected);
+    if (!vendor->shared_node || jx_request_has_device(request, vendor->shared_node))
+        read_devices(&naming, request);
+    if (!names_any(&naming))
+        return false;
+
+    *want = (JxWant){.vendor = vendor};
+    if (naming.all || ids->len > JX_CARD_LIMIT || (naming.count && ids->len))
+        return true;
+    want->count = naming.count;
+    g_ptr_array_add(ids, NULL);
+    want->ids = naming.count ? NULL : g_strdupv((char **)ids->pdata);
+    return true;
+}
+
+bool jx_want_of_request(const json_t *request, bool inspected, JxWant *want)
+{
+    for (const JxVendor *const *vendor = jx_vendors; *vendor; vendor++) {
+        if (want_of_vendor(request, inspected, *vendor, want))
+            return true;
+    }
+    return false;
+}
+
+char *jx_request_card_list(const json_t *request, const JxVendor *vendor)
+{
+    /* Habana's runtime takes any variable whose name merely begins so. */
+    g_auto(GStrv) variables = jx_json_to_strv(json_object_get(request, "Env"));
+    for (char **variable = variables; *variable; variable++) {
+        (*variable)[strcspn(*variable, "=")] = '\0';
+        if (g_str_has_prefix(*variable, vendor->variable) ||
+            g_strcmp0(*variable, vendor->also_variable) == 0)
+            return g_strconcat("--env ", *variable, NULL);
+    }
+    g_autoptr(GPtrArray) ids = g_ptr_array_new_with_free_func(g_free);
+    Naming naming = {.vendor = vendor, .ids = ids};
+    read_devices(&naming, request);
+    if (names_any(&naming))
+        return g_strdup("--device");
+    read_device_requests(&naming, request);
+    if (names_any(&naming))
+        return g_strdup(vendor->serves_gpus_flag ? "--gpus (or a CDI --device)" : "--device");
+    return NULL;
+}
+
+char *jx_want_encode(const JxWant *want)
+{
+    if (want->ids) {
+        g_autofree char *list = g_strjoinv(",", want->ids);
+        return g_strconcat(want->vendor->name, "=", list, NULL);
+    }
+    if (want->count == JX_ALL_CARDS)
+        return g_strconcat(want->vendor->name, ":all", NULL);
+    return g_strdup_printf("%s:%u", want->vendor->name, want->count);
+}
+
+bool jx_want_decode(const char *text, JxWant *want)
+{
+    g_auto(GStrv) parts = g_strsplit(text ? text : "", "=", 2);
+    JxAccel accel;
+    if (!parts[0] || !jx_accel_parse(parts[0], &accel, NULL) || !accel.vendor)
+        return false;
+    *want = (JxWant){accel.vendor, accel.count, NULL};
+    if (parts[1])
+        want->ids = g_strsplit(parts[1], ",", JX_CARD_LIMIT);
+    return true;
+}
+
+JxCardSet jx_want_taken(const JxWant *want, const JxCards *cards)
+{
+    if (want->vendor != cards->vendor)
+        return 0;
+    if (want->ids)
+        return jx_cards_named(cards, (const char *const *)want->ids);
+    JxCardSet set = 0;
+    for (unsigned i = 0; i < cards->count && (want->count == JX_ALL_CARDS || i < want->count); i++)
+        set |= JX_SLOT(cards->card[i].slot);
+    return set;
+}
+
+char **jx_want_ids(const JxWant *want)
+{
+    if (want->ids)
+        return g_strdupv(want->ids);
+    if (want->count == JX_ALL_CARDS)
+        return g_strsplit("all", ",", 0);
+    unsigned count = MIN(want->count, JX_CARD_LIMIT);
+    char **ids = g_new0(char *, count + 1);
+    for (unsigned i = 0; i < count; i++)
+        ids[i] = g_strdup_printf("%u", i);
+    return ids;
+}
+
+char *jx_want_describe(const JxWant *want)
+{
+    const char *vendor = want->vendor->name;
+    if (want->ids) {
+        g_autofree char *list = g_strjoinv(",", want->ids);
+        g_autofree char *shown = jx_printable(list);
+        return g_strconcat(vendor, ":", shown, NULL);
+    }
+    if (want->count == JX_ALL_CARDS)
+        return g_strdup_printf("all %s cards", vendor);
+    return g_strdup_printf("%u %s card%s", want->count, vendor, jx_plural(want->count));
+}

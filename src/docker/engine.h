@@ -1,0 +1,52 @@
+/* A Docker engine, or Podman's compatible service. */
+#pragma once
+
+#include "http/call.h"
+
+typedef struct JxEngine JxEngine;
+
+/* Chooses the endpoint as the Docker CLI does, and sends nothing. */
+JxEngine *jx_engine_new(GError **error);
+/* Cancels its open calls. Free its streams and pulls first. Accepts NULL. */
+void jx_engine_free(JxEngine *engine);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(JxEngine, jx_engine_free)
+
+/* As DOCKER_HOST would spell it. */
+const char *jx_engine_host(const JxEngine *engine);
+/* The path of its unix socket, or NULL when it is reached over the network. */
+const char *jx_engine_socket(const JxEngine *engine);
+/* The client's config.json; an empty object when there is none. */
+const json_t *jx_engine_config(const JxEngine *engine);
+
+/* Paths have no version prefix: the first call negotiates it, and others wait for that.
+ * `done` may be NULL. */
+void jx_engine_call(JxCall **slot, JxEngine *engine, const JxRequest *request, JxReplied done,
+                    void *data);
+/* The same with all events. For a container's wait, `header` says that it is safe to start. */
+void jx_engine_stream(JxCall **slot, JxEngine *engine, const JxRequest *request,
+                      const JxCallEvents *events, void *data);
+
+/* Runs the loop until the reply is there: for commands, never from a callback. Gives its JSON, or
+ * a JSON null if it has none. */
+json_t *jx_engine_fetch(JxEngine *engine, const JxRequest *request, GError **error);
+
+/* Calls back once the engine has answered its ping, or with the reason why it does not. */
+void jx_engine_ready(JxCall **slot, JxEngine *engine, JxReplied done, void *data);
+/* These two are known once the engine is ready, or any call has had a reply. */
+int jx_engine_api(const JxEngine *engine); /* the minor version in use: 41 for 1.41 */
+bool jx_engine_is_podman(const JxEngine *engine);
+
+/* POST /containers/create, with a copy of `request` fitted to this engine (docker/create.c): it
+ * gains the proxies of config.json, and what the engine would drop in silence is JX_ERROR_INVALID.
+ * So is an unknown runtime, with a list of those that exist. JX_ERROR_NOT_FOUND means that the
+ * image is not there. `name` and `platform` may be NULL. */
+void jx_engine_create(JxCall **slot, JxEngine *engine, const json_t *request, const char *name,
+                      const char *platform, JxReplied done, void *data);
+/* Just the proxies, for showing a request without an engine. */
+void jx_engine_add_proxies(const JxEngine *engine, json_t *request);
+
+/* A user's name for a container, as a path takes it: `docker inspect` adds a leading slash. */
+const char *jx_engine_container_name(const char *given);
+
+/* Docker's exit code for the message of a failed start: 127, 126 or else 125. */
+int jx_engine_start_failure_code(const char *message);

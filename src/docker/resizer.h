@@ -1,0 +1,17 @@
+/* Tells the engine the size of a terminal. Requests that overlap can take effect in either order,
+ * so one is sent at a time, and the newest size waits its turn. */
+#pragma once
+
+#include "base/terminal.h"
+#include "docker/engine.h"
+
+/* Starts as all zeros. */
+typedef struct {
+    JxEngine *engine;
+    JxCall *call;
+    char *waiting; /* the next request's path, or NULL */
+} JxResizer;
+
+/* `path` is "/containers/ID/resize" or "/exec/ID/resize". */
+void jx_resizer_send(JxResizer *resizer, JxEngine *engine, const char *path, JxWindow window);
+void jx_resizer_clear(JxResizer *resizer);

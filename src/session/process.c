@@ -1,0 +1,333 @@
+/* One process under a supervisor: its request, its streams and its end. */
+#include "session/internal.h"
+
+#include "base/files.h"
+#include "base/text.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum {
+    READ_SIZE = 256 * 1024,
+    /* The window, the supervisor's last read beyond it, and what both pipes hold at the end. */
+    MOST_UNCREDITED = JX_WINDOW + 2 * JX_FINAL_OUTPUT + 4 * JX_DATA_BLOCK,
+};
+
+typedef struct {
+    JxProcess *process;
+    JxStream stream;
+    int fd;
+    JxSource *readable;
+} Pipe;
+
+struct JxProcess {
+    JxSession *session;
+    uint32_t number;
+    char *program, *folder; /* for the message if it cannot start */
+    JxProcessEvents events;
+    void *data;
+
+    Pipe pipes[2]; /* where the carrier can pass them; otherwise output comes in messages */
+    bool paused;
+    uint32_t uncredited;
+
+    int input_fd; /* -1 when there is none, or no more */
+    gint64 input_window;
+    JxSource *input_readable;
+};
+
+static void send_message(const JxProcess *process, JxMessageType type, const void *bytes,
+                         size_t length)
+{
+    jx_session_send(process->session, type, process->number, bytes, length, NULL, 0);
+}
+
+static void deliver(const JxProcess *process, JxStream stream, const char *bytes, size_t length)
+{
+    if (!process->session->freed && process->events.output)
+        process->events.output(stream, bytes, length, process->data);
+}
+
+static void close_pipe(Pipe *pipe)
+{
+    jx_source_clear(&pipe->readable);
+    jx_close(&pipe->fd);
+}
+
+/* Gives the number of bytes delivered. The caller holds the session. */
+static size_t read_pipe(Pipe *pipe)
+{
+    if (pipe->fd < 0)
+        return 0;
+    char block[READ_SIZE];
+    ssize_t count = TEMP_FAILURE_RETRY(read(pipe->fd, block, sizeof block));
+    if (count == 0)
+        close_pipe(pipe);
+    if (count <= 0)
+        return 0;
+    deliver(pipe->process, pipe->stream, block, count);
+    return count;
+}
+
+static void on_pipe_readable(void *data)
+{
+    Pipe *pipe = data;
+    JxSession *session = g_rc_box_acquire(pipe->process->session);
+    read_pipe(pipe);
+    jx_session_release(session);
+}
+
+static void grant_credit(JxProcess *process)
+{
+    if (process->paused || process->uncredited < JX_WINDOW / 4)
+        return;
+    send_message(process, JX_MESSAGE_CREDIT, &process->uncredited, sizeof process->uncredited);
+    process->uncredited = 0;
+}
+
+void jx_process_pause(JxProcess *process, bool paused)
+{
+    process->paused = paused;
+    for (Pipe *pipe = process->pipes; pipe < process->pipes + 2; pipe++) {
+        if (paused)
+            jx_source_clear(&pipe->readable);
+        else if (pipe->fd >= 0 && !pipe->readable)
+            jx_when_readable(&pipe->readable, pipe->fd, on_pipe_readable, pipe);
+    }
+    grant_credit(process);
+}
+
+static void on_input_readable(void *data)
+{
+    JxProcess *process = data;
+    char block[JX_DATA_BLOCK];
+    ssize_t count = TEMP_FAILURE_RETRY(read(process->input_fd, block, sizeof block));
+    if (count < 0 && errno == EAGAIN)
+        return;
+    send_message(process, JX_MESSAGE_INPUT, block, MAX(count, 0));
+    process->input_window -= MAX(count, 0);
+    if (count <= 0)
+        process->input_fd = -1;
+    if (count <= 0 || process->input_window <= 0)
+        jx_source_clear(&process->input_readable);
+}
+
+static void watch_input(JxProcess *process)
+{
+    if (process->input_fd >= 0 && process->input_window > 0 && !process->input_readable)
+        jx_when_readable(&process->input_readable, process->input_fd, on_input_readable, process);
+}
+
+/* The container gets only the write ends of pipes that we made, never a descriptor of the
+ * caller's. False if we are out of descriptors; the supervisor then relays the output. */
+static bool open_pipes(JxProcess *process, int *write_ends, size_t count, bool large)
+{
+    for (size_t i = 0; i < count; i++) {
+        int ends[2];
+        if (pipe2(ends, O_CLOEXEC) != 0) {
+            for (; i; i--) {
+                close_pipe(&process->pipes[i - 1]);
+                close(write_ends[i - 1]);
+            }
+            return false;
+        }
+        fcntl(ends[0], F_SETFL, O_NONBLOCK);
+        /* Lets any user of the container open /dev/stdout. */
+        fchmod(ends[1], 0666);
+        if (large)
+            fcntl(ends[0], F_SETPIPE_SZ, READ_SIZE);
+        process->pipes[i].fd = ends[0];
+        write_ends[i] = ends[1];
+    }
+    return true;
+}
+
+static void add_strings(GByteArray *message, const char *const *strings)
+{
+    for (; strings && *strings; strings++)
+        jx_message_add_string(message, *strings);
+}
+
+static void send_spawn(JxProcess *process, const JxSpawn *spawn)
+{
+    JxSession *session = process->session;
+    int write_ends[2];
+    size_t pipe_count = spawn->merge_output ? 1 : 2;
+    if (spawn->tty || !session->carrier.passes_descriptors ||
+        !open_pipes(process, write_ends, pipe_count, spawn->main))
+        pipe_count = 0;
+
+    JxSpawnMessage request = {
+        .flags = (spawn->has_input ? JX_SPAWN_INPUT : 0) | (spawn->tty ? JX_SPAWN_TTY : 0) |
+                 (spawn->merge_output ? JX_SPAWN_MERGE : 0) | (spawn->sole ? JX_SPAWN_SOLE : 0) |
+                 (spawn->main ? JX_SPAWN_MAIN : 0) | (pipe_count ? JX_SPAWN_PIPES : 0),
+        .argument_count = g_strv_length((char **)spawn->argv),
+        .window = {spawn->window.rows, spawn->window.columns},
+    };
+    g_autoptr(GByteArray) message = g_byte_array_new();
+    g_byte_array_append(message, (const guint8 *)&request, sizeof request);
+    jx_message_add_string(message, spawn->folder);
+    add_strings(message, spawn->argv);
+    if (spawn->tty && !jx_session_getenv(session, "TERM"))
+        jx_message_add_string(message, "TERM=xterm");
+    add_strings(message, (const char *const *)session->added_env);
+    add_strings(message, spawn->env);
+    jx_session_send(session, JX_MESSAGE_SPAWN, process->number, message->data, message->len,
+                    write_ends, pipe_count);
+}
+
+JxProcess *jx_process_spawn(JxSession *session, const JxSpawn *spawn, const JxProcessEvents *events,
+                            void *data)
+{
+    JxProcess *process = g_new(JxProcess, 1);
+    *process = (JxProcess){
+        .session = session,
+        .number = ++session->last_number,
+        .program = jx_printable(spawn->argv[0] ? spawn->argv[0] : ""),
+        .folder = jx_printable(spawn->folder ? spawn->folder : ""),
+        .events = *events,
+        .data = data,
+        .pipes = {{process, JX_STDOUT, -1}, {process, JX_STDERR, -1}},
+        .input_fd = spawn->has_input ? spawn->input_fd : -1,
+        .input_window = JX_WINDOW,
+    };
+    g_hash_table_insert(session->processes, GUINT_TO_POINTER(process->number), process);
+    send_spawn(process, spawn);
+    jx_process_pause(process, false);
+    watch_input(process);
+    jx_session_settle_soon(session);
+    return process;
+}
+
+void jx_process_free(JxProcess *process)
+{
+    close_pipe(&process->pipes[0]);
+    close_pipe(&process->pipes[1]);
+    jx_source_clear(&process->input_readable);
+    g_free(process->program);
+    g_free(process->folder);
+    g_free(process);
+}
+
+static void conclude(JxProcess *process, const JxProcessEnd *end)
+{
+    for (Pipe *pipe = process->pipes; pipe < process->pipes + 2; pipe++) {
+        size_t count = 1;
+        for (size_t total = 0; count && total < JX_FINAL_OUTPUT; total += count)
+            count = read_pipe(pipe);
+    }
+    if (!process->session->freed)
+        process->events.ended(end, process->data);
+    send_message(process, JX_MESSAGE_RELEASE, NULL, 0);
+    g_hash_table_remove(process->session->processes, GUINT_TO_POINTER(process->number));
+}
+
+void jx_process_lose(JxProcess *process, const char *reason)
+{
+    conclude(process, &(JxProcessEnd){.code = JX_EXIT_FAILURE, .failure = reason, .lost = true});
+}
+
+static const char *likely_mistake(const char *program)
+{
+    if (*program == '-')
+        return "; options go before the image, and -- only after --image IMAGE";
+    return strchr(program, ' ') ? "; for a shell line, write sh -c '...'" : "";
+}
+
+static char *describe_failure(const JxProcess *process, const JxEndedMessage *message, int *code)
+{
+    int number = (int)MIN(message->error_number, 255);
+    const char *cause = g_strerror(number);
+    *code = number == ENOENT ? JX_EXIT_NOT_FOUND : JX_EXIT_CANNOT_RUN;
+    switch (message->outcome) {
+    case JX_NO_PROGRAM:
+        if (number == ENOENT && !strchr(process->program, '/'))
+            cause = "executable file not found in $PATH";
+        return g_strdup_printf("cannot run '%s': %s%s", process->program, cause,
+                               number == ENOENT ? likely_mistake(process->program) : "");
+    case JX_NO_INTERPRETER:
+        return g_strdup_printf("cannot run '%s': its interpreter is missing; check its #! line, "
+                               "and that it has no Windows line ends",
+                               process->program);
+    case JX_NO_FOLDER:
+        return g_strdup_printf("cannot enter the working directory %s: %s", process->folder, cause);
+    default:
+        *code = JX_EXIT_FAILURE;
+        return g_strdup_printf("cannot start '%s': %s", process->program, cause);
+    }
+}
+
+static bool receive_end(JxProcess *process, const char *bytes, size_t length)
+{
+    JxEndedMessage message;
+    if (length != sizeof message)
+        return false;
+    memcpy(&message, bytes, length);
+    if (message.seal != process->session->seal || message.code > 255 || message.signal >= NSIG ||
+        (message.signal && message.code != JX_EXIT_SIGNAL + message.signal))
+        return false;
+    JxProcessEnd end = {(int)message.code, (int)message.signal, message.oom_kills};
+    g_autofree char *failure =
+        message.outcome == JX_STARTED ? NULL : describe_failure(process, &message, &end.code);
+    end.failure = failure;
+    process->session->has_survivors |= message.survivors != 0;
+    conclude(process, &end);
+    return true;
+}
+
+bool jx_process_receive(JxProcess *process, JxMessageType type, const char *bytes, size_t length)
+{
+    uint32_t credit;
+    switch (type) {
+    case JX_MESSAGE_STDOUT:
+    case JX_MESSAGE_STDERR:
+        process->uncredited += length;
+        if (process->uncredited > MOST_UNCREDITED)
+            return false;
+        deliver(process, type == JX_MESSAGE_STDOUT ? JX_STDOUT : JX_STDERR, bytes, length);
+        grant_credit(process);
+        return true;
+    case JX_MESSAGE_CREDIT:
+        if (length != sizeof credit)
+            return false;
+        memcpy(&credit, bytes, length);
+        process->input_window += credit;
+        watch_input(process);
+        return process->input_window <= JX_WINDOW;
+    case JX_MESSAGE_ENDED:
+        return receive_end(process, bytes, length);
+    default:
+        return false;
+    }
+}
+
+static void send_signal(const JxProcess *process, int number, JxReach reach)
+{
+    JxSignalMessage message = {number, reach};
+    send_message(process, JX_MESSAGE_SIGNAL, &message, sizeof message);
+}
+
+void jx_process_signal(JxProcess *process, int number)
+{
+    send_signal(process, number, JX_REACH_PROCESS);
+}
+
+void jx_process_signal_group(JxProcess *process, int number)
+{
+    send_signal(process, number, JX_REACH_GROUP);
+}
+
+void jx_process_signal_all(JxProcess *process, int number)
+{
+    send_signal(process, number, JX_REACH_ALL);
+}
+
+void jx_process_resize(JxProcess *process, JxWindow window)
+{
+    JxResizeMessage message = {window.rows, window.columns};
+    send_message(process, JX_MESSAGE_RESIZE, &message, sizeof message);
+}

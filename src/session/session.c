@@ -1,0 +1,219 @@
+/* The connection. All that arrives comes from a container, so nothing in it is trusted. */
+#include "session/internal.h"
+
+#include <string.h>
+
+void jx_message_add_string(GByteArray *message, const char *text)
+{
+    text = text ? text : "";
+    g_byte_array_append(message, (const guint8 *)text, strlen(text) + 1);
+}
+
+JxSession *jx_session_new(const JxCarrier *carrier)
+{
+    JxSession *session = g_rc_box_new0(JxSession);
+    session->carrier = *carrier;
+    session->received = g_byte_array_new();
+    session->processes = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)jx_process_free);
+    return session;
+}
+
+static void destroy(void *data)
+{
+    JxSession *session = data;
+    g_hash_table_unref(session->processes);
+    g_byte_array_unref(session->received);
+    jx_source_clear(&session->settling);
+    g_strfreev(session->own_env);
+    g_strfreev(session->added_env);
+    g_free(session->breakage);
+}
+
+void jx_session_release(JxSession *session)
+{
+    g_rc_box_release_full(session, destroy);
+}
+
+static void hang_up(JxSession *session, const char *reason)
+{
+    if (session->breakage)
+        return;
+    session->breakage = g_strdup(reason);
+    if (session->carrier.free)
+        session->carrier.free(session->carrier.data);
+    session->carrier = (JxCarrier){0};
+}
+
+void jx_session_free(JxSession *session)
+{
+    if (!session)
+        return;
+    hang_up(session, "the session was freed");
+    session->freed = true;
+    jx_session_release(session);
+}
+
+static void call_awaited(const JxSession *session, JxAwaited *slot)
+{
+    JxAwaited awaited = *slot;
+    *slot = (JxAwaited){0};
+    if (awaited.callback && !session->freed)
+        awaited.callback(awaited.data);
+}
+
+static void greet(JxSession *session, const JxHelloMessage *hello)
+{
+    JxSessionGreeted greeted = session->greeted;
+    session->greeted = NULL;
+    if (greeted)
+        greeted(hello, session->greeted_data);
+}
+
+static void settle(void *data)
+{
+    JxSession *session = g_rc_box_acquire(data);
+    greet(session, NULL);
+    /* A process that a callback spawns waits for the next turn. */
+    g_autoptr(GList) numbers = g_hash_table_get_keys(session->processes);
+    for (GList *at = numbers; at && !session->freed; at = at->next)
+        jx_process_lose(g_hash_table_lookup(session->processes, at->data), session->breakage);
+    call_awaited(session, &session->given_back);
+    call_awaited(session, &session->closed);
+    jx_session_release(session);
+}
+
+void jx_session_settle_soon(JxSession *session)
+{
+    if (session->breakage)
+        jx_after(&session->settling, 0, settle, session);
+}
+
+void jx_session_break(JxSession *session, const char *reason)
+{
+    hang_up(session, reason);
+    jx_session_settle_soon(session);
+}
+
+void jx_session_send(JxSession *session, JxMessageType type, uint32_t process, const void *bytes,
+                     size_t length, const int *fds, size_t fd_count)
+{
+    if (session->breakage)
+        return;
+    JxHeader header = {type, process, length};
+    g_autoptr(GByteArray) message = g_byte_array_sized_new(sizeof header + length);
+    g_byte_array_append(message, (const guint8 *)&header, sizeof header);
+    if (length)
+        g_byte_array_append(message, bytes, length);
+    session->carrier.send(message->data, message->len, fds, fd_count, session->carrier.data);
+}
+
+static bool receive_hello(JxSession *session, const char *bytes, size_t length)
+{
+    JxHelloMessage hello;
+    if (length < sizeof hello || (length > sizeof hello && bytes[length - 1]))
+        return false;
+    memcpy(&hello, bytes, sizeof hello);
+    g_autoptr(GStrvBuilder) env = g_strv_builder_new();
+    for (size_t at = sizeof hello; at < length; at += strlen(bytes + at) + 1)
+        g_strv_builder_add(env, bytes + at);
+    session->own_env = g_strv_builder_end(env);
+    session->has_greeted = true;
+    session->hello = hello;
+    greet(session, &hello);
+    return true;
+}
+
+static bool receive_message(JxSession *session, JxHeader header, const char *bytes)
+{
+    if (!session->has_greeted)
+        return header.type == JX_MESSAGE_HELLO && receive_hello(session, bytes, header.length);
+    if (header.type == JX_MESSAGE_GIVEN_BACK) {
+        call_awaited(session, &session->given_back);
+        return true;
+    }
+    if (header.type == JX_MESSAGE_CLOSED && header.length == sizeof session->farewell) {
+        memcpy(&session->farewell, bytes, header.length);
+        session->has_farewell = true;
+        jx_session_break(session, "the supervisor was told to stop");
+        return true;
+    }
+    JxProcess *process = g_hash_table_lookup(session->processes, GUINT_TO_POINTER(header.process));
+    return process && jx_process_receive(process, header.type, bytes, header.length);
+}
+
+void jx_session_receive(JxSession *session, const char *bytes, size_t length)
+{
+    if (session->breakage)
+        return;
+    g_rc_box_acquire(session);
+    GByteArray *received = g_byte_array_append(session->received, (const guint8 *)bytes, length);
+    size_t at = 0;
+    while (!session->breakage && received->len - at >= sizeof(JxHeader)) {
+        JxHeader header;
+        memcpy(&header, received->data + at, sizeof header);
+        bool fits = header.length <= JX_MAX_MESSAGE;
+        if (fits && received->len - at - sizeof header < header.length)
+            break;
+        at += sizeof header;
+        if (fits && receive_message(session, header, (const char *)received->data + at))
+            at += header.length;
+        else
+            jx_session_break(session, "the container sent what its supervisor never would");
+    }
+    if (at)
+        g_byte_array_remove_range(received, 0, at);
+    jx_session_release(session);
+}
+
+void jx_session_set_up(JxSession *session, const JxSetup *setup, JxSessionGreeted greeted,
+                       void *data)
+{
+    session->added_env = g_strdupv((char **)setup->env);
+    session->seal = setup->message.seal;
+    session->greeted = greeted;
+    session->greeted_data = data;
+    g_autoptr(GByteArray) message = g_byte_array_new();
+    g_byte_array_append(message, (const guint8 *)&setup->message, sizeof setup->message);
+    jx_message_add_string(message, setup->workspace);
+    jx_message_add_string(message, setup->probe);
+    jx_message_add_string(message, setup->second_target);
+    jx_session_send(session, JX_MESSAGE_SETUP, 0, message->data, message->len, NULL, 0);
+}
+
+static void ask(JxSession *session, JxMessageType type, JxAwaited *slot, JxAwaited awaited)
+{
+    *slot = awaited;
+    jx_session_send(session, type, 0, NULL, 0, NULL, 0);
+    jx_session_settle_soon(session);
+}
+
+void jx_session_close(JxSession *session, void (*closed)(void *data), void *data)
+{
+    ask(session, JX_MESSAGE_CLOSE, &session->closed, (JxAwaited){closed, data});
+}
+
+void jx_session_give_back(JxSession *session, void (*done)(void *data), void *data)
+{
+    ask(session, JX_MESSAGE_GIVE_BACK, &session->given_back, (JxAwaited){done, data});
+}
+
+const char *jx_session_getenv(const JxSession *session, const char *name)
+{
+    /* Only one on the host is asked before its greeting, and it has our environment. */
+    return session->has_greeted ? g_environ_getenv(session->own_env, name) : g_getenv(name);
+}
+
+const JxHelloMessage *jx_session_hello(const JxSession *session)
+{
+    return &session->hello;
+}
+
+bool jx_session_is_sound(const JxSession *session)
+{
+    return !session->breakage && !session->has_survivors;
+}
+
+const JxClosedMessage *jx_session_farewell(const JxSession *session)
+{
+    return session->has_farewell ? &session->farewell : NULL;
+}

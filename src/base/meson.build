@@ -13,4 +13,5 @@ sources += files(
   'terminal.c',
   'text.c',
   'units.c',
+  'worktree.c',
 )

@@ -3,6 +3,7 @@
 #include "base/files.h"
 #include "base/json.h"
 #include "base/scratch.h"
+#include "base/worktree.h"
 
 #include <string.h>
 
@@ -16,7 +17,7 @@ struct JxAttempt {
     char *artifacts;
     gint64 run_id, number;
     gint64 earlier_run_id; /* or 0 */
-    /* {"since_ms", "state"} for each attempt, up to this one: what jx_project_state() gave. */
+    /* {"since_ms", "state"} for each attempt, up to this one: what jx_worktree_stamp() gave. */
     json_t *trees;
 };
 
@@ -50,7 +51,7 @@ JxAttempt *jx_attempt_new(const JxProject *project, const char *out, bool resume
         attempt->record_path = g_build_filename(attempt->out, ".jobexec-run.json", NULL);
         attempt->trees = json_array();
         read_record(attempt, resume);
-        g_autofree char *state = jx_project_state(project, out);
+        g_autofree char *state = jx_worktree_stamp(project->root, out);
         json_array_append_new(attempt->trees,
                               json_pack("{s:I, s:s?}", "since_ms",
                                         (json_int_t)(g_get_real_time() / 1000), "state", state));
@@ -101,13 +102,7 @@ static const char *state_at(const JxAttempt *attempt, gint64 instant_ms)
 
 char *jx_attempt_compare_files(const JxAttempt *attempt, gint64 started_ms)
 {
-    const char *then = state_at(attempt, started_ms), *now = state_at(attempt, G_MAXINT64);
-    if (!then || !now)
-        return g_strdup("on files that git cannot compare with the present ones");
-    if (g_str_equal(then, now))
-        return NULL;
-    return g_strdup_printf("on files that have changed since (commit %.12s%s)", then,
-                           strchr(then, '+') ? " with uncommitted changes" : "");
+    return jx_worktree_compare(state_at(attempt, started_ms), state_at(attempt, G_MAXINT64));
 }
 
 bool jx_attempt_begin(const JxAttempt *attempt, GError **error)

@@ -1,12 +1,10 @@
 #include "workflow/run/project.h"
 
 #include "base/environment.h"
-#include "base/files.h"
+#include "base/worktree.h"
 #include "workflow/builtin/git.h"
 
-#include <stdint.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #define NO_COMMIT "0000000000000000000000000000000000000000"
@@ -252,16 +250,6 @@ void jx_base_free(JxBase *base)
     g_free(base);
 }
 
-/* The reports of a run are no change to the project. */
-static bool is_report(const JxProject *project, const char *change, const char *out)
-{
-    if (!out)
-        return false;
-    g_autofree char *folder = g_canonicalize_filename(out, NULL);
-    g_autofree char *path = g_build_filename(project->root, change, NULL);
-    return jx_path_within(path, folder) && !jx_path_within(project->root, folder);
-}
-
 char **jx_project_changes(const JxProject *project, const JxBase *base, bool from_fork,
                           const char *out, GError **error)
 {
@@ -284,31 +272,7 @@ char **jx_project_changes(const JxProject *project, const JxBase *base, bool fro
     g_autoptr(GStrvBuilder) paths = g_strv_builder_new();
     g_strv_builder_addv(paths, (const char **)changed);
     for (char **path = added; *path; path++)
-        if (!is_report(project, *path, out))
+        if (!jx_worktree_leaves_out(project->root, *path, out))
             g_strv_builder_add(paths, *path);
     return g_strv_builder_end(paths);
-}
-
-/* A changed file counts by its size and time, since it may be a data set. */
-char *jx_project_state(const JxProject *project, const char *out)
-{
-    g_auto(GStrv) entries = project->is_git ? git(project, '\0', NULL,
-                                                  JX_GIT(LEAVE_INDEX, "status", "--porcelain", "-z",
-                                                         "--no-renames", "--untracked-files=all"))
-                                            : NULL;
-    if (!entries)
-        return NULL;
-    g_autoptr(GString) changes = g_string_new(NULL);
-    for (char **entry = entries; *entry; entry++) {
-        const char *change = *entry + strnlen(*entry, strlen("XY "));
-        if (is_report(project, change, out))
-            continue;
-        g_autofree char *path = g_build_filename(project->root, change, NULL);
-        struct stat status = {0};
-        lstat(path, &status);
-        g_string_append_printf(changes, "%s %jd %jd.%ld\n", change, (intmax_t)status.st_size,
-                               (intmax_t)status.st_mtim.tv_sec, status.st_mtim.tv_nsec);
-    }
-    g_autofree char *digest = g_compute_checksum_for_string(G_CHECKSUM_SHA256, changes->str, -1);
-    return g_strconcat(project->sha, changes->len ? "+" : NULL, digest, NULL);
 }

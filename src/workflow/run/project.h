@@ -39,9 +39,6 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(JxBase, jx_base_free)
  * (or NULL). */
 char **jx_project_changes(const JxProject *project, const JxBase *base, bool from_fork,
                           const char *out, GError **error);
-/* The commit, then a digest of the uncommitted changes if there are any, but for those in `out`.
- * NULL when git cannot tell. */
-char *jx_project_state(const JxProject *project, const char *out);
 
 /* "main" for refs/heads/main, "v1" for refs/tags/v1, "7/merge" for refs/pull/7/merge. */
 const char *jx_ref_name(const char *ref);

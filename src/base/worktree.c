@@ -1,0 +1,72 @@
+#include "base/worktree.h"
+
+#include "base/files.h"
+#include "base/program.h"
+
+#include <stdint.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#define NO_COMMIT "0000000000000000000000000000000000000000"
+/* Without this option, git would rewrite the user's index as it compares. */
+#define GIT(...) ((const char *const[]){"git", "--no-optional-locks", __VA_ARGS__, NULL})
+
+static GString *output_of(const char *folder, const char *const *argv)
+{
+    return jx_program_output(&(JxProgramCall){.argv = argv, .folder = folder}, NULL);
+}
+
+static char *line_of(const char *folder, const char *const *argv)
+{
+    g_autoptr(GString) output = output_of(folder, argv);
+    return output ? g_strndup(output->str, strcspn(output->str, "\n")) : NULL;
+}
+
+bool jx_worktree_leaves_out(const char *root, const char *path, const char *left_out)
+{
+    if (!left_out)
+        return false;
+    g_autofree char *folder = g_canonicalize_filename(left_out, NULL);
+    g_autofree char *absolute = g_build_filename(root, path, NULL);
+    return jx_path_within(absolute, folder) && !jx_path_within(root, folder);
+}
+
+char *jx_worktree_stamp(const char *folder, const char *left_out)
+{
+    g_autofree char *root = g_canonicalize_filename(folder, NULL);
+    /* git names each change from the top of the working tree, which may be above `root`. */
+    g_autofree char *prefix = line_of(root, GIT("rev-parse", "--show-prefix"));
+    g_autofree char *ignored = prefix && *prefix ? line_of(root, GIT("check-ignore", ".")) : NULL;
+    if (!prefix || ignored)
+        return NULL;
+    g_autoptr(GString) entries = output_of(root, GIT("status", "--porcelain", "-z", "--no-renames",
+                                                     "--untracked-files=all", "--", "."));
+    if (!entries)
+        return NULL;
+
+    /* A changed file counts by its size and time, since it may be a data set. */
+    g_autoptr(GString) changes = g_string_new(NULL);
+    for (const char *entry = entries->str; *entry; entry += strlen(entry) + 1) {
+        const char *change = entry + strnlen(entry, strlen("XY ") + strlen(prefix));
+        if (jx_worktree_leaves_out(root, change, left_out))
+            continue;
+        g_autofree char *path = g_build_filename(root, change, NULL);
+        struct stat status = {0};
+        lstat(path, &status);
+        g_string_append_printf(changes, "%s %jd %jd.%ld\n", change, (intmax_t)status.st_size,
+                               (intmax_t)status.st_mtim.tv_sec, status.st_mtim.tv_nsec);
+    }
+    g_autofree char *commit = line_of(root, GIT("rev-parse", "--verify", "HEAD"));
+    g_autofree char *digest = g_compute_checksum_for_string(G_CHECKSUM_SHA256, changes->str, -1);
+    return g_strconcat(commit ? commit : NO_COMMIT, changes->len ? "+" : NULL, digest, NULL);
+}
+
+char *jx_worktree_compare(const char *earlier, const char *present)
+{
+    if (!earlier || !present)
+        return g_strdup("on files that git cannot compare with the present ones");
+    if (g_str_equal(earlier, present))
+        return NULL;
+    return g_strdup_printf("on files that have changed since (commit %.12s%s)", earlier,
+                           strchr(earlier, '+') ? " with uncommitted changes" : "");
+}

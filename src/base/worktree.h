@@ -1,0 +1,18 @@
+/* A stamp of the files in a folder, by which `--resume` can say that they have changed. */
+#pragma once
+
+#include <stdbool.h>
+
+/* The commit of the git working tree that holds `folder`, then "+" and a digest of the uncommitted
+ * changes at or below `folder`, if there are any. Changes in the folder `left_out` (or NULL) do not
+ * count. NULL if git does not track `folder`. Blocks while git runs. Stamps are stored, so their
+ * form must not change. */
+char *jx_worktree_stamp(const char *folder, const char *left_out);
+
+/* NULL if two stamps are known to be of the same files. Otherwise the words that follow "it
+ * succeeded in an earlier run, ". Either stamp may be NULL. */
+char *jx_worktree_compare(const char *earlier, const char *present);
+
+/* Whether `path`, relative to the absolute folder `root`, is inside the folder `left_out` (or
+ * NULL). A `left_out` that holds all of `root` leaves nothing out. */
+bool jx_worktree_leaves_out(const char *root, const char *path, const char *left_out);

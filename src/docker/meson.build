@@ -1,4 +1,5 @@
 sources += files(
+  'api.c',
   'attach.c',
   'create.c',
   'endpoint.c',

@@ -129,6 +129,8 @@ static void spawn(void *data)
         .main = true,
     };
     attempt->has_spawned = true;
+    attempt->observer->image(
+        jx_json_string(jx_supervised_prepared(attempt->container)->image, "Id"), attempt->data);
     attempt->process = jx_process_spawn(attempt->session, &request,
                                         &(JxProcessEvents){on_output, on_process_ended}, attempt);
     attempt->observer->phase(JX_PHASE_RUNNING, attempt->data);
@@ -178,6 +180,7 @@ static void on_prepared(JxPrepared *prepared, const GError *error, void *data)
         return;
     }
     if (asks_for_plain(spec) || !jx_supervised_suits(prepared)) {
+        attempt->observer->image(jx_json_string(prepared->image, "Id"), attempt->data);
         attempt->plain =
             jx_plain_start(prepared, attempt->observer, attempt->data, on_plain_ended, attempt);
         return;

@@ -24,6 +24,8 @@ typedef struct {
     void (*devices)(const char *const *names, void *data);
     /* The pull of its image has moved on (docker/pull.h). */
     void (*pull)(const struct JxPullProgress *progress, void *data);
+    /* The id of the image that the attempt uses; before JX_PHASE_RUNNING. */
+    void (*image)(const char *id, void *data);
 } JxObserver;
 
 /* A copy with no NULL member. Accepts NULL. */
@@ -58,6 +60,9 @@ struct JxBackend {
     gint64 (*heard_until)(void *attempt);
     /* A job with this spec will come: get its image now. */
     void (*prefetch)(JxBackend *backend, const JxSpec *spec);
+    /* The id that the spec's image has now, or NULL; nothing is pulled. The member may be NULL. */
+    void (*identify_image)(JxBackend *backend, const JxSpec *spec,
+                           void (*known)(const char *id, void *data), void *data);
     /* Finishes the clean-up that must not be left behind, frees the back end, then calls back.
      * All of its jobs have ended. */
     void (*close)(JxBackend *backend, void (*closed)(void *data), void *data);

@@ -1,5 +1,6 @@
 #include "job/docker.h"
 
+#include "docker/api.h"
 #include "job/attempt.h"
 #include "job/image.h"
 #include "job/pool.h"
@@ -54,6 +55,24 @@ static void prefetch(JxBackend *backend, const JxSpec *spec)
     jx_images_prefetch(((JxDocker *)backend)->images, spec);
 }
 
+typedef struct {
+    void (*known)(const char *id, void *data);
+    void *data;
+} Question;
+
+static void on_identified(const JxReply *reply, void *data)
+{
+    g_autofree Question *question = data;
+    question->known(reply->error ? NULL : jx_json_string(reply->json, "Id"), question->data);
+}
+
+static void identify_image(JxBackend *backend, const JxSpec *spec,
+                           void (*known)(const char *id, void *data), void *data)
+{
+    jx_api_inspect_image(NULL, jx_docker_backend_engine(backend), spec->image, on_identified,
+                         g_memdup2(&(Question){known, data}, sizeof(Question)));
+}
+
 JxDocker *jx_docker_new(JxEngine *engine)
 {
     JxDocker *docker = g_new(JxDocker, 1);
@@ -64,6 +83,7 @@ JxDocker *jx_docker_new(JxEngine *engine)
                     .signal = jx_attempt_signal,
                     .resize = jx_attempt_resize,
                     .prefetch = prefetch,
+                    .identify_image = identify_image,
                     .close = close_backend},
         .engine = engine,
         .broker = jx_broker_new(engine),

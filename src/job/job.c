@@ -153,6 +153,12 @@ static void on_pull(const struct JxPullProgress *progress, void *data)
     job->observer.pull(progress, job->data);
 }
 
+static void on_image(const char *id, void *data)
+{
+    const JxJob *job = data;
+    job->observer.image(id, job->data);
+}
+
 static void begin_attempt(void *data);
 
 static void retry(JxJob *job, const JxJobResult *result)
@@ -201,7 +207,7 @@ static bool take_cidfile(JxJob *job, GError **error)
 
 static void begin_attempt(void *data)
 {
-    static const JxObserver observer = {on_output, notify, on_phase, on_devices, on_pull};
+    static const JxObserver observer = {on_output, notify, on_phase, on_devices, on_pull, on_image};
     JxJob *job = data;
     g_autoptr(GError) error = NULL;
     if (job->cancel_signal) {

@@ -29,5 +29,6 @@ JxObserver jx_observer_complete(const JxObserver *observer)
         .phase = given.phase ? given.phase : ignore_phase,
         .devices = given.devices ? given.devices : ignore_devices,
         .pull = given.pull ? given.pull : ignore_pull,
+        .image = given.image ? given.image : ignore_notice,
     };
 }

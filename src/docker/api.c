@@ -1,0 +1,133 @@
+#include "docker/api.h"
+
+/* Takes over `path`. */
+static void call(JxCall **slot, JxEngine *engine, JxRequest request, char *path, JxReplied done,
+                 void *data)
+{
+    request.path = path;
+    request.timeout_ms += JX_API_TIMEOUT_MS;
+    jx_engine_call(slot, engine, &request, done, data);
+    g_free(path);
+}
+
+static char *filtered(const char *path, const json_t *filters)
+{
+    GString *url = g_string_new(path);
+    g_autofree char *text = filters ? jx_json_dump(filters, JSON_COMPACT) : NULL;
+    jx_url_add_query(url, "filters", text);
+    return g_string_free(url, FALSE);
+}
+
+void jx_api_inspect_container(JxCall **slot, JxEngine *engine, const char *container,
+                              JxReplied done, void *data)
+{
+    call(slot, engine, (JxRequest){0}, jx_url_path("/containers/%s/json", container), done, data);
+}
+
+void jx_api_list_containers(JxCall **slot, JxEngine *engine, bool all, const json_t *filters,
+                            JxReplied done, void *data)
+{
+    call(slot, engine, (JxRequest){0},
+         filtered(all ? "/containers/json?all=1" : "/containers/json", filters), done, data);
+}
+
+void jx_api_start(JxCall **slot, JxEngine *engine, const char *container, JxReplied done,
+                  void *data)
+{
+    /* A vendor's runtime can take minutes, so a start has no time limit. */
+    g_autofree char *path = jx_url_path("/containers/%s/start", container);
+    jx_engine_call(slot, engine, &(JxRequest){"POST", path}, done, data);
+}
+
+void jx_api_stop(JxCall **slot, JxEngine *engine, const char *container, gint64 grace_ms,
+                 JxReplied done, void *data)
+{
+    call(slot, engine, (JxRequest){"POST", .timeout_ms = grace_ms},
+         jx_url_path("/containers/%s/stop", container), done, data);
+}
+
+void jx_api_kill(JxCall **slot, JxEngine *engine, const char *container, int signal, JxReplied done,
+                 void *data)
+{
+    g_autofree char *number = g_strdup_printf("%d", signal);
+    call(slot, engine, (JxRequest){"POST"},
+         jx_url_path("/containers/%s/kill?signal=%s", container, number), done, data);
+}
+
+void jx_api_remove_container(JxCall **slot, JxEngine *engine, const char *container, bool force,
+                             bool volumes, JxReplied done, void *data)
+{
+    call(slot, engine, (JxRequest){"DELETE"},
+         jx_url_path("/containers/%s?force=%s&v=%s", container, force ? "1" : "0",
+                     volumes ? "1" : "0"),
+         done, data);
+}
+
+void jx_api_wait(JxCall **slot, JxEngine *engine, const char *container, JxWaitCondition condition,
+                 gint64 timeout_ms, const JxCallEvents *events, void *data)
+{
+    static const char *const names[] = {"not-running", "next-exit", "removed"};
+    g_autofree char *path =
+        jx_url_path("/containers/%s/wait?condition=%s", container, names[condition]);
+    jx_engine_stream(slot, engine, &(JxRequest){"POST", path, .timeout_ms = timeout_ms}, events,
+                     data);
+}
+
+void jx_api_follow_events(JxCall **slot, JxEngine *engine, const char *container,
+                          const JxCallEvents *events, void *data)
+{
+    json_auto_t *filters = json_pack("{s[s]}", "container", container);
+    g_autofree char *path = filtered("/events?since=1", filters);
+    jx_engine_stream(slot, engine, &(JxRequest){.path = path}, events, data);
+}
+
+void jx_api_stat_path(JxCall **slot, JxEngine *engine, const char *container, const char *path,
+                      JxReplied done, void *data)
+{
+    call(slot, engine, (JxRequest){"HEAD"},
+         jx_url_path("/containers/%s/archive?path=%s", container, path), done, data);
+}
+
+void jx_api_unpack(JxCall **slot, JxEngine *engine, const char *container, const char *folder,
+                   GBytes *archive, JxReplied done, void *data)
+{
+    call(slot, engine, (JxRequest){"PUT", .body = archive, .content_type = "application/x-tar"},
+         jx_url_path("/containers/%s/archive?path=%s", container, folder), done, data);
+}
+
+void jx_api_run_health_check(JxCall **slot, JxEngine *engine, const char *container, JxReplied done,
+                             void *data)
+{
+    g_autofree char *path = jx_url_path("/libpod/containers/%s/healthcheck", container);
+    jx_engine_call(slot, engine, &(JxRequest){.path = path}, done, data);
+}
+
+void jx_api_inspect_image(JxCall **slot, JxEngine *engine, const char *image, JxReplied done,
+                          void *data)
+{
+    call(slot, engine, (JxRequest){0}, jx_url_path("/images/%s/json", image), done, data);
+}
+
+void jx_api_list_images(JxCall **slot, JxEngine *engine, JxReplied done, void *data)
+{
+    call(slot, engine, (JxRequest){0}, g_strdup("/images/json"), done, data);
+}
+
+void jx_api_create_network(JxCall **slot, JxEngine *engine, const char *name, json_t *labels,
+                           JxReplied done, void *data)
+{
+    json_auto_t *body = json_pack("{ss sO}", "Name", name, "Labels", labels);
+    call(slot, engine, (JxRequest){"POST", .json = body}, g_strdup("/networks/create"), done, data);
+}
+
+void jx_api_list_networks(JxCall **slot, JxEngine *engine, const json_t *filters, JxReplied done,
+                          void *data)
+{
+    call(slot, engine, (JxRequest){0}, filtered("/networks", filters), done, data);
+}
+
+void jx_api_remove_network(JxCall **slot, JxEngine *engine, const char *network, JxReplied done,
+                           void *data)
+{
+    call(slot, engine, (JxRequest){"DELETE"}, jx_url_path("/networks/%s", network), done, data);
+}

@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "cards/census.h"
 #include "job/backend.h"
+#include "target/docker/card_holders.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -140,7 +141,8 @@ static int run(const JxArguments *arguments, GError **error)
     }
     g_autoptr(GError) engine_error = NULL;
     g_autoptr(JxEngine) engine = jx_engine_new(&engine_error);
-    g_autoptr(GPtrArray) all = jx_census_take(engine, &engine_error, error);
+    g_autoptr(JxContainerSource) containers = engine ? jx_card_holders_new(engine) : NULL;
+    g_autoptr(GPtrArray) all = jx_census_take(containers, &engine_error, error);
     if (!all)
         return JX_EXIT_FAILURE;
     if (engine_error && all->len)

@@ -11,6 +11,7 @@
 #include "cards/vendor.h"
 #include "job/backend.h"
 #include "job/sweep.h"
+#include "target/docker/card_holders.h"
 
 #include <errno.h>
 #include <grp.h>
@@ -199,7 +200,9 @@ static void check_vendor(Doctor *doctor, const JxCensus *census)
 static void check_cards(Doctor *doctor)
 {
     g_autoptr(GError) error = NULL;
-    g_autoptr(GPtrArray) all = jx_census_take(doctor->engine, NULL, &error);
+    g_autoptr(JxContainerSource) containers =
+        doctor->engine ? jx_card_holders_new(doctor->engine) : NULL;
+    g_autoptr(GPtrArray) all = jx_census_take(containers, NULL, &error);
     if (!all) {
         report(doctor, PROBLEM, "cards", "%s", error->message);
         remedy("see to the folder for leases");

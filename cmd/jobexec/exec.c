@@ -4,8 +4,8 @@
 
 #include "base/environment.h"
 #include "base/loop.h"
+#include "base/request.h"
 #include "docker/attach.h"
-#include "docker/request.h"
 #include "docker/resizer.h"
 #include "job/backend.h"
 #include "spec/variables.h"

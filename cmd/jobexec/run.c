@@ -4,7 +4,6 @@
 #include "base/loop.h"
 #include "cluster/cluster.h"
 #include "docker/pull_view.h"
-#include "job/claim.h"
 #include "job/docker.h"
 #include "job/job.h"
 #include "job/sweep.h"
@@ -158,7 +157,8 @@ static json_t *docker_request(const JxSpec *spec, GError **error)
 {
     g_autoptr(JxEngine) engine = jx_engine_new(error);
     json_auto_t *request = json_deep_copy(spec->request);
-    if (!engine || !jx_claim_preview(spec, request, error))
+    JxCardRequest cards = jx_spec_card_request(spec);
+    if (!engine || !jx_lease_preview(&cards, request, spec->notices, error))
         return NULL;
     jx_engine_add_proxies(engine, request);
     return json_incref(request);

@@ -8,6 +8,7 @@ sources += files(
   'loop.c',
   'owner.c',
   'program.c',
+  'request.c',
   'scratch.c',
   'sink.c',
   'terminal.c',

@@ -3,12 +3,6 @@
 
 #include "base/error.h"
 
-/* The label of a container or a network that names the process that made it. */
-#define JX_LABEL_OWNER "jobexec.owner"
-/* The id of the image that we made a container from. One of another image has only inherited our
- * labels, through `docker commit`. */
-#define JX_LABEL_IMAGE "jobexec.image"
-
 /* Names this process, for good: a later one with the same pid has another name. Only letters,
  * digits and dots, so it fits in a label or a file name. */
 const char *jx_owner_self(void);

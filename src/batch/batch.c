@@ -3,7 +3,6 @@
 
 #include "base/text.h"
 #include "cluster/cluster.h"
-#include "job/claim.h"
 #include "job/docker.h"
 #include "job/job.h"
 
@@ -279,7 +278,8 @@ static void examine(const JxBatch *batch, const JxBatchJob *job, JxProblems *pro
         demand->machine = jx_card_count(jx_cards_working(cards));
         /* Cards in Docker's words are left to the engine where we see none. */
         demand->example->lease_cards = demand->machine > 0;
-        jx_claim_check(demand->example, &demand->refusal);
+        JxCardRequest request = jx_spec_card_request(demand->example);
+        jx_lease_check(&request, &demand->refusal);
     }
     /* A plan can be looked at on a machine that has no such cards at all. */
     bool elsewhere = batch->options->dry_run && demand->machine == 0;

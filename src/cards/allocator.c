@@ -39,13 +39,12 @@ static void schedule_turn(void *data)
     jx_after(&allocator->turn, 0, take_turn, allocator);
 }
 
-JxAllocator *jx_allocator_new(JxEngine *engine, const JxVendor *vendor)
+JxAllocator *jx_allocator_new(const JxContainerSource *containers, const JxVendor *vendor)
 {
     JxAllocator *allocator = g_new0(JxAllocator, 1);
-    allocator->engine = engine;
+    allocator->containers = containers;
     allocator->cards = jx_cards_discover(vendor);
-    allocator->outsiders = jx_outsiders_new(engine, allocator->cards, schedule_turn, allocator);
-    allocator->scan = jx_container_scan_new(engine);
+    allocator->outsiders = jx_outsiders_new(containers, allocator->cards, schedule_turn, allocator);
     return allocator;
 }
 
@@ -60,8 +59,9 @@ void jx_allocator_free(JxAllocator *allocator)
     stop_watching(allocator);
     jx_source_clear(&allocator->turn);
     jx_source_clear(&allocator->due);
-    jx_orphan_starts_free(allocator->orphans);
-    jx_container_scan_free(allocator->scan);
+    jx_source_clear(&allocator->no_scan);
+    if (allocator->scan)
+        allocator->containers->cancel(&allocator->scan);
     jx_outsiders_free(allocator->outsiders);
     jx_roster_close(allocator->held);
     jx_roster_close(allocator->queue);
@@ -69,13 +69,13 @@ void jx_allocator_free(JxAllocator *allocator)
     g_free(allocator);
 }
 
-void jx_allocator_add(JxAllocator *allocator, JxLease *lease)
+void jx_allocator_add(JxAllocator *allocator, JxWaiter *lease)
 {
     g_queue_push_tail(&allocator->leases, lease);
     schedule_turn(allocator);
 }
 
-void jx_allocator_remove(JxAllocator *allocator, JxLease *lease)
+void jx_allocator_remove(JxAllocator *allocator, JxWaiter *lease)
 {
     g_queue_remove(&allocator->leases, lease);
     g_clear_pointer(&lease->ticket, jx_seat_leave);
@@ -88,7 +88,7 @@ void jx_allocator_remove(JxAllocator *allocator, JxLease *lease)
 
 static void deliver(void *data)
 {
-    JxLease *lease = data;
+    JxWaiter *lease = data;
     g_autofree char *text = g_strconcat("waiting for ", lease->explanation, NULL);
     g_autoptr(GError) error = g_steal_pointer(&lease->error);
     if (lease->stage == JX_LEASE_SETTLED)
@@ -97,7 +97,7 @@ static void deliver(void *data)
         lease->events.waiting(text, lease->data);
 }
 
-static void requeue(JxLease *lease)
+static void requeue(JxWaiter *lease)
 {
     g_clear_pointer(&lease->seat, jx_seat_leave);
     lease->set = 0;
@@ -105,7 +105,7 @@ static void requeue(JxLease *lease)
 }
 
 /* `error` is NULL when it has its cards. */
-static void settle(JxLease *lease, const GError *error)
+static void settle(JxWaiter *lease, const GError *error)
 {
     if (error) {
         requeue(lease);
@@ -127,7 +127,7 @@ static JxCardSet cards_of_others(const JxAllocator *allocator, const GPtrArray *
 {
     JxCardSet checked = 0;
     for (const GList *link = allocator->leases.head; link; link = link->next)
-        checked |= ((const JxLease *)link->data)->set;
+        checked |= ((const JxWaiter *)link->data)->set;
     return jx_holders_cards(jobs, allocator->cards) & ~checked;
 }
 
@@ -148,7 +148,7 @@ static void scanned(GPtrArray *containers, const GError *failure, void *data)
     JxCardSet usable = jx_outsiders_usable_cards(allocator->outsiders);
     for (GList *link = allocator->leases.head, *next; link; link = next) {
         next = link->next;
-        JxLease *lease = link->data;
+        JxWaiter *lease = link->data;
         if (lease->stage != JX_LEASE_CHECKING)
             continue;
         /* An earlier job whose cards turn out to be busy has first call on ours. */
@@ -160,14 +160,20 @@ static void scanned(GPtrArray *containers, const GError *failure, void *data)
     schedule_turn(allocator);
 }
 
-static void run_scan(const GError *error, void *data)
+static void scanned_nothing(void *allocator)
 {
-    JxAllocator *allocator = data;
-    g_clear_pointer(&allocator->orphans, jx_orphan_starts_free);
-    if (error)
-        scanned(NULL, error, allocator);
+    g_autoptr(GPtrArray) none = jx_holders_new();
+    scanned(none, NULL, allocator);
+}
+
+static void run_scan(JxAllocator *allocator, JxCardSet chosen)
+{
+    const JxContainerSource *containers = allocator->containers;
+    if (containers)
+        containers->scan(&allocator->scan, containers->self, allocator->cards, chosen, scanned,
+                         allocator);
     else
-        jx_container_scan_run(allocator->scan, 0, scanned, allocator);
+        jx_after(&allocator->no_scan, 0, scanned_nothing, allocator);
 }
 
 /* A scan counts only for leases that were on the roster before it began. */
@@ -177,7 +183,7 @@ static void start_scan(JxAllocator *allocator)
         return;
     JxCardSet chosen = 0;
     for (GList *link = allocator->leases.head; link; link = link->next) {
-        JxLease *lease = link->data;
+        JxWaiter *lease = link->data;
         if (lease->stage == JX_LEASE_CHOSEN) {
             lease->stage = JX_LEASE_CHECKING;
             chosen |= lease->set;
@@ -185,20 +191,19 @@ static void start_scan(JxAllocator *allocator)
     }
     allocator->scanning = chosen != 0;
     if (chosen)
-        allocator->orphans = jx_orphan_starts_settle(allocator->engine, allocator->cards, chosen,
-                                                     run_scan, allocator);
+        run_scan(allocator, chosen);
 }
 
 /* Connecting, and inspecting every container, are better done before the cards come free. */
 static void scan_ahead(JxAllocator *allocator)
 {
     if (!allocator->scanning)
-        run_scan(NULL, allocator);
+        run_scan(allocator, 0);
     allocator->scanning = true;
 }
 
 /* Joins the holders' roster. The lease stays queued if somebody was quicker. */
-static bool take_cards(JxLease *lease, JxCardSet set, GError **error)
+static bool take_cards(JxWaiter *lease, JxCardSet set, GError **error)
 {
     JxAllocator *allocator = lease->allocator;
     g_auto(JxWant) chosen = {.vendor = lease->want->vendor,
@@ -221,10 +226,10 @@ static bool take_cards(JxLease *lease, JxCardSet set, GError **error)
     return true;
 }
 
-static JxLease *lease_with_ticket(const JxAllocator *allocator, const char *id)
+static JxWaiter *lease_with_ticket(const JxAllocator *allocator, const char *id)
 {
     for (GList *link = allocator->leases.head; link; link = link->next) {
-        JxLease *lease = link->data;
+        JxWaiter *lease = link->data;
         if (!lease->ticket)
             break;
         if (g_str_equal(jx_seat_id(lease->ticket), id))
@@ -239,7 +244,7 @@ static bool deal_to(const JxRosterEntry *entry, void *data)
     g_autoptr(JxHolder) waiter = jx_holder_of_entry(entry);
     if (!waiter || waiter->want.vendor != deal->allocator->cards->vendor)
         return true;
-    JxLease *lease = lease_with_ticket(deal->allocator, entry->id);
+    JxWaiter *lease = lease_with_ticket(deal->allocator, entry->id);
     if (!lease && waiter->suspended)
         return true;
     bool served = lease ? lease->stage != JX_LEASE_QUEUED : jx_waiter_is_served(deal->jobs, waiter);
@@ -265,7 +270,7 @@ static bool attend_queue(JxAllocator *allocator, GError **error)
         return false;
     GList *link = allocator->leases.head;
     for (int place = 0; link && place < QUEUE_PLACES; place++, link = link->next) {
-        JxLease *lease = link->data;
+        JxWaiter *lease = link->data;
         if (lease->ticket) {
             jx_seat_touch(lease->ticket);
             continue;
@@ -283,7 +288,7 @@ static void refuse_impossible(JxAllocator *allocator)
 {
     for (GList *link = allocator->leases.head, *next; link; link = next) {
         next = link->next;
-        JxLease *lease = link->data;
+        JxWaiter *lease = link->data;
         g_autoptr(GError) error = NULL;
         if (!jx_placement_check(allocator->cards, lease->want, &error))
             settle(lease, error);
@@ -291,14 +296,14 @@ static void refuse_impossible(JxAllocator *allocator)
 }
 
 /* When the lease has to explain its wait or to give up next. */
-static gint64 due_time(const JxLease *lease)
+static gint64 due_time(const JxWaiter *lease)
 {
     if (lease->stage > JX_LEASE_QUEUED || (lease->explanation && lease->wait_ms < 0))
         return G_MAXINT64;
     return lease->started_ms + MAX(lease->explanation ? lease->wait_ms : 0, PATIENCE_MS);
 }
 
-static void explain_or_give_up(JxLease *lease, const GPtrArray *jobs, const GPtrArray *queue)
+static void explain_or_give_up(JxWaiter *lease, const GPtrArray *jobs, const GPtrArray *queue)
 {
     g_free(lease->explanation);
     lease->explanation = jx_allocator_explain(lease, jobs, queue);
@@ -319,7 +324,7 @@ static bool tend_waiters(JxAllocator *allocator, const GPtrArray *jobs, GError *
     bool any_waits = false;
     for (GList *link = allocator->leases.head, *next; link; link = next) {
         next = link->next;
-        JxLease *lease = link->data;
+        JxWaiter *lease = link->data;
         if (due_time(lease) <= now) {
             if (!queue && !(queue = jx_holders_read(allocator->queue, error)))
                 return false;

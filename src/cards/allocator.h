@@ -1,9 +1,7 @@
-/* The leases that this process is getting on one vendor's cards. Private to the broker. */
+/* The leases that this process is getting on one vendor's cards. Private to lease.c. */
 #pragma once
 
-#include "cards/broker.h"
-#include "cards/container_scan.h"
-#include "cards/orphan_starts.h"
+#include "cards/lease.h"
 #include "cards/outsiders.h"
 
 typedef enum {
@@ -15,20 +13,20 @@ typedef enum {
 } JxLeaseStage;
 
 typedef struct {
-    JxEngine *engine;
+    const JxContainerSource *containers;
     JxCards *cards;
     JxRoster *held, *queue; /* NULL until a lease needs them */
     GQueue leases;          /* those that have not settled, in order */
     JxOutsiders *outsiders;
-    JxOrphanStarts *orphans; /* the first step of a scan */
-    JxContainerScan *scan;
+    JxContainerQuery *scan;
+    JxSource *no_scan;
     bool scanning;
     JxRosterWatch *watch;
     JxSource *turn; /* the next look at the rosters */
     JxSource *due;  /* the next time at which a lease explains its wait or gives up */
 } JxAllocator;
 
-struct JxLease {
+typedef struct {
     JxAllocator *allocator;
     const JxWant *want;
     const char *title;
@@ -44,13 +42,13 @@ struct JxLease {
     JxSource *delivery;
     JxLeaseEvents events;
     void *data;
-};
+} JxWaiter;
 
-JxAllocator *jx_allocator_new(JxEngine *engine, const JxVendor *vendor);
+JxAllocator *jx_allocator_new(const JxContainerSource *containers, const JxVendor *vendor);
 void jx_allocator_free(JxAllocator *allocator);
-void jx_allocator_add(JxAllocator *allocator, JxLease *lease);
+void jx_allocator_add(JxAllocator *allocator, JxWaiter *lease);
 /* Takes a lease that has not settled off the rosters. */
-void jx_allocator_remove(JxAllocator *allocator, JxLease *lease);
+void jx_allocator_remove(JxAllocator *allocator, JxWaiter *lease);
 
 /* explain.c: "2 habana cards: habana:0,1 held by ...; 3 jobs are ahead in the queue" */
-char *jx_allocator_explain(const JxLease *lease, const GPtrArray *jobs, const GPtrArray *queue);
+char *jx_allocator_explain(const JxWaiter *lease, const GPtrArray *jobs, const GPtrArray *queue);

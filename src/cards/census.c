@@ -1,6 +1,5 @@
 #include "cards/census.h"
 
-#include "cards/container_scan.h"
 #include "cards/openers.h"
 
 #define ENGINE_PATIENCE_MS 10000
@@ -29,13 +28,19 @@ static void scanned(GPtrArray *containers, const GError *error, void *data)
     answer->done = true;
 }
 
-static GPtrArray *ask_engine(JxEngine *engine, GError **error)
+static GPtrArray *ask_engine(const JxContainerSource *source, GError **error)
 {
     Answer answer = {.error = error};
-    if (engine) {
-        g_autoptr(JxContainerScan) scan = jx_container_scan_new(engine);
-        jx_container_scan_run(scan, ENGINE_PATIENCE_MS, scanned, &answer);
+    if (source) {
+        JxContainerQuery *query = NULL;
+        JxSource *timeout = NULL;
+        source->scan(&query, source->self, NULL, 0, scanned, &answer);
+        jx_after(&timeout, ENGINE_PATIENCE_MS, jx_set_flag, &answer.done);
         jx_loop_run_until(&answer.done);
+        if (query)
+            jx_fail(error, JX_ERROR_TIMED_OUT, "the engine did not answer in time");
+        source->cancel(&query);
+        jx_source_clear(&timeout);
     }
     return answer.containers ? answer.containers : jx_holders_new();
 }
@@ -69,7 +74,7 @@ static void add_outsiders(JxCensus *census, GPtrArray *containers)
     g_ptr_array_extend_and_steal(census->holders, jx_openers_find(cards, unexplained));
 }
 
-GPtrArray *jx_census_take(JxEngine *engine, GError **engine_error, GError **error)
+GPtrArray *jx_census_take(const JxContainerSource *source, GError **engine_error, GError **error)
 {
     g_autoptr(GPtrArray) all = g_ptr_array_new_with_free_func(free_census);
     g_autoptr(GPtrArray) containers = NULL;
@@ -81,7 +86,7 @@ GPtrArray *jx_census_take(JxEngine *engine, GError **engine_error, GError **erro
         census->cards = g_steal_pointer(&cards);
         g_ptr_array_add(all, census);
         if (!containers)
-            containers = ask_engine(engine, engine_error);
+            containers = ask_engine(source, engine_error);
         if (!read_rosters(census, error))
             return NULL;
         add_outsiders(census, containers);

@@ -1,17 +1,16 @@
 /* Every card of the machine, who has it, and who waits: what `jobexec devices` shows. */
 #pragma once
 
-#include "cards/holder.h"
-#include "docker/engine.h"
+#include "cards/containers.h"
 
 typedef struct {
     JxCards *cards;
     GPtrArray *holders, *queue; /* of JxHolder */
 } JxCensus;
 
-/* A JxCensus for each vendor that has cards here. It blocks. With no answer from `engine` (which
+/* A JxCensus for each vendor that has cards here. It blocks. With no answer from `source` (which
  * may be NULL) it goes on without the containers, and sets `engine_error`. */
-GPtrArray *jx_census_take(JxEngine *engine, GError **engine_error, GError **error);
+GPtrArray *jx_census_take(const JxContainerSource *source, GError **engine_error, GError **error);
 
 /* "free", "held", "busy" (an outside process), "resetting" or "broken" */
 const char *jx_census_state(const JxCensus *census, const JxCard *card);

@@ -27,7 +27,7 @@ static void explain_holders(GString *text, const GPtrArray *holders, const JxCar
         g_string_append_printf(text, "; %u more holders", count - HOLDERS_SHOWN);
 }
 
-static void explain_queue(GString *text, const JxLease *lease, const GPtrArray *jobs,
+static void explain_queue(GString *text, const JxWaiter *lease, const GPtrArray *jobs,
                           const GPtrArray *queue)
 {
     const JxHolder *first = NULL;
@@ -49,7 +49,7 @@ static void explain_queue(GString *text, const JxLease *lease, const GPtrArray *
         g_string_append_printf(text, ", and %u more in the queue", ahead - 1);
 }
 
-char *jx_allocator_explain(const JxLease *lease, const GPtrArray *jobs, const GPtrArray *queue)
+char *jx_allocator_explain(const JxWaiter *lease, const GPtrArray *jobs, const GPtrArray *queue)
 {
     const JxCards *cards = lease->allocator->cards;
     JxCardSet wanted = lease->want->ids ? jx_want_taken(lease->want, cards) : jx_cards_all(cards);

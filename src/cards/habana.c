@@ -4,7 +4,7 @@
 #include "cards/sysroot.h"
 #include "cards/vendor.h"
 
-#include "docker/request.h"
+#include "base/request.h"
 
 #define CLASS "/sys/class/accel"
 #define PCI_VENDOR "0x1da3"

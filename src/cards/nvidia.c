@@ -4,7 +4,7 @@
 #include "cards/vendor.h"
 #include "cards/want.h"
 
-#include "docker/request.h"
+#include "base/request.h"
 
 #include <string.h>
 

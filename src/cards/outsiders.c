@@ -2,20 +2,16 @@
 
 #include "cards/openers.h"
 
-enum {
-    POLL_MS = 50,   /* sysfs and /proc announce nothing */
-    RETRY_MS = 500, /* after a wait that failed, so that a faulty engine is not hammered */
-};
+#define POLL_MS 50 /* sysfs and /proc announce nothing */
 
 typedef struct {
     JxOutsiders *outsiders;
     JxHolder *container;
-    JxCall *call;
-    JxSource *retry;
+    JxContainerQuery *query;
 } Wait;
 
 struct JxOutsiders {
-    JxEngine *engine;
+    const JxContainerSource *containers;
     JxCards *cards;
     GPtrArray *holders;
     GHashTable *waits; /* by container id */
@@ -27,16 +23,16 @@ struct JxOutsiders {
 static void free_wait(void *data)
 {
     Wait *wait = data;
-    jx_call_clear(&wait->call);
-    jx_source_clear(&wait->retry);
+    wait->outsiders->containers->cancel(&wait->query);
     g_free(wait);
 }
 
-JxOutsiders *jx_outsiders_new(JxEngine *engine, JxCards *cards, JxCallback changed, void *data)
+JxOutsiders *jx_outsiders_new(const JxContainerSource *containers, JxCards *cards,
+                              JxCallback changed, void *data)
 {
     JxOutsiders *outsiders = g_new(JxOutsiders, 1);
     *outsiders = (JxOutsiders){
-        .engine = engine,
+        .containers = containers,
         .cards = cards,
         .holders = jx_holders_new(),
         .waits = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, free_wait),
@@ -72,25 +68,14 @@ static void drop_container(void *data)
     outsiders->changed(outsiders->data);
 }
 
-static void container_stopped(const JxReply *reply, void *data)
-{
-    Wait *wait = data;
-    if (reply->error && reply->error->code != JX_ERROR_NOT_FOUND)
-        jx_after(&wait->retry, RETRY_MS, drop_container, wait);
-    else
-        drop_container(wait);
-}
-
 static void add_container(JxOutsiders *outsiders, JxHolder *container)
 {
     Wait *wait = g_new(Wait, 1);
     *wait = (Wait){.outsiders = outsiders, .container = container};
     g_ptr_array_add(outsiders->holders, container);
     g_hash_table_insert(outsiders->waits, container->container, wait);
-    g_autofree char *path =
-        jx_url_path("/containers/%s/wait?condition=not-running", container->container);
-    jx_engine_call(&wait->call, outsiders->engine, &(JxRequest){.method = "POST", .path = path},
-                   container_stopped, wait);
+    outsiders->containers->watch(&wait->query, outsiders->containers->self, container->container,
+                                 drop_container, wait);
 }
 
 JxCardSet jx_outsiders_learn(JxOutsiders *outsiders, GPtrArray *containers, const GPtrArray *jobs,

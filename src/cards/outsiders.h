@@ -2,13 +2,13 @@
  * They are looked for only when a job is about to start, and then watched until they go. */
 #pragma once
 
-#include "cards/holder.h"
-#include "docker/engine.h"
+#include "cards/containers.h"
 
 typedef struct JxOutsiders JxOutsiders;
 
 /* `changed` comes from the loop when a card may have become free. */
-JxOutsiders *jx_outsiders_new(JxEngine *engine, JxCards *cards, JxCallback changed, void *data);
+JxOutsiders *jx_outsiders_new(const JxContainerSource *containers, JxCards *cards,
+                              JxCallback changed, void *data);
 void jx_outsiders_free(JxOutsiders *outsiders);
 
 /* Takes from a scan's `containers` those that none of `jobs` answers for, and searches for

@@ -1,8 +1,8 @@
 #include "cards/preset.h"
 
+#include "base/request.h"
 #include "cards/sysroot.h"
 #include "cards/want.h"
-#include "seccomp/capability.h"
 
 #include <sys/stat.h>
 

@@ -1,11 +1,11 @@
 #include "cards/want.h"
 
 #include "base/files.h"
+#include "base/request.h"
 #include "base/text.h"
 #include "cards/preset.h"
 #include "cards/sysroot.h"
 #include "cards/vendor.h"
-#include "docker/request.h"
 
 #include <string.h>
 

@@ -3,8 +3,8 @@
 #include "docker/private.h"
 
 #include "base/files.h"
+#include "base/request.h"
 #include "base/scratch.h"
-#include "docker/request.h"
 
 #include <string.h>
 

@@ -13,6 +13,5 @@ sources += files(
   'pull_stream.c',
   'pull_view.c',
   'reference.c',
-  'request.c',
   'resizer.c',
 )

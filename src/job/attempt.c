@@ -150,9 +150,9 @@ static void on_room(JxSupervised *container, JxSession *session, const GError *e
 {
     Attempt *attempt = data;
     attempt->container = container;
-    const JxClaim *claim = error ? NULL : jx_supervised_prepared(container)->claim;
-    if (claim)
-        attempt->observer->devices(jx_claim_devices(claim), attempt->data);
+    const JxLease *lease = error ? NULL : jx_supervised_prepared(container)->lease;
+    if (lease)
+        attempt->observer->devices(jx_lease_devices(lease), attempt->data);
     on_ready(session, error, attempt);
 }
 

@@ -135,9 +135,8 @@ static void guard(JxEngine *engine, void *data)
     bool retired = false;
     jx_retire(engine, ward->id, retirement_for(engine, ward), jx_set_flag, &retired);
     jx_loop_run_until(&retired);
-    const GArray *locks = prepared->claim ? jx_claim_descriptors(prepared->claim) : NULL;
-    for (guint i = 0; locks && i < locks->len; i++)
-        close(g_array_index(locks, int, i));
+    if (prepared->lease)
+        jx_lock_release(jx_lease_descriptor(prepared->lease));
 
     if (prepared->gives_back) {
         bool given_back = false;
@@ -169,9 +168,10 @@ void jx_custody_await(const char *id)
 bool jx_custody_guard(JxPrepared *prepared, const char *id, GError **error)
 {
     jx_guardian_dismiss(prepared->guardian);
-    const GArray *locks = prepared->claim ? jx_claim_descriptors(prepared->claim) : NULL;
-    g_autoptr(GArray) keep =
-        locks ? g_array_copy((GArray *)locks) : g_array_new(FALSE, FALSE, sizeof(int));
+    int lease = prepared->lease ? jx_lease_descriptor(prepared->lease) : -1;
+    g_autoptr(GArray) keep = g_array_new(FALSE, FALSE, sizeof(int));
+    if (lease >= 0)
+        g_array_append_val(keep, lease);
     JX_AUTO_FD int beacon = prepared->spec->detach ? open_beacon(id, true) : -1;
     if (beacon >= 0)
         g_array_append_val(keep, beacon);

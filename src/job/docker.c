@@ -5,6 +5,7 @@
 #include "job/image.h"
 #include "job/pool.h"
 #include "job/sweep.h"
+#include "target/docker/card_holders.h"
 
 static void finish_closing(void *data)
 {
@@ -15,7 +16,8 @@ static void finish_closing(void *data)
         jx_sweep_folders();
     jx_pool_free(docker->pool);
     jx_images_free(docker->images);
-    jx_broker_free(docker->broker);
+    jx_leases_free(docker->leases);
+    jx_card_holders_free(docker->card_holders);
     jx_engine_free(docker->engine);
     g_free(docker);
     closed(closed_data);
@@ -75,6 +77,7 @@ static void identify_image(JxBackend *backend, const JxSpec *spec,
 
 JxDocker *jx_docker_new(JxEngine *engine)
 {
+    JxContainerSource *card_holders = jx_card_holders_new(engine);
     JxDocker *docker = g_new(JxDocker, 1);
     *docker = (JxDocker){
         .backend = {.start = jx_attempt_start,
@@ -86,7 +89,8 @@ JxDocker *jx_docker_new(JxEngine *engine)
                     .identify_image = identify_image,
                     .close = close_backend},
         .engine = engine,
-        .broker = jx_broker_new(engine),
+        .card_holders = card_holders,
+        .leases = jx_leases_new(card_holders),
         .images = jx_images_new(engine),
         .pool = jx_pool_new(docker),
     };

@@ -1,6 +1,5 @@
 sources += files(
   'attempt.c',
-  'claim.c',
   'container.c',
   'custody.c',
   'docker.c',

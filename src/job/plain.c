@@ -171,7 +171,7 @@ JxPlain *jx_plain_start(JxPrepared *prepared, const JxObserver *observer, void *
         .check_workspace = true,
         .attach = !detach,
         .wait = !detach,
-        .guard = !detach || prepared->claim || prepared->gives_back,
+        .guard = !detach || prepared->lease || prepared->gives_back,
     };
     JxContainerEvents events = {on_notice, on_started, on_failed,
                                 on_exited, on_output,  on_output_ended};

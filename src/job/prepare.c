@@ -27,7 +27,7 @@ void jx_prepared_free(JxPrepared *prepared)
     if (!prepared)
         return;
     jx_guardian_dismiss(prepared->guardian);
-    jx_claim_free(prepared->claim);
+    jx_lease_free(prepared->lease);
     json_decref(prepared->request);
     json_decref(prepared->image);
     json_decref(prepared->own_mounts);
@@ -59,9 +59,9 @@ static bool complete(JxPrepared *prepared, GError **error)
     if (prepared->own_mounts &&
         !jx_translate_binds(prepared->own_mounts, prepared->request, spec->workspace_source, error))
         return false;
-    if (prepared->claim)
-        jx_claim_apply(prepared->claim, prepared->request);
-    prepared->has_lease = prepared->claim && (spec->accel || spec->lease_cards);
+    if (prepared->lease)
+        jx_lease_apply(prepared->lease, prepared->request);
+    prepared->has_lease = prepared->lease && (spec->accel || spec->lease_cards);
     prepared->landmark = jx_workspace_landmark(spec);
     jx_workspace_trust(spec, prepared->image, prepared->request);
     prepared->gives_back = jx_workspace_ownership(spec, prepared->image, &prepared->ownership);
@@ -149,7 +149,7 @@ static void on_settled(const GError *error, void *data)
         preparation->awaits_cards = preparation->queues = false;
         review_soon(preparation);
         if (report_phase(preparation))
-            preparation->observer.devices(jx_claim_devices(preparation->prepared->claim),
+            preparation->observer.devices(jx_lease_devices(preparation->prepared->lease),
                                           preparation->observer_data);
     }
 }
@@ -176,11 +176,12 @@ static JxPreparation *prepare(JxDocker *docker, const JxSpec *spec, JxPullPolicy
     preparation->image_request = jx_images_get(docker->images, spec, policy,
                                                &(JxObserver){.notice = on_notice, .pull = on_pull},
                                                preparation, on_image, preparation);
-    prepared->claim = jx_claim_start(
-        docker->broker, spec,
-        &(JxClaimEvents){.waiting = on_waiting, .notice = on_notice, .settled = on_settled},
+    JxCardRequest cards = jx_spec_card_request(spec);
+    prepared->lease = jx_lease_start(
+        docker->leases, &cards,
+        &(JxLeaseEvents){.waiting = on_waiting, .notice = on_notice, .settled = on_settled},
         preparation);
-    preparation->awaits_cards = prepared->claim != NULL;
+    preparation->awaits_cards = prepared->lease != NULL;
 
     g_autofree char *id = jx_own_container();
     if (id) {

@@ -2,7 +2,6 @@
  * side by side, and the request that names them. */
 #pragma once
 
-#include "job/claim.h"
 #include "job/guardian.h"
 #include "job/shared.h"
 #include "session/protocol.h"
@@ -13,7 +12,7 @@ typedef struct {
     json_t *request, *image;
     json_t *own_mounts; /* see job/paths.h */
     char *landmark;     /* see job/workspace.h */
-    JxClaim *claim;     /* or NULL */
+    JxLease *lease;     /* or NULL */
     bool has_lease;
     bool gives_back;
     JxOwnership ownership;

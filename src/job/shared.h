@@ -2,13 +2,14 @@
 #pragma once
 
 #include "base/loop.h"
-#include "cards/broker.h"
+#include "docker/engine.h"
 #include "job/backend.h"
 
 typedef struct {
     JxBackend backend;
     JxEngine *engine;
-    JxBroker *broker;
+    JxContainerSource *card_holders;
+    JxLeases *leases;
     struct JxImages *images;
     struct JxRoomPool *pool;
     bool hurried; /* see jx_docker_backend_hurry() */

@@ -1,18 +1,10 @@
-/* Labels on all that we create, and the removal of what a dead owner left. */
+/* The removal of what a dead owner left. */
 #pragma once
 
 #include "base/owner.h"
 #include "docker/engine.h"
+#include "target/docker/labels.h"
 
-/* Present when it must not outlast its owner. The value starts with the owner's name. */
-#define JX_LABEL_SCOPE "jobexec.scope"
-/* One of JX_KIND_*: who stops a container when its owner dies. */
-#define JX_LABEL_KIND "jobexec.kind"
-#define JX_KIND_SUPERVISED "supervised" /* its supervisor */
-#define JX_KIND_PLAIN "plain"           /* a guardian */
-#define JX_KIND_DETACHED "detached"     /* nobody */
-/* The same on all attempts of a job that may be retried. */
-#define JX_LABEL_JOB "jobexec.job"
 /* A workflow job hands its scope to the jobexec calls of its steps in this variable. */
 #define JX_SCOPE_VARIABLE "JOBEXEC_SCOPE"
 

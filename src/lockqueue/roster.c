@@ -126,13 +126,17 @@ static bool is_old_draft(int folder, const char *name)
            g_get_real_time() / G_USEC_PER_SEC - status.st_mtime > DRAFT_LIFE_S;
 }
 
+static bool is_entry_name(const char *name)
+{
+    return g_str_has_prefix(name, JX_ENTRY_PREFIX) && is_id(strrchr(name, '.') + 1);
+}
+
 /* Of every roster: some are never listed again, and /run/lock is small. */
 static void tidy(DIR *folder)
 {
     for (const struct dirent *file; (file = readdir(folder));) {
         const char *name = file->d_name;
-        bool is_entry = g_str_has_prefix(name, JX_ENTRY_PREFIX) && is_id(strrchr(name, '.') + 1);
-        if (may_be_file(file) && (is_entry || is_old_draft(dirfd(folder), name)))
+        if (may_be_file(file) && (is_entry_name(name) || is_old_draft(dirfd(folder), name)))
             remove_if_dead(dirfd(folder), name);
     }
 }
@@ -340,4 +344,17 @@ void jx_seat_leave(JxSeat *seat)
     g_free(seat->path);
     g_free(seat->id);
     g_free(seat);
+}
+
+void jx_lock_release(int fd)
+{
+    /* The lock belongs to the open file, which all copies share. */
+    if (fcntl(fd, F_OFD_SETLK, &(struct flock){.l_type = F_UNLCK}) != 0)
+        return;
+    /* inotify reports no unlock, but it does report the removal. */
+    g_autofree char *link = g_strdup_printf("/proc/self/fd/%d", fd);
+    g_autofree char *path = g_file_read_link(link, NULL);
+    const char *slash = path ? strrchr(path, '/') : NULL;
+    if (slash && is_entry_name(slash + 1))
+        remove_if_dead(AT_FDCWD, path);
 }

@@ -45,6 +45,9 @@ int jx_seat_descriptor(const JxSeat *seat);
 void jx_seat_touch(const JxSeat *seat);
 /* Closes our descriptor: the entry goes, unless a forked copy still holds it. Accepts NULL. */
 void jx_seat_leave(JxSeat *seat);
+/* Ends the entry behind any copy of its descriptor, at once and in every process, and wakes the
+ * waiters. The descriptor stays open. Accepts -1, and an entry that has ended. */
+void jx_lock_release(int fd);
 
 /* The live entries (of JxRosterEntry, freed with the array) in order of arrival, ours included.
  * NULL when they cannot all be read, which must never be taken for an empty roster. */

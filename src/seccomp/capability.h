@@ -1,9 +1,7 @@
-/* Capabilities in a create request. The engine takes any case, with or without "CAP_". */
+/* The capabilities that a create request gives its container. */
 #pragma once
 
 #include "base/json.h"
 
-/* Whether the list at `path`, such as "HostConfig.CapAdd", has `name`: "SYS_NICE" or "ALL". */
-bool jx_lists_capability(const json_t *request, const char *path, const char *name);
-/* Whether the container will have it. */
+/* Whether the container will have this one, such as "SYS_NICE". */
 bool jx_holds_capability(const json_t *request, const char *name);

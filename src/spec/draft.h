@@ -1,7 +1,7 @@
 /* Private to this folder: what the options have said so far, and the functions of the table. */
 #pragma once
 
-#include "docker/request.h"
+#include "base/request.h"
 #include "seccomp/seccomp.h"
 #include "spec/options.h"
 

@@ -9,6 +9,18 @@ bool jx_spec_restarts(const JxSpec *spec)
     return policy && !g_str_equal(policy, "no");
 }
 
+JxCardRequest jx_spec_card_request(const JxSpec *spec)
+{
+    const char *title = spec->title ? spec->title : spec->name;
+    return (JxCardRequest){
+        .accel = spec->accel,
+        .request = spec->request,
+        .lease_named = spec->lease_cards,
+        .title = title ? title : spec->image,
+        .wait_ms = spec->accel_wait_ms,
+    };
+}
+
 static bool logs_nothing(const JxSpec *spec)
 {
     return jx_json_is(spec->request, "HostConfig.LogConfig.Type", "none");

@@ -5,6 +5,7 @@
 #include "args/args.h"
 #include "base/json.h"
 #include "base/terminal.h"
+#include "cards/lease.h"
 
 typedef enum {
     JX_PULL_MISSING,
@@ -95,6 +96,8 @@ const char **jx_spec_given_names(const JxSpec *spec);
  * once, and set nothing afterwards. A lint spec may lack an image. */
 bool jx_spec_finish(JxSpec *spec, GError **error);
 
+/* What it says about cards. The result points into the spec. */
+JxCardRequest jx_spec_card_request(const JxSpec *spec);
 /* Whether it has a restart policy. */
 bool jx_spec_restarts(const JxSpec *spec);
 /* The first of its options that only a container with no supervisor can serve, or NULL. */

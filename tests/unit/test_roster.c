@@ -93,6 +93,28 @@ static void a_forked_copy_holds_the_seat_until_it_is_killed(void **state)
     assert_int_equal(rmdir(jx_runtime_folder()), 0);
 }
 
+static void a_copy_releases_the_entry_while_its_owner_keeps_it_open(void **state)
+{
+    g_autoptr(JxRoster) roster = jx_roster_open("a", NULL);
+    JxSeat *seat = join(roster, 1);
+    pid_t copy = fork();
+    if (copy == 0) {
+        jx_lock_release(jx_seat_descriptor(seat));
+        _exit(0);
+    }
+    waitpid(copy, NULL, 0);
+    /* The file's removal is what wakes the waiters. */
+    g_autoptr(GDir) files = g_dir_open(jx_runtime_folder(), 0, NULL);
+    assert_null(g_dir_read_name(files));
+
+    JxSeat *next = join(roster, 2);
+    jx_lock_release(jx_seat_descriptor(seat));
+    jx_lock_release(-1);
+    jx_seat_leave(seat);
+    assert_int_equal(members(roster), 2);
+    jx_seat_leave(next);
+}
+
 static void opening_removes_the_dead_of_any_roster_and_nothing_else(void **state)
 {
     const char *const names[] = {"jobexec.b.000000000000000001-ffffffffffff", "jobexec.b.notes"};
@@ -162,6 +184,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         IN_FOLDER(entries_keep_their_order_and_leave_no_file),
         IN_FOLDER(a_forked_copy_holds_the_seat_until_it_is_killed),
+        IN_FOLDER(a_copy_releases_the_entry_while_its_owner_keeps_it_open),
         IN_FOLDER(opening_removes_the_dead_of_any_roster_and_nothing_else),
         IN_FOLDER(a_clock_that_went_back_jumps_no_queue),
         IN_FOLDER(only_one_process_is_ever_first),

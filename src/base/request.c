@@ -1,4 +1,4 @@
-#include "docker/request.h"
+#include "base/request.h"
 
 #include <string.h>
 
@@ -37,4 +37,15 @@ void jx_request_default_variable(json_t *request, const char *name, const char *
         return;
     g_autofree char *variable = g_strconcat(name, "=", value, NULL);
     jx_json_append(request, "Env", jx_json_text(variable));
+}
+
+bool jx_lists_capability(const json_t *request, const char *path, const char *name)
+{
+    g_auto(GStrv) words = jx_json_to_strv(jx_json_at(request, path));
+    for (char **word = words; *word; word++) {
+        bool prefixed = g_ascii_strncasecmp(*word, "CAP_", strlen("CAP_")) == 0;
+        if (g_ascii_strcasecmp(*word + (prefixed ? strlen("CAP_") : 0), name) == 0)
+            return true;
+    }
+    return false;
 }

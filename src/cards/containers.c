@@ -1,0 +1,24 @@
+#include "cards/containers.h"
+
+#include "cards/sysroot.h"
+
+void jx_labels_add(json_t *request, const JxWant *want, const JxSeat *seat)
+{
+    json_t *labels = jx_json_ensure_object(request, "Labels");
+    g_autofree char *cards = jx_want_encode(want);
+    g_autofree char *tree = jx_sysroot_simulation();
+    json_object_set_new(labels, JX_LABEL_CARDS, jx_json_text(cards));
+    if (seat)
+        json_object_set_new(labels, JX_LABEL_CARDS_ENTRY, json_string(jx_seat_id(seat)));
+    if (*tree)
+        json_object_set_new(labels, JX_LABEL_CARDS_TREE, jx_json_text(tree));
+}
+
+bool jx_is_monitor(const json_t *config)
+{
+    const char *image = jx_json_string(config, "Image");
+    const json_t *label = json_object_get(json_object_get(config, "Labels"), JX_LABEL_CARDS);
+    return g_strcmp0(json_string_value(label), JX_NO_CARDS) == 0 ||
+           (image && g_regex_match_simple("exporter|device-plugin|dcgm|feature-discovery", image,
+                                          G_REGEX_RAW, 0));
+}

@@ -1,0 +1,355 @@
+/* A scan has two steps:
+ *
+ *  1. When a client and its guardian are both killed, their lease ends while the engine may still
+ *     be starting their container, which is not yet listed as running. So each created container
+ *     on the wanted cards is waited for if it is starting, and removed if its owner is dead.
+ *  2. The running containers are listed. Ours name their cards in a label. Any other is inspected,
+ *     once in its life.
+ */
+#include "target/docker/card_holders.h"
+
+#include "base/owner.h"
+#include "base/text.h"
+#include "cards/sysroot.h"
+#include "docker/api.h"
+#include "target/docker/labels.h"
+
+enum {
+    PARALLEL_INSPECTIONS = 4,
+    INSPECTION_TIMEOUT_MS = 5000, /* one stuck container must not stop every job */
+    START_TIMEOUT_MS = 120 * 1000,
+    RETRY_MS = 500, /* after a wait that failed, so that a faulty engine is not hammered */
+};
+
+typedef struct {
+    JxContainerSource source;
+    JxEngine *engine;
+    char *own_container; /* a client in a container must not wait for that container */
+    json_t *inspected;   /* by id: the encoded cards of other tools' containers, or JX_NO_CARDS */
+} CardHolders;
+
+typedef struct {
+    JxContainerQuery *query;
+    const char *id;
+    JxCall *call;
+    JxSource *timeout;
+} Inspection;
+
+struct JxContainerQuery {
+    JxContainerQuery **slot;
+    CardHolders *holders;
+    JxCall *call;
+    void *data;
+
+    /* Of a scan. */
+    JxContainersScanned scanned;
+    const JxCards *cards;
+    JxCardSet wanted;
+    json_t *containers; /* the listing of the current step */
+    size_t next;        /* the first of them that has not been dealt with */
+    gint64 start_deadline_ms;
+    Inspection inspections[PARALLEL_INSPECTIONS];
+    json_t *inspected; /* its own, since another vendor's scan may run at the same time */
+
+    /* Of a watch. */
+    JxCallback stopped;
+    JxSource *retry;
+};
+
+static void cancel(JxContainerQuery **slot)
+{
+    JxContainerQuery *query = g_steal_pointer(slot);
+    if (!query)
+        return;
+    jx_call_clear(&query->call);
+    for (size_t i = 0; i < PARALLEL_INSPECTIONS; i++) {
+        jx_call_clear(&query->inspections[i].call);
+        jx_source_clear(&query->inspections[i].timeout);
+    }
+    jx_source_clear(&query->retry);
+    json_decref(query->containers);
+    json_decref(query->inspected);
+    g_free(query);
+}
+
+static JxContainerQuery *new_query(JxContainerQuery **slot, CardHolders *holders, void *data)
+{
+    cancel(slot);
+    *slot = g_new(JxContainerQuery, 1);
+    **slot = (JxContainerQuery){.slot = slot, .holders = holders, .data = data};
+    return *slot;
+}
+
+/* The encoded cards in a listed container's label; NULL when only an inspection can tell. */
+static const char *labelled_cards(const json_t *container)
+{
+    if (!jx_container_is_ours(container))
+        return NULL;
+    const char *cards = jx_container_label(container, JX_LABEL_CARDS);
+    if (!cards)
+        return JX_NO_CARDS;
+    const char *tree = jx_container_label(container, JX_LABEL_CARDS_TREE);
+    g_autofree char *our_tree = jx_sysroot_simulation();
+    return g_str_equal(tree ? tree : "", our_tree) ? cards : JX_NO_CARDS;
+}
+
+/* NULL when `cards`, which may be NULL, names none. */
+static JxHolder *holder_of(const json_t *container, const char *cards)
+{
+    const char *id = jx_json_string(container, "Id");
+    JxWant want;
+    if (!id || !jx_want_decode(cards, &want))
+        return NULL;
+    const char *name = json_string_value(json_array_get(json_object_get(container, "Names"), 0));
+    const char *entry = jx_container_label(container, JX_LABEL_CARDS_ENTRY);
+    gint64 created = jx_json_integer(container, "Created");
+    JxHolder *holder = g_new(JxHolder, 1);
+    *holder = (JxHolder){
+        .kind = JX_HOLDER_CONTAINER,
+        .want = want,
+        .title = jx_printable(name ? name + (*name == '/') : id),
+        .since_us = CLAMP(created, 0, G_MAXINT64 / G_USEC_PER_SEC) * G_USEC_PER_SEC,
+        .seat = jx_container_is_ours(container) ? g_strdup(entry) : NULL,
+        .container = g_strdup(id),
+    };
+    return holder;
+}
+
+static void end_scan(JxContainerQuery *query, GPtrArray *holders, const GError *error)
+{
+    JxContainersScanned scanned = query->scanned;
+    void *data = query->data;
+    cancel(query->slot);
+    scanned(holders, error, data);
+}
+
+/* Keeps a step's listing. False when it failed, which has ended the scan. */
+static bool take_listing(JxContainerQuery *query, const JxReply *reply)
+{
+    if (reply->error) {
+        end_scan(query, NULL, reply->error);
+        return false;
+    }
+    json_decref(query->containers);
+    query->containers = json_incref(reply->json);
+    query->next = 0;
+    return true;
+}
+
+/* Step 2: the running containers. */
+
+static void report_holders(JxContainerQuery *query)
+{
+    g_autoptr(GPtrArray) holders = jx_holders_new();
+    size_t i;
+    const json_t *container;
+    json_array_foreach(query->containers, i, container) {
+        const char *id = jx_json_string(container, "Id");
+        if (!id || g_strcmp0(id, query->holders->own_container) == 0)
+            continue;
+        const char *cards = labelled_cards(container);
+        if (!cards)
+            cards = json_string_value(json_object_get(query->inspected, id));
+        JxHolder *holder = holder_of(container, cards);
+        if (holder)
+            g_ptr_array_add(holders, holder);
+    }
+    /* The cache thus forgets the containers that are gone. */
+    json_decref(query->holders->inspected);
+    query->holders->inspected = g_steal_pointer(&query->inspected);
+    end_scan(query, holders, NULL);
+}
+
+static const char *next_to_inspect(JxContainerQuery *query)
+{
+    while (query->next < json_array_size(query->containers)) {
+        const json_t *container = json_array_get(query->containers, query->next++);
+        const char *id = jx_json_string(container, "Id");
+        if (!id || labelled_cards(container))
+            continue;
+        json_t *cached = json_object_get(query->holders->inspected, id);
+        if (!cached)
+            return id;
+        json_object_set(query->inspected, id, cached);
+    }
+    return NULL;
+}
+
+static void inspect_running(JxContainerQuery *query);
+
+static void end_inspection(void *data)
+{
+    Inspection *inspection = data;
+    jx_call_clear(&inspection->call);
+    jx_source_clear(&inspection->timeout);
+    inspect_running(inspection->query);
+}
+
+static void on_running_inspected(const JxReply *reply, void *data)
+{
+    Inspection *inspection = data;
+    if (!reply->error) {
+        const json_t *config = jx_json_at(reply->json, "Config");
+        json_auto_t *request = json_pack("{sO? sO?}", "Env", jx_json_at(config, "Env"),
+                                         "HostConfig", jx_json_at(reply->json, "HostConfig"));
+        g_auto(JxWant) want = {0};
+        bool holds = !jx_is_monitor(config) && jx_want_of_request(request, true, &want);
+        g_autofree char *cards = holds ? jx_want_encode(&want) : g_strdup(JX_NO_CARDS);
+        json_object_set_new(inspection->query->inspected, inspection->id, jx_json_text(cards));
+    }
+    end_inspection(inspection);
+}
+
+static void inspect_running(JxContainerQuery *query)
+{
+    bool busy = false;
+    for (size_t i = 0; i < PARALLEL_INSPECTIONS; i++) {
+        Inspection *inspection = &query->inspections[i];
+        if (!inspection->call && (inspection->id = next_to_inspect(query))) {
+            inspection->query = query;
+            jx_api_inspect_container(&inspection->call, query->holders->engine, inspection->id,
+                                     on_running_inspected, inspection);
+            jx_after(&inspection->timeout, INSPECTION_TIMEOUT_MS, end_inspection, inspection);
+        }
+        busy |= inspection->call != NULL;
+    }
+    if (!busy)
+        report_holders(query);
+}
+
+static void on_running_listed(const JxReply *reply, void *query)
+{
+    if (take_listing(query, reply))
+        inspect_running(query);
+}
+
+static void list_running(JxContainerQuery *query)
+{
+    jx_api_list_containers(&query->call, query->holders->engine, false, NULL, on_running_listed,
+                           query);
+}
+
+/* Step 1: the created containers, one after another. */
+
+static const char *current_id(const JxContainerQuery *query)
+{
+    return jx_json_string(json_array_get(query->containers, query->next), "Id");
+}
+
+static void on_created_inspected(const JxReply *reply, void *data);
+
+/* The engine answers an inspection only when a start that it has begun is over. */
+static void inspect_created(JxContainerQuery *query)
+{
+    for (; query->next < json_array_size(query->containers); query->next++) {
+        const json_t *container = json_array_get(query->containers, query->next);
+        g_autoptr(JxHolder) holder = holder_of(container, labelled_cards(container));
+        if (holder && (jx_want_taken(&holder->want, query->cards) & query->wanted)) {
+            query->start_deadline_ms = jx_now() + START_TIMEOUT_MS;
+            jx_api_inspect_container(&query->call, query->holders->engine, current_id(query),
+                                     on_created_inspected, query);
+            return;
+        }
+    }
+    list_running(query);
+}
+
+/* Any answer will do: a refusal means that somebody else removes the container, or has done so. */
+static void on_created_handled(const JxReply *reply, void *data)
+{
+    JxContainerQuery *query = data;
+    query->next++;
+    if (reply->status)
+        inspect_created(query);
+    else
+        end_scan(query, NULL, reply->error);
+}
+
+/* A dead owner's start request may be in flight. A stop could arrive before it and do nothing, so
+ * the container is removed. A kept container whose start failed stays. */
+static void on_created_inspected(const JxReply *reply, void *data)
+{
+    JxContainerQuery *query = data;
+    JxEngine *engine = query->holders->engine;
+    const char *owner = jx_container_label(jx_json_at(reply->json, "Config"), JX_LABEL_OWNER);
+    if (g_error_matches(reply->error, JX_ERROR, JX_ERROR_TIMED_OUT) &&
+        jx_now() < query->start_deadline_ms)
+        jx_api_inspect_container(&query->call, engine, current_id(query), on_created_inspected,
+                                 query);
+    else if (jx_json_is(reply->json, "State.Status", "created") &&
+             jx_json_is(reply->json, "State.Error", "") && owner && jx_owner_is_dead(owner))
+        jx_api_remove_container(&query->call, engine, current_id(query), true, true,
+                                on_created_handled, query);
+    else
+        on_created_handled(reply, query);
+}
+
+static void on_created_listed(const JxReply *reply, void *query)
+{
+    if (take_listing(query, reply))
+        inspect_created(query);
+}
+
+static void scan(JxContainerQuery **slot, void *holders, const JxCards *cards, JxCardSet wanted,
+                 JxContainersScanned scanned, void *data)
+{
+    JxContainerQuery *query = new_query(slot, holders, data);
+    query->scanned = scanned;
+    query->cards = cards;
+    query->wanted = wanted;
+    query->inspected = json_object();
+    json_auto_t *filters = json_pack("{s[s] s[s]}", "status", "created", "label", JX_LABEL_CARDS);
+    if (wanted)
+        jx_api_list_containers(&query->call, query->holders->engine, true, filters,
+                               on_created_listed, query);
+    else
+        list_running(query);
+}
+
+static void end_watch(void *data)
+{
+    JxContainerQuery *query = data;
+    JxCallback stopped = query->stopped;
+    void *stopped_data = query->data;
+    cancel(query->slot);
+    stopped(stopped_data);
+}
+
+static void on_waited(const JxReply *reply, void *data)
+{
+    JxContainerQuery *query = data;
+    if (reply->error && reply->error->code != JX_ERROR_NOT_FOUND)
+        jx_after(&query->retry, RETRY_MS, end_watch, query);
+    else
+        end_watch(query);
+}
+
+static void watch(JxContainerQuery **slot, void *holders, const char *container, JxCallback stopped,
+                  void *data)
+{
+    JxContainerQuery *query = new_query(slot, holders, data);
+    query->stopped = stopped;
+    jx_api_wait(&query->call, query->holders->engine, container, JX_WAIT_NOT_RUNNING, 0,
+                &(JxCallEvents){.done = on_waited}, query);
+}
+
+JxContainerSource *jx_card_holders_new(JxEngine *engine)
+{
+    CardHolders *holders = g_new(CardHolders, 1);
+    *holders = (CardHolders){
+        .source = {.scan = scan, .watch = watch, .cancel = cancel, .self = holders},
+        .engine = engine,
+        .own_container = jx_own_container(),
+    };
+    return &holders->source;
+}
+
+void jx_card_holders_free(JxContainerSource *source)
+{
+    if (!source)
+        return;
+    CardHolders *holders = source->self;
+    json_decref(holders->inspected);
+    g_free(holders->own_container);
+    g_free(holders);
+}

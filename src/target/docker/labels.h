@@ -1,0 +1,26 @@
+/* The labels on the containers and networks that jobexec creates. Those that name a container's
+ * cards are in cards/containers.h. */
+#pragma once
+
+#include "base/json.h"
+
+/* The process that made it, as jx_owner_self() names a process. */
+#define JX_LABEL_OWNER "jobexec.owner"
+/* The id of the image that the container was made from. */
+#define JX_LABEL_IMAGE "jobexec.image"
+/* Present when it must not outlast its owner. The value starts with the owner's name. */
+#define JX_LABEL_SCOPE "jobexec.scope"
+/* One of JX_KIND_*: who stops a container when its owner dies. */
+#define JX_LABEL_KIND "jobexec.kind"
+#define JX_KIND_SUPERVISED "supervised" /* its supervisor */
+#define JX_KIND_PLAIN "plain"           /* a guardian */
+#define JX_KIND_DETACHED "detached"     /* nobody */
+/* The same on all attempts of a job that may be retried. */
+#define JX_LABEL_JOB "jobexec.job"
+
+/* A label of anything that has "Labels": a listed container or network, a container's Config, a
+ * create request. NULL when it has no such label. */
+const char *jx_container_label(const json_t *listed, const char *name);
+/* Whether jobexec made this listed container. `docker commit` copies our labels into an image, and
+ * so into containers that are not ours; those have another image than their label names. */
+bool jx_container_is_ours(const json_t *listed);

@@ -1,0 +1,4 @@
+sources += files(
+  'card_holders.c',
+  'labels.c',
+)

@@ -45,6 +45,8 @@ void jx_graph_free(JxNode *root)
     g_free(root->name);
     g_free(root->condition);
     g_free(root->reason);
+    g_free(root->inputs);
+    g_free(root->fingerprint);
     g_free(root);
 }
 
@@ -227,7 +229,7 @@ bool jx_graph_select(JxNode *root, const char *const *ids, GError **error)
 {
     if (!ids || !*ids)
         return true;
-    /* These are wanted with all that is in them; the groups around them only as a frame. */
+    /* A wanted node keeps all its children. A group around it keeps only the wanted ones. */
     g_autoptr(GPtrArray) wanted = g_ptr_array_new();
     for (; *ids; ids++) {
         JxNode *node = find_by_id(root, *ids, error);
@@ -251,28 +253,6 @@ bool jx_graph_select(JxNode *root, const char *const *ids, GError **error)
     }
     prune(root, kept);
     return true;
-}
-
-const char *jx_result_name(JxResult result)
-{
-    static const char *const names[] = {
-        [JX_RESULT_SKIPPED] = "skipped",
-        [JX_RESULT_SUCCESS] = "success",
-        [JX_RESULT_CANCELLED] = "cancelled",
-        [JX_RESULT_FAILURE] = "failure",
-    };
-    return names[result];
-}
-
-const char *jx_result_verb(JxResult result)
-{
-    static const char *const verbs[] = {
-        [JX_RESULT_SKIPPED] = "was skipped",
-        [JX_RESULT_SUCCESS] = "succeeded",
-        [JX_RESULT_CANCELLED] = "was cancelled",
-        [JX_RESULT_FAILURE] = "failed",
-    };
-    return verbs[result];
 }
 
 JxResult jx_node_conclusion(const JxNode *node)

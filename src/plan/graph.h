@@ -3,21 +3,13 @@
  * root is the group of a file's jobs. */
 #pragma once
 
-#include "base/json.h"
-
-/* In rising order of weight: a group has the heaviest result among its children. */
-typedef enum {
-    JX_RESULT_SKIPPED,
-    JX_RESULT_SUCCESS,
-    JX_RESULT_CANCELLED,
-    JX_RESULT_FAILURE,
-} JxResult;
+#include "report/outcome.h"
 
 typedef struct JxNode JxNode;
 typedef struct JxPool JxPool;
 
 struct JxNode {
-    /* Read these; the functions below set them. */
+    /* The functions below set these fields; callers only read them. */
     char *id;        /* "train", "train/2", "CALLER/job", "CALLER/2/job"; "" for the root */
     const char *key; /* the last part of the id */
     JxNode *parent;
@@ -26,7 +18,7 @@ struct JxNode {
     GPtrArray *needs, *dependants; /* or NULL */
     json_t *matrix;                /* a leg's values; NULL for any other node */
 
-    /* Set these, at the latest when the node is prepared (scheduler.h). The node owns the texts. */
+    /* The front end sets these by the time the node is prepared. The node owns the texts. */
     void *data;
     GDestroyNotify free_data; /* or NULL */
     char *name;               /* for people; starts as the key, or a leg's default name */
@@ -37,7 +29,7 @@ struct JxNode {
     JxPool *pool;             /* or NULL */
     guint weight;             /* how much of the pool it takes; starts as 1 */
 
-    /* Known once it has ended. */
+    /* Known once the node has ended. */
     JxResult result;
     bool timed_out;  /* it was cancelled by its own time limit, which fail-fast counts */
     char *reason;    /* a sentence */
@@ -45,8 +37,10 @@ struct JxNode {
 
     json_t *needs_context;       /* graph.c's */
     GHashTable *by_key;          /* graph.c's */
+    char *inputs, *fingerprint;  /* resume.c's */
+    guint64 stamp;               /* resume.c's */
     struct JxProgress *progress; /* the scheduler's */
-    struct JxTask *task;         /* the runner's */
+    struct JxTask *task;         /* task.c's */
 };
 
 JxNode *jx_graph_new(void);
@@ -74,11 +68,7 @@ char *jx_graph_find_cycle(const JxNode *group, JxNode **first);
  * that are there already. Fails, with the nearest id, for one that is unknown. */
 bool jx_graph_select(JxNode *root, const char *const *ids, GError **error);
 
-/* "success", "failure", "cancelled", "skipped" */
-const char *jx_result_name(JxResult result);
-/* "succeeded", "failed", "was cancelled", "was skipped" */
-const char *jx_result_verb(JxResult result);
-/* The result as others see it, after continue_on_error. */
+/* The result that dependants see: a failure with continue_on_error is a success. */
 JxResult jx_node_conclusion(const JxNode *node);
 /* {KEY: {"result", "outputs"}} for ended nodes, such as the `jobs` context of a group's children.
  * Accepts NULL. */

@@ -1,17 +1,19 @@
-/* --dry-run: the plan, in an order in which it could run. */
-#include "plan/private.h"
+#include "plan/preview.h"
 
 #include "base/text.h"
-#include "plan/plain.h"
+#include "report/strip_ansi.h"
 
 #include <string.h>
 
 /* The real scheduler goes through the graph, and each job that it starts succeeds at once. */
 typedef struct {
-    JxRunner *runner;
+    const JxRunSettings *settings;
+    JxResume *resume;
     JxScheduler *scheduler;
     GString *text;
-    GPtrArray *to_run; /* of JxNode */
+    GPtrArray *to_run;   /* of JxNode */
+    GHashTable *guessed; /* the nodes that would run, and so have no known result */
+    GHashTable *kept;    /* the reason of each job that --resume keeps */
     guint total;
 } Preview;
 
@@ -19,11 +21,12 @@ typedef struct {
 static bool test_condition(JxNode *node, JxAncestry ancestry, bool *holds, void *data,
                            GError **error)
 {
-    const JxRunSettings *settings = &((Preview *)data)->runner->settings;
+    const Preview *preview = data;
+    const JxRunSettings *settings = preview->settings;
     bool known = settings->resume;
     for (const JxNode *level = node; level; level = level->parent) {
         for (guint i = 0; level->needs && i < level->needs->len; i++)
-            known &= !((JxNode *)level->needs->pdata[i])->task->is_guess;
+            known &= !g_hash_table_contains(preview->guessed, level->needs->pdata[i]);
     }
     if (!known ||
         !settings->front_end->rules.condition(node, ancestry, holds, settings->data, NULL))
@@ -33,24 +36,27 @@ static bool test_condition(JxNode *node, JxAncestry ancestry, bool *holds, void 
 
 static bool restore(JxNode *job, void *data)
 {
-    return jx_task_restore(job, ((Preview *)data)->runner);
+    const Preview *preview = data;
+    JxOutcome *outcome = preview->resume ? jx_resume_keep(preview->resume, job) : NULL;
+    if (outcome)
+        g_hash_table_insert(preview->kept, job, g_strdup(outcome->reason));
+    jx_outcome_free(outcome);
+    return g_hash_table_contains(preview->kept, job);
 }
 
 static void start(JxNode *job, void *data)
 {
     Preview *preview = data;
-    JxTask *task = jx_task_of(preview->runner, job);
-    task->stamp = g_random_int() | 1U;
+    jx_resume_start(job);
     for (JxNode *node = job; node; node = node->parent)
-        jx_task_of(preview->runner, node)->is_guess = true;
+        g_hash_table_add(preview->guessed, node);
     g_ptr_array_add(preview->to_run, job);
     jx_scheduler_finish(preview->scheduler, job, JX_RESULT_SUCCESS, NULL);
 }
 
 static void append_indented(const Preview *preview, const char *lines)
 {
-    g_autofree char *masked = jx_masker_apply(preview->runner->settings.masker, lines);
-    g_autofree char *plain = jx_plain_text(masked, strlen(masked));
+    g_autofree char *plain = jx_clean_lines(preview->settings->masker, lines);
     for (const char *line = plain, *newline; *line; line = newline + 1) {
         newline = strchr(line, '\n');
         g_string_append(preview->text, "    ");
@@ -58,7 +64,7 @@ static void append_indented(const Preview *preview, const char *lines)
     }
 }
 
-/* Those of the groups around it hold for the job too. */
+/* The needs and conditions of the groups around a job hold for the job too. */
 static void describe_needs(GString *text, const JxNode *node)
 {
     if (node->parent)
@@ -77,39 +83,40 @@ static void describe_needs(GString *text, const JxNode *node)
 static void ended(JxNode *node, void *data)
 {
     Preview *preview = data;
-    const JxRunSettings *settings = &preview->runner->settings;
-    JxTask *task = jx_task_of(preview->runner, node);
-    if (settings->resume && !task->stamp)
-        task->stamp = jx_task_derived_stamp(task);
+    const JxRunSettings *settings = preview->settings;
+    if (preview->resume)
+        jx_resume_end(node);
     if (node->children)
         return;
     preview->total++;
 
-    g_autofree char *name = jx_runner_clean(preview->runner, node->name);
+    g_autofree char *name = jx_clean_line(settings->masker, node->name);
     bool named = !g_str_equal(node->name, node->key);
     g_string_append_printf(preview->text, "%s%s%s\n", node->id, named ? ": " : "",
                            named ? name : "");
     g_autoptr(GString) details = g_string_new(NULL);
-    if (task->is_guess) {
+    if (g_hash_table_contains(preview->guessed, node)) {
         describe_needs(details, node);
         g_autofree char *own = settings->front_end->describe(node, settings->data);
         g_string_append(details, own ? own : "");
     } else {
-        g_string_printf(details, "does not run: %s",
-                        task->record ? task->record->reason : node->reason);
+        const char *kept = g_hash_table_lookup(preview->kept, node);
+        g_string_printf(details, "does not run: %s", kept ? kept : node->reason);
     }
     append_indented(preview, details->str);
 }
 
-void jx_runner_preview(JxRunner *runner)
+void jx_preview(const JxRunSettings *settings, JxResume *resume, JxDisplay *display)
 {
     static const JxRules rules = {.condition = test_condition};
     static const JxSchedulerEvents events = {.restore = restore, .start = start, .ended = ended};
     g_autoptr(GString) plan = g_string_new(NULL);
     g_autoptr(GPtrArray) to_run = g_ptr_array_new();
-    Preview preview = {.runner = runner, .text = plan, .to_run = to_run};
-    preview.scheduler =
-        jx_scheduler_new(runner->settings.root, 0, &rules, &preview, &events, &preview);
+    g_autoptr(GHashTable) guessed = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) kept = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+    Preview preview = {settings,           resume,      .text = plan, .to_run = to_run,
+                       .guessed = guessed, .kept = kept};
+    preview.scheduler = jx_scheduler_new(settings->root, 0, &rules, &preview, &events, &preview);
     jx_scheduler_begin(preview.scheduler);
     jx_scheduler_advance(preview.scheduler);
     jx_scheduler_free(preview.scheduler);
@@ -119,10 +126,10 @@ void jx_runner_preview(JxRunner *runner)
         g_string_append_printf(plan, ", %u to run", to_run->len);
     g_string_append_c(plan, '\n');
 
-    const JxFrontEnd *front_end = runner->settings.front_end;
+    const JxFrontEnd *front_end = settings->front_end;
     g_autofree char *document =
-        front_end->document ? front_end->document(to_run, runner->settings.data) : NULL;
-    jx_display_write(runner->display, document ? JX_STDERR : JX_STDOUT, plan->str, plan->len);
+        front_end->document ? front_end->document(to_run, settings->data) : NULL;
+    jx_display_write(display, document ? JX_STDERR : JX_STDOUT, plan->str, plan->len);
     if (document)
-        jx_display_write(runner->display, JX_STDOUT, document, strlen(document));
+        jx_display_write(display, JX_STDOUT, document, strlen(document));
 }

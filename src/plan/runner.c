@@ -1,8 +1,8 @@
-/* A run from its beginning to its exit code. */
-#include "plan/private.h"
+#include "plan/runner.h"
 
-#include "base/text.h"
-#include "plan/report.h"
+#include "base/loop.h"
+#include "plan/preview.h"
+#include "report/strip_ansi.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -21,17 +21,32 @@ enum {
     FIRST_REPORTS_MS = 250,
 };
 
-char *jx_runner_clean(const JxRunner *runner, const char *text)
-{
-    g_autofree char *masked = jx_masker_apply(runner->settings.masker, text);
-    return jx_printable(masked);
-}
+typedef enum {
+    RUNNING,
+    CANCELLING, /* jobs are being stopped, and those whose condition still holds run */
+    CLOSING,    /* the front end cleans up */
+    DRAINING,   /* the reader takes the last of our output */
+    DONE,
+} Stage;
+
+struct JxRunner {
+    JxTaskContext run;
+    JxTasks *tasks;
+    void (*done)(int exit_code, void *data);
+    void *data;
+    Stage stage;
+    bool faulted; /* something could not be written */
+    gint64 next_reports_ms;
+    JxSource *turn, *frame, *reports, *deadline;
+};
+
+static void wake(void *data);
+static void fault(const GError *error, void *data);
 
 void jx_runner_notice(JxRunner *runner, const char *text)
 {
-    g_autofree char *clean = jx_runner_clean(runner, text);
-    g_autofree char *line = g_strdup_printf("jobexec: %s\n", clean);
-    jx_display_write(runner->display, JX_STDERR, line, strlen(line));
+    g_autofree char *clean = jx_clean_line(runner->run.settings.masker, text);
+    jx_display_notice(runner->run.display, clean);
 }
 
 /* Reports */
@@ -40,77 +55,58 @@ static JxResult result_of(const JxRunner *runner)
 {
     if (runner->faulted)
         return JX_RESULT_FAILURE;
-    if (runner->stage == JX_RUN_JOBS)
+    if (runner->stage < CLOSING)
         return JX_RESULT_CANCELLED;
-    return MAX(runner->settings.root->result, JX_RESULT_SUCCESS);
+    return MAX(runner->run.settings.root->result, JX_RESULT_SUCCESS);
 }
 
-static void with_report(JxRunner *runner, void (*use)(JxRunner *runner, const JxReport *report))
+static JxReport report_of(const JxRunner *runner)
 {
-    g_autofree char *title = jx_runner_clean(runner, runner->settings.title);
-    g_autoptr(GPtrArray) jobs = jx_node_leaves(runner->settings.root);
-    g_autoptr(GPtrArray) records = g_ptr_array_sized_new(jobs->len);
-    g_autoptr(GPtrArray) unfinished = g_ptr_array_new_with_free_func(g_free);
-    for (guint i = 0; i < jobs->len; i++) {
-        const JxNode *job = jobs->pdata[i];
-        if (job->task && job->task->ended)
-            g_ptr_array_add(records, job->task->record);
-        else
-            g_ptr_array_add(unfinished, jx_printable(job->id));
-    }
-    JxReport report = {
-        .title = title,
-        .result = result_of(runner),
-        .finished = runner->stage != JX_RUN_JOBS,
-        .started_ms = runner->started_ms,
-        .duration_ms = jx_now() - runner->since_ms,
-        .records = records,
-        .unfinished = unfinished,
-        .tally = runner->tally,
-    };
-    use(runner, &report);
+    JxReport report = jx_tasks_report(runner->tasks);
+    report.result = result_of(runner);
+    report.finished = runner->stage >= CLOSING;
+    return report;
 }
 
-static void publish(JxRunner *runner, const JxReport *report)
+static void publish(void *data)
 {
-    JxFolder *folder = runner->folder;
+    JxRunner *runner = data;
+    jx_source_clear(&runner->reports);
+    g_auto(JxReport) report = report_of(runner);
+    JxFolder *folder = runner->run.folder;
     gint64 before = g_get_monotonic_time();
     g_autoptr(GError) error = NULL;
     /* report.json comes last: whoever waits for it finds the others there too. */
     if (!jx_folder_sync(folder, &error) ||
-        !jx_folder_publish(folder, JX_REPORT_PAGE, jx_report_write_page, report, &error) ||
-        !jx_folder_publish(folder, JX_REPORT_JUNIT, jx_report_write_junit, report, &error) ||
-        !jx_folder_publish(folder, JX_REPORT_JSON, jx_report_write_json, report, &error))
-        jx_runner_fault(runner, error);
+        !jx_folder_publish(folder, JX_REPORT_HTML, jx_report_write_html, &report, &error) ||
+        !jx_folder_publish(folder, JX_REPORT_JUNIT, jx_report_write_junit, &report, &error) ||
+        !jx_folder_publish(folder, JX_REPORT_JSON, jx_report_write_json, &report, &error))
+        fault(error, runner);
     runner->next_reports_ms =
         jx_now() + (g_get_monotonic_time() - before) * REPORTS_PAUSE_FACTOR / 1000;
 }
 
-static void on_reports_due(void *data)
+static void on_job_ended(const JxOutcome *outcome, void *data)
 {
     JxRunner *runner = data;
-    jx_source_clear(&runner->reports);
-    with_report(runner, publish);
-}
-
-void jx_runner_reports_changed(JxRunner *runner, bool at_once)
-{
-    if (!runner->folder)
+    if (!runner->run.folder)
         return;
     gint64 wait = MAX(runner->next_reports_ms - jx_now(), 0);
-    if (wait == 0 && at_once)
-        on_reports_due(runner);
+    /* A resumed run's reports must not shrink to the first job that is restored. */
+    if (wait == 0 && outcome->started_ms && !outcome->restored)
+        publish(runner);
     else if (!runner->reports)
-        jx_after(&runner->reports, wait, on_reports_due, runner);
+        jx_after(&runner->reports, wait, publish, runner);
 }
 
-static void show_table(JxRunner *runner, const JxReport *report)
+static void show_table(JxRunner *runner)
 {
+    g_auto(JxReport) report = report_of(runner);
     g_autoptr(GString) text = g_string_new(NULL);
-    jx_report_append_table(text, report, jx_display_has_colour(runner->display, JX_STDERR));
-    jx_display_write(runner->display, JX_STDERR, text->str, text->len);
-    if (runner->folder && !runner->faulted) {
-        g_autofree char *page = g_build_filename(runner->settings.out, JX_REPORT_PAGE, NULL);
+    jx_report_append_table(text, &report, jx_display_has_colour(runner->run.display, JX_STDERR));
+    jx_display_write(runner->run.display, JX_STDERR, text->str, text->len);
+    if (runner->run.folder && !runner->faulted) {
+        g_autofree char *page = g_build_filename(runner->run.settings.out, JX_REPORT_HTML, NULL);
         g_autofree char *where = g_strconcat("the report is ", page, NULL);
         jx_runner_notice(runner, where);
     }
@@ -119,8 +115,8 @@ static void show_table(JxRunner *runner, const JxReport *report)
 static void on_frame(void *data)
 {
     JxRunner *runner = data;
-    g_autofree char *view = jx_runner_view(runner, jx_terminal_window(STDERR_FILENO));
-    jx_display_set_view(runner->display, view);
+    g_autofree char *view = jx_tasks_draw(runner->tasks, jx_terminal_window(STDERR_FILENO));
+    jx_display_set_view(runner->run.display, view);
     jx_after(&runner->frame, FRAME_MS, on_frame, runner);
 }
 
@@ -130,91 +126,80 @@ static void on_done(void *data)
 {
     JxRunner *runner = data;
     bool passed =
-        runner->settings.dry_run ? !runner->faulted : result_of(runner) == JX_RESULT_SUCCESS;
+        runner->run.settings.dry_run ? !runner->faulted : result_of(runner) == JX_RESULT_SUCCESS;
     int exit_code = passed ? 0 : EXIT_JOB_FAILED;
-    runner->stage = JX_RUN_DONE;
+    runner->stage = DONE;
     jx_source_clear(&runner->deadline);
-    runner->done(runner->signal ? JX_EXIT_SIGNAL + runner->signal : exit_code, runner->data);
+    runner->done(runner->run.signal ? JX_EXIT_SIGNAL + runner->run.signal : exit_code,
+                 runner->data);
 }
 
 void jx_runner_closed(JxRunner *runner)
 {
-    runner->stage = JX_RUN_DRAINING;
-    if (runner->signal)
+    runner->stage = DRAINING;
+    if (runner->run.signal)
         jx_after(&runner->deadline, DRAIN_LIMIT_MS, on_done, runner);
-    jx_runner_wake(runner);
+    wake(runner);
 }
 
 static void close_run(JxRunner *runner)
 {
-    runner->stage = JX_RUN_CLOSING;
+    runner->stage = CLOSING;
     jx_source_clear(&runner->frame);
     jx_source_clear(&runner->reports);
     jx_source_clear(&runner->deadline);
-    jx_display_lend(runner->display, false);
-    jx_display_set_view(runner->display, "");
-    if (runner->folder)
-        with_report(runner, publish);
-    with_report(runner, show_table);
-    if (runner->settings.front_end->close)
-        runner->settings.front_end->close(runner, runner->settings.data);
+    jx_display_lend(runner->run.display, false);
+    jx_display_set_view(runner->run.display, "");
+    if (runner->run.folder)
+        publish(runner);
+    show_table(runner);
+    if (runner->run.settings.front_end->close)
+        runner->run.settings.front_end->close(runner, runner->run.settings.data);
     else
         jx_runner_closed(runner);
-}
-
-static void update_pauses(JxRunner *runner)
-{
-    if (runner->paused == jx_display_is_full(runner->display))
-        return;
-    runner->paused = !runner->paused;
-    /* A copy, since any job may end in a callback. */
-    g_autoptr(GList) tasks = g_list_copy(runner->active.head);
-    for (const GList *link = tasks; link; link = link->next) {
-        JxTask *task = link->data;
-        if (task->activity)
-            jx_task_update_pause(task);
-    }
 }
 
 static void on_turn(void *data)
 {
     JxRunner *runner = data;
-    if (runner->stage == JX_RUN_JOBS) {
-        update_pauses(runner);
-        jx_scheduler_advance(runner->scheduler);
-        if (jx_task_of(runner, runner->settings.root)->ended)
+    if (runner->stage < CLOSING) {
+        jx_tasks_update_pauses(runner->tasks);
+        jx_scheduler_advance(runner->run.scheduler);
+        if (jx_tasks_have_ended(runner->tasks))
             close_run(runner);
-    } else if (runner->stage == JX_RUN_DRAINING && jx_display_is_empty(runner->display)) {
+    } else if (runner->stage == DRAINING && jx_display_is_empty(runner->run.display)) {
         on_done(runner);
     }
 }
 
-void jx_runner_wake(JxRunner *runner)
+static void wake(void *data)
 {
+    JxRunner *runner = data;
     if (!runner->turn)
         jx_after(&runner->turn, 0, on_turn, runner);
 }
 
 void jx_runner_begin(JxRunner *runner)
 {
-    jx_scheduler_begin(runner->scheduler);
-    jx_runner_wake(runner);
+    jx_scheduler_begin(runner->run.scheduler);
+    wake(runner);
 }
 
 void jx_runner_skip(JxRunner *runner, const char *reason)
 {
-    jx_scheduler_finish(runner->scheduler, runner->settings.root, JX_RESULT_SKIPPED, reason);
-    jx_runner_wake(runner);
+    jx_scheduler_finish(runner->run.scheduler, runner->run.settings.root, JX_RESULT_SKIPPED,
+                        reason);
+    wake(runner);
 }
 
 static void on_open(void *data)
 {
     JxRunner *runner = data;
-    if (jx_display_is_live(runner->display, JX_STDERR))
+    if (jx_display_is_live(runner->run.display, JX_STDERR))
         jx_after(&runner->frame, FRAME_MS, on_frame, runner);
-    jx_runner_wake(runner);
-    if (runner->settings.front_end->open)
-        runner->settings.front_end->open(runner, runner->settings.data);
+    wake(runner);
+    if (runner->run.settings.front_end->open)
+        runner->run.settings.front_end->open(runner, runner->run.settings.data);
     else
         jx_runner_begin(runner);
 }
@@ -224,8 +209,8 @@ static void on_open(void *data)
 static void force(JxRunner *runner, const char *why)
 {
     jx_runner_notice(runner, why);
-    jx_scheduler_cancel(runner->scheduler, runner->settings.root, true, why);
-    jx_runner_wake(runner);
+    jx_scheduler_cancel(runner->run.scheduler, runner->run.settings.root, true, why);
+    wake(runner);
 }
 
 static void on_cancel_limit(void *data)
@@ -235,27 +220,27 @@ static void on_cancel_limit(void *data)
 
 static void cancel(JxRunner *runner, const char *reason)
 {
-    if (runner->cancelled || runner->stage != JX_RUN_JOBS)
+    if (runner->stage != RUNNING)
         return;
-    runner->cancelled = true;
+    runner->stage = CANCELLING;
     jx_after(&runner->deadline, CANCEL_LIMIT_MS, on_cancel_limit, runner);
-    jx_runner_cancel_node(runner, runner->settings.root, reason);
+    jx_runner_cancel_node(runner, runner->run.settings.root, reason);
 }
 
 void jx_runner_cancel(JxRunner *runner, int signal, const char *reason)
 {
-    bool again = signal && runner->signal;
-    /* Nobody insists with a hangup: it follows by itself when Ctrl-C ends the calling script. */
+    bool again = signal && runner->run.signal;
+    /* SIGHUP is no second request: it follows by itself when Ctrl-C ends the calling script. */
     if (again && signal == SIGHUP)
         return;
-    if (!runner->signal)
-        runner->signal = signal;
+    if (!runner->run.signal)
+        runner->run.signal = signal;
 
-    if (runner->stage == JX_RUN_DRAINING ? signal : runner->stage == JX_RUN_CLOSING && again) {
+    if (runner->stage == DRAINING ? signal : runner->stage == CLOSING && again) {
         jx_after(&runner->deadline, 0, on_done, runner);
-    } else if (runner->stage == JX_RUN_JOBS && again) {
+    } else if (runner->stage < CLOSING && again) {
         force(runner, "a second signal: ending all jobs now");
-    } else if (runner->stage == JX_RUN_JOBS) {
+    } else if (runner->stage < CLOSING) {
         g_autofree char *text =
             g_strconcat(reason, signal ? "; a second signal ends all jobs at once" : "", NULL);
         jx_runner_notice(runner, text);
@@ -265,12 +250,13 @@ void jx_runner_cancel(JxRunner *runner, int signal, const char *reason)
 
 void jx_runner_cancel_node(JxRunner *runner, JxNode *node, const char *reason)
 {
-    jx_scheduler_cancel(runner->scheduler, node, false, reason);
-    jx_runner_wake(runner);
+    jx_scheduler_cancel(runner->run.scheduler, node, false, reason);
+    wake(runner);
 }
 
-void jx_runner_fault(JxRunner *runner, const GError *error)
+static void fault(const GError *error, void *data)
 {
+    JxRunner *runner = data;
     if (runner->faulted)
         return;
     runner->faulted = true;
@@ -278,22 +264,17 @@ void jx_runner_fault(JxRunner *runner, const GError *error)
     cancel(runner, "the run was cancelled, since its results cannot be written");
 }
 
-static void on_drained(void *data)
-{
-    jx_runner_wake(data);
-}
-
 static void on_stream_failed(JxStream stream, int error_number, void *data)
 {
     JxRunner *runner = data;
-    jx_runner_wake(runner);
+    wake(runner);
     if (error_number != EPIPE) {
         g_autoptr(GError) error =
             g_error_new(JX_ERROR, JX_ERROR_FAILED, "cannot write to %s: %s",
                         stream == JX_STDOUT ? "stdout" : "stderr", g_strerror(error_number));
-        jx_runner_fault(runner, error);
-    } else if (runner->stage == JX_RUN_JOBS && !runner->signal) {
-        runner->signal = SIGPIPE;
+        fault(error, runner);
+    } else if (runner->stage < CLOSING && !runner->run.signal) {
+        runner->run.signal = SIGPIPE;
         cancel(runner, "the run was cancelled, since the reader of its output left");
     }
 }
@@ -302,13 +283,13 @@ static void on_stream_failed(JxStream stream, int error_number, void *data)
 
 JxPool *jx_runner_pool(JxRunner *runner, const char *name, guint capacity)
 {
-    return jx_scheduler_pool(runner->scheduler, name, capacity);
+    return jx_scheduler_pool(runner->run.scheduler, name, capacity);
 }
 
 void jx_runner_lend_terminal(JxRunner *runner, bool lent)
 {
-    jx_display_lend(runner->display, lent);
-    jx_runner_wake(runner);
+    jx_display_lend(runner->run.display, lent);
+    wake(runner);
 }
 
 static bool open_folder(const JxRunSettings *settings, JxFolder **folder, GError **error)
@@ -326,9 +307,7 @@ static bool open_folder(const JxRunSettings *settings, JxFolder **folder, GError
 JxRunner *jx_runner_start(const JxRunSettings *settings, void (*done)(int exit_code, void *data),
                           void *data, GError **error)
 {
-    static const JxDisplayEvents display_events = {on_drained, on_stream_failed};
-    static const JxSchedulerEvents scheduler_events = {jx_task_restore, jx_task_start, jx_task_stop,
-                                                       jx_task_proceed, jx_task_ended};
+    static const JxDisplayEvents display_events = {wake, on_stream_failed};
     JxFolder *folder = NULL;
     if (!jx_graph_select(settings->root, settings->selected, error) ||
         !open_folder(settings, &folder, error))
@@ -336,27 +315,32 @@ JxRunner *jx_runner_start(const JxRunSettings *settings, void (*done)(int exit_c
 
     JxRunner *runner = g_new(JxRunner, 1);
     *runner = (JxRunner){
-        .settings = *settings,
+        .run =
+            {
+                .settings = *settings,
+                .display = jx_display_new(&display_events, runner),
+                .folder = folder,
+                .resume = folder ? jx_resume_new(&runner->run.settings, folder) : NULL,
+                .wake = wake,
+                .job_ended = on_job_ended,
+                .write_failed = fault,
+                .data = runner,
+            },
+        .tasks = jx_tasks_new(&runner->run),
         .done = done,
         .data = data,
-        .display = jx_display_new(&display_events, runner),
-        .folder = folder,
-        .tasks = g_ptr_array_new_with_free_func(jx_task_free),
-        .fingerprints = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
-        .started_ms = g_get_real_time() / 1000,
-        .since_ms = jx_now(),
     };
     if (settings->dry_run) {
-        jx_runner_preview(runner);
+        jx_preview(settings, runner->run.resume, runner->run.display);
         jx_runner_closed(runner);
         return runner;
     }
-    runner->scheduler =
+    runner->run.scheduler =
         jx_scheduler_new(settings->root, settings->limit, &settings->front_end->rules,
-                         settings->data, &scheduler_events, runner);
+                         settings->data, &jx_tasks_events, runner->tasks);
     jx_after(&runner->turn, 0, on_open, runner);
     if (folder)
-        jx_after(&runner->reports, FIRST_REPORTS_MS, on_reports_due, runner);
+        jx_after(&runner->reports, FIRST_REPORTS_MS, publish, runner);
     return runner;
 }
 
@@ -368,10 +352,10 @@ void jx_runner_free(JxRunner *runner)
     jx_source_clear(&runner->frame);
     jx_source_clear(&runner->reports);
     jx_source_clear(&runner->deadline);
-    jx_scheduler_free(runner->scheduler);
-    g_ptr_array_unref(runner->tasks);
-    g_hash_table_unref(runner->fingerprints);
-    jx_folder_free(runner->folder);
-    jx_display_free(runner->display);
+    jx_scheduler_free(runner->run.scheduler);
+    jx_tasks_free(runner->tasks);
+    g_clear_pointer(&runner->run.resume, jx_resume_free);
+    jx_folder_free(runner->run.folder);
+    jx_display_free(runner->run.display);
     g_free(runner);
 }

@@ -58,7 +58,7 @@ struct JxScheduler {
     GHashTable *pools; /* by name */
     JxPool *unlimited;
     guint64 tickets;
-    GQueue ended;   /* of JxNode: their ends have had no effect yet */
+    GQueue ended;   /* of JxNode: ended, and not yet passed on to their dependants */
     GQueue cancels; /* of Cancel */
 };
 
@@ -146,7 +146,7 @@ static void end(JxScheduler *scheduler, JxNode *node, JxResult result, const cha
 {
     Progress *progress = progress_of(scheduler, node);
     give_up_place(scheduler, progress, false);
-    /* The children of a group that never opened share its fate. */
+    /* The children of a group that never opened get the group's result. */
     for (guint i = 0; progress->state == PENDING && node->children && i < node->children->len; i++)
         end(scheduler, node->children->pdata[i], result, reason);
     progress->state = ENDED;
@@ -216,7 +216,7 @@ static bool outlasts_cancel(JxScheduler *scheduler, JxNode *child)
 {
     if (child->matrix)
         return false;
-    /* A pending one has its condition tested when its time comes. */
+    /* A pending child's condition is tested later, when its needs have ended. */
     State state = child->progress->state;
     bool holds;
     return state == PENDING || state == ENDED ||
@@ -279,7 +279,7 @@ static void open_group(JxScheduler *scheduler, JxNode *group)
 
 static void skip(JxScheduler *scheduler, JxNode *node)
 {
-    /* A forced cancel skips it whatever its ancestors and its condition are. */
+    /* A forced cancel skips the node whatever its ancestors and its condition are. */
     bool forced = node->parent->progress->forced;
     const JxNode *culprit = forced ? NULL : node->progress->culprit;
     g_autofree char *cause = culprit ? g_strdup_printf("it depends on '%s', which %s", culprit->id,
@@ -288,7 +288,7 @@ static void skip(JxScheduler *scheduler, JxNode *node)
     g_autofree char *reason = NULL;
     if (!node->condition || forced)
         reason = g_steal_pointer(&cause);
-    else if (cause) /* It may be true in itself, and only lack always() or the like. */
+    else if (cause) /* The condition may be true in itself, and only lack always(). */
         reason = g_strdup_printf("%s, and its condition does not overrule that: %s", cause,
                                  node->condition);
     else
@@ -309,7 +309,7 @@ static void decide(JxScheduler *scheduler, JxNode *node)
 {
     g_autoptr(GError) error = NULL;
     bool holds = true;
-    /* Its needs have only just ended: what a check made of them before was a guess. */
+    /* A needs context from before the run holds guessed results. The real ones are known now. */
     jx_node_forget_needs_context(node);
     if (node->progress->cancel_reason) {
         end(scheduler, node, JX_RESULT_CANCELLED, node->progress->cancel_reason);
@@ -465,7 +465,7 @@ void jx_scheduler_requeue(JxScheduler *scheduler, JxNode *job)
     jx_scheduler_set_aside(scheduler, job, true);
     progress->state = REQUEUED;
     progress->lane = lane_for(scheduler, progress->share ? NULL : job->pool, job->weight);
-    /* It keeps its ticket, so only other jobs that were set aside can be ahead of it. */
+    /* The job keeps its ticket, so only other jobs that were set aside can be ahead of it. */
     GList *later = progress->lane->jobs.head;
     while (later && ((JxNode *)later->data)->progress->ticket < progress->ticket)
         later = later->next;

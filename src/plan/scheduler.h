@@ -56,7 +56,7 @@ void jx_scheduler_finish(JxScheduler *scheduler, JxNode *job, JxResult result, c
 /* A started job waits for something outside, and gives up its place under the limit meanwhile;
  * unless `keep_pool`, its share of the pool too. */
 void jx_scheduler_set_aside(JxScheduler *scheduler, JxNode *job, bool keep_pool);
-/* Its wait is over. It goes ahead of the jobs that have not started; `proceed` follows. */
+/* The job's wait is over. It goes ahead of the jobs that have not started; `proceed` follows. */
 void jx_scheduler_requeue(JxScheduler *scheduler, JxNode *job);
 
 /* Cancels a job or a group (the root: the run). In a group, a child whose condition still holds

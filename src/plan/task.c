@@ -1,10 +1,11 @@
-/* One job of a run: its start, its output, and the record of its end. */
-#include "plan/private.h"
+#include "plan/task.h"
 
 #include "base/files.h"
+#include "base/loop.h"
 #include "base/text.h"
-#include "plan/plain.h"
-#include "plan/report.h"
+#include "report/lines.h"
+#include "report/live_view.h"
+#include "report/strip_ansi.h"
 
 #include <signal.h>
 #include <string.h>
@@ -14,41 +15,98 @@ enum {
     MAX_TAIL_BYTES = 2 * 1024 * 1024,
     /* A job that took less is cheaper to run again after a power cut than to wait for the disk. */
     WORTH_A_SYNC_MS = 1000,
+    MAX_QUEUED_ROWS = 5,
 };
 
-JxTask *jx_task_of(JxRunner *runner, JxNode *node)
+typedef enum {
+    QUEUED,
+    RUNNING,
+    ASIDE, /* it waits for cards or a concurrency group */
+    ENDED,
+} State;
+
+/* Every node gets a task when it is first needed, groups too. */
+struct JxTask {
+    const JxTaskContext *run;
+    JxTasks *tasks;
+    JxNode *node;
+    State state;
+    JxOutcome *outcome; /* of a job that has started or ended */
+
+    /* From the job's start to its end. */
+    void *job; /* the front end's; NULL when it is to get no more calls */
+    GList link;
+    JxLines *lines;
+    int log; /* or -1 */
+    char *log_path, *status, *key;
+    char *fault; /* why the log is not whole, or NULL */
+    gint64 since_ms;
+    bool keeps_clock, paused, stopping, lost_lines;
+};
+
+struct JxTasks {
+    const JxTaskContext *run;
+    GPtrArray *all;
+    GQueue active; /* the tasks that have started and not finished */
+    JxTally tally;
+    guint started;
+    size_t tail_bytes[2];        /* kept of other jobs, and of failures */
+    gint64 started_ms, since_ms; /* the run's start: by the calendar, and by jx_now() */
+    bool paused;
+};
+
+static JxTask *task_of(JxTasks *tasks, JxNode *node)
 {
     if (!node->task) {
         node->task = g_new(JxTask, 1);
-        *node->task = (JxTask){.runner = runner, .node = node};
-        g_ptr_array_add(runner->tasks, node->task);
+        *node->task = (JxTask){.run = tasks->run, .tasks = tasks, .node = node, .log = -1};
+        g_ptr_array_add(tasks->all, node->task);
     }
     return node->task;
 }
 
-static void end_activity(JxTask *task)
+static bool has_ended(const JxNode *node)
 {
-    JxActivity *activity = g_steal_pointer(&task->activity);
-    if (!activity)
-        return;
-    g_queue_unlink(&task->runner->active, &activity->link);
-    jx_lines_free(activity->lines);
-    jx_close(&activity->log);
-    g_free(activity->status);
-    g_free(activity->log_path);
-    g_free(activity->key);
-    g_free(activity->fault);
-    g_free(activity);
+    return node->task && node->task->state == ENDED;
 }
 
-void jx_task_free(void *data)
+static void free_task(void *data)
 {
     JxTask *task = data;
-    end_activity(task);
-    jx_record_free(task->record);
-    g_free(task->inputs);
-    g_free(task->fingerprint);
+    jx_outcome_free(task->outcome);
+    g_free(task->status);
+    g_free(task->log_path);
+    g_free(task->key);
+    g_free(task->fault);
     g_free(task);
+}
+
+JxTasks *jx_tasks_new(const JxTaskContext *context)
+{
+    JxTasks *tasks = g_new(JxTasks, 1);
+    *tasks = (JxTasks){
+        .run = context,
+        .all = g_ptr_array_new_with_free_func(free_task),
+        .started_ms = g_get_real_time() / 1000,
+        .since_ms = jx_now(),
+    };
+    return tasks;
+}
+
+void jx_tasks_free(JxTasks *tasks)
+{
+    g_ptr_array_unref(tasks->all);
+    g_free(tasks);
+}
+
+static char *clean(const JxTask *task, const char *text)
+{
+    return jx_clean_line(task->run->settings.masker, text);
+}
+
+static void wake(const JxTask *task)
+{
+    task->run->wake(task->run->data);
 }
 
 static void replace(char **field, char *text)
@@ -57,32 +115,31 @@ static void replace(char **field, char *text)
     *field = text;
 }
 
-static JxRecord *record_of(JxTask *task)
+static JxOutcome *outcome_of(JxTask *task)
 {
-    if (!task->record) {
-        task->record = g_new0(JxRecord, 1);
-        task->record->exit_code = -1;
-        task->record->id = jx_printable(task->node->id);
-        task->record->name = jx_runner_clean(task->runner, task->node->name);
+    if (!task->outcome) {
+        task->outcome = g_new0(JxOutcome, 1);
+        task->outcome->exit_code = -1;
+        task->outcome->id = jx_printable(task->node->id);
+        task->outcome->name = clean(task, task->node->name);
     }
-    return task->record;
+    return task->outcome;
 }
 
 static void note_fault(JxTask *task, const GError *error)
 {
-    if (task->activity && !task->activity->fault)
-        task->activity->fault = g_strdup(error->message);
-    jx_runner_fault(task->runner, error);
+    if (!task->fault)
+        task->fault = g_strdup(error->message);
+    task->run->write_failed(error, task->run->data);
 }
 
 static bool save(JxTask *task)
 {
-    JxFolder *folder = task->runner->folder;
-    const JxRecord *record = task->record;
-    bool sync = record->duration_ms >= WORTH_A_SYNC_MS && !record->restored;
+    JxFolder *folder = task->run->folder;
+    const JxOutcome *outcome = task->outcome;
+    bool sync = outcome->duration_ms >= WORTH_A_SYNC_MS && !outcome->restored;
     g_autoptr(GError) error = NULL;
-    if (jx_folder_save(folder, record, jx_task_fingerprint(task), task->stamp, &error) &&
-        (!sync || jx_folder_sync(folder, &error)))
+    if (jx_folder_save(folder, outcome, &error) && (!sync || jx_folder_sync(folder, &error)))
         return true;
     note_fault(task, error);
     return false;
@@ -90,26 +147,16 @@ static bool save(JxTask *task)
 
 /* The scheduler's events */
 
-bool jx_task_restore(JxNode *job, void *data)
+static bool restore(JxNode *job, void *data)
 {
-    JxRunner *runner = data;
-    if (!runner->folder)
+    JxTask *task = task_of(data, job);
+    JxOutcome *outcome = task->run->resume ? jx_resume_keep(task->run->resume, job) : NULL;
+    if (!outcome)
         return false;
-    JxTask *task = jx_task_of(runner, job);
-    JxRecord *record = jx_folder_restore(runner->folder, jx_task_fingerprint(task), &task->stamp);
-    if (!record)
-        return false;
-    task->record = record;
-    record->name = jx_runner_clean(runner, job->name);
-    const JxFrontEnd *front_end = runner->settings.front_end;
-    if (front_end->explain_kept)
-        record->reason = front_end->explain_kept(record->started_ms, runner->settings.data);
-    if (!record->reason)
-        record->reason = g_strdup("it succeeded in an earlier run");
-    json_decref(job->outputs);
-    job->outputs = json_incref(record->outputs);
-    if (!g_str_equal(record->id, job->id) && !runner->settings.dry_run) {
-        replace(&record->id, jx_printable(job->id));
+    task->outcome = outcome;
+    outcome->name = clean(task, job->name);
+    if (!g_str_equal(outcome->id, job->id)) {
+        replace(&outcome->id, jx_printable(job->id));
         save(task);
     }
     return true;
@@ -117,203 +164,196 @@ bool jx_task_restore(JxNode *job, void *data)
 
 static void start_clock(JxTask *task)
 {
-    const JxRunner *runner = task->runner;
-    task->activity->since_ms = jx_now();
-    task->record->started_ms = runner->started_ms + task->activity->since_ms - runner->since_ms;
+    task->since_ms = jx_now();
+    task->outcome->started_ms = task->tasks->started_ms + task->since_ms - task->tasks->since_ms;
 }
 
 static bool open_log(JxTask *task)
 {
-    JxFolder *folder = task->runner->folder;
+    JxFolder *folder = task->run->folder;
+    task->outcome->fingerprint = g_strdup(jx_resume_fingerprint(task->run->resume, task->node));
+    task->outcome->stamp = jx_resume_start(task->node);
     g_autoptr(GError) error = NULL;
-    task->activity->log = jx_folder_start_log(folder, task->record->id, &task->record->log, &error);
+    task->log = jx_folder_start_log(folder, task->outcome->id, &task->outcome->log, &error);
     if (error) {
         note_fault(task, error);
         return false;
     }
-    task->activity->log_path =
-        g_build_filename(task->runner->settings.out, "logs", task->record->log, NULL);
-    g_autofree char *both = g_strconcat(jx_folder_run_id(folder), jx_task_fingerprint(task), NULL);
+    task->log_path = g_build_filename(task->run->settings.out, "logs", task->outcome->log, NULL);
+    g_autofree char *both = g_strconcat(jx_folder_run_id(folder), task->outcome->fingerprint, NULL);
     g_autofree char *digest = g_compute_checksum_for_string(G_CHECKSUM_SHA256, both, -1);
-    task->activity->key = g_strndup(digest, 32);
+    task->key = g_strndup(digest, 32);
     return true;
 }
 
-static void announce_start(const JxTask *task)
+static void update_pause(JxTask *task)
 {
-    const char *name = jx_record_own_name(task->record);
-    g_autofree char *line =
-        g_strdup_printf("jobexec: %s starts%s%s\n", task->record->id, *name ? ": " : "", name);
-    jx_display_write(task->runner->display, JX_STDERR, line, strlen(line));
+    /* A reader that has stopped reading must not keep a cancelled job alive. */
+    bool paused = task->tasks->paused && !task->stopping;
+    if (task->job && paused != task->paused) {
+        task->paused = paused;
+        task->run->settings.front_end->pause(task->job, paused);
+    }
 }
 
-void jx_task_start(JxNode *job, void *data)
+void jx_tasks_update_pauses(JxTasks *tasks)
 {
-    JxRunner *runner = data;
-    JxTask *task = jx_task_of(runner, job);
-    task->stamp = (guint64)g_random_int() << 32 | g_random_int();
-    task->activity = g_new(JxActivity, 1);
-    *task->activity = (JxActivity){
-        .link.data = task,
-        .lines = jx_lines_new(runner->display, record_of(task)->id, runner->started_jobs++),
-        .log = -1,
-    };
-    g_queue_push_tail_link(&runner->active, &task->activity->link);
+    if (tasks->paused == jx_display_is_full(tasks->run->display))
+        return;
+    tasks->paused = !tasks->paused;
+    /* A copy, since any job may end in a callback. */
+    g_autoptr(GList) active = g_list_copy(tasks->active.head);
+    for (const GList *link = active; link; link = link->next)
+        update_pause(link->data);
+}
+
+static void start(JxNode *job, void *data)
+{
+    JxTask *task = task_of(data, job);
+    const JxTaskContext *run = task->run;
+    const JxOutcome *outcome = outcome_of(task);
+    task->state = RUNNING;
+    task->lines = jx_lines_new(run->display, outcome->id, task->tasks->started++);
+    task->link.data = task;
+    g_queue_push_tail_link(&task->tasks->active, &task->link);
     start_clock(task);
-    if (runner->folder && !open_log(task)) {
+    if (run->folder && !open_log(task)) {
         jx_task_finish(task, &(JxTaskEnd){.result = JX_RESULT_FAILURE, .exit_code = -1});
         return;
     }
-    if (!jx_display_is_live(runner->display, JX_STDERR))
-        announce_start(task);
-
-    void *started = runner->settings.front_end->start(task, job, runner->settings.data);
-    if (task->activity) {
-        task->activity->job = started;
-        jx_task_update_pause(task);
+    if (!jx_display_is_live(run->display, JX_STDERR)) {
+        const char *name = jx_outcome_own_name(outcome);
+        g_autofree char *text = g_strconcat(outcome->id, " starts", *name ? ": " : "", name, NULL);
+        jx_display_notice(run->display, text);
     }
+    task->job = run->settings.front_end->start(task, job, run->settings.data);
+    update_pause(task);
 }
 
-void jx_task_update_pause(JxTask *task)
+static void stop(JxNode *job, bool force, void *data)
 {
-    JxActivity *activity = task->activity;
-    /* A reader that has stopped reading must not keep a cancelled job alive. */
-    bool paused = task->runner->paused && !activity->stopping;
-    if (paused != activity->paused) {
-        activity->paused = paused;
-        task->runner->settings.front_end->pause(activity->job, paused);
-    }
-}
-
-void jx_task_stop(JxNode *job, bool force, void *data)
-{
-    const JxRunner *runner = data;
     JxTask *task = job->task;
-    int signal = runner->signal ? runner->signal : SIGTERM;
-    task->activity->stopping = true;
-    runner->settings.front_end->stop(task->activity->job, force ? SIGKILL : signal);
-    if (task->activity)
-        jx_task_update_pause(task);
+    int signal = task->run->signal ? task->run->signal : SIGTERM;
+    task->stopping = true;
+    task->run->settings.front_end->stop(task->job, force ? SIGKILL : signal);
+    update_pause(task);
 }
 
-void jx_task_proceed(JxNode *job, void *data)
+static void proceed(JxNode *job, void *data)
 {
-    const JxRunner *runner = data;
-    JxActivity *activity = job->task->activity;
-    activity->aside = false;
-    if (!activity->keeps_clock)
-        start_clock(job->task);
-    runner->settings.front_end->proceed(activity->job);
+    JxTask *task = job->task;
+    task->state = RUNNING;
+    if (!task->keeps_clock)
+        start_clock(task);
+    task->run->settings.front_end->proceed(task->job);
 }
 
-void jx_task_ended(JxNode *node, void *data)
+static void ended(JxNode *node, void *data)
 {
-    JxRunner *runner = data;
-    JxTask *task = jx_task_of(runner, node);
-    task->ended = true;
-    if (runner->folder && !task->stamp)
-        task->stamp = jx_task_derived_stamp(task);
+    JxTask *task = task_of(data, node);
+    task->state = ENDED;
+    if (task->run->resume)
+        jx_resume_end(node);
     if (node->children) {
         if (node->parent && node->result == JX_RESULT_FAILURE && node->reason) {
             g_autofree char *text = g_strdup_printf("%s failed: %s", node->id, node->reason);
-            jx_runner_notice(runner, text);
+            g_autofree char *line = clean(task, text);
+            jx_display_notice(task->run->display, line);
         }
         return;
     }
 
-    JxRecord *record = record_of(task);
-    record->result = node->result;
-    record->allowed = node->result != jx_node_conclusion(node);
-    if (!record->reason) {
+    JxOutcome *outcome = outcome_of(task);
+    outcome->result = node->result;
+    outcome->allowed = node->result != jx_node_conclusion(node);
+    if (!outcome->reason) {
         const char *reason = node->reason ? node->reason : "it was cancelled";
         g_autofree char *whole =
-            g_strconcat(reason, record->allowed ? " (continue-on-error)" : "", NULL);
-        record->reason = jx_runner_clean(runner, whole);
+            g_strconcat(reason, outcome->allowed ? " (continue-on-error)" : "", NULL);
+        outcome->reason = clean(task, whole);
     }
-    jx_tally_add(&runner->tally, record);
-    /* A resumed run's reports must not shrink to the first job that is restored. */
-    jx_runner_reports_changed(runner, record->started_ms && !record->restored);
-    if (!record->restored) {
+    jx_tally_add(&task->tasks->tally, outcome);
+    task->run->job_ended(outcome, task->run->data);
+    if (!outcome->restored) {
         g_autoptr(GString) line = g_string_new(NULL);
-        jx_report_append_end(line, record, jx_display_has_colour(runner->display, JX_STDERR));
-        jx_display_write(runner->display, JX_STDERR, line->str, line->len);
+        jx_report_append_end(line, outcome, jx_display_has_colour(task->run->display, JX_STDERR));
+        jx_display_write(task->run->display, JX_STDERR, line->str, line->len);
     }
 }
+
+const JxSchedulerEvents jx_tasks_events = {restore, start, stop, proceed, ended};
 
 /* What front ends call */
 
 void jx_task_output(JxTask *task, JxStream stream, const char *bytes, size_t length)
 {
-    JxRunner *runner = task->runner;
-    JxActivity *activity = task->activity;
     g_autoptr(GError) error = NULL;
-    if (activity->log >= 0 && !activity->fault &&
-        !jx_write_all(activity->log, bytes, length, activity->log_path, &error))
+    if (task->log >= 0 && !task->fault &&
+        !jx_write_all(task->log, bytes, length, task->log_path, &error))
         note_fault(task, error);
 
-    bool dropped = activity->stopping && jx_display_is_full(runner->display);
-    activity->lost_lines |= dropped;
-    jx_lines_write(activity->lines, stream, bytes, length, !dropped);
-    if (!runner->paused && jx_display_is_full(runner->display))
-        jx_runner_wake(runner);
+    bool dropped = task->stopping && jx_display_is_full(task->run->display);
+    task->lost_lines |= dropped;
+    jx_lines_write(task->lines, stream, bytes, length, !dropped);
+    if (!task->tasks->paused && jx_display_is_full(task->run->display))
+        wake(task);
 }
 
 void jx_task_notice(JxTask *task, const char *text)
 {
-    g_autofree char *masked = jx_masker_apply(task->runner->settings.masker, text);
-    g_autofree char *plain = jx_plain_text(masked, strlen(masked));
-    /* It starts a line of its own, wherever the job's output has got to. */
-    g_autofree char *unfinished = jx_lines_unfinished(task->activity->lines);
-    if (unfinished && task->activity->log >= 0)
-        jx_write_all(task->activity->log, "\n", 1, task->activity->log_path, NULL);
-    jx_lines_flush(task->activity->lines);
+    g_autofree char *plain = jx_clean_lines(task->run->settings.masker, text);
+    /* The notice starts a line of its own, even if the job is in the middle of one. */
+    g_autofree char *unfinished = jx_lines_unfinished(task->lines);
+    if (unfinished && task->log >= 0)
+        jx_write_all(task->log, "\n", 1, task->log_path, NULL);
+    jx_lines_flush(task->lines);
     g_autofree char *line = g_strconcat("jobexec: ", plain, *plain ? "" : "\n", NULL);
     jx_task_output(task, JX_STDERR, line, strlen(line));
 }
 
 void jx_task_status(JxTask *task, const char *text)
 {
-    if (jx_display_is_live(task->runner->display, JX_STDERR))
-        replace(&task->activity->status, text ? jx_runner_clean(task->runner, text) : NULL);
+    if (jx_display_is_live(task->run->display, JX_STDERR))
+        replace(&task->status, text ? clean(task, text) : NULL);
 }
 
 void jx_task_devices(JxTask *task, const char *const *names)
 {
-    /* Its time counts from when the cards are its own, so that no two overlap on one. */
-    if (!task->record->devices)
+    /* A job's time counts from when it gets its cards, so that no two jobs overlap on a card. */
+    if (!task->outcome->devices)
         start_clock(task);
-    g_strfreev(task->record->devices);
-    task->record->devices = g_strdupv((char **)names);
-    for (char **name = task->record->devices; name && *name; name++)
+    g_strfreev(task->outcome->devices);
+    task->outcome->devices = g_strdupv((char **)names);
+    for (char **name = task->outcome->devices; name && *name; name++)
         replace(name, jx_printable(*name));
 }
 
 const char *jx_task_key(const JxTask *task)
 {
-    return task->activity->key;
+    return task->key;
 }
 
 bool jx_task_merges_output(const JxTask *task)
 {
-    return jx_display_is_merged(task->runner->display);
+    return jx_display_is_merged(task->run->display);
 }
 
 void jx_task_set_aside(JxTask *task, bool keep_pool)
 {
-    task->activity->aside = true;
-    /* One that has had cards before is between two attempts. */
-    task->activity->keeps_clock = task->record->devices != NULL;
-    jx_scheduler_set_aside(task->runner->scheduler, task->node, keep_pool);
-    jx_runner_wake(task->runner);
+    task->state = ASIDE;
+    /* A job that has had cards before is between two attempts, and its time runs on. */
+    task->keeps_clock = task->outcome->devices != NULL;
+    jx_scheduler_set_aside(task->run->scheduler, task->node, keep_pool);
+    wake(task);
 }
 
 void jx_task_requeue(JxTask *task)
 {
-    jx_scheduler_requeue(task->runner->scheduler, task->node);
-    jx_runner_wake(task->runner);
+    jx_scheduler_requeue(task->run->scheduler, task->node);
+    wake(task);
 }
 
-/* NULL leaves it to the scheduler, which knows why a job was cancelled. */
+/* NULL leaves the reason to the scheduler, which knows why a job was cancelled. */
 static char *reason_for(const JxTaskEnd *end)
 {
     if (end->reason || end->result == JX_RESULT_CANCELLED)
@@ -326,13 +366,13 @@ static char *reason_for(const JxTaskEnd *end)
     return g_strdup_printf("it exited with code %d", end->exit_code);
 }
 
-static json_t *masked_outputs(const JxRunner *runner, json_t *outputs)
+static json_t *masked_outputs(const JxTask *task, json_t *outputs)
 {
     json_t *masked = json_object_size(outputs) ? json_object() : NULL, *value;
     const char *name;
     json_object_foreach(outputs, name, value) {
         const char *text = json_string_value(value);
-        g_autofree char *safe = jx_masker_apply(runner->settings.masker, text ? text : "");
+        g_autofree char *safe = jx_masker_apply(task->run->settings.masker, text ? text : "");
         json_object_set_new(masked, name, jx_json_text(safe));
     }
     return masked;
@@ -340,55 +380,161 @@ static json_t *masked_outputs(const JxRunner *runner, json_t *outputs)
 
 static void keep_texts(JxTask *task, const char *summary)
 {
-    JxRecord *record = task->record;
-    bool failed = jx_record_went_wrong(record);
-    size_t *kept = &task->runner->tail_bytes[failed];
-    if (*kept > MAX_TAIL_BYTES || (!failed && !task->runner->folder))
+    JxOutcome *outcome = task->outcome;
+    bool failed = jx_outcome_went_wrong(outcome);
+    size_t *kept = &task->tasks->tail_bytes[failed];
+    if (*kept > MAX_TAIL_BYTES || (!failed && !task->run->folder))
         return;
     /* Masked once more: taking colours out may have put the halves of a secret together. */
-    g_autofree char *tail = jx_lines_tail(task->activity->lines);
-    record->tail = tail ? jx_masker_apply(task->runner->settings.masker, tail) : NULL;
-    *kept += record->tail ? strlen(record->tail) : 0;
+    g_autofree char *tail = jx_lines_tail(task->lines);
+    outcome->tail = tail ? jx_masker_apply(task->run->settings.masker, tail) : NULL;
+    *kept += outcome->tail ? strlen(outcome->tail) : 0;
     if (summary && *summary) {
-        g_autofree char *masked = jx_masker_apply(task->runner->settings.masker, summary);
-        record->summary = jx_plain_text(masked, strlen(masked));
-        *kept += strlen(record->summary);
+        outcome->summary = jx_clean_lines(task->run->settings.masker, summary);
+        *kept += strlen(outcome->summary);
     }
 }
 
 void jx_task_finish(JxTask *task, const JxTaskEnd *end)
 {
-    JxRunner *runner = task->runner;
-    JxActivity *activity = task->activity;
-    JxRecord *record = task->record;
-    jx_lines_flush(activity->lines);
-    if (activity->lost_lines) {
+    JxOutcome *outcome = task->outcome;
+    jx_lines_flush(task->lines);
+    if (task->lost_lines) {
         g_autofree char *text = g_strdup_printf(
-            "the reader was behind, so the last lines of %s are left out here", record->id);
-        jx_runner_notice(runner, text);
+            "the reader was behind, so the last lines of %s are left out here", outcome->id);
+        jx_display_notice(task->run->display, text);
     }
-    record->result = end->result;
-    record->exit_code = end->exit_code;
-    record->attempts = end->attempts;
-    record->timed_out = task->node->timed_out = end->timed_out;
-    record->duration_ms = jx_now() - activity->since_ms;
-    record->outputs = masked_outputs(runner, end->outputs);
+    outcome->result = end->result;
+    outcome->exit_code = end->exit_code;
+    outcome->attempts = end->attempts;
+    outcome->timed_out = task->node->timed_out = end->timed_out;
+    outcome->duration_ms = jx_now() - task->since_ms;
+    outcome->outputs = masked_outputs(task, end->outputs);
     json_decref(task->node->outputs);
     task->node->outputs = json_incref(end->outputs);
 
-    /* A success is written down before anyone hears of it, and is none if that fails. */
+    /* A success goes into the journal before it is shown. If it cannot, the job has failed. */
     g_autofree char *reason = reason_for(end);
-    if (end->result == JX_RESULT_SUCCESS && !activity->fault) {
-        record->reason = jx_runner_clean(runner, reason);
-        if (runner->folder && !save(task))
-            replace(&record->reason, NULL);
+    if (end->result == JX_RESULT_SUCCESS && !task->fault) {
+        outcome->reason = clean(task, reason);
+        if (task->run->folder && !save(task))
+            replace(&outcome->reason, NULL);
     }
-    if (activity->fault) {
-        record->result = JX_RESULT_FAILURE;
-        replace(&reason, g_strdup(activity->fault));
+    if (task->fault) {
+        outcome->result = JX_RESULT_FAILURE;
+        replace(&reason, g_strdup(task->fault));
     }
     keep_texts(task, end->summary);
-    end_activity(task);
-    jx_scheduler_finish(runner->scheduler, task->node, record->result, reason);
-    jx_runner_wake(runner);
+    task->job = NULL;
+    g_queue_unlink(&task->tasks->active, &task->link);
+    g_clear_pointer(&task->lines, jx_lines_free);
+    jx_close(&task->log);
+    jx_scheduler_finish(task->run->scheduler, task->node, outcome->result, reason);
+    wake(task);
+}
+
+/* What the runner shows */
+
+bool jx_tasks_have_ended(const JxTasks *tasks)
+{
+    return has_ended(tasks->run->settings.root);
+}
+
+JxReport jx_tasks_report(const JxTasks *tasks)
+{
+    const JxRunSettings *settings = &tasks->run->settings;
+    g_autoptr(GPtrArray) jobs = jx_node_leaves(settings->root);
+    JxReport report = {
+        .title = jx_clean_line(settings->masker, settings->title),
+        .started_ms = tasks->started_ms,
+        .duration_ms = jx_now() - tasks->since_ms,
+        .outcomes = g_ptr_array_sized_new(jobs->len),
+        .unfinished = g_ptr_array_new_with_free_func(g_free),
+        .tally = tasks->tally,
+    };
+    for (guint i = 0; i < jobs->len; i++) {
+        const JxNode *job = jobs->pdata[i];
+        if (has_ended(job))
+            g_ptr_array_add(report.outcomes, job->task->outcome);
+        else
+            g_ptr_array_add(report.unfinished, jx_printable(job->id));
+    }
+    return report;
+}
+
+static char *label_of(const JxTasks *tasks, const JxNode *job)
+{
+    /* A leg's default name starts with its job's, which the id has said already. */
+    const char *name = job->name, *values = strstr(name, " (");
+    if (job->matrix && values && g_str_has_prefix(name, job->parent->key))
+        name = values + 1;
+    g_autofree char *label =
+        g_strconcat(job->id, g_str_equal(job->name, job->key) ? NULL : " ", name, NULL);
+    return jx_clean_line(tasks->run->settings.masker, label);
+}
+
+static JxLiveRow active_row(const JxTask *task)
+{
+    GString *detail = g_string_new(NULL);
+    jx_append_cards(detail, task->outcome->devices);
+    g_autofree char *unfinished = jx_lines_unfinished(task->lines);
+    const char *parts[] = {task->stopping ? "stopping" : task->status, unfinished};
+    for (size_t i = 0; i < G_N_ELEMENTS(parts); i++) {
+        if (parts[i])
+            jx_append_item(detail, "  ", parts[i]);
+    }
+    return (JxLiveRow){
+        .state = task->state == ASIDE ? JX_ROW_WAITING
+                 : task->stopping     ? JX_ROW_STOPPING
+                                      : JX_ROW_RUNNING,
+        .label = label_of(task->tasks, task->node),
+        .detail = g_string_free(detail, FALSE),
+        .elapsed_ms = jx_now() - task->since_ms,
+    };
+}
+
+static char *why_queued(const JxNode *job)
+{
+    for (const JxNode *node = job; node; node = node->parent) {
+        for (guint i = 0; node->needs && i < node->needs->len; i++) {
+            const JxNode *need = node->needs->pdata[i];
+            if (!has_ended(need))
+                return g_strconcat("needs ", need->id, NULL);
+        }
+    }
+    return g_strdup("queued");
+}
+
+char *jx_tasks_draw(const JxTasks *tasks, JxWindow window)
+{
+    g_autoptr(GPtrArray) jobs = jx_node_leaves(tasks->run->settings.root);
+    g_autoptr(GArray) rows = jx_live_rows_new();
+    JxLiveView view = {
+        .total = jobs->len,
+        .failed = tasks->tally.of[JX_RESULT_FAILURE],
+        .elapsed_ms = jx_now() - tasks->since_ms,
+        .rows = rows,
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(tasks->tally.of); i++)
+        view.ended += tasks->tally.of[i];
+
+    /* Running jobs come first, then those that are set aside, then a few that have not started. */
+    guint room = jx_live_view_room(window);
+    for (int aside = 0; aside <= 1; aside++) {
+        for (const GList *link = tasks->active.head; link; link = link->next) {
+            const JxTask *task = link->data;
+            view.running += !aside && task->state != ASIDE;
+            if ((task->state == ASIDE) == aside && rows->len < room)
+                g_array_append_vals(rows, (JxLiveRow[]){active_row(task)}, 1);
+        }
+    }
+    room = MIN(room, rows->len + MAX_QUEUED_ROWS);
+    for (guint i = 0; i < jobs->len && rows->len < room; i++) {
+        const JxNode *job = jobs->pdata[i];
+        if (job->task && job->task->outcome)
+            continue;
+        JxLiveRow row = {JX_ROW_QUEUED, label_of(tasks, job), why_queued(job)};
+        g_array_append_val(rows, row);
+    }
+    return jx_live_view_draw(&view, window, jx_display_has_colour(tasks->run->display, JX_STDERR));
 }

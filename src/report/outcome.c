@@ -1,33 +1,56 @@
-#include "plan/record.h"
+#include "report/outcome.h"
 
 #include "base/units.h"
 
 #include <math.h>
 #include <string.h>
 
-void jx_record_free(JxRecord *record)
+const char *jx_result_name(JxResult result)
 {
-    if (!record)
+    static const char *const names[] = {
+        [JX_RESULT_SKIPPED] = "skipped",
+        [JX_RESULT_SUCCESS] = "success",
+        [JX_RESULT_CANCELLED] = "cancelled",
+        [JX_RESULT_FAILURE] = "failure",
+    };
+    return names[result];
+}
+
+const char *jx_result_verb(JxResult result)
+{
+    static const char *const verbs[] = {
+        [JX_RESULT_SKIPPED] = "was skipped",
+        [JX_RESULT_SUCCESS] = "succeeded",
+        [JX_RESULT_CANCELLED] = "was cancelled",
+        [JX_RESULT_FAILURE] = "failed",
+    };
+    return verbs[result];
+}
+
+void jx_outcome_free(JxOutcome *outcome)
+{
+    if (!outcome)
         return;
-    g_free(record->id);
-    g_free(record->name);
-    g_free(record->reason);
-    g_strfreev(record->devices);
-    json_decref(record->outputs);
-    g_free(record->log);
-    g_free(record->tail);
-    g_free(record->summary);
-    g_free(record);
+    g_free(outcome->id);
+    g_free(outcome->name);
+    g_free(outcome->reason);
+    g_strfreev(outcome->devices);
+    json_decref(outcome->outputs);
+    g_free(outcome->log);
+    g_free(outcome->fingerprint);
+    g_free(outcome->tail);
+    g_free(outcome->summary);
+    g_free(outcome);
 }
 
-bool jx_record_went_wrong(const JxRecord *record)
+bool jx_outcome_went_wrong(const JxOutcome *outcome)
 {
-    return record->result == JX_RESULT_FAILURE || record->timed_out;
+    return outcome->result == JX_RESULT_FAILURE || outcome->timed_out;
 }
 
-const char *jx_record_own_name(const JxRecord *record)
+const char *jx_outcome_own_name(const JxOutcome *outcome)
 {
-    return g_str_has_suffix(record->id, record->name) ? "" : record->name;
+    return g_str_has_suffix(outcome->id, outcome->name) ? "" : outcome->name;
 }
 
 char *jx_format_instant(gint64 epoch_ms)
@@ -39,36 +62,36 @@ char *jx_format_instant(gint64 epoch_ms)
     return g_strdup_printf("%s.%03dZ", text, (int)(epoch_ms % 1000));
 }
 
-json_t *jx_record_to_json(const JxRecord *record)
+json_t *jx_outcome_to_json(const JxOutcome *outcome)
 {
-    g_autofree char *started = record->started_ms ? jx_format_instant(record->started_ms) : NULL;
-    g_autofree char *log = record->log ? g_strconcat("logs/", record->log, NULL) : NULL;
+    g_autofree char *started = outcome->started_ms ? jx_format_instant(outcome->started_ms) : NULL;
+    g_autofree char *log = outcome->log ? g_strconcat("logs/", outcome->log, NULL) : NULL;
     /* clang-format off */
     return json_pack("{ss ss ss ss so? si ss? sf so so ss? sb sb}",
-        "id", record->id,
-        "name", record->name,
-        "result", jx_result_name(record->result),
-        "reason", record->reason,
-        "exit_code", record->exit_code < 0 ? NULL : json_integer(record->exit_code),
-        "attempts", (int)record->attempts,
+        "id", outcome->id,
+        "name", outcome->name,
+        "result", jx_result_name(outcome->result),
+        "reason", outcome->reason,
+        "exit_code", outcome->exit_code < 0 ? NULL : json_integer(outcome->exit_code),
+        "attempts", (int)outcome->attempts,
         "started", started,
-        "seconds", (double)record->duration_ms / 1000,
-        "devices", jx_json_from_strv((const char *const *)record->devices),
-        "outputs", record->outputs ? json_incref(record->outputs) : json_object(),
+        "seconds", (double)outcome->duration_ms / 1000,
+        "devices", jx_json_from_strv((const char *const *)outcome->devices),
+        "outputs", outcome->outputs ? json_incref(outcome->outputs) : json_object(),
         "log", log,
-        "allowed_failure", record->allowed,
-        "resumed", record->restored);
+        "allowed_failure", outcome->allowed,
+        "resumed", outcome->restored);
     /* clang-format on */
 }
 
-JxRecord *jx_record_restore(const json_t *job)
+JxOutcome *jx_outcome_restore(const json_t *job)
 {
     const char *id = jx_json_string(job, "id"), *log = jx_json_string(job, "log");
     if (!id || g_strcmp0(jx_json_string(job, "result"), jx_result_name(JX_RESULT_SUCCESS)) != 0)
         return NULL;
     json_t *exit_code = json_object_get(job, "exit_code");
     json_t *outputs = json_object_get(job, "outputs");
-    JxRecord record = {
+    JxOutcome outcome = {
         .id = g_strdup(id),
         .result = JX_RESULT_SUCCESS,
         .restored = true,
@@ -79,8 +102,10 @@ JxRecord *jx_record_restore(const json_t *job)
         .devices = jx_json_to_strv(json_object_get(job, "devices")),
         .outputs = json_object_size(outputs) ? json_incref(outputs) : NULL,
         .log = log ? g_path_get_basename(log) : NULL,
+        .fingerprint = g_strdup(jx_json_string(job, "fingerprint")),
+        .stamp = (guint64)jx_json_integer(job, "stamp"),
     };
-    return g_memdup2(&record, sizeof record);
+    return g_memdup2(&outcome, sizeof outcome);
 }
 
 void jx_append_cards(GString *text, char *const *devices)
@@ -94,11 +119,11 @@ void jx_append_cards(GString *text, char *const *devices)
     }
 }
 
-void jx_tally_add(JxTally *tally, const JxRecord *record)
+void jx_tally_add(JxTally *tally, const JxOutcome *outcome)
 {
-    tally->of[record->result]++;
-    tally->restored += record->restored;
-    tally->allowed += record->allowed;
+    tally->of[outcome->result]++;
+    tally->restored += outcome->restored;
+    tally->allowed += outcome->allowed;
 }
 
 char *jx_tally_format(const JxTally *tally)

@@ -1,10 +1,17 @@
-#include "plan/report.h"
+#include "report/report.h"
 
 enum {
     REPORT_VERSION = 1
 };
 
 #define JSON_STYLE JSON_REAL_PRECISION(15)
+
+void jx_report_clear(JxReport *report)
+{
+    g_free(report->title);
+    g_ptr_array_unref(report->outcomes);
+    g_ptr_array_unref(report->unfinished);
+}
 
 void jx_write_escaped(FILE *file, const char *text)
 {
@@ -33,8 +40,8 @@ void jx_report_write_json(FILE *file, const void *data)
     json_decref(head);
 
     fputs(", \"jobs\": [", file);
-    for (guint i = 0; i < report->records->len; i++) {
-        json_t *job = jx_record_to_json(report->records->pdata[i]);
+    for (guint i = 0; i < report->outcomes->len; i++) {
+        json_t *job = jx_outcome_to_json(report->outcomes->pdata[i]);
         g_autofree char *text = jx_json_dump(job, JSON_STYLE);
         fprintf(file, "%s\n  %s", i ? "," : "", text);
         json_decref(job);
@@ -55,7 +62,7 @@ static void write_time(FILE *file, gint64 milliseconds)
             (int)(milliseconds % 1000));
 }
 
-static void write_case(FILE *file, const JxRecord *record)
+static void write_case(FILE *file, const JxOutcome *outcome)
 {
     static const char *const elements[] = {
         [JX_RESULT_SKIPPED] = "skipped",
@@ -63,18 +70,18 @@ static void write_case(FILE *file, const JxRecord *record)
         [JX_RESULT_FAILURE] = "failure",
     };
     fputs("    <testcase", file);
-    write_attribute(file, "classname", record->id);
-    write_attribute(file, "name", record->name);
-    write_time(file, record->duration_ms);
-    const char *element = elements[record->result];
+    write_attribute(file, "classname", outcome->id);
+    write_attribute(file, "name", outcome->name);
+    write_time(file, outcome->duration_ms);
+    const char *element = elements[outcome->result];
     if (!element) {
         fputs("/>\n", file);
         return;
     }
     fprintf(file, ">\n      <%s", element);
-    write_attribute(file, "message", record->reason);
+    write_attribute(file, "message", outcome->reason);
     fputc('>', file);
-    jx_write_escaped(file, record->tail);
+    jx_write_escaped(file, outcome->tail);
     fprintf(file, "</%s>\n    </testcase>\n", element);
 }
 
@@ -82,7 +89,7 @@ static void write_totals(FILE *file, const JxReport *report)
 {
     write_attribute(file, "name", report->title);
     fprintf(file, " tests=\"%u\" failures=\"%u\" errors=\"%u\" skipped=\"%u\"",
-            report->records->len + report->unfinished->len, report->tally.of[JX_RESULT_FAILURE],
+            report->outcomes->len + report->unfinished->len, report->tally.of[JX_RESULT_FAILURE],
             report->tally.of[JX_RESULT_CANCELLED] + report->unfinished->len,
             report->tally.of[JX_RESULT_SKIPPED]);
     write_time(file, report->duration_ms);
@@ -98,16 +105,16 @@ void jx_report_write_junit(FILE *file, const void *data)
     write_totals(file, report);
     write_attribute(file, "timestamp", started);
     fputs(">\n", file);
-    for (guint i = 0; i < report->records->len; i++)
-        write_case(file, report->records->pdata[i]);
-    /* The format has no result for the whole, so a killed run would pass without these. */
+    for (guint i = 0; i < report->outcomes->len; i++)
+        write_case(file, report->outcomes->pdata[i]);
+    /* JUnit has no result for a whole run, so a killed run would pass without these cases. */
     for (guint i = 0; i < report->unfinished->len; i++) {
         char *id = report->unfinished->pdata[i];
         write_case(file,
-                   &(JxRecord){.id = id,
-                               .name = id,
-                               .result = JX_RESULT_CANCELLED,
-                               .reason = "it has not ended: the run is under way, or was killed"});
+                   &(JxOutcome){.id = id,
+                                .name = id,
+                                .result = JX_RESULT_CANCELLED,
+                                .reason = "it has not ended: the run is under way, or was killed"});
     }
     fputs("  </testsuite>\n</testsuites>\n", file);
 }

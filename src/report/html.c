@@ -1,5 +1,5 @@
 /* report.html: one file, with no script and nothing to fetch. */
-#include "plan/report.h"
+#include "report/report.h"
 
 #include "base/units.h"
 
@@ -61,7 +61,7 @@ static const double MIN_LABELLED_WIDTH = 3, MAX_SLIVER_WIDTH = 0.3;
 /* A row of the timeline: a card, or as many jobs with no card as do not overlap. */
 typedef struct {
     const char *card; /* or NULL */
-    GArray *jobs;     /* of guint: places among the records */
+    GArray *jobs;     /* of guint: places among the outcomes */
     gint64 busy_ms, free_from_ms;
 } Track;
 
@@ -72,13 +72,13 @@ static void free_track(void *data)
     g_free(track);
 }
 
-static void place(GPtrArray *tracks, const char *card, const JxRecord *record, guint index)
+static void place(GPtrArray *tracks, const char *card, const JxOutcome *outcome, guint index)
 {
     Track *track = NULL;
     for (guint i = 0; i < tracks->len && !track; i++) {
         Track *candidate = tracks->pdata[i];
         if (g_strcmp0(candidate->card, card) == 0 &&
-            (card || candidate->free_from_ms <= record->started_ms))
+            (card || candidate->free_from_ms <= outcome->started_ms))
             track = candidate;
     }
     if (!track) {
@@ -87,15 +87,15 @@ static void place(GPtrArray *tracks, const char *card, const JxRecord *record, g
         g_ptr_array_add(tracks, track);
     }
     g_array_append_val(track->jobs, index);
-    track->busy_ms += record->duration_ms;
-    track->free_from_ms = record->started_ms + record->duration_ms;
+    track->busy_ms += outcome->duration_ms;
+    track->free_from_ms = outcome->started_ms + outcome->duration_ms;
 }
 
 static int by_start(const void *first, const void *second, void *data)
 {
-    const GPtrArray *records = data;
-    const JxRecord *a = records->pdata[*(const guint *)first];
-    const JxRecord *b = records->pdata[*(const guint *)second];
+    const GPtrArray *outcomes = data;
+    const JxOutcome *a = outcomes->pdata[*(const guint *)first];
+    const JxOutcome *b = outcomes->pdata[*(const guint *)second];
     return (a->started_ms > b->started_ms) - (a->started_ms < b->started_ms);
 }
 
@@ -106,24 +106,24 @@ static int by_card(const void *first, const void *second)
     return a->card && b->card ? strverscmp(a->card, b->card) : !a->card - !b->card;
 }
 
-static GPtrArray *lay_out(const GPtrArray *records)
+static GPtrArray *lay_out(const GPtrArray *outcomes)
 {
     g_autoptr(GArray) order = g_array_new(FALSE, FALSE, sizeof(guint));
-    for (guint i = 0; i < records->len; i++) {
-        const JxRecord *record = records->pdata[i];
-        if (record->started_ms && !record->restored)
+    for (guint i = 0; i < outcomes->len; i++) {
+        const JxOutcome *outcome = outcomes->pdata[i];
+        if (outcome->started_ms && !outcome->restored)
             g_array_append_val(order, i);
     }
-    g_array_sort_with_data(order, by_start, (void *)records);
+    g_array_sort_with_data(order, by_start, (void *)outcomes);
 
     GPtrArray *tracks = g_ptr_array_new_with_free_func(free_track);
     for (guint i = 0; i < order->len; i++) {
         guint index = g_array_index(order, guint, i);
-        const JxRecord *record = records->pdata[index];
-        if (!record->devices || !*record->devices)
-            place(tracks, NULL, record, index);
-        for (char **card = record->devices; card && *card; card++)
-            place(tracks, *card, record, index);
+        const JxOutcome *outcome = outcomes->pdata[index];
+        if (!outcome->devices || !*outcome->devices)
+            place(tracks, NULL, outcome, index);
+        for (char **card = outcome->devices; card && *card; card++)
+            place(tracks, *card, outcome, index);
     }
     g_ptr_array_sort(tracks, by_card);
     return tracks;
@@ -141,16 +141,16 @@ static void write_track(FILE *file, const JxReport *report, const Track *track)
     fputs("</span><div class=\"track\">\n", file);
     for (guint i = 0; i < track->jobs->len; i++) {
         guint index = g_array_index(track->jobs, guint, i);
-        const JxRecord *record = report->records->pdata[index];
-        g_autofree char *time = jx_format_duration(record->duration_ms);
-        double width = share_of_run(report, record->duration_ms);
+        const JxOutcome *outcome = report->outcomes->pdata[index];
+        g_autofree char *time = jx_format_duration(outcome->duration_ms);
+        double width = share_of_run(report, outcome->duration_ms);
         fprintf(file,
                 "<a class=\"%s%s\" href=\"#job%u\" style=\"left:%.3f%%;width:%.3f%%\" title=\"",
-                jx_result_name(record->result), width < MAX_SLIVER_WIDTH ? " sliver" : "", index,
-                share_of_run(report, record->started_ms - report->started_ms), width);
-        jx_write_escaped(file, record->name);
-        fprintf(file, " %s after %s\">", jx_result_verb(record->result), time);
-        jx_write_escaped(file, width >= MIN_LABELLED_WIDTH ? record->id : NULL);
+                jx_result_name(outcome->result), width < MAX_SLIVER_WIDTH ? " sliver" : "", index,
+                share_of_run(report, outcome->started_ms - report->started_ms), width);
+        jx_write_escaped(file, outcome->name);
+        fprintf(file, " %s after %s\">", jx_result_verb(outcome->result), time);
+        jx_write_escaped(file, width >= MIN_LABELLED_WIDTH ? outcome->id : NULL);
         fputs("</a>\n", file);
     }
     fputs("</div><small class=\"time\">", file);
@@ -185,7 +185,7 @@ static void write_axis(FILE *file, const JxReport *report)
 
 static void write_timeline(FILE *file, const JxReport *report)
 {
-    g_autoptr(GPtrArray) tracks = lay_out(report->records);
+    g_autoptr(GPtrArray) tracks = lay_out(report->outcomes);
     if (tracks->len == 0)
         return;
     fputs("<section><h2>Timeline</h2><div class=\"timeline\">\n", file);
@@ -204,28 +204,28 @@ static void write_details(FILE *file, const char *title, const char *text, bool 
     fputs("</pre></details>", file);
 }
 
-static void write_row(FILE *file, const JxRecord *record, guint index)
+static void write_row(FILE *file, const JxOutcome *outcome, guint index)
 {
     fprintf(file, "<tr id=\"job%u\"><td><b>", index);
-    jx_write_escaped(file, record->id);
+    jx_write_escaped(file, outcome->id);
     fputs("</b><small>", file);
-    jx_write_escaped(file, jx_record_own_name(record));
+    jx_write_escaped(file, jx_outcome_own_name(outcome));
 
-    const char *result = jx_result_name(record->result);
-    g_autofree char *time = record->started_ms ? jx_format_duration(record->duration_ms) : NULL;
+    const char *result = jx_result_name(outcome->result);
+    g_autofree char *time = outcome->started_ms ? jx_format_duration(outcome->duration_ms) : NULL;
     fprintf(file, "</small><td><span class=\"badge %s\">%s</span><td class=\"time\">%s<td>", result,
             result, time ? time : "");
     g_autoptr(GString) cards = g_string_new(NULL);
-    jx_append_cards(cards, record->devices);
+    jx_append_cards(cards, outcome->devices);
     jx_write_escaped(file, cards->str);
 
     fputs("<td>", file);
-    jx_write_escaped(file, record->reason);
-    write_details(file, "Summary", record->summary, true);
-    write_details(file, "Last lines", record->tail, jx_record_went_wrong(record));
+    jx_write_escaped(file, outcome->reason);
+    write_details(file, "Summary", outcome->summary, true);
+    write_details(file, "Last lines", outcome->tail, jx_outcome_went_wrong(outcome));
     fputs("<td>", file);
-    if (record->log) {
-        g_autofree char *address = g_uri_escape_string(record->log, NULL, FALSE);
+    if (outcome->log) {
+        g_autofree char *address = g_uri_escape_string(outcome->log, NULL, FALSE);
         fprintf(file, "<a href=\"logs/%s\">log</a>", address);
     }
     fputc('\n', file);
@@ -235,17 +235,17 @@ static void write_row(FILE *file, const JxRecord *record, guint index)
 static void write_table(FILE *file, const JxReport *report, const char *title, bool failures)
 {
     guint failed = report->tally.of[JX_RESULT_FAILURE];
-    guint count = failures ? failed : report->records->len - failed;
+    guint count = failures ? failed : report->outcomes->len - failed;
     if (count == 0)
         return;
     fprintf(file,
             "<section><details%s><summary><h2>%s (%u)</h2></summary><table>\n"
             "<tr><th>Job<th>Result<th class=\"time\">Time<th>Cards<th>Reason<th>\n",
             count <= MAX_OPEN_ROWS ? " open" : "", title, count);
-    for (guint i = 0; i < report->records->len; i++) {
-        const JxRecord *record = report->records->pdata[i];
-        if ((record->result == JX_RESULT_FAILURE) == failures)
-            write_row(file, record, i);
+    for (guint i = 0; i < report->outcomes->len; i++) {
+        const JxOutcome *outcome = report->outcomes->pdata[i];
+        if ((outcome->result == JX_RESULT_FAILURE) == failures)
+            write_row(file, outcome, i);
     }
     fputs("</table></details></section>\n", file);
 }
@@ -263,7 +263,7 @@ static void write_unfinished(FILE *file, const GPtrArray *ids)
     fputs("</section>\n", file);
 }
 
-void jx_report_write_page(FILE *file, const void *data)
+void jx_report_write_html(FILE *file, const void *data)
 {
     const JxReport *report = data;
     const char *result = report->finished ? jx_result_name(report->result) : "unfinished";

@@ -1,6 +1,7 @@
-#include "plan/lines.h"
+#include "report/lines.h"
 
-#include "plan/plain.h"
+#include "report/strip_ansi.h"
+#include "report/style.h"
 
 #include <string.h>
 
@@ -69,8 +70,8 @@ static void show(const JxLines *lines, JxStream stream, const char *bytes, size_
         g_string_append(text, lines->streams[stream - JX_STDOUT].prefix);
         /* A job must not move the cursor among the lines of the others. */
         if (live)
-            jx_append_plain_line(text, line, newline - line,
-                                 jx_display_has_colour(lines->display, stream));
+            jx_strip_ansi_line(text, line, newline - line,
+                               jx_display_has_colour(lines->display, stream));
         else
             g_string_append_len(text, line, newline - line);
         g_string_append_c(text, '\n');
@@ -112,7 +113,7 @@ char *jx_lines_tail(const JxLines *lines)
         if (tail->str[start - 1] == '\n' && ++count == TAIL_LINES)
             break;
     }
-    return jx_plain_text(tail->str + start, tail->len - start);
+    return jx_strip_ansi(tail->str + start, tail->len - start);
 }
 
 char *jx_lines_unfinished(const JxLines *lines)
@@ -123,7 +124,7 @@ char *jx_lines_unfinished(const JxLines *lines)
         if (length == 0)
             continue;
         GString *text = g_string_new(NULL);
-        jx_append_plain_line(text, unfinished->str + unfinished->len - length, length, false);
+        jx_strip_ansi_line(text, unfinished->str + unfinished->len - length, length, false);
         return g_strdelimit(g_string_free(text, FALSE), "\t", ' ');
     }
     return NULL;

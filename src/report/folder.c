@@ -1,4 +1,4 @@
-#include "plan/folder.h"
+#include "report/folder.h"
 
 #include "base/files.h"
 #include "base/text.h"
@@ -21,13 +21,7 @@ enum {
     MAX_LOG_STEM = 200,
 };
 
-static const char *const reports[] = {JX_REPORT_JSON, JX_REPORT_JUNIT, JX_REPORT_PAGE};
-
-typedef struct {
-    char *fingerprint;
-    guint64 stamp;
-    JxRecord *record;
-} Success;
+static const char *const reports[] = {JX_REPORT_JSON, JX_REPORT_JUNIT, JX_REPORT_HTML};
 
 /* The folder often lies in the workspace, where jobs can write. So it is reached through
  * descriptors alone, and no link in it is followed. */
@@ -36,25 +30,17 @@ struct JxFolder {
     int fd, logs, journal;
     off_t length; /* of the journal's whole lines */
     bool unsynced;
-    GHashTable *by_id;          /* of Success: earlier ones that nothing has replaced */
+    GHashTable *by_id;          /* of JxOutcome: earlier ones that nothing has replaced */
     GHashTable *by_fingerprint; /* the same ones */
     GHashTable *log_owners;     /* a log's name to its job's id */
 };
 
-static void free_success(void *data)
-{
-    Success *success = data;
-    g_free(success->fingerprint);
-    jx_record_free(success->record);
-    g_free(success);
-}
-
-static void forget(JxFolder *folder, const Success *success)
+static void forget(JxFolder *folder, const JxOutcome *success)
 {
     if (!success)
         return;
     g_hash_table_remove(folder->by_fingerprint, success->fingerprint);
-    g_hash_table_remove(folder->by_id, success->record->id);
+    g_hash_table_remove(folder->by_id, success->id);
 }
 
 static void own_log(JxFolder *folder, const char *name, const char *id)
@@ -73,14 +59,12 @@ static void replay(JxFolder *folder, const json_t *entry)
     forget(folder, g_hash_table_lookup(folder->by_id, id));
     if (log)
         own_log(folder, log, id);
-    JxRecord *record = fingerprint ? jx_record_restore(entry) : NULL;
-    if (!record)
+    JxOutcome *outcome = fingerprint ? jx_outcome_restore(entry) : NULL;
+    if (!outcome)
         return;
     forget(folder, g_hash_table_lookup(folder->by_fingerprint, fingerprint));
-    Success *success = g_new(Success, 1);
-    *success = (Success){g_strdup(fingerprint), (guint64)jx_json_integer(entry, "stamp"), record};
-    g_hash_table_insert(folder->by_id, record->id, success);
-    g_hash_table_insert(folder->by_fingerprint, success->fingerprint, success);
+    g_hash_table_insert(folder->by_id, outcome->id, outcome);
+    g_hash_table_insert(folder->by_fingerprint, outcome->fingerprint, outcome);
 }
 
 static bool read_header(JxFolder *folder, const json_t *header, GError **error)
@@ -221,7 +205,8 @@ JxFolder *jx_folder_open(const char *path, JxFolderMode mode, GError **error)
         .fd = -1,
         .logs = -1,
         .journal = -1,
-        .by_id = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, free_success),
+        .by_id =
+            g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)jx_outcome_free),
         .by_fingerprint = g_hash_table_new(g_str_hash, g_str_equal),
         .log_owners = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
     };
@@ -259,17 +244,14 @@ const char *jx_folder_run_id(const JxFolder *folder)
 
 /* Jobs */
 
-JxRecord *jx_folder_restore(JxFolder *folder, const char *fingerprint, guint64 *stamp)
+JxOutcome *jx_folder_restore(JxFolder *folder, const char *fingerprint)
 {
-    Success *success = g_hash_table_lookup(folder->by_fingerprint, fingerprint);
-    if (!success)
-        return NULL;
-    g_hash_table_remove(folder->by_fingerprint, fingerprint);
-    g_hash_table_steal(folder->by_id, success->record->id);
-    JxRecord *record = g_steal_pointer(&success->record);
-    *stamp = success->stamp;
-    free_success(success);
-    return record;
+    JxOutcome *success = g_hash_table_lookup(folder->by_fingerprint, fingerprint);
+    if (success) {
+        g_hash_table_remove(folder->by_fingerprint, fingerprint);
+        g_hash_table_steal(folder->by_id, success->id);
+    }
+    return success;
 }
 
 /* "train/2" has train.2.log. If that is someone else's, it has train.2~2.log, and so on. */
@@ -316,14 +298,13 @@ int jx_folder_start_log(JxFolder *folder, const char *id, char **name, GError **
     return fd;
 }
 
-bool jx_folder_save(JxFolder *folder, const JxRecord *record, const char *fingerprint,
-                    guint64 stamp, GError **error)
+bool jx_folder_save(JxFolder *folder, const JxOutcome *outcome, GError **error)
 {
-    if (record->log)
-        own_log(folder, record->log, record->id);
-    json_t *entry = jx_record_to_json(record);
-    json_object_set_new(entry, "fingerprint", json_string(fingerprint));
-    json_object_set_new(entry, "stamp", json_integer((json_int_t)stamp));
+    if (outcome->log)
+        own_log(folder, outcome->log, outcome->id);
+    json_t *entry = jx_outcome_to_json(outcome);
+    json_object_set_new(entry, "fingerprint", json_string(outcome->fingerprint));
+    json_object_set_new(entry, "stamp", json_integer((json_int_t)outcome->stamp));
     return append(folder, entry, error);
 }
 

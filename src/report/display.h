@@ -24,22 +24,13 @@ bool jx_display_is_merged(const JxDisplay *display);
 
 /* `lines` ends with a newline. */
 void jx_display_write(JxDisplay *display, JxStream stream, const char *lines, size_t length);
+/* "jobexec: TEXT" on stderr. The text is masked, and has one line. */
+void jx_display_notice(JxDisplay *display, const char *text);
 /* Replaces the live view with these lines, which fit the window; "" takes it away. */
 void jx_display_set_view(JxDisplay *display, const char *lines);
-/* While the terminal is lent, nothing is shown; it follows afterwards. */
+/* While the terminal is lent, output is held. It is shown when the terminal is given back. */
 void jx_display_lend(JxDisplay *display, bool lent);
 
 /* Writers should pause until `drained`. */
 bool jx_display_is_full(const JxDisplay *display);
 bool jx_display_is_empty(const JxDisplay *display);
-
-/* Styles, as the parameters of a terminal's colour sequence. */
-#define JX_BOLD "1"
-#define JX_FAINT "2"
-#define JX_RED "31"
-#define JX_GREEN "32"
-#define JX_YELLOW "33"
-#define JX_CYAN "36"
-
-/* Appends `text`, in that style if `colour` is set. */
-void jx_append_styled(GString *line, bool colour, const char *style, const char *text);

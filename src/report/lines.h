@@ -1,7 +1,7 @@
 /* One job's output on its way to the display: whole lines, each behind the job's id. */
 #pragma once
 
-#include "plan/display.h"
+#include "report/display.h"
 
 typedef struct JxLines JxLines;
 

@@ -1,4 +1,6 @@
-#include "plan/plain.h"
+#include "report/strip_ansi.h"
+
+#include "base/text.h"
 
 #include <string.h>
 
@@ -20,7 +22,7 @@ static const char *end_of_sequence(const char *start)
     return *c >= '0' && *c <= '~' ? c + 1 : c;
 }
 
-void jx_append_plain_line(GString *text, const char *line, size_t length, bool with_colour)
+void jx_strip_ansi_line(GString *text, const char *line, size_t length, bool with_colour)
 {
     while (length && line[length - 1] == '\r')
         length--;
@@ -40,40 +42,26 @@ void jx_append_plain_line(GString *text, const char *line, size_t length, bool w
         g_string_append(text, "\033[0m");
 }
 
-char *jx_plain_text(const char *bytes, size_t length)
+char *jx_strip_ansi(const char *bytes, size_t length)
 {
     GString *text = g_string_new(NULL);
     for (size_t start = 0, end; start < length; start = end + 1) {
         const char *newline = memchr(bytes + start, '\n', length - start);
         end = newline ? (size_t)(newline - bytes) : length;
-        jx_append_plain_line(text, bytes + start, end - start, false);
+        jx_strip_ansi_line(text, bytes + start, end - start, false);
         g_string_append_c(text, '\n');
     }
     return g_string_free(text, FALSE);
 }
 
-static guint width_of(const char *character)
+char *jx_clean_lines(JxMasker *masker, const char *text)
 {
-    gunichar code = g_utf8_get_char(character);
-    if (code < 0x80)
-        return 1;
-    return g_unichar_iszerowidth(code) ? 0 : 1 + g_unichar_iswide(code);
+    g_autofree char *masked = jx_masker_apply(masker, text);
+    return jx_strip_ansi(masked, strlen(masked));
 }
 
-guint jx_text_width(const char *text)
+char *jx_clean_line(JxMasker *masker, const char *text)
 {
-    guint width = 0;
-    for (; *text; text = g_utf8_next_char(text))
-        width += width_of(text);
-    return width;
-}
-
-void jx_append_cell(GString *line, const char *text, guint width)
-{
-    guint dots = jx_text_width(text) > width ? MIN(width, 3) : 0, used = 0;
-    const char *end = text;
-    for (; *end && used + width_of(end) + dots <= width; end = g_utf8_next_char(end))
-        used += width_of(end);
-    g_string_append_len(line, text, end - text);
-    g_string_append_printf(line, "%.*s%*s", (int)dots, "...", (int)(width - used - dots), "");
+    g_autofree char *masked = jx_masker_apply(masker, text);
+    return jx_printable(masked);
 }

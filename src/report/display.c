@@ -1,4 +1,4 @@
-#include "plan/display.h"
+#include "report/display.h"
 
 #include "base/sink.h"
 
@@ -25,7 +25,7 @@ typedef struct {
 struct JxDisplay {
     Channel channels[2];
     Channel *out, *err; /* the same one, if they lead to one place */
-    GString *view;      /* all that draws it; empty when there is none */
+    GString *view;      /* the bytes that draw the live view; empty when there is none */
     bool lent;
     JxDisplayEvents events;
     void *data;
@@ -125,6 +125,12 @@ void jx_display_write(JxDisplay *display, JxStream stream, const char *lines, si
         jx_sink_write(channel->sink, lines, length);
 }
 
+void jx_display_notice(JxDisplay *display, const char *text)
+{
+    g_autofree char *line = g_strdup_printf("jobexec: %s\n", text);
+    jx_display_write(display, JX_STDERR, line, strlen(line));
+}
+
 void jx_display_set_view(JxDisplay *display, const char *lines)
 {
     bool shown = display->view->len > 0;
@@ -161,12 +167,4 @@ bool jx_display_is_full(const JxDisplay *display)
 bool jx_display_is_empty(const JxDisplay *display)
 {
     return jx_sink_is_empty(display->out->sink) && jx_sink_is_empty(display->err->sink);
-}
-
-void jx_append_styled(GString *line, bool colour, const char *style, const char *text)
-{
-    if (colour)
-        g_string_append_printf(line, "\033[%sm%s\033[0m", style, text);
-    else
-        g_string_append(line, text);
 }

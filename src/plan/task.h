@@ -1,0 +1,71 @@
+/* The jobs of a run. A task is one job: its start, its output and its outcome. */
+#pragma once
+
+#include "plan/resume.h"
+#include "report/display.h"
+#include "report/report.h"
+
+/* For front ends */
+
+/* The job's output, masked already, in any pieces. It goes to the log, and out in whole lines. */
+void jx_task_output(JxTask *task, JxStream stream, const char *bytes, size_t length);
+/* A line of our own among the job's output, and in its log. All texts below are masked here. */
+void jx_task_notice(JxTask *task, const char *text);
+/* What the job does now, for the live view: a step's name, "pulling IMAGE"; or NULL. */
+void jx_task_status(JxTask *task, const char *text);
+void jx_task_devices(JxTask *task, const char *const *names);
+/* Names this job with this definition in this --out folder, the same after --resume; NULL with no
+ * folder. Hexadecimal digits. */
+const char *jx_task_key(const JxTask *task);
+/* Whether stdout and stderr are shown in one place: for JxSpec.merge_output. */
+bool jx_task_merges_output(const JxTask *task);
+
+/* The job waits for cards or a concurrency group: see jx_scheduler_set_aside(). */
+void jx_task_set_aside(JxTask *task, bool keep_pool);
+/* The wait is over: go on when `proceed` comes. The job's time counts from then. */
+void jx_task_requeue(JxTask *task);
+
+typedef struct {
+    JxResult result;
+    const char *reason; /* a sentence, or NULL for a plain one from the result and the exit code */
+    int exit_code;      /* negative for none */
+    unsigned attempts;
+    bool timed_out;      /* with JX_RESULT_CANCELLED: its own time limit cancelled it */
+    json_t *outputs;     /* an object of strings, or NULL; it stays the caller's */
+    const char *summary; /* text for report.html, such as the steps' summaries; or NULL */
+} JxTaskEnd;
+
+/* The last call on a task. No callback about the job follows. */
+void jx_task_finish(JxTask *task, const JxTaskEnd *end);
+
+/* For the runner */
+
+typedef struct JxTasks JxTasks;
+
+/* What the tasks use of their run. The runner owns it, and it outlives them. */
+typedef struct {
+    JxRunSettings settings;
+    JxScheduler *scheduler;
+    JxDisplay *display;
+    JxFolder *folder; /* NULL without --out */
+    JxResume *resume; /* likewise */
+    int signal;       /* that cancelled the run, or 0 */
+
+    /* The scheduler can advance, or the jobs should pause. */
+    void (*wake)(void *data);
+    void (*job_ended)(const JxOutcome *outcome, void *data);
+    void (*write_failed)(const GError *error, void *data);
+    void *data;
+} JxTaskContext;
+
+JxTasks *jx_tasks_new(const JxTaskContext *context);
+void jx_tasks_free(JxTasks *tasks);
+/* Their data is the JxTasks. */
+extern const JxSchedulerEvents jx_tasks_events;
+
+/* Pauses the jobs while their output cannot be written fast enough, and unpauses them after. */
+void jx_tasks_update_pauses(JxTasks *tasks);
+bool jx_tasks_have_ended(const JxTasks *tasks);
+/* Fills in all but the result and `finished`. */
+JxReport jx_tasks_report(const JxTasks *tasks);
+char *jx_tasks_draw(const JxTasks *tasks, JxWindow window);

@@ -1,0 +1,65 @@
+/* What is kept of a job that has ended: a row of the reports and of the journal. */
+#pragma once
+
+#include "base/json.h"
+
+/* In rising order of weight: a group has the heaviest result among its children. */
+typedef enum {
+    JX_RESULT_SKIPPED,
+    JX_RESULT_SUCCESS,
+    JX_RESULT_CANCELLED,
+    JX_RESULT_FAILURE,
+} JxResult;
+
+/* "success", "failure", "cancelled", "skipped" */
+const char *jx_result_name(JxResult result);
+/* "succeeded", "failed", "was cancelled", "was skipped" */
+const char *jx_result_verb(JxResult result);
+
+/* All texts are masked, and valid UTF-8. */
+typedef struct {
+    char *id, *name, *reason;
+    JxResult result;
+    bool allowed;  /* it failed, and had continue-on-error */
+    bool restored; /* by --resume */
+    int exit_code; /* negative for none */
+    unsigned attempts;
+    gint64 started_ms; /* since the epoch; 0 if it never started */
+    gint64 duration_ms;
+    char **devices;  /* or NULL */
+    json_t *outputs; /* or NULL */
+    char *log;       /* a file's name in the logs folder, or NULL */
+
+    /* For --resume: these are in the journal, and not in report.json. See plan/resume.c. */
+    char *fingerprint;
+    guint64 stamp;
+
+    /* For people alone: these are neither in report.json nor restored. A text may be NULL. */
+    char *tail, *summary;
+    bool timed_out; /* its own time limit cancelled it */
+} JxOutcome;
+
+void jx_outcome_free(JxOutcome *outcome);
+/* The job failed or timed out, so its last lines are worth showing. */
+bool jx_outcome_went_wrong(const JxOutcome *outcome);
+/* The job's name, or "" if the name only repeats the end of the id. */
+const char *jx_outcome_own_name(const JxOutcome *outcome);
+/* A job of report.json. */
+json_t *jx_outcome_to_json(const JxOutcome *outcome);
+/* The outcome of a success, from such an object; NULL for anything else. */
+JxOutcome *jx_outcome_restore(const json_t *job);
+
+/* "2025-03-01T23:00:04.120Z" */
+char *jx_format_instant(gint64 epoch_ms);
+/* "habana:0,1,2". Accepts NULL. */
+void jx_append_cards(GString *text, char *const *devices);
+
+/* How many jobs have each result. */
+typedef struct {
+    guint of[JX_RESULT_FAILURE + 1];
+    guint restored, allowed;
+} JxTally;
+
+void jx_tally_add(JxTally *tally, const JxOutcome *outcome);
+/* "3 succeeded, 1 failed" */
+char *jx_tally_format(const JxTally *tally);

@@ -17,10 +17,16 @@ static bool has_errors(const JxProblems *problems)
     return jx_problems_count(problems, JX_PROBLEM_ERROR) > 0;
 }
 
+static void free_job(void *job)
+{
+    json_decref(((JxBatchJob *)job)->matrix);
+    g_free(job);
+}
+
 void jx_batch_set_job(JxNode *node, JxBatchJob job)
 {
     node->data = g_memdup2(&job, sizeof job);
-    node->free_data = g_free;
+    node->free_data = free_job;
 }
 
 static void free_demand(void *data)

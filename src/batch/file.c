@@ -2,6 +2,7 @@
 #include "batch/private.h"
 
 #include "base/text.h"
+#include "expr/spelling.h"
 #include "plan/matrix.h"
 
 #include <string.h>
@@ -223,14 +224,14 @@ static json_t *expand_matrix(Reader *reader, const JxYaml *matrix)
 {
     GError *error = NULL;
     json_auto_t *contexts = json_pack("{sO}", "env", reader->batch->environment);
-    JxExprScope scope = {.contexts = contexts, .env_keeps_case = true};
+    JxExprScope scope = jx_batch_scope(contexts);
     json_auto_t *value = jx_template_expand(matrix, &scope, &error);
     if (!value) {
         jx_problems_take(reader->problems, error);
         return NULL;
     }
     JxMatrixFault fault;
-    json_t *legs = jx_matrix_expand(value, JX_BATCH_MAX_JOBS, &fault, &error);
+    json_t *legs = jx_matrix_expand_as_written(value, JX_BATCH_MAX_JOBS, &fault, &error);
     if (legs)
         return legs;
     jx_problems_error(reader->problems, jx_matrix_fault_node(matrix, &fault), "%s", error->message);
@@ -257,6 +258,15 @@ static json_t *read_matrix(Reader *reader, JxNode *node, const JxYaml *matrix)
 
 /* Jobs */
 
+/* --resume knows a leg by the node's values, which are plain so that a spelling counts only where
+ * it is pasted. */
+static void set_leg(JxNode *leg, JxBatchJob job)
+{
+    job.matrix = leg->matrix;
+    leg->matrix = jx_spelling_drop(job.matrix);
+    jx_batch_set_job(leg, job);
+}
+
 static void read_job(Reader *reader, JxNode *node)
 {
     JxBatchJob *job = node->data;
@@ -278,7 +288,7 @@ static void read_job(Reader *reader, JxNode *node)
     job->legs = node->children ? node->children->len : 1;
     job->unknown_matrix = matrix && !axes;
     for (guint i = 0; node->children && i < node->children->len; i++)
-        jx_batch_set_job(node->children->pdata[i], *job);
+        set_leg(node->children->pdata[i], *job);
 }
 
 static bool check_id(const Reader *reader, const JxYaml *key)

@@ -72,13 +72,14 @@ static json_t *evaluate(Builder *builder, const JxYaml *node)
 
 /* With a name it adds NAME=VALUE, or for a null the bare NAME, which passes ours on. */
 static void add_value(Builder *builder, GArray *values, const char *key, const char *name,
-                      const json_t *value, const JxYaml *source)
+                      const json_t *value, const JxYaml *source, bool is_part)
 {
-    if (json_is_array(value) || json_is_object(value)) {
+    /* A list that an expression gives is pasted, if it is one entry among the key's others. */
+    if ((json_is_array(value) || json_is_object(value)) && !(is_part && source->text)) {
         refuse(builder, source, key, "cannot take a list or a mapping here");
         return;
     }
-    g_autofree char *text = jx_expr_to_string(value);
+    g_autofree char *text = jx_expr_paste(value, &builder->scope);
     bool bare = source->kind == JX_YAML_NULL;
     Value entry = {.source = source};
     if (name)
@@ -99,12 +100,12 @@ static void add_item(Builder *builder, GArray *values, const char *key, JxOption
     json_t *part;
     if (json_is_array(value) && (kind == JX_OPTION_LIST || kind == JX_OPTION_MAP)) {
         json_array_foreach(value, index, part)
-            add_value(builder, values, key, NULL, part, item);
+            add_value(builder, values, key, NULL, part, item, true);
     } else if (json_is_object(value) && kind == JX_OPTION_MAP) {
         json_object_foreach(value, name, part)
-            add_value(builder, values, key, name, part, item);
+            add_value(builder, values, key, name, part, item, true);
     } else if (value) {
-        add_value(builder, values, key, NULL, value, item);
+        add_value(builder, values, key, NULL, value, item, false);
     }
 }
 
@@ -119,7 +120,7 @@ static GArray *values_of(Builder *builder, const char *key, JxOptionKind kind, c
             json_auto_t *value = evaluate(builder, node->items[i]);
             g_autofree char *text = jx_expr_to_string(name);
             if (name && value)
-                add_value(builder, values, key, text, value, node->items[i]);
+                add_value(builder, values, key, text, value, node->items[i], true);
         }
     } else if (node->kind == JX_YAML_LIST && (kind == JX_OPTION_LIST || kind == JX_OPTION_MAP)) {
         for (size_t i = 0; i < node->count; i++)
@@ -199,7 +200,10 @@ static void start_layer(Builder *builder)
 
 void jx_batch_build_base(JxBatch *batch, JxProblems *problems)
 {
-    Builder builder = {.batch = batch, .problems = problems, .written = batch->base_written};
+    Builder builder = {.batch = batch,
+                       .problems = problems,
+                       .written = batch->base_written,
+                       .scope = jx_batch_scope(NULL)};
     builder.spec = batch->lint ? jx_spec_new_lint() : jx_spec_new();
     set_options(&builder, batch->defaults, FIXED_KEYS);
     start_layer(&builder);
@@ -337,6 +341,11 @@ static void finish(Builder *builder, const JxBatchJob *job)
 
 /* Contexts */
 
+JxExprScope jx_batch_scope(json_t *contexts)
+{
+    return (JxExprScope){.contexts = contexts, .env_keeps_case = true, .as_written = true};
+}
+
 json_t *jx_batch_contexts(const JxBatch *batch, const JxNode *node)
 {
     const JxBatchJob *job = node->data;
@@ -346,7 +355,7 @@ json_t *jx_batch_contexts(const JxBatch *batch, const JxNode *node)
                         json_pack("{sisi}", "job-index", node->matrix ? (int)node->index : 0,
                                   "job-total", (int)job->legs));
     if (node->matrix)
-        json_object_set(contexts, "matrix", node->matrix);
+        json_object_set(contexts, "matrix", job->matrix);
     return contexts;
 }
 
@@ -395,7 +404,7 @@ JxSpec *jx_batch_build_spec(const JxBatch *batch, JxNode *node, json_t *written,
         .problems = problems,
         .spec = jx_spec_copy(batch->base),
         .written = written,
-        .scope = {.contexts = contexts, .env_keeps_case = true},
+        .scope = jx_batch_scope(contexts),
         .node = node,
         .blind = batch->lint && (reads_env || job->unknown_matrix),
     };

@@ -27,6 +27,7 @@ typedef struct {
     JxPosition at;
     const JxYaml *keys;  /* of a job in a file, or NULL */
     const char *line;    /* of a job from stdin, or NULL */
+    json_t *matrix;      /* a leg's values as they were written, or NULL */
     guint legs;          /* how many its matrix has, whichever of them are selected */
     bool reads_env;      /* an expression in it reads the env context */
     bool unknown_matrix; /* to `jobexec check`, since it comes from the environment */
@@ -79,6 +80,8 @@ JxSpec *jx_batch_build_spec(const JxBatch *batch, JxNode *node, json_t *written,
  * a file that is gone, makes it fail and set *why. */
 JxSpec *jx_batch_rebuild_spec(const JxBatch *batch, const JxNode *node, json_t *written,
                               char **why);
+/* How a batch evaluates expressions. */
+JxExprScope jx_batch_scope(json_t *contexts);
 /* `needs`, `env` and, for a leg, `matrix` and `strategy`. */
 json_t *jx_batch_contexts(const JxBatch *batch, const JxNode *node);
 

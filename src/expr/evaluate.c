@@ -83,10 +83,10 @@ static bool evaluate_case(JxEvaluation *evaluation, const JxExpr *expr, JxValue 
     for (; chosen + 1 < expr->operands->len; chosen += 2) {
         if (!evaluate(evaluation, jx_expr_operand(expr, chosen), result))
             return false;
-        if (!json_is_boolean(result->json))
+        if (!jx_value_is_boolean(*result))
             return jx_fail(evaluation->error, JX_ERROR_INVALID,
                            "argument %u of case() must be true or false", chosen + 1);
-        if (json_is_true(result->json))
+        if (jx_value_truthy(*result))
             return evaluate(evaluation, jx_expr_operand(expr, chosen + 1), result);
     }
     return evaluate(evaluation, jx_expr_operand(expr, chosen), result);
@@ -116,7 +116,8 @@ static bool evaluate(JxEvaluation *evaluation, const JxExpr *expr, JxValue *resu
 {
     switch (expr->kind) {
     case JX_EXPR_LITERAL:
-        *result = expr->value;
+        *result = evaluation->scope->as_written && expr->spelled ? jx_value_of(expr->spelled)
+                                                                 : expr->value;
         return true;
     case JX_EXPR_CONTEXT:
         *result = jx_value_of(look_up(evaluation, evaluation->scope->contexts, expr->value));

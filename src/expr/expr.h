@@ -16,6 +16,9 @@ typedef struct {
     json_t *contexts; /* an object: {"github": {...}, "matrix": ...}; an absent context is null */
     bool success, failure, cancelled; /* what the status functions give */
     bool env_keeps_case;              /* keys ignore case, but for those of `env` if this is set */
+    /* A batch's rules in place of GitHub's: numbers and booleans keep their spelling (spelling.h),
+     * and lists and maps are pasted as JSON. */
+    bool as_written;
     /* Gives the digest, "" for no match, or NULL and an error. NULL where there is no workspace. */
     char *(*hash_files)(const char *const *patterns, void *data, GError **error);
     void *data;
@@ -50,6 +53,8 @@ bool jx_expr_truthy(const json_t *value);
 bool jx_expr_equal(const json_t *left, const json_t *right); /* == */
 char *jx_expr_to_string(const json_t *value);                /* null is "", 3.10 is "3.1" */
 double jx_expr_to_number(const json_t *value);               /* NaN for junk */
+/* The text that stands for a value inside other text. Without `as_written`, a list is "Array". */
+char *jx_expr_paste(const json_t *value, const JxExprScope *scope);
 /* object[key], where an exact key wins and any case will do; NULL if there is none. */
 json_t *jx_expr_member(const json_t *object, const char *key);
 /* jx_suggestion() for a key that is none, from the object's first hundred. */

@@ -25,9 +25,9 @@ static bool give_text(JxEvaluation *evaluation, const char *text, JxValue *resul
     return true;
 }
 
-static void append_value(GString *text, JxValue value)
+static void append_value(const JxEvaluation *evaluation, GString *text, JxValue value)
 {
-    g_autofree char *part = jx_value_string(value);
+    g_autofree char *part = jx_value_pasted(value, evaluation->scope);
     g_string_append(text, part);
 }
 
@@ -88,7 +88,7 @@ static bool call_format(JxEvaluation *evaluation, JxOperands arguments, JxValue 
         if (index >= arguments.count - 1)
             return jx_fail(evaluation->error, JX_ERROR_INVALID, "format() has no argument for %.*s",
                            (int)digits + 2, at);
-        append_value(text, arguments.values[index + 1]);
+        append_value(evaluation, text, arguments.values[index + 1]);
         at += digits + 1;
     }
     return give_text(evaluation, text->str, result);
@@ -101,10 +101,10 @@ static bool call_join(JxEvaluation *evaluation, JxOperands arguments, JxValue *r
     g_autofree char *separator = given ? jx_value_string(arguments.values[1]) : g_strdup(",");
     g_autoptr(GString) text = g_string_new(NULL);
     if (jx_value_is_primitive(items))
-        append_value(text, items);
+        append_value(evaluation, text, items);
     for (size_t i = 0; i < json_array_size(items.json) && text->len <= evaluation->text_left; i++) {
         g_string_append(text, i ? separator : "");
-        append_value(text, jx_value_of(json_array_get(items.json, i)));
+        append_value(evaluation, text, jx_value_of(json_array_get(items.json, i)));
     }
     return give_text(evaluation, text->str, result);
 }
@@ -121,7 +121,7 @@ static bool call_from_json(JxEvaluation *evaluation, JxOperands arguments, JxVal
     /* What it builds is charged as its text. */
     if (!give_text(evaluation, text, result))
         return false;
-    json_t *value = jx_value_from_json_text(text, evaluation->error);
+    json_t *value = jx_value_from_json_text(text, evaluation->scope->as_written, evaluation->error);
     if (value)
         *result = jx_evaluation_keep(evaluation, value);
     return value != NULL;

@@ -1,5 +1,6 @@
 /* toJSON() and fromJSON(), where GitHub's differ from jansson's. */
 #include "base/json.h"
+#include "expr/spelling.h"
 #include "expr/value.h"
 
 #include <string.h>
@@ -10,15 +11,30 @@ static void append_string(GString *text, const json_t *string)
     g_string_append(text, quoted);
 }
 
-static void append_break(GString *text, int depth)
+/* JSON has no 0x10, .5 or True, so those give up their spelling. */
+static void append_spelled(GString *text, const json_t *value)
 {
-    g_string_append_printf(text, "\n%*s", 2 * depth, "");
+    json_auto_t *valid =
+        json_loads(json_string_value(value), JSON_DECODE_ANY | JSON_DECODE_INT_AS_REAL, NULL);
+    json_auto_t *plain = jx_spelling_drop(value);
+    g_autofree char *printed = jx_expr_to_string(valid ? value : plain);
+    g_string_append(text, printed);
+}
+
+static void append_break(GString *text, int depth, bool compact)
+{
+    if (!compact)
+        g_string_append_printf(text, "\n%*s", 2 * depth, "");
 }
 
 /* Written by hand, since numbers print as they do everywhere else in the language. */
-static void append_value(GString *text, JxValue value, int depth, size_t limit)
+static void append_value(GString *text, JxValue value, int depth, bool compact, size_t limit)
 {
     json_t *json = value.json;
+    if (jx_spelling_meaning(json)) {
+        append_spelled(text, json);
+        return;
+    }
     if (json_is_string(json) || json_is_null(json)) {
         append_string(text, json);
         return;
@@ -35,27 +51,34 @@ static void append_value(GString *text, JxValue value, int depth, size_t limit)
     for (size_t i = 0; i < count && text->len <= limit; i++) {
         if (i > 0)
             g_string_append_c(text, ',');
-        append_break(text, depth + 1);
+        append_break(text, depth + 1, compact);
         const json_t *item = json_array_get(json, i);
         if (object) {
             json_auto_t *key = json_string(json_object_iter_key(entry));
             append_string(text, key);
-            g_string_append(text, ": ");
+            g_string_append(text, compact ? ":" : ": ");
             item = json_object_iter_value(entry);
             entry = json_object_iter_next(json, entry);
         }
-        append_value(text, jx_value_of(item), depth + 1, limit);
+        append_value(text, jx_value_of(item), depth + 1, compact, limit);
     }
     if (count)
-        append_break(text, depth);
+        append_break(text, depth, compact);
     g_string_append_c(text, object ? '}' : ']');
 }
 
 char *jx_value_to_json_text(JxValue value, size_t limit)
 {
     GString *text = g_string_new(NULL);
-    append_value(text, value, 0, limit);
+    append_value(text, value, 0, false, limit);
     return g_string_free(text, text->len > limit);
+}
+
+char *jx_value_to_compact_json_text(JxValue value)
+{
+    GString *text = g_string_new(NULL);
+    append_value(text, value, 0, true, G_MAXSIZE);
+    return g_string_free(text, FALSE);
 }
 
 /* Copies the string that starts at `at` with double quotes around it, and gives its end. */
@@ -101,15 +124,42 @@ static char *to_strict_json(const char *at)
     return g_string_free(strict, FALSE);
 }
 
-json_t *jx_value_from_json_text(const char *text, GError **error)
+static json_t *load(const char *strict, json_error_t *problem)
+{
+    json_t *value = json_loads(strict, JSON_DECODE_ANY, problem);
+    if (!value && json_error_code(problem) == json_error_numeric_overflow)
+        value = json_loads(strict, JSON_DECODE_ANY | JSON_DECODE_INT_AS_REAL, problem);
+    return value;
+}
+
+/* jansson forgets how a number was spelled, so each is replaced in the text, which is valid. */
+static json_t *load_with_spellings(const char *at)
+{
+    g_autoptr(GString) text = g_string_new(NULL);
+    json_error_t problem;
+    while (*at) {
+        if (*at == '"') {
+            at = requote(text, at);
+        } else if (*at == '-' || g_ascii_isdigit(*at)) {
+            g_autofree char *spelling = g_strndup(at, strspn(at, G_CSET_DIGITS "+-.eE"));
+            json_auto_t *number = jx_spelling_keep(load(spelling, &problem), spelling);
+            g_autofree char *dumped = jx_json_dump(number, 0);
+            g_string_append(text, dumped);
+            at += strlen(spelling);
+        } else {
+            g_string_append_c(text, *at++);
+        }
+    }
+    return json_loads(text->str, JSON_DECODE_ANY | JSON_ALLOW_NUL, NULL);
+}
+
+json_t *jx_value_from_json_text(const char *text, bool as_written, GError **error)
 {
     g_autofree char *strict = to_strict_json(text);
     json_error_t problem;
-    json_t *value = json_loads(strict, JSON_DECODE_ANY, &problem);
-    if (!value && json_error_code(&problem) == json_error_numeric_overflow)
-        value = json_loads(strict, JSON_DECODE_ANY | JSON_DECODE_INT_AS_REAL, &problem);
+    json_auto_t *value = load(strict, &problem);
     if (value)
-        return value;
+        return as_written ? load_with_spellings(strict) : json_incref(value);
     /* jansson quotes the text near the fault, which may be a piece of a secret. */
     char *near = strstr(problem.text, " near ");
     if (near)

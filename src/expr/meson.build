@@ -4,6 +4,7 @@ sources += files(
   'inspect.c',
   'json_text.c',
   'parse.c',
+  'spelling.c',
   'template.c',
   'value.c',
 )

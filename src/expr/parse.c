@@ -1,4 +1,5 @@
 /* From an expression's text to its tree, by recursive descent. */
+#include "expr/spelling.h"
 #include "expr/syntax.h"
 #include "yaml/number.h"
 
@@ -45,6 +46,7 @@ void jx_expr_free(JxExpr *expr)
     if (!expr)
         return;
     json_decref(expr->value.json);
+    json_decref(expr->spelled);
     g_ptr_array_unref(expr->operands);
     g_free(expr);
 }
@@ -170,6 +172,7 @@ static JxExpr *parse_number(Parser *parser)
         return NULL;
     }
     JxExpr *expr = number_new(parser, number);
+    expr->spelled = jx_spelling_keep(json_incref(expr->value.json), json_string_value(word));
     pass(parser, json_string_length(word));
     return expr;
 }

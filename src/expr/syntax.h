@@ -51,6 +51,7 @@ struct JxExpr {
     size_t offset;
     int height;
     JxValue value;   /* owns its JSON */
+    json_t *spelled; /* of a number: its value as it was written, or NULL */
     unsigned orders; /* the JxOrder values that make a comparison true */
     const JxFunction *function;
     GPtrArray *operands;

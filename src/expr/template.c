@@ -1,5 +1,7 @@
 #include "expr/template.h"
 
+#include "expr/spelling.h"
+
 #include <math.h>
 #include <string.h>
 
@@ -107,7 +109,7 @@ static json_t *join_pieces(const JxYaml *node, const GArray *pieces, const JxExp
         json_auto_t *value = evaluate_piece(node, piece, scope, error);
         if (!value)
             return NULL;
-        g_autofree char *part = jx_expr_to_string(value);
+        g_autofree char *part = jx_expr_paste(value, scope);
         g_string_append_len(text, node->text + done, (gssize)(piece->start - done));
         g_string_append(text, part);
         done = piece->end;
@@ -197,7 +199,10 @@ json_t *jx_template_expand(const JxYaml *node, const JxExprScope *scope, GError 
         return expand_list(node, scope, error);
     if (jx_yaml_is(node, JX_YAML_MAP))
         return expand_map(node, scope, error);
-    return jx_template_is_dynamic(node) ? expand_string(node, scope, error) : jx_yaml_to_json(node);
+    if (jx_template_is_dynamic(node))
+        return expand_string(node, scope, error);
+    json_t *value = jx_yaml_to_json(node);
+    return node && scope->as_written ? jx_spelling_keep(value, node->text) : value;
 }
 
 static char *scalar_to_string(const json_t *value, const JxYaml *node, GError **error)

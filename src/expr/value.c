@@ -1,6 +1,7 @@
 #include "expr/value.h"
 
 #include "base/text.h"
+#include "expr/spelling.h"
 #include "yaml/number.h"
 
 #include <math.h>
@@ -16,9 +17,20 @@ bool jx_value_is_primitive(JxValue value)
     return !json_is_array(value.json) && !json_is_object(value.json);
 }
 
+static bool is_string(JxValue value)
+{
+    return json_is_string(value.json) && !jx_spelling_meaning(value.json);
+}
+
+bool jx_value_is_boolean(JxValue value)
+{
+    const char *meaning = jx_spelling_meaning(value.json);
+    return meaning ? g_ascii_isalpha(*meaning) : json_is_boolean(value.json);
+}
+
 bool jx_value_truthy(JxValue value)
 {
-    if (json_is_string(value.json))
+    if (is_string(value))
         return json_string_length(value.json) > 0;
     if (!jx_value_is_primitive(value))
         return true;
@@ -41,6 +53,10 @@ double jx_value_number(JxValue value)
 {
     if (!value.json)
         return value.beyond;
+    const char *meaning = jx_spelling_meaning(value.json);
+    if (meaning)
+        return jx_value_is_boolean(value) ? g_str_equal(meaning, "true")
+                                          : string_to_number(meaning);
     if (json_is_string(value.json))
         return string_to_number(json_string_value(value.json));
     if (json_is_true(value.json))
@@ -81,6 +97,12 @@ char *jx_value_string(JxValue value)
     }
 }
 
+char *jx_value_pasted(JxValue value, const JxExprScope *scope)
+{
+    bool as_json = scope->as_written && !jx_value_is_primitive(value);
+    return as_json ? jx_value_to_compact_json_text(value) : jx_value_string(value);
+}
+
 /* One character for one, and never from outside ASCII into it: the dotless i is not an I. */
 static gunichar fold(gunichar character)
 {
@@ -119,7 +141,7 @@ static JxOrder compare_strings(const char *left, const char *right)
 
 JxOrder jx_value_compare(JxValue left, JxValue right)
 {
-    if (json_is_string(left.json) && json_is_string(right.json))
+    if (is_string(left) && is_string(right))
         return compare_strings(json_string_value(left.json), json_string_value(right.json));
     if (!jx_value_is_primitive(left) && left.json == right.json)
         return JX_ORDER_EQUAL;
@@ -139,6 +161,11 @@ bool jx_expr_equal(const json_t *left, const json_t *right)
 char *jx_expr_to_string(const json_t *value)
 {
     return jx_value_string(jx_value_of(value));
+}
+
+char *jx_expr_paste(const json_t *value, const JxExprScope *scope)
+{
+    return jx_value_pasted(jx_value_of(value), scope);
 }
 
 double jx_expr_to_number(const json_t *value)

@@ -12,10 +12,12 @@ typedef struct {
 
 JxValue jx_value_of(const json_t *json); /* NULL gives null */
 bool jx_value_is_primitive(JxValue value);
+bool jx_value_is_boolean(JxValue value);
 bool jx_value_truthy(JxValue value);
 double jx_value_number(JxValue value);
 char *jx_value_string(JxValue value);
-/* The same in upper case, which is how strings are compared. */
+char *jx_value_pasted(JxValue value, const JxExprScope *scope); /* see jx_expr_paste() */
+/* Its string in upper case, which is how strings are compared. */
 char *jx_value_folded(JxValue value);
 
 typedef enum {
@@ -29,5 +31,7 @@ JxOrder jx_value_compare(JxValue left, JxValue right);
 
 /* What toJSON() gives; NULL once it is longer than `limit`. */
 char *jx_value_to_json_text(JxValue value, size_t limit);
+/* The same with no blanks, so that a shell takes [64,64] for one word. */
+char *jx_value_to_compact_json_text(JxValue value);
 /* What fromJSON() gives. */
-json_t *jx_value_from_json_text(const char *text, GError **error);
+json_t *jx_value_from_json_text(const char *text, bool as_written, GError **error);

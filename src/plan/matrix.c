@@ -12,7 +12,15 @@ enum {
     MAX_NAME_LENGTH = 100,
 };
 
+/* How a value in an entry of `include` or `exclude` is compared with a leg's. */
+typedef enum {
+    EQUAL,        /* by ==, as on GitHub */
+    SAME_VERSION, /* by ==, except that 3.10 is not 3.1 */
+    SAME_TEXT,
+} Likeness;
+
 typedef struct {
+    bool as_written;
     json_t *vectors; /* the matrix without include and exclude */
     const json_t *include, *exclude;
     size_t product, limit;
@@ -20,27 +28,61 @@ typedef struct {
     JxMatrixFault fault;
 } Expansion;
 
+static bool looks_like_version(const char *text)
+{
+    return strchr(text, '.') && !text[strspn(text, G_CSET_DIGITS ".")];
+}
+
+static bool is_alike(const json_t *pattern, const json_t *value, Likeness likeness)
+{
+    bool equal = jx_expr_equal(pattern, value);
+    if (!equal || likeness == EQUAL)
+        return equal;
+    g_autofree char *wanted = jx_expr_to_string(pattern), *found = jx_expr_to_string(value);
+    return g_str_equal(wanted, found) ||
+           (likeness == SAME_VERSION && !(looks_like_version(wanted) && looks_like_version(found)));
+}
+
 /* Leaf by leaf: what the pattern does not mention may be anything. */
-static bool matches(const json_t *pattern, const json_t *value)
+static bool matches(const json_t *pattern, const json_t *value, Likeness likeness)
 {
     const char *key;
     size_t index;
     json_t *part;
     if (json_is_object(pattern)) {
         json_object_foreach((json_t *)pattern, key, part) {
-            if (!matches(part, jx_expr_member(value, key)))
+            if (!matches(part, jx_expr_member(value, key), likeness))
                 return false;
         }
         return true;
     }
     if (json_is_array(pattern)) {
         json_array_foreach(pattern, index, part) {
-            if (!matches(part, json_array_get(value, index)))
+            if (!matches(part, json_array_get(value, index), likeness))
                 return false;
         }
         return true;
     }
-    return jx_expr_equal(pattern, value);
+    return is_alike(pattern, value, likeness);
+}
+
+/* In a batch, an entry means the values that are written as its own are. Only where the lists have
+ * no such value does 1e-5 stand for 0.00001. */
+static Likeness likeness_for(const Expansion *expansion, json_t *entry)
+{
+    if (!expansion->as_written)
+        return EQUAL;
+    const char *key;
+    json_t *pattern;
+    json_object_foreach(entry, key, pattern) {
+        const json_t *list = jx_expr_member(expansion->vectors, key);
+        bool found = false;
+        for (size_t i = 0; i < json_array_size(list) && !found; i++)
+            found = matches(pattern, json_array_get(list, i), SAME_TEXT);
+        if (list && !found)
+            return SAME_VERSION;
+    }
+    return SAME_TEXT;
 }
 
 static void append_leaves(GString *label, const json_t *value)
@@ -153,11 +195,15 @@ static json_t *combination(const Expansion *expansion, size_t number)
 
 static bool add_combinations(Expansion *expansion, GError **error)
 {
+    size_t excludes = json_array_size(expansion->exclude);
+    g_autofree Likeness *likenesses = g_new(Likeness, excludes);
+    for (size_t i = 0; i < excludes; i++)
+        likenesses[i] = likeness_for(expansion, json_array_get(expansion->exclude, i));
     for (size_t number = 0; number < expansion->product; number++) {
         json_t *values = combination(expansion, number);
         bool excluded = false;
-        for (size_t i = 0; i < json_array_size(expansion->exclude) && !excluded; i++)
-            excluded = matches(json_array_get(expansion->exclude, i), values);
+        for (size_t i = 0; i < excludes && !excluded; i++)
+            excluded = matches(json_array_get(expansion->exclude, i), values, likenesses[i]);
         if (excluded)
             json_decref(values);
         else if (!add_leg(expansion, values, error))
@@ -174,10 +220,11 @@ static bool extend_legs(const Expansion *expansion, json_t *entry, size_t count)
     json_object_foreach(entry, key, value)
         json_object_set(jx_expr_member(expansion->vectors, key) ? filter : extras, key, value);
 
+    Likeness likeness = likeness_for(expansion, filter);
     bool matched = false;
     for (size_t i = 0; i < count; i++) {
         json_t *values = json_object_get(json_array_get(expansion->legs, i), "values");
-        if (matches(filter, values)) {
+        if (matches(filter, values, likeness)) {
             json_object_update(values, extras);
             matched = true;
         }
@@ -208,16 +255,31 @@ static bool expand(Expansion *expansion, const json_t *matrix, GError **error)
            jx_fail(error, JX_ERROR_INVALID, "the matrix makes no job");
 }
 
-json_t *jx_matrix_expand(const json_t *matrix, size_t limit, JxMatrixFault *fault, GError **error)
+static json_t *legs_of(const json_t *matrix, size_t limit, bool as_written, JxMatrixFault *fault,
+                       GError **error)
 {
-    Expansion expansion = {
-        .vectors = json_object(), .limit = limit, .legs = json_array(), .fault = {NULL, -1}};
+    Expansion expansion = {.as_written = as_written,
+                           .vectors = json_object(),
+                           .limit = limit,
+                           .legs = json_array(),
+                           .fault = {NULL, -1}};
     if (!expand(&expansion, matrix, error))
         g_clear_pointer(&expansion.legs, json_decref);
     if (fault)
         *fault = expansion.fault;
     json_decref(expansion.vectors);
     return expansion.legs;
+}
+
+json_t *jx_matrix_expand(const json_t *matrix, size_t limit, JxMatrixFault *fault, GError **error)
+{
+    return legs_of(matrix, limit, false, fault, error);
+}
+
+json_t *jx_matrix_expand_as_written(const json_t *matrix, size_t limit, JxMatrixFault *fault,
+                                    GError **error)
+{
+    return legs_of(matrix, limit, true, fault, error);
 }
 
 char *jx_matrix_leg_name(const char *job_name, const json_t *leg)

@@ -14,6 +14,10 @@ typedef struct {
  * More than `limit` legs are JX_ERROR_DENIED, a huge product before it is made. `fault` may be
  * NULL. */
 json_t *jx_matrix_expand(const json_t *matrix, size_t limit, JxMatrixFault *fault, GError **error);
+/* The same for a batch, whose values keep their spelling: an entry of `include` or `exclude` tells
+ * 3.10 from 3.1. */
+json_t *jx_matrix_expand_as_written(const json_t *matrix, size_t limit, JxMatrixFault *fault,
+                                    GError **error);
 /* The nearest node to the fault in the matrix as it is written. NULL if `matrix` is. */
 const JxYaml *jx_matrix_fault_node(const JxYaml *matrix, const JxMatrixFault *fault);
 

@@ -55,6 +55,7 @@ static JxBatch *batch_new(const char *title, const JxBatchOptions *options, bool
         .lint = lint,
         .title = g_strdup(title),
         .environment = lint ? json_object() : read_environment(),
+        .variables_read = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
         .base_written = json_object(),
         .root = jx_graph_new(),
         .masker = jx_masker_new(),
@@ -76,7 +77,9 @@ void jx_batch_free(JxBatch *batch)
     g_hash_table_unref(batch->demands);
     g_hash_table_unref(batch->images);
     g_hash_table_unref(batch->notices);
+    g_hash_table_unref(batch->variables_read);
     jx_masker_free(batch->masker);
+    jx_masker_free(batch->sought);
     jx_spec_free(batch->base);
     json_decref(batch->base_written);
     json_decref(batch->environment);
@@ -150,6 +153,7 @@ static bool check_unique(GHashTable *taken, const JxNode *node, const JxSpec *sp
 static bool check_job(JxBatch *batch, JxNode *node, GHashTable *taken, JxProblems *problems)
 {
     JxBatchJob *job = node->data;
+    jx_batch_mask_leg_name(batch, node);
     g_autoptr(JxSpec) spec = jx_batch_build_spec(batch, node, NULL, problems);
     if (!spec)
         return false;
@@ -171,6 +175,11 @@ static void check_jobs(JxBatch *batch, JxProblems *problems)
     /* Until they have run, the needs are taken to succeed. */
     for (guint i = 0; i < batch->root->children->len; i++)
         ((JxNode *)batch->root->children->pdata[i])->result = JX_RESULT_SUCCESS;
+
+    for (guint i = 0; i < batch->base->secrets->len; i++)
+        jx_batch_note_secret(batch, batch->base->secrets->pdata[i]);
+    for (guint i = 0; i < jobs->len; i++)
+        jx_batch_read_secrets(batch, jobs->pdata[i]);
 
     /* What is wrong with one leg is mostly wrong with the next; so with lines. */
     const JxNode *faulty = NULL;
@@ -225,6 +234,14 @@ static char *next_line(char **rest)
     return line;
 }
 
+static bool is_continued(const char *line)
+{
+    size_t length = strlen(line), backslashes = 0;
+    while (backslashes < length && line[length - 1 - backslashes] == '\\')
+        backslashes++;
+    return backslashes % 2 == 1;
+}
+
 static void add_line(JxBatch *batch, const char *line, JxPosition at)
 {
     g_autofree char *id = g_strdup_printf("%u", batch->root->children->len + 1);
@@ -254,6 +271,10 @@ JxBatch *jx_batch_load_lines(int fd, const char *name, const JxBatchOptions *opt
                             JX_BATCH_MAX_JOBS);
             return NULL;
         }
+        if (is_continued(line))
+            jx_problems_add(problems, JX_PROBLEM_ERROR, at,
+                            "this line ends with a backslash, but each line is a job of its own; "
+                            "join it with the next");
         add_line(batch, line, at);
     }
     if (batch->root->children->len == 0)

@@ -19,7 +19,7 @@ const JxYamlRules jx_batch_yaml_rules = {
 
 /* The first three place a job in the graph, and so have no default. */
 static const char *const own_keys[] = {
-    "needs", "if", "matrix", "run", "command", "reuse", "continue-on-error", NULL};
+    "needs", "if", "matrix", "run", "shell", "command", "reuse", "continue-on-error", NULL};
 enum {
     GRAPH_KEYS = 3
 };
@@ -142,6 +142,10 @@ static void check_use(const JxContextUse *use, void *data)
     JxPosition at = jx_yaml_position_in(use->scalar, use->offset);
     if (g_ascii_strcasecmp(context, "env") == 0) {
         reader->reads_env = true;
+        if (name)
+            g_hash_table_add(reader->batch->variables_read, g_strdup(name));
+        else
+            reader->batch->reads_all_variables = true;
     } else if (g_ascii_strcasecmp(context, "matrix") == 0) {
         check_matrix_use(reader, name, at);
     } else if (g_ascii_strcasecmp(context, "needs") == 0 && name && reader->node) {
@@ -156,7 +160,7 @@ static void check_use(const JxContextUse *use, void *data)
 
 static JxTemplateCheck check_with(Reader *reader, const char *names)
 {
-    return (JxTemplateCheck){names, reader->problems, check_use, reader};
+    return (JxTemplateCheck){names, reader->problems, check_use, reader, JX_PROBLEM_ERROR};
 }
 
 /* Keys */
@@ -167,6 +171,9 @@ static void check_keys(Reader *reader, const JxYaml *keys)
         check_with(reader, reader->node ? "matrix strategy needs env" : "matrix strategy env");
     for (size_t i = 0; keys && i < keys->count; i++) {
         const JxYaml *key = keys->keys[i];
+        if (keys->items[i]->lost_bang)
+            jx_problems_error(reader->problems, keys->items[i],
+                              "YAML drops a '!' at the start of a value; put the value in quotes");
         bool own = !jx_batch_key_is_option(key->text);
         if (!own && !jx_option_find(key->text)) {
             g_autofree char *hint = suggest_key(key->text);
@@ -277,6 +284,7 @@ static void read_job(Reader *reader, JxNode *node)
     if (!axes)
         g_clear_pointer(&reader->every_axis, json_decref);
     json_object_update(reader->every_axis, axes);
+    job->matrix_reads_env = matrix && reader->reads_env;
 
     reader->axes = axes;
     reader->reads_env = false;

@@ -1,6 +1,7 @@
 /* From a job's keys to its spec. Weakest first: `defaults`, the command line, the job itself. */
 #include "batch/private.h"
 
+#include "batch/shell.h"
 #include "spec/variables.h"
 
 #include <string.h>
@@ -135,15 +136,20 @@ static GArray *values_of(Builder *builder, const char *key, JxOptionKind kind, c
 
 /* Options */
 
+/* `env` itself reads our environment alone, or PATH=${{ env.PATH }}:/x would grow twice. */
+static json_t *contexts_for(const Builder *builder, const char *key)
+{
+    if (!builder->scope.contexts || !g_str_equal(key, "env"))
+        return json_incref(builder->scope.contexts);
+    json_t *own = json_copy(builder->scope.contexts);
+    json_object_set(own, "env", builder->batch->environment);
+    return own;
+}
+
 static void set_option(Builder *builder, const JxOption *option, const JxYaml *node)
 {
-    /* `env` itself reads our environment alone, or PATH=${{ env.PATH }}:/x would grow twice. */
     json_t *contexts = builder->scope.contexts;
-    json_auto_t *own = NULL;
-    if (contexts && g_str_equal(option->flag.name, "env")) {
-        builder->scope.contexts = own = json_copy(contexts);
-        json_object_set(own, "env", builder->batch->environment);
-    }
+    json_auto_t *own = builder->scope.contexts = contexts_for(builder, option->flag.name);
     g_autoptr(GArray) values = values_of(builder, option->flag.name, option->kind, node);
     builder->scope.contexts = contexts;
     for (guint i = 0; i < values->len; i++) {
@@ -220,6 +226,90 @@ void jx_batch_build_base(JxBatch *batch, JxProblems *problems)
     batch->base = builder.spec;
 }
 
+/* Pasted secrets */
+
+static JxPosition find_secrets(const Builder *builder, const char *key, const JxYaml *node,
+                               GPtrArray *texts)
+{
+    json_auto_t *contexts = contexts_for(builder, key);
+    JxExprScope scope = jx_batch_scope(contexts);
+    return jx_batch_find_pasted_secrets(builder->batch, node, &scope, texts);
+}
+
+G_GNUC_PRINTF(3, 4)
+static void refuse_secret(Builder *builder, JxPosition at, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    GError *error = g_error_new_valist(JX_ERROR, JX_ERROR_INVALID, format, arguments);
+    va_end(arguments);
+    g_prefix_error(&error, "this gives a secret, ");
+    fail_at(builder, at, error, false);
+}
+
+/* This comes before any option is set, whose own error could quote the value. */
+static bool check_secrets_stay_hidden(Builder *builder, const JxYaml *keys)
+{
+    static const char *const safe[] = {"run", "env", "secret", "matrix", "needs", "if", NULL};
+    bool hidden = true;
+    for (size_t i = 0; builder->batch->sought && keys && i < keys->count; i++) {
+        const char *key = keys->keys[i]->text;
+        if (g_strv_contains(safe, key))
+            continue;
+        JxPosition at = find_secrets(builder, key, keys->items[i], NULL);
+        hidden &= !at.line;
+        if (at.line)
+            refuse_secret(builder, at,
+                          "which '%s' cannot keep hidden; only 'run', 'env' and 'secret' can, so "
+                          "let the job read it from a variable",
+                          key);
+    }
+    return hidden;
+}
+
+/* Secrets travel through the supervisor. `pasted` is where an expression gives one, if any does. */
+static bool can_hide_secrets(Builder *builder, JxPosition pasted)
+{
+    const char *obstacle = jx_spec_plain_option(builder->spec);
+    if (obstacle && pasted.line)
+        refuse_secret(builder, pasted, "which the engine would see because of %s; leave that out",
+                      obstacle);
+    return !obstacle && !builder->written;
+}
+
+static void hide_variables(Builder *builder, const JxBatchJob *job)
+{
+    JxPosition pasted = find_secrets(builder, "env", jx_yaml_get(job->keys, "env"), NULL);
+    if (!pasted.line)
+        pasted = find_secrets(builder, "env", jx_yaml_get(builder->batch->defaults, "env"), NULL);
+    if (can_hide_secrets(builder, pasted) &&
+        !jx_batch_hide_variables(builder->batch, builder->spec) && pasted.line)
+        refuse_secret(builder, pasted, "which cannot be a variable's name; write NAME: VALUE");
+}
+
+/* What must be kept out of the command line: the secrets that `run` pastes, and those of the job's
+ * own that stand in the script. `run` is NULL for a line of stdin. */
+static GPtrArray *secrets_in_script(Builder *builder, const JxBatchShell *shell, const JxYaml *run,
+                                    const char *script)
+{
+    GPtrArray *texts = g_ptr_array_new_with_free_func(g_free);
+    if (!builder->batch->sought)
+        return texts;
+    JxPosition pasted = find_secrets(builder, "run", run, texts);
+    if (pasted.line && shell->way == JX_SCRIPT_AS_ARGUMENT)
+        refuse_secret(
+            builder, pasted,
+            "which this shell would show in `ps`; give it the script as a file, with {0}");
+    for (guint i = 0; i < builder->spec->secrets->len; i++) {
+        const char *value = strchr(builder->spec->secrets->pdata[i], '=') + 1;
+        if (strstr(script, value) && jx_batch_holds_secret(builder->batch, value))
+            g_ptr_array_add(texts, g_strdup(value));
+    }
+    if (!can_hide_secrets(builder, pasted) || shell->way == JX_SCRIPT_AS_ARGUMENT)
+        g_ptr_array_set_size(texts, 0);
+    return texts;
+}
+
 /* A batch's own keys */
 
 /* The job's value for a key, or else the default. */
@@ -240,37 +330,83 @@ static bool read_switch(Builder *builder, const JxYaml *node, bool otherwise)
     return otherwise;
 }
 
+static bool check_length(const char *word, GError **error)
+{
+    return strlen(word) <= MAX_WORD_BYTES ||
+           jx_fail(error, JX_ERROR_INVALID,
+                   "a script or an argument can be 128 KiB at most; put it in a file");
+}
+
 static void set_command(Builder *builder, const char *const *words, JxPosition at)
 {
     GError *error = NULL;
-    for (const char *const *word = words; *word && !error; word++) {
-        if (strlen(*word) > MAX_WORD_BYTES)
-            jx_fail(&error, JX_ERROR_INVALID,
-                    "a script or an argument can be 128 KiB at most; put it in a file");
-    }
+    for (const char *const *word = words; *word && !error; word++)
+        check_length(*word, &error);
     if (error || !jx_spec_set_command(builder->spec, words, &error))
         fail_at(builder, at, error, false);
 }
 
-/* The image's ENTRYPOINT would take the script for its arguments; one of the user's wraps it. */
-static void set_script(Builder *builder, const char *script, JxPosition at)
+/* The text of a key that takes one; NULL if an expression gives null, or after a problem. */
+static char *read_text(Builder *builder, const char *key, const JxYaml *node)
 {
-    bool wrapped = jx_spec_given(builder->spec, "entrypoint");
-    if (!wrapped)
-        jx_spec_set(builder->spec, "entrypoint", "sh", NULL);
-    const char *words[] = {"sh", "-e", "-c", script, NULL};
-    set_command(builder, wrapped ? words : words + 1, at);
+    g_autoptr(GArray) values = values_of(builder, key, JX_OPTION_SINGLE, node);
+    return values->len ? g_steal_pointer(&g_array_index(values, Value, 0).text) : NULL;
+}
+
+static bool read_shell(Builder *builder, JxBatchShell *shell)
+{
+    const JxYaml *source = setting(builder, "shell");
+    const JxYaml *by_default = jx_yaml_get(builder->batch->defaults, "shell");
+    g_autofree char *text = source ? read_text(builder, "shell", source) : NULL;
+    if (!text && by_default && source != by_default && !builder->blind)
+        text = read_text(builder, "shell", source = by_default);
+    if (text && !*text) {
+        refuse(builder, source, "shell", "is empty");
+        return false;
+    }
+    GError *error = NULL;
+    if (!jx_batch_shell_parse(text, shell, &error)) {
+        fail_at(builder, source->at, error, jx_template_is_dynamic(source));
+        return false;
+    }
+    if (text && builder->written)
+        json_object_set_new(builder->written, "shell", jx_json_text(text));
+    return true;
+}
+
+/* `run` is NULL for a line of stdin. */
+static void set_script(Builder *builder, const char *script, const JxYaml *run, JxPosition at)
+{
+    g_auto(JxBatchShell) shell = {0};
+    GError *error = NULL;
+    if (!read_shell(builder, &shell))
+        return;
+    if (!check_length(script, &error)) {
+        fail_at(builder, at, error, false);
+        return;
+    }
+    g_autoptr(GPtrArray) hidden = secrets_in_script(builder, &shell, run, script);
+    g_autoptr(GPtrArray) variables = g_ptr_array_new_with_free_func(g_free);
+    g_auto(GStrv) words = jx_batch_shell_command(&shell, script, hidden, variables);
+    for (guint i = 0; i < variables->len && !error; i++)
+        jx_spec_set(builder->spec, "secret", variables->pdata[i], &error);
+    if (error)
+        fail_at(builder, at, error, false);
+    /* The image's ENTRYPOINT would take the script for its arguments; one of the user's wraps it.
+     */
+    if (!jx_spec_given(builder->spec, "entrypoint"))
+        jx_spec_set(builder->spec, "entrypoint", "", NULL);
+    set_command(builder, (const char *const *)words, at);
     if (builder->written)
         json_object_set_new(builder->written, "run", jx_json_text(script));
 }
 
 static void read_run(Builder *builder, const JxYaml *run)
 {
-    g_autoptr(GArray) values = values_of(builder, "run", JX_OPTION_SINGLE, run);
-    const char *script = values->len ? g_array_index(values, Value, 0).text : "";
-    if (*script)
-        set_script(builder, script, run->at);
-    else if (!builder->blind && !builder->failed)
+    g_autofree char *script = read_text(builder, "run", run);
+    if ((script && *script) || builder->blind)
+        set_script(builder, script ? script : "", run, run->at);
+    else if (!builder->failed)
         refuse(builder, run, "run", "is empty");
 }
 
@@ -280,7 +416,8 @@ static void read_command(Builder *builder, const JxYaml *command)
     g_auto(GStrv) words = NULL;
     GError *error = NULL;
     if (values->len == 1 && command->kind != JX_YAML_LIST) {
-        if (!g_shell_parse_argv(g_array_index(values, Value, 0).text, NULL, &words, &error)) {
+        words = jx_batch_split_words(g_array_index(values, Value, 0).text, &error);
+        if (!words) {
             g_prefix_error(&error, "'command' cannot be split into words: ");
             fail_at(builder, command->at, error, true);
             return;
@@ -305,11 +442,14 @@ static void read_what_runs(Builder *builder, const JxBatchJob *job)
     if (!jx_yaml_get(keys, "run") && !jx_yaml_get(keys, "command"))
         keys = builder->batch->defaults;
     if (job->line)
-        set_script(builder, job->line, job->at);
+        set_script(builder, job->line, NULL, job->at);
     else if (jx_yaml_get(keys, "run"))
         read_run(builder, jx_yaml_get(keys, "run"));
     else if (jx_yaml_get(keys, "command"))
         read_command(builder, jx_yaml_get(keys, "command"));
+    if (jx_yaml_get(job->keys, "shell") && !jx_yaml_get(keys, "run"))
+        refuse(builder, jx_yaml_get(job->keys, "shell"), "shell",
+               "has nothing to do: the job has no 'run'");
 }
 
 static void finish(Builder *builder, const JxBatchJob *job)
@@ -393,23 +533,81 @@ static json_t *job_environment(Builder *builder, const JxBatchJob *job)
     return variables;
 }
 
-JxSpec *jx_batch_build_spec(const JxBatch *batch, JxNode *node, json_t *written,
-                            JxProblems *problems)
+/* The caller owns its contexts. */
+static Builder builder_for(const JxBatch *batch, const JxNode *node, JxProblems *problems)
 {
     const JxBatchJob *job = node->data;
     bool reads_env = job->reads_env || batch->defaults_read_env;
-    json_auto_t *contexts = job->line ? NULL : jx_batch_contexts(batch, node);
     Builder builder = {
         .batch = batch,
         .problems = problems,
-        .spec = jx_spec_copy(batch->base),
-        .written = written,
-        .scope = jx_batch_scope(contexts),
+        .scope = jx_batch_scope(job->line ? NULL : jx_batch_contexts(batch, node)),
         .node = node,
         .blind = batch->lint && (reads_env || job->unknown_matrix),
     };
     if (reads_env)
-        json_object_set_new(contexts, "env", job_environment(&builder, job));
+        json_object_set_new(builder.scope.contexts, "env", job_environment(&builder, job));
+    return builder;
+}
+
+static void note_secret(JxBatch *batch, const char *text)
+{
+    /* `jobexec check` reads no variable, so a stand-in shows where the secret would be pasted. */
+    static const char stand_in[] = "the-value-of-a-secret";
+    bool unknown = batch->lint && !strchr(text, '=');
+    if (unknown)
+        json_object_set_new(batch->environment, text, json_string(stand_in));
+    g_autofree char *entry =
+        unknown ? g_strconcat(text, "=", stand_in, NULL) : jx_secret_resolve(text, NULL);
+    if (entry)
+        jx_batch_note_secret(batch, entry);
+}
+
+static void note_secret_file(JxBatch *batch, const char *path)
+{
+    g_autoptr(GPtrArray) entries = batch->lint ? NULL : jx_secrets_read(path, NULL);
+    for (guint i = 0; entries && i < entries->len; i++)
+        jx_batch_note_secret(batch, entries->pdata[i]);
+}
+
+void jx_batch_read_secrets(JxBatch *batch, const JxNode *node)
+{
+    static const struct {
+        const char *key;
+        JxOptionKind kind;
+        void (*note)(JxBatch *batch, const char *value);
+    } options[] = {{"secret", JX_OPTION_MAP, note_secret},
+                   {"secret-file", JX_OPTION_LIST, note_secret_file}};
+    const JxYaml *levels[] = {batch->defaults, ((JxBatchJob *)node->data)->keys};
+    for (size_t level = 0; level < G_N_ELEMENTS(levels); level++) {
+        for (size_t i = 0; i < G_N_ELEMENTS(options); i++) {
+            const JxYaml *source = jx_yaml_get(levels[level], options[i].key);
+            bool as_in_first_leg =
+                node->matrix && node->index > 0 && !jx_template_is_dynamic(source);
+            if (!source || as_in_first_leg)
+                continue;
+            g_autoptr(JxProblems) ignored = jx_problems_new();
+            Builder builder = builder_for(batch, node, ignored);
+            g_autoptr(GArray) values = values_of(&builder, options[i].key, options[i].kind, source);
+            for (guint j = 0; j < values->len; j++)
+                options[i].note(batch, g_array_index(values, Value, j).text);
+            json_decref(builder.scope.contexts);
+        }
+    }
+}
+
+JxSpec *jx_batch_build_spec(const JxBatch *batch, JxNode *node, json_t *written,
+                            JxProblems *problems)
+{
+    const JxBatchJob *job = node->data;
+    Builder builder = builder_for(batch, node, problems);
+    json_auto_t *contexts = builder.scope.contexts;
+    if (!check_secrets_stay_hidden(&builder, batch->defaults) ||
+        !check_secrets_stay_hidden(&builder, job->keys))
+        return NULL;
+
+    builder.spec = jx_spec_copy(batch->base);
+    builder.written = written;
     if (jx_template_is_dynamic(batch->defaults)) {
         set_options(&builder, batch->defaults, KEYS_WITH_EXPRESSIONS);
         start_layer(&builder);
@@ -422,6 +620,8 @@ JxSpec *jx_batch_build_spec(const JxBatch *batch, JxNode *node, json_t *written,
     node->continue_on_error = read_switch(&builder, setting(&builder, "continue-on-error"), false);
     if (!builder.failed)
         finish(&builder, job);
+    if (!builder.failed && batch->sought)
+        hide_variables(&builder, job);
     if (builder.failed)
         g_clear_pointer(&builder.spec, jx_spec_free);
     return builder.spec;

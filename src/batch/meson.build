@@ -1,1 +1,1 @@
-sources += files('batch.c', 'describe.c', 'file.c', 'front_end.c', 'keys.c')
+sources += files('batch.c', 'describe.c', 'file.c', 'front_end.c', 'keys.c', 'secrets.c', 'shell.c')

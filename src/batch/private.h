@@ -25,11 +25,12 @@ typedef struct {
 /* The data of each node. A spec is large, so it is built from this whenever one is needed. */
 typedef struct {
     JxPosition at;
-    const JxYaml *keys;  /* of a job in a file, or NULL */
-    const char *line;    /* of a job from stdin, or NULL */
-    json_t *matrix;      /* a leg's values as they were written, or NULL */
-    guint legs;          /* how many its matrix has, whichever of them are selected */
-    bool reads_env;      /* an expression in it reads the env context */
+    const JxYaml *keys; /* of a job in a file, or NULL */
+    const char *line;   /* of a job from stdin, or NULL */
+    json_t *matrix;     /* a leg's values as they were written, or NULL */
+    guint legs;         /* how many its matrix has, whichever of them are selected */
+    bool reads_env;     /* an expression in it reads the env context */
+    bool matrix_reads_env;
     bool unknown_matrix; /* to `jobexec check`, since it comes from the environment */
     bool is_faulty;      /* an expression is wrong, so no spec can be built */
     JxDemand *demand;
@@ -44,8 +45,11 @@ struct JxBatch {
     char *lines;      /* or NULL */
     const JxYaml *defaults;
     bool defaults_read_env;
-    bool is_faulty;      /* so much is wrong that no job's spec can be built */
-    json_t *environment; /* ours */
+    bool is_faulty;             /* so much is wrong that no job's spec can be built */
+    json_t *environment;        /* ours */
+    GHashTable *variables_read; /* each NAME of an env.NAME in the file */
+    bool reads_all_variables;   /* as toJSON(env) does */
+    JxMasker *sought;           /* the secrets that secrets.c looks for, or NULL */
 
     JxSpec *base;         /* the defaults that are the same for every job */
     json_t *base_written; /* the same, for jx_batch_note_written() */
@@ -72,8 +76,11 @@ void jx_batch_set_job(JxNode *node, JxBatchJob job);
 /* Whether a job's key is an option of `run`, rather than one of a batch's own. */
 bool jx_batch_key_is_option(const char *key);
 void jx_batch_build_base(JxBatch *batch, JxProblems *problems);
+/* Gives the job's secrets to jx_batch_note_secret(). Faults are left for jx_batch_build_spec(). */
+void jx_batch_read_secrets(JxBatch *batch, const JxNode *node);
 /* The job's finished spec, or NULL after adding problems. Sets the node's continue_on_error, and
- * adds what the job has beyond the base to `written`, unless that is NULL. */
+ * adds what the job has beyond the base to `written`, unless that is NULL. A spec that is built
+ * for `written` has its pasted secrets where the user put them, and must not be run. */
 JxSpec *jx_batch_build_spec(const JxBatch *batch, JxNode *node, json_t *written,
                             JxProblems *problems);
 /* The same for a job that was checked when the batch was loaded. Only a change since then, such as
@@ -84,6 +91,19 @@ JxSpec *jx_batch_rebuild_spec(const JxBatch *batch, const JxNode *node, json_t *
 JxExprScope jx_batch_scope(json_t *contexts);
 /* `needs`, `env` and, for a leg, `matrix` and `strategy`. */
 json_t *jx_batch_contexts(const JxBatch *batch, const JxNode *node);
+
+/* secrets.c */
+/* `entry` is NAME=VALUE. All are noted before the first spec is built. */
+void jx_batch_note_secret(JxBatch *batch, const char *entry);
+bool jx_batch_holds_secret(const JxBatch *batch, const char *text);
+/* The place of the first expression in `node` that gives a secret; its line is 0 if there is none.
+ * What all such expressions give is added to `texts`, unless that is NULL. */
+JxPosition jx_batch_find_pasted_secrets(const JxBatch *batch, const JxYaml *node,
+                                        const JxExprScope *scope, GPtrArray *texts);
+/* Makes a secret of each variable of a finished spec that holds one. False if a name holds one. */
+bool jx_batch_hide_variables(const JxBatch *batch, JxSpec *spec);
+/* Names a leg anew if its name was cut short, since masking would miss the start of a secret. */
+void jx_batch_mask_leg_name(const JxBatch *batch, JxNode *leg);
 
 /* describe.c */
 /* `written` is an object of the options as the user gave them, after expressions; or NULL. */

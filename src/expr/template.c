@@ -267,6 +267,24 @@ bool jx_template_number(const JxYaml *node, const JxExprScope *scope, double *va
     return true;
 }
 
+void jx_template_each_paste(const JxYaml *node, const JxExprScope *scope, JxPasteVisitor visit,
+                            void *data)
+{
+    for (size_t i = 0; node && i < node->count; i++) {
+        jx_template_each_paste(node->keys ? node->keys[i] : NULL, scope, visit, data);
+        jx_template_each_paste(node->items[i], scope, visit, data);
+    }
+    size_t fault = 0;
+    g_autoptr(GArray) pieces = node && node->text ? split(node->text, false, &fault, NULL) : NULL;
+    for (guint i = 0; pieces && i < pieces->len; i++) {
+        const Piece *piece = &g_array_index(pieces, Piece, i);
+        json_auto_t *value = jx_expr_evaluate(piece->expr, scope, NULL);
+        g_autofree char *text = value ? jx_expr_paste(value, scope) : NULL;
+        if (text)
+            visit(text, node, piece->start, data);
+    }
+}
+
 static bool is_blank(const JxYaml *node)
 {
     const char *text = jx_yaml_text(node);
@@ -347,7 +365,7 @@ static bool check_scalar(const JxYaml *node, bool condition, const JxTemplateChe
         }
     }
     if (condition && check->problems && !lone_piece(pieces, node->text))
-        jx_problems_add(check->problems, JX_PROBLEM_WARNING, node->at,
+        jx_problems_add(check->problems, check->text_in_condition, node->at,
                         "text around ${{ }} (even a final newline) makes this condition a string, "
                         "which counts as true; leave out the ${{ }}");
     return valid;

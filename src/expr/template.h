@@ -22,6 +22,12 @@ bool jx_template_boolean(const JxYaml *node, const JxExprScope *scope, bool *val
 bool jx_template_number(const JxYaml *node, const JxExprScope *scope, double *value,
                         GError **error);
 
+/* Visits the text that each expression in and below a node gives, and passes over one that fails.
+ * `scalar` and `offset` are for jx_yaml_position_in(). */
+typedef void (*JxPasteVisitor)(const char *text, const JxYaml *scalar, size_t offset, void *data);
+void jx_template_each_paste(const JxYaml *node, const JxExprScope *scope, JxPasteVisitor visit,
+                            void *data);
+
 /* An `if`, with or without ${{ }}. NULL or blank is success(); one that calls no status function
  * is success() && (it). Text mixed with ${{ }} is a string, which is true unless it is empty. */
 bool jx_condition_test(const JxYaml *node, const JxExprScope *scope, bool *truth, GError **error);
@@ -40,6 +46,7 @@ typedef struct {
     JxProblems *problems; /* or NULL, to visit the references alone */
     void (*reference)(const JxContextUse *reference, void *data); /* or NULL */
     void *data;
+    JxSeverity text_in_condition; /* around its ${{ }}; a warning unless this is set */
 } JxTemplateCheck;
 
 /* These check every expression in and below a node (NULL is fine), and evaluate none. */

@@ -104,13 +104,17 @@ static void append_leaves(GString *label, const json_t *value)
         g_string_append_printf(label, "%s%.*s", label->len ? ", " : "", MAX_NAME_LENGTH * 4, text);
 }
 
-/* Takes over `values`. */
-static bool add_leg(Expansion *expansion, json_t *values, GError **error)
+json_t *jx_matrix_leg_new(json_t *values)
 {
     g_autoptr(GString) label = g_string_new(NULL);
     append_leaves(label, values);
-    json_array_append_new(expansion->legs,
-                          json_pack("{soso}", "values", values, "label", jx_json_text(label->str)));
+    return json_pack("{soso}", "values", values, "label", jx_json_text(label->str));
+}
+
+/* Takes over `values`. */
+static bool add_leg(Expansion *expansion, json_t *values, GError **error)
+{
+    json_array_append_new(expansion->legs, jx_matrix_leg_new(values));
     return json_array_size(expansion->legs) <= expansion->limit ||
            jx_fail(error, JX_ERROR_DENIED, "the matrix makes more than %zu jobs", expansion->limit);
 }

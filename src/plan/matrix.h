@@ -21,5 +21,7 @@ json_t *jx_matrix_expand_as_written(const json_t *matrix, size_t limit, JxMatrix
 /* The nearest node to the fault in the matrix as it is written. NULL if `matrix` is. */
 const JxYaml *jx_matrix_fault_node(const JxYaml *matrix, const JxMatrixFault *fault);
 
+/* One such object. Takes over `values`. */
+json_t *jx_matrix_leg_new(json_t *values);
 /* A leg's default name: "job (v1, v2)", cut to 100 characters. */
 char *jx_matrix_leg_name(const char *job_name, const json_t *leg);

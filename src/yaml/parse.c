@@ -292,6 +292,7 @@ static const JxYaml *read_node(Parser *parser, int depth)
         anchor = keep(parser, event->data.scalar.anchor);
         tag = keep(parser, event->data.scalar.tag);
         node = node_new(parser, JX_YAML_STRING);
+        node->node.lost_bang = g_strcmp0(tag, "!") == 0;
         read = read_scalar(parser, node);
     } else if (event->type == YAML_SEQUENCE_START_EVENT) {
         anchor = keep(parser, event->data.sequence_start.anchor);

@@ -26,6 +26,7 @@ typedef enum {
 struct JxYaml {
     JxYamlKind kind;
     bool boolean;
+    bool lost_bang; /* it was written after "! ", which YAML takes for a tag and drops */
     JxPosition at;
     const char *text; /* any scalar, as it was written ("3.10", "True", "~"); else NULL */
     double number;

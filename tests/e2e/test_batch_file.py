@@ -87,7 +87,7 @@ def test_dry_run_for_a_cluster_prints_a_list_of_manifests(jobexec, workspace):
     names = [job["metadata"]["name"] for job in listing["items"]]
     assert [name.rsplit("-", 1)[0] for name in names] == ["train-1", "train-2", "last"]
     assert listing["items"][2]["metadata"]["namespace"] == "ci"
-    assert "echo 2 ***" in result.out and "hunter2" not in result.out + result.err
+    assert "'echo 2 '" in result.out and "hunter2" not in result.out + result.err
     assert result.err.startswith("train/1: train (1)\n") and result.err.endswith("\n3 jobs\n")
 
 

@@ -2,18 +2,11 @@
 #include "base/files.h"
 #include "batch/batch.h"
 #include "command.h"
-#include "session/session.h"
-#include "workflow/builtin/shares.h"
 #include "workflow/model/action.h"
 #include "workflow/model/workflow.h"
 
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
-
-enum {
-    FILES_WORTH_A_PROCESS = 16
-};
 
 typedef enum {
     BATCH,
@@ -90,48 +83,6 @@ static void check_file(const char *path, GHashTable *repositories, JxProblems *p
     }
 }
 
-/* The files in their order, cut into as many slices of about one size as there are files, so that
- * each process gets as much to read. Slice i is from starts[i] to starts[i + 1], and may be empty.
- */
-typedef struct {
-    char *const *paths;
-    size_t *starts;
-} Slices;
-
-static size_t *cut_by_size(char *const *paths, size_t count)
-{
-    g_autofree double *offsets = g_new0(double, count + 1);
-    for (size_t i = 0; i < count; i++) {
-        struct stat status = {0};
-        stat(paths[i], &status);
-        offsets[i + 1] = offsets[i] + (double)status.st_size;
-    }
-    size_t *starts = g_new(size_t, count + 1);
-    for (size_t slice = 0, file = 0; slice < count; slice++) {
-        while (file < count && offsets[file] < offsets[count] * (double)slice / (double)count)
-            file++;
-        starts[slice] = file;
-    }
-    starts[count] = count;
-    return starts;
-}
-
-/* Each result is a file's findings. */
-static bool check_files(size_t first, size_t end, json_t *results, void *data, GError **error)
-{
-    const Slices *slices = data;
-    g_autoptr(GHashTable) repositories =
-        g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)jx_local_files_free);
-    for (size_t i = slices->starts[first]; i < slices->starts[end]; i++) {
-        g_autoptr(JxProblems) problems = jx_problems_new();
-        check_file(slices->paths[i], repositories, problems);
-        g_autofree char *lines = jx_problems_format(problems, JX_PROBLEM_SCRIPT);
-        bool valid = jx_problems_count(problems, JX_PROBLEM_SCRIPT) == 0;
-        json_array_append_new(results, json_pack("{s:s, s:b}", "lines", lines, "valid", valid));
-    }
-    return true;
-}
-
 static int run(const JxArguments *arguments, GError **error)
 {
     char **paths = arguments->operands;
@@ -139,20 +90,15 @@ static int run(const JxArguments *arguments, GError **error)
         jx_fail(error, JX_ERROR_INVALID, "check needs a file, such as .github/workflows/*.yml");
         return JX_EXIT_FAILURE;
     }
-    size_t count = 0, least = FILES_WORTH_A_PROCESS;
-    for (; paths[count]; count++) {
-        if (g_str_has_prefix(paths[count], "/dev/"))
-            least = G_MAXSIZE; /* a child has none of our descriptors */
-    }
-    g_autofree size_t *starts = cut_by_size(paths, count);
-    json_auto_t *results = jx_share_out(count, least, check_files, &(Slices){paths, starts}, error);
-    if (!results)
-        return JX_EXIT_FAILURE;
+    g_autoptr(GHashTable) repositories =
+        g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)jx_local_files_free);
     bool valid = true;
-    for (size_t i = 0; i < count; i++) {
-        const char *lines = jx_json_string(json_array_get(results, i), "lines");
+    for (; *paths; paths++) {
+        g_autoptr(JxProblems) problems = jx_problems_new();
+        check_file(*paths, repositories, problems);
+        g_autofree char *lines = jx_problems_format(problems, JX_PROBLEM_SCRIPT);
         jx_write_all(STDERR_FILENO, lines, strlen(lines), "stderr", NULL);
-        valid &= jx_json_true(json_array_get(results, i), "valid");
+        valid &= jx_problems_count(problems, JX_PROBLEM_SCRIPT) == 0;
     }
     return valid ? 0 : 1;
 }

@@ -54,6 +54,15 @@ def test_each_file_is_checked_as_its_kind(jobexec, workspace):
     assert "warning" in jobexec.ok("check", "fine.yml", "warned.yml").err
 
 
+def test_many_files_are_checked_in_one_process(jobexec, workspace):
+    """A worker would not have the caller's descriptors."""
+    files = {f"{n}.yml": STEPS + "      - run: x" for n in range(64)}
+    write_files(workspace, files)
+    with open(workspace / "0.yml") as file:
+        last = f"/proc/self/fd/{file.fileno()}"
+        assert jobexec.ok("check", *files, last, pass_fds=[file.fileno()]).err == ""
+
+
 def test_local_calls(jobexec, workspace):
     def calling(name, more=""):
         return f"on: workflow_call\njobs:\n  a:\n    uses: ./.github/workflows/{name}.yml\n{more}"

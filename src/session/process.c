@@ -8,6 +8,7 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/epoll.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -34,6 +35,9 @@ struct JxProcess {
     Pipe pipes[2]; /* where the carrier can pass them; otherwise output comes in messages */
     bool paused;
     uint32_t uncredited;
+    /* Only for a reader with `round_ended`. */
+    int arrivals; /* an epoll descriptor, which lists the pipes in the order they were written to */
+    JxSource *next_round;
 
     int input_fd; /* -1 when there is none, or no more */
     gint64 input_window;
@@ -73,9 +77,51 @@ static size_t read_pipe(Pipe *pipe)
     return count;
 }
 
+/* Delivers all that the pipe holds now. False if that was nothing. */
+static bool empty_pipe(Pipe *pipe)
+{
+    size_t total = 0, count;
+    do {
+        count = read_pipe(pipe);
+        total += count;
+    } while (count == READ_SIZE && total < JX_FINAL_OUTPUT);
+    return total > 0;
+}
+
+/* Starts with the pipe that was written to first. False if both were empty. */
+static bool empty_pipes(JxProcess *process)
+{
+    struct epoll_event written[2];
+    bool known = process->arrivals >= 0 && epoll_wait(process->arrivals, written, 2, 0) > 0;
+    uint32_t first = known ? written[0].data.u32 : 0;
+    bool delivered = empty_pipe(&process->pipes[first]);
+    return empty_pipe(&process->pipes[1 - first]) || delivered;
+}
+
+static void end_round(const JxProcess *process)
+{
+    if (!process->session->freed && process->events.round_ended)
+        process->events.round_ended(process->data);
+}
+
+static void read_round(void *data)
+{
+    JxProcess *process = data;
+    JxSession *session = g_rc_box_acquire(process->session);
+    /* The reader holds this round's output until the next has ended, even if no more comes. */
+    if (empty_pipes(process) && !process->paused && !session->freed)
+        jx_after(&process->next_round, 0, read_round, process);
+    end_round(process);
+    jx_session_release(session);
+}
+
 static void on_pipe_readable(void *data)
 {
     Pipe *pipe = data;
+    if (pipe->process->events.round_ended) {
+        read_round(pipe->process);
+        return;
+    }
     JxSession *session = g_rc_box_acquire(pipe->process->session);
     read_pipe(pipe);
     jx_session_release(session);
@@ -91,6 +137,10 @@ static void grant_credit(JxProcess *process)
 
 void jx_process_pause(JxProcess *process, bool paused)
 {
+    if (paused)
+        jx_source_clear(&process->next_round);
+    else if (process->paused && process->events.round_ended)
+        jx_after(&process->next_round, 0, read_round, process);
     process->paused = paused;
     for (Pipe *pipe = process->pipes; pipe < process->pipes + 2; pipe++) {
         if (paused)
@@ -146,6 +196,16 @@ static bool open_pipes(JxProcess *process, int *write_ends, size_t count, bool l
     return true;
 }
 
+/* If this fails, stdout is always read first. */
+static void watch_arrivals(JxProcess *process)
+{
+    process->arrivals = epoll_create1(EPOLL_CLOEXEC);
+    for (uint32_t i = 0; i < 2; i++) {
+        struct epoll_event event = {EPOLLIN | EPOLLET, {.u32 = i}};
+        epoll_ctl(process->arrivals, EPOLL_CTL_ADD, process->pipes[i].fd, &event);
+    }
+}
+
 static void add_strings(GByteArray *message, const char *const *strings)
 {
     for (; strings && *strings; strings++)
@@ -160,10 +220,13 @@ static void send_spawn(JxProcess *process, const JxSpawn *spawn)
     if (spawn->tty || !session->carrier.passes_descriptors ||
         !open_pipes(process, write_ends, pipe_count, spawn->main))
         pipe_count = 0;
+    if (process->events.round_ended && pipe_count == 2)
+        watch_arrivals(process);
+    bool merges = spawn->merge_output || (process->events.round_ended && !pipe_count);
 
     JxSpawnMessage request = {
         .flags = (spawn->has_input ? JX_SPAWN_INPUT : 0) | (spawn->tty ? JX_SPAWN_TTY : 0) |
-                 (spawn->merge_output ? JX_SPAWN_MERGE : 0) | (spawn->sole ? JX_SPAWN_SOLE : 0) |
+                 (merges ? JX_SPAWN_MERGE : 0) | (spawn->sole ? JX_SPAWN_SOLE : 0) |
                  (spawn->main ? JX_SPAWN_MAIN : 0) | (pipe_count ? JX_SPAWN_PIPES : 0),
         .argument_count = g_strv_length((char **)spawn->argv),
         .window = {spawn->window.rows, spawn->window.columns},
@@ -192,6 +255,7 @@ JxProcess *jx_process_spawn(JxSession *session, const JxSpawn *spawn, const JxPr
         .events = *events,
         .data = data,
         .pipes = {{process, JX_STDOUT, -1}, {process, JX_STDERR, -1}},
+        .arrivals = -1,
         .input_fd = spawn->has_input ? spawn->input_fd : -1,
         .input_window = JX_WINDOW,
     };
@@ -207,6 +271,8 @@ void jx_process_free(JxProcess *process)
 {
     close_pipe(&process->pipes[0]);
     close_pipe(&process->pipes[1]);
+    jx_close(&process->arrivals);
+    jx_source_clear(&process->next_round);
     jx_source_clear(&process->input_readable);
     g_free(process->program);
     g_free(process->folder);
@@ -215,11 +281,7 @@ void jx_process_free(JxProcess *process)
 
 static void conclude(JxProcess *process, const JxProcessEnd *end)
 {
-    for (Pipe *pipe = process->pipes; pipe < process->pipes + 2; pipe++) {
-        size_t count = 1;
-        for (size_t total = 0; count && total < JX_FINAL_OUTPUT; total += count)
-            count = read_pipe(pipe);
-    }
+    empty_pipes(process);
     if (!process->session->freed)
         process->events.ended(end, process->data);
     send_message(process, JX_MESSAGE_RELEASE, NULL, 0);
@@ -289,6 +351,9 @@ bool jx_process_receive(JxProcess *process, JxMessageType type, const char *byte
         if (process->uncredited > MOST_UNCREDITED)
             return false;
         deliver(process, type == JX_MESSAGE_STDOUT ? JX_STDOUT : JX_STDERR, bytes, length);
+        /* Merged output is in order, so an empty round follows at once. */
+        end_round(process);
+        end_round(process);
         grant_credit(process);
         return true;
     case JX_MESSAGE_CREDIT:

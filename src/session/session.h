@@ -54,6 +54,10 @@ typedef struct {
     void (*output)(JxStream stream, const char *bytes, size_t length, void *data);
     /* Last, after all output. The process is freed when this returns. */
     void (*ended)(const JxProcessEnd *end, void *data);
+    /* Optional, for a reader to which the order of the two streams matters. Says that `output` has
+     * had all that was written, to either stream, before the output that it had at the previous
+     * call. Output that the supervisor relays cannot be read in such rounds, and is merged. */
+    void (*round_ended)(void *data);
 } JxProcessEvents;
 
 /* A supervisor as our child, with our environment, in a session of its own. Every process below it

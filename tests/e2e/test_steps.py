@@ -167,6 +167,87 @@ def test_workflow_commands_and_masking(run):
         assert word not in stored + outcome.shown
 
 
+def test_an_unfinished_line_hides_no_command_on_the_other_stream(run):
+    outcome = run.ok(
+        """
+        steps:
+          - id: s
+            run: |
+              printf 'asking... ' >&2; echo "::add-mask::made-up-$((6 * 7))"
+              printf 'counting... ' >&2; echo "::set-output name=n::7"
+              echo "@ made-up-42"
+          - run: printf 'asking... '; echo "::add-mask::other-$((6 * 7))" >&2; echo "@ other-42" >&2
+          - id: t
+            run: printf '@ said '; echo "::set-output name=n::8"
+          - run: echo "@ ${{ steps.s.outputs.n }}${{ steps.t.outputs.n }}"
+        """
+    )
+    assert outcome.said == ["***", "***", "said ::set-output name=n::8", "7"]
+    assert "-42" not in outcome.log + outcome.shown
+
+
+@pytest.mark.parametrize("command, value", [(1, 2), (2, 1)])
+def test_a_value_never_overtakes_its_mask_on_the_other_stream(run, command, value):
+    outcome = run.ok(
+        f"""
+        steps:
+          - run: |
+              for i in $(seq 2000); do
+                echo filler >&{value}; echo "::add-mask::made-$i-up" >&{command}
+                echo "@ made-$i-up" >&{value}
+              done
+        """
+    )
+    assert outcome.said == ["***"] * 2000
+
+
+def read_late(run, script):
+    """Runs a step that writes all of this before jobexec can read any of it."""
+    go, done = run.folder / "go", run.folder / "done"
+    process = run.start(
+        f"""
+        steps:
+          - run: |
+              echo "waiting"; until [ -e {go} ]; do sleep 0.05; done
+              {script}; touch {done}
+        """
+    )
+    process.expect("waiting\n")
+    process.send_signal(signal.SIGSTOP)
+    os.waitid(os.P_PID, process.pid, os.WSTOPPED)
+    go.touch()
+    wait_until(done.exists)
+    process.send_signal(signal.SIGCONT)
+    return run.finish(process)
+
+
+@pytest.mark.parametrize("first, second", [(1, 2), (2, 1)])
+def test_the_stream_that_was_written_first_comes_first(run, first, second):
+    outcome = read_late(run, f"echo @ one >&{first}; echo @ two >&{second}")
+    assert outcome.said == ["one", "two"]
+
+
+def test_stop_commands_covers_stderr_that_is_read_after_the_token(run):
+    script = "echo ::stop-commands::tok; echo ::add-path::/x >&2; echo ::tok::"
+    assert "::add-path::/x" in read_late(run, script).log
+
+
+def test_the_other_stream_does_not_cut_a_secret_in_two(run, tmp_path):
+    process = run.start(
+        f"""
+        steps:
+          - run: |
+              printf '@ first-half-'; echo between >&2
+              until [ -e {tmp_path}/go ]; do sleep 0.05; done; echo second-half
+        """,
+        "--secret=S=first-half-second-half",
+    )
+    process.expect("between\n")
+    (tmp_path / "go").touch()
+    outcome = run.finish(process)
+    assert "***" in outcome.log and "half" not in outcome.log + outcome.shown
+
+
 def test_a_step_time_out_kills_its_own_processes_only(run, long_time):
     outcome = run(
         f"""

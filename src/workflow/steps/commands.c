@@ -5,22 +5,50 @@
 
 #include <string.h>
 
+typedef struct Handler Handler;
+
+/* The step's stdout or stderr. */
+typedef struct {
+    JxCommands *commands;
+    JxScanner *scanner;
+    JxMaskStream *mask; /* in the log, the other stream's text may cut a secret in two */
+} Stream;
+
+typedef enum {
+    PIECE_TEXT,
+    PIECE_COMMAND,
+    PIECE_RESUME, /* the token that ends ::stop-commands:: */
+} PieceKind;
+
+/* Output that has been scanned, and waits for its turn. */
+typedef struct {
+    PieceKind kind;
+    Stream *stream;
+    GString *text; /* for a command its data, or NULL if that is too long */
+    const Handler *handler;
+    json_t *properties;
+} Piece;
+
 struct JxCommands {
     JxStep *step;
     JxLog *log;
     const JxAgentSettings *settings;
-    JxScanner *scanner;
-    char *resume_token; /* while ::stop-commands:: is in force */
+    Stream out, err;
+    GArray *pieces;           /* of Piece */
+    guint earlier_pieces;     /* how many of them came before the current round */
+    const Stream *line_owner; /* the stream that has left the log's last line open, or NULL */
+    char *resume_token;       /* while ::stop-commands:: is in force */
+    unsigned waiting_resumes; /* among the pieces */
     bool echo;
 };
-
-typedef struct Handler Handler;
 
 struct Handler {
     const char *name;
     void (*run)(JxCommands *commands, const Handler *handler, const JxStepCommand *command);
     const char *word; /* a label for the log, or the file that has replaced the command */
     bool quiet;       /* ::echo::on does not repeat it */
+    /* For a command that must act as soon as it is read. `run` follows only if this refuses. */
+    bool (*run_at_once)(JxCommands *commands, const char *data);
 };
 
 static const Handler *find_handler(const char *name);
@@ -30,12 +58,18 @@ static void refuse(JxCommands *commands, const Handler *handler, const char *why
     jx_step_fail(commands->step, 1, "wrote a bad ::%s:: command: %s", handler->name, why);
 }
 
-static void add_mask(JxCommands *commands, const Handler *handler, const JxStepCommand *command)
+static bool add_mask(JxCommands *commands, const char *value)
 {
-    if (command->data[strspn(command->data, " \t\r\n")])
-        jx_masker_add(commands->settings->masker, command->data);
-    else
-        jx_log_line(commands->log, "Warning: ::add-mask:: was given nothing to mask");
+    if (!value[strspn(value, " \t\r\n")])
+        return false;
+    jx_masker_add(commands->settings->masker, value);
+    return true;
+}
+
+static void warn_of_empty_mask(JxCommands *commands, const Handler *handler,
+                               const JxStepCommand *command)
+{
+    jx_log_line(commands->log, "Warning: ::add-mask:: was given nothing to mask");
 }
 
 static void debug(JxCommands *commands, const Handler *handler, const JxStepCommand *command)
@@ -86,17 +120,19 @@ static void set_echo(JxCommands *commands, const Handler *handler, const JxStepC
         refuse(commands, handler, "it takes on or off");
 }
 
-static void stop_commands(JxCommands *commands, const Handler *handler,
-                          const JxStepCommand *command)
+static bool stop_commands(JxCommands *commands, const char *token)
 {
-    const char *token = command->data;
-    if (!*token || find_handler(token) || !g_ascii_strcasecmp(token, "pause-logging")) {
-        refuse(commands, handler, "its token must be a word that the output cannot guess");
-        return;
-    }
+    if (!*token || find_handler(token) || !g_ascii_strcasecmp(token, "pause-logging"))
+        return false;
     commands->resume_token = g_strdup(token);
     if (strlen(token) > 6)
         jx_masker_add(commands->settings->masker, token);
+    return true;
+}
+
+static void refuse_token(JxCommands *commands, const Handler *handler, const JxStepCommand *command)
+{
+    refuse(commands, handler, "its token must be a word that the output cannot guess");
 }
 
 static const char *require_name(JxCommands *commands, const Handler *handler,
@@ -163,7 +199,7 @@ static void add_path(JxCommands *commands, const Handler *handler, const JxStepC
 }
 
 static const Handler HANDLERS[] = {
-    {"add-mask", add_mask, .quiet = true},
+    {"add-mask", warn_of_empty_mask, .quiet = true, .run_at_once = add_mask},
     {"debug", debug, .quiet = true},
     {"notice", annotate, "Notice", true},
     {"warning", annotate, "Warning", true},
@@ -173,7 +209,7 @@ static const Handler HANDLERS[] = {
     {"add-matcher", add_matcher},
     {"remove-matcher", do_nothing},
     {"echo", set_echo},
-    {"stop-commands", stop_commands, .quiet = true},
+    {"stop-commands", refuse_token, .quiet = true, .run_at_once = stop_commands},
     {"set-output", set_output, "GITHUB_OUTPUT"},
     {"save-state", save_state, "GITHUB_STATE"},
     {"set-env", set_env, "GITHUB_ENV"},
@@ -189,61 +225,148 @@ static const Handler *find_handler(const char *name)
     return NULL;
 }
 
+/* Scanning */
+
+static void add_piece(Stream *stream, Piece piece)
+{
+    piece.stream = stream;
+    g_array_append_val(stream->commands->pieces, piece);
+}
+
+static void on_text(const char *bytes, size_t length, void *stream)
+{
+    add_piece(stream, (Piece){PIECE_TEXT, .text = g_string_new_len(bytes, (gssize)length)});
+}
+
 static bool on_command(const JxStepCommand *command, void *data)
 {
-    JxCommands *commands = data;
+    Stream *stream = data;
+    JxCommands *commands = stream->commands;
     if (commands->resume_token) {
-        bool resumes = !g_ascii_strcasecmp(command->name, commands->resume_token);
-        if (resumes)
-            g_clear_pointer(&commands->resume_token, g_free);
-        return resumes;
+        if (g_ascii_strcasecmp(command->name, commands->resume_token) != 0)
+            return false;
+        g_clear_pointer(&commands->resume_token, g_free);
+        if (stream == &commands->out) {
+            commands->waiting_resumes++;
+            add_piece(stream, (Piece){PIECE_RESUME});
+        }
+        return true;
     }
     const Handler *handler = find_handler(command->name);
     if (!handler)
         return false;
-    if (!command->data) {
-        refuse(commands, handler, "it is longer than 4 MiB");
+    /* What stderr holds just after the token may have been written before it. */
+    if (commands->waiting_resumes && stream == &commands->err && handler->run_at_once != add_mask)
+        return false;
+    if (command->data && handler->run_at_once && handler->run_at_once(commands, command->data))
         return true;
-    }
-    if (commands->echo && !handler->quiet) {
-        const char *name = jx_json_string(command->properties, "name");
-        jx_log_line(commands->log, "::%s%s%s::%s", handler->name, name ? " name=" : "",
-                    name ? name : "", command->data);
-    }
-    handler->run(commands, handler, command);
+    add_piece(stream, (Piece){PIECE_COMMAND, .handler = handler,
+                              .text = command->data ? g_string_new(command->data) : NULL,
+                              .properties = json_deep_copy(command->properties)});
     return true;
 }
 
-static void on_text(const char *bytes, size_t length, void *data)
+/* Acting on what was scanned */
+
+static void log_text(const char *bytes, size_t length, void *data)
 {
-    const JxCommands *commands = data;
+    const Stream *stream = data;
+    JxCommands *commands = stream->commands;
+    if (commands->line_owner && commands->line_owner != stream)
+        jx_log_flush(commands->log);
     jx_log_write(commands->log, bytes, length);
+    commands->line_owner = bytes[length - 1] == '\n' ? NULL : stream;
+}
+
+static void run_command(JxCommands *commands, const Piece *piece)
+{
+    const Handler *handler = piece->handler;
+    if (!piece->text) {
+        refuse(commands, handler, "it is longer than 4 MiB");
+        return;
+    }
+    JxStepCommand command = {handler->name, piece->properties, piece->text->str};
+    if (commands->echo && !handler->quiet) {
+        const char *name = jx_json_string(command.properties, "name");
+        jx_log_line(commands->log, "::%s%s%s::%s", handler->name, name ? " name=" : "",
+                    name ? name : "", command.data);
+    }
+    handler->run(commands, handler, &command);
+}
+
+static void act_on_pieces(JxCommands *commands, guint count)
+{
+    for (guint i = 0; i < count; i++) {
+        const Piece *piece = &g_array_index(commands->pieces, Piece, i);
+        if (piece->kind == PIECE_TEXT)
+            jx_mask_stream_write(piece->stream->mask, piece->text->str, piece->text->len);
+        else if (piece->kind == PIECE_COMMAND)
+            run_command(commands, piece);
+        else
+            commands->waiting_resumes--;
+    }
+    if (count)
+        g_array_remove_range(commands->pieces, 0, count);
+}
+
+static void piece_clear(void *data)
+{
+    Piece *piece = data;
+    if (piece->text)
+        g_string_free(piece->text, TRUE);
+    json_decref(piece->properties);
+}
+
+static void open_stream(JxCommands *commands, Stream *stream)
+{
+    static const JxScannerEvents events = {on_text, on_command};
+    *stream = (Stream){commands, jx_scanner_new(&events, stream),
+                       jx_mask_stream_new(commands->settings->masker, log_text, stream)};
+}
+
+static void close_stream(Stream *stream)
+{
+    jx_mask_stream_flush(stream->mask);
+    jx_mask_stream_free(stream->mask);
+    jx_scanner_free(stream->scanner);
 }
 
 JxCommands *jx_commands_new(JxStep *step)
 {
-    static const JxScannerEvents events = {on_text, on_command};
     const JxJobSite *site = jx_step_site(step);
     JxCommands *commands = g_new(JxCommands, 1);
     *commands = (JxCommands){
         .step = step,
         .log = site->log,
         .settings = jx_agent_settings(site->agent),
-        .scanner = jx_scanner_new(&events, commands),
+        .pieces = g_array_new(FALSE, FALSE, sizeof(Piece)),
     };
+    g_array_set_clear_func(commands->pieces, piece_clear);
+    open_stream(commands, &commands->out);
+    open_stream(commands, &commands->err);
     return commands;
 }
 
-void jx_commands_write(JxCommands *commands, const char *bytes, size_t length)
+void jx_commands_write(JxCommands *commands, JxStream stream, const char *bytes, size_t length)
 {
-    jx_scanner_write(commands->scanner, bytes, length);
+    jx_scanner_write((stream == JX_STDOUT ? commands->out : commands->err).scanner, bytes, length);
+}
+
+void jx_commands_end_round(JxCommands *commands)
+{
+    act_on_pieces(commands, commands->earlier_pieces);
+    commands->earlier_pieces = commands->pieces->len;
 }
 
 void jx_commands_finish(JxCommands *commands)
 {
-    jx_scanner_finish(commands->scanner);
-    jx_scanner_free(commands->scanner);
+    jx_scanner_finish(commands->out.scanner);
+    jx_scanner_finish(commands->err.scanner);
+    act_on_pieces(commands, commands->pieces->len);
+    close_stream(&commands->out);
+    close_stream(&commands->err);
     jx_log_flush(commands->log);
+    g_array_unref(commands->pieces);
     g_free(commands->resume_token);
     g_free(commands);
 }

@@ -121,8 +121,6 @@ static JxSpawn spawn_of(const Run *run)
         .argv = (const char *const *)run->argv,
         .env = (const char *const *)run->env,
         .folder = run->folder,
-        /* With two pipes, output could overtake the ::add-mask:: that is meant to hide it. */
-        .merge_output = true,
     };
 }
 
@@ -151,12 +149,18 @@ static void on_ended(const JxProcessEnd *end, void *data)
 static void on_output(JxStream stream, const char *bytes, size_t length, void *data)
 {
     const Run *run = data;
-    jx_commands_write(run->commands, bytes, length);
+    jx_commands_write(run->commands, stream, bytes, length);
+}
+
+static void on_round_ended(void *data)
+{
+    const Run *run = data;
+    jx_commands_end_round(run->commands);
 }
 
 static bool spawn(Run *run, GError **error)
 {
-    static const JxProcessEvents events = {on_output, on_ended};
+    static const JxProcessEvents events = {on_output, on_ended, on_round_ended};
     if (!jx_command_files_create(run->step, error))
         return false;
     run->commands = jx_commands_new(run->step);

@@ -13,6 +13,7 @@ sources += files(
   'sink.c',
   'terminal.c',
   'text.c',
+  'thread.c',
   'units.c',
   'worktree.c',
 )

@@ -24,7 +24,7 @@ static char *choices_of(const JxFlag *flag)
     if (g_str_equal(flag->name, "accel")) {
         GString *vendors = g_string_new(NULL);
         for (const JxVendor *const *vendor = jx_vendors; *vendor; vendor++)
-            g_string_append_printf(vendors, "%s ", jx_vendor_name(*vendor));
+            g_string_append_printf(vendors, "%s ", (*vendor)->name);
         return g_string_free(g_string_append(vendors, "none"), FALSE);
     }
     if (flag->value[strspn(flag->value, G_CSET_a_2_z "|")])

@@ -4,7 +4,7 @@
 #include "base/columns.h"
 #include "base/files.h"
 #include "base/text.h"
-#include "cards/census.h"
+#include "cards/usage.h"
 #include "job/backend.h"
 #include "target/docker/card_holders.h"
 
@@ -37,31 +37,31 @@ static json_t *holder_json(const JxHolder *holder)
                      "container", holder->container, "since", since);
 }
 
-static json_t *card_json(const JxCensus *census, const JxCard *card)
+static json_t *card_json(const JxCardUsage *usage, const JxCard *card)
 {
-    g_autoptr(GPtrArray) holders = jx_census_holders(census, card);
+    g_autoptr(GPtrArray) holders = jx_card_usage_holders(usage, card);
     json_t *list = json_array();
     for (guint i = 0; i < holders->len; i++)
         json_array_append_new(list, holder_json(holders->pdata[i]));
-    const char *vendor = jx_vendor_name(census->cards->vendor);
+    const char *vendor = usage->cards->vendor->name;
     return json_pack("{so ss si so so so so so ss ss? so}", "name",
                      json_sprintf("%s:%d", vendor, card->index), "vendor", vendor, "index",
                      card->index, "module", number_or_null(card->module), "numa_node",
                      number_or_null(card->numa_node), "node", text_or_null(card->node), "model",
                      text_or_null(card->model), "uuid", text_or_null(card->uuid), "state",
-                     jx_census_state(census, card), "status", card->status, "holders", list);
+                     jx_card_usage_state(usage, card), "status", card->status, "holders", list);
 }
 
 static char *as_json(const GPtrArray *all)
 {
     json_auto_t *root = json_pack("{s[] s[]}", "cards", "queue");
     for (guint i = 0; i < all->len; i++) {
-        const JxCensus *census = all->pdata[i];
-        for (unsigned card = 0; card < census->cards->count; card++)
-            jx_json_append(root, "cards", card_json(census, &census->cards->card[card]));
-        for (guint place = 0; place < census->queue->len; place++) {
-            const JxHolder *waiter = census->queue->pdata[place];
-            g_autofree char *wanted = jx_want_encode(&waiter->want);
+        const JxCardUsage *usage = all->pdata[i];
+        for (unsigned card = 0; card < usage->cards->count; card++)
+            jx_json_append(root, "cards", card_json(usage, &usage->cards->card[card]));
+        for (guint place = 0; place < usage->queue->len; place++) {
+            const JxHolder *waiter = usage->queue->pdata[place];
+            g_autofree char *wanted = jx_selection_encode(&waiter->selection);
             json_t *entry = holder_json(waiter);
             jx_json_set(entry, "wants", jx_json_text(wanted));
             jx_json_set(entry, "suspended", json_boolean(waiter->suspended));
@@ -89,16 +89,15 @@ static void add_holder(GString *rows, const JxHolder *holder)
 }
 
 /* A row for each holder: jobs that name their cards in Docker's own words can share one. */
-static void add_card(GString *rows, const JxCensus *census, const JxCard *card)
+static void add_card(GString *rows, const JxCardUsage *usage, const JxCard *card)
 {
-    g_autoptr(GPtrArray) holders = jx_census_holders(census, card);
+    g_autoptr(GPtrArray) holders = jx_card_usage_holders(usage, card);
     g_autofree char *model = jx_printable(card->model && *card->model ? card->model : "-");
     for (guint i = 0; i < MAX(holders->len, 1); i++) {
-        g_string_append_printf(rows, "%s:%d\t%s", jx_vendor_name(census->cards->vendor),
-                               card->index, model);
+        g_string_append_printf(rows, "%s:%d\t%s", usage->cards->vendor->name, card->index, model);
         add_number(rows, card->module);
         add_number(rows, card->numa_node);
-        g_string_append_printf(rows, "\t%s", jx_census_state(census, card));
+        g_string_append_printf(rows, "\t%s", jx_card_usage_state(usage, card));
         if (card->health == JX_CARD_BROKEN)
             g_string_append_printf(rows, " (%s)", card->status);
         if (holders->len)
@@ -115,12 +114,12 @@ static char *as_table(const GPtrArray *all)
     g_autoptr(GString) cards = g_string_new("CARD\tMODEL\tMODULE\tNUMA\tSTATE\tSINCE\tHOLDER\n");
     g_autoptr(GString) queue = g_string_new(NULL);
     for (guint i = 0; i < all->len; i++) {
-        const JxCensus *census = all->pdata[i];
-        for (unsigned card = 0; card < census->cards->count; card++)
-            add_card(cards, census, &census->cards->card[card]);
-        for (guint place = 0; place < census->queue->len; place++) {
-            const JxHolder *waiter = census->queue->pdata[place];
-            g_autofree char *wanted = jx_want_describe(&waiter->want);
+        const JxCardUsage *usage = all->pdata[i];
+        for (unsigned card = 0; card < usage->cards->count; card++)
+            add_card(cards, usage, &usage->cards->card[card]);
+        for (guint place = 0; place < usage->queue->len; place++) {
+            const JxHolder *waiter = usage->queue->pdata[place];
+            g_autofree char *wanted = jx_selection_describe(&waiter->selection);
             g_string_append_printf(queue, "%u\t%s%s", place + 1, wanted,
                                    waiter->suspended ? " (suspended)" : "");
             add_holder(queue, waiter);
@@ -142,7 +141,7 @@ static int run(const JxArguments *arguments, GError **error)
     g_autoptr(GError) engine_error = NULL;
     g_autoptr(JxEngine) engine = jx_engine_new(&engine_error);
     g_autoptr(JxContainerSource) containers = engine ? jx_card_holders_new(engine) : NULL;
-    g_autoptr(GPtrArray) all = jx_census_take(containers, &engine_error, error);
+    g_autoptr(GPtrArray) all = jx_card_usage_read(containers, &engine_error, error);
     if (!all)
         return JX_EXIT_FAILURE;
     if (engine_error && all->len)

@@ -6,9 +6,8 @@
 #include "base/terminal.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "cards/census.h"
 #include "cards/sysroot.h"
-#include "cards/vendor.h"
+#include "cards/usage.h"
 #include "job/backend.h"
 #include "job/sweep.h"
 #include "target/docker/card_holders.h"
@@ -157,7 +156,7 @@ static void check_health(Doctor *doctor, const JxCards *cards)
                    card->status);
             remedy("read the driver's messages (dmesg), then reset the card or reload the driver");
         } else if (!g_file_test(node, G_FILE_TEST_EXISTS)) {
-            without_node |= JX_SLOT(card->slot);
+            without_node |= JX_CARD_BIT(card->position);
         }
     }
     if (without_node) {
@@ -172,7 +171,7 @@ static void check_holder(Doctor *doctor, const JxHolder *holder, const JxCards *
 {
     if (holder->kind == JX_HOLDER_JOB)
         return;
-    g_autofree char *label = jx_cards_label(cards, jx_want_taken(&holder->want, cards));
+    g_autofree char *label = jx_cards_label(cards, jx_selection_cards(&holder->selection, cards));
     g_autofree char *who = jx_holder_describe(holder);
     report(doctor, WARNING, "cards", "%s has %s without a lease, and jobs wait for it", who, label);
     if (holder->kind == JX_HOLDER_PROCESS)
@@ -183,16 +182,16 @@ static void check_holder(Doctor *doctor, const JxHolder *holder, const JxCards *
                holder->title);
 }
 
-static void check_vendor(Doctor *doctor, const JxCensus *census)
+static void check_vendor(Doctor *doctor, const JxCardUsage *usage)
 {
-    const JxCards *cards = census->cards;
-    JxCardSet held = jx_holders_cards(census->holders, cards);
+    const JxCards *cards = usage->cards;
+    JxCardSet held = jx_holders_cards(usage->holders, cards);
     report(doctor, FINE, "cards", "%s: %u found, %u free, %u in the queue", cards->vendor->name,
            cards->count, jx_card_count(jx_cards_in_health(cards, JX_CARD_READY) & ~held),
-           census->queue->len);
+           usage->queue->len);
     check_health(doctor, cards);
-    for (guint i = 0; i < census->holders->len; i++)
-        check_holder(doctor, census->holders->pdata[i], cards);
+    for (guint i = 0; i < usage->holders->len; i++)
+        check_holder(doctor, usage->holders->pdata[i], cards);
     if (doctor->engine)
         check_runtime(doctor, cards->vendor);
 }
@@ -202,7 +201,7 @@ static void check_cards(Doctor *doctor)
     g_autoptr(GError) error = NULL;
     g_autoptr(JxContainerSource) containers =
         doctor->engine ? jx_card_holders_new(doctor->engine) : NULL;
-    g_autoptr(GPtrArray) all = jx_census_take(containers, NULL, &error);
+    g_autoptr(GPtrArray) all = jx_card_usage_read(containers, NULL, &error);
     if (!all) {
         report(doctor, PROBLEM, "cards", "%s", error->message);
         remedy("see to the folder for leases");
@@ -222,10 +221,10 @@ static void check_cards(Doctor *doctor)
 static void check_leases(Doctor *doctor)
 {
     g_autoptr(GError) error = NULL;
-    g_autoptr(JxRoster) roster = jx_roster_open("doctor", &error);
+    g_autoptr(JxLockQueue) queue = jx_lock_queue_open("doctor", &error);
     json_auto_t *record = json_object();
-    JxSeat *seat = roster ? jx_roster_join(roster, record, &error) : NULL;
-    jx_seat_leave(seat);
+    JxLock *lock = queue ? jx_lock_queue_join(queue, record, &error) : NULL;
+    jx_lock_free(lock);
     const char *folder = jx_runtime_folder();
     struct stat status = {0};
     stat(folder, &status);

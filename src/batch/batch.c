@@ -32,7 +32,7 @@ void jx_batch_set_job(JxNode *node, JxBatchJob job)
 static void free_demand(void *data)
 {
     JxDemand *demand = data;
-    jx_want_clear(&demand->want);
+    jx_selection_clear(&demand->cards);
     jx_spec_free(demand->example);
     g_clear_error(&demand->refusal);
     g_free(demand);
@@ -94,14 +94,14 @@ void jx_batch_free(JxBatch *batch)
 static JxDemand *demand_of(JxBatch *batch, const JxSpec *spec)
 {
     JxDemand wanted = {.on_cluster = spec->cluster.context != NULL};
-    if (!wanted.on_cluster && !jx_want_decode(spec->accel, &wanted.want))
-        jx_want_of_request(spec->request, false, &wanted.want);
-    g_autofree char *cards = wanted.want.vendor ? jx_want_encode(&wanted.want) : NULL;
+    if (!wanted.on_cluster && !jx_selection_decode(spec->accel, &wanted.cards))
+        jx_selection_of_request(spec->request, false, &wanted.cards);
+    g_autofree char *cards = wanted.cards.vendor ? jx_selection_encode(&wanted.cards) : NULL;
     char *key = g_strdup_printf("%d %d %s", wanted.on_cluster, !spec->accel, cards ? cards : "");
 
     JxDemand *demand = g_hash_table_lookup(batch->demands, key);
     if (demand) {
-        jx_want_clear(&wanted.want);
+        jx_selection_clear(&wanted.cards);
         g_free(key);
         return demand;
     }
@@ -297,10 +297,10 @@ static JxPosition position_of_accel(const JxBatch *batch, const JxBatchJob *job)
 static void examine(const JxBatch *batch, const JxBatchJob *job, JxProblems *problems)
 {
     JxDemand *demand = job->demand;
-    if (!demand->want.vendor)
+    if (!demand->cards.vendor)
         return;
     if (!demand->examined) {
-        g_autoptr(JxCards) cards = jx_cards_discover(demand->want.vendor);
+        g_autoptr(JxCards) cards = jx_cards_discover(demand->cards.vendor);
         demand->examined = true;
         demand->machine = jx_card_count(jx_cards_working(cards));
         /* Cards in Docker's words are left to the engine where we see none. */

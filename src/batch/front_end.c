@@ -47,9 +47,9 @@ static bool choose_pool(JxNode *node, void *data, GError **error)
     if (node->children)
         return true;
     if (demand->machine) {
-        const JxWant *want = &demand->want;
-        unsigned count = want->ids ? g_strv_length(want->ids) : want->count;
-        node->pool = jx_runner_pool(batch->runner, jx_vendor_name(want->vendor), demand->machine);
+        const JxSelection *cards = &demand->cards;
+        unsigned count = cards->ids ? g_strv_length(cards->ids) : cards->count;
+        node->pool = jx_runner_pool(batch->runner, cards->vendor->name, demand->machine);
         node->weight = count == JX_ALL_CARDS ? demand->machine : count;
     } else if (!batch->options->limited && demand->on_cluster) {
         node->pool = jx_runner_pool(batch->runner, "cluster", JOBS_ON_CLUSTER);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "batch/batch.h"
-#include "cards/want.h"
+#include "cards/selection.h"
 #include "expr/template.h"
 #include "spec/options.h"
 
@@ -12,7 +12,7 @@ enum {
 
 /* What jobs ask of the machine. Those that ask for the same share one. */
 typedef struct {
-    JxWant want; /* its vendor is NULL for no cards */
+    JxSelection cards; /* its vendor is NULL for no cards */
     bool on_cluster;
     JxSpec *example; /* of the first job that asked */
 

@@ -1,7 +1,6 @@
 #include "cards/accel.h"
 
 #include "base/text.h"
-#include "cards/vendor.h"
 
 const JxVendor *const jx_vendors[] = {
     &jx_vendor_habana, &jx_vendor_nvidia, &jx_vendor_neuron, &jx_vendor_rocm, NULL,
@@ -42,16 +41,6 @@ bool jx_accel_parse(const char *text, JxAccel *accel, GError **error)
     }
     *accel = (JxAccel){vendor, (unsigned)count};
     return true;
-}
-
-const char *jx_vendor_name(const JxVendor *vendor)
-{
-    return vendor->name;
-}
-
-const char *jx_vendor_resource(const JxVendor *vendor)
-{
-    return vendor->resource;
 }
 
 void jx_accel_apply_settings(const JxAccel *accel, json_t *request)

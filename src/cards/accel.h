@@ -1,11 +1,7 @@
-/* The value of --accel. */
+/* The vendors, and the value of --accel. */
 #pragma once
 
-#include "base/json.h"
-
-#define JX_ALL_CARDS 0
-
-typedef struct JxVendor JxVendor;
+#include "cards/cards.h"
 
 typedef struct {
     const JxVendor *vendor; /* NULL for "none" */
@@ -17,8 +13,7 @@ bool jx_accel_parse(const char *text, JxAccel *accel, GError **error);
 
 /* The vendors, ending with NULL. */
 extern const JxVendor *const jx_vendors[];
-const char *jx_vendor_name(const JxVendor *vendor);     /* "habana" */
-const char *jx_vendor_resource(const JxVendor *vendor); /* in Kubernetes: "habana.ai/gaudi" */
+extern const JxVendor jx_vendor_habana, jx_vendor_nvidia, jx_vendor_neuron, jx_vendor_rocm;
 
 /* The vendor's settings that name no card, runtime or device: variables, capabilities, namespaces
  * and shared memory. For a cluster, whose device plugin does the rest. What `request` (the body of

@@ -51,7 +51,7 @@ JxAllocator *jx_allocator_new(const JxContainerSource *containers, const JxVendo
 static void stop_watching(void *data)
 {
     JxAllocator *allocator = data;
-    g_clear_pointer(&allocator->watch, jx_roster_watch_free);
+    g_clear_pointer(&allocator->watch, jx_lock_watch_free);
 }
 
 void jx_allocator_free(JxAllocator *allocator)
@@ -63,8 +63,8 @@ void jx_allocator_free(JxAllocator *allocator)
     if (allocator->scan)
         allocator->containers->cancel(&allocator->scan);
     jx_outsiders_free(allocator->outsiders);
-    jx_roster_close(allocator->held);
-    jx_roster_close(allocator->queue);
+    jx_lock_queue_close(allocator->held);
+    jx_lock_queue_close(allocator->queue);
     jx_cards_free(allocator->cards);
     g_free(allocator);
 }
@@ -78,7 +78,7 @@ void jx_allocator_add(JxAllocator *allocator, JxWaiter *lease)
 void jx_allocator_remove(JxAllocator *allocator, JxWaiter *lease)
 {
     g_queue_remove(&allocator->leases, lease);
-    g_clear_pointer(&lease->ticket, jx_seat_leave);
+    g_clear_pointer(&lease->ticket, jx_lock_free);
     if (g_queue_is_empty(&allocator->leases)) {
         jx_outsiders_forget(allocator->outsiders);
         jx_after(&allocator->due, LINGER_MS, stop_watching, allocator);
@@ -99,7 +99,7 @@ static void deliver(void *data)
 
 static void requeue(JxWaiter *lease)
 {
-    g_clear_pointer(&lease->seat, jx_seat_leave);
+    g_clear_pointer(&lease->seat, jx_lock_free);
     lease->set = 0;
     lease->stage = JX_LEASE_QUEUED;
 }
@@ -206,14 +206,14 @@ static void scan_ahead(JxAllocator *allocator)
 static bool take_cards(JxWaiter *lease, JxCardSet set, GError **error)
 {
     JxAllocator *allocator = lease->allocator;
-    g_auto(JxWant) chosen = {.vendor = lease->want->vendor,
-                             .ids = jx_cards_keys(allocator->cards, set)};
+    g_auto(JxSelection) chosen = {.vendor = lease->selection->vendor,
+                                  .ids = jx_cards_keys(allocator->cards, set)};
     lease->seat =
-        jx_holder_join(allocator->held, &chosen, lease->title, jx_seat_id(lease->ticket), error);
+        jx_holder_join(allocator->held, &chosen, lease->title, jx_lock_id(lease->ticket), error);
     g_autoptr(GPtrArray) jobs = lease->seat ? jx_holders_read(allocator->held, error) : NULL;
     if (!jobs)
         return false;
-    const JxHolder *own = jx_holders_find(jobs, jx_seat_id(lease->seat));
+    const JxHolder *own = jx_holders_find(jobs, jx_lock_id(lease->seat));
     guint place;
     if (!own || !g_ptr_array_find(jobs, own, &place))
         return jx_fail(error, JX_ERROR_FAILED, "%s does not keep files and their locks",
@@ -232,24 +232,25 @@ static JxWaiter *lease_with_ticket(const JxAllocator *allocator, const char *id)
         JxWaiter *lease = link->data;
         if (!lease->ticket)
             break;
-        if (g_str_equal(jx_seat_id(lease->ticket), id))
+        if (g_str_equal(jx_lock_id(lease->ticket), id))
             return lease;
     }
     return NULL;
 }
 
-static bool deal_to(const JxRosterEntry *entry, void *data)
+static bool deal_to(const JxLockEntry *entry, void *data)
 {
     Deal *deal = data;
     g_autoptr(JxHolder) waiter = jx_holder_of_entry(entry);
-    if (!waiter || waiter->want.vendor != deal->allocator->cards->vendor)
+    if (!waiter || waiter->selection.vendor != deal->allocator->cards->vendor)
         return true;
     JxWaiter *lease = lease_with_ticket(deal->allocator, entry->id);
     if (!lease && waiter->suspended)
         return true;
     bool served = lease ? lease->stage != JX_LEASE_QUEUED : jx_waiter_is_served(deal->jobs, waiter);
     JxCardSet set =
-        served ? 0 : jx_placement_in_turn(deal->allocator->cards, &waiter->want, &deal->available);
+        served ? 0
+               : jx_placement_next(deal->allocator->cards, &waiter->selection, &deal->available);
     if (lease && set) {
         g_autoptr(GError) error = NULL;
         lease->overtook = deal->others_ahead;
@@ -265,17 +266,18 @@ static bool deal_to(const JxRosterEntry *entry, void *data)
 static bool attend_queue(JxAllocator *allocator, GError **error)
 {
     const JxVendor *vendor = allocator->cards->vendor;
-    if ((!allocator->held && !(allocator->held = jx_holders_open_roster(vendor, error))) ||
-        (!allocator->queue && !(allocator->queue = jx_holders_open_queue(vendor, error))))
+    if ((!allocator->held && !(allocator->held = jx_holders_open(vendor, error))) ||
+        (!allocator->queue && !(allocator->queue = jx_waiters_open(vendor, error))))
         return false;
     GList *link = allocator->leases.head;
     for (int place = 0; link && place < QUEUE_PLACES; place++, link = link->next) {
         JxWaiter *lease = link->data;
         if (lease->ticket) {
-            jx_seat_touch(lease->ticket);
+            jx_lock_touch(lease->ticket);
             continue;
         }
-        lease->ticket = jx_holder_join(allocator->queue, lease->want, lease->title, NULL, error);
+        lease->ticket =
+            jx_holder_join(allocator->queue, lease->selection, lease->title, NULL, error);
         if (!lease->ticket)
             return false;
         lease->stage = JX_LEASE_QUEUED;
@@ -290,7 +292,7 @@ static void refuse_impossible(JxAllocator *allocator)
         next = link->next;
         JxWaiter *lease = link->data;
         g_autoptr(GError) error = NULL;
-        if (!jx_placement_check(allocator->cards, lease->want, &error))
+        if (!jx_placement_check(allocator->cards, lease->selection, &error))
             settle(lease, error);
     }
 }
@@ -336,7 +338,7 @@ static bool tend_waiters(JxAllocator *allocator, const GPtrArray *jobs, GError *
     if (next_due != G_MAXINT64)
         jx_after(&allocator->due, MAX(next_due - now, 0), schedule_turn, allocator);
     if (any_waits && !allocator->watch) {
-        allocator->watch = jx_roster_watch(JX_CARD_ROSTERS, schedule_turn, allocator);
+        allocator->watch = jx_lock_watch_new(JX_CARD_QUEUES, schedule_turn, allocator);
         schedule_turn(allocator); /* for what happened before the watch began */
         scan_ahead(allocator);
     }
@@ -350,7 +352,7 @@ static bool deal_cards(JxAllocator *allocator, JxCardSet usable, GError **error)
     if (!jobs)
         return false;
     Deal deal = {allocator, jobs, usable & ~jx_holders_cards(jobs, allocator->cards)};
-    if (deal.available && !jx_roster_walk(allocator->queue, deal_to, &deal, error))
+    if (deal.available && !jx_lock_queue_walk(allocator->queue, deal_to, &deal, error))
         return false;
     start_scan(allocator);
     if (!deal.collided)

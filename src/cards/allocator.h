@@ -15,24 +15,24 @@ typedef enum {
 typedef struct {
     const JxContainerSource *containers;
     JxCards *cards;
-    JxRoster *held, *queue; /* NULL until a lease needs them */
-    GQueue leases;          /* those that have not settled, in order */
+    JxLockQueue *held, *queue; /* NULL until a lease needs them */
+    GQueue leases;             /* those that have not settled, in order */
     JxOutsiders *outsiders;
     JxContainerQuery *scan;
     JxSource *no_scan;
     bool scanning;
-    JxRosterWatch *watch;
+    JxLockWatch *watch;
     JxSource *turn; /* the next look at the rosters */
     JxSource *due;  /* the next time at which a lease explains its wait or gives up */
 } JxAllocator;
 
 typedef struct {
     JxAllocator *allocator;
-    const JxWant *want;
+    const JxSelection *selection;
     const char *title;
     gint64 started_ms, wait_ms;
     JxLeaseStage stage;
-    JxSeat *ticket, *seat; /* in the queue; among the holders */
+    JxLock *ticket, *seat; /* in the queue; among the holders */
     JxCardSet set;
     bool overtook; /* its cards were chosen while an earlier job was in the queue */
 

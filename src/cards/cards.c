@@ -2,7 +2,6 @@
 
 #include "base/text.h"
 #include "cards/sysroot.h"
-#include "cards/vendor.h"
 
 #include <stdlib.h>
 
@@ -27,30 +26,31 @@ static int compare_cards(const void *first, const void *second)
     return ((const JxCard *)first)->index - ((const JxCard *)second)->index;
 }
 
-static bool has_slot(const JxCard *card)
+static bool has_position(const JxCard *card)
 {
-    return card->slot >= 0 && card->slot < JX_CARD_LIMIT;
+    return card->position >= 0 && card->position < JX_CARD_LIMIT;
 }
 
 /* A broken card may not tell its slot, and gets one that is left. Where the driver gives two cards
  * the same, its slots mean nothing, and the cards' order has to do. */
-static void settle_slots(JxCards *cards)
+static void assign_positions(JxCards *cards)
 {
     JxCardSet taken = 0;
     bool clash = false;
     for (unsigned i = 0; i < cards->count; i++) {
-        JxCardSet slot = has_slot(&cards->card[i]) ? JX_SLOT(cards->card[i].slot) : 0;
-        clash |= (taken & slot) != 0;
-        taken |= slot;
+        JxCardSet position =
+            has_position(&cards->card[i]) ? JX_CARD_BIT(cards->card[i].position) : 0;
+        clash |= (taken & position) != 0;
+        taken |= position;
     }
     for (unsigned i = 0; i < cards->count; i++) {
         JxCard *card = &cards->card[i];
         if (clash) {
-            card->slot = (int)i;
+            card->position = (int)i;
             card->module = -1;
-        } else if (!has_slot(card)) {
-            card->slot = __builtin_ctzll(~taken);
-            taken |= JX_SLOT(card->slot);
+        } else if (!has_position(card)) {
+            card->position = __builtin_ctzll(~taken);
+            taken |= JX_CARD_BIT(card->position);
         }
     }
 }
@@ -61,7 +61,7 @@ JxCards *jx_cards_discover(const JxVendor *vendor)
     cards->vendor = vendor;
     vendor->discover(cards);
     qsort(cards->card, cards->count, sizeof(JxCard), compare_cards);
-    settle_slots(cards);
+    assign_positions(cards);
     jx_cards_examine(cards);
     return cards;
 }
@@ -84,7 +84,7 @@ JxCardSet jx_cards_in_health(const JxCards *cards, JxCardHealth health)
     JxCardSet set = 0;
     for (unsigned i = 0; i < cards->count; i++) {
         if (cards->card[i].health == health)
-            set |= JX_SLOT(cards->card[i].slot);
+            set |= JX_CARD_BIT(cards->card[i].position);
     }
     return set;
 }
@@ -116,7 +116,7 @@ JxCardSet jx_cards_named(const JxCards *cards, const char *const *ids)
     for (; *ids; ids++) {
         for (unsigned i = 0; i < cards->count; i++) {
             if (is_named(&cards->card[i], *ids))
-                set |= JX_SLOT(cards->card[i].slot);
+                set |= JX_CARD_BIT(cards->card[i].position);
         }
     }
     return set;
@@ -126,7 +126,7 @@ char **jx_cards_ids(const JxCards *cards, JxCardSet set)
 {
     char **ids = g_new0(char *, cards->count + 1);
     for (unsigned i = 0, count = 0; i < cards->count; i++) {
-        if (set & JX_SLOT(cards->card[i].slot))
+        if (set & JX_CARD_BIT(cards->card[i].position))
             ids[count++] = g_strdup_printf("%d", cards->card[i].index);
     }
     return ids;
@@ -136,7 +136,7 @@ char **jx_cards_keys(const JxCards *cards, JxCardSet set)
 {
     g_autoptr(GStrvBuilder) keys = g_strv_builder_new();
     for (const JxCard *card = cards->card; card < cards->card + cards->count; card++) {
-        if (set & JX_SLOT(card->slot))
+        if (set & JX_CARD_BIT(card->position))
             g_strv_builder_add(keys, card->uuid ? card->uuid : card->node);
     }
     return g_strv_builder_end(keys);

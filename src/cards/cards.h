@@ -1,13 +1,16 @@
 /* One vendor's cards on this machine. */
 #pragma once
 
-#include "cards/accel.h"
+#include "base/json.h"
 
 #define JX_CARD_LIMIT 64
+#define JX_ALL_CARDS 0 /* as a number of cards */
+
+typedef struct JxVendor JxVendor;
 
 /* Bit N is the card in slot N. Slots follow the wiring, so neighbours are neighbouring bits. */
 typedef guint64 JxCardSet;
-#define JX_SLOT(slot) ((JxCardSet)1 << (slot))
+#define JX_CARD_BIT(position) ((JxCardSet)1 << (position))
 
 typedef enum {
     JX_CARD_READY,
@@ -17,7 +20,7 @@ typedef enum {
 
 typedef struct {
     int index; /* the number by which people and runtimes know it */
-    int slot;
+    int position;
     int module, numa_node; /* or -1 */
     char *node;            /* in /dev */
     char *model, *uuid;    /* or NULL */
@@ -39,6 +42,38 @@ typedef struct {
     JxCardShape shape;
     unsigned aligned_sizes; /* for JX_SHAPE_ALIGNED: the sum of the powers of two that work */
 } JxCards;
+
+/* All that differs between vendors. Each has one file, which fills in one of these. */
+struct JxVendor {
+    const char *name;
+    const char *resource;    /* in Kubernetes; also the kind of its CDI devices */
+    const char *evidence;    /* where its driver shows the cards */
+    const char *particulars; /* what a request gets that only the cards themselves can tell */
+
+    /* How a request names its cards in Docker's own words. */
+    const char *runtime;
+    const char *variable;      /* the list that this runtime reads */
+    const char *also_variable; /* another that chooses cards, or NULL */
+    const char *node_prefix;   /* a card's node is this and a number */
+    const char *shared_node;   /* no card can compute without it; or NULL */
+    bool all_when_unset;       /* the runtime, or the vendor's images, default to every card */
+    bool serves_gpus_flag;
+
+    /* What --accel needs on the engine's side, or NULL; a hook may stand in for its runtime. */
+    const char *toolkit, *hook;
+
+    /* Programs that keep the cards open and compute nothing, as /proc/PID/comm cuts their names. */
+    const char *const *monitors;
+
+    /* Adds the cards, and sets the shape. */
+    void (*discover)(JxCards *cards);
+    /* Reads a card's health again; NULL when it does not change. */
+    void (*examine)(JxCard *card);
+    /* These two leave alone what the request already says. `count` may be JX_ALL_CARDS. With no
+     * `cards` at all, attach() adds what it can for every card of a machine that it cannot see. */
+    void (*configure)(json_t *request, unsigned count);
+    void (*attach)(json_t *request, const JxCards *cards, JxCardSet set);
+};
 
 /* Never NULL: a machine without the driver has no cards. */
 JxCards *jx_cards_discover(const JxVendor *vendor);

@@ -2,14 +2,14 @@
 
 #include "cards/sysroot.h"
 
-void jx_labels_add(json_t *request, const JxWant *want, const JxSeat *seat)
+void jx_labels_add(json_t *request, const JxSelection *selection, const JxLock *seat)
 {
     json_t *labels = jx_json_ensure_object(request, "Labels");
-    g_autofree char *cards = jx_want_encode(want);
+    g_autofree char *cards = jx_selection_encode(selection);
     g_autofree char *tree = jx_sysroot_simulation();
     json_object_set_new(labels, JX_LABEL_CARDS, jx_json_text(cards));
     if (seat)
-        json_object_set_new(labels, JX_LABEL_CARDS_ENTRY, json_string(jx_seat_id(seat)));
+        json_object_set_new(labels, JX_LABEL_CARDS_ENTRY, json_string(jx_lock_id(seat)));
     if (*tree)
         json_object_set_new(labels, JX_LABEL_CARDS_TREE, jx_json_text(tree));
 }

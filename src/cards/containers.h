@@ -6,14 +6,14 @@
 #include "cards/holder.h"
 
 /* The labels by which a container of ours names its cards. */
-#define JX_LABEL_CARDS "jobexec.cards" /* as jx_want_encode() writes them, or JX_NO_CARDS */
+#define JX_LABEL_CARDS "jobexec.cards" /* as jx_selection_encode() writes them, or JX_NO_CARDS */
 #define JX_NO_CARDS "none"
 #define JX_LABEL_CARDS_ENTRY "jobexec.cards.seat" /* the id of its lease's entry */
 /* jx_sysroot_simulation(): simulated cards are neither the machine's nor another tree's. */
 #define JX_LABEL_CARDS_TREE "jobexec.cards.tree"
 
 /* Labels a create request. `seat` may be NULL. */
-void jx_labels_add(json_t *request, const JxWant *want, const JxSeat *seat);
+void jx_labels_add(json_t *request, const JxSelection *selection, const JxLock *seat);
 /* Whether a create request, or a container's Config, is a monitor's: it sees every card for as
  * long as the machine is up, and computes nothing. */
 bool jx_is_monitor(const json_t *config);

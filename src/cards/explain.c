@@ -13,7 +13,7 @@ static void explain_holders(GString *text, const GPtrArray *holders, const JxCar
     unsigned count = 0;
     for (guint i = 0; i < holders->len; i++) {
         const JxHolder *holder = holders->pdata[i];
-        JxCardSet set = jx_want_taken(&holder->want, cards);
+        JxCardSet set = jx_selection_cards(&holder->selection, cards);
         if (!(set & wanted) || ++count > HOLDERS_SHOWN)
             continue;
         g_autofree char *label = jx_cards_label(cards, set);
@@ -34,7 +34,7 @@ static void explain_queue(GString *text, const JxWaiter *lease, const GPtrArray 
     unsigned ahead = 0;
     for (guint i = 0; i < queue->len; i++) {
         const JxHolder *waiter = queue->pdata[i];
-        if (lease->ticket && strcmp(waiter->seat, jx_seat_id(lease->ticket)) >= 0)
+        if (lease->ticket && strcmp(waiter->entry, jx_lock_id(lease->ticket)) >= 0)
             break;
         if (!waiter->suspended && !jx_waiter_is_served(jobs, waiter) && !ahead++)
             first = waiter;
@@ -42,7 +42,7 @@ static void explain_queue(GString *text, const JxWaiter *lease, const GPtrArray 
     if (!first)
         return;
     g_autofree char *who = jx_holder_describe(first);
-    g_autofree char *wanted = jx_want_describe(&first->want);
+    g_autofree char *wanted = jx_selection_describe(&first->selection);
     jx_append_item(text, "; ", "");
     g_string_append_printf(text, "behind %s, which waits for %s", who, wanted);
     if (ahead > 1)
@@ -52,7 +52,8 @@ static void explain_queue(GString *text, const JxWaiter *lease, const GPtrArray 
 char *jx_allocator_explain(const JxWaiter *lease, const GPtrArray *jobs, const GPtrArray *queue)
 {
     const JxCards *cards = lease->allocator->cards;
-    JxCardSet wanted = lease->want->ids ? jx_want_taken(lease->want, cards) : jx_cards_all(cards);
+    JxCardSet wanted =
+        lease->selection->ids ? jx_selection_cards(lease->selection, cards) : jx_cards_all(cards);
     g_autoptr(GString) text = g_string_new(NULL);
     explain_holders(text, jobs, cards, wanted);
     explain_holders(text, jx_outsiders_list(lease->allocator->outsiders), cards, wanted);
@@ -63,6 +64,6 @@ char *jx_allocator_explain(const JxWaiter *lease, const GPtrArray *jobs, const G
         g_string_append_printf(text, "%s resetting", label);
     }
     explain_queue(text, lease, jobs, queue);
-    g_autofree char *what = jx_want_describe(lease->want);
+    g_autofree char *what = jx_selection_describe(lease->selection);
     return g_strconcat(what, text->len ? ": " : "", text->str, NULL);
 }

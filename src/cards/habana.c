@@ -1,8 +1,8 @@
 /* Intel Gaudi. Its runtime chooses cards by index, and its software by module: the board's slot. */
 #include "base/text.h"
+#include "cards/accel.h"
 #include "cards/preset.h"
 #include "cards/sysroot.h"
-#include "cards/vendor.h"
 
 #include "base/request.h"
 
@@ -49,7 +49,7 @@ static void discover(JxCards *cards)
         int module = jx_sysroot_number(folder, "module_id");
         jx_cards_add(cards, (JxCard){
                                 .index = index,
-                                .slot = module,
+                                .position = module,
                                 .module = module,
                                 .numa_node = jx_number_after(numa_node, ""),
                                 .node = g_strdup_printf("/dev/accel/accel%d", index),
@@ -121,12 +121,12 @@ static char *module_list(const JxCards *cards, JxCardSet set)
     g_autoptr(GString) list = g_string_new(NULL);
     for (unsigned i = 0; i < cards->count; i++) {
         const JxCard *card = &cards->card[i];
-        if ((set & JX_SLOT(card->slot)) && card->module != card->slot)
+        if ((set & JX_CARD_BIT(card->position)) && card->module != card->position)
             return NULL;
     }
-    for (int slot = 0; slot < JX_CARD_LIMIT; slot++) {
-        if (set & JX_SLOT(slot))
-            g_string_append_printf(list, "%s%d", list->len ? "," : "", slot);
+    for (int position = 0; position < JX_CARD_LIMIT; position++) {
+        if (set & JX_CARD_BIT(position))
+            g_string_append_printf(list, "%s%d", list->len ? "," : "", position);
     }
     return g_strdup(list->str);
 }
@@ -159,7 +159,7 @@ const JxVendor jx_vendor_habana = {
     .node_prefix = "/dev/accel/accel",
     .all_when_unset = true,
     .toolkit = "habanalabs-container-runtime",
-    .bystanders = (const char *const[]){NULL}, /* monitors open the control node */
+    .monitors = (const char *const[]){NULL}, /* monitors open the control node */
     .discover = discover,
     .examine = examine,
     .configure = configure,

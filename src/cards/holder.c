@@ -7,14 +7,14 @@
 #include <unistd.h>
 
 #define TITLE_LIMIT 100 /* characters */
-#define SILENCE_US ((gint64)3 * JX_ROSTER_LOOK_MS * 1000)
+#define SILENCE_US ((gint64)3 * JX_LOCK_WATCH_MS * 1000)
 
 void jx_holder_free(JxHolder *holder)
 {
-    jx_want_clear(&holder->want);
+    jx_selection_clear(&holder->selection);
     g_free(holder->title);
-    g_free(holder->seat);
-    g_free(holder->ticket);
+    g_free(holder->entry);
+    g_free(holder->waited_as);
     g_free(holder->container);
     g_free(holder->link);
     g_free(holder);
@@ -29,15 +29,15 @@ JxCardSet jx_holders_cards(const GPtrArray *holders, const JxCards *cards)
 {
     JxCardSet set = 0;
     for (guint i = 0; i < holders->len; i++)
-        set |= jx_want_taken(&((const JxHolder *)holders->pdata[i])->want, cards);
+        set |= jx_selection_cards(&((const JxHolder *)holders->pdata[i])->selection, cards);
     return set;
 }
 
-JxHolder *jx_holders_find(const GPtrArray *holders, const char *seat)
+JxHolder *jx_holders_find(const GPtrArray *holders, const char *entry)
 {
-    for (guint i = 0; seat && i < holders->len; i++) {
+    for (guint i = 0; entry && i < holders->len; i++) {
         JxHolder *holder = holders->pdata[i];
-        if (g_strcmp0(holder->seat, seat) == 0)
+        if (g_strcmp0(holder->entry, entry) == 0)
             return holder;
     }
     return NULL;
@@ -67,20 +67,20 @@ char *jx_holder_age(const JxHolder *holder)
     return holder->since_us ? jx_format_duration(MAX(seconds, 1) * 1000) : NULL;
 }
 
-static JxRoster *open_roster(const JxVendor *vendor, const char *purpose, GError **error)
+static JxLockQueue *open_queue(const JxVendor *vendor, const char *purpose, GError **error)
 {
-    g_autofree char *name = g_strconcat(JX_CARD_ROSTERS, jx_vendor_name(vendor), purpose, NULL);
-    return jx_roster_open(name, error);
+    g_autofree char *name = g_strconcat(JX_CARD_QUEUES, vendor->name, purpose, NULL);
+    return jx_lock_queue_open(name, error);
 }
 
-JxRoster *jx_holders_open_roster(const JxVendor *vendor, GError **error)
+JxLockQueue *jx_holders_open(const JxVendor *vendor, GError **error)
 {
-    return open_roster(vendor, "-held", error);
+    return open_queue(vendor, "-held", error);
 }
 
-JxRoster *jx_holders_open_queue(const JxVendor *vendor, GError **error)
+JxLockQueue *jx_waiters_open(const JxVendor *vendor, GError **error)
 {
-    return open_roster(vendor, "-queue", error);
+    return open_queue(vendor, "-queue", error);
 }
 
 static char *short_title(const char *text)
@@ -91,38 +91,38 @@ static char *short_title(const char *text)
     return title;
 }
 
-JxSeat *jx_holder_join(JxRoster *roster, const JxWant *want, const char *title, const char *ticket,
-                       GError **error)
+JxLock *jx_holder_join(JxLockQueue *queue, const JxSelection *selection, const char *title,
+                       const char *waited_as, GError **error)
 {
-    g_autofree char *cards = jx_want_encode(want);
+    g_autofree char *cards = jx_selection_encode(selection);
     g_autofree char *shown = short_title(title);
     json_auto_t *record = json_pack("{so ss si ss*}", "cards", jx_json_text(cards), "title", shown,
-                                    "pid", getpid(), "ticket", ticket);
-    return jx_roster_join(roster, record, error);
+                                    "pid", getpid(), "ticket", waited_as);
+    return jx_lock_queue_join(queue, record, error);
 }
 
-JxHolder *jx_holder_of_entry(const JxRosterEntry *entry)
+JxHolder *jx_holder_of_entry(const JxLockEntry *entry)
 {
-    JxWant want;
-    if (!jx_want_decode(jx_json_string(entry->record, "cards"), &want))
+    JxSelection selection;
+    if (!jx_selection_decode(jx_json_string(entry->record, "cards"), &selection))
         return NULL;
     gint64 pid = jx_json_integer(entry->record, "pid");
     JxHolder *holder = g_new(JxHolder, 1);
     *holder = (JxHolder){
         .kind = JX_HOLDER_JOB,
-        .want = want,
+        .selection = selection,
         .title = short_title(jx_json_string(entry->record, "title")),
         .since_us = entry->since_us,
         .pid = (int)CLAMP(pid, 0, G_MAXINT),
         .user = entry->user,
-        .seat = g_strdup(entry->id),
-        .ticket = g_strdup(jx_json_string(entry->record, "ticket")),
+        .entry = g_strdup(entry->id),
+        .waited_as = g_strdup(jx_json_string(entry->record, "ticket")),
         .suspended = g_get_real_time() - entry->touched_us > SILENCE_US,
     };
     return holder;
 }
 
-static bool collect(const JxRosterEntry *entry, void *holders)
+static bool collect(const JxLockEntry *entry, void *holders)
 {
     JxHolder *holder = jx_holder_of_entry(entry);
     if (holder)
@@ -130,17 +130,17 @@ static bool collect(const JxRosterEntry *entry, void *holders)
     return true;
 }
 
-GPtrArray *jx_holders_read(JxRoster *roster, GError **error)
+GPtrArray *jx_holders_read(JxLockQueue *queue, GError **error)
 {
     g_autoptr(GPtrArray) holders = jx_holders_new();
-    return jx_roster_walk(roster, collect, holders, error) ? g_steal_pointer(&holders) : NULL;
+    return jx_lock_queue_walk(queue, collect, holders, error) ? g_steal_pointer(&holders) : NULL;
 }
 
 bool jx_waiter_is_served(const GPtrArray *holders, const JxHolder *waiter)
 {
     for (guint i = 0; i < holders->len; i++) {
         const JxHolder *holder = holders->pdata[i];
-        if (holder->user == waiter->user && g_strcmp0(holder->ticket, waiter->seat) == 0)
+        if (holder->user == waiter->user && g_strcmp0(holder->waited_as, waiter->entry) == 0)
             return true;
     }
     return false;

@@ -1,11 +1,11 @@
 /* Somebody who has cards, or waits for them. */
 #pragma once
 
-#include "cards/want.h"
-#include "lockqueue/roster.h"
+#include "cards/selection.h"
+#include "lockqueue/lock_queue.h"
 
 /* Each vendor has two rosters, whose names start with this. */
-#define JX_CARD_ROSTERS "cards-"
+#define JX_CARD_QUEUES "cards-"
 
 typedef enum {
     JX_HOLDER_JOB,       /* an entry in a roster */
@@ -15,13 +15,13 @@ typedef enum {
 
 typedef struct {
     JxHolderKind kind;
-    JxWant want;
+    JxSelection selection;
     char *title;     /* safe to print */
     gint64 since_us; /* as g_get_real_time(), or 0 */
     int pid;         /* or 0 */
     uid_t user;      /* a job's */
-    char *seat;      /* a job's id in its roster, or the one in a container's label; or NULL */
-    char *ticket;    /* the place in the queue that a job came from, or NULL */
+    char *entry;     /* a job's id in its roster, or the one in a container's label; or NULL */
+    char *waited_as; /* the place in the queue that a job came from, or NULL */
     char *container; /* the id of a container, or of a job's where it is known; or NULL */
     bool suspended;  /* of a job in the queue: its process has stopped taking its turns */
     char *link;      /* a process's descriptor, in /proc */
@@ -33,7 +33,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(JxHolder, jx_holder_free)
 GPtrArray *jx_holders_new(void);
 JxCardSet jx_holders_cards(const GPtrArray *holders, const JxCards *cards);
 /* The one with this seat, or NULL. */
-JxHolder *jx_holders_find(const GPtrArray *holders, const char *seat);
+JxHolder *jx_holders_find(const GPtrArray *holders, const char *entry);
 
 /* "train (user ada, pid 4711)", "container web", "process 4711 (python3)" */
 char *jx_holder_describe(const JxHolder *holder);
@@ -42,14 +42,14 @@ char *jx_holder_user(const JxHolder *holder);
 /* "3m12s"; NULL when it is not known. */
 char *jx_holder_age(const JxHolder *holder);
 
-JxRoster *jx_holders_open_roster(const JxVendor *vendor, GError **error);
-JxRoster *jx_holders_open_queue(const JxVendor *vendor, GError **error);
-/* Puts a job of this process on one of the two. `ticket` may be NULL. */
-JxSeat *jx_holder_join(JxRoster *roster, const JxWant *want, const char *title, const char *ticket,
-                       GError **error);
+JxLockQueue *jx_holders_open(const JxVendor *vendor, GError **error);
+JxLockQueue *jx_waiters_open(const JxVendor *vendor, GError **error);
+/* Puts a job of this process on one of the two. `waited_as` may be NULL. */
+JxLock *jx_holder_join(JxLockQueue *queue, const JxSelection *selection, const char *title,
+                       const char *waited_as, GError **error);
 /* NULL for an entry that makes no sense. */
-JxHolder *jx_holder_of_entry(const JxRosterEntry *entry);
+JxHolder *jx_holder_of_entry(const JxLockEntry *entry);
 /* A whole roster, in order. */
-GPtrArray *jx_holders_read(JxRoster *roster, GError **error);
+GPtrArray *jx_holders_read(JxLockQueue *queue, GError **error);
 /* Whether `waiter` has its cards already, and is about to leave the queue. */
 bool jx_waiter_is_served(const GPtrArray *holders, const JxHolder *waiter);

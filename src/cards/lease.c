@@ -2,7 +2,6 @@
 
 #include "cards/allocator.h"
 #include "cards/placement.h"
-#include "cards/vendor.h"
 
 typedef enum {
     CLAIM_PRESET, /* --accel */
@@ -18,10 +17,10 @@ struct JxLeases {
 struct JxLease {
     char *title;
     Kind kind;
-    JxWant want;
+    JxSelection selection;
     const JxCards *cards; /* NULL for a note */
     JxWaiter *waiter;
-    JxSeat *note;
+    JxLock *note;
     JxSource *soon;
     GError *refusal;
     GPtrArray *devices;
@@ -30,28 +29,28 @@ struct JxLease {
 };
 
 /* False when the job uses no cards. */
-static bool read_spec(const JxCardRequest *spec, Kind *kind, JxWant *want)
+static bool read_spec(const JxCardRequest *spec, Kind *kind, JxSelection *selection)
 {
     JxAccel accel = {0};
     if (spec->accel && jx_accel_parse(spec->accel, &accel, NULL) && accel.vendor) {
         *kind = CLAIM_PRESET;
-        *want = (JxWant){accel.vendor, accel.count, NULL};
+        *selection = (JxSelection){accel.vendor, accel.count, NULL};
         return true;
     }
     *kind = spec->lease_named ? CLAIM_LEASE : CLAIM_NOTE;
     if ((*kind == CLAIM_NOTE && jx_is_monitor(spec->request)) ||
-        !jx_want_of_request(spec->request, false, want))
+        !jx_selection_of_request(spec->request, false, selection))
         return false;
     /* It would see every card and begin with the first, whichever ones it was given. */
     if (spec->lease_named && jx_json_true(spec->request, "HostConfig.Privileged"))
-        want->count = JX_ALL_CARDS;
+        selection->count = JX_ALL_CARDS;
     return true;
 }
 
 /* Cards that we cannot see may still be there for the engine: its words keep their meaning. */
-static Kind kind_on_machine(Kind kind, const JxWant *want, const JxCards *cards)
+static Kind kind_on_machine(Kind kind, const JxSelection *selection, const JxCards *cards)
 {
-    return kind == CLAIM_LEASE && !jx_want_taken(want, cards) ? CLAIM_NOTE : kind;
+    return kind == CLAIM_LEASE && !jx_selection_cards(selection, cards) ? CLAIM_NOTE : kind;
 }
 
 static char *flag_that_defeats_lease(const json_t *request, const JxVendor *vendor)
@@ -63,51 +62,51 @@ static char *flag_that_defeats_lease(const json_t *request, const JxVendor *vend
     return jx_request_card_list(request, vendor);
 }
 
-static bool check(const JxCardRequest *spec, Kind kind, const JxWant *want, const JxCards *cards,
-                  GError **error)
+static bool check(const JxCardRequest *spec, Kind kind, const JxSelection *selection,
+                  const JxCards *cards, GError **error)
 {
-    if (!jx_placement_check(cards, want, error))
+    if (!jx_placement_check(cards, selection, error))
         return false;
-    if (kind != CLAIM_PRESET || want->count == JX_ALL_CARDS ||
-        want->count == jx_card_count(jx_cards_working(cards)))
+    if (kind != CLAIM_PRESET || selection->count == JX_ALL_CARDS ||
+        selection->count == jx_card_count(jx_cards_working(cards)))
         return true;
-    g_autofree char *flag = flag_that_defeats_lease(spec->request, want->vendor);
+    g_autofree char *flag = flag_that_defeats_lease(spec->request, selection->vendor);
     return !flag || jx_fail(error, JX_ERROR_INVALID,
                             "%s would let the job reach cards outside its lease of %u; leave it "
                             "out, or take every card with --accel %s:all",
-                            flag, want->count, want->vendor->name);
+                            flag, selection->count, selection->vendor->name);
 }
 
-static void apply_cards(Kind kind, const JxWant *want, const JxCards *cards, JxCardSet set,
-                        json_t *request)
+static void apply_cards(Kind kind, const JxSelection *selection, const JxCards *cards,
+                        JxCardSet set, json_t *request)
 {
     /* Of Docker's own words, only a number of cards leaves the choice to us. */
-    if (kind == CLAIM_PRESET || (!want->ids && want->count != JX_ALL_CARDS))
-        want->vendor->attach(request, cards, set);
+    if (kind == CLAIM_PRESET || (!selection->ids && selection->count != JX_ALL_CARDS))
+        selection->vendor->attach(request, cards, set);
     if (kind == CLAIM_PRESET)
-        want->vendor->configure(request, jx_card_count(set));
+        selection->vendor->configure(request, jx_card_count(set));
 }
 
 /* `request` may be NULL. */
 static bool rehearse(const JxCardRequest *spec, json_t *request, GPtrArray *notices, GError **error)
 {
     Kind kind;
-    g_auto(JxWant) want = {0};
-    if (!read_spec(spec, &kind, &want) || kind == CLAIM_NOTE)
+    g_auto(JxSelection) selection = {0};
+    if (!read_spec(spec, &kind, &selection) || kind == CLAIM_NOTE)
         return true;
-    g_autoptr(JxCards) cards = jx_cards_discover(want.vendor);
-    if (kind_on_machine(kind, &want, cards) == CLAIM_NOTE)
+    g_autoptr(JxCards) cards = jx_cards_discover(selection.vendor);
+    if (kind_on_machine(kind, &selection, cards) == CLAIM_NOTE)
         return true;
-    if (request && !cards->count && want.count == JX_ALL_CARDS)
+    if (request && !cards->count && selection.count == JX_ALL_CARDS)
         g_ptr_array_add(notices,
                         g_strdup_printf("this machine has no %s card, so the job could not run "
                                         "here, and the request lacks %s",
-                                        want.vendor->name, want.vendor->particulars));
-    else if (!check(spec, kind, &want, cards, error))
+                                        selection.vendor->name, selection.vendor->particulars));
+    else if (!check(spec, kind, &selection, cards, error))
         return false;
     if (request)
-        apply_cards(kind, &want, cards, jx_placement_best(cards, &want, jx_cards_working(cards)),
-                    request);
+        apply_cards(kind, &selection, cards,
+                    jx_placement_best(cards, &selection, jx_cards_working(cards)), request);
     return true;
 }
 
@@ -154,17 +153,17 @@ static void record(JxLease *lease, char **ids)
 {
     for (; *ids; ids++)
         g_ptr_array_insert(lease->devices, (gint)lease->devices->len - 1,
-                           g_strconcat(lease->want.vendor->name, ":", *ids, NULL));
+                           g_strconcat(lease->selection.vendor->name, ":", *ids, NULL));
 }
 
 /* The job goes ahead even where the note cannot be left: its container's label still tells. */
 static void leave_note(JxLease *lease)
 {
-    const JxWant *want = &lease->want;
-    g_autoptr(JxRoster) roster = jx_holders_open_roster(want->vendor, NULL);
+    const JxSelection *selection = &lease->selection;
+    g_autoptr(JxLockQueue) roster = jx_holders_open(selection->vendor, NULL);
     if (roster)
-        lease->note = jx_holder_join(roster, want, lease->title, NULL, NULL);
-    g_auto(GStrv) ids = jx_want_ids(want);
+        lease->note = jx_holder_join(roster, selection, lease->title, NULL, NULL);
+    g_auto(GStrv) ids = jx_selection_ids(selection);
     record(lease, ids);
 }
 
@@ -192,7 +191,7 @@ static void lease_settled(const GError *error, void *data)
     g_auto(GStrv) ids = jx_cards_ids(lease->cards, set);
     record(lease, ids);
     jx_after(&lease->soon, 0, settle_now, lease);
-    if (lease->kind == CLAIM_PRESET && lease->want.count == JX_ALL_CARDS &&
+    if (lease->kind == CLAIM_PRESET && lease->selection.count == JX_ALL_CARDS &&
         set != jx_cards_all(lease->cards)) {
         g_autofree char *summary = jx_cards_summary(lease->cards);
         g_autofree char *text =
@@ -205,7 +204,7 @@ JxLease *jx_lease_start(JxLeases *leases, const JxCardRequest *spec, const JxLea
                         void *data)
 {
     JxLease blank = {.events = *events, .data = data};
-    if (!read_spec(spec, &blank.kind, &blank.want))
+    if (!read_spec(spec, &blank.kind, &blank.selection))
         return NULL;
     JxLease *lease = g_memdup2(&blank, sizeof blank);
     lease->title = g_strdup(spec->title);
@@ -213,18 +212,18 @@ JxLease *jx_lease_start(JxLeases *leases, const JxCardRequest *spec, const JxLea
     g_ptr_array_add(lease->devices, NULL);
     JxAllocator *allocator = NULL;
     if (lease->kind != CLAIM_NOTE) {
-        allocator = allocator_of(leases, lease->want.vendor);
+        allocator = allocator_of(leases, lease->selection.vendor);
         lease->cards = allocator->cards;
-        lease->kind = kind_on_machine(lease->kind, &lease->want, lease->cards);
+        lease->kind = kind_on_machine(lease->kind, &lease->selection, lease->cards);
     }
 
     if (lease->kind == CLAIM_NOTE) {
         leave_note(lease);
-    } else if (check(spec, lease->kind, &lease->want, lease->cards, &lease->refusal)) {
+    } else if (check(spec, lease->kind, &lease->selection, lease->cards, &lease->refusal)) {
         lease->waiter = g_new(JxWaiter, 1);
         *lease->waiter = (JxWaiter){
             .allocator = allocator,
-            .want = &lease->want,
+            .selection = &lease->selection,
             .title = lease->title,
             .started_ms = jx_now(),
             .wait_ms = spec->wait_ms,
@@ -241,12 +240,13 @@ JxLease *jx_lease_start(JxLeases *leases, const JxCardRequest *spec, const JxLea
 void jx_lease_apply(const JxLease *lease, json_t *request)
 {
     if (!lease->waiter) {
-        jx_labels_add(request, &lease->want, lease->note);
+        jx_labels_add(request, &lease->selection, lease->note);
         return;
     }
     JxCardSet set = lease->waiter->set;
-    apply_cards(lease->kind, &lease->want, lease->cards, set, request);
-    g_auto(JxWant) held = {.vendor = lease->want.vendor, .ids = jx_cards_keys(lease->cards, set)};
+    apply_cards(lease->kind, &lease->selection, lease->cards, set, request);
+    g_auto(JxSelection) held = {.vendor = lease->selection.vendor,
+                                .ids = jx_cards_keys(lease->cards, set)};
     jx_labels_add(request, &held, lease->waiter->seat);
 }
 
@@ -257,15 +257,15 @@ const char *const *jx_lease_devices(const JxLease *lease)
 
 int jx_lease_descriptor(const JxLease *lease)
 {
-    const JxSeat *seat = lease->waiter ? lease->waiter->seat : lease->note;
-    return seat ? jx_seat_descriptor(seat) : -1;
+    const JxLock *seat = lease->waiter ? lease->waiter->seat : lease->note;
+    return seat ? jx_lock_descriptor(seat) : -1;
 }
 
 static void free_waiter(JxWaiter *waiter)
 {
     if (waiter->stage != JX_LEASE_SETTLED)
         jx_allocator_remove(waiter->allocator, waiter);
-    jx_seat_leave(waiter->seat);
+    jx_lock_free(waiter->seat);
     jx_source_clear(&waiter->delivery);
     g_clear_error(&waiter->error);
     g_free(waiter->explanation);
@@ -277,10 +277,10 @@ void jx_lease_free(JxLease *lease)
     if (!lease)
         return;
     g_clear_pointer(&lease->waiter, free_waiter);
-    jx_seat_leave(lease->note);
+    jx_lock_free(lease->note);
     jx_source_clear(&lease->soon);
     g_clear_error(&lease->refusal);
-    jx_want_clear(&lease->want);
+    jx_selection_clear(&lease->selection);
     g_ptr_array_unref(lease->devices);
     g_free(lease->title);
     g_free(lease);

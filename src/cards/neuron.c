@@ -1,7 +1,7 @@
 /* AWS Neuron. Whole devices are passed, so the variables that choose cores stay unset. */
+#include "cards/accel.h"
 #include "cards/preset.h"
 #include "cards/sysroot.h"
-#include "cards/vendor.h"
 
 #define DEVICES "/sys/devices/virtual/neuron_device"
 
@@ -30,7 +30,7 @@ static void discover(JxCards *cards)
         int cores = jx_sysroot_number(folder, "core_count");
         jx_cards_add(cards, (JxCard){
                                 .index = index,
-                                .slot = index,
+                                .position = index,
                                 .module = -1,
                                 .numa_node = -1,
                                 .node = g_strconcat("/dev/", *name, NULL),
@@ -47,7 +47,7 @@ const JxVendor jx_vendor_neuron = {
     .runtime = "oci-neuron",
     .variable = "AWS_NEURON_VISIBLE_DEVICES",
     .node_prefix = "/dev/neuron",
-    .bystanders = (const char *const[]){"neuron-monitor", "neuron-top", "neuron-ls", NULL},
+    .monitors = (const char *const[]){"neuron-monitor", "neuron-top", "neuron-ls", NULL},
     .discover = discover,
     .configure = jx_preset_shared_memory,
     .attach = jx_preset_cards,

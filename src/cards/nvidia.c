@@ -1,8 +1,7 @@
 /* NVIDIA. A card has three numbers that need not agree, so the engine is given its UUID. */
 #include "cards/preset.h"
+#include "cards/selection.h"
 #include "cards/sysroot.h"
-#include "cards/vendor.h"
-#include "cards/want.h"
 
 #include "base/request.h"
 
@@ -22,7 +21,7 @@ static void add_card(JxCards *cards, const char *address, const char *informatio
     g_autofree char *pci = jx_sysroot_pci_folder(address);
     JxCard card = {
         .index = (int)cards->count,
-        .slot = (int)cards->count,
+        .position = (int)cards->count,
         .module = -1,
         .numa_node = jx_sysroot_number(pci, "numa_node"),
         .node = g_strdup_printf("/dev/nvidia%d", minor < 0 ? (int)cards->count : minor),
@@ -80,7 +79,7 @@ static void attach(json_t *request, const JxCards *cards, JxCardSet set)
     }
     const char *uuids[JX_CARD_LIMIT + 1] = {NULL};
     for (unsigned i = 0, count = 0; i < cards->count; i++) {
-        if (set & JX_SLOT(cards->card[i].slot))
+        if (set & JX_CARD_BIT(cards->card[i].position))
             uuids[count++] = cards->card[i].uuid;
     }
     jx_json_set(entry, "Count", json_integer(0));
@@ -102,8 +101,8 @@ const JxVendor jx_vendor_nvidia = {
     .serves_gpus_flag = true,
     .toolkit = "the NVIDIA Container Toolkit",
     .hook = "nvidia-container-runtime-hook",
-    .bystanders = (const char *const[]){"nvidia-", "nv-", "dcgm", "nvtop", "nvitop", "gpustat",
-                                        "nvsm", "Xorg", "Xwayland", "gnome-shell", NULL},
+    .monitors = (const char *const[]){"nvidia-", "nv-", "dcgm", "nvtop", "nvitop", "gpustat",
+                                      "nvsm", "Xorg", "Xwayland", "gnome-shell", NULL},
     .discover = discover,
     .configure = jx_preset_shared_memory,
     .attach = attach,

@@ -1,6 +1,6 @@
 #include "cards/outsiders.h"
 
-#include "cards/openers.h"
+#include "cards/processes.h"
 
 #define POLL_MS 50 /* sysfs and /proc announce nothing */
 
@@ -85,13 +85,14 @@ JxCardSet jx_outsiders_learn(JxOutsiders *outsiders, GPtrArray *containers, cons
     JxCardSet before = jx_holders_cards(outsiders->holders, cards);
     for (guint i = containers->len; i-- > 0;) {
         const JxHolder *container = containers->pdata[i];
-        if (jx_want_taken(&container->want, cards) && !jx_holders_find(jobs, container->seat) &&
+        if (jx_selection_cards(&container->selection, cards) &&
+            !jx_holders_find(jobs, container->entry) &&
             !g_hash_table_contains(outsiders->waits, container->container))
             add_container(outsiders, g_ptr_array_steal_index(containers, i));
     }
     JxCardSet explained = settled | jx_holders_cards(outsiders->holders, cards);
-    g_ptr_array_extend_and_steal(outsiders->holders,
-                                 jx_openers_find(cards, jx_cards_working(cards) & ~explained));
+    g_ptr_array_extend_and_steal(
+        outsiders->holders, jx_card_processes_find(cards, jx_cards_working(cards) & ~explained));
     return jx_holders_cards(outsiders->holders, cards) & ~before;
 }
 

@@ -1,7 +1,6 @@
 #include "cards/placement.h"
 
 #include "cards/sysroot.h"
-#include "cards/vendor.h"
 
 typedef struct {
     JxCardSet group[JX_CARD_LIMIT];
@@ -10,7 +9,7 @@ typedef struct {
 
 static JxCardSet row_of(unsigned size, unsigned first)
 {
-    return (size == JX_CARD_LIMIT ? ~(JxCardSet)0 : JX_SLOT(size) - 1) << first;
+    return (size == JX_CARD_LIMIT ? ~(JxCardSet)0 : JX_CARD_BIT(size) - 1) << first;
 }
 
 static bool is_aligned_size(const JxCards *cards, unsigned size)
@@ -29,7 +28,7 @@ static JxCardSet same_numa_node(const JxCards *cards, int node)
     JxCardSet set = 0;
     for (unsigned i = 0; i < cards->count; i++) {
         if (cards->card[i].numa_node == node)
-            set |= JX_SLOT(cards->card[i].slot);
+            set |= JX_CARD_BIT(cards->card[i].position);
     }
     return set;
 }
@@ -39,7 +38,7 @@ static void split_by_numa_node(const JxCards *cards, Groups *nodes)
 {
     JxCardSet seen = 0;
     for (unsigned i = 0; i < cards->count; i++) {
-        if (seen & JX_SLOT(cards->card[i].slot))
+        if (seen & JX_CARD_BIT(cards->card[i].position))
             continue;
         nodes->group[nodes->count] = same_numa_node(cards, cards->card[i].numa_node);
         seen |= nodes->group[nodes->count++];
@@ -53,8 +52,8 @@ static void find_loose_groups(const JxCards *cards, unsigned size, JxCardSet ava
     Groups nodes = {0}, line = {0};
     split_by_numa_node(cards, &nodes);
     for (unsigned node = 0; node < nodes.count; node++) {
-        for (unsigned slot = 0; slot < JX_CARD_LIMIT; slot++)
-            add_if_within(&line, JX_SLOT(slot), nodes.group[node] & available);
+        for (unsigned position = 0; position < JX_CARD_LIMIT; position++)
+            add_if_within(&line, JX_CARD_BIT(position), nodes.group[node] & available);
     }
     for (unsigned first = 0; first + size <= line.count; first++) {
         JxCardSet group = 0;
@@ -64,12 +63,12 @@ static void find_loose_groups(const JxCards *cards, unsigned size, JxCardSet ava
     }
 }
 
-static void find_groups(const JxCards *cards, const JxWant *want, JxCardSet available,
+static void find_groups(const JxCards *cards, const JxSelection *selection, JxCardSet available,
                         Groups *groups)
 {
-    unsigned size = want->count;
-    if (want->ids) {
-        add_if_within(groups, jx_want_taken(want, cards), available);
+    unsigned size = selection->count;
+    if (selection->ids) {
+        add_if_within(groups, jx_selection_cards(selection, cards), available);
     } else if (size == JX_ALL_CARDS) {
         add_if_within(groups, jx_cards_working(cards), available);
     } else if (size == cards->count) {
@@ -120,10 +119,10 @@ static guint64 score(const JxCards *cards, const Groups *nodes, JxCardSet group,
     return untouched_nodes << 32 | by_block << 16 | by_node;
 }
 
-JxCardSet jx_placement_best(const JxCards *cards, const JxWant *want, JxCardSet available)
+JxCardSet jx_placement_best(const JxCards *cards, const JxSelection *selection, JxCardSet available)
 {
     Groups groups = {0}, nodes = {0};
-    find_groups(cards, want, available, &groups);
+    find_groups(cards, selection, available, &groups);
     split_by_numa_node(cards, &nodes);
     JxCardSet best = 0;
     guint64 best_score = 0;
@@ -137,20 +136,21 @@ JxCardSet jx_placement_best(const JxCards *cards, const JxWant *want, JxCardSet 
     return best;
 }
 
-static JxCardSet useful_cards(const JxCards *cards, const JxWant *want)
+static JxCardSet useful_cards(const JxCards *cards, const JxSelection *selection)
 {
     Groups groups = {0};
-    find_groups(cards, want, jx_cards_working(cards), &groups);
+    find_groups(cards, selection, jx_cards_working(cards), &groups);
     JxCardSet useful = 0;
     for (unsigned i = 0; i < groups.count; i++)
         useful |= groups.group[i];
     return useful;
 }
 
-JxCardSet jx_placement_in_turn(const JxCards *cards, const JxWant *want, JxCardSet *available)
+JxCardSet jx_placement_next(const JxCards *cards, const JxSelection *selection,
+                            JxCardSet *available)
 {
-    JxCardSet group = jx_placement_best(cards, want, *available);
-    *available &= ~(group ? group : useful_cards(cards, want));
+    JxCardSet group = jx_placement_best(cards, selection, *available);
+    *available &= ~(group ? group : useful_cards(cards, selection));
     return group;
 }
 
@@ -180,16 +180,17 @@ static void describe_other_vendors(GString *text, const JxVendor *missing)
     }
 }
 
-bool jx_placement_check(const JxCards *cards, const JxWant *want, GError **error)
+bool jx_placement_check(const JxCards *cards, const JxSelection *selection, GError **error)
 {
-    if (useful_cards(cards, want))
+    if (useful_cards(cards, selection))
         return true;
-    g_autofree char *wanted = jx_want_describe(want);
+    g_autofree char *wanted = jx_selection_describe(selection);
     g_autofree char *summary = jx_cards_summary(cards);
     g_autoptr(GString) text = g_string_new(summary);
     if (!cards->count)
         describe_other_vendors(text, cards->vendor);
-    else if (!want->ids && want->count && want->count <= jx_card_count(jx_cards_working(cards)))
+    else if (!selection->ids && selection->count &&
+             selection->count <= jx_card_count(jx_cards_working(cards)))
         describe_shape(text, cards);
     return jx_fail(error, JX_ERROR_INVALID, "the job asks for %s, but this machine has %s", wanted,
                    text->str);

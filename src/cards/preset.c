@@ -1,25 +1,14 @@
 #include "cards/preset.h"
 
 #include "base/request.h"
+#include "cards/selection.h"
 #include "cards/sysroot.h"
-#include "cards/want.h"
 
 #include <sys/stat.h>
 
 /* A limit, not a reservation: only what is written takes memory. */
 #define SHARED_MEMORY_PER_CARD ((json_int_t)8 << 30)
 #define CARDS_OF_A_MACHINE 8
-
-bool jx_request_has_device(const json_t *request, const char *node)
-{
-    size_t i;
-    const json_t *devices = jx_json_at(request, "HostConfig.Devices"), *device;
-    json_array_foreach(devices, i, device) {
-        if (jx_json_is(device, "PathOnHost", node))
-            return true;
-    }
-    return false;
-}
 
 void jx_preset_field(json_t *request, const char *path, const char *value)
 {
@@ -61,7 +50,7 @@ void jx_preset_cards(json_t *request, const JxCards *cards, JxCardSet set)
 {
     g_autofree char *own_list = jx_request_card_list(request, cards->vendor);
     for (unsigned i = 0; !own_list && i < cards->count; i++) {
-        if (set & JX_SLOT(cards->card[i].slot))
+        if (set & JX_CARD_BIT(cards->card[i].position))
             jx_preset_device(request, cards->card[i].node);
     }
 }

@@ -3,9 +3,6 @@
 
 #include "cards/cards.h"
 
-/* Whether --device passes this node. */
-bool jx_request_has_device(const json_t *request, const char *node);
-
 /* `path` is a text field, such as "HostConfig.Runtime". */
 void jx_preset_field(json_t *request, const char *path, const char *value);
 /* `name` is in upper case, without "CAP_". */

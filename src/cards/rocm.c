@@ -1,7 +1,7 @@
 /* AMD ROCm: one node for the compute driver, and a render node for each card or partition. */
+#include "cards/accel.h"
 #include "cards/preset.h"
 #include "cards/sysroot.h"
-#include "cards/vendor.h"
 
 #define TOPOLOGY "/sys/class/kfd/kfd/topology/nodes"
 #define DRIVER "/sys/module/amdgpu/drivers/pci:amdgpu"
@@ -52,7 +52,7 @@ static void discover(JxCards *cards)
         int minor = g_array_index(minors, int, i);
         JxCard card = {
             .index = (int)i,
-            .slot = (int)i,
+            .position = (int)i,
             .module = -1,
             .numa_node = -1,
             .node = g_strdup_printf("/dev/dri/renderD%d", minor),
@@ -69,7 +69,7 @@ static void attach(json_t *request, const JxCards *cards, JxCardSet set)
     /* By number: a name would be looked up in the image. */
     jx_preset_group_of(request, KFD);
     for (unsigned i = 0; i < cards->count; i++) {
-        if (set & JX_SLOT(cards->card[i].slot))
+        if (set & JX_CARD_BIT(cards->card[i].position))
             jx_preset_group_of(request, cards->card[i].node);
     }
 }
@@ -84,8 +84,8 @@ const JxVendor jx_vendor_rocm = {
     .node_prefix = "/dev/dri/renderD",
     .shared_node = KFD,
     .serves_gpus_flag = true,
-    .bystanders = (const char *const[]){"amd-smi", "rocm-smi", "rdcd", "gpuagent", "nvtop", "Xorg",
-                                        "Xwayland", "gnome-shell", NULL},
+    .monitors = (const char *const[]){"amd-smi", "rocm-smi", "rdcd", "gpuagent", "nvtop", "Xorg",
+                                      "Xwayland", "gnome-shell", NULL},
     .discover = discover,
     .configure = jx_preset_shared_memory,
     .attach = attach,

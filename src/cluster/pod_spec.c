@@ -96,10 +96,10 @@ static bool write_cards(const Parts *parts, GError **error)
     if (accel.count == JX_ALL_CARDS)
         return jx_fail(error, JX_ERROR_INVALID,
                        "--accel %s has no meaning on a cluster: give a count, such as --accel %s:8",
-                       parts->spec->accel, jx_vendor_name(accel.vendor));
+                       parts->spec->accel, accel.vendor->name);
     jx_accel_apply_settings(&accel, parts->request);
     json_object_set_new(jx_json_ensure_object(parts->container, "resources.limits"),
-                        jx_vendor_resource(accel.vendor), json_sprintf("%u", accel.count));
+                        accel.vendor->resource, json_sprintf("%u", accel.count));
     return true;
 }
 

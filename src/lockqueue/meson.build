@@ -1,1 +1,1 @@
-sources += files('roster.c', 'watch.c')
+sources += files('lock_queue.c')

@@ -97,8 +97,8 @@ static const char *labelled_cards(const json_t *container)
 static JxHolder *holder_of(const json_t *container, const char *cards)
 {
     const char *id = jx_json_string(container, "Id");
-    JxWant want;
-    if (!id || !jx_want_decode(cards, &want))
+    JxSelection selection;
+    if (!id || !jx_selection_decode(cards, &selection))
         return NULL;
     const char *name = json_string_value(json_array_get(json_object_get(container, "Names"), 0));
     const char *entry = jx_container_label(container, JX_LABEL_CARDS_ENTRY);
@@ -106,10 +106,10 @@ static JxHolder *holder_of(const json_t *container, const char *cards)
     JxHolder *holder = g_new(JxHolder, 1);
     *holder = (JxHolder){
         .kind = JX_HOLDER_CONTAINER,
-        .want = want,
+        .selection = selection,
         .title = jx_printable(name ? name + (*name == '/') : id),
         .since_us = CLAMP(created, 0, G_MAXINT64 / G_USEC_PER_SEC) * G_USEC_PER_SEC,
-        .seat = jx_container_is_ours(container) ? g_strdup(entry) : NULL,
+        .entry = jx_container_is_ours(container) ? g_strdup(entry) : NULL,
         .container = g_strdup(id),
     };
     return holder;
@@ -192,9 +192,9 @@ static void on_running_inspected(const JxReply *reply, void *data)
         const json_t *config = jx_json_at(reply->json, "Config");
         json_auto_t *request = json_pack("{sO? sO?}", "Env", jx_json_at(config, "Env"),
                                          "HostConfig", jx_json_at(reply->json, "HostConfig"));
-        g_auto(JxWant) want = {0};
-        bool holds = !jx_is_monitor(config) && jx_want_of_request(request, true, &want);
-        g_autofree char *cards = holds ? jx_want_encode(&want) : g_strdup(JX_NO_CARDS);
+        g_auto(JxSelection) selection = {0};
+        bool holds = !jx_is_monitor(config) && jx_selection_of_request(request, true, &selection);
+        g_autofree char *cards = holds ? jx_selection_encode(&selection) : g_strdup(JX_NO_CARDS);
         json_object_set_new(inspection->query->inspected, inspection->id, jx_json_text(cards));
     }
     end_inspection(inspection);
@@ -244,7 +244,7 @@ static void inspect_created(JxContainerQuery *query)
     for (; query->next < json_array_size(query->containers); query->next++) {
         const json_t *container = json_array_get(query->containers, query->next);
         g_autoptr(JxHolder) holder = holder_of(container, labelled_cards(container));
-        if (holder && (jx_want_taken(&holder->want, query->cards) & query->wanted)) {
+        if (holder && (jx_selection_cards(&holder->selection, query->cards) & query->wanted)) {
             query->start_deadline_ms = jx_now() + START_TIMEOUT_MS;
             jx_api_inspect_container(&query->call, query->holders->engine, current_id(query),
                                      on_created_inspected, query);

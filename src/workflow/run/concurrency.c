@@ -1,11 +1,11 @@
 #include "workflow/run/concurrency.h"
 
 #include "base/text.h"
-#include "lockqueue/roster.h"
+#include "lockqueue/lock_queue.h"
 
 #include <unistd.h>
 
-#define ROSTER_PREFIX "group-"
+#define QUEUE_PREFIX "group-"
 
 enum {
     MAX_QUEUE = 100,
@@ -16,25 +16,25 @@ enum {
 
 struct JxConcurrencyGroups {
     char *repository;
-    GPtrArray *turns;
-    JxRosterWatch *watch;
+    GPtrArray *members;
+    JxLockWatch *watch;
     JxSource *timer;
 };
 
-struct JxTurn {
+struct JxMember {
     JxConcurrencyGroups *groups;
     char *group, *reason;
     bool queues;
-    char *roster_name;
-    JxRoster *roster;
-    JxSeat *seat;
-    JxTurnState state;
+    char *queue_name;
+    JxLockQueue *queue;
+    JxLock *lock;
+    JxMemberState state;
     bool has_news;
     JxCallback changed;
     void *data;
 };
 
-static char *member_name(const JxRosterEntry *entry)
+static char *member_name(const JxLockEntry *entry)
 {
     const char *title = jx_json_string(entry->record, "title");
     g_autofree char *shown = jx_printable(title ? title : "a run");
@@ -43,115 +43,115 @@ static char *member_name(const JxRosterEntry *entry)
 }
 
 /* Takes over `reason`. */
-static void set_state(JxTurn *turn, JxTurnState state, char *reason)
+static void set_state(JxMember *member, JxMemberState state, char *reason)
 {
-    turn->has_news |= state != turn->state;
-    turn->state = state;
-    g_free(turn->reason);
-    turn->reason = reason;
-    if (state == JX_TURN_DROPPED)
-        g_clear_pointer(&turn->seat, jx_seat_leave);
+    member->has_news |= state != member->state;
+    member->state = state;
+    g_free(member->reason);
+    member->reason = reason;
+    if (state == JX_MEMBER_DROPPED)
+        g_clear_pointer(&member->lock, jx_lock_free);
 }
 
-static void give_way(JxTurn *turn, JxTurnState state, const JxRosterEntry *newcomer)
+static void give_way(JxMember *member, JxMemberState state, const JxLockEntry *newcomer)
 {
     g_autofree char *name = member_name(newcomer);
-    set_state(turn, state,
+    set_state(member, state,
               g_strdup_printf("cancelled, since %s came later in the concurrency group '%s'", name,
-                              turn->group));
+                              member->group));
 }
 
-static guint place_of(const JxTurn *turn, const GPtrArray *entries)
+static guint place_of(const JxMember *member, const GPtrArray *entries)
 {
     guint place = 0;
     while (place < entries->len &&
-           g_strcmp0(((JxRosterEntry *)entries->pdata[place])->id, jx_seat_id(turn->seat)) < 0)
+           g_strcmp0(((JxLockEntry *)entries->pdata[place])->id, jx_lock_id(member->lock)) < 0)
         place++;
     return place;
 }
 
-static void look_ahead(JxTurn *turn, const GPtrArray *entries, guint place)
+static void look_ahead(JxMember *member, const GPtrArray *entries, guint place)
 {
     if (place == 0) {
-        set_state(turn, JX_TURN_HELD, NULL);
-    } else if (place > MAX_QUEUE && turn->queues) {
-        set_state(turn, JX_TURN_DROPPED,
+        set_state(member, JX_MEMBER_HOLDS, NULL);
+    } else if (place > MAX_QUEUE && member->queues) {
+        set_state(member, JX_MEMBER_DROPPED,
                   g_strdup_printf("cancelled, since %d wait in the concurrency group '%s' already",
-                                  MAX_QUEUE, turn->group));
+                                  MAX_QUEUE, member->group));
     } else {
         g_autofree char *name = member_name(entries->pdata[0]);
-        set_state(turn, JX_TURN_WAITING,
-                  g_strdup_printf("waiting for the concurrency group '%s', held by %s", turn->group,
-                                  name));
+        set_state(member, JX_MEMBER_WAITING,
+                  g_strdup_printf("waiting for the concurrency group '%s', held by %s",
+                                  member->group, name));
     }
 }
 
-static void look_behind(JxTurn *turn, const GPtrArray *entries, guint place)
+static void look_behind(JxMember *member, const GPtrArray *entries, guint place)
 {
     for (guint i = place + 1; i < entries->len; i++) {
-        const JxRosterEntry *later = entries->pdata[i];
-        if (turn->state == JX_TURN_HELD && jx_json_true(later->record, "cancels"))
-            give_way(turn, JX_TURN_REVOKED, later);
-        else if (turn->state == JX_TURN_WAITING && !turn->queues)
-            give_way(turn, JX_TURN_DROPPED, later);
+        const JxLockEntry *later = entries->pdata[i];
+        if (member->state == JX_MEMBER_HOLDS && jx_json_true(later->record, "cancels"))
+            give_way(member, JX_MEMBER_REVOKED, later);
+        else if (member->state == JX_MEMBER_WAITING && !member->queues)
+            give_way(member, JX_MEMBER_DROPPED, later);
     }
 }
 
-/* `listings` has the rosters that are read already, since a whole matrix may stand in one. A roster
+/* `listings` has the queues that are read already, since a whole matrix may stand in one. A queue
  * that cannot be read now changes nothing, and is read again next time. */
-static void assess(JxTurn *turn, GHashTable *listings)
+static void assess(JxMember *member, GHashTable *listings)
 {
-    if (turn->state != JX_TURN_WAITING && turn->state != JX_TURN_HELD)
+    if (member->state != JX_MEMBER_WAITING && member->state != JX_MEMBER_HOLDS)
         return;
-    GPtrArray *entries = g_hash_table_lookup(listings, turn->roster_name);
+    GPtrArray *entries = g_hash_table_lookup(listings, member->queue_name);
     if (!entries) {
-        if (!(entries = jx_roster_list(turn->roster, NULL)))
+        if (!(entries = jx_lock_queue_list(member->queue, NULL)))
             return;
-        g_hash_table_insert(listings, turn->roster_name, entries);
+        g_hash_table_insert(listings, member->queue_name, entries);
     }
-    guint place = place_of(turn, entries);
-    if (turn->state == JX_TURN_WAITING)
-        look_ahead(turn, entries, place);
-    look_behind(turn, entries, place);
+    guint place = place_of(member, entries);
+    if (member->state == JX_MEMBER_WAITING)
+        look_ahead(member, entries, place);
+    look_behind(member, entries, place);
 }
 
-static gboolean has_news(const void *turn, const void *unused)
+static gboolean has_news(const void *member, const void *unused)
 {
-    return ((const JxTurn *)turn)->has_news;
+    return ((const JxMember *)member)->has_news;
 }
 
-static gboolean is_waiting(const void *turn, const void *unused)
+static gboolean is_waiting(const void *member, const void *unused)
 {
-    return jx_turn_state(turn) == JX_TURN_WAITING;
+    return jx_member_state(member) == JX_MEMBER_WAITING;
 }
 
-static void review(void *data);
+static void update(void *data);
 
-static void arrange_review(JxConcurrencyGroups *groups)
+static void schedule_update(JxConcurrencyGroups *groups)
 {
-    if (!g_ptr_array_find_with_equal_func(groups->turns, NULL, is_waiting, NULL))
-        g_clear_pointer(&groups->watch, jx_roster_watch_free);
+    if (!g_ptr_array_find_with_equal_func(groups->members, NULL, is_waiting, NULL))
+        g_clear_pointer(&groups->watch, jx_lock_watch_free);
     else if (!groups->watch)
-        groups->watch = jx_roster_watch(ROSTER_PREFIX, review, groups);
-    if (!groups->turns->len)
+        groups->watch = jx_lock_watch_new(QUEUE_PREFIX, update, groups);
+    if (!groups->members->len)
         jx_source_clear(&groups->timer);
     else if (!groups->timer)
-        jx_after(&groups->timer, LOOK_INTERVAL_MS, review, groups);
+        jx_after(&groups->timer, LOOK_INTERVAL_MS, update, groups);
 }
 
-static void review(void *data)
+static void update(void *data)
 {
     JxConcurrencyGroups *groups = data;
     GHashTable *listings =
         g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)g_ptr_array_unref);
-    for (guint i = 0; i < groups->turns->len; i++)
-        assess(groups->turns->pdata[i], listings);
+    for (guint i = 0; i < groups->members->len; i++)
+        assess(groups->members->pdata[i], listings);
     g_hash_table_unref(listings);
-    arrange_review(groups);
-    for (guint i; g_ptr_array_find_with_equal_func(groups->turns, NULL, has_news, &i);) {
-        JxTurn *turn = groups->turns->pdata[i];
-        turn->has_news = false;
-        turn->changed(turn->data);
+    schedule_update(groups);
+    for (guint i; g_ptr_array_find_with_equal_func(groups->members, NULL, has_news, &i);) {
+        JxMember *member = groups->members->pdata[i];
+        member->has_news = false;
+        member->changed(member->data);
     }
 }
 
@@ -166,77 +166,77 @@ void jx_concurrency_groups_free(JxConcurrencyGroups *groups)
 {
     if (!groups)
         return;
-    g_ptr_array_unref(groups->turns);
+    g_ptr_array_unref(groups->members);
     g_free(groups->repository);
     g_free(groups);
 }
 
-static GPtrArray *join(JxTurn *turn, const JxConcurrency *concurrency, GError **error)
+static GPtrArray *join(JxMember *member, const JxConcurrency *concurrency, GError **error)
 {
-    g_autofree char *folded = g_utf8_casefold(turn->group, -1);
-    g_autofree char *key = g_strconcat(turn->groups->repository, "\n", folded, NULL);
+    g_autofree char *folded = g_utf8_casefold(member->group, -1);
+    g_autofree char *key = g_strconcat(member->groups->repository, "\n", folded, NULL);
     g_autofree char *digest = g_compute_checksum_for_string(G_CHECKSUM_SHA256, key, -1);
-    turn->roster_name = g_strconcat(ROSTER_PREFIX, digest, NULL);
+    member->queue_name = g_strconcat(QUEUE_PREFIX, digest, NULL);
     g_autofree char *title = g_utf8_substring(
         concurrency->title, 0, MIN(g_utf8_strlen(concurrency->title, -1), MAX_TITLE));
     json_auto_t *record = json_pack("{s:o, s:i, s:b}", "title", jx_json_text(title), "pid",
                                     getpid(), "cancels", concurrency->cancel_in_progress);
-    turn->roster = jx_roster_open(turn->roster_name, error);
-    turn->seat = turn->roster ? jx_roster_join(turn->roster, record, error) : NULL;
-    return turn->seat ? jx_roster_list(turn->roster, error) : NULL;
+    member->queue = jx_lock_queue_open(member->queue_name, error);
+    member->lock = member->queue ? jx_lock_queue_join(member->queue, record, error) : NULL;
+    return member->lock ? jx_lock_queue_list(member->queue, error) : NULL;
 }
 
-JxTurn *jx_turn_take(JxConcurrencyGroups *groups, const JxConcurrency *concurrency,
-                     JxCallback changed, void *data, GError **error)
+JxMember *jx_member_join(JxConcurrencyGroups *groups, const JxConcurrency *concurrency,
+                         JxCallback changed, void *data, GError **error)
 {
-    JxTurn *turn = g_new(JxTurn, 1);
-    *turn = (JxTurn){groups, g_strdup(concurrency->group), .queues = concurrency->queues,
-                     .changed = changed, .data = data};
-    g_ptr_array_add(groups->turns, turn);
-    g_autoptr(GPtrArray) entries = join(turn, concurrency, error);
+    JxMember *member = g_new(JxMember, 1);
+    *member = (JxMember){groups, g_strdup(concurrency->group), .queues = concurrency->queues,
+                         .changed = changed, .data = data};
+    g_ptr_array_add(groups->members, member);
+    g_autoptr(GPtrArray) entries = join(member, concurrency, error);
     if (!entries) {
         g_prefix_error(error, "cannot join the concurrency group '%s': ", concurrency->group);
-        jx_turn_clear(&turn);
+        jx_member_clear(&member);
         return NULL;
     }
-    look_ahead(turn, entries, place_of(turn, entries));
-    turn->has_news = false;
-    arrange_review(groups);
+    look_ahead(member, entries, place_of(member, entries));
+    member->has_news = false;
+    schedule_update(groups);
     /* The watch has missed what happened since the listing. */
-    if (turn->state == JX_TURN_WAITING)
-        jx_after(&groups->timer, 0, review, groups);
-    return turn;
+    if (member->state == JX_MEMBER_WAITING)
+        jx_after(&groups->timer, 0, update, groups);
+    return member;
 }
 
-JxTurnState jx_turn_state(const JxTurn *turn)
+JxMemberState jx_member_state(const JxMember *member)
 {
-    return turn->state;
+    return member->state;
 }
 
-const char *jx_turn_reason(const JxTurn *turn)
+const char *jx_member_reason(const JxMember *member)
 {
-    return turn->reason;
+    return member->reason;
 }
 
-bool jx_turn_is_in(const JxTurn *turn, const char *group)
+bool jx_member_is_in(const JxMember *member, const char *group)
 {
-    if (!turn)
+    if (!member)
         return false;
-    g_autofree char *own = g_utf8_casefold(turn->group, -1), *other = g_utf8_casefold(group, -1);
+    g_autofree char *own = g_utf8_casefold(member->group, -1), *other = g_utf8_casefold(group, -1);
     return g_str_equal(own, other);
 }
 
-void jx_turn_clear(JxTurn **slot)
+void jx_member_clear(JxMember **slot)
 {
-    JxTurn *turn = g_steal_pointer(slot);
-    if (!turn)
+    JxMember *member = g_steal_pointer(slot);
+    if (!member)
         return;
-    g_ptr_array_remove(turn->groups->turns, turn);
-    arrange_review(turn->groups);
-    jx_seat_leave(turn->seat);
-    jx_roster_close(turn->roster);
-    g_free(turn->roster_name);
-    g_free(turn->group);
-    g_free(turn->reason);
-    g_free(turn);
+    g_ptr_array_remove(member->groups->members, member);
+    schedule_update(member->groups);
+    jx_lock_free(member->lock);
+    jx_lock_queue_close(member->queue);
+    g_free(member->queue_name);
+    g_free(member->group);
+    g_free(member->reason);
+    g_free(member);
 }

@@ -1,7 +1,7 @@
 /* Concurrency groups, which hold across all processes of the machine.
  *
- * The members of a group stand in a roster in order of arrival, and the first has the turn. Nobody
- * signals anybody: each member reads from those behind it whether it has to give way. */
+ * The members of a group stand in a lock queue in order of arrival, and the first holds the group.
+ * Nobody signals anybody: each member reads from those behind it whether it has to give way. */
 #pragma once
 
 #include "base/error.h"
@@ -9,8 +9,8 @@
 
 /* The groups of one repository, as this process takes part in them. */
 typedef struct JxConcurrencyGroups JxConcurrencyGroups;
-/* Our place in one group. */
-typedef struct JxTurn JxTurn;
+/* A run or a job of ours in one group. */
+typedef struct JxMember JxMember;
 
 typedef struct {
     const char *group;
@@ -20,24 +20,24 @@ typedef struct {
 } JxConcurrency;
 
 typedef enum {
-    JX_TURN_WAITING,
-    JX_TURN_HELD,
-    JX_TURN_REVOKED, /* held, and a newcomer wants it: stop, then free the turn */
-    JX_TURN_DROPPED, /* it never came, and never will */
-} JxTurnState;
+    JX_MEMBER_WAITING,
+    JX_MEMBER_HOLDS,
+    JX_MEMBER_REVOKED, /* it holds the group, but a newcomer cancels it: stop, then leave */
+    JX_MEMBER_DROPPED, /* it never held the group, and never will */
+} JxMemberState;
 
 JxConcurrencyGroups *jx_concurrency_groups_new(const char *repository);
-/* After all of its turns. Accepts NULL. */
+/* After all of its members. Accepts NULL. */
 void jx_concurrency_groups_free(JxConcurrencyGroups *groups);
 
 /* `changed` is called from the loop when the state is no longer the one that this call left. It
- * may free any turn. */
-JxTurn *jx_turn_take(JxConcurrencyGroups *groups, const JxConcurrency *concurrency,
-                     JxCallback changed, void *data, GError **error);
-JxTurnState jx_turn_state(const JxTurn *turn);
-/* A sentence: for whom it waits, or why it has to give way. NULL while it is simply held. */
-const char *jx_turn_reason(const JxTurn *turn);
+ * may clear any member. */
+JxMember *jx_member_join(JxConcurrencyGroups *groups, const JxConcurrency *concurrency,
+                         JxCallback changed, void *data, GError **error);
+JxMemberState jx_member_state(const JxMember *member);
+/* A sentence: for whom it waits, or why it has to give way. NULL for JX_MEMBER_HOLDS. */
+const char *jx_member_reason(const JxMember *member);
 /* Names ignore case. Accepts NULL. */
-bool jx_turn_is_in(const JxTurn *turn, const char *group);
-/* Leaves the group, and sets *turn to NULL. */
-void jx_turn_clear(JxTurn **turn);
+bool jx_member_is_in(const JxMember *member, const char *group);
+/* Leaves the group, and sets *member to NULL. */
+void jx_member_clear(JxMember **member);

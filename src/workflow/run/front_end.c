@@ -117,27 +117,27 @@ static void start_leg(void *data)
         jx_leg_pause(started->leg, true);
 }
 
-static void on_turn_changed(void *data);
+static void on_member_changed(void *data);
 
 /* Takes the job as far through its concurrency groups as it can get. False if it has ended. */
 static bool admit(Started *started)
 {
     GPtrArray *waiting = started->job->run->waiting;
     bool has_waited = g_ptr_array_find(waiting, started, NULL);
-    const JxTurn *blocking = NULL;
+    const JxMember *blocking = NULL;
     g_autoptr(GError) error = NULL;
-    if (!jx_gates_pass(started->job, on_turn_changed, &blocking, &error)) {
+    if (!jx_gates_pass(started->job, on_member_changed, &blocking, &error)) {
         finish_unrun(started, JX_RESULT_FAILURE, error->message);
         return false;
     }
-    if (blocking && jx_turn_state(blocking) == JX_TURN_DROPPED) {
-        g_autofree char *reason = g_strdup(jx_turn_reason(blocking));
+    if (blocking && jx_member_state(blocking) == JX_MEMBER_DROPPED) {
+        g_autofree char *reason = g_strdup(jx_member_reason(blocking));
         finish_unrun(started, JX_RESULT_CANCELLED, reason);
         return false;
     }
     if (blocking && !has_waited) {
         g_ptr_array_add(waiting, started);
-        jx_task_notice(started->task, jx_turn_reason(blocking));
+        jx_task_notice(started->task, jx_member_reason(blocking));
         jx_task_status(started->task, "waiting for its concurrency group");
         jx_task_set_aside(started->task, false);
     } else if (!blocking && has_waited) {
@@ -151,41 +151,41 @@ static bool admit(Started *started)
 
 static void admit_run(JxRun *run)
 {
-    const JxTurn *blocking = NULL;
+    const JxMember *blocking = NULL;
     g_autoptr(GError) error = NULL;
-    if (!jx_gates_pass(run->root->data, on_turn_changed, &blocking, &error)) {
+    if (!jx_gates_pass(run->root->data, on_member_changed, &blocking, &error)) {
         jx_runner_cancel(run->runner, 0, error->message);
-    } else if (blocking && jx_turn_state(blocking) == JX_TURN_WAITING) {
-        jx_runner_notice(run->runner, jx_turn_reason(blocking));
+    } else if (blocking && jx_member_state(blocking) == JX_MEMBER_WAITING) {
+        jx_runner_notice(run->runner, jx_member_reason(blocking));
     } else if (blocking) {
-        jx_runner_cancel(run->runner, 0, jx_turn_reason(blocking));
+        jx_runner_cancel(run->runner, 0, jx_member_reason(blocking));
     } else {
         jx_runner_begin(run->runner);
     }
 }
 
-static const JxTurn *revoked_turn(const JxJobState *job)
+static const JxMember *revoked_member(const JxJobState *job)
 {
     for (int gate = 0; gate < JX_GATE_COUNT; gate++)
-        if (job->turns[gate] && jx_turn_state(job->turns[gate]) == JX_TURN_REVOKED)
-            return job->turns[gate];
+        if (job->members[gate] && jx_member_state(job->members[gate]) == JX_MEMBER_REVOKED)
+            return job->members[gate];
     return NULL;
 }
 
-static void on_turn_changed(void *data)
+static void on_member_changed(void *data)
 {
     JxJobState *job = data;
     JxRun *run = job->run;
-    const JxTurn *revoked = revoked_turn(job);
+    const JxMember *revoked = revoked_member(job);
     if (job->node == run->root) {
         if (revoked)
-            jx_runner_cancel(run->runner, 0, jx_turn_reason(revoked));
+            jx_runner_cancel(run->runner, 0, jx_member_reason(revoked));
         else
             admit_run(run);
         return;
     }
     if (revoked)
-        jx_runner_cancel_node(run->runner, job->node, jx_turn_reason(revoked));
+        jx_runner_cancel_node(run->runner, job->node, jx_member_reason(revoked));
     g_autoptr(GPtrArray) waiting = g_ptr_array_copy(run->waiting, NULL, NULL);
     for (guint i = 0; i < waiting->len; i++)
         admit(waiting->pdata[i]);

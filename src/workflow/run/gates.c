@@ -20,7 +20,7 @@ static bool is_held_above(const JxJobState *job, const char *group)
 {
     for (const JxNode *node = job->node; node; node = node->parent)
         for (int gate = 0; gate < JX_GATE_COUNT; gate++)
-            if (jx_turn_is_in(((JxJobState *)node->data)->turns[gate], group))
+            if (jx_member_is_in(((JxJobState *)node->data)->members[gate], group))
                 return true;
     return false;
 }
@@ -63,7 +63,7 @@ static char *evaluate(const JxJobState *job, JxGate gate, JxConcurrency *concurr
     return g_steal_pointer(&group);
 }
 
-static JxTurn *take_turn(JxJobState *job, JxGate gate, JxCallback changed, GError **error)
+static JxMember *join_group(JxJobState *job, JxGate gate, JxCallback changed, GError **error)
 {
     JxRun *run = job->run;
     JxConcurrency concurrency;
@@ -74,7 +74,7 @@ static JxTurn *take_turn(JxJobState *job, JxGate gate, JxCallback changed, GErro
                                        : g_strdup_printf("a run of '%s'", run->title);
     g_autofree char *masked_title = jx_masker_apply(run->masker, title);
     concurrency.title = masked_title;
-    return jx_turn_take(run->groups, &concurrency, changed, job, error);
+    return jx_member_join(run->groups, &concurrency, changed, job, error);
 }
 
 bool jx_gates_check_run(const JxRun *run, GError **error)
@@ -86,7 +86,7 @@ bool jx_gates_check_run(const JxRun *run, GError **error)
     return group != NULL;
 }
 
-bool jx_gates_pass(JxJobState *job, JxCallback changed, const JxTurn **blocking, GError **error)
+bool jx_gates_pass(JxJobState *job, JxCallback changed, const JxMember **blocking, GError **error)
 {
     *blocking = NULL;
     if (job->node->parent && !jx_gates_pass(job->node->parent->data, changed, blocking, error))
@@ -94,11 +94,11 @@ bool jx_gates_pass(JxJobState *job, JxCallback changed, const JxTurn **blocking,
     for (JxGate gate = 0; gate < JX_GATE_COUNT && !*blocking; gate++) {
         if (!key_of(job, gate))
             continue;
-        if (!job->turns[gate] && !(job->turns[gate] = take_turn(job, gate, changed, error)))
+        if (!job->members[gate] && !(job->members[gate] = join_group(job, gate, changed, error)))
             return false;
-        JxTurnState state = jx_turn_state(job->turns[gate]);
-        if (state == JX_TURN_WAITING || state == JX_TURN_DROPPED)
-            *blocking = job->turns[gate];
+        JxMemberState state = jx_member_state(job->members[gate]);
+        if (state == JX_MEMBER_WAITING || state == JX_MEMBER_DROPPED)
+            *blocking = job->members[gate];
     }
     return true;
 }
@@ -106,5 +106,5 @@ bool jx_gates_pass(JxJobState *job, JxCallback changed, const JxTurn **blocking,
 void jx_gates_leave(JxJobState *job)
 {
     for (int gate = 0; gate < JX_GATE_COUNT; gate++)
-        jx_turn_clear(&job->turns[gate]);
+        jx_member_clear(&job->members[gate]);
 }

@@ -68,7 +68,7 @@ typedef struct {
 
     json_t *strategy; /* a matrix's or a leg's `strategy` context, or NULL */
     json_t *leg;      /* a leg's entry from jx_matrix_expand(), or NULL */
-    JxTurn *turns[JX_GATE_COUNT];
+    JxMember *members[JX_GATE_COUNT];
 
     /* Found out before the run. */
     bool never_runs;

@@ -1,7 +1,6 @@
 #include "unit.h"
 
 #include "cards/placement.h"
-#include "cards/vendor.h"
 
 #include <string.h>
 
@@ -12,7 +11,7 @@ static JxCards *machine(JxCardShape shape, int count, int node_size)
     *cards = (JxCards){.vendor = &jx_vendor_habana, .shape = shape, .aligned_sizes = 15};
     for (int i = 0; i < count; i++)
         jx_cards_add(cards, (JxCard){.index = i,
-                                     .slot = i,
+                                     .position = i,
                                      .numa_node = i / node_size % 2,
                                      .node = g_strdup("/dev/card")});
     return cards;
@@ -20,7 +19,7 @@ static JxCards *machine(JxCardShape shape, int count, int node_size)
 
 static JxCardSet place(const JxCards *cards, unsigned count, JxCardSet available)
 {
-    return jx_placement_best(cards, &(JxWant){cards->vendor, count}, available);
+    return jx_placement_best(cards, &(JxSelection){cards->vendor, count}, available);
 }
 
 static void values_of_the_option(void **state)
@@ -65,24 +64,24 @@ static void a_waiting_job_keeps_only_what_could_serve_it(void **state)
 {
     g_autoptr(JxCards) cards = machine(JX_SHAPE_ALIGNED, 8, 4);
     JxCardSet available = 0xfe;
-    assert_int_equal(jx_placement_in_turn(cards, &(JxWant){cards->vendor, 8}, &available), 0);
+    assert_int_equal(jx_placement_next(cards, &(JxSelection){cards->vendor, 8}, &available), 0);
     assert_int_equal(available, 0);
 
     available = 0xfe;
-    JxWant named = {cards->vendor, .ids = (char *[]){"0", "1", NULL}};
-    assert_int_equal(jx_placement_in_turn(cards, &named, &available), 0);
+    JxSelection named = {cards->vendor, .ids = (char *[]){"0", "1", NULL}};
+    assert_int_equal(jx_placement_next(cards, &named, &available), 0);
     assert_int_equal(available, 0xfc);
 
     cards->card[7].health = JX_CARD_BROKEN;
     available = 0x7e;
-    assert_int_equal(jx_placement_in_turn(cards, &(JxWant){cards->vendor, 4}, &available), 0);
+    assert_int_equal(jx_placement_next(cards, &(JxSelection){cards->vendor, 4}, &available), 0);
     assert_int_equal(available, 0x70);
 }
 
 static bool has_shape(JxCardSet set, JxCardShape shape)
 {
     unsigned first = (unsigned)__builtin_ctzll(set), size = jx_card_count(set);
-    bool row = set >> first == JX_SLOT(size) - 1;
+    bool row = set >> first == JX_CARD_BIT(size) - 1;
     return shape == JX_SHAPE_ANY ||
            (row && (shape == JX_SHAPE_ROW || (jx_card_count(size) == 1 && first % size == 0)));
 }
@@ -104,19 +103,20 @@ static void a_group_is_found_whenever_there_is_one(void **state)
     }
 }
 
-static void expect_want(const char *text, bool inspected, const char *expected)
+static void expect_selection(const char *text, bool inspected, const char *expected)
 {
     g_autofree char *json = g_strdelimit(g_strdup(text), "'", '"');
     json_auto_t *request = json_loads(json, 0, NULL);
     assert_non_null(request);
-    g_auto(JxWant) want = {0};
-    g_autofree char *encoded =
-        jx_want_of_request(request, inspected, &want) ? jx_want_encode(&want) : g_strdup("none");
+    g_auto(JxSelection) selection = {0};
+    g_autofree char *encoded = jx_selection_of_request(request, inspected, &selection)
+                                   ? jx_selection_encode(&selection)
+                                   : g_strdup("none");
     assert_string_equal(encoded, expected);
 
-    g_auto(JxWant) decoded = {0};
-    assert_int_equal(jx_want_decode(encoded, &decoded), want.vendor != NULL);
-    g_autofree char *again = want.vendor ? jx_want_encode(&decoded) : g_strdup("none");
+    g_auto(JxSelection) decoded = {0};
+    assert_int_equal(jx_selection_decode(encoded, &decoded), selection.vendor != NULL);
+    g_autofree char *again = selection.vendor ? jx_selection_encode(&decoded) : g_strdup("none");
     assert_string_equal(again, expected);
 }
 
@@ -140,8 +140,8 @@ static void cards_in_dockers_own_words(void **state)
         {"{'HostConfig': {'Devices': [{'PathOnHost': '/dev/nvidiactl'}]}}", "none"},
     };
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++)
-        expect_want(cases[i][0], false, cases[i][1]);
-    expect_want(cases[0][0], true, "none");
+        expect_selection(cases[i][0], false, cases[i][1]);
+    expect_selection(cases[0][0], true, "none");
 }
 
 int main(void)

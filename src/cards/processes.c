@@ -1,8 +1,7 @@
-#include "cards/openers.h"
+#include "cards/processes.h"
 
 #include "base/text.h"
 #include "cards/sysroot.h"
-#include "cards/vendor.h"
 
 #include <string.h>
 
@@ -17,9 +16,9 @@ static JxCardSet card_behind(const char *link, const JxCards *cards)
     return jx_cards_named(cards, (const char *const[]){node, NULL});
 }
 
-static bool is_bystander(const char *program, const JxVendor *vendor)
+static bool is_monitor(const char *program, const JxVendor *vendor)
 {
-    for (const char *const *prefix = vendor->bystanders; *prefix; prefix++) {
+    for (const char *const *prefix = vendor->monitors; *prefix; prefix++) {
         if (g_str_has_prefix(program, *prefix))
             return true;
     }
@@ -39,12 +38,12 @@ static void search_process(int pid, const JxCards *cards, JxCardSet *set, GPtrAr
         if (!card)
             continue;
         g_autofree char *program = jx_sysroot_text(folder, "comm");
-        if (program && is_bystander(program, cards->vendor))
+        if (program && is_monitor(program, cards->vendor))
             return;
         JxHolder *opener = g_new(JxHolder, 1);
         *opener = (JxHolder){
             .kind = JX_HOLDER_PROCESS,
-            .want = {.vendor = cards->vendor, .ids = jx_cards_ids(cards, card)},
+            .selection = {.vendor = cards->vendor, .ids = jx_cards_ids(cards, card)},
             .title = jx_printable(program ? program : "unknown"),
             .pid = pid,
             .link = g_steal_pointer(&link),
@@ -54,7 +53,7 @@ static void search_process(int pid, const JxCards *cards, JxCardSet *set, GPtrAr
     }
 }
 
-GPtrArray *jx_openers_find(const JxCards *cards, JxCardSet set)
+GPtrArray *jx_card_processes_find(const JxCards *cards, JxCardSet set)
 {
     GPtrArray *openers = jx_holders_new();
     g_auto(GStrv) names = jx_sysroot_list("/proc");
@@ -68,5 +67,5 @@ GPtrArray *jx_openers_find(const JxCards *cards, JxCardSet set)
 
 bool jx_opener_remains(const JxHolder *opener, const JxCards *cards)
 {
-    return card_behind(opener->link, cards) & jx_want_taken(&opener->want, cards);
+    return card_behind(opener->link, cards) & jx_selection_cards(&opener->selection, cards);
 }

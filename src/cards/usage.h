@@ -6,13 +6,14 @@
 typedef struct {
     JxCards *cards;
     GPtrArray *holders, *queue; /* of JxHolder */
-} JxCensus;
+} JxCardUsage;
 
-/* A JxCensus for each vendor that has cards here. It blocks. With no answer from `source` (which
+/* A JxCardUsage for each vendor that has cards here. It blocks. With no answer from `source` (which
  * may be NULL) it goes on without the containers, and sets `engine_error`. */
-GPtrArray *jx_census_take(const JxContainerSource *source, GError **engine_error, GError **error);
+GPtrArray *jx_card_usage_read(const JxContainerSource *source, GError **engine_error,
+                              GError **error);
 
 /* "free", "held", "busy" (an outside process), "resetting" or "broken" */
-const char *jx_census_state(const JxCensus *census, const JxCard *card);
+const char *jx_card_usage_state(const JxCardUsage *usage, const JxCard *card);
 /* The holders of one card; free the array alone. */
-GPtrArray *jx_census_holders(const JxCensus *census, const JxCard *card);
+GPtrArray *jx_card_usage_holders(const JxCardUsage *usage, const JxCard *card);

@@ -1,11 +1,9 @@
-#include "cards/want.h"
+#include "cards/selection.h"
 
 #include "base/files.h"
 #include "base/request.h"
 #include "base/text.h"
-#include "cards/preset.h"
 #include "cards/sysroot.h"
-#include "cards/vendor.h"
 
 #include <string.h>
 
@@ -17,9 +15,9 @@ typedef struct {
     bool all;
 } Naming;
 
-void jx_want_clear(JxWant *want)
+void jx_selection_clear(JxSelection *selection)
 {
-    g_clear_pointer(&want->ids, g_strfreev);
+    g_clear_pointer(&selection->ids, g_strfreev);
 }
 
 static bool names_any(const Naming *naming)
@@ -33,6 +31,17 @@ static void add_id(Naming *naming, const char *id)
         naming->all = true;
     else if (*id && !g_str_equal(id, "none") && !g_str_equal(id, "void"))
         g_ptr_array_add(naming->ids, g_strdup(id));
+}
+
+bool jx_request_has_device(const json_t *request, const char *node)
+{
+    size_t i;
+    const json_t *devices = jx_json_at(request, "HostConfig.Devices"), *device;
+    json_array_foreach(devices, i, device) {
+        if (jx_json_is(device, "PathOnHost", node))
+            return true;
+    }
+    return false;
 }
 
 static void read_devices(Naming *naming, const json_t *request)
@@ -83,8 +92,8 @@ static void read_runtime(Naming *naming, const json_t *request, bool inspected)
         add_id(naming, g_strstrip(*id));
 }
 
-static bool want_of_vendor(const json_t *request, bool inspected, const JxVendor *vendor,
-                           JxWant *want)
+static bool selection_of_vendor(const json_t *request, bool inspected, const JxVendor *vendor,
+                                JxSelection *selection)
 {
     g_autoptr(GPtrArray) ids = g_ptr_array_new_with_free_func(g_free);
     Naming naming = {.vendor = vendor, .ids = ids};
@@ -97,19 +106,19 @@ static bool want_of_vendor(const json_t *request, bool inspected, const JxVendor
     if (!names_any(&naming))
         return false;
 
-    *want = (JxWant){.vendor = vendor};
+    *selection = (JxSelection){.vendor = vendor};
     if (naming.all || ids->len > JX_CARD_LIMIT || (naming.count && ids->len))
         return true;
-    want->count = naming.count;
+    selection->count = naming.count;
     g_ptr_array_add(ids, NULL);
-    want->ids = naming.count ? NULL : g_strdupv((char **)ids->pdata);
+    selection->ids = naming.count ? NULL : g_strdupv((char **)ids->pdata);
     return true;
 }
 
-bool jx_want_of_request(const json_t *request, bool inspected, JxWant *want)
+bool jx_selection_of_request(const json_t *request, bool inspected, JxSelection *selection)
 {
     for (const JxVendor *const *vendor = jx_vendors; *vendor; vendor++) {
-        if (want_of_vendor(request, inspected, *vendor, want))
+        if (selection_of_vendor(request, inspected, *vendor, selection))
             return true;
     }
     return false;
@@ -136,63 +145,64 @@ char *jx_request_card_list(const json_t *request, const JxVendor *vendor)
     return NULL;
 }
 
-char *jx_want_encode(const JxWant *want)
+char *jx_selection_encode(const JxSelection *selection)
 {
-    if (want->ids) {
-        g_autofree char *list = g_strjoinv(",", want->ids);
-        return g_strconcat(want->vendor->name, "=", list, NULL);
+    if (selection->ids) {
+        g_autofree char *list = g_strjoinv(",", selection->ids);
+        return g_strconcat(selection->vendor->name, "=", list, NULL);
     }
-    if (want->count == JX_ALL_CARDS)
-        return g_strconcat(want->vendor->name, ":all", NULL);
-    return g_strdup_printf("%s:%u", want->vendor->name, want->count);
+    if (selection->count == JX_ALL_CARDS)
+        return g_strconcat(selection->vendor->name, ":all", NULL);
+    return g_strdup_printf("%s:%u", selection->vendor->name, selection->count);
 }
 
-bool jx_want_decode(const char *text, JxWant *want)
+bool jx_selection_decode(const char *text, JxSelection *selection)
 {
     g_auto(GStrv) parts = g_strsplit(text ? text : "", "=", 2);
     JxAccel accel;
     if (!parts[0] || !jx_accel_parse(parts[0], &accel, NULL) || !accel.vendor)
         return false;
-    *want = (JxWant){accel.vendor, accel.count, NULL};
+    *selection = (JxSelection){accel.vendor, accel.count, NULL};
     if (parts[1])
-        want->ids = g_strsplit(parts[1], ",", JX_CARD_LIMIT);
+        selection->ids = g_strsplit(parts[1], ",", JX_CARD_LIMIT);
     return true;
 }
 
-JxCardSet jx_want_taken(const JxWant *want, const JxCards *cards)
+JxCardSet jx_selection_cards(const JxSelection *selection, const JxCards *cards)
 {
-    if (want->vendor != cards->vendor)
+    if (selection->vendor != cards->vendor)
         return 0;
-    if (want->ids)
-        return jx_cards_named(cards, (const char *const *)want->ids);
+    if (selection->ids)
+        return jx_cards_named(cards, (const char *const *)selection->ids);
     JxCardSet set = 0;
-    for (unsigned i = 0; i < cards->count && (want->count == JX_ALL_CARDS || i < want->count); i++)
-        set |= JX_SLOT(cards->card[i].slot);
+    for (unsigned i = 0;
+         i < cards->count && (selection->count == JX_ALL_CARDS || i < selection->count); i++)
+        set |= JX_CARD_BIT(cards->card[i].position);
     return set;
 }
 
-char **jx_want_ids(const JxWant *want)
+char **jx_selection_ids(const JxSelection *selection)
 {
-    if (want->ids)
-        return g_strdupv(want->ids);
-    if (want->count == JX_ALL_CARDS)
+    if (selection->ids)
+        return g_strdupv(selection->ids);
+    if (selection->count == JX_ALL_CARDS)
         return g_strsplit("all", ",", 0);
-    unsigned count = MIN(want->count, JX_CARD_LIMIT);
+    unsigned count = MIN(selection->count, JX_CARD_LIMIT);
     char **ids = g_new0(char *, count + 1);
     for (unsigned i = 0; i < count; i++)
         ids[i] = g_strdup_printf("%u", i);
     return ids;
 }
 
-char *jx_want_describe(const JxWant *want)
+char *jx_selection_describe(const JxSelection *selection)
 {
-    const char *vendor = want->vendor->name;
-    if (want->ids) {
-        g_autofree char *list = g_strjoinv(",", want->ids);
+    const char *vendor = selection->vendor->name;
+    if (selection->ids) {
+        g_autofree char *list = g_strjoinv(",", selection->ids);
         g_autofree char *shown = jx_printable(list);
         return g_strconcat(vendor, ":", shown, NULL);
     }
-    if (want->count == JX_ALL_CARDS)
+    if (selection->count == JX_ALL_CARDS)
         return g_strdup_printf("all %s cards", vendor);
-    return g_strdup_printf("%u %s card%s", want->count, vendor, jx_plural(want->count));
+    return g_strdup_printf("%u %s card%s", selection->count, vendor, jx_plural(selection->count));
 }

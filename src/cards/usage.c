@@ -1,0 +1,117 @@
+#include "cards/usage.h"
+
+#include "cards/processes.h"
+
+#define ENGINE_PATIENCE_MS 10000
+
+typedef struct {
+    GPtrArray *containers;
+    GError **error;
+    bool done;
+} Answer;
+
+static void free_usage(void *data)
+{
+    JxCardUsage *usage = data;
+    jx_cards_free(usage->cards);
+    g_clear_pointer(&usage->holders, g_ptr_array_unref);
+    g_clear_pointer(&usage->queue, g_ptr_array_unref);
+    g_free(usage);
+}
+
+static void scanned(GPtrArray *containers, const GError *error, void *data)
+{
+    Answer *answer = data;
+    if (error)
+        g_propagate_error(answer->error, g_error_copy(error));
+    answer->containers = containers ? g_ptr_array_ref(containers) : NULL;
+    answer->done = true;
+}
+
+static GPtrArray *ask_engine(const JxContainerSource *source, GError **error)
+{
+    Answer answer = {.error = error};
+    if (source) {
+        JxContainerQuery *query = NULL;
+        JxSource *timeout = NULL;
+        source->scan(&query, source->self, NULL, 0, scanned, &answer);
+        jx_after(&timeout, ENGINE_PATIENCE_MS, jx_set_flag, &answer.done);
+        jx_loop_run_until(&answer.done);
+        if (query)
+            jx_fail(error, JX_ERROR_TIMED_OUT, "the engine did not answer in time");
+        source->cancel(&query);
+        jx_source_clear(&timeout);
+    }
+    return answer.containers ? answer.containers : jx_holders_new();
+}
+
+static bool read_rosters(JxCardUsage *usage, GError **error)
+{
+    g_autoptr(JxLockQueue) held = jx_holders_open(usage->cards->vendor, error);
+    g_autoptr(JxLockQueue) queue = held ? jx_waiters_open(usage->cards->vendor, error) : NULL;
+    if (!queue || !(usage->queue = jx_holders_read(queue, error)) ||
+        !(usage->holders = jx_holders_read(held, error)))
+        return false;
+    for (guint i = usage->queue->len; i-- > 0;) {
+        if (jx_waiter_is_served(usage->holders, usage->queue->pdata[i]))
+            g_ptr_array_remove_index(usage->queue, i);
+    }
+    return true;
+}
+
+static void add_outsiders(JxCardUsage *usage, GPtrArray *containers)
+{
+    const JxCards *cards = usage->cards;
+    for (guint i = containers->len; i-- > 0;) {
+        const JxHolder *container = containers->pdata[i];
+        JxHolder *job = jx_holders_find(usage->holders, container->entry);
+        if (job && !job->container)
+            job->container = g_strdup(container->container);
+        else if (jx_selection_cards(&container->selection, cards))
+            g_ptr_array_add(usage->holders, g_ptr_array_steal_index(containers, i));
+    }
+    JxCardSet unexplained = jx_cards_all(cards) & ~jx_holders_cards(usage->holders, cards);
+    g_ptr_array_extend_and_steal(usage->holders, jx_card_processes_find(cards, unexplained));
+}
+
+GPtrArray *jx_card_usage_read(const JxContainerSource *source, GError **engine_error,
+                              GError **error)
+{
+    g_autoptr(GPtrArray) all = g_ptr_array_new_with_free_func(free_usage);
+    g_autoptr(GPtrArray) containers = NULL;
+    for (const JxVendor *const *vendor = jx_vendors; *vendor; vendor++) {
+        g_autoptr(JxCards) cards = jx_cards_discover(*vendor);
+        if (!cards->count)
+            continue;
+        JxCardUsage *usage = g_new0(JxCardUsage, 1);
+        usage->cards = g_steal_pointer(&cards);
+        g_ptr_array_add(all, usage);
+        if (!containers)
+            containers = ask_engine(source, engine_error);
+        if (!read_rosters(usage, error))
+            return NULL;
+        add_outsiders(usage, containers);
+    }
+    return g_steal_pointer(&all);
+}
+
+GPtrArray *jx_card_usage_holders(const JxCardUsage *usage, const JxCard *card)
+{
+    GPtrArray *holders = g_ptr_array_new();
+    for (guint i = 0; i < usage->holders->len; i++) {
+        JxHolder *holder = usage->holders->pdata[i];
+        if (jx_selection_cards(&holder->selection, usage->cards) & JX_CARD_BIT(card->position))
+            g_ptr_array_add(holders, holder);
+    }
+    return holders;
+}
+
+const char *jx_card_usage_state(const JxCardUsage *usage, const JxCard *card)
+{
+    if (card->health != JX_CARD_READY)
+        return card->health == JX_CARD_BROKEN ? "broken" : "resetting";
+    g_autoptr(GPtrArray) holders = jx_card_usage_holders(usage, card);
+    if (!holders->len)
+        return "free";
+    return ((const JxHolder *)holders->pdata[0])->kind == JX_HOLDER_PROCESS ? "busy" : "held";
+}

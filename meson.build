@@ -36,6 +36,10 @@ libraries = [
   dependency('yaml-0.1'),
   dependency('libseccomp'),
   cc.find_library('m'),
+  cc.find_library('dl'),
+  dependency('threads'),
+  # Only its headers: it is loaded when first needed (src/base/library.h).
+  dependency('libarchive', version: '>=3.6').partial_dependency(compile_args: true),
 ]
 includes = include_directories('src')
 

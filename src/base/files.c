@@ -1,10 +1,12 @@
 #include "base/files.h"
 
+#include "base/worker.h"
+
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <stdint.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 void jx_close(int *fd)
@@ -40,8 +42,10 @@ bool jx_make_folder(const char *path, GError **error)
 }
 
 /* Removes as much as it can; false with errno set when something stays. */
-static bool remove_entry(int parent, const char *name)
+static bool remove_entry(int parent, const char *name, bool can_be_cancelled)
 {
+    if (can_be_cancelled && !jx_worker_check(NULL))
+        return false;
     if (unlinkat(parent, name, 0) == 0 || errno == ENOENT)
         return true;
     if (errno != EISDIR)
@@ -63,9 +67,9 @@ static bool remove_entry(int parent, const char *name)
         return false;
     }
     int failure = 0;
-    for (const struct dirent *entry; (entry = readdir(folder));) {
+    for (const struct dirent *entry; failure != ECANCELED && (entry = readdir(folder));) {
         bool dots = g_str_equal(entry->d_name, ".") || g_str_equal(entry->d_name, "..");
-        if (!dots && !remove_entry(fd, entry->d_name))
+        if (!dots && !remove_entry(fd, entry->d_name, can_be_cancelled))
             failure = errno;
     }
     closedir(folder);
@@ -75,11 +79,27 @@ static bool remove_entry(int parent, const char *name)
 
 bool jx_remove_tree(const char *path, GError **error)
 {
-    return remove_entry(AT_FDCWD, path) || jx_fail_errno(error, "cannot remove %s", path);
+    return remove_entry(AT_FDCWD, path, true) || jx_fail_errno(error, "cannot remove %s", path);
+}
+
+void jx_discard_at(int folder, const char *name)
+{
+    remove_entry(folder, name, false);
 }
 
 bool jx_path_within(const char *path, const char *folder)
 {
     size_t length = strlen(folder);
     return g_str_has_prefix(path, folder) && (length == 1 || !path[length] || path[length] == '/');
+}
+
+const char *jx_path_below(const char *path, const char *folder)
+{
+    const char *rest = path + strlen(folder);
+    return rest + (*rest == '/');
+}
+
+char *jx_file_identity(const struct stat *status)
+{
+    return g_strdup_printf("%jx:%jx", (uintmax_t)status->st_dev, (uintmax_t)status->st_ino);
 }

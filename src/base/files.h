@@ -3,6 +3,8 @@
 
 #include "base/error.h"
 
+#include <sys/stat.h>
+
 /* Closes *fd unless it is negative, and sets it to -1. */
 void jx_close(int *fd);
 #define JX_AUTO_FD __attribute__((cleanup(jx_close)))
@@ -14,7 +16,14 @@ bool jx_replace_file(const char *path, const void *bytes, size_t length, GError 
 /* mkdir -p */
 bool jx_make_folder(const char *path, GError **error);
 /* rm -rf that follows no symlink, crosses no mount, and opens read-only folders of ours.
- * A path that does not exist is a success. */
+ * A path that does not exist is a success. A worker's cancel ends it. */
 bool jx_remove_tree(const char *path, GError **error);
+/* The same for temporary files of our own: it goes on when a worker is cancelled, and reports
+ * nothing. */
+void jx_discard_at(int folder, const char *name);
 /* Whether `path` is `folder` or below it. Both are absolute and canonical. */
 bool jx_path_within(const char *path, const char *folder);
+/* What `path` has after `folder`, which it is within: "" for the folder itself. */
+const char *jx_path_below(const char *path, const char *folder);
+/* Text that is the same for all hard links to one file, and for no other. */
+char *jx_file_identity(const struct stat *status);

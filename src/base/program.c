@@ -2,8 +2,10 @@
 
 #include "base/files.h"
 #include "base/loop.h"
+#include "base/worker.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -19,21 +21,34 @@ struct JxProgram {
     GPid pid;
     int streams[3];
     int pidfd;
+    /* With a session of its own: a pipe whose write end only we hold. The kernel kills the
+     * program's process group when that end is closed, even by our death. */
+    int kill_pipe[2];
     JxSource *ended, *timeout;
     JxProgramDone done;
     void *data;
 };
 
-static void prepare_child(void *unused)
+static void prepare_child(void *data)
 {
+    const JxProgram *program = data;
     sigset_t none;
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, NULL);
     prctl(PR_SET_PDEATHSIG, SIGKILL);
+    int read_end = program->kill_pipe[0];
+    if (read_end >= 0) {
+        fcntl(read_end, F_SETOWN, -setsid());
+        fcntl(read_end, F_SETSIG, SIGKILL);
+        fcntl(read_end, F_SETFL, O_ASYNC);
+        fcntl(read_end, F_SETFD, 0);
+    }
 }
 
 static void program_free(JxProgram *program)
 {
+    jx_close(&program->kill_pipe[1]);
+    jx_close(&program->kill_pipe[0]);
     jx_source_clear(&program->ended);
     jx_source_clear(&program->timeout);
     jx_close(&program->pidfd);
@@ -66,6 +81,9 @@ static void on_ended(void *data)
 {
     JxProgram *program = data;
     JxProgramResult result = collect(program);
+    /* What a program leaves behind on purpose may stay, such as git's credential cache. */
+    if (program->kill_pipe[0] >= 0 && result.status < 128)
+        fcntl(program->kill_pipe[0], F_SETFL, 0);
     program->done(&result, program->data);
     g_string_free(result.out, TRUE);
     g_string_free(result.err, TRUE);
@@ -94,18 +112,20 @@ static bool spawn(JxProgram *program, const JxProgramCall *call, GError **error)
     int *streams = program->streams;
     const char *input = call->input ? call->input : "";
     if (streams[0] < 0 || streams[1] < 0 || streams[2] < 0 ||
-        pwrite(streams[0], input, strlen(input), 0) < 0)
+        pwrite(streams[0], input, call->input_length ? call->input_length : strlen(input), 0) < 0 ||
+        (call->own_session && pipe2(program->kill_pipe, O_CLOEXEC) != 0))
         return jx_fail_errno(error, "cannot run %s", call->argv[0]);
 
     g_auto(GStrv) env = g_get_environ();
     for (const char *const *entry = call->env; entry && *entry; entry++) {
         g_auto(GStrv) pair = g_strsplit(*entry, "=", 2);
-        env = g_environ_setenv(env, pair[0], pair[1], TRUE);
+        env = pair[1] ? g_environ_setenv(env, pair[0], pair[1], TRUE)
+                      : g_environ_unsetenv(env, pair[0]);
     }
     g_autoptr(GError) cause = NULL;
     if (g_spawn_async_with_fds(call->folder, (char **)call->argv, env,
-                               G_SPAWN_SEARCH_PATH | G_SPAWN_DO_NOT_REAP_CHILD, prepare_child, NULL,
-                               &program->pid, streams[0], streams[1], streams[2], &cause))
+                               G_SPAWN_SEARCH_PATH | G_SPAWN_DO_NOT_REAP_CHILD, prepare_child,
+                               program, &program->pid, streams[0], streams[1], streams[2], &cause))
         return true;
     if (g_error_matches(cause, G_SPAWN_ERROR, G_SPAWN_ERROR_NOENT))
         return jx_fail(error, JX_ERROR_NOT_FOUND, "the program %s is not in PATH", call->argv[0]);
@@ -116,7 +136,7 @@ JxProgram *jx_program_start(const JxProgramCall *call, JxProgramDone done, void 
                             GError **error)
 {
     JxProgram *program = g_new(JxProgram, 1);
-    *program = (JxProgram){.pidfd = -1, .done = done, .data = data};
+    *program = (JxProgram){.pidfd = -1, .kill_pipe = {-1, -1}, .done = done, .data = data};
     for (int i = 0; i < 3; i++)
         program->streams[i] = memfd_create("stream", MFD_CLOEXEC);
     if (!spawn(program, call, error)) {
@@ -162,12 +182,11 @@ static void keep_output(const JxProgramResult *result, void *data)
 
 GString *jx_program_output(const JxProgramCall *call, GError **error)
 {
-    /* A loop of its own, so that nobody else's callback runs inside this call. */
-    g_autoptr(GMainContext) context = g_main_context_new();
-    g_main_context_push_thread_default(context);
+    g_autoptr(JxPrivateLoop) loop = jx_private_loop_new();
     Waiter waiter = {.name = call->argv[0], .error = error};
-    if (jx_program_start(call, keep_output, &waiter, error))
-        jx_loop_run_until(&waiter.done);
-    g_main_context_pop_thread_default(context);
+    JxProgram *program =
+        jx_worker_check(error) ? jx_program_start(call, keep_output, &waiter, error) : NULL;
+    if (program && !jx_worker_wait(&waiter.done, error))
+        jx_program_cancel(program);
     return waiter.out;
 }

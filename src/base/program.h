@@ -8,10 +8,14 @@ typedef struct JxProgram JxProgram;
 
 typedef struct {
     const char *const *argv; /* argv[0] is looked up in PATH */
-    const char *const *env;  /* NAME=VALUE entries on top of our own environment, or NULL */
-    const char *folder;      /* or NULL */
-    const char *input;       /* its stdin, or NULL for none */
-    gint64 timeout_ms;       /* 0 for none */
+    /* On top of our own environment: NAME=VALUE, or a bare NAME to take one away. Or NULL. */
+    const char *const *env;
+    const char *folder;  /* or NULL */
+    const char *input;   /* its stdin, or NULL for none */
+    gint64 timeout_ms;   /* 0 for none */
+    size_t input_length; /* 0 if `input` is a string */
+    /* It has no terminal to prompt on, and what it starts is killed with it. */
+    bool own_session;
 } JxProgramCall;
 
 typedef struct {
@@ -29,5 +33,6 @@ JxProgram *jx_program_start(const JxProgramCall *call, JxProgramDone done, void 
 /* Kills it and frees the handle; `done` is not called. Accepts NULL. */
 void jx_program_cancel(JxProgram *program);
 
-/* Blocks: for work before any job runs. Gives stdout, or an error that quotes stderr. */
+/* Blocks: for a worker, whose cancel kills the program, or for work before any job runs. Gives
+ * stdout, or an error that quotes stderr. */
 GString *jx_program_output(const JxProgramCall *call, GError **error);

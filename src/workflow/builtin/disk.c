@@ -48,12 +48,6 @@ void jx_disk_free(JxDisk *disk)
     g_free(disk);
 }
 
-const char *jx_path_below(const char *path, const char *folder)
-{
-    const char *rest = path + strlen(folder);
-    return rest + (*rest == '/');
-}
-
 static bool is_container_only(const JxDisk *disk, const char *real)
 {
     return disk->view.container && !jx_view_mount(&disk->view, real);
@@ -134,22 +128,6 @@ int jx_disk_open(JxDisk *disk, const char *real, int flags)
     if (place.folder < 0)
         return -1;
     return openat(place.folder, place.name, flags | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
-}
-
-GPtrArray *jx_list_folder(JxFileAt folder)
-{
-    int fd = openat(folder.folder, folder.name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-    DIR *stream = fd < 0 ? NULL : fdopendir(fd);
-    if (!stream)
-        return NULL;
-    GPtrArray *names = g_ptr_array_new_with_free_func(g_free);
-    for (const struct dirent *entry; (entry = readdir(stream));) {
-        if (!g_str_equal(entry->d_name, ".") && !g_str_equal(entry->d_name, ".."))
-            g_ptr_array_add(names, g_strdup(entry->d_name));
-    }
-    closedir(stream);
-    jx_sort_strings(names);
-    return names;
 }
 
 char *jx_disk_resolve(JxDisk *disk, const char *path, GError **error)

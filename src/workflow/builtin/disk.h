@@ -2,6 +2,8 @@
  * follow them, and never by this machine's kernel: no path leads out of the job's mounts. */
 #pragma once
 
+#include "base/files.h"
+#include "base/tree.h"
 #include "workflow/builtin/view.h"
 
 #include <sys/stat.h>
@@ -21,19 +23,9 @@ char *jx_disk_fetch(JxDisk *disk, const char *path, GError **error);
 /* Once all is written at and below `real`: copies it in if only the container has that place. */
 bool jx_disk_deliver(JxDisk *disk, const char *real, GError **error);
 
-/* A name in an open folder. */
-typedef struct {
-    int folder;
-    const char *name;
-} JxFileAt;
-
 /* Where a real path is; with `make`, missing folders above it are made. It lasts until the next
  * call. After a failure `folder` is -1 and errno is set, so that any *at() call fails too. */
 JxFileAt jx_disk_locate(JxDisk *disk, const char *real, bool make);
-/* The names in a folder, sorted. NULL, with errno set, if it cannot be read. */
-GPtrArray *jx_list_folder(JxFileAt folder);
 /* lstat() and open() of a real path; they set errno. */
 bool jx_disk_stat(JxDisk *disk, const char *real, struct stat *status);
 int jx_disk_open(JxDisk *disk, const char *real, int flags);
-/* What `path` has after `folder`, which it is within: "" for the folder itself. */
-const char *jx_path_below(const char *path, const char *folder);

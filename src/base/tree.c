@@ -1,0 +1,124 @@
+#include "base/tree.h"
+
+#include "base/files.h"
+#include "base/text.h"
+#include "base/worker.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <unistd.h>
+
+#define FOLDER_FLAGS (O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC)
+
+static int enter(int parent, const char *name, int access, int make)
+{
+    int fd = openat(parent, name, access | FOLDER_FLAGS);
+    if (fd >= 0 || errno != ENOENT || make == JX_DO_NOT_MAKE)
+        return fd;
+    bool made = mkdirat(parent, name, make == JX_MAKE ? 0777 : 0700) == 0;
+    if (!made && errno != EEXIST)
+        return -1;
+    fd = openat(parent, name, O_RDONLY | FOLDER_FLAGS);
+    if (fd >= 0 && made && make != JX_MAKE && fchmod(fd, make) != 0)
+        jx_close(&fd);
+    return fd;
+}
+
+int jx_open_below(int root, const char *relative, int access, int make)
+{
+    g_autofree char *names = g_strdup(*relative ? relative : ".");
+    int fd = root;
+    for (char *rest = names; rest && fd != -1;) {
+        JX_AUTO_FD int parent = rest == names ? -1 : fd;
+        const char *name = strsep(&rest, "/");
+        fd = enter(fd, name, rest ? O_PATH : access, make);
+    }
+    return fd;
+}
+
+void jx_locator_clear(JxLocator *locator)
+{
+    if (locator->parent)
+        jx_close(&locator->folder);
+    g_free(locator->root);
+    g_free(locator->parent);
+    g_free(locator->name);
+    *locator = (JxLocator){0};
+}
+
+JxFileAt jx_locate(JxLocator *locator, const char *root, const char *relative, int make)
+{
+    const char *slash = strrchr(relative, '/'), *name = slash ? slash + 1 : relative;
+    g_autofree char *parent = g_strndup(relative, slash ? slash - relative : 0);
+    if (g_strcmp0(parent, locator->parent) != 0 || !g_str_equal(root, locator->root) ||
+        locator->folder < 0) {
+        jx_locator_clear(locator);
+        JX_AUTO_FD int top = open(root, O_PATH | O_DIRECTORY | O_CLOEXEC);
+        locator->folder = jx_open_below(top, parent, O_PATH, make);
+        locator->root = g_strdup(root);
+        locator->parent = g_steal_pointer(&parent);
+    }
+    g_free(locator->name);
+    locator->name = g_strdup(*name ? name : ".");
+    return (JxFileAt){locator->folder, locator->name};
+}
+
+bool jx_stat_at(JxFileAt file, struct stat *status)
+{
+    return file.folder != -1 && fstatat(file.folder, file.name, status, AT_SYMLINK_NOFOLLOW) == 0;
+}
+
+int jx_open_at(JxFileAt file, int flags)
+{
+    if (file.folder == -1)
+        return -1;
+    return openat(file.folder, file.name, flags | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, 0666);
+}
+
+GPtrArray *jx_list_folder(JxFileAt folder)
+{
+    int fd = jx_open_at(folder, O_RDONLY | O_DIRECTORY);
+    DIR *stream = fd < 0 ? NULL : fdopendir(fd);
+    if (!stream) {
+        jx_close(&fd);
+        return NULL;
+    }
+    GPtrArray *names = g_ptr_array_new_with_free_func(g_free);
+    for (const struct dirent *entry; (entry = readdir(stream));) {
+        if (!g_str_equal(entry->d_name, ".") && !g_str_equal(entry->d_name, ".."))
+            g_ptr_array_add(names, g_strdup(entry->d_name));
+    }
+    closedir(stream);
+    jx_sort_strings(names);
+    return names;
+}
+
+static bool walk_entry(JxWalkEntry entry, JxWalkVisitor visit, void *data, GError **error)
+{
+    if (!jx_stat_at(entry.at, &entry.status))
+        return (errno == ENOENT && *entry.relative) /* removed since its folder was listed */ ||
+               jx_fail_errno(error, "cannot read %s", entry.path);
+    if (!jx_worker_check(error) || !visit(&entry, data, error))
+        return false;
+    if (!S_ISDIR(entry.status.st_mode) || entry.skip)
+        return true;
+    JX_AUTO_FD int folder = jx_open_at(entry.at, O_PATH | O_DIRECTORY);
+    g_autoptr(GPtrArray) names = jx_list_folder((JxFileAt){folder, "."});
+    if (!names)
+        return jx_fail_errno(error, "cannot read %s", entry.path);
+    for (guint i = 0; i < names->len; i++) {
+        const char *name = names->pdata[i];
+        g_autofree char *relative = g_build_filename(entry.relative, name, NULL);
+        g_autofree char *path = g_build_filename(entry.path, name, NULL);
+        if (!walk_entry((JxWalkEntry){{folder, name}, relative, path}, visit, data, error))
+            return false;
+    }
+    return true;
+}
+
+bool jx_walk(JxFileAt top, const char *path, JxWalkVisitor visit, void *data, GError **error)
+{
+    return walk_entry((JxWalkEntry){top, "", path}, visit, data, error);
+}

@@ -2,11 +2,11 @@
 #include "console.h"
 
 #include "base/loop.h"
-#include "cluster/cluster.h"
 #include "docker/pull_view.h"
 #include "job/docker.h"
 #include "job/job.h"
 #include "job/sweep.h"
+#include "target/kube/cluster.h"
 
 #include <errno.h>
 #include <signal.h>

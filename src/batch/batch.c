@@ -2,9 +2,9 @@
 #include "batch/private.h"
 
 #include "base/text.h"
-#include "cluster/cluster.h"
 #include "job/docker.h"
 #include "job/job.h"
+#include "target/kube/cluster.h"
 
 #include <string.h>
 

@@ -3,7 +3,7 @@
 
 #include "base/environment.h"
 #include "base/units.h"
-#include "cluster/cluster.h"
+#include "target/kube/cluster.h"
 
 #include <string.h>
 

@@ -1,5 +1,5 @@
 /* A pod's log. How it is split must not matter, and reading it again must give nothing new. */
-#include "cluster/log_cursor.h"
+#include "kube/log_cursor.h"
 
 #include <stdint.h>
 

@@ -1,5 +1,5 @@
 /* A pod as the API gives it. Only a container that ran can be a success. */
-#include "cluster/pod_status.h"
+#include "target/kube/pod_status.h"
 
 #include <stdint.h>
 

@@ -1,7 +1,7 @@
 #include "unit.h"
 
-#include "cluster/log_cursor.h"
-#include "cluster/pod_status.h"
+#include "kube/log_cursor.h"
+#include "target/kube/pod_status.h"
 
 #include <string.h>
 
@@ -70,7 +70,7 @@ static void a_log_survives_cuts_at_any_byte(void **state)
         }
         assert_string_equal(output->str, written->str);
         assert_false(jx_log_cursor_lost_place(cursor));
-        assert_null(jx_log_cursor_complaint(cursor));
+        assert_null(jx_log_cursor_node_error(cursor));
     }
 }
 
@@ -85,7 +85,7 @@ static void a_nodes_own_words_and_losses_are_noticed(void **state)
     g_autoptr(JxLogCursor) cursor = jx_log_cursor_new();
     g_autoptr(GString) output = g_string_new(NULL);
     feed_anew(cursor, "2025-01-31T22:00:00.5+08:00 one\nfailed to create watcher", output);
-    assert_string_equal(jx_log_cursor_complaint(cursor), "failed to create watcher");
+    assert_string_equal(jx_log_cursor_node_error(cursor), "failed to create watcher");
     g_autofree char *since = jx_log_cursor_restart(cursor);
     assert_string_equal(since, "2025-01-31T13:59:59Z");
     feed_anew(cursor, "2025-01-31T14:00:09Z after the rotation\n", output);

@@ -1,13 +1,12 @@
-#include "cluster/pod_watch.h"
+#include "kube/pod_watch.h"
 
 #include "base/loop.h"
-#include "cluster/manifest.h"
 #include "http/json_lines.h"
 
 enum {
     RESTART_DELAY_MS = 250,
     OUTAGE_MS = 10 * 1000,
-    /* The server ends a watch after five minutes; one that outlasts this has died in silence. */
+    /* The server ends a watch after five minutes; a longer one has lost its connection. */
     WATCH_TIMEOUT_MS = 330 * 1000,
 };
 
@@ -22,7 +21,7 @@ struct JxPodWatch {
     JxJsonLines lines;
     JxSource *restart, *outage;
     bool has_worked;
-    gint64 cut_off_at; /* 0 while the server is with us */
+    gint64 outage_began; /* 0 while the watch is open */
 };
 
 static void set_version(JxPodWatch *watch, const json_t *object)
@@ -52,7 +51,7 @@ static void restart(JxPodWatch *watch)
     jx_after(&watch->restart, RESTART_DELAY_MS, open_watch, watch);
 }
 
-static void tell_outage(void *data)
+static void report_outage(void *data)
 {
     const JxPodWatch *watch = data;
     watch->events.trouble(NULL, watch->data);
@@ -61,14 +60,14 @@ static void tell_outage(void *data)
 static void end_outage(void *data)
 {
     JxPodWatch *watch = data;
-    watch->cut_off_at = 0;
+    watch->outage_began = 0;
     jx_source_clear(&watch->outage);
 }
 
 /* A server whose database is electing a leader answers 500: no reason to end running jobs. */
 static void fail(JxPodWatch *watch, int status, const GError *error)
 {
-    if (status == 500 && watch->has_worked && jx_now() - watch->cut_off_at < JX_KUBE_PATIENCE_MS) {
+    if (status == 500 && watch->has_worked && jx_now() - watch->outage_began < JX_KUBE_RETRY_MS) {
         restart(watch);
         return;
     }
@@ -141,9 +140,9 @@ static void on_listed(const JxReply *reply, void *data)
 static void open_watch(void *data)
 {
     JxPodWatch *watch = data;
-    if (!watch->cut_off_at) {
-        watch->cut_off_at = jx_now();
-        jx_after(&watch->outage, OUTAGE_MS, tell_outage, watch);
+    if (!watch->outage_began) {
+        watch->outage_began = jx_now();
+        jx_after(&watch->outage, OUTAGE_MS, report_outage, watch);
     }
     if (!watch->version) {
         jx_kube_call(&watch->call, watch->kube, &(JxRequest){.path = watch->path},
@@ -159,13 +158,14 @@ static void open_watch(void *data)
                  &(JxCallEvents){end_outage, on_bytes, on_watch_ended}, watch);
 }
 
-JxPodWatch *jx_pod_watch_new(JxKube *kube, const char *namespace, const char *selector,
+JxPodWatch *jx_pod_watch_new(const JxNamespace *namespace, const char *selector,
                              const JxPodWatchEvents *events, void *data)
 {
     JxPodWatch *watch = g_new(JxPodWatch, 1);
     *watch = (JxPodWatch){
-        .kube = kube,
-        .path = jx_url_path("/api/v1/namespaces/%s/pods?labelSelector=%s", namespace, selector),
+        .kube = namespace->kube,
+        .path =
+            jx_url_path("/api/v1/namespaces/%s/pods?labelSelector=%s", namespace->name, selector),
         .events = *events,
         .data = data,
         .pods = json_object(),
@@ -186,7 +186,7 @@ void jx_pod_watch_free(JxPodWatch *watch)
     g_free(watch);
 }
 
-void jx_pod_watch_revive(JxPodWatch *watch)
+void jx_pod_watch_retry(JxPodWatch *watch)
 {
     if (!watch->call && !watch->restart)
         jx_after(&watch->restart, 0, open_watch, watch);
@@ -197,7 +197,7 @@ const json_t *jx_pod_watch_find(const JxPodWatch *watch, const char *label, cons
     const char *uid = NULL;
     json_t *pod = NULL;
     json_object_foreach(watch->pods, uid, pod) {
-        if (g_strcmp0(jx_manifest_label(pod, label), value) == 0)
+        if (g_strcmp0(jx_kube_label(pod, label), value) == 0)
             return pod;
     }
     return NULL;

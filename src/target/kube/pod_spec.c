@@ -1,9 +1,9 @@
-#include "cluster/pod_spec.h"
+#include "target/kube/pod_spec.h"
 
 #include "base/environment.h"
 #include "base/units.h"
 #include "cards/accel.h"
-#include "cluster/refusals.h"
+#include "target/kube/refusals.h"
 
 #include <string.h>
 
@@ -64,7 +64,7 @@ static bool write_environment(const Parts *parts, GError **error)
     for (size_t i = 0; (variable = item(parts->request, "Env", i)); i++) {
         g_autofree char *name = jx_variable_name(variable);
         const char *equals = strchr(variable, '=');
-        /* It would override the device plugin's own, and so reach other jobs' cards. */
+        /* This variable would override the device plugin's, and so reach other jobs' cards. */
         if (parts->spec->accel && g_str_has_suffix(name, "_VISIBLE_DEVICES") &&
             !g_str_has_prefix(name, "CUDA_") && !g_str_has_prefix(name, "HIP_") &&
             !g_str_has_prefix(name, "ROCR_"))

@@ -1,11 +1,11 @@
-#include "cluster/log_cursor.h"
+#include "kube/log_cursor.h"
 
 #include <string.h>
 
 enum {
     LONGEST_STAMP = 40,
     SECONDS_LENGTH = sizeof "2006-01-02T15:04:05" - 1,
-    LONGEST_COMPLAINT = 500,
+    LONGEST_NODE_ERROR = 500,
     LATEST_YEAR = 2200, /* nanoseconds overflow soon after */
 };
 #define NANOSECONDS G_GINT64_CONSTANT(1000000000)
@@ -14,7 +14,7 @@ typedef enum {
     IN_STAMP,
     IN_LINE,
     IN_REPEAT,
-    IN_COMPLAINT,
+    IN_NODE_ERROR,
 } Place;
 
 /* The anchor is the first line that bore the latest time so far. */
@@ -28,7 +28,7 @@ struct JxLogCursor {
     Place place;
     bool seeking; /* the anchor has not come yet */
     size_t skip;  /* bytes after it that have been given before */
-    GString *stamp, *complaint;
+    GString *stamp, *node_error;
 
     /* Parsing a date is slow, and most lines share their second with the one before. */
     GString *second_text;
@@ -40,7 +40,7 @@ JxLogCursor *jx_log_cursor_new(void)
     JxLogCursor *cursor = g_new(JxLogCursor, 1);
     *cursor = (JxLogCursor){.anchor = -1,
                             .stamp = g_string_new(NULL),
-                            .complaint = g_string_new(NULL),
+                            .node_error = g_string_new(NULL),
                             .second_text = g_string_new(NULL)};
     return cursor;
 }
@@ -48,7 +48,7 @@ JxLogCursor *jx_log_cursor_new(void)
 void jx_log_cursor_free(JxLogCursor *cursor)
 {
     g_string_free(cursor->stamp, TRUE);
-    g_string_free(cursor->complaint, TRUE);
+    g_string_free(cursor->node_error, TRUE);
     g_string_free(cursor->second_text, TRUE);
     g_free(cursor);
 }
@@ -59,10 +59,10 @@ char *jx_log_cursor_restart(JxLogCursor *cursor)
     cursor->seeking = cursor->anchor >= 0;
     cursor->skip = cursor->given;
     g_string_truncate(cursor->stamp, 0);
-    g_string_truncate(cursor->complaint, 0);
+    g_string_truncate(cursor->node_error, 0);
     if (!cursor->seeking)
         return NULL;
-    /* A second to spare, for a later line of the other stream with an earlier time. */
+    /* Ask for one second more: stdout and stderr are not in order of time. */
     g_autoptr(GDateTime) since =
         g_date_time_new_from_unix_utc((cursor->earliest / NANOSECONDS) - 1);
     return g_date_time_format_iso8601(since);
@@ -108,7 +108,7 @@ static Place begin_line(JxLogCursor *cursor, gint64 time)
     return IN_LINE;
 }
 
-/* Gives how many bytes it took. */
+/* Returns the number of bytes read. */
 static size_t read_stamp(JxLogCursor *cursor, const char *bytes, size_t length)
 {
     size_t room = MIN(length, LONGEST_STAMP + 1 - cursor->stamp->len);
@@ -124,8 +124,8 @@ static size_t read_stamp(JxLogCursor *cursor, const char *bytes, size_t length)
         cursor->place = begin_line(cursor, time);
         count++;
     } else {
-        cursor->place = IN_COMPLAINT;
-        g_string_assign(cursor->complaint, cursor->stamp->str);
+        cursor->place = IN_NODE_ERROR;
+        g_string_assign(cursor->node_error, cursor->stamp->str);
     }
     g_string_truncate(cursor->stamp, 0);
     return count;
@@ -140,9 +140,9 @@ static size_t read_line(JxLogCursor *cursor, const char *bytes, size_t length, G
         cursor->skip -= skipped;
         cursor->given += count - skipped;
         g_string_append_len(output, bytes + skipped, (gssize)(count - skipped));
-    } else if (cursor->place == IN_COMPLAINT) {
-        size_t room = LONGEST_COMPLAINT - cursor->complaint->len;
-        g_string_append_len(cursor->complaint, bytes, (gssize)MIN(count, room));
+    } else if (cursor->place == IN_NODE_ERROR) {
+        size_t room = LONGEST_NODE_ERROR - cursor->node_error->len;
+        g_string_append_len(cursor->node_error, bytes, (gssize)MIN(count, room));
     }
     if (newline)
         cursor->place = IN_STAMP;
@@ -154,9 +154,9 @@ void jx_log_cursor_feed(JxLogCursor *cursor, const char *bytes, size_t length, G
     for (size_t done = 0; done < length;) {
         done += cursor->place == IN_STAMP ? read_stamp(cursor, bytes + done, length - done)
                                           : read_line(cursor, bytes + done, length - done, output);
-        /* It was the tail of a long line that began before the time that we asked for. */
+        /* Text with no time, followed by a log line, was no error but the tail of a long line. */
         if (cursor->place == IN_REPEAT || cursor->place == IN_LINE)
-            g_string_truncate(cursor->complaint, 0);
+            g_string_truncate(cursor->node_error, 0);
     }
 }
 
@@ -170,7 +170,7 @@ bool jx_log_cursor_lost_place(const JxLogCursor *cursor)
     return cursor->lost_place;
 }
 
-const char *jx_log_cursor_complaint(const JxLogCursor *cursor)
+const char *jx_log_cursor_node_error(const JxLogCursor *cursor)
 {
-    return cursor->complaint->len ? cursor->complaint->str : NULL;
+    return cursor->node_error->len ? cursor->node_error->str : NULL;
 }

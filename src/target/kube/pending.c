@@ -1,6 +1,6 @@
-/* Much is told only in events: that a pod could not be made at all, that a volume does not mount,
- * that a node is being added. They are asked for only when a job has waited for a while. */
-#include "cluster/pending.h"
+/* Only the cluster's events say that a pod could not be made, that a volume does not mount, or that
+ * a node is being added. They are polled once a job has waited for a few seconds. */
+#include "target/kube/pending.h"
 
 #include "base/loop.h"
 #include "base/text.h"
@@ -9,11 +9,18 @@
 #include <string.h>
 
 enum {
-    FIRST_PROBE_MS = 3000,
-    LONGEST_PROBE_MS = 30 * 1000,
-    AUTOSCALER_MS = 15 * 1000, /* the usual one looks for such pods every ten seconds */
+    FIRST_POLL_MS = 3000,
+    LONGEST_POLL_MS = 30 * 1000,
+    AUTOSCALER_MS = 15 * 1000, /* the usual autoscaler looks for pending pods every 10 s */
     PULL_TRIES = 3,
 };
+
+typedef enum {
+    NO_POD,
+    JOB_ENDED, /* and no pod has been seen */
+    POD_WAITS_FOR_NODE,
+    POD_PREPARES,
+} State;
 
 struct JxPending {
     const JxNamespace *namespace;
@@ -24,16 +31,24 @@ struct JxPending {
     JxPendingGiveUp give_up;
     void *data;
 
-    bool has_pod, job_is_over, waits_for_node, has_fitted, pull_failed;
+    State state;
+    bool has_fitted;  /* some node could once have taken the pod, if idle */
+    bool pull_failed; /* in the pod's last status */
     unsigned pull_failures;
-    gint64 started, misfit_since; /* the latter is 0 while it could fit somewhere */
-    char *reason;                 /* the last that was told */
-    gint64 probe_ms;
-    JxSource *probe, *limit;
+    gint64 started;
+    gint64 misfit_since; /* since when no node could take the pod even if idle; or 0 */
+    char *reason;        /* the last that was reported */
+    gint64 poll_ms;
+    JxSource *poll, *limit;
     JxKubeCall *events_call, *job_call;
 };
 
-static void tell(JxPending *pending, const char *reason)
+static bool has_pod(const JxPending *pending)
+{
+    return pending->state >= POD_WAITS_FOR_NODE;
+}
+
+static void report_reason(JxPending *pending, const char *reason)
 {
     if (!reason || g_strcmp0(reason, pending->reason) == 0)
         return;
@@ -43,7 +58,7 @@ static void tell(JxPending *pending, const char *reason)
     pending->observer->notice(text, pending->observer_data);
 }
 
-G_GNUC_PRINTF(3, 4) static void quit(JxPending *pending, int code, const char *format, ...)
+G_GNUC_PRINTF(3, 4) static void give_up_with(JxPending *pending, int code, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
@@ -53,7 +68,7 @@ G_GNUC_PRINTF(3, 4) static void quit(JxPending *pending, int code, const char *f
                      pending->data);
 }
 
-/* Many warnings hold nothing up, and the scheduler's are in the pod's status too. */
+/* Many warnings do not delay the pod, and the scheduler's warnings are also in its status. */
 static bool is_obstacle(const json_t *event)
 {
     const char *reason = jx_json_string(event, "reason");
@@ -65,10 +80,10 @@ static bool is_obstacle(const json_t *event)
 
 static bool is_final_refusal(const json_t *event, const char *message)
 {
-    static const char *const passing[] = {"exceeded quota", "status unknown for quota",
-                                          "serviceaccount", "not yet ready"};
-    for (size_t i = 0; i < G_N_ELEMENTS(passing); i++) {
-        if (strstr(message, passing[i]))
+    static const char *const temporary[] = {"exceeded quota", "status unknown for quota",
+                                            "serviceaccount", "not yet ready"};
+    for (size_t i = 0; i < G_N_ELEMENTS(temporary); i++) {
+        if (strstr(message, temporary[i]))
             return false;
     }
     return jx_json_is(event, "reason", "FailedCreate") &&
@@ -80,30 +95,32 @@ static void on_events(const JxReply *reply, void *data)
 {
     JxPending *pending = data;
     const json_t *events = json_object_get(reply->json, "items");
-    const json_t *telling = NULL;
+    const json_t *obstacle = NULL;
     bool node_is_coming = false;
     for (size_t i = 0; i < json_array_size(events); i++) {
         const json_t *event = json_array_get(events, i);
         node_is_coming |= jx_json_is(event, "reason", "TriggeredScaleUp") ||
                           jx_json_is(event, "reason", "Nominated");
         if (is_obstacle(event))
-            telling = event;
+            obstacle = event;
         else if (jx_json_is(event, "reason", "Pulled"))
-            telling = NULL;
+            obstacle = NULL;
     }
-    g_autofree char *message = telling ? jx_printable(jx_json_string(telling, "message")) : NULL;
-    if (message && is_final_refusal(telling, message))
-        quit(pending, JX_EXIT_FAILURE, "the job can never start: %s", message);
+    g_autofree char *message = obstacle ? jx_printable(jx_json_string(obstacle, "message")) : NULL;
+    if (message && is_final_refusal(obstacle, message))
+        give_up_with(pending, JX_EXIT_FAILURE, "the job can never start: %s", message);
     else if (pending->misfit_since && jx_now() - pending->misfit_since >= AUTOSCALER_MS &&
              !reply->error && !node_is_coming && pending->spec->accel_wait_ms < 0)
-        quit(pending, JX_EXIT_FAILURE,
-             "the job can never start, for no node could take it even if idle: %s; ask for less, "
-             "or give --accel-wait to wait for a new node",
-             pending->reason);
-    else if (reply->error && !pending->has_pod)
-        tell(pending, "the cluster has made no pod for the Job; 'kubectl describe job' says why");
+        give_up_with(
+            pending, JX_EXIT_FAILURE,
+            "the job can never start, for no node could take it even if idle: %s; ask for less, "
+            "or give --accel-wait to wait for a new node",
+            pending->reason);
+    else if (reply->error && !has_pod(pending))
+        report_reason(pending,
+                      "the cluster has made no pod for the Job; 'kubectl describe job' says why");
     else if (!pending->pull_failures)
-        tell(pending, message);
+        report_reason(pending, message);
 }
 
 /* The watch sees only pods, and may miss one that came and went while it was broken. */
@@ -120,78 +137,73 @@ static void on_job(const JxReply *reply, void *data)
     if (!why && jx_json_string(reply->json, "status.completionTime"))
         why = "its pod is gone";
     /* A watch that is catching up after an outage gets one more round to show the pod. */
-    if (why && pending->job_is_over)
-        quit(pending, JX_EXIT_FAILURE, "the Job %s ended with no exit code: %s", pending->job_name,
-             why);
+    if (why && pending->state == JOB_ENDED)
+        give_up_with(pending, JX_EXIT_FAILURE, "the Job %s ended with no exit code: %s",
+                     pending->job_name, why);
     else
-        pending->job_is_over = why != NULL;
+        pending->state = why ? JOB_ENDED : NO_POD;
 }
 
-static void probe(void *data)
+static void poll_cluster(void *data)
 {
     JxPending *pending = data;
-    pending->probe_ms = MIN(pending->probe_ms * 2, LONGEST_PROBE_MS);
-    jx_after(&pending->probe, pending->probe_ms, probe, pending);
-    if (pending->waits_for_node && !pending->misfit_since)
+    pending->poll_ms = MIN(pending->poll_ms * 2, LONGEST_POLL_MS);
+    jx_after(&pending->poll, pending->poll_ms, poll_cluster, pending);
+    if (pending->state == POD_WAITS_FOR_NODE && !pending->misfit_since)
         return;
-    const JxNamespace *namespace = pending->namespace;
-    g_autofree char *selector = g_strconcat("involvedObject.uid=", pending->uid, NULL);
-    g_autofree char *events =
-        jx_url_path("/api/v1/namespaces/%s/events?fieldSelector=%s", namespace->name, selector);
-    jx_kube_call(&pending->events_call, namespace->kube, &(JxRequest){.path = events},
-                 &(JxCallEvents){.done = on_events}, pending);
-    g_autofree char *job = jx_url_path(JX_JOBS_PATH "/%s", namespace->name, pending->job_name);
-    if (!pending->has_pod)
-        jx_kube_call(&pending->job_call, namespace->kube, &(JxRequest){.path = job},
-                     &(JxCallEvents){.done = on_job}, pending);
+    jx_kube_list_events(&pending->events_call, pending->namespace, pending->uid, on_events,
+                        pending);
+    if (!has_pod(pending))
+        jx_kube_get_job(&pending->job_call, pending->namespace, pending->job_name, on_job, pending);
 }
 
-static void restart_probes(JxPending *pending)
+static void restart_polling(JxPending *pending)
 {
     jx_kube_call_clear(&pending->events_call);
     jx_kube_call_clear(&pending->job_call);
-    pending->probe_ms = FIRST_PROBE_MS;
-    jx_after(&pending->probe, pending->probe_ms, probe, pending);
+    pending->poll_ms = FIRST_POLL_MS;
+    jx_after(&pending->poll, pending->poll_ms, poll_cluster, pending);
 }
 
-static void on_waited_enough(void *data)
+static void on_accel_wait_over(void *data)
 {
     JxPending *pending = data;
     g_autofree char *limit = jx_format_duration(pending->spec->accel_wait_ms);
-    quit(pending, JX_EXIT_TIMEOUT, "no node took the job within %s (--accel-wait): %s", limit,
-         pending->reason);
+    give_up_with(pending, JX_EXIT_TIMEOUT, "no node took the job within %s (--accel-wait): %s",
+                 limit, pending->reason);
 }
 
-static void on_pulled_enough(void *data)
+static void on_last_pull_failed(void *data)
 {
     JxPending *pending = data;
-    quit(pending, JX_EXIT_FAILURE, "%s; gave up after %d attempts", pending->reason, PULL_TRIES);
+    give_up_with(pending, JX_EXIT_FAILURE, "%s; gave up after %d attempts", pending->reason,
+                 PULL_TRIES);
 }
 
 static void set_waiting(JxPending *pending, bool waits)
 {
-    pending->waits_for_node = waits;
+    pending->state = waits ? POD_WAITS_FOR_NODE : POD_PREPARES;
     jx_source_clear(&pending->limit);
     gint64 limit = pending->spec->accel_wait_ms;
     if (waits && limit >= 0)
-        jx_after(&pending->limit, MAX(pending->started + limit - jx_now(), 0), on_waited_enough,
+        jx_after(&pending->limit, MAX(pending->started + limit - jx_now(), 0), on_accel_wait_over,
                  pending);
-    restart_probes(pending);
+    restart_polling(pending);
     pending->observer->phase(waits ? JX_PHASE_WAITING : JX_PHASE_PREPARING, pending->observer_data);
 }
 
-void jx_pending_see(JxPending *pending, const json_t *pod, const JxPodStatus *status)
+void jx_pending_update(JxPending *pending, const json_t *pod, const JxPodStatus *status)
 {
-    if (!pending->has_pod) {
-        pending->has_pod = true;
+    if (!has_pod(pending)) {
+        pending->state = POD_PREPARES;
         g_free(pending->uid);
         pending->uid = g_strdup(jx_json_string(pod, "metadata.uid"));
-        restart_probes(pending);
+        restart_polling(pending);
     }
     bool waits = status->stage == JX_POD_UNPLACED && status->reason;
-    if (waits != pending->waits_for_node)
+    if (waits != (pending->state == POD_WAITS_FOR_NODE))
         set_waiting(pending, waits);
-    /* Cards that it has waited for come back: a node withdraws them while they are reset. */
+    /* A node withdraws its cards while they are reset, so a pod that once fitted keeps waiting. */
     pending->has_fitted |= status->fit == JX_FIT_WHEN_FREE;
     if (status->fit != JX_FIT_NOWHERE || pending->has_fitted)
         pending->misfit_since = 0;
@@ -199,11 +211,11 @@ void jx_pending_see(JxPending *pending, const json_t *pod, const JxPodStatus *st
         pending->misfit_since = jx_now();
 
     if (status->pull_failed && !pending->pull_failed && ++pending->pull_failures == PULL_TRIES)
-        jx_after(&pending->limit, 0, on_pulled_enough, pending);
+        jx_after(&pending->limit, 0, on_last_pull_failed, pending);
     pending->pull_failed = status->pull_failed;
-    /* The back-off between failed pulls is no news. */
+    /* The back-off between failed pulls is not reported. */
     if (status->pull_failed || !pending->pull_failures)
-        tell(pending, status->reason);
+        report_reason(pending, status->reason);
 }
 
 JxPending *jx_pending_new(const JxNamespace *namespace, const JxSpec *spec, const json_t *job,
@@ -222,7 +234,7 @@ JxPending *jx_pending_new(const JxNamespace *namespace, const JxSpec *spec, cons
         .data = data,
         .started = jx_now(),
     };
-    restart_probes(pending);
+    restart_polling(pending);
     return pending;
 }
 
@@ -230,7 +242,7 @@ void jx_pending_free(JxPending *pending)
 {
     if (!pending)
         return;
-    jx_source_clear(&pending->probe);
+    jx_source_clear(&pending->poll);
     jx_source_clear(&pending->limit);
     jx_kube_call_clear(&pending->events_call);
     jx_kube_call_clear(&pending->job_call);

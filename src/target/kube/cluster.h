@@ -3,9 +3,9 @@
 
 #include "job/backend.h"
 
-/* Reads the kubeconfig for the context of `spec`, and sends nothing yet. Its jobs may name other
- * contexts and namespaces. With `resume`, a job attaches to the Job that an earlier process left
- * under its JxSpec.resume_key, if there is one, in place of starting anew. */
+/* Reads the kubeconfig for the context of `spec`, and sends nothing yet. The back end's jobs may
+ * name other contexts and namespaces. With `resume`, a job attaches to the Job that an earlier
+ * process left under its JxSpec.resume_key, if there is one, in place of starting anew. */
 JxBackend *jx_cluster_backend_new(const JxSpec *spec, bool resume, GError **error);
 
 /* These two take a finished spec, and need no cluster and no kubeconfig. */

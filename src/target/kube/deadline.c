@@ -1,8 +1,8 @@
-#include "cluster/deadline.h"
+#include "target/kube/deadline.h"
 
 #include "base/loop.h"
 #include "base/units.h"
-#include "cluster/manifest.h"
+#include "target/kube/manifest.h"
 
 enum {
     WAITING_RENEWAL_MS = 60 * 1000,
@@ -10,8 +10,8 @@ enum {
 };
 
 struct JxDeadline {
-    JxKube *kube;
-    char *path;
+    const JxNamespace *namespace;
+    char *job_name;
     const JxSpec *spec;
     const JxObserver *observer;
     void *data;
@@ -34,7 +34,7 @@ static void on_renewed(const JxReply *reply, void *data)
 
 static void renew(void *data);
 
-static void plan_renewal(JxDeadline *deadline)
+static void schedule_renewal(JxDeadline *deadline)
 {
     jx_after(&deadline->timer, deadline->spec->timeout_ms ? WAITING_RENEWAL_MS : RUNNING_RENEWAL_MS,
              renew, deadline);
@@ -46,13 +46,9 @@ static void renew(void *data)
     json_int_t seconds =
         ((jx_now() - deadline->created) / 1000) + jx_manifest_deadline(deadline->spec);
     json_auto_t *patch = json_pack("{s{sI}}", "spec", "activeDeadlineSeconds", seconds);
-    JxRequest request = {.method = "PATCH",
-                         .path = deadline->path,
-                         .json = patch,
-                         .content_type = "application/merge-patch+json"};
-    jx_kube_call(&deadline->call, deadline->kube, &request, &(JxCallEvents){.done = on_renewed},
-                 deadline);
-    plan_renewal(deadline);
+    jx_kube_patch_job(&deadline->call, deadline->namespace, deadline->job_name, patch, on_renewed,
+                      deadline);
+    schedule_renewal(deadline);
 }
 
 static gint64 age_ms(const json_t *job)
@@ -66,9 +62,8 @@ JxDeadline *jx_deadline_new(const JxNamespace *namespace, const JxSpec *spec, co
 {
     JxDeadline *deadline = g_new(JxDeadline, 1);
     *deadline = (JxDeadline){
-        .kube = namespace->kube,
-        .path =
-            jx_url_path(JX_JOBS_PATH "/%s", namespace->name, jx_json_string(job, "metadata.name")),
+        .namespace = namespace,
+        .job_name = g_strdup(jx_json_string(job, "metadata.name")),
         .spec = spec,
         .observer = observer,
         .data = data,
@@ -77,7 +72,7 @@ JxDeadline *jx_deadline_new(const JxNamespace *namespace, const JxSpec *spec, co
     if (resumed)
         renew(deadline);
     else
-        plan_renewal(deadline);
+        schedule_renewal(deadline);
     return deadline;
 }
 
@@ -87,7 +82,7 @@ void jx_deadline_free(JxDeadline *deadline)
         return;
     jx_source_clear(&deadline->timer);
     jx_kube_call_clear(&deadline->call);
-    g_free(deadline->path);
+    g_free(deadline->job_name);
     g_free(deadline);
 }
 

@@ -1,4 +1,4 @@
-#include "cluster/refusals.h"
+#include "target/kube/refusals.h"
 
 /* An option that is added to the table is refused here until it is given a meaning. */
 static const char *const understood[] = {

@@ -1,11 +1,11 @@
-#include "cluster/kube.h"
+#include "kube/kube.h"
 
 #include "base/loop.h"
 #include "base/program.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "cluster/kubeconfig.h"
 #include "http/client.h"
+#include "kube/kubeconfig.h"
 
 #include <string.h>
 
@@ -14,7 +14,7 @@ enum {
     FIRST_DELAY_MS = 100,
     LONGEST_DELAY_MS = 2000,
     LONGEST_RETRY_AFTER = 60,
-    DOUBTFUL_TRIES = 6, /* for a fault that is as likely to last as to pass */
+    UNCLEAR_FAULT_TRIES = 6, /* for a fault that may be permanent or temporary */
     FIRST_CONTACT_TRIES = 3,
     WARM_UP_MS = 15 * 1000,
     TOKEN_FILE_MS = 60 * 1000,
@@ -30,7 +30,7 @@ struct JxKube {
     gint64 login_expires; /* in the loop's time */
     unsigned logins;
     bool reached;        /* the server has answered at least once */
-    gint64 warm_up_ends; /* after it was last out of reach */
+    gint64 warm_up_ends; /* until then, a denial may come from a server that is restarting */
 };
 
 struct JxKubeCall {
@@ -41,9 +41,9 @@ struct JxKubeCall {
     void *data;
     JxCall *call;
     JxSource *delay;
-    gint64 gives_up;
-    unsigned tries, doubtful_tries;
-    unsigned login; /* the one that it was sent with */
+    gint64 retry_until;
+    unsigned tries, unclear_faults;
+    unsigned login; /* the value of kube->logins when the call was last sent */
     bool paused, renewed_login;
 };
 
@@ -73,7 +73,7 @@ void jx_kube_free(JxKube *kube)
     g_free(kube);
 }
 
-const char *jx_kube_namespace(const JxKube *kube)
+const char *jx_kube_default_namespace(const JxKube *kube)
 {
     return kube->config.namespace;
 }
@@ -88,10 +88,10 @@ static bool take_credential(JxKube *kube, const JxProgramResult *result, GError 
 {
     JxKubeconfig *config = &kube->config;
     if (result->status != 0) {
-        g_autofree char *words = jx_printable(g_strstrip(result->err->str));
+        g_autofree char *message = jx_printable(g_strstrip(result->err->str));
         return jx_fail(error, JX_ERROR_DENIED,
                        "the credential plugin %s failed with exit code %d: %s", config->plugin[0],
-                       result->status, words);
+                       result->status, message);
     }
     json_auto_t *answer = json_loadb(result->out->str, result->out->len, 0, NULL);
     const char *token = jx_json_string(answer, "status.token");
@@ -195,15 +195,15 @@ static void send_call(void *data)
 static bool is_worth_repeating(JxKubeCall *call, const JxReply *reply)
 {
     JxKube *kube = call->kube;
-    /* A server that has just started denies all, until it has read its roles. */
+    /* A server that has just started denies every call until it has read its roles. */
     bool warming_up = jx_now() < kube->warm_up_ends;
     bool broke =
         reply->error->code == JX_ERROR_UNREACHABLE || reply->error->code == JX_ERROR_TIMED_OUT;
     switch (reply->status) {
     case 0:
-        /* A credential plugin that has served before may have had a bad moment. */
+        /* A credential plugin that has worked before may have failed only this once. */
         if (!broke)
-            return kube->reached && ++call->doubtful_tries < DOUBTFUL_TRIES;
+            return kube->reached && ++call->unclear_faults < UNCLEAR_FAULT_TRIES;
         kube->warm_up_ends = jx_now() + WARM_UP_MS;
         return kube->reached ||
                (reply->error->code == JX_ERROR_UNREACHABLE && call->tries < FIRST_CONTACT_TRIES);
@@ -224,7 +224,7 @@ static bool is_worth_repeating(JxKubeCall *call, const JxReply *reply)
         /* Unlike "AlreadyExists", this is a lost race, most often for the namespace's quota. */
         return jx_json_is(reply->json, "reason", "Conflict");
     case 500:
-        return ++call->doubtful_tries < DOUBTFUL_TRIES;
+        return ++call->unclear_faults < UNCLEAR_FAULT_TRIES;
     case 502:
     case 503:
         kube->warm_up_ends = jx_now() + WARM_UP_MS;
@@ -249,23 +249,23 @@ static void on_reply(const JxReply *reply, void *data)
 {
     JxKubeCall *call = data;
     call->kube->reached |= reply->status != 0;
-    if (reply->error && is_worth_repeating(call, reply) && jx_now() < call->gives_up) {
+    if (reply->error && is_worth_repeating(call, reply) && jx_now() < call->retry_until) {
         jx_after(&call->delay, delay_after(call, reply), send_call, call);
         return;
     }
-    JxReply told = *reply;
+    JxReply final_reply = *reply;
     g_autoptr(GError) refusal = NULL;
     if (reply->status == 401) {
         jx_fail(
             &refusal, JX_ERROR_DENIED,
             "Unauthorized: the cluster at %s does not accept the kubeconfig's login; log in again",
             call->kube->config.origin.url);
-        told.error = refusal;
+        final_reply.error = refusal;
     }
     JxReplied done = call->events.done;
     void *owner = call->data;
     jx_kube_call_clear(call->slot);
-    done(&told, owner);
+    done(&final_reply, owner);
 }
 
 void jx_kube_call(JxKubeCall **slot, JxKube *kube, const JxRequest *request,
@@ -278,7 +278,7 @@ void jx_kube_call(JxKubeCall **slot, JxKube *kube, const JxRequest *request,
                          .request = *request,
                          .events = *events,
                          .data = data,
-                         .gives_up = jx_now() + JX_KUBE_PATIENCE_MS};
+                         .retry_until = jx_now() + JX_KUBE_RETRY_MS};
     call->request.path = g_strdup(request->path);
     call->request.json = json_incref((json_t *)request->json);
     if (!events->bytes)

@@ -1,9 +1,9 @@
-/* A Job's deadline bounds what is left if we are killed. While we live it must never strike, so it
- * is moved on for as long as the job waits, or runs with no time-out. */
+/* A Job's deadline ends the job if jobexec is killed. While jobexec lives, the deadline must not
+ * pass, so it is moved on for as long as the job waits, or runs with no time-out. */
 #pragma once
 
-#include "cluster/namespace.h"
 #include "job/backend.h"
+#include "kube/kube_api.h"
 
 typedef struct JxDeadline JxDeadline;
 

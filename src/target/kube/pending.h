@@ -1,19 +1,19 @@
-/* A Job that does not run yet: says why it waits, and tells when waiting is of no use. */
+/* A Job that does not run yet: reports why it waits, and gives up when it can never start. */
 #pragma once
 
-#include "cluster/namespace.h"
-#include "cluster/pod_status.h"
 #include "job/backend.h"
+#include "kube/kube_api.h"
+#include "target/kube/pod_status.h"
 
 typedef struct JxPending JxPending;
 
-/* Called from the loop; it may free the JxPending. */
+/* Called from the loop, and may free the JxPending. */
 typedef void (*JxPendingGiveUp)(const JxAttemptEnd *end, void *data);
 
-/* The observer's callbacks must not free it. */
+/* The observer's callbacks must not free the JxPending. */
 JxPending *jx_pending_new(const JxNamespace *namespace, const JxSpec *spec, const json_t *job,
                           const JxObserver *observer, void *observer_data, JxPendingGiveUp give_up,
                           void *data);
 /* Accepts NULL. */
 void jx_pending_free(JxPending *pending);
-void jx_pending_see(JxPending *pending, const json_t *pod, const JxPodStatus *status);
+void jx_pending_update(JxPending *pending, const json_t *pod, const JxPodStatus *status);

@@ -1,9 +1,8 @@
-#include "cluster/pod_log.h"
+#include "kube/pod_log.h"
 
 #include "base/loop.h"
 #include "base/text.h"
-#include "cluster/log_cursor.h"
-#include "cluster/pod_spec.h"
+#include "kube/log_cursor.h"
 
 enum {
     STREAM_LIMIT = 32,
@@ -11,8 +10,8 @@ enum {
     REOPEN_DELAY_MS = 500,
     CATCH_UP_MS = 500,
     LAST_READ_TRIES = 4,
-    LONG_LOG = 64 << 10, /* from here on we may be far behind a node that rotates it */
-    FLOOD = 1 << 20,
+    LONG_LOG = 64 << 10, /* a longer log may be rotated before the reader has caught up */
+    BURST = 1 << 20,
 };
 
 struct JxPodLog {
@@ -25,8 +24,9 @@ struct JxPodLog {
     JxKubeCall *call;
     JxSource *timer;
     bool has_turn, paused, finishing;
-    bool follows, flowed; /* this stream; and whether it had bytes for us in this turn */
-    unsigned failures;    /* of the last read, in a row */
+    bool follows;      /* the open stream waits for new lines */
+    bool flowed;       /* bytes came in this turn, or the log was paused in it */
+    unsigned failures; /* of the last read, in a row */
     size_t length, length_at_open;
     gint64 opened; /* 0 until the stream's header has come */
     gint64 heard;  /* the end of what earlier streams covered */
@@ -39,7 +39,7 @@ static void grant_turns(JxLogPool *pool)
     for (JxPodLog *log; pool->open < STREAM_LIMIT && (log = g_queue_pop_head(&pool->waiting));) {
         pool->open++;
         log->has_turn = true;
-        /* By the next turn of the loop, a job that is over already has said so. */
+        /* The delay lets the owner finish the log of an ended job first, which saves a request. */
         jx_after(&log->timer, 0, open_stream, log);
     }
 }
@@ -74,15 +74,15 @@ static void queue_up(void *data)
     grant_turns(log->pool);
 }
 
-/* A node that rotates the file while a stream is behind leaves that stream on the old file, silent
- * for good. So one that falls silent after a flood is opened anew. */
-static bool is_spent(const JxPodLog *log)
+/* If a node rotates the file while a stream is behind, that stream stays on the old file and gets
+ * nothing more. So a stream that falls silent after a burst of output is opened again. */
+static bool may_be_stuck(const JxPodLog *log)
 {
     return !log->flowed && !log->paused &&
-           (log->finishing || log->length - log->length_at_open >= FLOOD);
+           (log->finishing || log->length - log->length_at_open >= BURST);
 }
 
-static bool must_make_way(const JxPodLog *log)
+static bool must_yield_turn(const JxPodLog *log)
 {
     return !log->finishing && log->pool->waiting.length && !jx_log_cursor_is_behind(log->cursor);
 }
@@ -90,7 +90,7 @@ static bool must_make_way(const JxPodLog *log)
 static void on_turn_over(void *data)
 {
     JxPodLog *log = data;
-    bool is_over = is_spent(log) || must_make_way(log);
+    bool is_over = may_be_stuck(log) || must_yield_turn(log);
     log->flowed = false;
     if (is_over)
         queue_up(log);
@@ -130,9 +130,9 @@ static void on_stream_ended(const JxReply *reply, void *data)
     leave_pool(log);
     grant_turns(log->pool);
     const char *problem =
-        reply->error ? reply->error->message : jx_log_cursor_complaint(log->cursor);
-    bool may_pass = reply->status == 200 || reply->status == 400;
-    if (!log->finishing || (problem && may_pass && ++log->failures < LAST_READ_TRIES)) {
+        reply->error ? reply->error->message : jx_log_cursor_node_error(log->cursor);
+    bool may_be_temporary = reply->status == 200 || reply->status == 400;
+    if (!log->finishing || (problem && may_be_temporary && ++log->failures < LAST_READ_TRIES)) {
         if (reply->status != 403)
             jx_after(&log->timer, REOPEN_DELAY_MS, queue_up, log);
         return;
@@ -159,16 +159,15 @@ static void open_stream(void *data)
         jx_after(&log->timer, TURN_MS, on_turn_over, log);
 }
 
-JxPodLog *jx_pod_log_new(JxKube *kube, JxLogPool *pool, const char *namespace, const char *pod,
-                         const JxPodLogEvents *events, void *data)
+JxPodLog *jx_pod_log_new(const JxNamespace *namespace, JxLogPool *pool, const char *pod,
+                         const char *container, const JxPodLogEvents *events, void *data)
 {
     JxPodLog *log = g_new(JxPodLog, 1);
     *log = (JxPodLog){
-        .kube = kube,
+        .kube = namespace->kube,
         .pool = pool,
-        .path = jx_url_path("/api/v1/namespaces/%s/pods/%s/log?container=" JX_CONTAINER_NAME
-                            "&timestamps=true",
-                            namespace, pod),
+        .path = jx_url_path("/api/v1/namespaces/%s/pods/%s/log?container=%s&timestamps=true",
+                            namespace->name, pod, container),
         .events = *events,
         .data = data,
         .cursor = jx_log_cursor_new(),
@@ -195,8 +194,8 @@ void jx_pod_log_pause(JxPodLog *log, bool paused)
     jx_kube_call_pause(log->call, paused);
 }
 
-/* A stream that follows notices the end only once a second, so a new read is quicker. But only the
- * open stream can still read a file that the node has rotated away. */
+/* A following stream notices the container's end only once a second, so a new read is quicker. A
+ * long log keeps its stream, because only that can still read a file that was rotated away. */
 void jx_pod_log_finish(JxPodLog *log)
 {
     log->finishing = true;

@@ -1,10 +1,10 @@
-#include "cluster/pod_status.h"
+#include "target/kube/pod_status.h"
 
 #include "base/text.h"
-#include "cluster/pod_spec.h"
 #include "docker/engine.h"
 #include "docker/pull_fault.h"
 #include "job/backend.h"
+#include "target/kube/pod_spec.h"
 
 #include <string.h>
 
@@ -40,8 +40,8 @@ static JxPodStatus failure(char *reason, bool final)
         .stage = JX_POD_ENDED, .reason = reason, .exit_code = JX_EXIT_FAILURE, .final = final};
 }
 
-/* Why the cluster, or somebody, ended the pod; NULL if nobody did. */
-static char *interference(const json_t *pod, bool gone)
+/* Why the cluster or a user ended the pod; NULL if the pod ended by itself. */
+static char *outside_cause(const json_t *pod, bool gone)
 {
     const json_t *status = json_object_get(pod, "status");
     const json_t *disruption = find_item(pod, "status.conditions", "type", "DisruptionTarget");
@@ -56,7 +56,7 @@ static char *interference(const json_t *pod, bool gone)
     return NULL;
 }
 
-static JxPodStatus judge_end(const json_t *pod, const json_t *terminated, bool gone)
+static JxPodStatus status_of_ended(const json_t *pod, const json_t *terminated, bool gone)
 {
     const char *reason = text_at(terminated, "reason");
     const json_t *code = json_object_get(terminated, "exitCode");
@@ -65,7 +65,7 @@ static JxPodStatus judge_end(const json_t *pod, const json_t *terminated, bool g
         status.exit_code = jx_engine_start_failure_code(text_at(terminated, "message"));
         return status;
     }
-    char *why = interference(pod, gone);
+    char *why = outside_cause(pod, gone);
     if (g_str_equal(reason, "ContainerStatusUnknown") || !json_is_integer(code) ||
         json_integer_value(code) < 0 || json_integer_value(code) > 255)
         return failure(why ? why : quote("the job's exit code is unknown", terminated), false);
@@ -74,7 +74,7 @@ static JxPodStatus judge_end(const json_t *pod, const json_t *terminated, bool g
                           .reason = why,
                           .exit_code = (int)json_integer_value(code),
                           .ran = true};
-    /* A job that bows out politely when it is told to go has still not done its work. */
+    /* An evicted or deleted job has not done its work, even if it exits with 0. */
     if (why && status.exit_code == 0)
         status.exit_code = JX_EXIT_FAILURE;
     if (!why && g_str_equal(reason, "OOMKilled"))
@@ -82,7 +82,7 @@ static JxPodStatus judge_end(const json_t *pod, const json_t *terminated, bool g
     return status;
 }
 
-static bool pull_may_pass(const json_t *pod, const char *message)
+static bool pull_may_succeed_later(const json_t *pod, const char *message)
 {
     const json_t *container = find_item(pod, "spec.containers", "name", JX_CONTAINER_NAME);
     g_autoptr(JxReference) image = jx_reference_parse(text_at(container, "image"), NULL);
@@ -90,18 +90,18 @@ static bool pull_may_pass(const json_t *pod, const char *message)
     return image && jx_pull_fault_classify(error, 500, image);
 }
 
-static JxPodStatus judge_waiting(const json_t *pod, const json_t *waiting)
+static JxPodStatus status_of_waiting(const json_t *pod, const json_t *waiting)
 {
-    static const char *const hopeless[] = {"ErrImageNeverPull", "InvalidImageName",
-                                           "CreateContainerConfigError", "CreateContainerError",
-                                           NULL};
+    static const char *const permanent[] = {"ErrImageNeverPull", "InvalidImageName",
+                                            "CreateContainerConfigError", "CreateContainerError",
+                                            NULL};
     const char *reason = text_at(waiting, "reason");
     const char *message = text_at(waiting, "message");
     bool pull_failed = g_str_equal(reason, "ErrImagePull");
     if (pull_failed || g_str_equal(reason, "ImagePullBackOff")) {
-        /* A node spaces out the pulls of a batch by failing them. */
+        /* A node limits its rate of pulls by failing some, which does not count as a failure. */
         bool throttled = strstr(message, "QPS exceeded");
-        if (!pull_may_pass(pod, message))
+        if (!pull_may_succeed_later(pod, message))
             return failure(quote("the node cannot pull the image", waiting), true);
         return (JxPodStatus){.stage = JX_POD_STARTING,
                              .reason = quote("the node cannot pull the image", waiting),
@@ -109,37 +109,37 @@ static JxPodStatus judge_waiting(const json_t *pod, const json_t *waiting)
     }
     /* The Job's own Secret is made a moment after the Job, and the node will look again. */
     bool secret_is_late = strstr(message, "secret \"jobexec-") || strstr(message, "secret cache");
-    if (g_strv_contains(hopeless, reason) && !secret_is_late)
+    if (g_strv_contains(permanent, reason) && !secret_is_late)
         return failure(quote("the job can never start", waiting), true);
     return (JxPodStatus){.stage = JX_POD_STARTING};
 }
 
 /* The scheduler sorts nodes into those where ending other pods could make room, and the rest. */
-static JxPodFit judge_fit(const char *message)
+static JxPodFit parse_fit(const char *message)
 {
-    static const char *const passing[] = {"node.kubernetes.io/", "unschedulable", "unbound",
-                                          "untolerated taint(s)"};
+    static const char *const temporary[] = {"node.kubernetes.io/", "unschedulable", "unbound",
+                                            "untolerated taint(s)"};
     /* "preemption: 0/3 nodes are available: 1 REASON, 2 REASON." */
     const char *preemption = strstr(message, "preemption: 0/");
     if (!preemption)
         return JX_FIT_UNKNOWN;
     if (strchr(preemption, ',') || !strstr(preemption, "Preemption is not helpful"))
         return JX_FIT_WHEN_FREE;
-    for (size_t i = 0; i < G_N_ELEMENTS(passing); i++) {
-        if (strstr(message, passing[i]))
+    for (size_t i = 0; i < G_N_ELEMENTS(temporary); i++) {
+        if (strstr(message, temporary[i]))
             return JX_FIT_UNKNOWN;
     }
     bool too_much = strstr(message, "Insufficient") || strstr(message, "affinity/selector");
     return too_much ? JX_FIT_NOWHERE : JX_FIT_UNKNOWN;
 }
 
-static JxPodStatus judge_unplaced(const json_t *scheduled)
+static JxPodStatus status_of_unplaced(const json_t *scheduled)
 {
     const char *message = text_at(scheduled, "message");
     if (strstr(message, "persistentvolumeclaim \"") && strstr(message, "\" not found"))
         return failure(quote("the job can never start", scheduled), true);
-    JxPodStatus status = {.stage = JX_POD_UNPLACED, .fit = judge_fit(message)};
-    /* What follows is about preemption, and says nothing to the job's owner. */
+    JxPodStatus status = {.stage = JX_POD_UNPLACED, .fit = parse_fit(message)};
+    /* The end of the message is about preemption, and says nothing to the job's owner. */
     const char *end = strstr(message, " preemption:");
     g_autofree char *cause = g_strndup(message, end ? (size_t)(end - message) : strlen(message));
     if (g_str_has_suffix(cause, " no new claims to deallocate,"))
@@ -155,16 +155,16 @@ JxPodStatus jx_pod_status(const json_t *pod, bool gone)
     const json_t *container = find_item(pod, "status.containerStatuses", "name", JX_CONTAINER_NAME);
     const json_t *terminated = jx_json_at(container, "state.terminated");
     if (terminated)
-        return judge_end(pod, terminated, gone);
+        return status_of_ended(pod, terminated, gone);
     if (gone || jx_json_is(pod, "status.phase", "Failed")) {
-        char *why = interference(pod, gone);
+        char *why = outside_cause(pod, gone);
         return failure(why ? why : g_strdup("the pod failed before the job started"), false);
     }
     if (jx_json_at(container, "state.running"))
         return (JxPodStatus){.stage = JX_POD_RUNNING};
     if (container || *text_at(pod, "spec.nodeName"))
-        return judge_waiting(pod, jx_json_at(container, "state.waiting"));
-    return judge_unplaced(find_item(pod, "status.conditions", "type", "PodScheduled"));
+        return status_of_waiting(pod, jx_json_at(container, "state.waiting"));
+    return status_of_unplaced(find_item(pod, "status.conditions", "type", "PodScheduled"));
 }
 
 void jx_pod_status_clear(JxPodStatus *status)

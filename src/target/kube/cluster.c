@@ -1,53 +1,22 @@
-#include "cluster/cluster.h"
+#include "target/kube/cluster.h"
 
 #include "base/loop.h"
 #include "base/text.h"
-#include "cluster/attempt.h"
-#include "cluster/manifest.h"
+#include "target/kube/attempt.h"
+#include "target/kube/manifest.h"
 
 typedef struct {
     JxBackend base;
-    char *session;
+    char *client_id;
     bool resume;
-    GHashTable *kubes;      /* by context */
-    GHashTable *namespaces; /* by context and name */
-    GHashTable *resumed;    /* the keys that have been looked for: a retry starts anew */
+    GHashTable *kubes;   /* by context */
+    GHashTable *groups;  /* by context and namespace */
+    GHashTable *resumed; /* the resume keys already looked for, so that a retry starts anew */
     JxLogPool logs;
     JxSource *closing;
     void (*closed)(void *data);
     void *data;
 } Cluster;
-
-static void namespace_free(void *data)
-{
-    JxNamespace *namespace = data;
-    jx_pod_watch_free(namespace->watch);
-    g_hash_table_unref(namespace->attempts);
-    g_free(namespace->name);
-    g_free(namespace);
-}
-
-static void on_pod(const json_t *pod, bool gone, void *data)
-{
-    const JxNamespace *namespace = data;
-    const char *id = jx_manifest_label(pod, JX_LABEL_ATTEMPT);
-    JxKubeAttempt *attempt = id ? g_hash_table_lookup(namespace->attempts, id) : NULL;
-    if (attempt)
-        jx_kube_attempt_see(attempt, pod, gone);
-}
-
-static void on_watch_trouble(const GError *error, void *data)
-{
-    const JxNamespace *namespace = data;
-    GHashTableIter iterator;
-    g_hash_table_iter_init(&iterator, namespace->attempts);
-    for (void *attempt; g_hash_table_iter_next(&iterator, NULL, &attempt);) {
-        if (error)
-            jx_kube_attempt_lose_sight(attempt, error);
-        else
-            jx_kube_attempt_tell_outage(attempt);
-    }
-}
 
 static JxKube *find_kube(Cluster *cluster, const char *context, GError **error)
 {
@@ -60,32 +29,21 @@ static JxKube *find_kube(Cluster *cluster, const char *context, GError **error)
     return kube;
 }
 
-static JxNamespace *find_namespace(Cluster *cluster, const JxSpec *spec, GError **error)
+static JxAttemptGroup *find_group(Cluster *cluster, const JxSpec *spec, GError **error)
 {
     JxKube *kube = find_kube(cluster, spec->cluster.context, error);
     if (!kube)
         return NULL;
     const char *given = spec->cluster.namespace;
-    const char *name = given ? given : jx_kube_namespace(kube);
+    const char *name = given ? given : jx_kube_default_namespace(kube);
     g_autofree char *key = g_strconcat(spec->cluster.context, "\n", name, NULL);
-    JxNamespace *namespace = g_hash_table_lookup(cluster->namespaces, key);
-    if (namespace)
-        return namespace;
-
-    namespace = g_new(JxNamespace, 1);
-    *namespace = (JxNamespace){.kube = kube,
-                               .name = g_strdup(name),
-                               .session = cluster->session,
-                               .logs = &cluster->logs,
-                               .attempts = g_hash_table_new(g_str_hash, g_str_equal)};
-    /* The pods to resume were made by other sessions. */
-    g_autofree char *selector = cluster->resume
-                                    ? g_strdup(JX_LABEL_MANAGER "=jobexec")
-                                    : g_strconcat(JX_LABEL_SESSION "=", cluster->session, NULL);
-    namespace->watch = jx_pod_watch_new(kube, name, selector,
-                                        &(JxPodWatchEvents){on_pod, on_watch_trouble}, namespace);
-    g_hash_table_insert(cluster->namespaces, g_steal_pointer(&key), namespace);
-    return namespace;
+    JxAttemptGroup *group = g_hash_table_lookup(cluster->groups, key);
+    if (!group) {
+        group =
+            jx_attempt_group_new(kube, name, &cluster->logs, cluster->client_id, cluster->resume);
+        g_hash_table_insert(cluster->groups, g_steal_pointer(&key), group);
+    }
+    return group;
 }
 
 static void *start(JxBackend *backend, const JxSpec *spec, const JxObserver *observer,
@@ -93,21 +51,20 @@ static void *start(JxBackend *backend, const JxSpec *spec, const JxObserver *obs
 {
     Cluster *cluster = (Cluster *)backend;
     g_autoptr(GError) error = NULL;
-    JxNamespace *namespace = find_namespace(cluster, spec, &error);
-    if (!namespace)
+    JxAttemptGroup *group = find_group(cluster, spec, &error);
+    if (!group)
         return jx_kube_attempt_refuse(error, ended, data);
-    jx_pod_watch_revive(namespace->watch);
     bool resume = cluster->resume && spec->resume_key &&
                   g_hash_table_add(cluster->resumed, g_strdup(spec->resume_key));
-    return jx_kube_attempt_start(namespace, spec, resume, observer, ended, data);
+    return jx_kube_attempt_start(group, spec, resume, observer, ended, data);
 }
 
 static void cluster_free(Cluster *cluster)
 {
-    g_hash_table_unref(cluster->namespaces);
+    g_hash_table_unref(cluster->groups);
     g_hash_table_unref(cluster->kubes);
     g_hash_table_unref(cluster->resumed);
-    g_free(cluster->session);
+    g_free(cluster->client_id);
     g_free(cluster);
 }
 
@@ -138,11 +95,12 @@ JxBackend *jx_cluster_backend_new(const JxSpec *spec, bool resume, GError **erro
                  .pause = jx_kube_attempt_pause,
                  .heard_until = jx_kube_attempt_heard_until,
                  .close = close_backend},
-        .session = jx_random_hex(JX_ID_DIGITS),
+        .client_id = jx_random_hex(JX_ID_DIGITS),
         .resume = resume,
         .kubes =
             g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)jx_kube_free),
-        .namespaces = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, namespace_free),
+        .groups = g_hash_table_new_full(g_str_hash, g_str_equal, g_free,
+                                        (GDestroyNotify)jx_attempt_group_free),
         .resumed = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
     };
     if (find_kube(cluster, spec->cluster.context, error))

@@ -1,22 +1,22 @@
-/* Calls to the Kubernetes API: with a login that is kept fresh, and sent again while the server is
- * busy or restarting. */
+/* The connection to a Kubernetes API server. It keeps the login fresh, and repeats a call while the
+ * server is busy or restarting. kube_api.h has the calls by name. */
 #pragma once
 
 #include "http/call.h"
 
 enum {
-    JX_KUBE_PATIENCE_MS = 5 * 60 * 1000 /* with a server that is busy or away */
+    JX_KUBE_RETRY_MS = 5 * 60 * 1000 /* how long a busy or absent server is asked again */
 };
 
 typedef struct JxKube JxKube;
-/* Lives in a slot, as a JxCall does, and must have one. */
+/* Lives in a slot, as a JxCall does, but the slot must not be NULL. */
 typedef struct JxKubeCall JxKubeCall;
 
 /* `context` is "" for the current one. Sends nothing. */
 JxKube *jx_kube_new(const char *context, GError **error);
 /* Clear its calls first. */
 void jx_kube_free(JxKube *kube);
-const char *jx_kube_namespace(const JxKube *kube);
+const char *jx_kube_default_namespace(const JxKube *kube);
 
 /* The request must be safe to repeat, its body JSON, and its method and type constants. A reply
  * that has begun to stream is never asked for again. `done` is required, and `dropped` is not used.

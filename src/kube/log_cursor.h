@@ -25,4 +25,4 @@ bool jx_log_cursor_is_behind(const JxLogCursor *cursor);
 /* Whether the node had dropped the line that a stream was to go on from. */
 bool jx_log_cursor_lost_place(const JxLogCursor *cursor);
 /* What the node has written into this stream in place of log lines, or NULL. */
-const char *jx_log_cursor_complaint(const JxLogCursor *cursor);
+const char *jx_log_cursor_node_error(const JxLogCursor *cursor);

@@ -1,8 +1,9 @@
-#include "cluster/manifest.h"
+#include "target/kube/manifest.h"
 
 #include "base/environment.h"
-#include "cluster/pod_spec.h"
-#include "cluster/refusals.h"
+#include "kube/kube_api.h"
+#include "target/kube/pod_spec.h"
+#include "target/kube/refusals.h"
 
 #include <string.h>
 
@@ -19,7 +20,7 @@ static gint64 seconds(gint64 milliseconds)
     return (milliseconds + 999) / 1000;
 }
 
-/* Never 0, which would free the pod's cards for the next one while it still runs. */
+/* With a grace period of 0, the next pod would get the cards while this pod still runs. */
 gint64 jx_manifest_grace(const JxSpec *spec)
 {
     return MAX(seconds(spec->stop_timeout_ms), 1);
@@ -66,7 +67,7 @@ gint64 jx_manifest_deadline(const JxSpec *spec)
     return START_ALLOWANCE + seconds(spec->timeout_ms) + jx_manifest_grace(spec);
 }
 
-json_t *jx_manifest_job(const JxSpec *spec, const char *session, const char *attempt,
+json_t *jx_manifest_job(const JxSpec *spec, const char *client_id, const char *attempt,
                         GError **error)
 {
     if (!jx_check_cluster_options(spec, error))
@@ -78,7 +79,7 @@ json_t *jx_manifest_job(const JxSpec *spec, const char *session, const char *att
         return NULL;
     json_auto_t *labels =
         json_pack("{ss ss ss* ss*}", JX_LABEL_MANAGER, "jobexec", JX_LABEL_ATTEMPT, attempt,
-                  JX_LABEL_SESSION, session, JX_LABEL_RESUME, spec->resume_key);
+                  JX_LABEL_CLIENT, client_id, JX_LABEL_RESUME, spec->resume_key);
     json_object_update_missing(labels, json_object_get(spec->request, "Labels"));
     return json_pack("{ss ss s{ss ss* sO} s{si sI si s{s{sO} so}}}", "apiVersion", "batch/v1",
                      "kind", "Job", "metadata", "name", name, "namespace", spec->cluster.namespace,
@@ -100,16 +101,11 @@ json_t *jx_manifest_secret(const JxSpec *spec, const json_t *job)
         g_autofree char *encoded = g_base64_encode((const guchar *)value, strlen(value));
         json_object_set_new(values, name, json_string(encoded));
     }
-    g_autofree char *name = name_secret(jx_manifest_label(job, JX_LABEL_ATTEMPT));
+    g_autofree char *name = name_secret(jx_kube_label(job, JX_LABEL_ATTEMPT));
     json_t *owner =
         json_pack("{ss ss sO* sO*}", "apiVersion", "batch/v1", "kind", "Job", "name",
                   jx_json_at(job, "metadata.name"), "uid", jx_json_at(job, "metadata.uid"));
     return json_pack("{ss ss s{ss sO s[o]} sb so}", "apiVersion", "v1", "kind", "Secret",
                      "metadata", "name", name, "labels", jx_json_at(job, "metadata.labels"),
                      "ownerReferences", owner, "immutable", true, "data", values);
-}
-
-const char *jx_manifest_label(const json_t *object, const char *label)
-{
-    return json_string_value(json_object_get(jx_json_at(object, "metadata.labels"), label));
 }

@@ -1,7 +1,7 @@
-/* The live output of one pod. */
+/* The live output of one container of a pod. */
 #pragma once
 
-#include "cluster/kube.h"
+#include "kube/kube_api.h"
 
 /* Bounds the streams that are open at once. When there are more logs, they take turns. All zeros is
  * an empty pool. */
@@ -19,8 +19,8 @@ typedef struct {
     void (*ended)(const char *problem, void *data);
 } JxPodLogEvents;
 
-JxPodLog *jx_pod_log_new(JxKube *kube, JxLogPool *pool, const char *namespace, const char *pod,
-                         const JxPodLogEvents *events, void *data);
+JxPodLog *jx_pod_log_new(const JxNamespace *namespace, JxLogPool *pool, const char *pod,
+                         const char *container, const JxPodLogEvents *events, void *data);
 /* Accepts NULL. */
 void jx_pod_log_free(JxPodLog *log);
 void jx_pod_log_pause(JxPodLog *log, bool paused);

@@ -1,4 +1,4 @@
-#include "cluster/kubeconfig.h"
+#include "kube/kubeconfig.h"
 
 #include "base/environment.h"
 #include "base/json.h"
@@ -184,7 +184,7 @@ bool jx_kubeconfig_set_token(JxKubeconfig *config, const char *token, GError **e
 
 static bool read_user(JxKubeconfig *config, const JxYaml *user, GError **error)
 {
-    /* To pass over one of these would be to act as somebody else. */
+    /* If one of these keys were ignored, jobexec would act as another user than the one meant. */
     static const char *const refused[] = {"auth-provider", "username", "as", "as-groups", "as-uid"};
     for (size_t i = 0; i < G_N_ELEMENTS(refused); i++) {
         const JxYaml *value = jx_yaml_get(user, refused[i]);

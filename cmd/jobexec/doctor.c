@@ -8,6 +8,7 @@
 #include "base/units.h"
 #include "cards/sysroot.h"
 #include "cards/usage.h"
+#include "docker/api.h"
 #include "job/backend.h"
 #include "job/sweep.h"
 #include "target/docker/card_holders.h"
@@ -20,7 +21,7 @@
 #include <sys/statvfs.h>
 #include <unistd.h>
 
-#define ENGINE_PATIENCE_MS 15000
+#define ENGINE_TIMEOUT_MS 15000
 #define GIB ((gint64)1 << 30)
 
 typedef enum {
@@ -106,8 +107,10 @@ static void check_engine(Doctor *doctor)
         remedy("see to the socket first; runtimes and left-overs are then checked too");
         return;
     }
-    const JxRequest request = {.path = "/info", .timeout_ms = ENGINE_PATIENCE_MS};
-    doctor->info = jx_engine_fetch(engine, &request, &error);
+    JxAwaited info = {0};
+    jx_engine_ask_info(NULL, engine, ENGINE_TIMEOUT_MS, &(JxCallEvents){.done = jx_keep_reply},
+                       &info);
+    doctor->info = jx_await(&info, &error);
     if (!doctor->info) {
         report(doctor, PROBLEM, "engine", "%s", error->message);
         remedy("start or restart the engine, and read its log (journalctl -u docker)");

@@ -5,6 +5,7 @@
 #include "base/environment.h"
 #include "base/loop.h"
 #include "base/request.h"
+#include "docker/api.h"
 #include "docker/attach.h"
 #include "docker/resizer.h"
 #include "job/backend.h"
@@ -126,8 +127,7 @@ static void on_status(const JxReply *reply, void *data)
 static void ask_status(void *data)
 {
     Exec *exec = data;
-    g_autofree char *path = jx_url_path("/exec/%s/json", exec->id);
-    jx_engine_call(&exec->call, exec->engine, &(JxRequest){.path = path}, on_status, exec);
+    jx_api_inspect_exec(&exec->call, exec->engine, exec->id, on_status, exec);
 }
 
 static void on_closed(const GError *error, void *data)
@@ -142,10 +142,9 @@ static void on_closed(const GError *error, void *data)
 
 static void resize(Exec *exec)
 {
-    if (!exec->tty || !isatty(STDOUT_FILENO))
-        return;
-    g_autofree char *path = jx_url_path("/exec/%s/resize", exec->id);
-    jx_resizer_send(&exec->resizer, exec->engine, path, jx_terminal_window(STDOUT_FILENO));
+    if (exec->tty && isatty(STDOUT_FILENO))
+        jx_resizer_send(&exec->resizer, exec->engine, JX_RESIZE_EXEC, exec->id,
+                        jx_terminal_window(STDOUT_FILENO));
 }
 
 static void on_connected(void *data)
@@ -185,12 +184,12 @@ static void on_signal(int signal, void *data)
         on_cancel(signal, data);
 }
 
-static int follow(Exec *exec, const char *path, const json_t *start)
+static int follow(Exec *exec, const json_t *start)
 {
     static const JxAttachEvents events = {
         .connected = on_connected, .output = on_output, .closed = on_closed};
     exec->console = jx_console_new(&(JxConsoleEvents){on_cancel, on_pause, on_signal}, exec);
-    exec->attach = jx_attach_open(exec->engine, path, start, exec->tty, &events, exec);
+    exec->attach = jx_attach_exec(exec->engine, exec->id, start, &events, exec);
     if (exec->interactive)
         jx_attach_relay(exec->attach, STDIN_FILENO);
     jx_loop_run_until(&exec->done);
@@ -205,9 +204,9 @@ static int follow(Exec *exec, const char *path, const json_t *start)
 
 static int execute(JxEngine *engine, const char *container, const json_t *body, GError **error)
 {
-    g_autofree char *create = jx_url_path("/containers/%s/exec", container);
-    json_auto_t *created = jx_engine_fetch(
-        engine, &(JxRequest){.method = "POST", .path = create, .json = body}, error);
+    JxAwaited creating = {0};
+    jx_api_create_exec(NULL, engine, container, body, jx_keep_reply, &creating);
+    json_auto_t *created = jx_await(&creating, error);
     if (!created)
         return EXIT_FAILURE;
     Exec exec = {.engine = engine,
@@ -220,17 +219,17 @@ static int execute(JxEngine *engine, const char *container, const json_t *body, 
         return JX_EXIT_FAILURE;
     }
     bool attached = jx_json_true(body, "AttachStdout");
-    g_autofree char *path = jx_url_path("/exec/%s/start", exec.id);
     json_auto_t *start = json_pack("{sb sb}", "Detach", !attached, "Tty", exec.tty);
-    /* From API 1.42 on, so that a quick command does not see the size before the first resize. */
+    /* A quick command could end before the first resize. API 1.42 and later take a size here. */
     if (exec.tty && isatty(STDOUT_FILENO)) {
         JxWindow window = jx_terminal_window(STDOUT_FILENO);
         jx_json_set(start, "ConsoleSize", json_pack("[ii]", window.rows, window.columns));
     }
     if (attached)
-        return follow(&exec, path, start);
-    json_auto_t *started =
-        jx_engine_fetch(engine, &(JxRequest){.method = "POST", .path = path, .json = start}, error);
+        return follow(&exec, start);
+    JxAwaited starting = {0};
+    jx_api_start_exec(NULL, engine, exec.id, start, jx_keep_reply, &starting);
+    json_auto_t *started = jx_await(&starting, error);
     return started ? 0 : EXIT_FAILURE;
 }
 

@@ -4,7 +4,7 @@
 
 #include "base/loop.h"
 #include "base/units.h"
-#include "docker/engine.h"
+#include "docker/api.h"
 #include "docker/frames.h"
 #include "job/backend.h"
 
@@ -21,7 +21,7 @@ typedef struct {
 } Logs;
 
 /* The engine takes seconds since 1970, with a fraction. */
-static char *parse_moment(const char *text)
+static char *parse_time(const char *text)
 {
     if (*text && !text[strspn(text, "0123456789.")])
         return g_strdup(text);
@@ -45,30 +45,22 @@ static char *parse_moment(const char *text)
                            (int)(microseconds % G_USEC_PER_SEC));
 }
 
-static bool add_moment(GString *query, const JxArguments *arguments, const char *name,
-                       GError **error)
+/* Leaves *time NULL if the option is not given. */
+static bool read_time(const JxArguments *arguments, const char *name, char **time, GError **error)
 {
     const char *text = jx_arguments_value(arguments, name);
-    g_autofree char *moment = text ? parse_moment(text) : NULL;
-    jx_url_add_query(query, name, moment);
-    return !text || moment ||
+    *time = text ? parse_time(text) : NULL;
+    return !text || *time ||
            jx_fail(error, JX_ERROR_INVALID,
                    "--%s: expected a time such as 2025-01-31T14:00:00Z, or an age such as 10m",
                    name);
 }
 
-static bool add_query(GString *query, const JxArguments *arguments, GError **error)
+static bool check_tail(const char *tail, GError **error)
 {
-    const char *tail = jx_arguments_value(arguments, "tail");
-    if (tail && !g_str_equal(tail, "all") &&
-        !g_ascii_string_to_signed(tail, 10, -1, G_MAXINT, NULL, NULL))
-        return jx_fail(error, JX_ERROR_INVALID, "--tail: expected a number of lines, or all");
-    jx_url_add_query(query, "tail", tail);
-    jx_url_add_query(query, "follow", jx_arguments_switch(arguments, "follow") ? "1" : NULL);
-    jx_url_add_query(query, "timestamps",
-                     jx_arguments_switch(arguments, "timestamps") ? "1" : NULL);
-    return add_moment(query, arguments, "since", error) &&
-           add_moment(query, arguments, "until", error);
+    return !tail || g_str_equal(tail, "all") ||
+           g_ascii_string_to_signed(tail, 10, -1, G_MAXINT, NULL, NULL) ||
+           jx_fail(error, JX_ERROR_INVALID, "--tail: expected a number of lines, or all");
 }
 
 static void on_bytes(const char *bytes, size_t length, void *data)
@@ -107,18 +99,18 @@ static void on_pause(bool paused, void *data)
     jx_call_pause(logs->call, paused);
 }
 
-static int copy_logs(JxEngine *engine, const char *name, const char *query, GError **error)
+static int copy_logs(JxEngine *engine, const char *name, const JxLogsRequest *request,
+                     GError **error)
 {
-    g_autofree char *inspect = jx_url_path("/containers/%s/json", name);
-    json_auto_t *container = jx_engine_fetch(engine, &(JxRequest){.path = inspect}, error);
+    JxAwaited inspection = {0};
+    jx_api_inspect_container(NULL, engine, name, jx_keep_reply, &inspection);
+    json_auto_t *container = jx_await(&inspection, error);
     if (!container)
         return EXIT_FAILURE;
     Logs logs = {.frames.raw = jx_json_true(container, "Config.Tty")};
     logs.console = jx_console_new(&(JxConsoleEvents){on_cancel, on_pause}, &logs);
-    g_autofree char *base = jx_url_path("/containers/%s/logs", name);
-    g_autofree char *path = g_strconcat(base, query, NULL);
-    jx_engine_stream(&logs.call, engine, &(JxRequest){.path = path},
-                     &(JxCallEvents){.bytes = on_bytes, .done = on_end}, &logs);
+    jx_api_logs(&logs.call, engine, name, request,
+                &(JxCallEvents){.bytes = on_bytes, .done = on_end}, &logs);
     jx_loop_run_until(&logs.done);
     if (logs.error)
         g_propagate_error(error, logs.error);
@@ -129,16 +121,24 @@ static int copy_logs(JxEngine *engine, const char *name, const char *query, GErr
 
 static int run(const JxArguments *arguments, GError **error)
 {
-    g_autoptr(GString) query = g_string_new("?stdout=1&stderr=1");
-    if (!add_query(query, arguments, error))
+    const char *tail = jx_arguments_value(arguments, "tail");
+    g_autofree char *since = NULL;
+    g_autofree char *until = NULL;
+    if (!check_tail(tail, error) || !read_time(arguments, "since", &since, error) ||
+        !read_time(arguments, "until", &until, error))
         return JX_EXIT_FAILURE;
+    JxLogsRequest request = {.tail = tail,
+                             .since = since,
+                             .until = until,
+                             .follow = jx_arguments_switch(arguments, "follow"),
+                             .timestamps = jx_arguments_switch(arguments, "timestamps")};
     const char *name = arguments->operands[0];
     if (!name || !*name || arguments->operands[1]) {
         jx_fail(error, JX_ERROR_INVALID, "logs needs the name or id of one container");
         return EXIT_FAILURE;
     }
     g_autoptr(JxEngine) engine = jx_engine_new(error);
-    return engine ? copy_logs(engine, jx_engine_container_name(name), query->str, error)
+    return engine ? copy_logs(engine, jx_engine_container_name(name), &request, error)
                   : EXIT_FAILURE;
 }
 

@@ -3,6 +3,7 @@
 
 #include "base/files.h"
 #include "base/loop.h"
+#include "docker/api.h"
 #include "docker/listing.h"
 #include "job/backend.h"
 #include "job/sweep.h"
@@ -10,10 +11,9 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-static bool add_filters(GString *path, const JxArguments *arguments, GError **error)
+static bool read_filters(const JxArguments *arguments, json_t *filters, GError **error)
 {
     g_autofree const char **given = jx_arguments_values(arguments, "filter");
-    json_auto_t *filters = json_object();
     for (const char **filter = given; *filter; filter++) {
         g_auto(GStrv) pair = g_strsplit(*filter, "=", 2);
         if (!pair[0] || !pair[1] || !g_utf8_validate(*filter, -1, NULL))
@@ -24,21 +24,18 @@ static bool add_filters(GString *path, const JxArguments *arguments, GError **er
             json_object_set_new(filters, name, json_array());
         json_array_append_new(json_object_get(filters, name), json_string(g_strstrip(pair[1])));
     }
-    g_autofree char *text = *given ? jx_json_dump(filters, JSON_COMPACT) : NULL;
-    jx_url_add_query(path, "filters", text);
     return true;
 }
 
-static bool add_query(GString *path, const JxArguments *arguments, GError **error)
+/* *count is above 0 if only that many of the newest containers are wanted. */
+static bool read_count(const JxArguments *arguments, gint64 *count, GError **error)
 {
-    if (arguments->operands[0])
-        return jx_fail(error, JX_ERROR_INVALID, "ps takes no names; use --filter name=NAME");
     const char *last = jx_arguments_value(arguments, "last");
-    if (last && !g_ascii_string_to_signed(last, 10, -1, G_MAXINT, NULL, NULL))
+    if (last && !g_ascii_string_to_signed(last, 10, -1, G_MAXINT, count, NULL))
         return jx_fail(error, JX_ERROR_INVALID, "--last: expected a number of containers");
-    jx_url_add_query(path, "limit", jx_arguments_switch(arguments, "latest") ? "1" : last);
-    jx_url_add_query(path, "all", jx_arguments_switch(arguments, "all") ? "1" : NULL);
-    return add_filters(path, arguments, error);
+    if (jx_arguments_switch(arguments, "latest"))
+        *count = 1;
+    return true;
 }
 
 static JxListing *choose_listing(const JxArguments *arguments, GError **error)
@@ -53,23 +50,35 @@ static JxListing *choose_listing(const JxArguments *arguments, GError **error)
 }
 
 /* What a killed jobexec left behind is removed first, and so is not listed. */
-static json_t *list(JxEngine *engine, const char *path, GError **error)
+static json_t *list(JxEngine *engine, bool all, int count, const json_t *filters, GError **error)
 {
     bool swept = false;
     jx_sweep_abandoned(engine, jx_set_flag, &swept);
     jx_loop_run_until(&swept);
-    return jx_engine_fetch(engine, &(JxRequest){.path = path}, error);
+    JxAwaited call = {0};
+    if (count > 0)
+        jx_api_list_newest_containers(NULL, engine, count, filters, jx_keep_reply, &call);
+    else
+        jx_api_list_containers(NULL, engine, all, filters, jx_keep_reply, &call);
+    return jx_await(&call, error);
 }
 
 static int run(const JxArguments *arguments, GError **error)
 {
-    g_autoptr(GString) path = g_string_new("/containers/json");
+    if (arguments->operands[0]) {
+        jx_fail(error, JX_ERROR_INVALID, "ps takes no names; use --filter name=NAME");
+        return JX_EXIT_FAILURE;
+    }
+    gint64 count = 0;
+    json_auto_t *filters = json_object();
     g_autoptr(JxListing) listing = choose_listing(arguments, error);
-    if (!listing || !add_query(path, arguments, error))
+    if (!listing || !read_count(arguments, &count, error) ||
+        !read_filters(arguments, filters, error))
         return JX_EXIT_FAILURE;
 
     g_autoptr(JxEngine) engine = jx_engine_new(error);
-    json_auto_t *containers = engine ? list(engine, path->str, error) : NULL;
+    bool all = jx_arguments_switch(arguments, "all");
+    json_auto_t *containers = engine ? list(engine, all, (int)count, filters, error) : NULL;
     if (!containers)
         return EXIT_FAILURE;
     g_autoptr(GString) text = jx_listing_render(listing, containers);

@@ -80,7 +80,7 @@ static void on_swept(void *data)
 static void on_cancel(int signal, void *data)
 {
     Pulls *all = data;
-    /* The images are wanted even if nobody reads about them. */
+    /* A closed stdout or stderr does not cancel the pulls. */
     if (signal == SIGPIPE)
         return;
     all->signal = signal;
@@ -91,7 +91,7 @@ static void on_pause(bool paused, void *data)
 {
 }
 
-/* Failures come last, where no folded group hides them. */
+/* Failures are printed last, outside the log groups that GitHub Actions folds. */
 static int report(const Pulls *all, JxConsole *console)
 {
     int code = 0;

@@ -1,5 +1,7 @@
 #include "docker/api.h"
 
+#include "base/loop.h"
+
 /* Takes over `path`. */
 static void call(JxCall **slot, JxEngine *engine, JxRequest request, char *path, JxReplied done,
                  void *data)
@@ -13,7 +15,7 @@ static void call(JxCall **slot, JxEngine *engine, JxRequest request, char *path,
 static char *filtered(const char *path, const json_t *filters)
 {
     GString *url = g_string_new(path);
-    g_autofree char *text = filters ? jx_json_dump(filters, JSON_COMPACT) : NULL;
+    g_autofree char *text = json_object_size(filters) ? jx_json_dump(filters, JSON_COMPACT) : NULL;
     jx_url_add_query(url, "filters", text);
     return g_string_free(url, FALSE);
 }
@@ -130,4 +132,69 @@ void jx_api_remove_network(JxCall **slot, JxEngine *engine, const char *network,
                            void *data)
 {
     call(slot, engine, (JxRequest){"DELETE"}, jx_url_path("/networks/%s", network), done, data);
+}
+
+void jx_api_list_newest_containers(JxCall **slot, JxEngine *engine, int count,
+                                   const json_t *filters, JxReplied done, void *data)
+{
+    g_autofree char *path = g_strdup_printf("/containers/json?all=1&limit=%d", count);
+    call(slot, engine, (JxRequest){0}, filtered(path, filters), done, data);
+}
+
+void jx_api_logs(JxCall **slot, JxEngine *engine, const char *container,
+                 const JxLogsRequest *request, const JxCallEvents *events, void *data)
+{
+    g_autofree char *start = jx_url_path("/containers/%s/logs?stdout=1&stderr=1", container);
+    g_autoptr(GString) path = g_string_new(start);
+    jx_url_add_query(path, "tail", request->tail);
+    jx_url_add_query(path, "follow", request->follow ? "1" : NULL);
+    jx_url_add_query(path, "timestamps", request->timestamps ? "1" : NULL);
+    jx_url_add_query(path, "since", request->since);
+    jx_url_add_query(path, "until", request->until);
+    jx_engine_stream(slot, engine, &(JxRequest){.path = path->str}, events, data);
+}
+
+void jx_api_create_exec(JxCall **slot, JxEngine *engine, const char *container,
+                        const json_t *request, JxReplied done, void *data)
+{
+    call(slot, engine, (JxRequest){"POST", .json = request},
+         jx_url_path("/containers/%s/exec", container), done, data);
+}
+
+void jx_api_start_exec(JxCall **slot, JxEngine *engine, const char *exec, const json_t *request,
+                       JxReplied done, void *data)
+{
+    g_autofree char *path = jx_url_path("/exec/%s/start", exec);
+    jx_engine_call(slot, engine, &(JxRequest){"POST", path, request}, done, data);
+}
+
+void jx_api_inspect_exec(JxCall **slot, JxEngine *engine, const char *exec, JxReplied done,
+                         void *data)
+{
+    call(slot, engine, (JxRequest){0}, jx_url_path("/exec/%s/json", exec), done, data);
+}
+
+void jx_keep_reply(const JxReply *reply, void *awaited)
+{
+    JxAwaited *kept = awaited;
+    kept->done = true;
+    if (reply->error)
+        kept->error = g_error_copy(reply->error);
+    else
+        kept->json = reply->json ? json_incref(reply->json) : json_null();
+}
+
+json_t *jx_await(JxAwaited *awaited, GError **error)
+{
+    jx_loop_run_until(&awaited->done);
+    if (awaited->error)
+        g_propagate_error(error, awaited->error);
+    return awaited->json;
+}
+
+json_t *jx_engine_fetch(JxEngine *engine, const JxRequest *request, GError **error)
+{
+    JxAwaited awaited = {0};
+    jx_engine_call(NULL, engine, request, jx_keep_reply, &awaited);
+    return jx_await(&awaited, error);
 }

@@ -56,3 +56,42 @@ void jx_api_list_networks(JxCall **slot, JxEngine *engine, const json_t *filters
                           void *data);
 void jx_api_remove_network(JxCall **slot, JxEngine *engine, const char *network, JxReplied done,
                            void *data);
+
+/* The `count` newest containers, in any state. */
+void jx_api_list_newest_containers(JxCall **slot, JxEngine *engine, int count,
+                                   const json_t *filters, JxReplied done, void *data);
+
+/* Any string may be NULL. */
+typedef struct {
+    const char *tail;          /* a number of lines, or "all" */
+    const char *since, *until; /* seconds since 1970, perhaps with a fraction */
+    bool follow, timestamps;
+} JxLogsRequest;
+
+/* The container's stdout and stderr, in the format of frames.h. The call has no time limit. */
+void jx_api_logs(JxCall **slot, JxEngine *engine, const char *container,
+                 const JxLogsRequest *request, const JxCallEvents *events, void *data);
+
+/* The reply's "Id" is the `exec` of the calls below. */
+void jx_api_create_exec(JxCall **slot, JxEngine *engine, const char *container,
+                        const json_t *request, JxReplied done, void *data);
+/* For a detached exec; jx_attach_exec() starts any other. */
+void jx_api_start_exec(JxCall **slot, JxEngine *engine, const char *exec, const json_t *request,
+                       JxReplied done, void *data);
+void jx_api_inspect_exec(JxCall **slot, JxEngine *engine, const char *exec, JxReplied done,
+                         void *data);
+
+/* Lets a command block until a call has its reply. Never use it from a callback.
+ *
+ *     JxAwaited call = {0};
+ *     jx_api_list_images(NULL, engine, jx_keep_reply, &call);
+ *     json_auto_t *images = jx_await(&call, error); */
+typedef struct {
+    bool done;
+    json_t *json;
+    GError *error;
+} JxAwaited;
+
+void jx_keep_reply(const JxReply *reply, void *awaited);
+/* Runs the loop. Returns the reply's JSON, a JSON null if it has none, or NULL with `error`. */
+json_t *jx_await(JxAwaited *awaited, GError **error);

@@ -2,7 +2,6 @@
 
 #include "base/loop.h"
 #include "docker/frames.h"
-#include "docker/private.h"
 #include "http/duplex.h"
 
 #include <errno.h>
@@ -13,7 +12,7 @@ enum {
     RELAY_SIZE = 128 << 10,
 };
 
-/* Counted, so that it outlasts a callback that frees it. */
+/* Reference-counted, because a callback may free the stream while output is being delivered. */
 struct JxAttach {
     JxDuplex *duplex; /* NULL once freed */
     JxFrames frames;
@@ -106,8 +105,8 @@ static void on_drained(void *data)
     watch_relay(data);
 }
 
-JxAttach *jx_attach_open(JxEngine *engine, const char *path, const json_t *body, bool tty,
-                         const JxAttachEvents *events, void *data)
+static JxAttach *open_stream(JxEngine *engine, const char *path, const json_t *body, bool tty,
+                             const JxAttachEvents *events, void *data)
 {
     static const JxDuplexEvents duplex_events = {
         .connected = on_connected, .bytes = on_bytes, .drained = on_drained, .closed = on_closed};
@@ -115,6 +114,21 @@ JxAttach *jx_attach_open(JxEngine *engine, const char *path, const json_t *body,
     *attach = (JxAttach){.frames.raw = tty, .events = *events, .data = data, .relay_fd = -1};
     attach->duplex = jx_duplex_open(jx_engine_http(engine), path, body, &duplex_events, attach);
     return attach;
+}
+
+JxAttach *jx_attach_open(JxEngine *engine, const char *container, bool input, bool tty,
+                         const JxAttachEvents *events, void *data)
+{
+    g_autofree char *path = jx_url_path("/containers/%s/attach?stream=1&stdout=1&stderr=1&stdin=%s",
+                                        container, input ? "1" : "0");
+    return open_stream(engine, path, NULL, tty, events, data);
+}
+
+JxAttach *jx_attach_exec(JxEngine *engine, const char *exec, const json_t *request,
+                         const JxAttachEvents *events, void *data)
+{
+    g_autofree char *path = jx_url_path("/exec/%s/start", exec);
+    return open_stream(engine, path, request, jx_json_true(request, "Tty"), events, data);
 }
 
 void jx_attach_free(JxAttach *attach)

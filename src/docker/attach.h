@@ -1,6 +1,7 @@
 /* The two-way stream of a container (attach) or of an exec (start).
  *
- * No callback is made from inside a call to these functions, and each may free the stream. */
+ * No callback is made from inside a call to these functions, and any callback may free the stream.
+ */
 #pragma once
 
 #include "docker/engine.h"
@@ -13,13 +14,17 @@ typedef struct {
     void (*connected)(void *data);
     /* `stream` is 1 for stdout and 2 for stderr. */
     void (*output)(int stream, const char *bytes, size_t length, void *data);
-    /* Last. `error` is NULL at a clean end. The stream is still the caller's to free. */
+    /* The last callback. `error` is NULL at a clean end. The stream is still the caller's to free.
+     */
     void (*closed)(const GError *error, void *data);
 } JxAttachEvents;
 
-/* POSTs `body` (or NULL) to `path`, such as "/containers/ID/attach?stream=1&stdout=1". With `tty`
- * the output has no frames, and all of it is stream 1. */
-JxAttach *jx_attach_open(JxEngine *engine, const char *path, const json_t *body, bool tty,
+/* Attaches to a container's output, and with `input` to its stdin. With `tty` all output is
+ * stream 1. */
+JxAttach *jx_attach_open(JxEngine *engine, const char *container, bool input, bool tty,
+                         const JxAttachEvents *events, void *data);
+/* Starts an exec with this start request, and attaches to it. */
+JxAttach *jx_attach_exec(JxEngine *engine, const char *exec, const json_t *request,
                          const JxAttachEvents *events, void *data);
 /* Hangs up; no callback follows. Accepts NULL. */
 void jx_attach_free(JxAttach *attach);

@@ -1,6 +1,6 @@
-/* Creates a container. Engines drop what they do not know without a word, and a job that runs
+/* Creates a container. Engines silently ignore fields that they do not know, and a job that runs
  * without its cards or its limits is worse than one that is refused. */
-#include "docker/private.h"
+#include "docker/engine.h"
 
 #include "base/files.h"
 #include "base/request.h"
@@ -53,11 +53,11 @@ static bool is_set(const json_t *value)
 
 static bool needs_api(const JxEngine *engine, int api, const char *option, GError **error)
 {
-    return engine->api >= api ||
+    return jx_engine_api(engine) >= api ||
            jx_fail(error, JX_ERROR_INVALID,
                    "%s needs Engine API 1.%d, and this engine (API 1.%d) would ignore it; leave it "
                    "out, or upgrade the engine",
-                   option, api, engine->api);
+                   option, api, jx_engine_api(engine));
 }
 
 static bool check_fields(const JxEngine *engine, const json_t *object, const NewField *fields,
@@ -89,11 +89,12 @@ static const char *runtime_of(const Creation *creation)
     return runtime && *runtime ? runtime : NULL;
 }
 
-static bool check_podman(const Creation *creation, GError **error)
+/* `info` is the reply to /info, which is needed only if the request names a runtime. */
+static bool check_podman(const Creation *creation, const json_t *info, GError **error)
 {
     const JxEngine *engine = creation->engine;
     const char *runtime = runtime_of(creation);
-    if (runtime && g_strcmp0(runtime, jx_json_string(engine->info, "DefaultRuntime")) != 0)
+    if (runtime && g_strcmp0(runtime, jx_json_string(info, "DefaultRuntime")) != 0)
         return jx_fail(error, JX_ERROR_INVALID,
                        "Podman's service would ignore the runtime '%s'; start the service with "
                        "'podman --runtime %s system service', or pass the cards with --device",
@@ -105,7 +106,7 @@ static bool check_podman(const Creation *creation, GError **error)
             return jx_fail(error, JX_ERROR_INVALID,
                            "Podman's service would ignore the GPU request (--gpus); on Podman 5.5 "
                            "or later use a CDI name such as --device nvidia.com/gpu=all");
-        if (engine->podman < PODMAN_WITH_CDI)
+        if (jx_engine_podman_version(engine) < PODMAN_WITH_CDI)
             return jx_fail(error, JX_ERROR_INVALID,
                            "Podman's service would ignore CDI names in --device; upgrade to "
                            "Podman 5.5, or name the device nodes");
@@ -113,7 +114,7 @@ static bool check_podman(const Creation *creation, GError **error)
     return true;
 }
 
-/* Podman takes a seccomp profile as the path of a file, which it reads while it creates. */
+/* Podman takes a seccomp profile as the path of a file, which it reads during the create call. */
 static bool move_profile_to_file(Creation *creation, GError **error)
 {
     json_t *options = jx_json_at(creation->request, "HostConfig.SecurityOpt");
@@ -146,7 +147,7 @@ void jx_engine_add_proxies(const JxEngine *engine, json_t *request)
         {"ftpProxy", "FTP_PROXY", "ftp_proxy"},    {"noProxy", "NO_PROXY", "no_proxy"},
         {"allProxy", "ALL_PROXY", "all_proxy"},
     };
-    const json_t *by_host = json_object_get(jx_engine_config(engine), "proxies");
+    const json_t *by_host = json_object_get(jx_engine_endpoint(engine)->config, "proxies");
     const json_t *proxies = json_object_get(by_host, jx_engine_host(engine));
     if (!proxies)
         proxies = json_object_get(by_host, "default");
@@ -207,7 +208,7 @@ static void on_created(const JxReply *reply, void *data)
     Creation *creation = data;
     const char *message = reply->error ? reply->error->message : "";
     if (runtime_of(creation) && strcasestr(message, "unknown") && strcasestr(message, "runtime"))
-        jx_engine_ask_info(creation->slot, creation->engine, STEP(list_runtimes), creation);
+        jx_engine_ask_info(creation->slot, creation->engine, 0, STEP(list_runtimes), creation);
     else
         finish(creation, reply);
 }
@@ -221,8 +222,8 @@ static void check_and_send(const JxReply *reply, void *data)
     }
     g_autoptr(GError) error = NULL;
     if (!check_version(creation, &error) ||
-        (creation->engine->podman &&
-         (!check_podman(creation, &error) || !move_profile_to_file(creation, &error)))) {
+        (jx_engine_is_podman(creation->engine) && (!check_podman(creation, reply->json, &error) ||
+                                                   !move_profile_to_file(creation, &error)))) {
         refuse(creation, reply, error);
         return;
     }
@@ -236,8 +237,8 @@ static void check_and_send(const JxReply *reply, void *data)
 static void on_ready(const JxReply *reply, void *data)
 {
     Creation *creation = data;
-    if (creation->engine->podman && runtime_of(creation))
-        jx_engine_ask_info(creation->slot, creation->engine, STEP(check_and_send), creation);
+    if (jx_engine_is_podman(creation->engine) && runtime_of(creation))
+        jx_engine_ask_info(creation->slot, creation->engine, 0, STEP(check_and_send), creation);
     else
         check_and_send(reply, creation);
 }

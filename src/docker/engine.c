@@ -1,7 +1,6 @@
-#include "docker/private.h"
+#include "docker/engine.h"
 
 #include "base/environment.h"
-#include "base/loop.h"
 
 #include <errno.h>
 #include <string.h>
@@ -10,6 +9,16 @@ enum {
     OLDEST_API = 40, /* Docker 19.03, the first with device requests */
     NEWEST_API = 51, /* 1.52 drops fields of the create request */
     PING_TIMEOUT_MS = 30 * 1000,
+};
+
+struct JxEngine {
+    JxEndpoint endpoint;
+    JxHttp *http; /* made on first use */
+    JxCall *ping;
+    int api;    /* 0 until the ping is answered */
+    int podman; /* Podman's version, or 0 */
+    json_t *info;
+    GHashTable *pulls;
 };
 
 JxEngine *jx_engine_new(GError **error)
@@ -40,9 +49,19 @@ const char *jx_engine_socket(const JxEngine *engine)
     return engine->endpoint.origin.socket;
 }
 
-const json_t *jx_engine_config(const JxEngine *engine)
+const JxEndpoint *jx_engine_endpoint(const JxEngine *engine)
 {
-    return engine->endpoint.config;
+    return &engine->endpoint;
+}
+
+GHashTable *jx_engine_pulls(JxEngine *engine)
+{
+    return engine->pulls;
+}
+
+int jx_engine_podman_version(const JxEngine *engine)
+{
+    return engine->podman;
 }
 
 int jx_engine_api(const JxEngine *engine)
@@ -155,30 +174,6 @@ void jx_engine_call(JxCall **slot, JxEngine *engine, const JxRequest *request, J
     jx_engine_stream(slot, engine, request, &(JxCallEvents){.done = done}, data);
 }
 
-typedef struct {
-    bool done;
-    json_t *json;
-    GError **error;
-} Fetch;
-
-static void keep_reply(const JxReply *reply, void *data)
-{
-    Fetch *fetch = data;
-    fetch->done = true;
-    if (reply->error)
-        g_propagate_error(fetch->error, g_error_copy(reply->error));
-    else
-        fetch->json = reply->json ? json_incref(reply->json) : json_null();
-}
-
-json_t *jx_engine_fetch(JxEngine *engine, const JxRequest *request, GError **error)
-{
-    Fetch fetch = {.error = error};
-    jx_engine_call(NULL, engine, request, keep_reply, &fetch);
-    jx_loop_run_until(&fetch.done);
-    return fetch.json;
-}
-
 void jx_engine_ready(JxCall **slot, JxEngine *engine, JxReplied done, void *data)
 {
     jx_http_answer(slot, jx_engine_http(engine), NULL, &(JxCallEvents){.done = done}, data);
@@ -205,7 +200,8 @@ static void drop_info_call(void *data)
         call->events.dropped(call->data);
 }
 
-void jx_engine_ask_info(JxCall **slot, JxEngine *engine, const JxCallEvents *events, void *data)
+void jx_engine_ask_info(JxCall **slot, JxEngine *engine, gint64 timeout_ms,
+                        const JxCallEvents *events, void *data)
 {
     if (engine->info) {
         jx_http_answer(slot, engine->http, engine->info, events, data);
@@ -213,7 +209,7 @@ void jx_engine_ask_info(JxCall **slot, JxEngine *engine, const JxCallEvents *eve
     }
     InfoCall *call = g_new(InfoCall, 1);
     *call = (InfoCall){.engine = engine, .events = *events, .data = data};
-    jx_engine_stream(slot, engine, &(JxRequest){.path = "/info"},
+    jx_engine_stream(slot, engine, &(JxRequest){.path = "/info", .timeout_ms = timeout_ms},
                      &(JxCallEvents){.done = keep_info, .dropped = drop_info_call}, call);
 }
 

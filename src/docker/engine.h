@@ -1,6 +1,7 @@
 /* A Docker engine, or Podman's compatible service. */
 #pragma once
 
+#include "docker/endpoint.h"
 #include "http/call.h"
 
 typedef struct JxEngine JxEngine;
@@ -15,8 +16,11 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(JxEngine, jx_engine_free)
 const char *jx_engine_host(const JxEngine *engine);
 /* The path of its unix socket, or NULL when it is reached over the network. */
 const char *jx_engine_socket(const JxEngine *engine);
-/* The client's config.json; an empty object when there is none. */
-const json_t *jx_engine_config(const JxEngine *engine);
+const JxEndpoint *jx_engine_endpoint(const JxEngine *engine);
+/* The engine's HTTP client, which holds its calls until the API version is negotiated. */
+JxHttp *jx_engine_http(JxEngine *engine);
+/* The table in which pull.c finds the pulls in flight, so that jobs can share them. */
+GHashTable *jx_engine_pulls(JxEngine *engine);
 
 /* Paths have no version prefix: the first call negotiates it, and others wait for that.
  * `done` may be NULL. */
@@ -26,23 +30,27 @@ void jx_engine_call(JxCall **slot, JxEngine *engine, const JxRequest *request, J
 void jx_engine_stream(JxCall **slot, JxEngine *engine, const JxRequest *request,
                       const JxCallEvents *events, void *data);
 
-/* Runs the loop until the reply is there: for commands, never from a callback. Gives its JSON, or
- * a JSON null if it has none. */
+/* Sends the request and blocks, as jx_await() does (api.h). */
 json_t *jx_engine_fetch(JxEngine *engine, const JxRequest *request, GError **error);
 
 /* Calls back once the engine has answered its ping, or with the reason why it does not. */
 void jx_engine_ready(JxCall **slot, JxEngine *engine, JxReplied done, void *data);
-/* These two are known once the engine is ready, or any call has had a reply. */
+/* These three are known once the engine is ready, or any call has had a reply. */
 int jx_engine_api(const JxEngine *engine); /* the minor version in use: 41 for 1.41 */
 bool jx_engine_is_podman(const JxEngine *engine);
+int jx_engine_podman_version(const JxEngine *engine); /* 403 for 4.3; 0 for Docker */
 
-/* POST /containers/create, with a copy of `request` fitted to this engine (docker/create.c): it
- * gains the proxies of config.json, and what the engine would drop in silence is JX_ERROR_INVALID.
- * So is an unknown runtime, with a list of those that exist. JX_ERROR_NOT_FOUND means that the
- * image is not there. `name` and `platform` may be NULL. */
+/* GET /info, which is slow, so the first answer is kept. `timeout_ms` is 0 for none. */
+void jx_engine_ask_info(JxCall **slot, JxEngine *engine, gint64 timeout_ms,
+                        const JxCallEvents *events, void *data);
+
+/* Creates a container from a copy of `request` (create.c). The copy gains the proxies of
+ * config.json. A field that this engine would ignore is JX_ERROR_INVALID, and so is an unknown
+ * runtime. JX_ERROR_NOT_FOUND means that the image is not there. `name` and `platform` may be NULL.
+ */
 void jx_engine_create(JxCall **slot, JxEngine *engine, const json_t *request, const char *name,
                       const char *platform, JxReplied done, void *data);
-/* Just the proxies, for showing a request without an engine. */
+/* Adds only the proxies, for showing a request without an engine. */
 void jx_engine_add_proxies(const JxEngine *engine, json_t *request);
 
 /* A user's name for a container, as a path takes it: `docker inspect` adds a leading slash. */

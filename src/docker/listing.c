@@ -24,7 +24,7 @@ typedef struct {
 typedef struct {
     char *text, *label;
     const Field *field;
-    bool json; /* of the field, or with none of the whole container */
+    bool json; /* print JSON: of the field, or else of the whole container */
 } Part;
 
 struct JxListing {
@@ -115,7 +115,7 @@ static void write_names(GString *out, json_t *names, bool truncate)
     }
 }
 
-/* NAME=VALUE of a map of strings, and the names alone of any other. */
+/* Writes NAME=VALUE for a map of strings, and only the names for any other map. */
 static void write_map(GString *out, json_t *map, bool truncate)
 {
     const char *name = NULL;
@@ -251,7 +251,7 @@ static json_t *part_value(const Part *part, const json_t *container, bool trunca
     return all;
 }
 
-/* With no container, the headings. */
+/* Writes the headings if the container is NULL. */
 static void write_row(GString *out, const JxListing *listing, const json_t *container)
 {
     for (guint i = 0; i < listing->parts->len; i++) {

@@ -27,7 +27,7 @@ static bool is_renumbered(const Range *range)
     return range->published_first && range->published_first != range->first;
 }
 
-/* Puts those that can form a range side by side. */
+/* Sorts ports that can form a range side by side. */
 static int by_kind(const void *left, const void *right)
 {
     const Range *a = left, *b = right;

@@ -3,7 +3,6 @@
 #include "base/loop.h"
 #include "base/units.h"
 #include "docker/login.h"
-#include "docker/private.h"
 #include "docker/pull_fault.h"
 #include "docker/pull_stream.h"
 #include "docker/reference.h"
@@ -16,17 +15,18 @@ enum {
     REPORT_INTERVAL_MS = 100,
     LOGIN_TIMEOUT_MS = 120 * 1000,
     /* The engine is silent while it syncs a large layer, and a new attempt would lose that work. */
-    EXTRACTION_PATIENCE = 5,
+    EXTRACTION_STALL_FACTOR = 5,
 };
 
-/* The work that all pulls of one image share. Counted, so that it outlasts its callbacks. */
+/* The work that all pulls of one image join_or_start. It is reference-counted, because a
+ * callback may cancel the last pull. */
 typedef struct {
     JxEngine *engine;
-    char *key; /* in the engine's table; NULL once it has left */
+    char *key; /* in jx_engine_pulls(); NULL once the download has stopped */
     JxReference *reference;
     char *platform;
     gint64 stall_ms, started;
-    GError *refusal; /* of the reference */
+    GError *bad_reference; /* why the image's name could not be parsed, or NULL */
     GPtrArray *pulls;
 
     JxLogin login;
@@ -38,7 +38,7 @@ typedef struct {
     JxSource *report;
 } Download;
 
-/* Counted too. */
+/* One caller's handle on a download. It is reference-counted too. */
 struct JxPull {
     Download *download; /* NULL once cancelled or done */
     char *image;
@@ -50,7 +50,7 @@ struct JxPull {
 static void stop(Download *download)
 {
     if (download->key)
-        g_hash_table_remove(download->engine->pulls, download->key);
+        g_hash_table_remove(jx_engine_pulls(download->engine), download->key);
     g_clear_pointer(&download->key, g_free);
     jx_program_cancel(g_steal_pointer(&download->program));
     jx_call_clear(&download->call);
@@ -63,7 +63,7 @@ static void download_clear(void *data)
     Download *download = data;
     jx_reference_free(download->reference);
     g_free(download->platform);
-    g_clear_error(&download->refusal);
+    g_clear_error(&download->bad_reference);
     g_ptr_array_unref(download->pulls);
     jx_login_clear(&download->login);
     jx_pull_stream_free(download->stream);
@@ -102,14 +102,14 @@ static void show(JxPull *pull, JxPullStage stage)
     pull->events.progress(&progress, pull->data);
 }
 
-static void tell_progress(JxPull *pull, const void *unused)
+static void notify_progress(JxPull *pull, const void *unused)
 {
     JxPullStage stage = pull->announced ? JX_PULL_MOVED : JX_PULL_STARTED;
     pull->announced = true;
     show(pull, stage);
 }
 
-static void tell_notice(JxPull *pull, const void *text)
+static void notify_notice(JxPull *pull, const void *text)
 {
     if (!pull->events.notice)
         return;
@@ -117,13 +117,13 @@ static void tell_notice(JxPull *pull, const void *text)
     pull->events.notice(notice, pull->data);
 }
 
-static void tell_end(JxPull *pull, const void *cause)
+static void notify_end(JxPull *pull, const void *cause)
 {
     g_autoptr(GError) error = cause ? g_error_copy(cause) : NULL;
-    if (!pull->download->refusal) {
+    if (!pull->download->bad_reference) {
         g_prefix_error(&error, "cannot pull %s: ", pull->image);
         if (!pull->announced)
-            tell_progress(pull, NULL);
+            notify_progress(pull, NULL);
         show(pull, error ? JX_PULL_FAILED : JX_PULL_SUCCEEDED);
     }
     if (pull->download && pull->events.done)
@@ -132,7 +132,7 @@ static void tell_end(JxPull *pull, const void *cause)
 }
 
 /* A callback may cancel any pull, and the download may be gone afterwards. */
-static void tell_all(Download *download, void (*tell)(JxPull *, const void *), const void *what)
+static void notify_all(Download *download, void (*notify)(JxPull *, const void *), const void *what)
 {
     g_rc_box_acquire(download);
     g_autoptr(GPtrArray) pulls = g_ptr_array_new_with_free_func(pull_release);
@@ -141,26 +141,26 @@ static void tell_all(Download *download, void (*tell)(JxPull *, const void *), c
     for (guint i = 0; i < pulls->len; i++) {
         JxPull *pull = pulls->pdata[i];
         if (pull->download)
-            tell(pull, what);
+            notify(pull, what);
     }
     g_rc_box_release_full(download, download_clear);
 }
 
 static void report(void *data)
 {
-    tell_all(data, tell_progress, NULL);
+    notify_all(data, notify_progress, NULL);
 }
 
 static void finish(Download *download, const GError *error)
 {
     stop(download);
-    tell_all(download, tell_end, error);
+    notify_all(download, notify_end, error);
 }
 
 static char *login_advice(const Download *download)
 {
     const char *registry = download->reference->registry;
-    const char *config = download->engine->endpoint.config_path;
+    const char *config = jx_engine_endpoint(download->engine)->config_path;
     if (download->login.header)
         return g_strdup_printf("check the image's name, and your login for %s", registry);
     if (access(config, R_OK) != 0 && access(config, F_OK) == 0)
@@ -175,19 +175,19 @@ static void attempt_failed(Download *download, const GError *cause, int status)
 {
     g_autoptr(GError) error = g_error_copy(cause);
     jx_call_clear(&download->call);
-    bool may_pass = jx_pull_fault_classify(error, status, download->reference);
-    if (may_pass && download->attempt < ATTEMPTS) {
+    bool temporary = jx_pull_fault_classify(error, status, download->reference);
+    if (temporary && download->attempt < ATTEMPTS) {
         gint64 backoff = jx_jittered((gint64)FIRST_BACKOFF_MS << (download->attempt - 1));
         jx_after(&download->timer, backoff, attempt, download);
         g_autofree char *delay = jx_format_duration(backoff);
         g_autofree char *text =
             g_strdup_printf("%s; retrying in %s (attempt %u of %d)", error->message, delay,
                             download->attempt + 1, ATTEMPTS);
-        tell_all(download, tell_notice, text);
+        notify_all(download, notify_notice, text);
         return;
     }
     g_autofree char *advice = NULL;
-    if (may_pass)
+    if (temporary)
         advice = g_strdup_printf("gave up after %d attempts", ATTEMPTS);
     else if (status && error->code == JX_ERROR_DENIED)
         advice = login_advice(download);
@@ -196,16 +196,16 @@ static void attempt_failed(Download *download, const GError *cause, int status)
     finish(download, last);
 }
 
-static gint64 patience(const Download *download)
+static gint64 stall_limit_ms(const Download *download)
 {
     JxPullProgress progress = {0};
     jx_pull_stream_measure(download->stream, &progress);
-    return download->stall_ms * (progress.extracting ? EXTRACTION_PATIENCE : 1);
+    return download->stall_ms * (progress.extracting ? EXTRACTION_STALL_FACTOR : 1);
 }
 
 static void on_stall(void *data)
 {
-    g_autofree char *limit = jx_format_duration(patience(data));
+    g_autofree char *limit = jx_format_duration(stall_limit_ms(data));
     g_autoptr(GError) error = g_error_new(
         JX_ERROR, JX_ERROR_TIMED_OUT, "stalled: no progress for %s (--pull-stall-timeout)", limit);
     attempt_failed(data, error, 0);
@@ -214,17 +214,17 @@ static void on_stall(void *data)
 static void expect_progress(Download *download)
 {
     if (download->stall_ms)
-        jx_after(&download->timer, patience(download), on_stall, download);
+        jx_after(&download->timer, stall_limit_ms(download), on_stall, download);
 }
 
 static void on_bytes(const char *bytes, size_t length, void *data)
 {
     Download *download = data;
     g_autoptr(GError) error = NULL;
-    bool moved = false;
-    if (!jx_pull_stream_feed(download->stream, bytes, length, &moved, &error)) {
+    bool progressed = false;
+    if (!jx_pull_stream_feed(download->stream, bytes, length, &progressed, &error)) {
         attempt_failed(download, error, 200);
-    } else if (moved) {
+    } else if (progressed) {
         expect_progress(download);
         if (!download->report)
             jx_after(&download->report, REPORT_INTERVAL_MS, report, download);
@@ -286,7 +286,7 @@ static bool ask_program(Download *download, GError **error)
     return download->program ||
            jx_fail(error, JX_ERROR_DENIED,
                    "%s; install it, or remove its credsStore or credHelpers entry from %s",
-                   cause->message, download->engine->endpoint.config_path);
+                   cause->message, jx_engine_endpoint(download->engine)->config_path);
 }
 
 static void begin(void *data)
@@ -294,9 +294,10 @@ static void begin(void *data)
     Download *download = data;
     JxLogin *login = &download->login;
     g_autoptr(GError) error = NULL;
-    if (download->refusal)
-        finish(download, download->refusal);
-    else if ((!login->header && !jx_login_find(login, &download->engine->endpoint, &error)) ||
+    if (download->bad_reference)
+        finish(download, download->bad_reference);
+    else if ((!login->header &&
+              !jx_login_find(login, jx_engine_endpoint(download->engine), &error)) ||
              (login->program && !ask_program(download, &error)))
         finish(download, error);
     else if (!login->program)
@@ -314,7 +315,7 @@ static Download *download_new(JxEngine *engine, const JxPullRequest *request)
         .pulls = g_ptr_array_new(),
         .stream = jx_pull_stream_new(),
     };
-    download->reference = jx_reference_parse(request->image, &download->refusal);
+    download->reference = jx_reference_parse(request->image, &download->bad_reference);
     if (download->reference) {
         jx_login_init(&download->login, download->reference->registry);
         if (request->username)
@@ -324,19 +325,19 @@ static Download *download_new(JxEngine *engine, const JxPullRequest *request)
 }
 
 /* Gives the download in flight that does the same as `fresh`, or else starts `fresh`. */
-static Download *share(Download *fresh)
+static Download *join_or_start(Download *fresh)
 {
     if (fresh->reference) {
         g_autofree char *image = jx_reference_canonical(fresh->reference);
         g_autofree char *key = g_strjoin(" ", image, fresh->platform ? fresh->platform : "",
                                          fresh->login.header, NULL);
-        Download *running = g_hash_table_lookup(fresh->engine->pulls, key);
+        Download *running = g_hash_table_lookup(jx_engine_pulls(fresh->engine), key);
         if (running) {
             g_rc_box_release_full(fresh, download_clear);
             return g_rc_box_acquire(running);
         }
         fresh->key = g_steal_pointer(&key);
-        g_hash_table_insert(fresh->engine->pulls, fresh->key, fresh);
+        g_hash_table_insert(jx_engine_pulls(fresh->engine), fresh->key, fresh);
     }
     jx_after(&fresh->timer, 0, begin, fresh);
     return fresh;
@@ -345,12 +346,12 @@ static Download *share(Download *fresh)
 JxPull *jx_pull_start(JxEngine *engine, const JxPullRequest *request, const JxPullEvents *events,
                       void *data)
 {
-    Download *download = share(download_new(engine, request));
+    Download *download = join_or_start(download_new(engine, request));
     JxPull *pull = g_rc_box_new(JxPull);
     *pull = (JxPull){
         .download = download, .image = g_strdup(request->image), .events = *events, .data = data};
     g_ptr_array_add(download->pulls, pull);
-    if (!download->refusal)
+    if (!download->bad_reference)
         jx_after(&download->report, 0, report, download);
     return pull;
 }

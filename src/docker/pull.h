@@ -1,7 +1,8 @@
-/* Pulls an image: with the user's login, and again after a fault that may pass. */
+/* Pulls an image with the user's login, and tries again after a temporary fault. */
 #pragma once
 
 #include "docker/engine.h"
+#include "docker/pull_progress.h"
 
 enum {
     JX_PULL_STALL_MS = 120 * 1000
@@ -16,27 +17,8 @@ typedef struct {
     gint64 stall_ms; /* an attempt with no progress for so long is given up; 0 for never */
 } JxPullRequest;
 
-typedef enum {
-    JX_PULL_STARTED,
-    JX_PULL_MOVED,
-    JX_PULL_SUCCEEDED,
-    JX_PULL_FAILED,
-} JxPullStage;
-
-typedef struct JxPullProgress {
-    const char *image;
-    JxPullStage stage;
-    unsigned layers, layers_done;
-    unsigned layers_unsized;   /* a size is told only when its download begins */
-    gint64 bytes, bytes_total; /* downloaded, of the layers whose size is known so far */
-    bool extracting;           /* nothing is left to download */
-    gint64 elapsed_ms;
-    /* With JX_PULL_SUCCEEDED: */
-    const char *digest; /* or NULL */
-    bool up_to_date;
-} JxPullProgress;
-
-/* Any member may be NULL. Each may cancel the pull, but for `done`, after which it is freed. */
+/* Any member may be NULL. `progress` and `notice` may cancel the pull. The pull is freed after
+ * `done`. */
 typedef struct {
     void (*progress)(const JxPullProgress *progress, void *data);
     /* A sentence with no prefix and no newline, such as why it tries again. */

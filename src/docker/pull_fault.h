@@ -1,4 +1,4 @@
-/* Tells the faults of a pull that may pass from those that are final. */
+/* Tells the temporary faults of a pull from the permanent ones. */
 #pragma once
 
 #include "docker/reference.h"

@@ -64,7 +64,7 @@ static gint64 size_at(const json_t *message, const char *path)
     return CLAMP(size, 0, LAYER_SIZE_LIMIT);
 }
 
-/* Some engines repeat a layer's figures while nothing arrives, which is no movement. */
+/* Some engines repeat a layer's figures while nothing arrives, which is not progress. */
 static bool move_layer(JxPullStream *stream, const char *id, LayerState state,
                        const json_t *message)
 {
@@ -85,7 +85,7 @@ static bool move_layer(JxPullStream *stream, const char *id, LayerState state,
     return true;
 }
 
-/* Gives whether the pull has moved. */
+/* Returns whether the pull has made progress. */
 static bool take_status(JxPullStream *stream, const char *status, const json_t *message)
 {
     const char *id = jx_json_string(message, "id");

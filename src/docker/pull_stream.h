@@ -1,7 +1,8 @@
-/* Makes sense of what the engine says during one attempt at a pull. */
+/* Parses the messages that the engine sends during one attempt at a pull. */
 #pragma once
 
-#include "docker/pull.h"
+#include "base/error.h"
+#include "docker/pull_progress.h"
 
 typedef struct JxPullStream JxPullStream;
 
@@ -9,14 +10,14 @@ JxPullStream *jx_pull_stream_new(void);
 void jx_pull_stream_free(JxPullStream *stream);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(JxPullStream, jx_pull_stream_free)
 
-/* False with `error` when the stream reports one. *moved is set if anything has changed. */
+/* False with `error` when the stream reports an error. *moved is set if anything has changed. */
 bool jx_pull_stream_feed(JxPullStream *stream, const char *bytes, size_t length, bool *moved,
                          GError **error);
-/* What shows that a stream did not stop short. */
+/* What must have been seen for a stream to count as complete. */
 typedef enum {
-    JX_PULL_PROOF_NONE,    /* Podman ends a good one with no summary line */
+    JX_PULL_PROOF_NONE,    /* Podman sends no summary line after a good pull */
     JX_PULL_PROOF_LAYERS,  /* all layers are complete, or there is a summary */
-    JX_PULL_PROOF_SUMMARY, /* for a body whose end HTTP does not vouch for */
+    JX_PULL_PROOF_SUMMARY, /* for a body with no length, where a cut looks like the end */
 } JxPullProof;
 
 bool jx_pull_stream_end(JxPullStream *stream, JxPullProof proof, GError **error);

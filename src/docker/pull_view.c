@@ -71,7 +71,7 @@ static double share_done(const JxPullProgress *progress)
     return sized * (double)progress->bytes / (double)progress->bytes_total;
 }
 
-/* The same for all rows, so that the bars line up. */
+/* The width is the same for all rows, so that the bars line up. */
 static int name_width(const JxPullView *view)
 {
     size_t longest = 0;
@@ -163,13 +163,13 @@ static char *summarise(const JxPullView *view, const JxPullProgress *progress)
         g_string_printf(line, "pulled %s, %s in %s", progress->image, size, time);
     else
         g_string_printf(line, "pulled %s in %s", progress->image, time);
-    /* A log is the record of what ran; on a terminal the digest only wraps the line. */
+    /* A log needs the digest to say what ran. On a terminal it would only wrap the line. */
     if (progress->digest && !view->live)
         g_string_append_printf(line, " (%s)", progress->digest);
     return g_string_free(line, FALSE);
 }
 
-/* The gaps double, so that even an hour's pull takes few lines. */
+/* The time between lines doubles, so that even an hour's pull takes few lines. */
 static void log_progress(JxPullView *view, Row *row)
 {
     gint64 elapsed = row->progress.elapsed_ms;

@@ -9,8 +9,11 @@ static void send_waiting(const JxReply *previous, void *data)
                        &(JxRequest){.method = "POST", .path = path}, send_waiting, resizer);
 }
 
-void jx_resizer_send(JxResizer *resizer, JxEngine *engine, const char *path, JxWindow window)
+void jx_resizer_send(JxResizer *resizer, JxEngine *engine, JxResizeKind kind, const char *id,
+                     JxWindow window)
 {
+    g_autofree char *path =
+        jx_url_path("/%s/%s/resize", kind == JX_RESIZE_EXEC ? "exec" : "containers", id);
     resizer->engine = engine;
     g_free(resizer->waiting);
     resizer->waiting = g_strdup_printf("%s?h=%u&w=%u", path, window.rows, window.columns);

@@ -12,6 +12,11 @@ typedef struct {
     char *waiting; /* the next request's path, or NULL */
 } JxResizer;
 
-/* `path` is "/containers/ID/resize" or "/exec/ID/resize". */
-void jx_resizer_send(JxResizer *resizer, JxEngine *engine, const char *path, JxWindow window);
+typedef enum {
+    JX_RESIZE_CONTAINER,
+    JX_RESIZE_EXEC,
+} JxResizeKind;
+
+void jx_resizer_send(JxResizer *resizer, JxEngine *engine, JxResizeKind kind, const char *id,
+                     JxWindow window);
 void jx_resizer_clear(JxResizer *resizer);

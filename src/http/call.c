@@ -1,14 +1,23 @@
-/* libcurl's callbacks only collect. The owner hears of it on a later turn of the loop, one event a
- * turn, and so may do anything in its callbacks. */
-#include "http/private.h"
+/* libcurl's callbacks only collect what arrives. A call's owner is called back on a later turn of
+ * the loop, once a turn, and so may do anything in its callbacks. */
+#include "http/call.h"
 
 #include "base/loop.h"
+#include "base/text.h"
+#include "http/transport.h"
 
 #include <string.h>
 
 enum {
     BODY_LIMIT = 256 << 20,
     READ_SIZE = 128 << 10,
+    MESSAGE_LIMIT = 4096,
+};
+
+struct JxHttp {
+    JxTransport *transport;
+    GQueue calls;
+    bool held;
 };
 
 struct JxCall {
@@ -18,7 +27,7 @@ struct JxCall {
     JxCallEvents events;
     void *data;
 
-    char *method, *path; /* no path: nothing is sent */
+    char *method, *path; /* `path` is NULL for jx_http_answer(), which sends nothing */
     GBytes *upload;
     gint64 timeout_ms;
     JxTransfer transfer;
@@ -34,12 +43,79 @@ struct JxCall {
     JxSource *delivery;
 };
 
+JxHttp *jx_http_new(const JxOrigin *origin, JxHttpExplain explain, void *data)
+{
+    JxHttp *http = g_new(JxHttp, 1);
+    *http = (JxHttp){.transport = jx_transport_new(origin, explain, data)};
+    return http;
+}
+
+void jx_http_free(JxHttp *http)
+{
+    if (!http)
+        return;
+    for (JxCall *call; (call = g_queue_peek_head(&http->calls));)
+        jx_call_clear(&call);
+    jx_transport_free(http->transport);
+    g_free(http);
+}
+
+JxTransport *jx_http_transport(const JxHttp *http)
+{
+    return http->transport;
+}
+
+static JxErrorCode code_of_status(int status)
+{
+    switch (status) {
+    case 400:
+    case 422:
+        return JX_ERROR_INVALID;
+    case 401:
+    case 403:
+        return JX_ERROR_DENIED;
+    case 404:
+        return JX_ERROR_NOT_FOUND;
+    case 409:
+        return JX_ERROR_CONFLICT;
+    default:
+        return JX_ERROR_FAILED;
+    }
+}
+
+GError *jx_http_status_error(int status, const char *body, size_t length)
+{
+    if ((status >= 200 && status < 300) || status == 101 || status == 304)
+        return NULL;
+    json_auto_t *json = json_loadb(body, length, 0, NULL);
+    const char *message = jx_json_string(json, "message");
+    g_autofree char *text =
+        message ? g_strndup(message, MESSAGE_LIMIT) : g_strndup(body, MIN(length, MESSAGE_LIMIT));
+    g_autofree char *shown = jx_printable(g_strstrip(text));
+    int code = (int)code_of_status(status);
+    return *shown ? g_error_new_literal(JX_ERROR, code, shown)
+                  : g_error_new(JX_ERROR, code, "the server answered with status %d", status);
+}
+
+int jx_http_parse_header(GHashTable *headers, const char *line, size_t length)
+{
+    g_autofree char *text = g_strndup(line, length);
+    const char *space = strchr(text, ' ');
+    if (g_str_has_prefix(text, "HTTP/") && space)
+        return (int)g_ascii_strtoll(space, NULL, 10);
+    char *colon = strchr(text, ':');
+    if (colon)
+        g_hash_table_replace(headers, g_ascii_strdown(text, colon - text),
+                             g_strdup(g_strstrip(colon + 1)));
+    return 0;
+}
+
 static void detach(JxCall *call)
 {
     if (call->slot)
         *call->slot = NULL;
     g_queue_unlink(&call->http->calls, &call->link);
-    jx_multi_remove(call->http->multi, &call->transfer);
+    jx_transport_remove(call->http->transport, &call->transfer);
     jx_source_clear(&call->delivery);
 }
 
@@ -83,7 +159,7 @@ bool jx_reply_is_open_ended(const JxReply *reply)
            !g_hash_table_contains(reply->headers, "transfer-encoding");
 }
 
-static bool is_torn_json(const JxReply *reply)
+static bool is_cut_json(const JxReply *reply)
 {
     char first = reply->body->str[0];
     return !reply->json && (first == '{' || first == '[') && jx_reply_is_open_ended(reply);
@@ -99,7 +175,7 @@ static void deliver_reply(JxCall *call)
         .status = call->status, .json = call->json, .body = body, .headers = call->headers};
     if (!call->error)
         call->error = jx_http_status_error(call->status, body->str, body->len);
-    if (!call->error && is_torn_json(&reply))
+    if (!call->error && is_cut_json(&reply))
         jx_fail(&call->error, JX_ERROR_UNREACHABLE, "the server's reply was cut before its end");
     reply.error = call->error;
     if (call->events.done)
@@ -170,14 +246,14 @@ static void note_result(CURLcode code, void *data)
 {
     JxCall *call = data;
     if (code != CURLE_OK && !call->error)
-        call->error = jx_http_transfer_error(call->http, &call->transfer, code);
+        call->error = jx_transport_error(call->http->transport, &call->transfer, code);
     call->finished = true;
     schedule(call);
 }
 
 static void set_headers(JxCall *call)
 {
-    const char *authorization = call->http->origin->authorization;
+    const char *authorization = jx_transport_origin(call->http->transport)->authorization;
     if (authorization)
         g_ptr_array_add(call->header_lines, g_strconcat("Authorization: ", authorization, NULL));
     /* "Expect: 100-continue" would cost a round trip. */
@@ -191,7 +267,7 @@ static void set_headers(JxCall *call)
 static void send_request(JxCall *call)
 {
     call->transfer = (JxTransfer){.finished = note_result, .data = call};
-    jx_http_prepare(call->http, &call->transfer, call->path);
+    jx_transport_prepare(call->http->transport, &call->transfer, call->path);
     CURL *easy = call->transfer.easy;
     set_headers(call);
     curl_easy_setopt(easy, CURLOPT_CUSTOMREQUEST, call->method);
@@ -210,7 +286,7 @@ static void send_request(JxCall *call)
     curl_easy_setopt(easy, CURLOPT_HEADERDATA, call);
     curl_easy_setopt(easy, CURLOPT_WRITEFUNCTION, collect_body);
     curl_easy_setopt(easy, CURLOPT_WRITEDATA, call);
-    jx_multi_add(call->http->multi, &call->transfer);
+    jx_transport_add(call->http->transport, &call->transfer);
 }
 
 void jx_call_pause(JxCall *call, bool paused)

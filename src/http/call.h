@@ -1,4 +1,4 @@
-/* One HTTP request in flight.
+/* An HTTP client for one server, and its calls, which share connections.
  *
  * A call lives in a slot (a JxCall * field, NULL when idle), like the sources of base/loop.h.
  * Starting a call replaces what the slot held, the slot is NULL again when `done` runs, and
@@ -8,8 +8,10 @@
 #pragma once
 
 #include "base/json.h"
+#include "http/origin.h"
 #include "http/url.h"
 
+typedef struct JxHttp JxHttp;
 typedef struct JxCall JxCall;
 
 /* Nothing here has to outlive the function that it is given to. */
@@ -23,7 +25,7 @@ typedef struct {
     gint64 timeout_ms;  /* for the whole call; 0 for none */
 } JxRequest;
 
-/* It lasts until the callback returns; json_incref() keeps the value. */
+/* A reply lasts until the callback returns; json_incref() keeps its JSON. */
 typedef struct {
     /* NULL for a whole reply with a status below 400. Otherwise the server's own message, as
      * JX_ERROR_INVALID (400, 422), _DENIED (401, 403), _NOT_FOUND, _CONFLICT or _FAILED; or
@@ -48,10 +50,34 @@ typedef struct {
     void (*dropped)(void *data);
 } JxCallEvents;
 
-/* Only the connection's end marked the end of this body, so a cut would look the same. */
+/* `origin` outlives the client; a change to it holds for the calls that are sent afterwards. */
+JxHttp *jx_http_new(const JxOrigin *origin, JxHttpExplain explain, void *data);
+/* Cancels its calls. Accepts NULL. */
+void jx_http_free(JxHttp *http);
+
+void jx_http_call(JxCall **slot, JxHttp *http, const JxRequest *request, const JxCallEvents *events,
+                  void *data);
+/* A call that sends nothing and is answered with `json` (or NULL), once the client is not held. */
+void jx_http_answer(JxCall **slot, JxHttp *http, json_t *json, const JxCallEvents *events,
+                    void *data);
+
+/* New calls wait from now on: for a version to be negotiated, or for a login. */
+void jx_http_hold(JxHttp *http);
+/* Sends the calls that wait, or fails them with `error`. */
+void jx_http_release(JxHttp *http, const GError *error);
+
+/* Whether only the connection's end marked the end of the body, so that a cut would look the same.
+ */
 bool jx_reply_is_open_ended(const JxReply *reply);
 
 /* Cancels the call, if there is one. */
 void jx_call_clear(JxCall **slot);
 /* While paused no `bytes` or `done` comes, and the server is slowed. Accepts NULL. */
 void jx_call_pause(JxCall *call, bool paused);
+
+/* For duplex.c, which sends its own request over the client's transport. */
+struct JxTransport *jx_http_transport(const JxHttp *http);
+/* The error that a reply stands for, or NULL for a good status. */
+GError *jx_http_status_error(int status, const char *body, size_t length);
+/* Adds a "Name: value" line to the table. Returns the status if it is a status line, or else 0. */
+int jx_http_parse_header(GHashTable *headers, const char *line, size_t length);

@@ -1,9 +1,9 @@
 /* libcurl has no transfer that sends and receives without end, so it only makes the connection
- * (and its TLS); the one request and its reply's header are ours. */
+ * (and its TLS); this file writes the request and parses the reply's header. */
 #include "http/duplex.h"
 
 #include "base/loop.h"
-#include "http/private.h"
+#include "http/transport.h"
 
 #include <string.h>
 #include <sys/socket.h>
@@ -14,12 +14,12 @@ enum {
 };
 
 struct JxDuplex {
-    JxHttp *http;
+    JxTransport *transport;
     char *path, *body;
     JxDuplexEvents events;
     void *data;
 
-    JxCall *turn;
+    JxCall *ready; /* answered once the client no longer holds its calls */
     JxTransfer transfer;
     CURLcode result;
     curl_socket_t fd;
@@ -59,7 +59,7 @@ static void end(JxDuplex *duplex, GError *error)
 
 static void end_by(JxDuplex *duplex, CURLcode code)
 {
-    end(duplex, jx_http_transfer_error(duplex->http, &duplex->transfer, code));
+    end(duplex, jx_transport_error(duplex->transport, &duplex->transfer, code));
 }
 
 /* CURLE_OK once all of `bytes` is out. */
@@ -121,7 +121,7 @@ static void watch_output(JxDuplex *duplex)
     if (!duplex->readable)
         jx_when_readable(&duplex->readable, duplex->fd, receive, duplex);
     /* Bytes that we or the TLS library hold already do not make the socket readable. */
-    if (duplex->received->len || jx_origin_has_tls(duplex->http->origin))
+    if (duplex->received->len || jx_origin_has_tls(jx_transport_origin(duplex->transport)))
         jx_after(&duplex->read_soon, 0, receive, duplex);
 }
 
@@ -186,7 +186,7 @@ static void receive(void *data)
     CURLcode code = curl_easy_recv(duplex->transfer.easy, buffer, sizeof buffer, &count);
     if (code == CURLE_AGAIN)
         return;
-    /* A server that closes with input unread resets the connection: that is its end, no fault. */
+    /* A server that closes with input unread resets the connection: that is a normal end. */
     if (code != CURLE_OK && !(duplex->connected && duplex->wrote)) {
         end_by(duplex, code);
     } else if (!duplex->connected) {
@@ -225,7 +225,7 @@ static void note_connection(CURLcode code, void *data)
 
 static GBytes *format_request(const JxDuplex *duplex)
 {
-    const JxOrigin *origin = duplex->http->origin;
+    const JxOrigin *origin = jx_transport_origin(duplex->transport);
     const char *host = strstr(origin->url, "://") + 3;
     int host_length = (int)strcspn(host, "/");
     char *text =
@@ -238,19 +238,19 @@ static GBytes *format_request(const JxDuplex *duplex)
     return g_bytes_new_take(text, strlen(text));
 }
 
-static void connect_to_server(const JxReply *turn, void *data)
+static void connect_to_server(const JxReply *ready, void *data)
 {
     JxDuplex *duplex = data;
-    if (turn->error) {
-        end(duplex, g_error_copy(turn->error));
+    if (ready->error) {
+        end(duplex, g_error_copy(ready->error));
         return;
     }
     duplex->request = format_request(duplex);
     duplex->transfer = (JxTransfer){.finished = note_connection, .data = duplex};
-    jx_http_prepare(duplex->http, &duplex->transfer, duplex->path);
+    jx_transport_prepare(duplex->transport, &duplex->transfer, duplex->path);
     curl_easy_setopt(duplex->transfer.easy, CURLOPT_CONNECT_ONLY, 1L);
     curl_easy_setopt(duplex->transfer.easy, CURLOPT_HTTPPROXYTUNNEL, 1L);
-    jx_multi_add(duplex->http->multi, &duplex->transfer);
+    jx_transport_add(duplex->transport, &duplex->transfer);
 }
 
 JxDuplex *jx_duplex_open(JxHttp *http, const char *path, const json_t *body,
@@ -258,23 +258,23 @@ JxDuplex *jx_duplex_open(JxHttp *http, const char *path, const json_t *body,
 {
     JxDuplex *duplex = g_new(JxDuplex, 1);
     *duplex = (JxDuplex){
-        .http = http,
+        .transport = jx_http_transport(http),
         .path = g_strdup(path),
         .body = body ? jx_json_dump(body, JSON_COMPACT) : g_strdup(""),
         .events = *events,
         .data = data,
         .received = g_string_new(NULL),
     };
-    jx_http_answer(&duplex->turn, http, NULL, &(JxCallEvents){.done = connect_to_server}, duplex);
+    jx_http_answer(&duplex->ready, http, NULL, &(JxCallEvents){.done = connect_to_server}, duplex);
     return duplex;
 }
 
 void jx_duplex_free(JxDuplex *duplex)
 {
-    jx_call_clear(&duplex->turn);
+    jx_call_clear(&duplex->ready);
     stop_reading(duplex);
     drop_input(duplex);
-    jx_multi_remove(duplex->http->multi, &duplex->transfer);
+    jx_transport_remove(duplex->transport, &duplex->transfer);
     g_bytes_unref(duplex->request);
     g_string_free(duplex->received, TRUE);
     g_free(duplex->path);

@@ -1,9 +1,10 @@
 /* A connection that the server takes over after a POST, leaving a two-way stream of bytes.
  *
- * No callback is made from inside a call to these functions, and each may free the stream. */
+ * No callback is made from inside a call to these functions, and any callback may free the stream.
+ */
 #pragma once
 
-#include "http/client.h"
+#include "http/call.h"
 
 typedef struct JxDuplex JxDuplex;
 
@@ -11,7 +12,7 @@ typedef struct {
     void (*connected)(void *data);
     void (*bytes)(const char *bytes, size_t length, void *data);
     void (*drained)(void *data);
-    /* Last. `error` is NULL at a clean end. */
+    /* The last callback. `error` is NULL at a clean end. */
     void (*closed)(const GError *error, void *data);
 } JxDuplexEvents;
 

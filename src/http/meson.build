@@ -1,9 +1,8 @@
 sources += files(
   'call.c',
-  'client.c',
   'duplex.c',
   'json_lines.c',
-  'multi.c',
   'origin.c',
+  'transport.c',
   'url.c',
 )

@@ -22,3 +22,6 @@ bool jx_origin_is_local(const JxOrigin *origin);
 /* Reads one of the PEM members from a file. */
 GBytes *jx_origin_read_pem(const char *path, GError **error);
 bool jx_origin_has_tls(const JxOrigin *origin);
+
+/* Returns the user's message for a failed connection. `os_error` is an errno, or 0. */
+typedef char *(*JxHttpExplain)(const char *cause, int os_error, void *data);

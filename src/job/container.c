@@ -247,12 +247,10 @@ static void listen_and_start(JxContainer *container)
     const JxContainerPlan *plan = &container->plan;
     container->unready = 1 + plan->attach + plan->wait;
     if (plan->attach) {
-        g_autofree char *path = path_of(container, jx_json_true(plan->request, "OpenStdin")
-                                                       ? "attach?stream=1&stdout=1&stderr=1&stdin=1"
-                                                       : "attach?stream=1&stdout=1&stderr=1");
         JxAttachEvents events = {
             .connected = one_more_ready, .output = on_output, .closed = on_stream_closed};
-        container->stream = jx_attach_open(container->engine, path, NULL,
+        container->stream = jx_attach_open(container->engine, container->id,
+                                           jx_json_true(plan->request, "OpenStdin"),
                                            jx_json_true(plan->request, "Tty"), &events, container);
     }
     if (plan->wait) {
@@ -415,6 +413,6 @@ void jx_container_signal(JxContainer *container, int number)
 
 void jx_container_resize(JxContainer *container, JxWindow window)
 {
-    g_autofree char *path = path_of(container, "resize");
-    jx_resizer_send(&container->resizer, container->engine, path, window);
+    jx_resizer_send(&container->resizer, container->engine, JX_RESIZE_CONTAINER, container->id,
+                    window);
 }

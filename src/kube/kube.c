@@ -4,7 +4,6 @@
 #include "base/program.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "http/client.h"
 #include "kube/kubeconfig.h"
 
 #include <string.h>

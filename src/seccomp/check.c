@@ -1,8 +1,8 @@
-/* The engine reads a profile only when the container starts, and passes over what it does not know.
- * Here each key has a rule, in one table for each kind of object. */
-#include "seccomp/profile.h"
+/* Each key has a rule, in one table for each kind of object. */
+#include "seccomp/check.h"
 
 #include "base/text.h"
+#include "seccomp/compile.h"
 
 enum {
     LAST_ARGUMENT = 5,
@@ -70,7 +70,7 @@ static bool check_architecture(const JxProfile *profile, const Key *key, const j
     return check_form(profile, value, "^SCMP_ARCH_[A-Z0-9_]+$", "SCMP_ARCH_X86_64", error);
 }
 
-/* Any other spelling of these two never matches, and so drops the condition's meaning. */
+/* A capability or an architecture that is spelt otherwise would never match its condition. */
 static bool check_capability(const JxProfile *profile, const Key *key, const json_t *value,
                              GError **error)
 {
@@ -101,7 +101,7 @@ static bool check_member(const JxProfile *profile, const Key *key, const json_t 
     if (!is_given(value))
         return !key->required ||
                jx_profile_fail(profile, object, error, "'%s' is missing", key->name);
-    /* null, true and false are shared values, which have no place of their own. */
+    /* null, true and false are shared values, which have no position in the text. */
     if (json_is_boolean(value))
         return jx_profile_fail(profile, object, error, "'%s' cannot be true or false", key->name);
     if (!key->list)

@@ -1,6 +1,4 @@
-/* Builds the filter as the engine and its runtime will, and throws it away: the API takes only the
- * profile, and would report a fault in it after the pull, the wait for cards and the create. */
-#include "seccomp/profile.h"
+#include "seccomp/compile.h"
 
 #include "base/files.h"
 #include "seccomp/capability.h"
@@ -58,7 +56,7 @@ static uint32_t action_of(const json_t *object, const char *action_key, const ch
     return codes[position_in(jx_seccomp_actions, jx_json_string(object, action_key))];
 }
 
-/* 0 for one that our libseccomp does not know. */
+/* Returns 0 for an architecture that our libseccomp does not know. */
 static uint32_t architecture_of(const char *name)
 {
     g_autofree char *lower = g_ascii_strdown(name + strlen("SCMP_ARCH_"), -1);

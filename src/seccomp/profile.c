@@ -94,7 +94,7 @@ bool jx_profile_number(const json_t *value, guint64 *number)
 }
 
 /* jansson keeps no positions, but it keeps the order: the Nth key or value of the tree is the Nth
- * of the text. This counts those before `wanted`, and spells the way to it. */
+ * of the text. This counts the keys and values before `wanted`, and writes its path. */
 static bool find(json_t *value, const json_t *wanted, GString *path, size_t *before)
 {
     if (value == wanted)

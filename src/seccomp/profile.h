@@ -1,4 +1,4 @@
-/* A profile in Docker's format, with the text that it came from, so that a fault has a place. */
+/* A profile in Docker's format, with its text, so that an error can give a line and a column. */
 #pragma once
 
 #include "base/json.h"
@@ -24,15 +24,3 @@ bool jx_profile_number(const json_t *value, guint64 *number);
  */
 bool jx_profile_fail(const JxProfile *profile, const json_t *value, GError **error,
                      const char *format, ...) G_GNUC_PRINTF(4, 5);
-
-/* check.c: the keys, types and words are those that an engine understands. */
-bool jx_profile_check(const JxProfile *profile, GError **error);
-
-/* compile.c: libseccomp accepts a checked profile, for this machine and a create request. */
-bool jx_profile_compile(const JxProfile *profile, const json_t *request, GError **error);
-/* Whether it keeps that request's container from making the call at all. */
-bool jx_profile_blocks(const JxProfile *profile, const json_t *request, const char *call);
-/* The words that compile.c knows; each list ends with NULL. */
-extern const char *const jx_seccomp_actions[], *const jx_seccomp_operators[];
-/* The calls that a checked rule is about. */
-char **jx_rule_names(const json_t *rule);

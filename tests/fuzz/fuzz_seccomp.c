@@ -1,5 +1,6 @@
 /* A user's seccomp profile: read, checked, written again and compiled. */
-#include "seccomp/profile.h"
+#include "seccomp/check.h"
+#include "seccomp/compile.h"
 
 #include <stdint.h>
 

@@ -59,8 +59,8 @@ static char *as_json(const GPtrArray *all)
         const JxCardUsage *usage = all->pdata[i];
         for (unsigned card = 0; card < usage->cards->count; card++)
             jx_json_append(root, "cards", card_json(usage, &usage->cards->card[card]));
-        for (guint place = 0; place < usage->queue->len; place++) {
-            const JxHolder *waiter = usage->queue->pdata[place];
+        for (guint place = 0; place < usage->waiters->len; place++) {
+            const JxHolder *waiter = usage->waiters->pdata[place];
             g_autofree char *wanted = jx_selection_encode(&waiter->selection);
             json_t *entry = holder_json(waiter);
             jx_json_set(entry, "wants", jx_json_text(wanted));
@@ -117,8 +117,8 @@ static char *as_table(const GPtrArray *all)
         const JxCardUsage *usage = all->pdata[i];
         for (unsigned card = 0; card < usage->cards->count; card++)
             add_card(cards, usage, &usage->cards->card[card]);
-        for (guint place = 0; place < usage->queue->len; place++) {
-            const JxHolder *waiter = usage->queue->pdata[place];
+        for (guint place = 0; place < usage->waiters->len; place++) {
+            const JxHolder *waiter = usage->waiters->pdata[place];
             g_autofree char *wanted = jx_selection_describe(&waiter->selection);
             g_string_append_printf(queue, "%u\t%s%s", place + 1, wanted,
                                    waiter->suspended ? " (suspended)" : "");
@@ -156,7 +156,7 @@ const JxCommand jx_command_devices = {
     .summary = "Show the accelerator cards, and who holds each",
     .usage = "devices [--json]",
     .description = "Lists this machine's cards with their state and holder, and then the jobs that "
-                   "wait for cards, in the order of their turn.",
+                   "wait for cards, in the order of the queue.",
     .example = "jobexec devices --json | jq -r '.cards[] | select(.state == \"free\").name'",
     .flags =
         (const JxFlag[]){

@@ -191,7 +191,7 @@ static void check_vendor(Doctor *doctor, const JxCardUsage *usage)
     JxCardSet held = jx_holders_cards(usage->holders, cards);
     report(doctor, FINE, "cards", "%s: %u found, %u free, %u in the queue", cards->vendor->name,
            cards->count, jx_card_count(jx_cards_in_health(cards, JX_CARD_READY) & ~held),
-           usage->queue->len);
+           usage->waiters->len);
     check_health(doctor, cards);
     for (guint i = 0; i < usage->holders->len; i++)
         check_holder(doctor, usage->holders->pdata[i], cards);

@@ -43,7 +43,16 @@ bool jx_accel_parse(const char *text, JxAccel *accel, GError **error)
     return true;
 }
 
-void jx_accel_apply_settings(const JxAccel *accel, json_t *request)
+JxCards *jx_accel_discover(const JxVendor *vendor)
 {
-    accel->vendor->configure(request, accel->count);
+    JxCards *cards = jx_cards_discover(vendor);
+    GString *text = g_string_new(NULL);
+    for (const JxVendor *const *other = jx_vendors; !cards->count && *other; other++) {
+        g_autoptr(JxCards) others = jx_cards_discover(*other);
+        g_autofree char *summary = jx_cards_summary(others);
+        if (others->count)
+            g_string_append_printf(text, "; it has %s", summary);
+    }
+    cards->other_vendors = g_string_free(text, FALSE);
+    return cards;
 }

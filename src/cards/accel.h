@@ -15,7 +15,6 @@ bool jx_accel_parse(const char *text, JxAccel *accel, GError **error);
 extern const JxVendor *const jx_vendors[];
 extern const JxVendor jx_vendor_habana, jx_vendor_nvidia, jx_vendor_neuron, jx_vendor_rocm;
 
-/* The vendor's settings that name no card, runtime or device: variables, capabilities, namespaces
- * and shared memory. For a cluster, whose device plugin does the rest. What `request` (the body of
- * a container create) already says wins. */
-void jx_accel_apply_settings(const JxAccel *accel, json_t *request);
+/* jx_cards_discover() for a job. Where the vendor has no card, `other_vendors` tells the job what
+ * the machine has instead: "; it has 8 habana cards". */
+JxCards *jx_accel_discover(const JxVendor *vendor);

@@ -31,8 +31,8 @@ static bool has_position(const JxCard *card)
     return card->position >= 0 && card->position < JX_CARD_LIMIT;
 }
 
-/* A broken card may not tell its slot, and gets one that is left. Where the driver gives two cards
- * the same, its slots mean nothing, and the cards' order has to do. */
+/* A broken card may not report its position, and gets a free one. If the driver gives two cards the
+ * same position, its numbers mean nothing, and the order of the indices is used. */
 static void assign_positions(JxCards *cards)
 {
     JxCardSet taken = 0;
@@ -66,10 +66,26 @@ JxCards *jx_cards_discover(const JxVendor *vendor)
     return cards;
 }
 
+JxCards *jx_cards_copy(const JxCards *cards)
+{
+    JxCards *copy = g_memdup2(cards, sizeof *cards);
+    copy->other_vendors = g_strdup(cards->other_vendors);
+    for (JxCard *card = copy->card; card < copy->card + copy->count; card++) {
+        card->node = g_strdup(card->node);
+        card->model = g_strdup(card->model);
+        card->uuid = g_strdup(card->uuid);
+        card->status = g_strdup(card->status);
+    }
+    return copy;
+}
+
 void jx_cards_free(JxCards *cards)
 {
-    for (unsigned i = 0; cards && i < cards->count; i++)
+    if (!cards)
+        return;
+    for (unsigned i = 0; i < cards->count; i++)
         clear_card(&cards->card[i]);
+    g_free(cards->other_vendors);
     g_free(cards);
 }
 
@@ -77,6 +93,18 @@ void jx_cards_examine(JxCards *cards)
 {
     for (unsigned i = 0; cards->vendor->examine && i < cards->count; i++)
         cards->vendor->examine(&cards->card[i]);
+}
+
+bool jx_cards_copy_health(JxCards *cards, const JxCards *copy)
+{
+    bool changed = false;
+    for (unsigned i = 0; i < cards->count; i++) {
+        changed |= cards->card[i].health != copy->card[i].health;
+        cards->card[i].health = copy->card[i].health;
+        g_free(cards->card[i].status);
+        cards->card[i].status = g_strdup(copy->card[i].status);
+    }
+    return changed;
 }
 
 JxCardSet jx_cards_in_health(const JxCards *cards, JxCardHealth health)
@@ -130,16 +158,6 @@ char **jx_cards_ids(const JxCards *cards, JxCardSet set)
             ids[count++] = g_strdup_printf("%d", cards->card[i].index);
     }
     return ids;
-}
-
-char **jx_cards_keys(const JxCards *cards, JxCardSet set)
-{
-    g_autoptr(GStrvBuilder) keys = g_strv_builder_new();
-    for (const JxCard *card = cards->card; card < cards->card + cards->count; card++) {
-        if (set & JX_CARD_BIT(card->position))
-            g_strv_builder_add(keys, card->uuid ? card->uuid : card->node);
-    }
-    return g_strv_builder_end(keys);
 }
 
 char *jx_cards_label(const JxCards *cards, JxCardSet set)

@@ -8,7 +8,7 @@
 
 typedef struct JxVendor JxVendor;
 
-/* Bit N is the card in slot N. Slots follow the wiring, so neighbours are neighbouring bits. */
+/* Bit N is the card at position N. Positions follow the wiring, so neighbours are adjacent bits. */
 typedef guint64 JxCardSet;
 #define JX_CARD_BIT(position) ((JxCardSet)1 << (position))
 
@@ -32,7 +32,7 @@ typedef struct {
 typedef enum {
     JX_SHAPE_ANY,
     JX_SHAPE_ROW,     /* neighbours */
-    JX_SHAPE_ALIGNED, /* neighbours, from a slot that is a multiple of their number */
+    JX_SHAPE_ALIGNED, /* neighbours, from a position that is a multiple of their number */
 } JxCardShape;
 
 typedef struct {
@@ -41,6 +41,7 @@ typedef struct {
     unsigned count;
     JxCardShape shape;
     unsigned aligned_sizes; /* for JX_SHAPE_ALIGNED: the sum of the powers of two that work */
+    char *other_vendors;    /* see jx_accel_discover(); or NULL */
 } JxCards;
 
 /* All that differs between vendors. Each has one file, which fills in one of these. */
@@ -48,7 +49,7 @@ struct JxVendor {
     const char *name;
     const char *resource;    /* in Kubernetes; also the kind of its CDI devices */
     const char *evidence;    /* where its driver shows the cards */
-    const char *particulars; /* what a request gets that only the cards themselves can tell */
+    const char *particulars; /* the settings that cannot be filled in without seeing the cards */
 
     /* How a request names its cards in Docker's own words. */
     const char *runtime;
@@ -69,20 +70,25 @@ struct JxVendor {
     void (*discover)(JxCards *cards);
     /* Reads a card's health again; NULL when it does not change. */
     void (*examine)(JxCard *card);
-    /* These two leave alone what the request already says. `count` may be JX_ALL_CARDS. With no
-     * `cards` at all, attach() adds what it can for every card of a machine that it cannot see. */
+    /* These two add to the body of a container create, and leave alone what it already says. */
+    /* The settings that name no card, runtime or device, which is all that a pod needs. `count` may
+     * be JX_ALL_CARDS. */
     void (*configure)(json_t *request, unsigned count);
+    /* The cards. Where the machine has none, it adds what it can for "every card". */
     void (*attach)(json_t *request, const JxCards *cards, JxCardSet set);
 };
 
-/* Never NULL: a machine without the driver has no cards. */
+/* Never NULL: a machine without the driver has no cards. This and jx_cards_examine() can block. */
 JxCards *jx_cards_discover(const JxVendor *vendor);
+JxCards *jx_cards_copy(const JxCards *cards);
 void jx_cards_free(JxCards *cards);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(JxCards, jx_cards_free)
 /* For a vendor's discovery. It takes over the card's strings. */
 void jx_cards_add(JxCards *cards, JxCard card);
 /* Reads every card's health again. */
 void jx_cards_examine(JxCards *cards);
+/* Takes the health from a copy that was examined, and says whether any card's has changed. */
+bool jx_cards_copy_health(JxCards *cards, const JxCards *copy);
 
 JxCardSet jx_cards_all(const JxCards *cards);
 JxCardSet jx_cards_in_health(const JxCards *cards, JxCardHealth health);
@@ -94,8 +100,6 @@ unsigned jx_card_count(JxCardSet set);
 JxCardSet jx_cards_named(const JxCards *cards, const char *const *ids);
 /* The indices, as text. */
 char **jx_cards_ids(const JxCards *cards, JxCardSet set);
-/* UUIDs or nodes, for other processes: an index shifts when one of them sees fewer cards. */
-char **jx_cards_keys(const JxCards *cards, JxCardSet set);
 /* "habana:0,3" */
 char *jx_cards_label(const JxCards *cards, JxCardSet set);
 /* "8 habana cards (habana:3 is broken: disabled)", "no habana card" */

@@ -2,19 +2,19 @@
 
 #include "cards/sysroot.h"
 
-void jx_labels_add(json_t *request, const JxSelection *selection, const JxLock *seat)
+void jx_request_label_cards(json_t *request, const JxSelection *selection, const JxLock *holder)
 {
     json_t *labels = jx_json_ensure_object(request, "Labels");
     g_autofree char *cards = jx_selection_encode(selection);
     g_autofree char *tree = jx_sysroot_simulation();
     json_object_set_new(labels, JX_LABEL_CARDS, jx_json_text(cards));
-    if (seat)
-        json_object_set_new(labels, JX_LABEL_CARDS_ENTRY, json_string(jx_lock_id(seat)));
+    if (holder)
+        json_object_set_new(labels, JX_LABEL_CARDS_ENTRY, json_string(jx_lock_id(holder)));
     if (*tree)
         json_object_set_new(labels, JX_LABEL_CARDS_TREE, jx_json_text(tree));
 }
 
-bool jx_is_monitor(const json_t *config)
+bool jx_request_is_monitor(const json_t *config)
 {
     const char *image = jx_json_string(config, "Image");
     const json_t *label = json_object_get(json_object_get(config, "Labels"), JX_LABEL_CARDS);

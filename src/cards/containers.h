@@ -8,15 +8,17 @@
 /* The labels by which a container of ours names its cards. */
 #define JX_LABEL_CARDS "jobexec.cards" /* as jx_selection_encode() writes them, or JX_NO_CARDS */
 #define JX_NO_CARDS "none"
-#define JX_LABEL_CARDS_ENTRY "jobexec.cards.seat" /* the id of its lease's entry */
+#define JX_LABEL_CARDS_ENTRY                                            \
+    "jobexec.cards.seat" /* the id of its job's entry among the holders \
+                          */
 /* jx_sysroot_simulation(): simulated cards are neither the machine's nor another tree's. */
 #define JX_LABEL_CARDS_TREE "jobexec.cards.tree"
 
-/* Labels a create request. `seat` may be NULL. */
-void jx_labels_add(json_t *request, const JxSelection *selection, const JxLock *seat);
+/* Labels a create request. `holder` may be NULL. */
+void jx_request_label_cards(json_t *request, const JxSelection *selection, const JxLock *holder);
 /* Whether a create request, or a container's Config, is a monitor's: it sees every card for as
  * long as the machine is up, and computes nothing. */
-bool jx_is_monitor(const json_t *config);
+bool jx_request_is_monitor(const json_t *config);
 
 /* A question to the engine. It lives in a slot, like the sources of base/loop.h: the slot is NULL
  * again when the callback runs, which is never from inside the call that asks. */

@@ -1,10 +1,10 @@
-/* Intel Gaudi. Its runtime chooses cards by index, and its software by module: the board's slot. */
+/* Intel Gaudi. Its runtime chooses cards by index, and its software by module: the board's socket.
+ */
+#include "base/request.h"
 #include "base/text.h"
 #include "cards/accel.h"
 #include "cards/preset.h"
 #include "cards/sysroot.h"
-
-#include "base/request.h"
 
 #define CLASS "/sys/class/accel"
 #define PCI_VENDOR "0x1da3"
@@ -67,7 +67,7 @@ static void examine(JxCard *card)
     if (!text)
         text = g_strdup(g_file_test(path, G_FILE_TEST_EXISTS) ? "operational" : "removed");
     if (!*text)
-        return; /* which says nothing new */
+        return; /* an empty status leaves the health as it was */
     g_autofree char *status = g_ascii_strdown(text, -1);
     g_clear_pointer(&card->status, g_free);
     if (g_str_equal(status, "operational")) {

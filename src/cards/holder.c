@@ -4,10 +4,12 @@
 #include "base/text.h"
 #include "base/units.h"
 
+#include <string.h>
 #include <unistd.h>
 
+#define HOLDERS_SHOWN 8
 #define TITLE_LIMIT 100 /* characters */
-#define SILENCE_US ((gint64)3 * JX_LOCK_WATCH_MS * 1000)
+#define SUSPENDED_AFTER_US ((gint64)3 * JX_LOCK_WATCH_MS * 1000)
 
 void jx_holder_free(JxHolder *holder)
 {
@@ -67,6 +69,48 @@ char *jx_holder_age(const JxHolder *holder)
     return holder->since_us ? jx_format_duration(MAX(seconds, 1) * 1000) : NULL;
 }
 
+void jx_holders_describe(GString *text, const GPtrArray *holders, const JxCards *cards,
+                         JxCardSet wanted)
+{
+    unsigned count = 0;
+    for (guint i = 0; i < holders->len; i++) {
+        const JxHolder *holder = holders->pdata[i];
+        JxCardSet set = jx_selection_cards(&holder->selection, cards);
+        if (!(set & wanted) || ++count > HOLDERS_SHOWN)
+            continue;
+        g_autofree char *label = jx_cards_label(cards, set);
+        g_autofree char *who = jx_holder_describe(holder);
+        g_autofree char *age = jx_holder_age(holder);
+        jx_append_item(text, "; ", "");
+        g_string_append_printf(text, "%s held by %s%s%s", label, who, age ? " for " : "",
+                               age ? age : "");
+    }
+    if (count > HOLDERS_SHOWN)
+        g_string_append_printf(text, "; %u more holders", count - HOLDERS_SHOWN);
+}
+
+void jx_waiters_describe(GString *text, const GPtrArray *waiters, const GPtrArray *holders,
+                         const JxLock *own)
+{
+    const JxHolder *first = NULL;
+    unsigned ahead = 0;
+    for (guint i = 0; i < waiters->len; i++) {
+        const JxHolder *waiter = waiters->pdata[i];
+        if (own && strcmp(waiter->entry, jx_lock_id(own)) >= 0)
+            break;
+        if (!waiter->suspended && !jx_waiter_is_served(holders, waiter) && !ahead++)
+            first = waiter;
+    }
+    if (!first)
+        return;
+    g_autofree char *who = jx_holder_describe(first);
+    g_autofree char *wanted = jx_selection_describe(&first->selection);
+    jx_append_item(text, "; ", "");
+    g_string_append_printf(text, "behind %s, which waits for %s", who, wanted);
+    if (ahead > 1)
+        g_string_append_printf(text, ", and %u more in the queue", ahead - 1);
+}
+
 static JxLockQueue *open_queue(const JxVendor *vendor, const char *purpose, GError **error)
 {
     g_autofree char *name = g_strconcat(JX_CARD_QUEUES, vendor->name, purpose, NULL);
@@ -117,7 +161,7 @@ JxHolder *jx_holder_of_entry(const JxLockEntry *entry)
         .user = entry->user,
         .entry = g_strdup(entry->id),
         .waited_as = g_strdup(jx_json_string(entry->record, "ticket")),
-        .suspended = g_get_real_time() - entry->touched_us > SILENCE_US,
+        .suspended = g_get_real_time() - entry->touched_us > SUSPENDED_AFTER_US,
     };
     return holder;
 }

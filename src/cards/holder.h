@@ -1,14 +1,14 @@
-/* Somebody who has cards, or waits for them. */
+/* A job, container or process that holds cards; or a waiter, which is a job that waits for some. */
 #pragma once
 
 #include "cards/selection.h"
 #include "lockqueue/lock_queue.h"
 
-/* Each vendor has two rosters, whose names start with this. */
+/* Each vendor has two lock queues, the holders and the waiters, whose names start with this. */
 #define JX_CARD_QUEUES "cards-"
 
 typedef enum {
-    JX_HOLDER_JOB,       /* an entry in a roster */
+    JX_HOLDER_JOB,       /* an entry in a lock queue */
     JX_HOLDER_CONTAINER, /* known only to the engine */
     JX_HOLDER_PROCESS,   /* it has a card's node open */
 } JxHolderKind;
@@ -20,10 +20,10 @@ typedef struct {
     gint64 since_us; /* as g_get_real_time(), or 0 */
     int pid;         /* or 0 */
     uid_t user;      /* a job's */
-    char *entry;     /* a job's id in its roster, or the one in a container's label; or NULL */
-    char *waited_as; /* the place in the queue that a job came from, or NULL */
+    char *entry;     /* the id of a job's entry, which a container has in a label; or NULL */
+    char *waited_as; /* the id of the job's entry among the waiters, or NULL */
     char *container; /* the id of a container, or of a job's where it is known; or NULL */
-    bool suspended;  /* of a job in the queue: its process has stopped taking its turns */
+    bool suspended;  /* of a waiter: its process has not touched its entry for a while */
     char *link;      /* a process's descriptor, in /proc */
 } JxHolder;
 
@@ -32,7 +32,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(JxHolder, jx_holder_free)
 /* An empty array that owns its holders. */
 GPtrArray *jx_holders_new(void);
 JxCardSet jx_holders_cards(const GPtrArray *holders, const JxCards *cards);
-/* The one with this seat, or NULL. */
+/* The holder with this entry, or NULL. */
 JxHolder *jx_holders_find(const GPtrArray *holders, const char *entry);
 
 /* "train (user ada, pid 4711)", "container web", "process 4711 (python3)" */
@@ -41,15 +41,22 @@ char *jx_holder_describe(const JxHolder *holder);
 char *jx_holder_user(const JxHolder *holder);
 /* "3m12s"; NULL when it is not known. */
 char *jx_holder_age(const JxHolder *holder);
+/* These two append clauses, which semicolons part. "habana:0,1 held by ... for 3m", for each holder
+ * of one of the `wanted` cards: */
+void jx_holders_describe(GString *text, const GPtrArray *holders, const JxCards *cards,
+                         JxCardSet wanted);
+/* "behind ..., which waits for 8 habana cards", about the waiters before `own` (NULL for all). */
+void jx_waiters_describe(GString *text, const GPtrArray *waiters, const GPtrArray *holders,
+                         const JxLock *own);
 
 JxLockQueue *jx_holders_open(const JxVendor *vendor, GError **error);
 JxLockQueue *jx_waiters_open(const JxVendor *vendor, GError **error);
-/* Puts a job of this process on one of the two. `waited_as` may be NULL. */
+/* Puts a job of this process on one of those two queues. `waited_as` may be NULL. */
 JxLock *jx_holder_join(JxLockQueue *queue, const JxSelection *selection, const char *title,
                        const char *waited_as, GError **error);
 /* NULL for an entry that makes no sense. */
 JxHolder *jx_holder_of_entry(const JxLockEntry *entry);
-/* A whole roster, in order. */
+/* A whole lock queue, in order. */
 GPtrArray *jx_holders_read(JxLockQueue *queue, GError **error);
 /* Whether `waiter` has its cards already, and is about to leave the queue. */
 bool jx_waiter_is_served(const GPtrArray *holders, const JxHolder *waiter);

@@ -1,9 +1,8 @@
 /* NVIDIA. A card has three numbers that need not agree, so the engine is given its UUID. */
+#include "base/request.h"
 #include "cards/preset.h"
 #include "cards/selection.h"
 #include "cards/sysroot.h"
-
-#include "base/request.h"
 
 #include <string.h>
 
@@ -51,7 +50,8 @@ static void discover(JxCards *cards)
     }
 }
 
-/* A request for a number of cards, which would always get the first ones, gets these instead. */
+/* The device request in which to put the leased cards, or NULL if the user has listed some. One for
+ * a number of cards is reused, since the engine would always give it the first ones. */
 static json_t *request_to_fill(json_t *request, const JxVendor *vendor)
 {
     size_t i;

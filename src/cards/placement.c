@@ -45,7 +45,8 @@ static void split_by_numa_node(const JxCards *cards, Groups *nodes)
     }
 }
 
-/* Any cards would do, but only runs of the available ones, node by node, are worth a look. */
+/* Any cards would do. To keep the candidates few, the available cards are lined up by NUMA node,
+ * and only the runs in that line are tried. */
 static void find_loose_groups(const JxCards *cards, unsigned size, JxCardSet available,
                               Groups *groups)
 {
@@ -168,18 +169,6 @@ static void describe_shape(GString *text, const JxCards *cards)
     }
 }
 
-static void describe_other_vendors(GString *text, const JxVendor *missing)
-{
-    g_autofree char *evidence = jx_sysroot_path(missing->evidence);
-    g_string_append_printf(text, " (none in %s)", evidence);
-    for (const JxVendor *const *vendor = jx_vendors; *vendor; vendor++) {
-        g_autoptr(JxCards) cards = jx_cards_discover(*vendor);
-        g_autofree char *summary = jx_cards_summary(cards);
-        if (cards->count)
-            g_string_append_printf(text, "; it has %s", summary);
-    }
-}
-
 bool jx_placement_check(const JxCards *cards, const JxSelection *selection, GError **error)
 {
     if (useful_cards(cards, selection))
@@ -187,8 +176,9 @@ bool jx_placement_check(const JxCards *cards, const JxSelection *selection, GErr
     g_autofree char *wanted = jx_selection_describe(selection);
     g_autofree char *summary = jx_cards_summary(cards);
     g_autoptr(GString) text = g_string_new(summary);
+    g_autofree char *evidence = jx_sysroot_path(cards->vendor->evidence);
     if (!cards->count)
-        describe_other_vendors(text, cards->vendor);
+        g_string_append_printf(text, " (none in %s)%s", evidence, cards->other_vendors);
     else if (!selection->ids && selection->count &&
              selection->count <= jx_card_count(jx_cards_working(cards)))
         describe_shape(text, cards);

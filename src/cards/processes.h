@@ -3,7 +3,7 @@
 
 #include "cards/holder.h"
 
-/* A holder for each of these cards that is open. It reads every descriptor of every process. */
-GPtrArray *jx_card_processes_find(const JxCards *cards, JxCardSet set);
-/* Whether that descriptor still leads to the card: one system call. */
-bool jx_opener_remains(const JxHolder *opener, const JxCards *cards);
+/* Gives copies of the `known` processes (or NULL) that still have their card open, and one process
+ * for each of the `searched` cards that is open. A search reads every descriptor of every process.
+ * This can block. */
+GPtrArray *jx_card_processes_find(const JxCards *cards, const GPtrArray *known, JxCardSet searched);

@@ -20,6 +20,16 @@ void jx_selection_clear(JxSelection *selection)
     g_clear_pointer(&selection->ids, g_strfreev);
 }
 
+JxSelection jx_selection_of_set(const JxCards *cards, JxCardSet set)
+{
+    g_autoptr(GStrvBuilder) ids = g_strv_builder_new();
+    for (const JxCard *card = cards->card; card < cards->card + cards->count; card++) {
+        if (set & JX_CARD_BIT(card->position))
+            g_strv_builder_add(ids, card->uuid ? card->uuid : card->node);
+    }
+    return (JxSelection){.vendor = cards->vendor, .ids = g_strv_builder_end(ids)};
+}
+
 static bool names_any(const Naming *naming)
 {
     return naming->all || naming->count || naming->ids->len;

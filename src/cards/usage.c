@@ -2,7 +2,7 @@
 
 #include "cards/processes.h"
 
-#define ENGINE_PATIENCE_MS 10000
+#define ENGINE_TIMEOUT_MS 10000
 
 typedef struct {
     GPtrArray *containers;
@@ -15,11 +15,11 @@ static void free_usage(void *data)
     JxCardUsage *usage = data;
     jx_cards_free(usage->cards);
     g_clear_pointer(&usage->holders, g_ptr_array_unref);
-    g_clear_pointer(&usage->queue, g_ptr_array_unref);
+    g_clear_pointer(&usage->waiters, g_ptr_array_unref);
     g_free(usage);
 }
 
-static void scanned(GPtrArray *containers, const GError *error, void *data)
+static void on_scanned(GPtrArray *containers, const GError *error, void *data)
 {
     Answer *answer = data;
     if (error)
@@ -34,8 +34,8 @@ static GPtrArray *ask_engine(const JxContainerSource *source, GError **error)
     if (source) {
         JxContainerQuery *query = NULL;
         JxSource *timeout = NULL;
-        source->scan(&query, source->self, NULL, 0, scanned, &answer);
-        jx_after(&timeout, ENGINE_PATIENCE_MS, jx_set_flag, &answer.done);
+        source->scan(&query, source->self, NULL, 0, on_scanned, &answer);
+        jx_after(&timeout, ENGINE_TIMEOUT_MS, jx_set_flag, &answer.done);
         jx_loop_run_until(&answer.done);
         if (query)
             jx_fail(error, JX_ERROR_TIMED_OUT, "the engine did not answer in time");
@@ -45,21 +45,21 @@ static GPtrArray *ask_engine(const JxContainerSource *source, GError **error)
     return answer.containers ? answer.containers : jx_holders_new();
 }
 
-static bool read_rosters(JxCardUsage *usage, GError **error)
+static bool read_queues(JxCardUsage *usage, GError **error)
 {
     g_autoptr(JxLockQueue) held = jx_holders_open(usage->cards->vendor, error);
     g_autoptr(JxLockQueue) queue = held ? jx_waiters_open(usage->cards->vendor, error) : NULL;
-    if (!queue || !(usage->queue = jx_holders_read(queue, error)) ||
+    if (!queue || !(usage->waiters = jx_holders_read(queue, error)) ||
         !(usage->holders = jx_holders_read(held, error)))
         return false;
-    for (guint i = usage->queue->len; i-- > 0;) {
-        if (jx_waiter_is_served(usage->holders, usage->queue->pdata[i]))
-            g_ptr_array_remove_index(usage->queue, i);
+    for (guint i = usage->waiters->len; i-- > 0;) {
+        if (jx_waiter_is_served(usage->holders, usage->waiters->pdata[i]))
+            g_ptr_array_remove_index(usage->waiters, i);
     }
     return true;
 }
 
-static void add_outsiders(JxCardUsage *usage, GPtrArray *containers)
+static void add_foreign_holders(JxCardUsage *usage, GPtrArray *containers)
 {
     const JxCards *cards = usage->cards;
     for (guint i = containers->len; i-- > 0;) {
@@ -71,7 +71,7 @@ static void add_outsiders(JxCardUsage *usage, GPtrArray *containers)
             g_ptr_array_add(usage->holders, g_ptr_array_steal_index(containers, i));
     }
     JxCardSet unexplained = jx_cards_all(cards) & ~jx_holders_cards(usage->holders, cards);
-    g_ptr_array_extend_and_steal(usage->holders, jx_card_processes_find(cards, unexplained));
+    g_ptr_array_extend_and_steal(usage->holders, jx_card_processes_find(cards, NULL, unexplained));
 }
 
 GPtrArray *jx_card_usage_read(const JxContainerSource *source, GError **engine_error,
@@ -88,9 +88,9 @@ GPtrArray *jx_card_usage_read(const JxContainerSource *source, GError **engine_e
         g_ptr_array_add(all, usage);
         if (!containers)
             containers = ask_engine(source, engine_error);
-        if (!read_rosters(usage, error))
+        if (!read_queues(usage, error))
             return NULL;
-        add_outsiders(usage, containers);
+        add_foreign_holders(usage, containers);
     }
     return g_steal_pointer(&all);
 }

@@ -5,7 +5,7 @@
 
 typedef struct {
     JxCards *cards;
-    GPtrArray *holders, *queue; /* of JxHolder */
+    GPtrArray *holders, *waiters; /* of JxHolder */
 } JxCardUsage;
 
 /* A JxCardUsage for each vendor that has cards here. It blocks. With no answer from `source` (which
@@ -13,7 +13,7 @@ typedef struct {
 GPtrArray *jx_card_usage_read(const JxContainerSource *source, GError **engine_error,
                               GError **error);
 
-/* "free", "held", "busy" (an outside process), "resetting" or "broken" */
+/* "free", "held", "busy" (a process with no lease has it open), "resetting" or "broken" */
 const char *jx_card_usage_state(const JxCardUsage *usage, const JxCard *card);
 /* The holders of one card; free the array alone. */
 GPtrArray *jx_card_usage_holders(const JxCardUsage *usage, const JxCard *card);

@@ -1,8 +1,10 @@
 """Presets, leases, `devices` and `doctor`, on simulated device trees and a real engine."""
 
+import contextlib
 import json
 import os
 import random
+import re
 import signal
 import stat
 import subprocess
@@ -311,6 +313,60 @@ def test_resetting_and_opened_cards_are_waited_for(jobexec, machine, hold):
     assert result.returncode == 125 and "habana:0 is broken: needs reset" in result.err
 
 
+class BlockedFile:
+    """Replaces a file of the simulated tree by a pipe, whose reader blocks until unblock()."""
+
+    def __init__(self, path):
+        self.path, self.text, self.writer = path, path.read_text(), None
+        path.unlink()
+        os.mkfifo(path)
+
+    def is_being_read(self):
+        with contextlib.suppress(OSError):
+            self.writer = open(os.open(self.path, os.O_WRONLY | os.O_NONBLOCK), "w")
+        return self.writer is not None
+
+    def unblock(self):
+        self.path.unlink()
+        self.path.write_text(self.text)
+        with self.writer:
+            self.writer.write(self.text)
+
+
+@pytest.mark.parametrize("path", ["sys/class/accel/accel0/device/status", "proc/4242/comm"])
+def test_a_read_that_blocks_delays_no_signal_and_no_bound(jobexec, machine, hold, path):
+    machine.habana(1)
+    descriptor = machine.open_node("/dev/accel/accel0")
+    file = BlockedFile(machine.root / path)
+    signalled = hold("--accel=habana:1")
+    wait_until(file.is_being_read)
+    signalled.send_signal(signal.SIGTERM)
+    assert signalled.finish(timeout=20).returncode == 143
+
+    late = hold("--accel=habana:1", "--accel-wait=1s").finish(timeout=20)
+    assert late.returncode == 124 and "a read of /sys or /proc does not return" in late.err
+
+    patient = hold("--accel=habana:1")
+    assert "does not return" in waits(patient)
+    descriptor.unlink()
+    file.unblock()
+    assert cards_of(patient) == "all"
+
+
+def test_a_read_that_blocks_delays_no_other_jobs_time_out(jobexec, machine, workspace):
+    machine.habana(1).open_node("/dev/accel/accel0")
+    file = BlockedFile(machine.root / "proc/4242/comm")
+    (workspace / "jobs.yml").write_text(f"""
+defaults: {{image: {BUSYBOX}}}
+jobs:
+  cards: {{accel: habana, run: "true"}}
+  slow: {{timeout: 1s, stop-timeout: 0, run: sleep 300}}
+""")
+    batch = jobexec.start("batch", "-j", "2", "jobs.yml", stderr=subprocess.STDOUT)
+    wait_until(file.is_being_read)
+    batch.expect("timed out", timeout=30)
+
+
 def test_dockers_own_words_never_wait_but_hold(jobexec, machine, hold, tmp_path):
     machine.habana(2)
     (tmp_path / "empty").mkdir()
@@ -385,6 +441,24 @@ def test_other_users_files_in_the_runtime_folder_do_no_harm(jobexec, machine, ho
     (machine.runtime / f"{entry}c").write_text(record)
     jobexec.ok("run", "--accel=habana:1", BUSYBOX, "true", user=OTHER_USER)
     assert private.read_text() == record
+
+
+def test_entries_and_labels_keep_the_form_that_other_releases_read(machine, hold, engine, name):
+    machine.habana(1)
+    holder = hold("--accel=habana:1", "--name", name)
+    cards_of(holder)
+    waiter = hold("--accel=habana")
+    waits(waiter)
+    (held,) = machine.runtime.glob("jobexec.cards-habana-held.*")
+    (queued,) = machine.runtime.glob("jobexec.cards-habana-queue.*")
+    record = json.loads(held.read_text())
+    assert re.fullmatch(r"\d{18}-[0-9a-f]{12}", record.pop("ticket"))
+    assert record == {"cards": "habana=/dev/accel/accel0", "title": name, "pid": holder.pid}
+    record = json.loads(queued.read_text())
+    assert record == {"cards": "habana:all", "title": BUSYBOX, "pid": waiter.pid}
+    labels = engine.inspect(name)["Config"]["Labels"]
+    assert labels["jobexec.cards"] == "habana=/dev/accel/accel0"
+    assert labels["jobexec.cards.seat"] == held.suffix[1:]
 
 
 def test_container_jobs_of_a_workflow_lease_dockers_words(jobexec, machine, workspace, engine):

@@ -1,4 +1,5 @@
-/* What strangers write about cards: a record in a roster, or the settings of their container. */
+/* What strangers write about cards: a record in a lock queue, or the settings of their container.
+ */
 #include "cards/holder.h"
 #include "cards/placement.h"
 

@@ -1,10 +1,12 @@
 #include "unit.h"
 
+#include "base/files.h"
+#include "cards/lease.h"
 #include "cards/placement.h"
 
 #include <string.h>
 
-/* Card N is in slot N; the NUMA nodes take turns every `node_size` cards. */
+/* Card N is at position N; the NUMA node alternates every `node_size` cards. */
 static JxCards *machine(JxCardShape shape, int count, int node_size)
 {
     JxCards *cards = g_new(JxCards, 1);
@@ -144,6 +146,60 @@ static void cards_in_dockers_own_words(void **state)
     expect_selection(cases[0][0], true, "none");
 }
 
+typedef struct {
+    JxLease *lease;
+    bool waits, has_cards;
+} Job;
+
+static void on_waiting(const char *text, void *job)
+{
+    assert_non_null(strstr(text, "neuron:0,1 held by first"));
+    ((Job *)job)->waits = true;
+}
+
+static void on_settled(const GError *error, void *job)
+{
+    assert_null(error);
+    ((Job *)job)->has_cards = true;
+}
+
+static void start_job(Job *job, JxLeases *leases, const char *title, const char *accel)
+{
+    job->lease =
+        jx_lease_start(leases, &(JxCardRequest){.accel = accel, .title = title, .wait_ms = -1},
+                       &(JxLeaseEvents){.waiting = on_waiting, .settled = on_settled}, job);
+}
+
+static void a_lease_needs_no_engine_and_ends_when_it_is_released(void **state)
+{
+    g_autofree char *root = g_dir_make_tmp(NULL, NULL);
+    g_setenv("JOBEXEC_SYSROOT", root, TRUE);
+    g_setenv("JOBEXEC_RUNTIME_DIR", root, TRUE);
+    for (int i = 0; i < 2; i++) {
+        g_autofree char *card =
+            g_strdup_printf("%s%s/neuron%d", root, jx_vendor_neuron.evidence, i);
+        assert_true(jx_make_folder(card, NULL));
+    }
+    JxLeases *leases = jx_leases_new(NULL);
+    Job none = {0}, first = {0}, second = {0};
+    start_job(&none, leases, "none", "none");
+    assert_null(none.lease);
+    start_job(&first, leases, "first", "neuron:2");
+    start_job(&second, leases, "second", "neuron:1");
+    jx_loop_run_until(&first.has_cards);
+    jx_loop_run_until(&second.waits);
+    assert_false(second.has_cards);
+
+    jx_lock_release(jx_lease_descriptor(first.lease));
+    jx_loop_run_until(&second.has_cards);
+    assert_string_equal(jx_lease_devices(second.lease)[0], "neuron:0");
+    assert_null(jx_lease_devices(second.lease)[1]);
+    jx_lease_free(first.lease);
+    jx_lease_free(second.lease);
+    jx_leases_free(leases);
+    assert_true(jx_remove_tree(root, NULL));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -152,6 +208,7 @@ int main(void)
         cmocka_unit_test(a_waiting_job_keeps_only_what_could_serve_it),
         cmocka_unit_test(a_group_is_found_whenever_there_is_one),
         cmocka_unit_test(cards_in_dockers_own_words),
+        cmocka_unit_test(a_lease_needs_no_engine_and_ends_when_it_is_released),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

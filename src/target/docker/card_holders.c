@@ -193,7 +193,8 @@ static void on_running_inspected(const JxReply *reply, void *data)
         json_auto_t *request = json_pack("{sO? sO?}", "Env", jx_json_at(config, "Env"),
                                          "HostConfig", jx_json_at(reply->json, "HostConfig"));
         g_auto(JxSelection) selection = {0};
-        bool holds = !jx_is_monitor(config) && jx_selection_of_request(request, true, &selection);
+        bool holds =
+            !jx_request_is_monitor(config) && jx_selection_of_request(request, true, &selection);
         g_autofree char *cards = holds ? jx_selection_encode(&selection) : g_strdup(JX_NO_CARDS);
         json_object_set_new(inspection->query->inspected, inspection->id, jx_json_text(cards));
     }

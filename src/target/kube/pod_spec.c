@@ -97,7 +97,7 @@ static bool write_cards(const Parts *parts, GError **error)
         return jx_fail(error, JX_ERROR_INVALID,
                        "--accel %s has no meaning on a cluster: give a count, such as --accel %s:8",
                        parts->spec->accel, accel.vendor->name);
-    jx_accel_apply_settings(&accel, parts->request);
+    accel.vendor->configure(parts->request, accel.count);
     json_object_set_new(jx_json_ensure_object(parts->container, "resources.limits"),
                         accel.vendor->resource, json_sprintf("%u", accel.count));
     return true;

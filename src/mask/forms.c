@@ -1,11 +1,14 @@
 #include "mask/forms.h"
 
+#include "base/json.h"
+
 #include <string.h>
 
 enum {
     /* A part of a secret that is shorter than these would hide innocent text. */
     SHORTEST_BASE64 = 4,
     SHORTEST_PART = 6,
+    SHORTEST_PASSWORD = 4,
     SHORTEST_QUOTED = 9,
 };
 
@@ -101,6 +104,65 @@ static void add_percent_encoded(JxMatcher *matcher, const char *value, const cha
     add_text(matcher, encoded);
 }
 
+static char *backslashed(const char *value, const char *escaped)
+{
+    GString *text = g_string_new(NULL);
+    for (const char *at = value; *at; at++) {
+        if (strchr(escaped, *at))
+            g_string_append_c(text, '\\');
+        g_string_append_c(text, *at);
+    }
+    return g_string_free(text, FALSE);
+}
+
+/* How a language writes a string between single quotes. */
+typedef struct {
+    const char *named, *names; /* the bytes that become a backslash and one character */
+    bool octal;                /* other bytes are \033, not \x1b */
+} Literal;
+
+static const Literal LITERALS[] = {
+    {"\\\n\r\t", "\\nrt"},                          /* Python's repr, with no " in the string */
+    {"\\\n\r\t'", "\\nrt'"},                        /* the same, with one */
+    {"\\\n\r\t'\a\b\f\v\033", "\\nrt'abfvE", true}, /* bash's $'...' */
+};
+
+/* With `ascii` the value counts as bytes, as in Python's b'...' or the C locale. */
+static void add_literal(JxMatcher *matcher, const char *value, const Literal *literal, bool ascii)
+{
+    g_autoptr(GString) text = g_string_new(NULL);
+    for (const char *at = value, *next; *at; at = next) {
+        const char *name = strchr(literal->named, *at);
+        gunichar wide = !ascii && *at & 0x80 ? g_utf8_get_char_validated(at, -1) : (gunichar)-1;
+        bool is_wide = g_unichar_validate(wide);
+        next = is_wide ? g_utf8_next_char(at) : at + 1;
+        if (name)
+            g_string_append_printf(text, "\\%c", literal->names[name - literal->named]);
+        else if (is_wide && !literal->octal &&
+                 (!g_unichar_isgraph(wide) || g_unichar_isspace(wide)))
+            g_string_append_printf(text, wide < 0x100 ? "\\x%02x" : "\\u%04x", wide);
+        else if (is_wide || g_ascii_isprint(*at))
+            g_string_append_len(text, at, next - at);
+        else
+            g_string_append_printf(text, literal->octal ? "\\%03o" : "\\x%02x", (guchar)*at);
+    }
+    add_text(matcher, text->str);
+}
+
+static void add_shell_quoted(JxMatcher *matcher, const char *value)
+{
+    add_replaced(matcher, value, (const char *[]){"'", "'\\''", NULL});   /* sh -x */
+    add_replaced(matcher, value, (const char *[]){"'", "'\"'\"'", NULL}); /* Python's shlex */
+    g_autofree char *exported = backslashed(value, "\"\\$`");             /* export -p */
+    add_text(matcher, exported);
+
+    /* printf %q. Whether a tilde is escaped depends on what precedes it, and on bash's version. */
+    g_autofree char *quoted = backslashed(value, " !\"$&'()*,;<>?[\\]^`{|}");
+    add_text(matcher, quoted);
+    add_replaced(matcher, quoted, (const char *[]){"=~", "=\\~", ":~", ":\\~", NULL});
+    add_replaced(matcher, quoted, (const char *[]){"~", "\\~", NULL});
+}
+
 static void add_escaped(JxMatcher *matcher, const char *value)
 {
     add_json(matcher, value, "", false);
@@ -114,7 +176,11 @@ static void add_escaped(JxMatcher *matcher, const char *value)
                                   "&apos;", NULL});
     add_replaced(matcher, value, (const char *[]){"\"", "\\\"", NULL});
     add_replaced(matcher, value, (const char *[]){"'", "''", NULL});
-    add_replaced(matcher, value, (const char *[]){"'", "'\\''", NULL}); /* sh -x */
+    add_shell_quoted(matcher, value);
+    for (size_t i = 0; i < G_N_ELEMENTS(LITERALS); i++) {
+        add_literal(matcher, value, &LITERALS[i], false);
+        add_literal(matcher, value, &LITERALS[i], true);
+    }
     add_replaced(matcher, value, (const char *[]){"\n", "\r\n", NULL}); /* a terminal */
 }
 
@@ -142,15 +208,44 @@ static void add_forms(JxMatcher *matcher, const char *value)
     }
 }
 
+static bool names_a_password(const char *key)
+{
+    static const char *const words[] = {"pass", "pw", "pin", "secret", "token", "key"};
+    for (size_t i = 0; i < G_N_ELEMENTS(words); i++) {
+        if (strcasestr(key, words[i]))
+            return true;
+    }
+    return false;
+}
+
+static void add_fields(JxMatcher *matcher, json_t *value, const char *key)
+{
+    g_autofree char *number =
+        json_is_number(value) ? g_strdup_printf("%.0f", json_number_value(value)) : NULL;
+    const char *text = number ? number : json_string_value(value);
+    if (text && strlen(text) >= (names_a_password(key) ? SHORTEST_PASSWORD : SHORTEST_PART))
+        jx_matcher_add_secret(matcher, text);
+    for (size_t i = 0; i < json_array_size(value); i++)
+        add_fields(matcher, json_array_get(value, i), key);
+    for (void *at = json_object_iter(value); at; at = json_object_iter_next(value, at))
+        add_fields(matcher, json_object_iter_value(at), json_object_iter_key(at));
+}
+
 void jx_matcher_add_secret(JxMatcher *matcher, const char *secret)
 {
     g_auto(GStrv) lines = g_strsplit_set(secret, "\r\n", -1);
     bool blank = true;
     for (char **line = lines; *line; line++) {
         blank &= !*g_strstrip(*line);
-        if (**line && !g_str_equal(*line, secret))
+        bool only_brackets = !(*line)[strspn(*line, "{}[], ")];
+        if (!only_brackets && !g_str_equal(*line, secret))
             add_forms(matcher, *line);
     }
-    if (!blank)
-        add_forms(matcher, secret);
+    if (blank)
+        return;
+    add_forms(matcher, secret);
+    /* As an integer, one number that is too large would fail the whole text. */
+    json_auto_t *document = json_loads(secret, JSON_DECODE_INT_AS_REAL, NULL);
+    if (document)
+        add_fields(matcher, document, "");
 }

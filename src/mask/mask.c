@@ -1,8 +1,14 @@
 #include "mask/mask.h"
 
 #include "mask/forms.h"
+#include "mask/visible.h"
 
 #include <string.h>
+
+enum {
+    /* So much is searched twice after a colour code, before we look whether codes still come. */
+    COLOURED_STRETCH = 2048
+};
 
 struct JxMasker {
     GHashTable *secrets;
@@ -14,19 +20,32 @@ typedef struct {
     guint64 start, end;
 } Span;
 
+typedef struct {
+    JxMatchState state;
+    guint64 start; /* the place, or in the text the number, of the first byte being scanned */
+    GArray *spans; /* of Span: secrets not given out yet, in order and apart */
+} Search;
+
+typedef enum {
+    AFTER_TEXT,
+    AFTER_MASK,          /* a secret that touches the mask needs no other */
+    AFTER_COLOURED_MASK, /* the same, and the mask hid a code, which may have ended a colour */
+} Position;
+
+/* The bytes are searched as they are. Where they hold colour codes, so is the text without them. */
 struct JxMaskStream {
     JxMasker *masker;
     JxMaskOutput output;
     void *data;
 
-    JxMatchState state;
-    size_t depth;       /* how many bytes the state stands for */
-    guint secret_count; /* when the state was found */
-    GString *tail;      /* the last bytes before `scanned`; at least `depth` of them */
-    guint64 scanned;    /* where the bytes that are being scanned start */
+    Search in_bytes, in_text;
+    JxVisible *visible; /* NULL while no colour code is near */
+    guint secret_count; /* when the states were found */
+    GString *tail;      /* the last bytes before `scanned`, from `settled` or earlier */
+    guint64 scanned;    /* where the bytes of the current write start */
+    guint64 settled;    /* no secret that is still to come starts before this */
     guint64 given;      /* all before this has been given out, plain or masked */
-    bool masking;       /* a mask came last, so a secret that touches it needs no other */
-    GArray *spans;      /* of Span: secrets not given out yet, in order and apart */
+    Position position;
 };
 
 JxMasker *jx_masker_new(void)
@@ -87,8 +106,9 @@ void jx_masker_apply_json(JxMasker *masker, json_t *value)
 JxMaskStream *jx_mask_stream_new(JxMasker *masker, JxMaskOutput output, void *data)
 {
     JxMaskStream *stream = g_new(JxMaskStream, 1);
-    *stream = (JxMaskStream){masker, output, data, .tail = g_string_new(NULL),
-                             .spans = g_array_new(FALSE, FALSE, sizeof(Span))};
+    *stream = (JxMaskStream){masker, output, data, .tail = g_string_new(NULL)};
+    stream->in_bytes.spans = g_array_new(FALSE, FALSE, sizeof(Span));
+    stream->in_text.spans = g_array_new(FALSE, FALSE, sizeof(Span));
     return stream;
 }
 
@@ -97,15 +117,16 @@ void jx_mask_stream_free(JxMaskStream *stream)
     if (!stream)
         return;
     g_string_free(stream->tail, TRUE);
-    g_array_unref(stream->spans);
+    g_array_unref(stream->in_bytes.spans);
+    g_array_unref(stream->in_text.spans);
+    g_clear_pointer(&stream->visible, jx_visible_free);
     g_free(stream);
 }
 
-static void note_match(size_t end, size_t length, void *data)
+/* Searching */
+
+static void add_span(GArray *spans, Span span)
 {
-    JxMaskStream *stream = data;
-    GArray *spans = stream->spans;
-    Span span = {stream->scanned + end - length, stream->scanned + end};
     guint kept = spans->len;
     while (kept > 0 && g_array_index(spans, Span, kept - 1).end >= span.start) {
         kept--;
@@ -116,28 +137,77 @@ static void note_match(size_t end, size_t length, void *data)
     g_array_index(spans, Span, kept) = span;
 }
 
-static void scan(JxMaskStream *stream, const char *bytes, size_t length)
+static void note_in_bytes(size_t end, size_t length, void *data)
 {
-    stream->depth =
-        jx_matcher_scan(stream->masker->matcher, &stream->state, bytes, length, note_match, stream);
+    const Search *search = data;
+    add_span(search->spans, (Span){search->start + end - length, search->start + end});
 }
 
-/* A new secret has made the state stale. */
+static void note_in_text(size_t end, size_t length, void *data)
+{
+    JxMaskStream *stream = data;
+    guint64 after = stream->in_text.start + end;
+    add_span(stream->in_text.spans, (Span){jx_visible_place(stream->visible, after - length),
+                                           jx_visible_place(stream->visible, after - 1) + 1});
+}
+
+static void scan_text(JxMaskStream *stream, const char *bytes, size_t length)
+{
+    Search *search = &stream->in_text;
+    search->start = jx_visible_length(stream->visible);
+    const GString *text = jx_visible_read(stream->visible, bytes, length);
+    size_t depth = jx_matcher_scan(stream->masker->matcher, &search->state, text->str, text->len,
+                                   note_in_text, stream);
+    guint64 settled = jx_visible_place(stream->visible, search->start + text->len - depth);
+    stream->settled = MIN(stream->settled, settled);
+    if (!jx_visible_forget(stream->visible, stream->settled))
+        g_clear_pointer(&stream->visible, jx_visible_free);
+}
+
+/* Finds the secrets that end in these bytes, which start at `place`, and moves `settled`. */
+static void scan(JxMaskStream *stream, guint64 place, const char *bytes, size_t length)
+{
+    Search *search = &stream->in_bytes;
+    for (size_t at = 0, count; at < length; at += count) {
+        search->start = place + at;
+        if (!stream->visible && bytes[at] == JX_ESCAPE) {
+            stream->visible = jx_visible_new(search->start);
+            stream->in_text.state = search->state;
+        }
+        count = MIN(length - at, COLOURED_STRETCH);
+        if (!stream->visible) {
+            const char *escape = memchr(bytes + at, JX_ESCAPE, length - at);
+            count = escape ? (size_t)(escape - bytes) - at : length - at;
+        }
+        size_t depth = jx_matcher_scan(stream->masker->matcher, &search->state, bytes + at, count,
+                                       note_in_bytes, search);
+        stream->settled = search->start + count - depth;
+        if (stream->visible)
+            scan_text(stream, bytes + at, count);
+    }
+}
+
+static void reset_searches(JxMaskStream *stream)
+{
+    stream->in_bytes.state = 0;
+    g_array_set_size(stream->in_bytes.spans, 0);
+    g_array_set_size(stream->in_text.spans, 0);
+    g_clear_pointer(&stream->visible, jx_visible_free);
+}
+
+/* A new secret has made the states stale. */
 static void scan_tail_again(JxMaskStream *stream)
 {
-    size_t depth = stream->depth;
-    stream->state = 0;
-    g_array_set_size(stream->spans, 0);
-    stream->scanned -= depth;
-    scan(stream, stream->tail->str + stream->tail->len - depth, depth);
-    stream->scanned += depth;
+    size_t held = stream->scanned - stream->settled;
+    reset_searches(stream);
+    scan(stream, stream->settled, stream->tail->str + stream->tail->len - held, held);
 }
 
+/* Giving out */
+
 /* Appends the stream's own bytes up to `end`: those in the tail, then those of this write. */
-static void give_plain(JxMaskStream *stream, const char *bytes, guint64 end, GString *out)
+static void copy_up_to(JxMaskStream *stream, const char *bytes, guint64 end, GString *out)
 {
-    if (end <= stream->given)
-        return;
     guint64 middle = CLAMP(stream->scanned, stream->given, end);
     if (middle > stream->given)
         gather(stream->tail->str + stream->tail->len - (stream->scanned - stream->given),
@@ -145,40 +215,84 @@ static void give_plain(JxMaskStream *stream, const char *bytes, guint64 end, GSt
     if (end > middle)
         gather(bytes + (middle - stream->scanned), end - middle, out);
     stream->given = end;
-    stream->masking = false;
 }
 
-/* No secret that is still to come starts before `settled`. One that starts by then is masked at
- * once, since all that it can do is grow. */
-static void give(JxMaskStream *stream, const char *bytes, guint64 settled, GString *out)
+static void end_mask(JxMaskStream *stream, GString *out)
 {
-    guint count = 0;
-    for (; count < stream->spans->len; count++) {
-        Span span = g_array_index(stream->spans, Span, count);
-        if (span.start > MAX(settled, stream->given))
+    if (stream->position == AFTER_COLOURED_MASK)
+        g_string_append(out, "\033[m");
+    stream->position = AFTER_TEXT;
+}
+
+static void give_plain(JxMaskStream *stream, const char *bytes, guint64 end, GString *out)
+{
+    if (end <= stream->given)
+        return;
+    end_mask(stream, out);
+    copy_up_to(stream, bytes, end, out);
+}
+
+static void give_masked(JxMaskStream *stream, const char *bytes, guint64 end, GString *out)
+{
+    if (end <= stream->given)
+        return;
+    if (stream->position == AFTER_TEXT) {
+        g_string_append(out, "***");
+        stream->position = AFTER_MASK;
+    }
+    size_t shown = out->len;
+    copy_up_to(stream, bytes, end, out);
+    if (memchr(out->str + shown, JX_ESCAPE, out->len - shown))
+        stream->position = AFTER_COLOURED_MASK;
+    g_string_truncate(out, shown);
+}
+
+static Span span_at(const GArray *spans, guint index)
+{
+    return index < spans->len ? g_array_index(spans, Span, index) : (Span){G_MAXUINT64};
+}
+
+/* A secret that starts by `settled` is masked at once, since all that it can do is grow. */
+static void give(JxMaskStream *stream, const char *bytes, GString *out)
+{
+    GArray *lists[] = {stream->in_bytes.spans, stream->in_text.spans};
+    guint counts[] = {0, 0};
+    for (;;) {
+        size_t first = span_at(lists[1], counts[1]).start < span_at(lists[0], counts[0]).start;
+        Span span = span_at(lists[first], counts[first]);
+        if (span.start > MAX(stream->settled, stream->given))
             break;
         give_plain(stream, bytes, span.start, out);
-        if (!stream->masking)
-            g_string_append(out, "***");
-        stream->masking = true;
-        stream->given = MAX(stream->given, span.end);
+        give_masked(stream, bytes, span.end, out);
+        counts[first]++;
     }
-    if (count)
-        g_array_remove_range(stream->spans, 0, count);
-    give_plain(stream, bytes, settled, out);
+    for (size_t i = 0; i < G_N_ELEMENTS(lists); i++) {
+        if (counts[i])
+            g_array_remove_range(lists[i], 0, counts[i]);
+    }
+    give_plain(stream, bytes, stream->settled, out);
 }
 
 static void keep_tail(JxMaskStream *stream, const char *bytes, size_t length)
 {
     GString *tail = stream->tail;
-    size_t fresh = MIN(length, stream->depth);
-    size_t old = stream->depth - fresh;
+    stream->scanned += length;
+    size_t held = stream->scanned - stream->settled;
+    size_t fresh = MIN(length, held);
+    size_t old = held - fresh;
     if (tail->len >= 2 * old)
         g_string_erase(tail, 0, (gssize)(tail->len - old));
     gather(bytes + length - fresh, fresh, tail);
-    stream->scanned += length;
 }
 
+static bool can_pass_unchanged(const JxMaskStream *stream, size_t length)
+{
+    return stream->given == stream->scanned && stream->settled == stream->scanned + length &&
+           !stream->in_bytes.spans->len && !stream->in_text.spans->len &&
+           stream->position == AFTER_TEXT;
+}
+
+/* The callback comes last, so that it may add a secret or free the stream. */
 void jx_mask_stream_write(JxMaskStream *stream, const char *bytes, size_t length)
 {
     if (length == 0)
@@ -191,13 +305,16 @@ void jx_mask_stream_write(JxMaskStream *stream, const char *bytes, size_t length
     if (stream->secret_count != secret_count)
         scan_tail_again(stream);
     stream->secret_count = secret_count;
-    scan(stream, bytes, length);
+    scan(stream, stream->scanned, bytes, length);
 
-    guint64 settled = stream->scanned + length - stream->depth;
+    if (can_pass_unchanged(stream, length)) {
+        stream->given = stream->scanned = stream->settled;
+        stream->output(bytes, length, stream->data);
+        return;
+    }
     g_autoptr(GString) out = g_string_new(NULL);
-    give(stream, bytes, settled, out);
+    give(stream, bytes, out);
     keep_tail(stream, bytes, length);
-    /* Last, so that the callback may add a secret or free the stream. */
     if (out->len)
         stream->output(out->str, out->len, stream->data);
 }
@@ -205,10 +322,10 @@ void jx_mask_stream_write(JxMaskStream *stream, const char *bytes, size_t length
 void jx_mask_stream_flush(JxMaskStream *stream)
 {
     g_autoptr(GString) out = g_string_new(NULL);
-    give(stream, NULL, stream->scanned, out);
-    stream->state = 0;
-    stream->depth = 0;
-    stream->masking = false;
+    stream->settled = stream->scanned;
+    give(stream, NULL, out);
+    end_mask(stream, out);
+    reset_searches(stream);
     if (out->len)
         stream->output(out->str, out->len, stream->data);
 }

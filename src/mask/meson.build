@@ -1,1 +1,1 @@
-sources += files('forms.c', 'mask.c', 'matcher.c')
+sources += files('forms.c', 'mask.c', 'matcher.c', 'visible.c')

@@ -28,7 +28,6 @@ static void hides_each_form(void **state)
         {" \n ", "a \n b", "a \n b"},
         {"  padded\n", "[padded]", "[***]"},
         {"one\ntwo", "one\ntwo|one\r\ntwo|two one|one\\ntwo", "***|***|*** ***|***"},
-        {"{\n\"k\": 1\n}", "{}{ x", "*** x"},
         {"a\"b\\c\x01", "a\\\"b\\\\c\\u0001", "***"},
         {"pä😀<", "pä😀< p\\u00e4\\ud83d\\ude00< pä😀\\u003c", "*** *** ***"},
         {"a b/c!", "a%20b%2Fc%21 a+b%2Fc%21 a%20b/c%21 a%20b%2Fc! a%20b%2fc%21",
@@ -44,6 +43,55 @@ static void hides_each_form(void **state)
     };
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++)
         assert_masked(cases[i][0], cases[i][1], cases[i][2]);
+}
+
+static void hides_the_fields_of_json_but_no_lone_bracket(void **state)
+{
+    static const char *const cases[][3] = {
+        {"{\n  \"key\": \"made-up\",\n  \"l\": [\n  {\n  },\n  []\n  ]\n}", "{made-up}, []",
+         "{***}, []"},
+        {"{\n\"k\": 1\n}", "{\n\"k\": 1\n} 1 \"k\": 1", "*** 1 ***"},
+        {"{", "{x", "***x"},
+        {" [{\"a\": {\"b\": [\"nested\"]}}]", "nested bmVzdGVk", "*** ***"},
+        {"{\"pem\": \"line one\\nline \\u00e4\"}", "line ä, line one", "***, ***"},
+        {"{\"inner\": \"{\\\"a\\\": \\\"deeper\\\"}\"}", "inner deeper", "inner ***"},
+        {"{\"env\": \"prod\", \"Password\": \"abcd\", \"keyId\": 1}", "prod abcd 1", "prod *** 1"},
+        {"{\"pin\": 4711, \"n\": 123456, \"o\": 99999999999999999999}", "4711 123456", "*** ***"},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++)
+        assert_masked(cases[i][0], cases[i][1], cases[i][2]);
+}
+
+static void hides_a_secret_with_colour_codes_inside(void **state)
+{
+    static const char *const cases[][3] = {
+        {"hf_token", "a \33[01;31m\33[Khf_\33[m\33[Ktoken b", "a \33[01;31m\33[K***\33[m b"},
+        {"hf_token", "h\33(B\33[mf_toke\33[38:5:1mn", "***\33[m"},
+        {"hf_token", "\33[1mhf_token\33[0m hf_\33[1mother", "\33[1m***\33[0m hf_\33[1mother"},
+        {"hf_token", "aGZf\33[1mdG9rZW4=", "***\33[m"},
+        {"my-token", "cut \33[3my-token", "cut \33[3***"},
+        {"hf_token", "hf_\33[", "hf_\33["},
+        {"a\33[1mb", "a\33[1mb", "***\33[m"},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++)
+        assert_masked(cases[i][0], cases[i][1], cases[i][2]);
+}
+
+static void endless_colour_codes_are_not_held_back(void **state)
+{
+    g_autoptr(JxMasker) masker = jx_masker_new();
+    g_autoptr(GString) out = g_string_new(NULL);
+    JxMaskStream *stream = jx_mask_stream_new(masker, gather, out);
+    jx_masker_add(masker, "hunter2");
+    jx_mask_stream_write(stream, "hun", 3);
+    for (int i = 0; i < 1000; i++)
+        jx_mask_stream_write(stream, "\33[m", 3);
+    assert_int_equal(out->len, 3003);
+    jx_mask_stream_write(stream, "\33[", 2);
+    for (int i = 0; i < 1000; i++)
+        jx_mask_stream_write(stream, ";", 1);
+    assert_int_equal(out->len, 4005);
+    jx_mask_stream_free(stream);
 }
 
 /* What is left of the encoding is the text around the secret, and at most a character each side. */
@@ -156,9 +204,36 @@ static char *random_text(GRand *random, const GPtrArray *secrets, int letters)
     return g_string_free(text, FALSE);
 }
 
+static char *with_colour_codes(GRand *random, const char *text)
+{
+    static const char *const codes[] = {"\33[m", "\33[01;31m\33[K", "\33(B"};
+    GString *coloured = g_string_new(NULL);
+    for (int rarity = g_rand_int_range(random, 3, 200); *text; text++) {
+        int choice = g_rand_int_range(random, 0, rarity);
+        g_string_append(coloured, choice < 3 ? codes[choice] : "");
+        g_string_append_c(coloured, *text);
+    }
+    return g_string_free(coloured, FALSE);
+}
+
+/* Secrets with a code between them each have a mask, of which one is kept. */
+static char *without_colour_codes(const char *text)
+{
+    GString *plain = g_string_new(NULL);
+    for (const char *at = text; *at; at++) {
+        if (*at == '\33')
+            at += strcspn(at, "mKB");
+        else if (*at != '*' || at == text || at[-1] == '*' || !g_str_has_suffix(plain->str, "***"))
+            g_string_append_c(plain, *at);
+        else
+            at += 2;
+    }
+    return g_string_free(plain, FALSE);
+}
+
 static void agrees_with_a_naive_masker_over_random_splits(void **state)
 {
-    for (guint32 seed = 0; seed < 3000; seed++) {
+    for (guint32 seed = 0; seed < 6000; seed++) {
         g_autoptr(GRand) random = g_rand_new_with_seed(seed);
         int letters = g_rand_int_range(random, 1, 6);
         int longest = g_rand_int_range(random, 1, 40);
@@ -173,7 +248,8 @@ static void agrees_with_a_naive_masker_over_random_splits(void **state)
         g_autoptr(GString) out = g_string_new(NULL);
         JxMaskStream *stream = jx_mask_stream_new(masker, gather, out);
         int largest = g_rand_int_range(random, 2, 200);
-        for (const char *at = text; *at;) {
+        g_autofree char *written = seed % 2 ? with_colour_codes(random, text) : g_strdup(text);
+        for (const char *at = written; *at;) {
             g_autofree char *piece = g_strndup(at, g_rand_int_range(random, 0, largest));
             jx_mask_stream_write(stream, piece, strlen(piece));
             at += strlen(piece);
@@ -185,8 +261,9 @@ static void agrees_with_a_naive_masker_over_random_splits(void **state)
         jx_mask_stream_flush(stream);
         jx_mask_stream_free(stream);
         g_autofree char *expected = mask_naively(secrets, text);
-        if (!g_str_equal(out->str, expected))
-            fail_msg("seed %u: %s is not %s", seed, out->str, expected);
+        g_autofree char *seen = without_colour_codes(out->str);
+        if (!g_str_equal(seen, expected))
+            fail_msg("seed %u: %s is not %s", seed, seen, expected);
     }
 }
 
@@ -199,6 +276,9 @@ static void stays_linear_on_hard_input(void **state)
     assert_masked(secret, text, text);
     secret[99999] = 'a';
     assert_masked(secret, text, "***");
+    for (char *at = text; *at; at += 5)
+        memcpy(at + 1, (char[]){'\33', '[', 'm'}, 3);
+    assert_masked(secret, text, "***\33[m");
 }
 
 static void takes_secrets_one_at_a_time(void **state)
@@ -223,6 +303,9 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(hides_each_form),
+        cmocka_unit_test(hides_the_fields_of_json_but_no_lone_bracket),
+        cmocka_unit_test(hides_a_secret_with_colour_codes_inside),
+        cmocka_unit_test(endless_colour_codes_are_not_held_back),
         cmocka_unit_test(hides_base64_at_each_alignment),
         cmocka_unit_test(hides_wrapped_base64),
         cmocka_unit_test(holds_back_only_a_possible_beginning),

@@ -2,6 +2,7 @@
 #include "command.h"
 #include "plan.h"
 
+#include "spec/variables.h"
 #include "workflow/run/run.h"
 
 #include <stdio.h>
@@ -32,8 +33,24 @@ static const char *const *values(const JxArguments *arguments, const char *flag,
     return list;
 }
 
+/* An error does not show a secret's name, so it says which one is meant. */
+static bool check_secrets(const JxArguments *arguments, GError **error)
+{
+    g_autofree const char **secrets = jx_arguments_values(arguments, "secret");
+    for (unsigned i = 0; secrets[i]; i++) {
+        g_autofree char *entry = jx_secret_resolve(secrets[i], error);
+        if (!entry) {
+            g_prefix_error(error, "--secret: number %u: ", i + 1);
+            return false;
+        }
+    }
+    return true;
+}
+
 static int run_workflow(const JxArguments *arguments, GError **error)
 {
+    if (!check_secrets(arguments, error))
+        return JX_EXIT_FAILURE;
     if (g_strv_length(arguments->operands) != 1) {
         jx_fail(error, JX_ERROR_INVALID, "name one workflow file: jobexec workflow FILE.yml");
         return JX_EXIT_FAILURE;

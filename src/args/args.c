@@ -1,5 +1,6 @@
 #include "args/args.h"
 
+#include "args/secret.h"
 #include "base/text.h"
 
 #include <string.h>
@@ -8,6 +9,7 @@ typedef struct {
     const JxSyntax *syntax;
     const char *const *next; /* the words that are left */
     JxArguments *arguments;
+    bool after_secret; /* the last flag was a --secret whose value may have more words */
 } Scanner;
 
 /* A flag, and the list that it belongs in. */
@@ -55,16 +57,22 @@ static Match find(const Scanner *scanner, const char *name, char letter)
     return (Match){0};
 }
 
-static bool refuse(const JxSyntax *syntax, const char *flag, const char *hint, GError **error)
+static bool refuse(const Scanner *scanner, const char *flag, const char *hint, GError **error)
 {
+    const JxSyntax *syntax = scanner->syntax;
     if (syntax->unsupported && g_strv_contains(syntax->unsupported, flag))
         return jx_fail(error, JX_ERROR_DENIED, "Docker's option '%s' is not supported%s", flag,
                        hint);
+    if (scanner->after_secret || jx_may_hold_secret(flag + 2))
+        return jx_fail(error, JX_ERROR_INVALID,
+                       "unknown option after --secret, not shown in case it is part of a secret%s",
+                       *hint ? hint : "; quote a value that has blanks");
     return jx_fail(error, JX_ERROR_INVALID, "unknown option '%s'%s", flag, hint);
 }
 
-static bool refuse_name(const JxSyntax *syntax, const char *name, GError **error)
+static bool refuse_name(const Scanner *scanner, const char *name, GError **error)
 {
+    const JxSyntax *syntax = scanner->syntax;
     g_autoptr(GPtrArray) names = g_ptr_array_new();
     for (const JxFlag *flag = syntax->flags; flag && flag->name; flag++)
         g_ptr_array_add(names, (char *)flag->name);
@@ -78,7 +86,7 @@ static bool refuse_name(const JxSyntax *syntax, const char *name, GError **error
     g_autofree char *hint = nearest ? g_strdup_printf("; did you mean '--%s'?", nearest) : NULL;
     g_autofree char *shown = jx_printable(name);
     g_autofree char *flag = g_strconcat("--", shown, NULL);
-    return refuse(syntax, flag, hint ? hint : "", error);
+    return refuse(scanner, flag, hint ? hint : "", error);
 }
 
 static bool refuse_letter(const Scanner *scanner, const char *word, char letter, GError **error)
@@ -89,7 +97,7 @@ static bool refuse_letter(const Scanner *scanner, const char *word, char letter,
                        name);
     if (!g_ascii_isgraph(letter))
         return jx_fail(error, JX_ERROR_INVALID, "an option's letter must be plain ASCII");
-    return refuse(scanner->syntax, (char[]){'-', letter, 0}, "", error);
+    return refuse(scanner, (char[]){'-', letter, 0}, "", error);
 }
 
 /* `attached` is the value in the flag's own word, or NULL. */
@@ -112,7 +120,9 @@ static bool take(Scanner *scanner, Match match, const char *attached, GError **e
         given.value = *scanner->next++;
     }
     g_array_append_val(match.list, given);
-    return true;
+    bool is_secret = g_str_equal(match.flag->name, JX_SECRET_FLAG);
+    scanner->after_secret = is_secret && jx_secret_may_continue(given.value);
+    return !is_secret || jx_check_word_after_secret(given.value, *scanner->next, error);
 }
 
 static bool scan_name(Scanner *scanner, const char *word, GError **error)
@@ -121,7 +131,7 @@ static bool scan_name(Scanner *scanner, const char *word, GError **error)
     g_autofree char *name = g_strndup(word + 2, strcspn(word + 2, "="));
     Match match = find(scanner, name, 0);
     if (!match.flag)
-        return refuse_name(scanner->syntax, name, error);
+        return refuse_name(scanner, name, error);
     return take(scanner, match, equals ? equals + 1 : NULL, error);
 }
 

@@ -1,1 +1,1 @@
-sources += files('args.c')
+sources += files('args.c', 'secret.c')

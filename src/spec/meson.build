@@ -5,6 +5,7 @@ sources += files(
   'options.c',
   'process.c',
   'resources.c',
+  'secret_file.c',
   'security.c',
   'spec.c',
   'values.c',

@@ -32,40 +32,73 @@ char *jx_variable_resolve(const char *text, GError **error)
     return own ? g_strconcat(text, "=", own, NULL) : g_strdup(text);
 }
 
-char *jx_secret_resolve(const char *text, GError **error)
+bool jx_secret_check(const char *entry, GError **error)
 {
-    g_autofree char *entry = jx_variable_resolve(text, error);
-    if (!entry || strchr(entry, '='))
-        return g_steal_pointer(&entry);
-    g_autofree char *shown = jx_printable(text);
-    jx_fail(error, JX_ERROR_INVALID, "%s is not set; export it, or write NAME=VALUE", shown);
+    for (const char *at = entry; *at != '='; at++) {
+        if (!g_ascii_isalnum(*at) && !strchr("_-.", *at) && !(*at & 0x80))
+            return jx_fail(error, JX_ERROR_INVALID,
+                           "what stands before the '=' is no name, and is not shown in case it is "
+                           "a secret; a name has only letters, digits, '_', '-' and '.'");
+    }
+    return check_entry(entry, error);
+}
+
+/* The name of a variable of ours that has this value, or NULL. */
+static char *variable_holding(const char *value)
+{
+    g_auto(GStrv) names = g_listenv();
+    for (char **name = names; *name; name++) {
+        if (g_strcmp0(g_getenv(*name), value) == 0)
+            return jx_printable(*name);
+    }
     return NULL;
 }
 
-/* Files of secrets are often written for a shell or for act. Quotes that stayed in a value would
- * be hard to find, since it is masked. */
-static void drop_enclosing_quotes(char *entry)
+char *jx_secret_resolve(const char *text, GError **error)
 {
-    char *equals = strchr(entry, '=');
-    if (!equals || (equals[1] != '"' && equals[1] != '\''))
-        return;
-    char *value = equals + 1;
-    const char *close = strchr(value + 1, *value);
-    if (!close || close[1 + strspn(close + 1, " \t")])
-        return;
-    size_t length = close - value - 1;
-    memmove(value, value + 1, length);
-    value[length] = '\0';
+    g_autofree char *entry = jx_variable_resolve(text, error);
+    if (!entry)
+        return NULL;
+    const char *equals = strchr(text, '=');
+    bool is_unset = !strchr(entry, '=');
+    /* A value in base64 ends in one or two '=', and so reads as a name with next to no value. */
+    bool is_padded = equals && (g_str_equal(equals, "=") || g_str_equal(equals, "=="));
+    g_autofree char *holder = is_unset || is_padded ? variable_holding(text) : NULL;
+    if (holder)
+        jx_fail(error, JX_ERROR_INVALID, "this is the value of %s; give its name instead", holder);
+    else if (is_unset)
+        jx_fail(error, JX_ERROR_INVALID,
+                "no variable of this name is set (it is not shown, in case it is a secret); export "
+                "it, or write NAME=VALUE");
+    else if (is_padded && equals[1])
+        jx_fail(error, JX_ERROR_INVALID, "this looks like a value alone; write NAME=VALUE");
+    else if (!equals || jx_secret_check(entry, error))
+        return g_steal_pointer(&entry);
+    return NULL;
 }
 
-/* A bare word in a file of secrets may be a stray line of one, so no error shows it. */
-static bool read_line(char *line, bool secret, GPtrArray *entries, size_t *column, GError **error)
+char *jx_variables_text(const char *path, GError **error)
 {
-    char *start = line;
+    char *text = jx_read_text(path, LARGEST_FILE, error);
+    if (!text)
+        return NULL;
+    /* Were CR alone not the end of a line too, such a file would be one long variable. */
+    if (!strchr(text, '\n'))
+        return g_strdelimit(text, "\r", '\n');
+    char *out = text;
+    for (const char *in = text; *in; in++) {
+        if (*in != '\r' || (in[1] && in[1] != '\n'))
+            *out++ = *in;
+    }
+    *out = '\0';
+    return text;
+}
+
+static bool read_line(const char *line, GPtrArray *entries, size_t *column, GError **error)
+{
+    const char *start = line;
     while (g_unichar_isspace(g_utf8_get_char(start)))
         start = g_utf8_next_char(start);
-    if (secret && g_str_has_prefix(start, "export "))
-        start += strlen("export ");
     *column = g_utf8_strlen(line, start - line) + 1;
     if (!*start || *start == '#')
         return true;
@@ -76,49 +109,30 @@ static bool read_line(char *line, bool secret, GPtrArray *entries, size_t *colum
                        "a blank in a name; write NAME=VALUE, with no 'export' and no blank "
                        "before the '='");
     }
-    if (secret)
-        drop_enclosing_quotes(start);
     g_autofree char *entry = jx_variable_resolve(start, error);
     if (!entry)
         return false;
     if (strchr(entry, '='))
         g_ptr_array_add(entries, g_steal_pointer(&entry));
-    else if (secret)
-        return jx_fail(error, JX_ERROR_INVALID,
-                       "this line is neither NAME=VALUE nor the name of a variable that is set");
     return true;
 }
 
-static GPtrArray *read_file(const char *path, bool secret, GError **error)
+GPtrArray *jx_variables_read(const char *path, GError **error)
 {
-    g_autofree char *text = jx_read_text(path, LARGEST_FILE, error);
+    g_autofree char *text = jx_variables_text(path, error);
     if (!text)
         return NULL;
     g_autoptr(GPtrArray) entries = g_ptr_array_new_with_free_func(g_free);
-    /* Were CR alone not the end of a line too, such a file would be one long variable. */
-    char line_end = strchr(text, '\n') ? '\n' : '\r';
     unsigned number = 1;
     for (char *line = text, *next; line; line = next, number++) {
-        next = jx_cut(line, line_end);
-        if (g_str_has_suffix(line, "\r"))
-            line[strlen(line) - 1] = '\0';
+        next = jx_cut(line, '\n');
         size_t column;
-        if (!read_line(line, secret, entries, &column, error)) {
+        if (!read_line(line, entries, &column, error)) {
             g_prefix_error(error, "%s:%u:%zu: ", path, number, column);
             return NULL;
         }
     }
     return g_steal_pointer(&entries);
-}
-
-GPtrArray *jx_variables_read(const char *path, GError **error)
-{
-    return read_file(path, false, error);
-}
-
-GPtrArray *jx_secrets_read(const char *path, GError **error)
-{
-    return read_file(path, true, error);
 }
 
 JX_SETTER(jx_add_variable)
@@ -147,6 +161,17 @@ JX_SETTER(jx_add_variable_file)
     return entries != NULL;
 }
 
+/* How often the option has been given in the current layer. */
+static unsigned count_given(const JxDraft *draft, const JxOption *option)
+{
+    unsigned count = 0;
+    for (guint i = 0; i < draft->given->len; i++) {
+        const JxGivenOption *given = &g_array_index(draft->given, JxGivenOption, i);
+        count += given->option == option && given->layer == draft->layer;
+    }
+    return count;
+}
+
 JX_SETTER(jx_add_secret)
 {
     if (spec->draft->lint)
@@ -154,6 +179,8 @@ JX_SETTER(jx_add_secret)
     char *entry = jx_secret_resolve(value, error);
     if (entry)
         g_ptr_array_add(spec->secrets, entry);
+    else
+        g_prefix_error(error, "number %u: ", count_given(spec->draft, option) + 1);
     return entry != NULL;
 }
 

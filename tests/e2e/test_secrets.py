@@ -8,6 +8,7 @@ from urllib.parse import quote
 
 import pytest
 from jobs import supervised_ways
+from support import BUSYBOX
 
 SECRET = 'p@ss "w0rd"/+4711'
 
@@ -76,3 +77,67 @@ def test_colours_and_json_fields_are_masked_on_stdout_and_in_logs(jobexec, works
     (log,) = out.glob("logs/*.log")
     for text in (result.out, log.read_text()):
         assert "***\x1b[m b\n" in text and "{***}\n" in text and "made-up" not in text
+
+
+# The value of $TOK, and the words that a slip makes of it.
+SLIPS = [
+    ("hunter2", "--secret $TOK"),
+    ("HUNTER2", "--secret=$TOK"),
+    ("hunter2 hunter3", '--secret "$TOK"'),
+    ("hunter2 hunter3", "--secret $TOK"),
+    ("hunter2 --hunter3", "--secret $TOK"),
+    ("hunter2 Hunter3", "--secret TOK=$TOK"),
+    ("-----BEGIN KEY-----\nhunter2\n-----hunter3-----", "--secret $TOK"),
+    ("hunter2=", "--secret $TOK"),
+    ("hunter2==", "--secret $TOK"),
+    ("db://u:hunter2@host?ssl=1", "--secret $TOK"),
+    ("Hunter2", "--secret TOK $TOK"),
+    ("hunter2", '"--secret $TOK"'),
+    ("hunter2", "--secret$TOK"),
+    ("hunter2", "--secret-file $TOK"),
+    ("hunter2", "--secret A=1 --$TOK"),
+]
+
+
+@pytest.mark.parametrize("command", ["run", "batch", "workflow"])
+def test_a_slip_is_refused_and_its_value_is_not_shown(jobexec, workspace, command):
+    (workspace / "batch").write_text(f"jobs: {{a: {{image: {BUSYBOX}, run: 'true'}}}}")
+    job = "{runs-on: self-hosted, steps: [run: 'true']}"
+    (workspace / "workflow").write_text(f"on: push\njobs: {{a: {job}}}")
+    operand = BUSYBOX if command == "run" else command
+    jobexec.ok(command, "--dry-run", "--secret", "TOK", operand, env={"TOK": "hunter2"})
+    for value, slip in SLIPS:
+        split = ["sh", "-c", f"printf '%s\\0' {slip}"]
+        words = subprocess.check_output(split, env={"TOK": value}, text=True).split("\0")[:-1]
+        result = jobexec(command, "--dry-run", *words, operand, env={"TOK": value})
+        shown = result.out + result.err
+        assert result.returncode == 125, (slip, value, shown)
+        assert "hunter" not in shown.lower(), (slip, shown)
+
+
+@pytest.mark.parametrize("command", ["run", "batch", "workflow"])
+def test_an_error_says_which_secret_is_meant(jobexec, workspace, command):
+    (workspace / "file").write_text(f"jobs: {{a: {{image: {BUSYBOX}, run: 'true'}}}}")
+    words = [command, "--secret", "A=1", "--secret"]
+    assert "number 2: no variable of this name is set" in jobexec(*words, "UNSET", "file").err
+    assert "the value of TOK" in jobexec(*words, "hunter2", "file", env={"TOK": "hunter2"}).err
+    assert "did you mean '--dry-run'?" in jobexec(*words, "B=2", "--dry-rum", "file").err
+
+
+@pytest.mark.parametrize(
+    "key",
+    [
+        "secret: hunter2",
+        "secret: [A=1, hunter2 x]",
+        "secret: {hunter2: }",
+        "secret: ${{ env.TOK }}",
+        "secret: ['${{ env.TOK }}==']",
+        "secret: {A: [hunter2]}",
+        "secret-file: ${{ env.TOK }}",
+    ],
+)
+def test_a_batchs_error_gives_the_place_of_a_secret_and_not_its_text(jobexec, workspace, key):
+    (workspace / "b.yml").write_text(f"jobs:\n  a:\n    image: {BUSYBOX}\n    run: id\n    {key}")
+    result = jobexec("batch", "--dry-run", "b.yml", env={"TOK": "hunter2"})
+    assert result.returncode == 125 and "b.yml:5:" in result.err, result.out
+    assert "hunter2" not in result.out + result.err

@@ -130,7 +130,7 @@ GIVEN = ["--input", "model=m", "--input", "cards=2"]
         (["--event-file", WORKFLOW], "ci.yml:1:2: not valid JSON"),
         ([*GIVEN, "--base", "nowhere"], "no such branch, tag or commit"),
         ([*GIVEN, "--job", "olny"], "'only'"),
-        (["--secret", "UNSET_SECRET"], "UNSET_SECRET"),
+        (["--secret", "UNSET_SECRET"], "number 1: no variable of this name is set"),
         (["--var", "NAME"], "--var takes NAME=VALUE"),
         (["-P", "gpu=Not:An:Image"], "-P gpu: "),
         (["--repository", "acme/tools=nowhere"], "there is no folder"),

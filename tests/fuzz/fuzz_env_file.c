@@ -6,6 +6,14 @@
 #include <string.h>
 #include <sys/mman.h>
 
+static void check_entries(const GPtrArray *entries)
+{
+    for (guint i = 0; entries && i < entries->len; i++) {
+        const char *entry = entries->pdata[i];
+        g_assert(*entry != '=' && strchr(entry, '=') && g_utf8_validate(entry, -1, NULL));
+    }
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     JX_AUTO_FD int fd = memfd_create("variables", MFD_CLOEXEC);
@@ -13,10 +21,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     g_autofree char *path = g_strdup_printf("/proc/self/fd/%d", fd);
     g_autoptr(GPtrArray) variables = jx_variables_read(path, NULL);
     g_autoptr(GPtrArray) secrets = jx_secrets_read(path, NULL);
-    g_assert(!secrets || !variables || variables->len == secrets->len);
-    for (guint i = 0; variables && i < variables->len; i++) {
-        const char *entry = variables->pdata[i];
-        g_assert(*entry != '=' && strchr(entry, '=') && g_utf8_validate(entry, -1, NULL));
-    }
+    /* A secret in quotes may take several lines. */
+    g_assert(!secrets || !variables || secrets->len <= variables->len);
+    check_entries(variables);
+    check_entries(secrets);
     return 0;
 }

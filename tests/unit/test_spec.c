@@ -244,12 +244,41 @@ static void reads_files_as_people_save_them(void **state)
                                              : strlen(text)] = '\0';
         assert_string_equal(text, cases[i][1]);
     }
-    g_autofree char *secrets =
-        read_variables("export A=\"a b\" \nB='\"'\nC=\"a\" \"b\"\nD=\"\nE=e #f", jx_secrets_read);
-    assert_string_equal(secrets, "A=a b|B=\"|C=\"a\" \"b\"|D=\"|E=e #f");
-    g_autofree char *text = read_variables("KEY=first\nhunter2\n", jx_secrets_read);
-    assert_true(g_str_has_prefix(text, "vars:2:1: "));
-    assert_null(strstr(text, "hunter2"));
+}
+
+static void reads_secret_files_as_dotenv_or_refuses(void **state)
+{
+    static const char *const cases[][2] = {
+        {"export A=\"a b\" \nB='\"'\nexport\t C=c#d\nD=#e", "A=a b|B=\"|C=c#d|D=#e"},
+        {"A=\"a #b\" # prod\nB='b'#c\nC= c \t\nD= 'd'", "A=a #b|B=b|C=c|D=d"},
+        {"A=\"one\n# two\n\nC=three\"\nB=b\n", "A=one\n# two\n\nC=three|B=b"},
+        {"A='one\r\ntwo'\r\nB=b\r\n", "A=one\ntwo|B=b"},
+        {"A='one\rtwo'\rB=b\r", "A=one\ntwo|B=b"},
+        {"A=\"a\\nb\"\nB=\nC=abcd\nOPT=\nD=\"=\"", "A=a\\nb|B=|C=abcd|OPT=|D=="},
+        {"A=\"QUJDREVG\"\nR0hJSks=\nB=QUJDREVG\nR0hJSks=''",
+         "A=QUJDREVG|R0hJSks=|B=QUJDREVG|R0hJSks="},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+        g_autofree char *text = read_variables(cases[i][0], jx_secrets_read);
+        assert_string_equal(text, cases[i][1]);
+    }
+    static const char *const refused[][2] = {
+        {"A=1\nTOK=hunter2 # prod\n", "vars:2:13: this '#'"},
+        {"TOK= # hunter2\n", "vars:1:6: this '#'"},
+        {"A='1\n2'\nTOK=\"hunter2\n", "vars:3:5: this quote is never closed"},
+        {"TOK=\"a\nb\\\"hunter2\"\n", "vars:2:4: text follows"},
+        {"KEY=first\nhunter2\n", "vars:2:1: "},
+        {"KEY=QUJDREVG\nhunter2=\n", "vars:2:1: this line may be the end"},
+        {"KEY=QUJDREVG\nhunter2abc==\n", "vars:2:1: "},
+        {"KEY=QUJDREVG\nhunter2/a+b=\n", "vars:2:1: "},
+        {"URL=https://example.test\n?hunter2=1\n", "vars:2:1: "},
+        {"KEY={\n  \"a\": \"hunter2\"\n}\n", "vars:2:"},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(refused); i++) {
+        g_autofree char *text = read_variables(refused[i][0], jx_secrets_read);
+        if (!g_str_has_prefix(text, refused[i][1]) || strstr(text, "hunter2"))
+            fail_msg("case %zu gave: %s", i, text);
+    }
 }
 
 static void refuses_with_the_cause(void **state)
@@ -267,7 +296,7 @@ static void refuses_with_the_cause(void **state)
         {"--rm --restart always img", "--restart cannot"},
         {"-d --timeout 1m img", "--timeout cannot be used with --detach"},
         {"-i --retries 1 img", "--retries cannot be used with --interactive"},
-        {"--secret UNSET img", "UNSET is not set"},
+        {"--secret UNSET img", "--secret: number 1: no variable of this name is set"},
         {"--secret A=1 -d img", "--secret cannot be used with --detach"},
         {"--secret A=1 --init=false img", "--init=false"},
         {"--secret A=1 --log-driver local img", "--log-driver"},
@@ -360,6 +389,7 @@ int main(void)
         cmocka_unit_test(takes_gpu_lists_without_inner_quotes),
         cmocka_unit_test(keeps_secrets_out_of_the_request),
         cmocka_unit_test(reads_files_as_people_save_them),
+        cmocka_unit_test(reads_secret_files_as_dotenv_or_refuses),
         cmocka_unit_test(refuses_with_the_cause),
         cmocka_unit_test(lint_reads_no_file_and_no_variable),
         cmocka_unit_test(tells_what_was_given),

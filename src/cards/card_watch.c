@@ -222,6 +222,9 @@ static void on_containers_scanned(GPtrArray *found, const GError *failure, void 
     g_autoptr(GError) error = failure ? g_error_copy(failure) : NULL;
     g_autoptr(GPtrArray) jobs = error ? NULL : jx_holders_read(watch->holders, &error);
     if (!jobs) {
+        /* A job would take a time-out for the end of its --accel-wait. */
+        if (g_error_matches(error, JX_ERROR, JX_ERROR_TIMED_OUT))
+            error->code = JX_ERROR_UNREACHABLE;
         watch->events.failed(error, watch->data);
         return;
     }

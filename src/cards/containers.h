@@ -8,9 +8,8 @@
 /* The labels by which a container of ours names its cards. */
 #define JX_LABEL_CARDS "jobexec.cards" /* as jx_selection_encode() writes them, or JX_NO_CARDS */
 #define JX_NO_CARDS "none"
-#define JX_LABEL_CARDS_ENTRY                                            \
-    "jobexec.cards.seat" /* the id of its job's entry among the holders \
-                          */
+/* The id of its job's entry among the holders. Earlier releases read it under this name. */
+#define JX_LABEL_CARDS_ENTRY "jobexec.cards.seat"
 /* jx_sysroot_simulation(): simulated cards are neither the machine's nor another tree's. */
 #define JX_LABEL_CARDS_TREE "jobexec.cards.tree"
 

@@ -140,6 +140,7 @@ JxLock *jx_holder_join(JxLockQueue *queue, const JxSelection *selection, const c
 {
     g_autofree char *cards = jx_selection_encode(selection);
     g_autofree char *shown = short_title(title);
+    /* Earlier releases share the runtime folder, so these keys cannot be renamed. */
     json_auto_t *record = json_pack("{so ss si ss*}", "cards", jx_json_text(cards), "title", shown,
                                     "pid", getpid(), "ticket", waited_as);
     return jx_lock_queue_join(queue, record, error);

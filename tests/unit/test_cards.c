@@ -170,9 +170,9 @@ static void start_job(Job *job, JxLeases *leases, const char *title, const char 
                        &(JxLeaseEvents){.waiting = on_waiting, .settled = on_settled}, job);
 }
 
-static void a_lease_needs_no_engine_and_ends_when_it_is_released(void **state)
+static int make_two_cards(void **state)
 {
-    g_autofree char *root = g_dir_make_tmp(NULL, NULL);
+    char *root = *state = g_dir_make_tmp(NULL, NULL);
     g_setenv("JOBEXEC_SYSROOT", root, TRUE);
     g_setenv("JOBEXEC_RUNTIME_DIR", root, TRUE);
     for (int i = 0; i < 2; i++) {
@@ -180,6 +180,17 @@ static void a_lease_needs_no_engine_and_ends_when_it_is_released(void **state)
             g_strdup_printf("%s%s/neuron%d", root, jx_vendor_neuron.evidence, i);
         assert_true(jx_make_folder(card, NULL));
     }
+    return 0;
+}
+
+static int remove_cards(void **state)
+{
+    g_autofree char *root = *state;
+    return !jx_remove_tree(root, NULL);
+}
+
+static void a_lease_needs_no_engine_and_ends_when_it_is_released(void **state)
+{
     JxLeases *leases = jx_leases_new(NULL);
     Job none = {0}, first = {0}, second = {0};
     start_job(&none, leases, "none", "none");
@@ -197,8 +208,35 @@ static void a_lease_needs_no_engine_and_ends_when_it_is_released(void **state)
     jx_lease_free(first.lease);
     jx_lease_free(second.lease);
     jx_leases_free(leases);
-    assert_true(jx_remove_tree(root, NULL));
 }
+
+static void scan_times_out(JxContainerQuery **slot, void *self, const JxCards *cards,
+                           JxCardSet wanted, JxContainersScanned scanned, void *data)
+{
+    g_autoptr(GError) error = g_error_new_literal(JX_ERROR, JX_ERROR_TIMED_OUT, "no answer");
+    scanned(NULL, error, data);
+}
+
+static void on_failed(const GError *error, void *done)
+{
+    assert_true(g_error_matches(error, JX_ERROR, JX_ERROR_UNREACHABLE));
+    jx_set_flag(done);
+}
+
+static void a_silent_engine_is_not_a_wait_that_ran_out(void **state)
+{
+    JxContainerSource engine = {.scan = scan_times_out};
+    JxLeases *leases = jx_leases_new(&engine);
+    bool done = false;
+    JxLease *lease = jx_lease_start(leases, &(JxCardRequest){.accel = "neuron", .wait_ms = -1},
+                                    &(JxLeaseEvents){.settled = on_failed}, &done);
+    jx_loop_run_until(&done);
+    assert_int_equal(jx_lease_descriptor(lease), -1);
+    jx_lease_free(lease);
+    jx_leases_free(leases);
+}
+
+#define ON_TWO_CARDS(test) cmocka_unit_test_setup_teardown(test, make_two_cards, remove_cards)
 
 int main(void)
 {
@@ -208,7 +246,8 @@ int main(void)
         cmocka_unit_test(a_waiting_job_keeps_only_what_could_serve_it),
         cmocka_unit_test(a_group_is_found_whenever_there_is_one),
         cmocka_unit_test(cards_in_dockers_own_words),
-        cmocka_unit_test(a_lease_needs_no_engine_and_ends_when_it_is_released),
+        ON_TWO_CARDS(a_lease_needs_no_engine_and_ends_when_it_is_released),
+        ON_TWO_CARDS(a_silent_engine_is_not_a_wait_that_ran_out),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

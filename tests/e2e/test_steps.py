@@ -1,6 +1,7 @@
 """What happens inside a workflow's job, on this machine. None of these needs an engine."""
 
 import base64
+import json
 import os
 import random
 import signal
@@ -443,6 +444,41 @@ def test_an_action_that_uses_itself_is_refused_before_any_step(run):
     )
     assert (outcome.code, outcome.said) == (1, [])
     assert "nest more than 9 deep" in outcome.job["reason"]
+
+
+@pytest.mark.parametrize(
+    "limit, fill",
+    [
+        ("size=8m", "cat /dev/zero > big"),
+        ("nr_inodes=200", "for i in $(seq 200); do : > $i; done"),
+    ],
+    ids=["blocks", "inodes"],
+)
+def test_always_and_post_steps_start_on_a_full_disk(run, tmp_path, limit, fill):
+    small = tmp_path / "small"
+    small.mkdir()
+    script = f'mount -t tmpfs -o {limit} none {small} && TMPDIR={small} exec "$@"'
+    action = {
+        "action.yml": "runs: {using: node20, main: main.js, post: post.js}",
+        "main.js": "",
+        "post.js": "console.log('@ post')",
+    }
+    outcome = run(
+        f"""
+        steps:
+          - uses: test/tidy@v1
+          - run: {json.dumps(fill)}
+          - {{if: always(), run: {json.dumps(f"echo @ first; {fill}")}}}
+          - if: always()
+            id: long
+            run: "echo @ long; echo a=1 >> $GITHUB_OUTPUT # {'x' * 70000}"
+          - {{if: always(), run: "echo @ ${{{{ steps.long.outputs.a }}}}"}}
+        """,
+        run.stand_in("test/tidy", action),
+        wrap=["unshare", "--mount", "sh", "-c", script, "sh"],
+    )
+    assert "No space left" in outcome.log
+    assert (outcome.code, outcome.said) == (1, ["first", "long", "1", "post"]), outcome.log
 
 
 def test_the_tool_cache_lasts_and_the_workspace_does_not(run):

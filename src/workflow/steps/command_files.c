@@ -116,7 +116,7 @@ bool jx_command_files_create(const JxStep *step, GError **error)
     bool created = folder >= 0;
     for (JxCommandFile file = 0; created && file < JX_FILE_COUNT; file++) {
         g_autofree char *name = file_name(step, file);
-        created = jx_workspace_write(folder, name, "", error);
+        created = jx_workspace_write(jx_step_site(step)->workspace, folder, name, "", error);
     }
     return created;
 }

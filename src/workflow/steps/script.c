@@ -43,7 +43,7 @@ static char *write_script(JxStep *step, const JxShell *shell, GError **error)
         jx_shell_script(shell, script, site->view.container ? NULL : site->workspace->programs);
     g_autofree char *name = g_strdup_printf("step_%u%s", step->serial, jx_shell_suffix(shell));
     JX_AUTO_FD int folder = jx_workspace_open(site->workspace, site->workspace->temp, error);
-    if (folder < 0 || !jx_workspace_write(folder, name, text, error))
+    if (folder < 0 || !jx_workspace_write(site->workspace, folder, name, text, error))
         return NULL;
     g_autofree char *path = g_build_filename(site->workspace->temp, name, NULL);
     return jx_view_inside(&site->view, path);

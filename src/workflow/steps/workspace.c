@@ -11,6 +11,11 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+enum {
+    SPARE_COUNT = 16, /* a step needs six files */
+    SPARE_SIZE = 32 * 1024,
+};
+
 static const int FOLDER_FLAGS = O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC;
 
 static int enter(const JxWorkspace *workspace, int parent, const char *name)
@@ -37,12 +42,59 @@ int jx_workspace_open(const JxWorkspace *workspace, const char *folder, GError *
     return fd;
 }
 
-bool jx_workspace_write(int folder, const char *name, const char *text, GError **error)
+/* -1 with errno set if it fails. */
+static int create_file(int folder, const char *name)
 {
-    JX_AUTO_FD int fd = openat(folder, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-    if (fd < 0 || fchmod(fd, 0666) != 0)
-        return jx_fail_errno(error, "cannot make the file %s", name);
-    return jx_write_all(fd, text, strlen(text), name, error);
+    int fd = openat(folder, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    if (fd >= 0 && fchmod(fd, 0666) != 0)
+        jx_close(&fd);
+    return fd;
+}
+
+/* On a disk that is nearly full already, the job starts with fewer. */
+static bool make_spares(const JxWorkspace *workspace, GError **error)
+{
+    JX_AUTO_FD int folder = jx_workspace_open(workspace, workspace->spares, error);
+    for (int i = 0; folder >= 0 && i < SPARE_COUNT; i++) {
+        JX_AUTO_FD int fd = create_file(folder, (char[]){(char)('a' + i), 0});
+        if (fd < 0 || posix_fallocate(fd, 0, SPARE_SIZE) != 0)
+            break;
+    }
+    return folder >= 0;
+}
+
+/* Moves a spare file to this name, and opens it; -1 if none is left. To remove one would not do:
+ * another process, or the part of the disk that is kept for root, could take its space. */
+static int take_spare(const JxWorkspace *workspace, int folder, const char *name)
+{
+    JX_AUTO_FD int spares = jx_workspace_open(workspace, workspace->spares, NULL);
+    for (int i = 0; spares >= 0 && i < SPARE_COUNT; i++) {
+        if (renameat(spares, (char[]){(char)('a' + i), 0}, folder, name) == 0)
+            return openat(folder, name, O_WRONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+    }
+    return -1;
+}
+
+bool jx_workspace_write(const JxWorkspace *workspace, int folder, const char *name,
+                        const char *text, GError **error)
+{
+    size_t length = strlen(text);
+    JX_AUTO_FD int fd = create_file(folder, name);
+    if (fd >= 0 && jx_write_all(fd, text, length, name, NULL))
+        return true;
+    /* A spare that is too small gives its space to the next, which replaces it. */
+    int cause = errno;
+    while (cause == ENOSPC || cause == EDQUOT) {
+        jx_close(&fd);
+        fd = take_spare(workspace, folder, name);
+        if (fd < 0)
+            break;
+        if (jx_write_all(fd, text, length, name, NULL) && ftruncate(fd, (off_t)length) == 0)
+            return true;
+        cause = errno;
+    }
+    errno = cause;
+    return jx_fail_errno(error, "cannot write the file %s", name);
 }
 
 static bool make_folder(const JxWorkspace *workspace, const char *folder, GError **error)
@@ -55,7 +107,7 @@ static bool write_file(const JxWorkspace *workspace, const char *folder, const c
                        const char *text, GError **error)
 {
     JX_AUTO_FD int fd = jx_workspace_open(workspace, folder, error);
-    return fd >= 0 && jx_workspace_write(fd, name, text, error);
+    return fd >= 0 && jx_workspace_write(workspace, fd, name, text, error);
 }
 
 /* The last part of OWNER/REPO, if it can name a folder. */
@@ -76,6 +128,7 @@ static void lay_out(JxWorkspace *workspace, const char *name)
     workspace->event_folder = g_build_filename(root, "_github_workflow", NULL);
     workspace->event = g_build_filename(workspace->event_folder, "event.json", NULL);
     workspace->programs = g_build_filename(root, "_programs", NULL);
+    workspace->spares = g_build_filename(root, "_spare_files", NULL);
     workspace->engine_mark = g_build_filename(root, "_engine_used", NULL);
 }
 
@@ -87,7 +140,8 @@ static bool fill(JxWorkspace *workspace, const json_t *event, GError **error)
     g_autofree char *payload = event ? jx_json_dump(event, JSON_INDENT(2)) : g_strdup("{}");
     return make_folder(workspace, workspace->work, error) &&
            make_folder(workspace, workspace->command_files, error) &&
-           write_file(workspace, workspace->event_folder, "event.json", payload, error);
+           write_file(workspace, workspace->event_folder, "event.json", payload, error) &&
+           make_spares(workspace, error);
 }
 
 JxWorkspace *jx_workspace_new(const json_t *github, bool on_host, GError **error)
@@ -127,6 +181,7 @@ void jx_workspace_free(JxWorkspace *workspace)
     g_free(workspace->event);
     g_free(workspace->tools);
     g_free(workspace->programs);
+    g_free(workspace->spares);
     g_free(workspace->engine_mark);
     g_free(workspace);
 }
@@ -140,7 +195,8 @@ bool jx_workspace_share(JxWorkspace *workspace, GError **error)
     if (!write_file(workspace, workspace->home, ".gitconfig", "[safe]\n\tdirectory = *\n", error))
         return false;
     /* The private folder above the root keeps this machine's other users out. */
-    const char *folders[] = {workspace->work, workspace->temp, workspace->command_files};
+    const char *folders[] = {workspace->work, workspace->temp, workspace->command_files,
+                             workspace->spares};
     for (size_t i = 0; i < G_N_ELEMENTS(folders); i++) {
         JX_AUTO_FD int fd = jx_workspace_open(workspace, folders[i], error);
         if (fd < 0)

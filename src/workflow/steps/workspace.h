@@ -16,6 +16,7 @@ typedef struct {
     char *event_folder, *event; /* the payload */
     char *tools;                /* the tool cache, which is not below the root */
     char *programs;             /* for the `docker` link; not made here */
+    char *spares;               /* files that hold space, so that steps can start on a full disk */
     char *engine_mark;          /* exists once the job has made something in the engine */
     int root_fd;
     bool is_shared;
@@ -33,8 +34,10 @@ bool jx_workspace_share(JxWorkspace *workspace, GError **error);
 /* A descriptor of `folder`, which is below the root, or -1. It is made again if a step has removed
  * it. */
 int jx_workspace_open(const JxWorkspace *workspace, const char *folder, GError **error);
-/* A new file in such a folder, which a container's user can read and write. */
-bool jx_workspace_write(int folder, const char *name, const char *text, GError **error);
+/* A new file in such a folder, which a container's user can read and write. On a full disk it is
+ * made of a spare file. */
+bool jx_workspace_write(const JxWorkspace *workspace, int folder, const char *name,
+                        const char *text, GError **error);
 
 /* Fails if `path` exists and, with its links followed, is not below the root. */
 bool jx_workspace_confine(const JxWorkspace *workspace, const char *path, GError **error);

@@ -10,6 +10,8 @@ enum {
     SHORTEST_PART = 6,
     SHORTEST_PASSWORD = 4,
     SHORTEST_QUOTED = 9,
+    /* The wrapped forms of a secret take a hundred times its length. */
+    LONGEST_WRAPPED = 2048,
 };
 
 static void add_text(JxMatcher *matcher, const char *text)
@@ -49,12 +51,38 @@ static void add_base64_lines(JxMatcher *matcher, const char *encoded, size_t cer
     add_base64_from(matcher, encoded, start, certain);
 }
 
+/* The part from `start` to `certain`, with its first line break at each place that it can have. */
+static void add_base64_wrapped(JxMatcher *matcher, const char *encoded, size_t start,
+                               size_t certain, size_t width)
+{
+    g_autoptr(GString) text = g_string_new(NULL);
+    /* add_base64_lines() has the lines of a secret that starts one. */
+    size_t last = start ? width : width - 4;
+    for (size_t first = 4; first <= last && first < certain; first += 4) {
+        g_string_truncate(text, 0);
+        /* A line break after a character or two would hold back the ends of innocent lines. */
+        bool has_head = first >= start + SHORTEST_BASE64;
+        size_t at = has_head ? start : first, end = has_head ? first : first + width;
+        for (; at < certain; at = end, end += width) {
+            g_string_append_len(text, encoded + at, (gssize)(MIN(end, certain) - at));
+            if (end < certain)
+                g_string_append_c(text, '\n');
+        }
+        if (text->len > SHORTEST_BASE64)
+            add_text(matcher, text->str);
+    }
+}
+
 /* The secret comes `offset` bytes after a multiple of three in what was encoded. */
 static void add_base64(JxMatcher *matcher, const char *value, size_t offset)
 {
     g_autofree char *padded = g_strconcat(&"  "[2 - offset], value, NULL);
     g_autofree char *encoded = g_base64_encode((const guchar *)padded, strlen(padded));
     size_t certain = strlen(padded) * 8 / 6;
+    if (strlen(value) <= LONGEST_WRAPPED) {
+        add_base64_wrapped(matcher, encoded, offset ? offset + 1 : 0, certain, 76);
+        add_base64_wrapped(matcher, encoded, offset ? offset + 1 : 0, certain, 64);
+    }
     for (int alphabet = 0; alphabet < 2; alphabet++) {
         if (offset == 0) {
             add_base64_from(matcher, encoded, 0, certain);
@@ -231,6 +259,36 @@ static void add_fields(JxMatcher *matcher, json_t *value, const char *key)
         add_fields(matcher, json_object_iter_value(at), json_object_iter_key(at));
 }
 
+static void add_password(JxMatcher *matcher, const char *password)
+{
+    if (password && strlen(password) >= SHORTEST_PASSWORD)
+        add_forms(matcher, password);
+}
+
+/* A line of a settings file, such as `password = VALUE` or `token: "VALUE"`. */
+static void add_setting(JxMatcher *matcher, const char *line)
+{
+    g_autofree char *key = g_strndup(line, strcspn(line, "=:"));
+    if (!line[strlen(key)] || !names_a_password(key))
+        return;
+    g_autofree char *value = g_strstrip(g_strdup(line + strlen(key) + 1));
+    size_t length = strlen(value);
+    bool quoted = length > 1 && strchr("\"'", *value) && value[length - 1] == *value;
+    if (quoted)
+        value[length - 1] = '\0';
+    add_password(matcher, value + quoted);
+}
+
+static void add_url_password(JxMatcher *matcher, const char *line)
+{
+    g_autofree char *password = NULL;
+    if (!strstr(line, "://") ||
+        !g_uri_split_with_user(line, G_URI_FLAGS_HAS_PASSWORD | G_URI_FLAGS_PARSE_RELAXED, NULL,
+                               NULL, &password, NULL, NULL, NULL, NULL, NULL, NULL, NULL))
+        return;
+    add_password(matcher, password);
+}
+
 void jx_matcher_add_secret(JxMatcher *matcher, const char *secret)
 {
     g_auto(GStrv) lines = g_strsplit_set(secret, "\r\n", -1);
@@ -240,6 +298,8 @@ void jx_matcher_add_secret(JxMatcher *matcher, const char *secret)
         bool only_brackets = !(*line)[strspn(*line, "{}[], ")];
         if (!only_brackets && !g_str_equal(*line, secret))
             add_forms(matcher, *line);
+        add_setting(matcher, *line);
+        add_url_password(matcher, *line);
     }
     if (blank)
         return;

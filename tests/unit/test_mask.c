@@ -123,6 +123,37 @@ static void hides_wrapped_base64(void **state)
     assert_masked(secret->str, lines, "***\n***\n***\n");
 }
 
+/* As `echo "user:$TOKEN" | base64` and openssl write it, whatever the length of the user's name. */
+static void hides_base64_that_is_wrapped_inside_the_secret(void **state)
+{
+    g_autofree char *secret = g_compute_checksum_for_string(G_CHECKSUM_SHA512, "a token", -1);
+    g_autoptr(JxMasker) masker = jx_masker_new();
+    jx_masker_add(masker, secret);
+    for (size_t width = 64; width <= 76; width += 12) {
+        for (int before = 1; before < 120; before++) {
+            g_autofree char *text = g_strdup_printf("%*s%s\n", before, ":", secret);
+            g_autofree char *encoded = g_base64_encode((const guchar *)text, strlen(text));
+            g_autoptr(GString) lines = g_string_new(encoded);
+            for (size_t at = width; at < lines->len; at += width + 1)
+                g_string_insert_c(lines, (gssize)at, '\n');
+            g_autofree char *masked = jx_masker_apply(masker, lines->str);
+            assert_in_range(strlen(masked), 3, before * 4 / 3 + 24);
+        }
+    }
+}
+
+static void hides_a_password_inside_a_secret(void **state)
+{
+    static const char *const cases[][3] = {
+        {"[default]\nregion = europe\naws_secret_access_key = a/b+c", "europe a/b+c", "europe ***"},
+        {"kind: Config\n  token: \"ab:cd\"", "Config ab:cd", "Config ***"},
+        {"export DB_PASSWORD='a b c'\nKEY=1", "a b c, 1", "***, 1"},
+        {"postgres://admin:p%40ss@db:5432/x", "admin p%40ss p@ss db", "admin *** *** db"},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++)
+        assert_masked(cases[i][0], cases[i][1], cases[i][2]);
+}
+
 static void holds_back_only_a_possible_beginning(void **state)
 {
     g_autoptr(JxMasker) masker = jx_masker_new();
@@ -308,6 +339,8 @@ int main(void)
         cmocka_unit_test(endless_colour_codes_are_not_held_back),
         cmocka_unit_test(hides_base64_at_each_alignment),
         cmocka_unit_test(hides_wrapped_base64),
+        cmocka_unit_test(hides_base64_that_is_wrapped_inside_the_secret),
+        cmocka_unit_test(hides_a_password_inside_a_secret),
         cmocka_unit_test(holds_back_only_a_possible_beginning),
         cmocka_unit_test(copies_nothing_without_secrets),
         cmocka_unit_test(agrees_with_a_naive_masker_over_random_splits),

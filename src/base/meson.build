@@ -22,4 +22,5 @@ sources += files(
   'units.c',
   'worker.c',
   'worktree.c',
+  'writer.c',
 )

@@ -1,7 +1,7 @@
 #include "base/sink.h"
 
 #include "base/files.h"
-#include "base/loop.h"
+#include "base/writer.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -12,11 +12,12 @@
 #include <unistd.h>
 
 enum {
-    FULL_AT = 512 * 1024
+    FULL_AT = 512 * 1024,
+    FILE_FULL_AT = 1024 * 1024,
 };
 
 typedef enum {
-    WRITE_PLAIN,  /* a file, which never waits for a reader, or a non-blocking descriptor */
+    WRITE_PLAIN,  /* a non-blocking descriptor, or a device such as /dev/null */
     WRITE_SOCKET, /* MSG_DONTWAIT */
     WRITE_POLLED, /* another user's pipe or terminal: after a poll, PIPE_BUF bytes always fit */
 } WriteMethod;
@@ -25,6 +26,8 @@ struct JxSink {
     int fd;
     int reopened; /* our own non-blocking description of the same stream, or -1 */
     WriteMethod method;
+    JxWriter *writer; /* for a file, whose disk can stall though poll() says that it is ready */
+    int file;         /* the writer's own copy of `fd`: -1 after a failure */
     GByteArray *queue;
     size_t sent; /* how much of the queue's head is already written */
     int failure;
@@ -107,6 +110,32 @@ static void on_writable(void *data)
     }
 }
 
+static int write_file(JxWrite *write)
+{
+    int *file = write->target;
+    int error_number = *file < 0 ? 0 : jx_write_bytes(*file, write->bytes, write->length);
+    if (error_number)
+        *file = -1;
+    return error_number;
+}
+
+static void on_file_written(const JxWrite *write, int error_number)
+{
+    JxSink *sink = write->data;
+    if (!error_number)
+        return;
+    sink->failure = error_number;
+    sink->lost = true;
+    report_failure(sink);
+}
+
+static void on_file_progress(void *data)
+{
+    const JxSink *sink = data;
+    if (jx_sink_is_empty(sink) && sink->events.drained)
+        sink->events.drained(sink->data);
+}
+
 JxSink *jx_sink_new(int fd, const JxSinkEvents *events, void *data)
 {
     JxSink *sink = g_new(JxSink, 1);
@@ -117,7 +146,10 @@ JxSink *jx_sink_new(int fd, const JxSinkEvents *events, void *data)
     struct stat status = {0};
     fstat(fd, &status);
     bool is_pipe = S_ISFIFO(status.st_mode);
-    if (S_ISSOCK(status.st_mode)) {
+    if (S_ISREG(status.st_mode) || S_ISBLK(status.st_mode)) {
+        sink->writer = jx_writer_new(on_file_progress, sink);
+        sink->file = fd;
+    } else if (S_ISSOCK(status.st_mode)) {
         sink->method = WRITE_SOCKET;
     } else if ((is_pipe || isatty(fd)) && !(fcntl(fd, F_GETFL) & O_NONBLOCK)) {
         g_autofree char *path = g_strdup_printf("/proc/self/fd/%d", fd);
@@ -134,7 +166,8 @@ JxSink *jx_sink_new(int fd, const JxSinkEvents *events, void *data)
 
 void jx_sink_free(JxSink *sink)
 {
-    if (!sink)
+    /* A write that is stuck in the kernel still uses the sink. */
+    if (!sink || (sink->writer && !jx_writer_free(sink->writer)))
         return;
     jx_source_clear(&sink->writable);
     jx_source_clear(&sink->broken);
@@ -148,6 +181,11 @@ void jx_sink_write(JxSink *sink, const void *bytes, size_t length)
 {
     if (sink->failure) {
         sink->lost |= length > 0;
+        return;
+    }
+    if (sink->writer) {
+        jx_writer_add(sink->writer, (JxWrite){write_file, &sink->file, g_memdup2(bytes, length),
+                                              length, on_file_written, sink});
         return;
     }
     size_t done = jx_sink_is_empty(sink) ? write_some(sink, bytes, length) : 0;
@@ -169,12 +207,13 @@ void jx_sink_printf(JxSink *sink, const char *format, ...)
 
 bool jx_sink_is_full(const JxSink *sink)
 {
-    return sink->queue->len - sink->sent >= FULL_AT;
+    return sink->writer ? jx_writer_backlog(sink->writer) >= FILE_FULL_AT
+                        : sink->queue->len - sink->sent >= FULL_AT;
 }
 
 bool jx_sink_is_empty(const JxSink *sink)
 {
-    return sink->queue->len == sink->sent;
+    return sink->writer ? !jx_writer_backlog(sink->writer) : sink->queue->len == sink->sent;
 }
 
 bool jx_sink_has_lost(const JxSink *sink)

@@ -88,7 +88,9 @@ static void on_phase(JxPhase phase, void *data)
     Running *running = data;
     const char *waiting = running->on_cluster ? "waiting for a node" : "waiting for cards";
     jx_task_status(running->task, phase == JX_PHASE_WAITING ? waiting : NULL);
-    /* A cluster starts a pending job without asking us, so that one keeps its place. */
+    if (phase == JX_PHASE_RUNNING || (phase == JX_PHASE_WAITING && running->on_cluster))
+        jx_task_running(running->task);
+    /* A cluster starts a pending job without asking us, so such a job keeps its place. */
     if (phase == JX_PHASE_WAITING && !running->on_cluster) {
         running->waiting = running->held = true;
         jx_task_set_aside(running->task, true);

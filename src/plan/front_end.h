@@ -28,7 +28,7 @@ typedef struct {
     void *(*start)(JxTask *task, JxNode *job, void *data);
     /* The job is cancelled, by this signal or else SIGTERM; SIGKILL means with no more grace. */
     void (*stop)(void *job, int signal);
-    /* The reader of our output is behind, or has caught up. */
+    /* The reader of our output or the disk is behind, or has caught up. */
     void (*pause)(void *job, bool paused);
     /* The answer to jx_task_requeue(). */
     void (*proceed)(void *job);

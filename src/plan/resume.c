@@ -89,16 +89,19 @@ const char *jx_resume_fingerprint(JxResume *resume, JxNode *job)
 JxOutcome *jx_resume_keep(JxResume *resume, JxNode *job)
 {
     const JxRunSettings *settings = resume->settings;
-    JxOutcome *outcome = jx_folder_restore(resume->folder, jx_resume_fingerprint(resume, job));
+    JxOutcome *outcome = jx_folder_find(resume->folder, jx_resume_fingerprint(resume, job));
     if (!outcome)
         return NULL;
     job->stamp = outcome->stamp;
+    g_clear_pointer(&outcome->reason, g_free);
     if (settings->front_end->explain_kept)
         outcome->reason = settings->front_end->explain_kept(outcome->started_ms, settings->data);
     if (!outcome->reason)
         outcome->reason = g_strdup("it succeeded in an earlier run");
     json_decref(job->outputs);
-    job->outputs = json_incref(outcome->outputs);
+    job->outputs = json_deep_copy(outcome->outputs);
+    /* This run may know secrets that the earlier one did not. */
+    jx_masker_apply_json(settings->masker, outcome->outputs);
     return outcome;
 }
 

@@ -16,14 +16,15 @@ enum {
     CANCEL_LIMIT_MS = 5 * 60 * 1000,
     /* How long a cancelled run waits for the reader of its output. */
     DRAIN_LIMIT_MS = 2000,
-    /* Larger reports are rewritten less often, so that their upkeep is the same for each job. */
-    REPORTS_PAUSE_FACTOR = 30, /* times what writing them took */
-    FIRST_REPORTS_MS = 250,
+    /* How long it waits for a disk that does not answer, once its jobs have been stopped. */
+    STALL_LIMIT_MS = 10000,
+    STALL_POLL_MS = 250,
 };
 
 typedef enum {
     RUNNING,
     CANCELLING, /* jobs are being stopped, and those whose condition still holds run */
+    SAVING,     /* the --out folder gets the last reports */
     CLOSING,    /* the front end cleans up */
     DRAINING,   /* the reader takes the last of our output */
     DONE,
@@ -36,12 +37,14 @@ struct JxRunner {
     void *data;
     Stage stage;
     bool faulted; /* something could not be written */
-    gint64 next_reports_ms;
-    JxSource *turn, *frame, *reports, *deadline;
+    bool may_tidy;
+    gint64 stall_limit_ms;
+    GHashTable *selected; /* with --job: the ids of the jobs in the graph */
+    JxSource *turn, *frame, *deadline, *stall_check;
 };
 
 static void wake(void *data);
-static void fault(const GError *error, void *data);
+static void fault(const char *text, void *data);
 
 void jx_runner_notice(JxRunner *runner, const char *text)
 {
@@ -55,53 +58,22 @@ static JxResult result_of(const JxRunner *runner)
 {
     if (runner->faulted)
         return JX_RESULT_FAILURE;
-    if (runner->stage < CLOSING)
-        return JX_RESULT_CANCELLED;
     return MAX(runner->run.settings.root->result, JX_RESULT_SUCCESS);
 }
 
-static JxReport report_of(const JxRunner *runner)
+static JxReport report_of(bool finished, void *data)
 {
+    const JxRunner *runner = data;
     JxReport report = jx_tasks_report(runner->tasks);
-    report.result = result_of(runner);
-    report.finished = runner->stage >= CLOSING;
+    /* An unfinished report says what remains true if the run is killed. */
+    report.result = finished ? result_of(runner) : JX_RESULT_CANCELLED;
+    report.finished = finished;
     return report;
-}
-
-static void publish(void *data)
-{
-    JxRunner *runner = data;
-    jx_source_clear(&runner->reports);
-    g_auto(JxReport) report = report_of(runner);
-    JxFolder *folder = runner->run.folder;
-    gint64 before = g_get_monotonic_time();
-    g_autoptr(GError) error = NULL;
-    /* report.json comes last: whoever waits for it finds the others there too. */
-    if (!jx_folder_sync(folder, &error) ||
-        !jx_folder_publish(folder, JX_REPORT_HTML, jx_report_write_html, &report, &error) ||
-        !jx_folder_publish(folder, JX_REPORT_JUNIT, jx_report_write_junit, &report, &error) ||
-        !jx_folder_publish(folder, JX_REPORT_JSON, jx_report_write_json, &report, &error))
-        fault(error, runner);
-    runner->next_reports_ms =
-        jx_now() + (g_get_monotonic_time() - before) * REPORTS_PAUSE_FACTOR / 1000;
-}
-
-static void on_job_ended(const JxOutcome *outcome, void *data)
-{
-    JxRunner *runner = data;
-    if (!runner->run.folder)
-        return;
-    gint64 wait = MAX(runner->next_reports_ms - jx_now(), 0);
-    /* A resumed run's reports must not shrink to the first job that is restored. */
-    if (wait == 0 && outcome->started_ms && !outcome->restored)
-        publish(runner);
-    else if (!runner->reports)
-        jx_after(&runner->reports, wait, publish, runner);
 }
 
 static void show_table(JxRunner *runner)
 {
-    g_auto(JxReport) report = report_of(runner);
+    g_auto(JxReport) report = report_of(true, runner);
     g_autoptr(GString) text = g_string_new(NULL);
     jx_report_append_table(text, &report, jx_display_has_colour(runner->run.display, JX_STDERR));
     jx_display_write(runner->run.display, JX_STDERR, text->str, text->len);
@@ -142,16 +114,10 @@ void jx_runner_closed(JxRunner *runner)
     wake(runner);
 }
 
-static void close_run(JxRunner *runner)
+static void on_saved(void *data)
 {
+    JxRunner *runner = data;
     runner->stage = CLOSING;
-    jx_source_clear(&runner->frame);
-    jx_source_clear(&runner->reports);
-    jx_source_clear(&runner->deadline);
-    jx_display_lend(runner->run.display, false);
-    jx_display_set_view(runner->run.display, "");
-    if (runner->run.folder)
-        publish(runner);
     show_table(runner);
     if (runner->run.settings.front_end->close)
         runner->run.settings.front_end->close(runner, runner->run.settings.data);
@@ -159,10 +125,26 @@ static void close_run(JxRunner *runner)
         jx_runner_closed(runner);
 }
 
+static void close_run(JxRunner *runner)
+{
+    JxFolder *folder = runner->run.folder;
+    runner->may_tidy =
+        runner->stage == RUNNING && !runner->selected && folder && jx_folder_could_run_all(folder);
+    runner->stage = SAVING;
+    jx_source_clear(&runner->frame);
+    jx_source_clear(&runner->deadline);
+    jx_display_lend(runner->run.display, false);
+    jx_display_set_view(runner->run.display, "");
+    if (folder)
+        jx_folder_close(folder, runner->may_tidy, on_saved);
+    else
+        on_saved(runner);
+}
+
 static void on_turn(void *data)
 {
     JxRunner *runner = data;
-    if (runner->stage < CLOSING) {
+    if (runner->stage < SAVING) {
         jx_tasks_update_pauses(runner->tasks);
         jx_scheduler_advance(runner->run.scheduler);
         if (jx_tasks_have_ended(runner->tasks))
@@ -227,9 +209,29 @@ static void cancel(JxRunner *runner, const char *reason)
     jx_runner_cancel_node(runner, runner->run.settings.root, reason);
 }
 
+/* After a signal, the run must end even if the disk of the --out folder never answers. */
+static void check_for_stall(void *data)
+{
+    JxRunner *runner = data;
+    if (jx_tasks_any_running(runner->tasks) ||
+        jx_folder_stalled_ms(runner->run.folder) < runner->stall_limit_ms) {
+        jx_after(&runner->stall_check, STALL_POLL_MS, check_for_stall, runner);
+        return;
+    }
+    g_autofree char *text =
+        g_strdup_printf("the disk of %s does not answer, so its logs and reports stay incomplete",
+                        runner->run.settings.out);
+    fault(text, runner);
+    jx_folder_abandon(runner->run.folder);
+}
+
 void jx_runner_cancel(JxRunner *runner, int signal, const char *reason)
 {
     bool again = signal && runner->run.signal;
+    if (signal && runner->run.folder) {
+        runner->stall_limit_ms = again && signal != SIGHUP ? DRAIN_LIMIT_MS : STALL_LIMIT_MS;
+        jx_after(&runner->stall_check, 0, check_for_stall, runner);
+    }
     /* SIGHUP is no second request: it follows by itself when Ctrl-C ends the calling script. */
     if (again && signal == SIGHUP)
         return;
@@ -238,9 +240,9 @@ void jx_runner_cancel(JxRunner *runner, int signal, const char *reason)
 
     if (runner->stage == DRAINING ? signal : runner->stage == CLOSING && again) {
         jx_after(&runner->deadline, 0, on_done, runner);
-    } else if (runner->stage < CLOSING && again) {
+    } else if (runner->stage < SAVING && again) {
         force(runner, "a second signal: ending all jobs now");
-    } else if (runner->stage < CLOSING) {
+    } else if (runner->stage < SAVING) {
         g_autofree char *text =
             g_strconcat(reason, signal ? "; a second signal ends all jobs at once" : "", NULL);
         jx_runner_notice(runner, text);
@@ -254,32 +256,47 @@ void jx_runner_cancel_node(JxRunner *runner, JxNode *node, const char *reason)
     wake(runner);
 }
 
-static void fault(const GError *error, void *data)
+static void fault(const char *text, void *data)
 {
     JxRunner *runner = data;
     if (runner->faulted)
         return;
     runner->faulted = true;
-    jx_runner_notice(runner, error->message);
+    jx_runner_notice(runner, text);
     cancel(runner, "the run was cancelled, since its results cannot be written");
 }
 
 static void on_stream_failed(JxStream stream, int error_number, void *data)
 {
+    g_autofree char *text =
+        g_strdup_printf("cannot write to %s: %s", stream == JX_STDOUT ? "stdout" : "stderr",
+                        g_strerror(error_number));
+    fault(text, data);
+    wake(data);
+}
+
+static void on_stream_closed(int signal, void *data)
+{
     JxRunner *runner = data;
     wake(runner);
-    if (error_number != EPIPE) {
-        g_autoptr(GError) error =
-            g_error_new(JX_ERROR, JX_ERROR_FAILED, "cannot write to %s: %s",
-                        stream == JX_STDOUT ? "stdout" : "stderr", g_strerror(error_number));
-        fault(error, runner);
-    } else if (runner->stage < CLOSING && !runner->run.signal) {
-        runner->run.signal = SIGPIPE;
-        cancel(runner, "the run was cancelled, since the reader of its output left");
-    }
+    if (runner->stage >= SAVING || runner->run.signal)
+        return;
+    runner->run.signal = signal;
+    cancel(runner, signal == SIGPIPE ? "the run was cancelled, since the reader of its output left"
+                                     : "the run was cancelled by SIGHUP");
 }
 
 /* The interface */
+
+void jx_runner_put(JxRunner *runner, const char *name, const char *text)
+{
+    jx_folder_put(runner->run.folder, name, text);
+}
+
+bool jx_runner_may_tidy(const JxRunner *runner)
+{
+    return runner->may_tidy;
+}
 
 JxPool *jx_runner_pool(JxRunner *runner, const char *name, guint capacity)
 {
@@ -292,44 +309,71 @@ void jx_runner_lend_terminal(JxRunner *runner, bool lent)
     wake(runner);
 }
 
-static bool open_folder(const JxRunSettings *settings, JxFolder **folder, GError **error)
+/* A job whose legs are not known yet stands for all of them. */
+static bool is_selected(const char *id, void *data)
 {
+    const JxRunner *runner = data;
+    g_autofree char *start = g_strdup(id);
+    for (char *slash; !g_hash_table_contains(runner->selected, start); *slash = '\0') {
+        if (!(slash = strrchr(start, '/')))
+            return false;
+    }
+    return true;
+}
+
+static void on_folder_progress(void *data)
+{
+    jx_tasks_update_pauses(((JxRunner *)data)->tasks);
+}
+
+static void on_folder_warning(const char *text, void *data)
+{
+    jx_runner_notice(data, text);
+}
+
+static bool open_folder(JxRunner *runner, GError **error)
+{
+    static const JxFolderEvents events = {is_selected, report_of, on_folder_progress,
+                                          on_folder_warning, fault};
+    const JxRunSettings *settings = &runner->run.settings;
     if (settings->resume && !settings->out)
         return jx_fail(error, JX_ERROR_INVALID,
                        "--resume needs --out DIR: the folder of the run to go on with");
     if (!settings->out || (settings->dry_run && !settings->resume))
         return true;
-    JxFolderMode mode = settings->resume ? JX_FOLDER_RESUME : JX_FOLDER_FRESH;
-    *folder = jx_folder_open(settings->out, settings->dry_run ? JX_FOLDER_PEEK : mode, error);
-    return *folder != NULL;
+    JxFolderMode mode = JX_FOLDER_REPLACE;
+    if (settings->selected && *settings->selected) {
+        mode = JX_FOLDER_SELECTED;
+        runner->selected = g_hash_table_new(g_str_hash, g_str_equal);
+        g_autoptr(GPtrArray) jobs = jx_node_leaves(settings->root);
+        for (guint i = 0; i < jobs->len; i++)
+            g_hash_table_add(runner->selected, ((JxNode *)jobs->pdata[i])->id);
+    }
+    if (settings->resume)
+        mode = settings->dry_run ? JX_FOLDER_PEEK : JX_FOLDER_RESUME;
+    runner->run.folder = jx_folder_open(settings->out, mode, &events, runner, error);
+    if (runner->run.folder)
+        runner->run.resume = jx_resume_new(settings, runner->run.folder);
+    return runner->run.folder != NULL;
 }
 
 JxRunner *jx_runner_start(const JxRunSettings *settings, void (*done)(int exit_code, void *data),
                           void *data, GError **error)
 {
-    static const JxDisplayEvents display_events = {wake, on_stream_failed};
-    JxFolder *folder = NULL;
-    if (!jx_graph_select(settings->root, settings->selected, error) ||
-        !open_folder(settings, &folder, error))
-        return NULL;
-
+    static const JxDisplayEvents events = {wake, on_stream_closed, on_stream_failed};
     JxRunner *runner = g_new(JxRunner, 1);
     *runner = (JxRunner){
-        .run =
-            {
-                .settings = *settings,
-                .display = jx_display_new(&display_events, runner),
-                .folder = folder,
-                .resume = folder ? jx_resume_new(&runner->run.settings, folder) : NULL,
-                .wake = wake,
-                .job_ended = on_job_ended,
-                .write_failed = fault,
-                .data = runner,
-            },
+        .run = {*settings, .display = jx_display_new(&events, runner), .wake = wake,
+                .data = runner},
         .tasks = jx_tasks_new(&runner->run),
         .done = done,
         .data = data,
     };
+    if (!jx_graph_select(settings->root, settings->selected, error) ||
+        !open_folder(runner, error)) {
+        jx_runner_free(runner);
+        return NULL;
+    }
     if (settings->dry_run) {
         jx_preview(settings, runner->run.resume, runner->run.display);
         jx_runner_closed(runner);
@@ -339,8 +383,6 @@ JxRunner *jx_runner_start(const JxRunSettings *settings, void (*done)(int exit_c
         jx_scheduler_new(settings->root, settings->limit, &settings->front_end->rules,
                          settings->data, &jx_tasks_events, runner->tasks);
     jx_after(&runner->turn, 0, on_open, runner);
-    if (folder)
-        jx_after(&runner->reports, FIRST_REPORTS_MS, publish, runner);
     return runner;
 }
 
@@ -350,8 +392,9 @@ void jx_runner_free(JxRunner *runner)
         return;
     jx_source_clear(&runner->turn);
     jx_source_clear(&runner->frame);
-    jx_source_clear(&runner->reports);
+    jx_source_clear(&runner->stall_check);
     jx_source_clear(&runner->deadline);
+    g_clear_pointer(&runner->selected, g_hash_table_unref);
     jx_scheduler_free(runner->run.scheduler);
     jx_tasks_free(runner->tasks);
     g_clear_pointer(&runner->run.resume, jx_resume_free);

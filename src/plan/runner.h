@@ -21,6 +21,11 @@ void jx_runner_cancel(JxRunner *runner, int signal, const char *reason);
 void jx_runner_cancel_node(JxRunner *runner, JxNode *node, const char *reason);
 /* See jx_scheduler_pool(). */
 JxPool *jx_runner_pool(JxRunner *runner, const char *name, guint capacity);
+/* See jx_folder_put(). Needs --out. */
+void jx_runner_put(JxRunner *runner, const char *name, const char *text);
+/* Once all jobs have ended: whether what earlier runs left in the --out folder can go. It can after
+ * a run with no --job that was not cancelled, and in which no job failed before it could run. */
+bool jx_runner_may_tidy(const JxRunner *runner);
 /* "jobexec: TEXT", masked. */
 void jx_runner_notice(JxRunner *runner, const char *text);
 /* Lends the terminal to a shell: the live view goes, and output is held until it is given back. */

@@ -1,6 +1,5 @@
 #include "plan/task.h"
 
-#include "base/files.h"
 #include "base/loop.h"
 #include "base/text.h"
 #include "report/lines.h"
@@ -13,17 +12,28 @@
 enum {
     /* Tails and summaries stay in memory until this much is kept; the logs have the rest. */
     MAX_TAIL_BYTES = 2 * 1024 * 1024,
-    /* A job that took less is cheaper to run again after a power cut than to wait for the disk. */
-    WORTH_A_SYNC_MS = 1000,
+    /* Jobs are paused while this much of their logs waits for the disk. */
+    MAX_BACKLOG = 4 * 1024 * 1024,
+    MAX_BACKLOG_WHEN_STOPPING = 64 * 1024 * 1024,
     MAX_QUEUED_ROWS = 5,
 };
 
 typedef enum {
     QUEUED,
+    STARTING, /* it waits for its log */
     RUNNING,
-    ASIDE, /* it waits for cards or a concurrency group */
+    ASIDE,    /* it waits for cards or a concurrency group */
+    FINISHED, /* a success waits for the journal here */
     ENDED,
 } State;
+
+/* Which jobs are paused. A reader or a disk that is behind must not keep a cancelled job alive, so
+ * such a job is paused only where its log would otherwise fill the memory. */
+typedef enum {
+    PAUSE_NONE,
+    PAUSE_RUNNING,
+    PAUSE_STOPPING_TOO,
+} Pause;
 
 /* Every node gets a task when it is first needed, groups too. */
 struct JxTask {
@@ -37,9 +47,8 @@ struct JxTask {
     void *job; /* the front end's; NULL when it is to get no more calls */
     GList link;
     JxLines *lines;
-    int log; /* or -1 */
-    char *log_path, *status, *key;
-    char *fault; /* why the log is not whole, or NULL */
+    JxFolderJob *stored; /* NULL without --out */
+    char *status, *key;
     gint64 since_ms;
     bool keeps_clock, paused, stopping, lost_lines;
 };
@@ -52,14 +61,14 @@ struct JxTasks {
     guint started;
     size_t tail_bytes[2];        /* kept of other jobs, and of failures */
     gint64 started_ms, since_ms; /* the run's start: by the calendar, and by jx_now() */
-    bool paused;
+    Pause pause;
 };
 
 static JxTask *task_of(JxTasks *tasks, JxNode *node)
 {
     if (!node->task) {
         node->task = g_new(JxTask, 1);
-        *node->task = (JxTask){.run = tasks->run, .tasks = tasks, .node = node, .log = -1};
+        *node->task = (JxTask){.run = tasks->run, .tasks = tasks, .node = node};
         g_ptr_array_add(tasks->all, node->task);
     }
     return node->task;
@@ -75,9 +84,7 @@ static void free_task(void *data)
     JxTask *task = data;
     jx_outcome_free(task->outcome);
     g_free(task->status);
-    g_free(task->log_path);
     g_free(task->key);
-    g_free(task->fault);
     g_free(task);
 }
 
@@ -126,39 +133,18 @@ static JxOutcome *outcome_of(JxTask *task)
     return task->outcome;
 }
 
-static void note_fault(JxTask *task, const GError *error)
-{
-    if (!task->fault)
-        task->fault = g_strdup(error->message);
-    task->run->write_failed(error, task->run->data);
-}
-
-static bool save(JxTask *task)
-{
-    JxFolder *folder = task->run->folder;
-    const JxOutcome *outcome = task->outcome;
-    bool sync = outcome->duration_ms >= WORTH_A_SYNC_MS && !outcome->restored;
-    g_autoptr(GError) error = NULL;
-    if (jx_folder_save(folder, outcome, &error) && (!sync || jx_folder_sync(folder, &error)))
-        return true;
-    note_fault(task, error);
-    return false;
-}
-
 /* The scheduler's events */
 
 static bool restore(JxNode *job, void *data)
 {
     JxTask *task = task_of(data, job);
-    JxOutcome *outcome = task->run->resume ? jx_resume_keep(task->run->resume, job) : NULL;
+    JxOutcome *outcome = task->run->settings.resume ? jx_resume_keep(task->run->resume, job) : NULL;
     if (!outcome)
         return false;
     task->outcome = outcome;
-    outcome->name = clean(task, job->name);
-    if (!g_str_equal(outcome->id, job->id)) {
-        replace(&outcome->id, jx_printable(job->id));
-        save(task);
-    }
+    replace(&outcome->id, jx_printable(job->id));
+    replace(&outcome->name, clean(task, job->name));
+    jx_folder_keep(task->run->folder, outcome);
     return true;
 }
 
@@ -168,66 +154,75 @@ static void start_clock(JxTask *task)
     task->outcome->started_ms = task->tasks->started_ms + task->since_ms - task->tasks->since_ms;
 }
 
-static bool open_log(JxTask *task)
-{
-    JxFolder *folder = task->run->folder;
-    task->outcome->fingerprint = g_strdup(jx_resume_fingerprint(task->run->resume, task->node));
-    task->outcome->stamp = jx_resume_start(task->node);
-    g_autoptr(GError) error = NULL;
-    task->log = jx_folder_start_log(folder, task->outcome->id, &task->outcome->log, &error);
-    if (error) {
-        note_fault(task, error);
-        return false;
-    }
-    task->log_path = g_build_filename(task->run->settings.out, "logs", task->outcome->log, NULL);
-    g_autofree char *both = g_strconcat(jx_folder_run_id(folder), task->outcome->fingerprint, NULL);
-    g_autofree char *digest = g_compute_checksum_for_string(G_CHECKSUM_SHA256, both, -1);
-    task->key = g_strndup(digest, 32);
-    return true;
-}
-
 static void update_pause(JxTask *task)
 {
-    /* A reader that has stopped reading must not keep a cancelled job alive. */
-    bool paused = task->tasks->paused && !task->stopping;
+    bool paused = task->tasks->pause >= (task->stopping ? PAUSE_STOPPING_TOO : PAUSE_RUNNING);
     if (task->job && paused != task->paused) {
         task->paused = paused;
         task->run->settings.front_end->pause(task->job, paused);
     }
 }
 
+static Pause needed_pause(const JxTaskContext *run)
+{
+    size_t backlog = run->folder ? jx_folder_backlog(run->folder) : 0;
+    if (backlog >= MAX_BACKLOG_WHEN_STOPPING)
+        return PAUSE_STOPPING_TOO;
+    return backlog >= MAX_BACKLOG || jx_display_is_full(run->display) ? PAUSE_RUNNING : PAUSE_NONE;
+}
+
 void jx_tasks_update_pauses(JxTasks *tasks)
 {
-    if (tasks->paused == jx_display_is_full(tasks->run->display))
+    if (tasks->pause == needed_pause(tasks->run))
         return;
-    tasks->paused = !tasks->paused;
+    tasks->pause = needed_pause(tasks->run);
     /* A copy, since any job may end in a callback. */
     g_autoptr(GList) active = g_list_copy(tasks->active.head);
     for (const GList *link = active; link; link = link->next)
         update_pause(link->data);
 }
 
+static void start_job(const char *fault, void *data)
+{
+    JxTask *task = data;
+    const JxTaskContext *run = task->run;
+    task->state = RUNNING;
+    if (fault || task->stopping) {
+        jx_task_finish(task,
+                       &(JxTaskEnd){fault ? JX_RESULT_FAILURE : JX_RESULT_CANCELLED, fault, -1});
+        return;
+    }
+    if (!jx_display_is_live(run->display, JX_STDERR)) {
+        const char *name = jx_outcome_own_name(task->outcome);
+        g_autofree char *text =
+            g_strconcat(task->outcome->id, " starts", *name ? ": " : "", name, NULL);
+        jx_display_notice(run->display, text);
+    }
+    start_clock(task);
+    task->job = run->settings.front_end->start(task, task->node, run->settings.data);
+    update_pause(task);
+}
+
 static void start(JxNode *job, void *data)
 {
     JxTask *task = task_of(data, job);
     const JxTaskContext *run = task->run;
-    const JxOutcome *outcome = outcome_of(task);
-    task->state = RUNNING;
+    JxOutcome *outcome = outcome_of(task);
+    task->state = STARTING;
     task->lines = jx_lines_new(run->display, outcome->id, task->tasks->started++);
     task->link.data = task;
     g_queue_push_tail_link(&task->tasks->active, &task->link);
     start_clock(task);
-    if (run->folder && !open_log(task)) {
-        jx_task_finish(task, &(JxTaskEnd){.result = JX_RESULT_FAILURE, .exit_code = -1});
+    if (!run->folder) {
+        start_job(NULL, task);
         return;
     }
-    if (!jx_display_is_live(run->display, JX_STDERR)) {
-        const char *name = jx_outcome_own_name(outcome);
-        g_autofree char *text = g_strconcat(outcome->id, " starts", *name ? ": " : "", name, NULL);
-        jx_display_notice(run->display, text);
-    }
-    task->job = run->settings.front_end->start(task, job, run->settings.data);
-    update_pause(task);
+    outcome->fingerprint = g_strdup(jx_resume_fingerprint(run->resume, job));
+    outcome->stamp = jx_resume_start(job);
+    g_autofree char *both = g_strconcat(jx_folder_run_id(run->folder), outcome->fingerprint, NULL);
+    g_autofree char *digest = g_compute_checksum_for_string(G_CHECKSUM_SHA256, both, -1);
+    task->key = g_strndup(digest, 32);
+    task->stored = jx_folder_start(run->folder, outcome, start_job, task);
 }
 
 static void stop(JxNode *job, bool force, void *data)
@@ -235,7 +230,8 @@ static void stop(JxNode *job, bool force, void *data)
     JxTask *task = job->task;
     int signal = task->run->signal ? task->run->signal : SIGTERM;
     task->stopping = true;
-    task->run->settings.front_end->stop(task->job, force ? SIGKILL : signal);
+    if (task->job)
+        task->run->settings.front_end->stop(task->job, force ? SIGKILL : signal);
     update_pause(task);
 }
 
@@ -273,7 +269,8 @@ static void ended(JxNode *node, void *data)
         outcome->reason = clean(task, whole);
     }
     jx_tally_add(&task->tasks->tally, outcome);
-    task->run->job_ended(outcome, task->run->data);
+    if (task->run->folder)
+        jx_folder_update_reports(task->run->folder);
     if (!outcome->restored) {
         g_autoptr(GString) line = g_string_new(NULL);
         jx_report_append_end(line, outcome, jx_display_has_colour(task->run->display, JX_STDERR));
@@ -285,17 +282,20 @@ const JxSchedulerEvents jx_tasks_events = {restore, start, stop, proceed, ended}
 
 /* What front ends call */
 
+void jx_task_running(JxTask *task)
+{
+    if (task->stored)
+        jx_folder_running(task->stored);
+}
+
 void jx_task_output(JxTask *task, JxStream stream, const char *bytes, size_t length)
 {
-    g_autoptr(GError) error = NULL;
-    if (task->log >= 0 && !task->fault &&
-        !jx_write_all(task->log, bytes, length, task->log_path, &error))
-        note_fault(task, error);
-
+    if (task->stored)
+        jx_folder_write(task->stored, bytes, length);
     bool dropped = task->stopping && jx_display_is_full(task->run->display);
     task->lost_lines |= dropped;
     jx_lines_write(task->lines, stream, bytes, length, !dropped);
-    if (!task->tasks->paused && jx_display_is_full(task->run->display))
+    if (task->tasks->pause != needed_pause(task->run))
         wake(task);
 }
 
@@ -304,8 +304,8 @@ void jx_task_notice(JxTask *task, const char *text)
     g_autofree char *plain = jx_clean_lines(task->run->settings.masker, text);
     /* The notice starts a line of its own, even if the job is in the middle of one. */
     g_autofree char *unfinished = jx_lines_unfinished(task->lines);
-    if (unfinished && task->log >= 0)
-        jx_write_all(task->log, "\n", 1, task->log_path, NULL);
+    if (unfinished && task->stored)
+        jx_folder_write(task->stored, "\n", 1);
     jx_lines_flush(task->lines);
     g_autofree char *line = g_strconcat("jobexec: ", plain, *plain ? "" : "\n", NULL);
     jx_task_output(task, JX_STDERR, line, strlen(line));
@@ -395,6 +395,17 @@ static void keep_texts(JxTask *task, const char *summary)
     }
 }
 
+/* A success that could not be written is a failure. */
+static void on_saved(const char *fault, void *data)
+{
+    JxTask *task = data;
+    if (fault)
+        replace(&task->outcome->reason, NULL);
+    jx_scheduler_finish(task->run->scheduler, task->node,
+                        fault ? JX_RESULT_FAILURE : JX_RESULT_SUCCESS, fault);
+    wake(task);
+}
+
 void jx_task_finish(JxTask *task, const JxTaskEnd *end)
 {
     JxOutcome *outcome = task->outcome;
@@ -404,7 +415,8 @@ void jx_task_finish(JxTask *task, const JxTaskEnd *end)
             "the reader was behind, so the last lines of %s are left out here", outcome->id);
         jx_display_notice(task->run->display, text);
     }
-    outcome->result = end->result;
+    const char *fault = task->stored ? jx_folder_fault(task->stored) : NULL;
+    outcome->result = fault ? JX_RESULT_FAILURE : end->result;
     outcome->exit_code = end->exit_code;
     outcome->attempts = end->attempts;
     outcome->timed_out = task->node->timed_out = end->timed_out;
@@ -412,28 +424,35 @@ void jx_task_finish(JxTask *task, const JxTaskEnd *end)
     outcome->outputs = masked_outputs(task, end->outputs);
     json_decref(task->node->outputs);
     task->node->outputs = json_incref(end->outputs);
-
-    /* A success goes into the journal before it is shown. If it cannot, the job has failed. */
-    g_autofree char *reason = reason_for(end);
-    if (end->result == JX_RESULT_SUCCESS && !task->fault) {
-        outcome->reason = clean(task, reason);
-        if (task->run->folder && !save(task))
-            replace(&outcome->reason, NULL);
-    }
-    if (task->fault) {
-        outcome->result = JX_RESULT_FAILURE;
-        replace(&reason, g_strdup(task->fault));
-    }
     keep_texts(task, end->summary);
+    task->state = FINISHED;
     task->job = NULL;
     g_queue_unlink(&task->tasks->active, &task->link);
     g_clear_pointer(&task->lines, jx_lines_free);
-    jx_close(&task->log);
+
+    g_autofree char *reason = fault ? g_strdup(fault) : reason_for(end);
+    if (task->stored && outcome->result == JX_RESULT_SUCCESS) {
+        /* A success is in the journal before it is shown, and before its dependants start. */
+        outcome->reason = clean(task, reason);
+        jx_folder_save(task->stored, on_saved, task);
+        return;
+    }
+    if (task->stored)
+        jx_folder_end(task->stored);
     jx_scheduler_finish(task->run->scheduler, task->node, outcome->result, reason);
     wake(task);
 }
 
-/* What the runner shows */
+/* What the runner asks */
+
+bool jx_tasks_any_running(const JxTasks *tasks)
+{
+    for (const GList *link = tasks->active.head; link; link = link->next) {
+        if (((const JxTask *)link->data)->state != STARTING)
+            return true;
+    }
+    return false;
+}
 
 bool jx_tasks_have_ended(const JxTasks *tasks)
 {

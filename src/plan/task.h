@@ -7,6 +7,9 @@
 
 /* For front ends */
 
+/* The job has got as far as its own command, and so replaces its earlier run in the --out folder.
+ */
+void jx_task_running(JxTask *task);
 /* The job's output, masked already, in any pieces. It goes to the log, and out in whole lines. */
 void jx_task_output(JxTask *task, JxStream stream, const char *bytes, size_t length);
 /* A line of our own among the job's output, and in its log. All texts below are masked here. */
@@ -53,8 +56,6 @@ typedef struct {
 
     /* The scheduler can advance, or the jobs should pause. */
     void (*wake)(void *data);
-    void (*job_ended)(const JxOutcome *outcome, void *data);
-    void (*write_failed)(const GError *error, void *data);
     void *data;
 } JxTaskContext;
 
@@ -65,6 +66,8 @@ extern const JxSchedulerEvents jx_tasks_events;
 
 /* Pauses the jobs while their output cannot be written fast enough, and unpauses them after. */
 void jx_tasks_update_pauses(JxTasks *tasks);
+/* Whether the front end is at work on any job. */
+bool jx_tasks_any_running(const JxTasks *tasks);
 bool jx_tasks_have_ended(const JxTasks *tasks);
 /* Fills in all but the result and `finished`. */
 JxReport jx_tasks_report(const JxTasks *tasks);

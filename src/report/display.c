@@ -2,6 +2,8 @@
 
 #include "base/sink.h"
 
+#include <errno.h>
+#include <signal.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -19,7 +21,7 @@ typedef struct {
     JxStream stream;
     JxSink *sink;
     GString *held; /* while the terminal is lent */
-    bool live, colour;
+    bool terminal, live, colour;
 } Channel;
 
 struct JxDisplay {
@@ -40,7 +42,11 @@ static void on_drained(void *data)
 static void on_failed(int error_number, void *data)
 {
     const Channel *channel = data;
-    channel->display->events.failed(channel->stream, error_number, channel->display->data);
+    const JxDisplay *display = channel->display;
+    if (error_number == EPIPE || (error_number == EIO && channel->terminal))
+        display->events.closed(error_number == EPIPE ? SIGPIPE : SIGHUP, display->data);
+    else
+        display->events.failed(channel->stream, error_number, display->data);
 }
 
 static Channel *open_channel(JxDisplay *display, JxStream stream, int fd)
@@ -52,6 +58,7 @@ static Channel *open_channel(JxDisplay *display, JxStream stream, int fd)
         .stream = stream,
         .sink = jx_sink_new(fd, &events, channel),
         .held = g_string_new(NULL),
+        .terminal = isatty(fd),
         .colour = jx_terminal_has_colour(fd),
     };
     return channel;

@@ -9,7 +9,9 @@ typedef struct JxDisplay JxDisplay;
 /* Called from the loop. */
 typedef struct {
     void (*drained)(void *data);
-    /* What is written to that stream is dropped from now on. */
+    /* After these two, the stream's output is dropped. `signal` is SIGPIPE for a reader that has
+     * left, and SIGHUP for a terminal that has hung up. */
+    void (*closed)(int signal, void *data);
     void (*failed)(JxStream stream, int error_number, void *data);
 } JxDisplayEvents;
 

@@ -2,333 +2,520 @@
 
 #include "base/files.h"
 #include "base/text.h"
+#include "report/logs.h"
 
-#include <ctype.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
-#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-/* Not hidden: whatever removes or copies the visible files must take it along. */
-#define JOURNAL "jobexec.journal"
 #define DRAFT ".jobexec-draft"
-#define LOGS "logs"
 
 enum {
-    JOURNAL_VERSION = 1,
-    MAX_LOG_STEM = 200,
+    /* A job that took less is cheaper to run again after a power cut than to wait for the disk. */
+    WORTH_A_SYNC_MS = 1000,
+    FIRST_REPORTS_MS = 250,
+    /* Larger reports are rewritten less often, so that their upkeep is the same for each job. */
+    REPORTS_PAUSE_FACTOR = 30, /* times what writing them took */
+    MAX_REPORTS_PAUSE_MS = 30000,
+    MAX_NAMED_JOBS = 5,
 };
 
-static const char *const reports[] = {JX_REPORT_JSON, JX_REPORT_JUNIT, JX_REPORT_HTML};
+/* report.json comes last, so that whoever waits for it finds the others too. */
+static const struct {
+    const char *name;
+    void (*write)(FILE *file, const JxReport *report);
+} reports[] = {
+    {JX_REPORT_HTML, jx_report_write_html},
+    {"junit.xml", jx_report_write_junit},
+    {"report.json", jx_report_write_json},
+};
 
-/* The folder often lies in the workspace, where jobs can write. So it is reached through
- * descriptors alone, and no link in it is followed. */
+/* A success of an earlier run. */
+typedef struct {
+    char *id, *fingerprint;
+    char *line;     /* of the journal, as text, which takes less memory */
+    JxLogFile *log; /* or NULL */
+} Success;
+
+struct JxFolderJob {
+    JxFolder *folder;
+    JxOutcome *outcome;
+    JxLogFile *log; /* NULL only for a kept job */
+    bool has_run;
+    JxFolderDone done; /* for the step that is under way */
+    void *data;
+};
+
 struct JxFolder {
-    char *path, *run_id;
-    int fd, logs, journal;
-    off_t length; /* of the journal's whole lines */
-    bool unsynced;
-    GHashTable *by_id;          /* of JxOutcome: earlier ones that nothing has replaced */
-    GHashTable *by_fingerprint; /* the same ones */
-    GHashTable *log_owners;     /* a log's name to its job's id */
+    JxFolderAccess access;
+    JxFolderMode mode;
+    JxFolderEvents events;
+    void *data;
+    JxJournal *journal;
+    JxLogFiles *logs;
+    GPtrArray *jobs;
+
+    /* The earlier successes. A leg can be found by its fingerprint even after a new leg has taken
+     * its id, since it may have another number now. */
+    GHashTable *by_fingerprint;
+    GHashTable *by_id; /* only those that no job of this run has replaced or kept */
+    bool taken_over, could_not_run_one;
+    char *put_name, *put_text; /* see jx_folder_put() */
+
+    enum {
+        REPORTS_IDLE,
+        REPORTS_WRITING,
+        REPORTS_OUTDATED, /* they are being written, and must then be written again */
+    } reports_state;
+    JxReport report;    /* the one that is being written */
+    size_t next_report; /* an index of `reports` */
+    gint64 reports_began_ms, next_reports_ms;
+    JxSource *reports_due;
+    void (*closed)(void *data); /* set by jx_folder_close() */
 };
 
-static void forget(JxFolder *folder, const JxOutcome *success)
+static char *on_failed(const char *name, int error_number, void *data)
 {
-    if (!success)
+    const JxFolder *folder = data;
+    char *text = g_strdup_printf("cannot write %s/%s: %s", folder->access.path, name,
+                                 g_strerror(error_number));
+    folder->events.failed(text, folder->data);
+    return text;
+}
+
+static void set_log(JxOutcome *outcome, const JxLogFile *log)
+{
+    g_free(outcome->log);
+    outcome->log = g_strdup(log ? jx_log_file_name(log) : NULL);
+}
+
+/* Reports */
+
+/* In the writer's thread. The bytes are the file's name, a NUL, and its content. */
+static int replace_file(JxWrite *write)
+{
+    int folder = ((const JxFolderAccess *)write->target)->fd;
+    size_t start = strlen(write->bytes) + 1;
+    unlinkat(folder, DRAFT, 0);
+    int fd = openat(folder, DRAFT, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    if (fd < 0)
+        return errno;
+    int error_number = jx_write_bytes(fd, write->bytes + start, write->length - start);
+    if (close(fd) != 0 && !error_number)
+        error_number = errno;
+    if (!error_number && renameat(folder, DRAFT, folder, write->bytes) != 0)
+        error_number = errno;
+    if (error_number)
+        unlinkat(folder, DRAFT, 0);
+    return error_number;
+}
+
+static void write_next_report(JxFolder *folder);
+static void begin_reports(void *data);
+
+static void on_report_written(const JxWrite *write, int error_number)
+{
+    JxFolder *folder = write->data;
+    if (error_number) {
+        g_free(on_failed(reports[folder->next_report].name, error_number, folder));
+    } else if (++folder->next_report < G_N_ELEMENTS(reports)) {
+        write_next_report(folder);
         return;
-    g_hash_table_remove(folder->by_fingerprint, success->fingerprint);
-    g_hash_table_remove(folder->by_id, success->id);
-}
-
-static void own_log(JxFolder *folder, const char *name, const char *id)
-{
-    g_hash_table_insert(folder->log_owners, g_path_get_basename(name), g_strdup(id));
-}
-
-/* Reading the journal */
-
-static void replay(JxFolder *folder, const json_t *entry)
-{
-    const char *id = jx_json_string(entry, "id"), *log = jx_json_string(entry, "log");
-    const char *fingerprint = jx_json_string(entry, "fingerprint");
-    if (!id)
-        return;
-    forget(folder, g_hash_table_lookup(folder->by_id, id));
-    if (log)
-        own_log(folder, log, id);
-    JxOutcome *outcome = fingerprint ? jx_outcome_restore(entry) : NULL;
-    if (!outcome)
-        return;
-    forget(folder, g_hash_table_lookup(folder->by_fingerprint, fingerprint));
-    g_hash_table_insert(folder->by_id, outcome->id, outcome);
-    g_hash_table_insert(folder->by_fingerprint, outcome->fingerprint, outcome);
-}
-
-static bool read_header(JxFolder *folder, const json_t *header, GError **error)
-{
-    folder->run_id = g_strdup(jx_json_string(header, "run"));
-    return (folder->run_id && jx_json_integer(header, "version") == JOURNAL_VERSION) ||
-           jx_fail(error, JX_ERROR_INVALID,
-                   "%s/" JOURNAL " is damaged, or from another version of jobexec; choose another "
-                   "--out folder, or empty this one",
-                   folder->path);
-}
-
-/* A line that a crash has spoilt is passed over: its job runs again. */
-static bool read_journal(JxFolder *folder, GError **error)
-{
-    FILE *file = fdopen(fcntl(folder->journal, F_DUPFD_CLOEXEC, 0), "r");
-    if (!file)
-        return jx_fail_errno(error, "cannot read %s/" JOURNAL, folder->path);
-    g_autofree char *line = NULL;
-    size_t capacity = 0;
-    bool ok = true;
-    for (ssize_t length; ok && (length = getline(&line, &capacity, file)) > 0;) {
-        if (line[length - 1] != '\n')
-            break;
-        json_t *entry = json_loadb(line, length, 0, NULL);
-        if (folder->length == 0)
-            ok = read_header(folder, entry, error);
-        else
-            replay(folder, entry);
-        json_decref(entry);
-        folder->length += length;
     }
-    if (ferror(file))
-        ok = jx_fail_errno(error, "cannot read %s/" JOURNAL, folder->path);
-    fclose(file);
-    return ok;
+    jx_report_clear(&folder->report);
+    gint64 took = jx_now() - folder->reports_began_ms;
+    folder->next_reports_ms = jx_now() + MIN(took * REPORTS_PAUSE_FACTOR, MAX_REPORTS_PAUSE_MS);
+    bool outdated = folder->reports_state == REPORTS_OUTDATED;
+    folder->reports_state = REPORTS_IDLE;
+    if (outdated)
+        jx_folder_update_reports(folder);
+    else if (folder->closed)
+        folder->closed(folder->data);
 }
 
-/* Writing it */
-
-/* Takes over `entry`. */
-static bool append(JxFolder *folder, json_t *entry, GError **error)
+/* One at a time, so that only one is in memory. */
+static void write_next_report(JxFolder *folder)
 {
-    g_autofree char *text = jx_json_dump(entry, JSON_COMPACT | JSON_REAL_PRECISION(15));
-    g_autofree char *line = g_strconcat(text, "\n", NULL);
-    g_autofree char *name = g_build_filename(folder->path, JOURNAL, NULL);
-    json_decref(entry);
-    /* This also writes over the half of a line that a full disk or a crash has left. */
-    lseek(folder->journal, folder->length, SEEK_SET);
-    if (!jx_write_all(folder->journal, line, strlen(line), name, error))
-        return false;
-    folder->length += (off_t)strlen(line);
-    folder->unsynced = true;
-    return true;
+    JxWrite write = {replace_file, &folder->access, .done = on_report_written, .data = folder};
+    FILE *file = open_memstream(&write.bytes, &write.length);
+    fprintf(file, "%s%c", reports[folder->next_report].name, '\0');
+    reports[folder->next_report].write(file, &folder->report);
+    /* Like all our allocations, this one is not expected to fail. */
+    if (ferror(file) || fclose(file) != 0)
+        g_error("no memory for a report");
+    jx_writer_add(folder->access.writer, write);
 }
 
-static bool start_afresh(JxFolder *folder, GError **error)
+static void warn_of_removed_logs(const JxFolder *folder)
 {
-    GHashTableIter logs;
-    g_hash_table_iter_init(&logs, folder->log_owners);
-    for (void *name; g_hash_table_iter_next(&logs, &name, NULL); g_hash_table_iter_remove(&logs))
-        unlinkat(folder->logs, name, 0);
-    for (size_t i = 0; i < G_N_ELEMENTS(reports); i++)
-        unlinkat(folder->fd, reports[i], 0);
-    g_hash_table_remove_all(folder->by_fingerprint);
-    g_hash_table_remove_all(folder->by_id);
+    g_autoptr(GString) ids = g_string_new(NULL);
+    guint count = 0;
+    for (guint i = 0; i < folder->jobs->len; i++) {
+        const JxFolderJob *job = folder->jobs->pdata[i];
+        if (!job->outcome->log && !jx_folder_fault(job) && ++count <= MAX_NAMED_JOBS + 1)
+            jx_append_item(ids, ", ", count <= MAX_NAMED_JOBS ? job->outcome->id : "...");
+    }
+    if (!count)
+        return;
+    g_autofree char *text = g_strdup_printf(
+        "warning: the log%s of %u job%s %s been removed from %s/" JX_LOGS ": %s", jx_plural(count),
+        count, jx_plural(count), count == 1 ? "has" : "have", folder->access.path, ids->str);
+    folder->events.warning(text, folder->data);
+}
 
-    if (folder->length && ftruncate(folder->journal, 0) != 0)
-        return jx_fail_errno(error, "cannot write %s/" JOURNAL, folder->path);
-    folder->length = 0;
-    g_free(folder->run_id);
-    folder->run_id = jx_random_hex(32);
-    return append(folder, json_pack("{siss}", "version", JOURNAL_VERSION, "run", folder->run_id),
-                  error);
+/* The journal is on the disk now, and each log has the name that the reports give. */
+static void on_ready_for_reports(const char *fault, void *data)
+{
+    JxFolder *folder = data;
+    for (guint i = 0; i < folder->jobs->len; i++) {
+        const JxFolderJob *job = folder->jobs->pdata[i];
+        set_log(job->outcome, job->log);
+    }
+    bool last = folder->closed && folder->reports_state == REPORTS_WRITING;
+    if (last)
+        warn_of_removed_logs(folder);
+    folder->report = folder->events.report(last, folder->data);
+    folder->next_report = 0;
+    write_next_report(folder);
+}
+
+static void begin_reports(void *data)
+{
+    JxFolder *folder = data;
+    folder->reports_state = REPORTS_WRITING;
+    folder->reports_began_ms = jx_now();
+    jx_journal_flush(folder->journal, true, on_ready_for_reports, folder);
+}
+
+void jx_folder_update_reports(JxFolder *folder)
+{
+    gint64 wait = folder->closed ? 0 : MAX(folder->next_reports_ms - jx_now(), 0);
+    if (folder->reports_state != REPORTS_IDLE)
+        folder->reports_state = REPORTS_OUTDATED;
+    else
+        jx_after(&folder->reports_due, wait, begin_reports, folder);
+}
+
+void jx_folder_close(JxFolder *folder, bool tidy, void (*closed)(void *data))
+{
+    if (tidy && folder->mode == JX_FOLDER_REPLACE)
+        jx_log_files_remove_earlier(folder->logs);
+    for (guint i = 0; i < folder->jobs->len; i++) {
+        const JxFolderJob *job = folder->jobs->pdata[i];
+        if (job->log)
+            jx_log_file_check(job->log);
+    }
+    folder->closed = closed;
+    jx_folder_update_reports(folder);
+}
+
+/* Replacing an earlier run */
+
+static void on_put(const JxWrite *write, int error_number)
+{
+    JxFolder *folder = write->data;
+    if (error_number)
+        g_free(on_failed(folder->put_name, error_number, folder));
+}
+
+static void write_put_file(JxFolder *folder)
+{
+    if (!folder->put_name || !folder->taken_over)
+        return;
+    char *bytes = g_strdup_printf("%s%c%s", folder->put_name, '\0', folder->put_text);
+    size_t length = strlen(folder->put_name) + 1 + strlen(folder->put_text);
+    jx_writer_add(folder->access.writer,
+                  (JxWrite){replace_file, &folder->access, bytes, length, on_put, folder});
+}
+
+void jx_folder_put(JxFolder *folder, const char *name, const char *text)
+{
+    folder->put_name = g_strdup(name);
+    folder->put_text = g_strdup(text);
+    write_put_file(folder);
+}
+
+static bool is_replaced(const char *id, void *data)
+{
+    const JxFolder *folder = data;
+    return folder->mode == JX_FOLDER_REPLACE || folder->events.is_selected(id, folder->data);
+}
+
+/* All jobs of the run lose their earlier successes at once. Otherwise --resume, after this run is
+ * cut short, would keep successes from before it. */
+static void take_over(JxFolder *folder)
+{
+    folder->taken_over = true;
+    if (folder->mode == JX_FOLDER_REPLACE) {
+        jx_journal_clear(folder->journal);
+        jx_log_files_list(folder->logs);
+    }
+    GHashTableIter successes;
+    g_hash_table_iter_init(&successes, folder->by_id);
+    for (void *id; g_hash_table_iter_next(&successes, &id, NULL);) {
+        if (!is_replaced(id, folder))
+            continue;
+        if (folder->mode == JX_FOLDER_SELECTED)
+            jx_journal_append(folder->journal, json_pack("{ss}", "id", (char *)id));
+        g_hash_table_iter_remove(&successes);
+    }
+    jx_log_files_set_aside(folder->logs, is_replaced, folder);
+    write_put_file(folder);
+}
+
+bool jx_folder_could_run_all(const JxFolder *folder)
+{
+    return folder->taken_over && !folder->could_not_run_one;
+}
+
+/* Jobs */
+
+static void append_success(JxFolder *folder, JxOutcome *outcome, const JxLogFile *log)
+{
+    set_log(outcome, log);
+    jx_journal_append(folder->journal, jx_outcome_to_journal(outcome));
+}
+
+static JxOutcome *outcome_of(const Success *success)
+{
+    json_auto_t *line = json_loads(success->line, 0, NULL);
+    return jx_outcome_from_journal(line);
+}
+
+JxOutcome *jx_folder_find(const JxFolder *folder, const char *fingerprint)
+{
+    const Success *success = g_hash_table_lookup(folder->by_fingerprint, fingerprint);
+    return success ? outcome_of(success) : NULL;
+}
+
+static JxFolderJob *add_job(JxFolder *folder, JxOutcome *outcome, JxLogFile *log)
+{
+    JxFolderJob *job = g_memdup2(&(JxFolderJob){folder, outcome, log}, sizeof(JxFolderJob));
+    g_ptr_array_add(folder->jobs, job);
+    return job;
+}
+
+void jx_folder_keep(JxFolder *folder, JxOutcome *outcome)
+{
+    const Success *success = g_hash_table_lookup(folder->by_fingerprint, outcome->fingerprint);
+    if (g_hash_table_lookup(folder->by_id, success->id) == success)
+        g_hash_table_remove(folder->by_id, success->id);
+    g_hash_table_remove(folder->by_id, outcome->id);
+    add_job(folder, outcome, success->log);
+    if (success->log)
+        jx_log_file_rename(success->log, outcome->id);
+    if (!g_str_equal(success->id, outcome->id))
+        append_success(folder, outcome, success->log);
+}
+
+static void on_step_done(const char *fault, void *data)
+{
+    const JxFolderJob *job = data;
+    job->done(jx_folder_fault(job) ? jx_folder_fault(job) : fault, job->data);
+}
+
+static void on_log_made(const char *fault, void *data)
+{
+    JxFolderJob *job = data;
+    /* The journal's line for the new log takes back the earlier success. */
+    bool had_succeeded = g_hash_table_contains(job->folder->by_id, job->outcome->id);
+    jx_journal_flush(job->folder->journal, had_succeeded, on_step_done, job);
+}
+
+JxFolderJob *jx_folder_start(JxFolder *folder, JxOutcome *outcome, JxFolderDone ready, void *data)
+{
+    JxFolderJob *job = add_job(folder, outcome, jx_log_file_create(folder->logs, outcome->id));
+    job->done = ready;
+    job->data = data;
+    jx_journal_flush(folder->journal, false, on_log_made, job);
+    return job;
+}
+
+void jx_folder_write(JxFolderJob *job, const char *bytes, size_t length)
+{
+    jx_log_file_write(job->log, bytes, length);
+}
+
+void jx_folder_running(JxFolderJob *job)
+{
+    if (job->has_run)
+        return;
+    job->has_run = true;
+    if (!job->folder->taken_over)
+        take_over(job->folder);
+    g_hash_table_remove(job->folder->by_id, job->outcome->id);
+    jx_log_file_rename(job->log, job->outcome->id);
+}
+
+const char *jx_folder_fault(const JxFolderJob *job)
+{
+    return job->log ? jx_log_file_fault(job->log) : NULL;
+}
+
+void jx_folder_end(JxFolderJob *job)
+{
+    jx_log_file_close(job->log);
+    job->folder->could_not_run_one |= !job->has_run && job->outcome->result == JX_RESULT_FAILURE;
+    const Success *success = g_hash_table_lookup(job->folder->by_id, job->outcome->id);
+    if (success) {
+        g_autoptr(JxOutcome) earlier = outcome_of(success);
+        append_success(job->folder, earlier, success->log);
+    }
+}
+
+static void on_log_closed(const char *fault, void *data)
+{
+    JxFolderJob *job = data;
+    if (fault || jx_folder_fault(job)) {
+        on_step_done(fault, job);
+        return;
+    }
+    append_success(job->folder, job->outcome, job->log);
+    jx_journal_flush(job->folder->journal, job->outcome->duration_ms >= WORTH_A_SYNC_MS,
+                     on_step_done, job);
+}
+
+void jx_folder_save(JxFolderJob *job, JxFolderDone saved, void *data)
+{
+    jx_folder_running(job);
+    jx_log_file_close(job->log);
+    job->done = saved;
+    job->data = data;
+    jx_journal_flush(job->folder->journal, false, on_log_closed, job);
 }
 
 /* Opening the folder */
 
+static void free_success(void *data)
+{
+    Success *success = data;
+    g_free(success->id);
+    g_free(success->fingerprint);
+    g_free(success->line);
+    g_free(success);
+}
+
+static void forget(JxFolder *folder, const Success *success)
+{
+    if (!success)
+        return;
+    g_hash_table_remove(folder->by_id, success->id);
+    g_hash_table_remove(folder->by_fingerprint, success->fingerprint);
+}
+
+static void replay(const json_t *line, void *data)
+{
+    JxFolder *folder = data;
+    JxLogFile *log = jx_log_files_replay(folder->logs, line);
+    const char *id = jx_json_string(line, "id"), *fingerprint = jx_json_string(line, "fingerprint");
+    if (id)
+        forget(folder, g_hash_table_lookup(folder->by_id, id));
+    if (!id || !fingerprint || !jx_json_is(line, "result", jx_result_name(JX_RESULT_SUCCESS)))
+        return;
+    forget(folder, g_hash_table_lookup(folder->by_fingerprint, fingerprint));
+    Success *success = g_new(Success, 1);
+    *success =
+        (Success){g_strdup(id), g_strdup(fingerprint), jx_json_dump(line, JSON_COMPACT), log};
+    g_hash_table_insert(folder->by_id, success->id, success);
+    g_hash_table_insert(folder->by_fingerprint, success->fingerprint, success);
+}
+
 static bool exists(const JxFolder *folder, const char *name)
 {
     struct stat status;
-    return fstatat(folder->fd, name, &status, AT_SYMLINK_NOFOLLOW) == 0;
-}
-
-static bool check_reports_are_ours(const JxFolder *folder, GError **error)
-{
-    for (size_t i = 0; i < G_N_ELEMENTS(reports); i++) {
-        if (exists(folder, reports[i]) && !exists(folder, JOURNAL))
-            return jx_fail(error, JX_ERROR_INVALID,
-                           "%s/%s is not from a run of jobexec, and would be replaced; move it, or "
-                           "choose another --out folder",
-                           folder->path, reports[i]);
-    }
-    return true;
+    return fstatat(folder->access.fd, name, &status, AT_SYMLINK_NOFOLLOW) == 0;
 }
 
 static bool take(JxFolder *folder, GError **error)
 {
-    if (!jx_make_folder(folder->path, error))
-        return false;
-    folder->fd = open(folder->path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (folder->fd < 0)
-        return jx_fail_errno(error, "cannot open the folder %s", folder->path);
-    if (!check_reports_are_ours(folder, error))
-        return false;
-
-    folder->journal = openat(folder->fd, JOURNAL, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0666);
-    if (folder->journal < 0)
-        return jx_fail_errno(error, "cannot write %s/" JOURNAL, folder->path);
-    if (flock(folder->journal, LOCK_EX | LOCK_NB) != 0) {
-        if (errno != EWOULDBLOCK)
-            return jx_fail_errno(error, "cannot lock %s/" JOURNAL, folder->path);
-        return jx_fail(error, JX_ERROR_CONFLICT,
-                       "%s is in use by another run; wait for it, or choose another --out folder",
-                       folder->path);
+    for (size_t i = 0; i < G_N_ELEMENTS(reports); i++) {
+        if (exists(folder, reports[i].name) && !exists(folder, JX_JOURNAL))
+            return jx_fail(error, JX_ERROR_INVALID,
+                           "%s/%s is not from a run of jobexec, and would be replaced; move it, or "
+                           "choose another --out folder",
+                           folder->access.path, reports[i].name);
     }
-
-    if (mkdirat(folder->fd, LOGS, 0777) == 0 || errno == EEXIST)
-        folder->logs = openat(folder->fd, LOGS, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-    return folder->logs >= 0 ||
-           jx_fail_errno(error, "cannot make the folder %s/" LOGS, folder->path);
+    JxJournalMode mode =
+        folder->mode == JX_FOLDER_REPLACE ? JX_JOURNAL_NEW_RUN : JX_JOURNAL_CONTINUE;
+    folder->journal = jx_journal_open(&folder->access, mode, replay, folder, error);
+    if (!folder->journal || !jx_log_files_open(folder->logs, folder->journal, error))
+        return false;
+    /* If this run were killed early, an earlier run's report would pass for its own. */
+    for (size_t i = 0; i < G_N_ELEMENTS(reports) && folder->mode != JX_FOLDER_RESUME; i++)
+        unlinkat(folder->access.fd, reports[i].name, 0);
+    jx_after(&folder->reports_due, FIRST_REPORTS_MS, begin_reports, folder);
+    return true;
 }
 
-static bool peek(JxFolder *folder, GError **error)
-{
-    g_autofree char *path = g_build_filename(folder->path, JOURNAL, NULL);
-    folder->journal = open(path, O_RDONLY | O_NOFOLLOW | O_CLOEXEC);
-    if (folder->journal < 0)
-        return errno == ENOENT || jx_fail_errno(error, "cannot read %s", path);
-    return read_journal(folder, error);
-}
-
-JxFolder *jx_folder_open(const char *path, JxFolderMode mode, GError **error)
+JxFolder *jx_folder_open(const char *path, JxFolderMode mode, const JxFolderEvents *events,
+                         void *data, GError **error)
 {
     g_autoptr(JxFolder) folder = g_new(JxFolder, 1);
     *folder = (JxFolder){
-        .path = g_strdup(path),
-        .fd = -1,
-        .logs = -1,
-        .journal = -1,
-        .by_id =
-            g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)jx_outcome_free),
-        .by_fingerprint = g_hash_table_new(g_str_hash, g_str_equal),
-        .log_owners = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
+        .access = {g_strdup(path), -1, jx_writer_new(events->progressed, data), on_failed, folder},
+        .mode = mode,
+        .events = *events,
+        .data = data,
+        .logs = jx_log_files_new(&folder->access),
+        .jobs = g_ptr_array_new_with_free_func(g_free),
+        .by_fingerprint = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, free_success),
+        .by_id = g_hash_table_new(g_str_hash, g_str_equal),
+        .taken_over = mode == JX_FOLDER_RESUME,
     };
-    if (mode == JX_FOLDER_PEEK)
-        return peek(folder, error) ? g_steal_pointer(&folder) : NULL;
-    if (!take(folder, error) || !read_journal(folder, error))
+    if (mode != JX_FOLDER_PEEK && !jx_make_folder(path, error))
         return NULL;
-    if ((mode == JX_FOLDER_FRESH || !folder->run_id) && !start_afresh(folder, error))
-        return NULL;
-    return g_steal_pointer(&folder);
+    folder->access.fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    bool ok;
+    if (folder->access.fd < 0)
+        ok = (mode == JX_FOLDER_PEEK && errno == ENOENT) ||
+             jx_fail_errno(error, "cannot open the folder %s", path);
+    else if (mode == JX_FOLDER_PEEK)
+        ok = (folder->journal =
+                  jx_journal_open(&folder->access, JX_JOURNAL_READ, replay, folder, error));
+    else
+        ok = take(folder, error);
+    return ok ? g_steal_pointer(&folder) : NULL;
 }
 
 void jx_folder_free(JxFolder *folder)
 {
     if (!folder)
         return;
-    /* A forked copy of us that has not closed the descriptor yet must not keep the lock. */
-    if (folder->journal >= 0)
-        flock(folder->journal, LOCK_UN);
-    jx_close(&folder->journal);
-    jx_close(&folder->logs);
-    jx_close(&folder->fd);
-    g_hash_table_unref(folder->by_fingerprint);
+    jx_source_clear(&folder->reports_due);
+    /* A write that is stuck in the kernel still uses the folder. */
+    if (!jx_writer_free(folder->access.writer))
+        return;
+    jx_report_clear(&folder->report);
+    jx_journal_free(folder->journal);
+    jx_log_files_free(folder->logs);
+    g_ptr_array_unref(folder->jobs);
     g_hash_table_unref(folder->by_id);
-    g_hash_table_unref(folder->log_owners);
-    g_free(folder->path);
-    g_free(folder->run_id);
+    g_hash_table_unref(folder->by_fingerprint);
+    jx_close(&folder->access.fd);
+    g_free(folder->access.path);
+    g_free(folder->put_name);
+    g_free(folder->put_text);
     g_free(folder);
 }
 
 const char *jx_folder_run_id(const JxFolder *folder)
 {
-    return folder->run_id;
+    return jx_journal_run_id(folder->journal);
 }
 
-/* Jobs */
-
-JxOutcome *jx_folder_restore(JxFolder *folder, const char *fingerprint)
+size_t jx_folder_backlog(const JxFolder *folder)
 {
-    JxOutcome *success = g_hash_table_lookup(folder->by_fingerprint, fingerprint);
-    if (success) {
-        g_hash_table_remove(folder->by_fingerprint, fingerprint);
-        g_hash_table_steal(folder->by_id, success->id);
-    }
-    return success;
+    return jx_writer_backlog(folder->access.writer);
 }
 
-/* "train/2" has train.2.log. If that is someone else's, it has train.2~2.log, and so on. */
-static int create_log(JxFolder *folder, const char *id, char **name)
+gint64 jx_folder_stalled_ms(const JxFolder *folder)
 {
-    g_autofree char *stem = g_strdup(id);
-    if (strlen(stem) > MAX_LOG_STEM)
-        *g_utf8_find_prev_char(stem, stem + MAX_LOG_STEM) = '\0';
-    for (char *c = stem; *c; c++) {
-        if (isascii(*c) && !g_ascii_isalnum(*c) && *c != '_' && (*c != '-' || c == stem))
-            *c = c == stem ? '_' : '.';
-    }
-    for (unsigned number = 1;; number++) {
-        g_free(*name);
-        *name = number == 1 ? g_strconcat(stem, ".log", NULL)
-                            : g_strdup_printf("%s~%u.log", stem, number);
-        const char *owner = g_hash_table_lookup(folder->log_owners, *name);
-        if (owner && !g_str_equal(owner, id))
-            continue;
-        if (owner)
-            unlinkat(folder->logs, *name, 0);
-        int fd = openat(folder->logs, *name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-        if (fd >= 0 || errno != EEXIST)
-            return fd;
-    }
+    return jx_writer_stalled_ms(folder->access.writer);
 }
 
-int jx_folder_start_log(JxFolder *folder, const char *id, char **name, GError **error)
+void jx_folder_abandon(JxFolder *folder)
 {
-    forget(folder, g_hash_table_lookup(folder->by_id, id));
-    g_autofree char *chosen = NULL;
-    int fd = create_log(folder, id, &chosen);
-    if (fd < 0) {
-        jx_fail_errno(error, "cannot write %s/" LOGS "/%s", folder->path, chosen);
-        return -1;
-    }
-    if (!append(folder, json_pack("{ssss+}", "id", id, "log", LOGS "/", chosen), error)) {
-        unlinkat(folder->logs, chosen, 0);
-        close(fd);
-        return -1;
-    }
-    own_log(folder, chosen, id);
-    *name = g_steal_pointer(&chosen);
-    return fd;
-}
-
-bool jx_folder_save(JxFolder *folder, const JxOutcome *outcome, GError **error)
-{
-    if (outcome->log)
-        own_log(folder, outcome->log, outcome->id);
-    json_t *entry = jx_outcome_to_json(outcome);
-    json_object_set_new(entry, "fingerprint", json_string(outcome->fingerprint));
-    json_object_set_new(entry, "stamp", json_integer((json_int_t)outcome->stamp));
-    return append(folder, entry, error);
-}
-
-bool jx_folder_sync(JxFolder *folder, GError **error)
-{
-    if (folder->unsynced && fdatasync(folder->journal) != 0)
-        return jx_fail_errno(error, "cannot write %s/" JOURNAL, folder->path);
-    folder->unsynced = false;
-    return true;
-}
-
-bool jx_folder_publish(JxFolder *folder, const char *name, void (*write)(FILE *, const void *data),
-                       const void *data, GError **error)
-{
-    unlinkat(folder->fd, DRAFT, 0);
-    int fd = openat(folder->fd, DRAFT, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-    FILE *file = fd < 0 ? NULL : fdopen(fd, "w");
-    if (!file)
-        return jx_fail_errno(error, "cannot write %s/%s", folder->path, name);
-    write(file, data);
-    bool complete = !ferror(file);
-    if (fclose(file) == 0 && complete && renameat(folder->fd, DRAFT, folder->fd, name) == 0)
-        return true;
-    jx_fail_errno(error, "cannot write %s/%s", folder->path, name);
-    unlinkat(folder->fd, DRAFT, 0);
-    return false;
+    jx_writer_abandon(folder->access.writer);
 }

@@ -1,40 +1,77 @@
-/* The --out folder: its lock, its logs, and the journal from which a run is resumed. The journal
- * also says which files are ours; no other is ever changed. */
+/* The --out folder: the jobs' logs, the successes from which a run is resumed, and the reports.
+ * Only jx_folder_open() waits for the disk. No callback is made from inside a call.
+ *
+ * What earlier runs have left stays as it is until a job of this run gets to run. So a run that
+ * cannot reach the engine replaces nothing. */
 #pragma once
 
-#include "report/outcome.h"
+#include "report/report.h"
 
-#include <stdio.h>
-
-#define JX_REPORT_JSON "report.json"
-#define JX_REPORT_JUNIT "junit.xml"
 #define JX_REPORT_HTML "report.html"
 
 typedef struct JxFolder JxFolder;
+/* A job of this run. Lasts as long as the folder. */
+typedef struct JxFolderJob JxFolderJob;
 
 typedef enum {
-    JX_FOLDER_FRESH,  /* removes what an earlier run wrote */
-    JX_FOLDER_RESUME, /* goes on from it */
-    JX_FOLDER_PEEK,   /* only reads it: call nothing below but jx_folder_restore() */
+    JX_FOLDER_REPLACE,  /* this run takes the place of the earlier ones */
+    JX_FOLDER_SELECTED, /* the same, but only for the jobs that are selected */
+    JX_FOLDER_RESUME,
+    JX_FOLDER_PEEK, /* only reads: call nothing below but jx_folder_find() */
 } JxFolderMode;
 
-JxFolder *jx_folder_open(const char *path, JxFolderMode mode, GError **error);
+typedef struct {
+    /* For JX_FOLDER_SELECTED: whether the job with this id is part of the run. */
+    bool (*is_selected)(const char *id, void *data);
+    /* What the reports are to say now; `last` once the folder is being closed. */
+    JxReport (*report)(bool last, void *data);
+    /* The backlog has shrunk. */
+    void (*progressed)(void *data);
+    void (*warning)(const char *text, void *data);
+    /* A file cannot be written. */
+    void (*failed)(const char *text, void *data);
+} JxFolderEvents;
+
+/* `fault` is NULL, or says what could not be written. */
+typedef void (*JxFolderDone)(const char *fault, void *data);
+
+JxFolder *jx_folder_open(const char *path, JxFolderMode mode, const JxFolderEvents *events,
+                         void *data, GError **error);
 void jx_folder_free(JxFolder *folder);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(JxFolder, jx_folder_free)
 
-/* Random, and kept by --resume. */
+/* Random, and new only with JX_FOLDER_REPLACE. */
 const char *jx_folder_run_id(const JxFolder *folder);
+/* Writes a file beside the reports once a job gets to run, or at once with JX_FOLDER_RESUME. */
+void jx_folder_put(JxFolder *folder, const char *name, const char *text);
 
-/* Hands over the outcome of an earlier success with this fingerprint, or NULL. If
- * the job has another id now, save the outcome again. */
-JxOutcome *jx_folder_restore(JxFolder *folder, const char *fingerprint);
-/* A job starts: whatever was known of this id no longer counts. Gives the descriptor of an empty
- * log and its name, or -1. */
-int jx_folder_start_log(JxFolder *folder, const char *id, char **name, GError **error);
-/* Once this returns, the outcome outlasts the process; after jx_folder_sync(), the machine too. */
-bool jx_folder_save(JxFolder *folder, const JxOutcome *outcome, GError **error);
-bool jx_folder_sync(JxFolder *folder, GError **error);
+/* The earlier success with this fingerprint, for the caller to free; or NULL. */
+JxOutcome *jx_folder_find(const JxFolder *folder, const char *fingerprint);
+/* The run keeps that success, under the id that `outcome` has now. Here and below, the outcome
+ * outlives the folder's last callback, and the folder sets its `log`. */
+void jx_folder_keep(JxFolder *folder, JxOutcome *outcome);
 
-/* Replaces one of the reports, atomically. */
-bool jx_folder_publish(JxFolder *folder, const char *name, void (*write)(FILE *, const void *data),
-                       const void *data, GError **error);
+/* Makes a log. The job must wait for `ready`, by when its earlier success no longer counts. */
+JxFolderJob *jx_folder_start(JxFolder *folder, JxOutcome *outcome, JxFolderDone ready, void *data);
+void jx_folder_write(JxFolderJob *job, const char *bytes, size_t length);
+/* The job gets to run, and so replaces its earlier run. */
+void jx_folder_running(JxFolderJob *job);
+/* Why the job's log is not whole, as far as that is known yet; or NULL. */
+const char *jx_folder_fault(const JxFolderJob *job);
+/* The job has ended with no success. If it never ran, its earlier success counts again. */
+void jx_folder_end(JxFolderJob *job);
+/* The job has succeeded. `saved` comes when its log is whole and the journal has its outcome. */
+void jx_folder_save(JxFolderJob *job, JxFolderDone saved, void *data);
+
+/* Has the reports rewritten soon. */
+void jx_folder_update_reports(JxFolder *folder);
+/* The run is resumed or a job has run, and no job has failed before it could run. */
+bool jx_folder_could_run_all(const JxFolder *folder);
+/* All jobs have ended. Writes the reports for the last time, then calls back. With `tidy` and
+ * JX_FOLDER_REPLACE, removes the logs of earlier runs. */
+void jx_folder_close(JxFolder *folder, bool tidy, void (*closed)(void *data));
+
+/* See base/writer.h. */
+size_t jx_folder_backlog(const JxFolder *folder);
+gint64 jx_folder_stalled_ms(const JxFolder *folder);
+void jx_folder_abandon(JxFolder *folder);

@@ -263,9 +263,8 @@ static void write_unfinished(FILE *file, const GPtrArray *ids)
     fputs("</section>\n", file);
 }
 
-void jx_report_write_html(FILE *file, const void *data)
+void jx_report_write_html(FILE *file, const JxReport *report)
 {
-    const JxReport *report = data;
     const char *result = report->finished ? jx_result_name(report->result) : "unfinished";
     g_autofree char *counts = jx_tally_format(&report->tally);
     g_autofree char *time = jx_format_duration(report->duration_ms);

@@ -67,7 +67,7 @@ json_t *jx_outcome_to_json(const JxOutcome *outcome)
     g_autofree char *started = outcome->started_ms ? jx_format_instant(outcome->started_ms) : NULL;
     g_autofree char *log = outcome->log ? g_strconcat("logs/", outcome->log, NULL) : NULL;
     /* clang-format off */
-    return json_pack("{ss ss ss ss so? si ss? sf so so ss? sb sb}",
+    return json_pack("{ss ss? ss ss? so? si ss? sf so so ss? sb sb}",
         "id", outcome->id,
         "name", outcome->name,
         "result", jx_result_name(outcome->result),
@@ -84,15 +84,22 @@ json_t *jx_outcome_to_json(const JxOutcome *outcome)
     /* clang-format on */
 }
 
-JxOutcome *jx_outcome_restore(const json_t *job)
+json_t *jx_outcome_to_journal(const JxOutcome *outcome)
 {
-    const char *id = jx_json_string(job, "id"), *log = jx_json_string(job, "log");
-    if (!id || g_strcmp0(jx_json_string(job, "result"), jx_result_name(JX_RESULT_SUCCESS)) != 0)
-        return NULL;
+    json_t *line = jx_outcome_to_json(outcome);
+    json_object_set_new(line, "fingerprint", json_string(outcome->fingerprint));
+    json_object_set_new(line, "stamp", json_integer((json_int_t)outcome->stamp));
+    return line;
+}
+
+JxOutcome *jx_outcome_from_journal(const json_t *job)
+{
     json_t *exit_code = json_object_get(job, "exit_code");
     json_t *outputs = json_object_get(job, "outputs");
     JxOutcome outcome = {
-        .id = g_strdup(id),
+        .id = g_strdup(jx_json_string(job, "id")),
+        .name = g_strdup(jx_json_string(job, "name")),
+        .reason = g_strdup(jx_json_string(job, "reason")),
         .result = JX_RESULT_SUCCESS,
         .restored = true,
         .exit_code = json_is_integer(exit_code) ? (int)json_integer_value(exit_code) : -1,
@@ -101,7 +108,6 @@ JxOutcome *jx_outcome_restore(const json_t *job)
         .duration_ms = llround(json_number_value(json_object_get(job, "seconds")) * 1000),
         .devices = jx_json_to_strv(json_object_get(job, "devices")),
         .outputs = json_object_size(outputs) ? json_incref(outputs) : NULL,
-        .log = log ? g_path_get_basename(log) : NULL,
         .fingerprint = g_strdup(jx_json_string(job, "fingerprint")),
         .stamp = (guint64)jx_json_integer(job, "stamp"),
     };

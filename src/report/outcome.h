@@ -40,14 +40,16 @@ typedef struct {
 } JxOutcome;
 
 void jx_outcome_free(JxOutcome *outcome);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(JxOutcome, jx_outcome_free)
 /* The job failed or timed out, so its last lines are worth showing. */
 bool jx_outcome_went_wrong(const JxOutcome *outcome);
 /* The job's name, or "" if the name only repeats the end of the id. */
 const char *jx_outcome_own_name(const JxOutcome *outcome);
 /* A job of report.json. */
 json_t *jx_outcome_to_json(const JxOutcome *outcome);
-/* The outcome of a success, from such an object; NULL for anything else. */
-JxOutcome *jx_outcome_restore(const json_t *job);
+/* A success as a line of the journal, and back. The `log` is not read back. */
+json_t *jx_outcome_to_journal(const JxOutcome *outcome);
+JxOutcome *jx_outcome_from_journal(const json_t *job);
 
 /* "2025-03-01T23:00:04.120Z" */
 char *jx_format_instant(gint64 epoch_ms);

@@ -8,9 +8,9 @@ enum {
 
 void jx_report_clear(JxReport *report)
 {
-    g_free(report->title);
-    g_ptr_array_unref(report->outcomes);
-    g_ptr_array_unref(report->unfinished);
+    g_clear_pointer(&report->title, g_free);
+    g_clear_pointer(&report->outcomes, g_ptr_array_unref);
+    g_clear_pointer(&report->unfinished, g_ptr_array_unref);
 }
 
 void jx_write_escaped(FILE *file, const char *text)
@@ -23,10 +23,9 @@ void jx_write_escaped(FILE *file, const char *text)
     fputs(escaped, file);
 }
 
-/* A job at a time, so that the whole is never in memory. */
-void jx_report_write_json(FILE *file, const void *data)
+/* A job at a time, since JSON values take ten times the memory of their text. */
+void jx_report_write_json(FILE *file, const JxReport *report)
 {
-    const JxReport *report = data;
     g_autofree char *started = jx_format_instant(report->started_ms);
     json_t *unfinished = json_array();
     for (guint i = 0; i < report->unfinished->len; i++)
@@ -95,9 +94,8 @@ static void write_totals(FILE *file, const JxReport *report)
     write_time(file, report->duration_ms);
 }
 
-void jx_report_write_junit(FILE *file, const void *data)
+void jx_report_write_junit(FILE *file, const JxReport *report)
 {
-    const JxReport *report = data;
     g_autofree char *started = jx_format_instant(report->started_ms);
     fputs("<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites", file);
     write_totals(file, report);

@@ -1,4 +1,4 @@
-/* The reports of a run. Each writer's `data` is a JxReport. */
+/* The reports of a run. */
 #pragma once
 
 #include "report/outcome.h"
@@ -18,9 +18,9 @@ typedef struct {
 void jx_report_clear(JxReport *report);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(JxReport, jx_report_clear)
 
-void jx_report_write_json(FILE *file, const void *data);
-void jx_report_write_junit(FILE *file, const void *data);
-void jx_report_write_html(FILE *file, const void *data);
+void jx_report_write_json(FILE *file, const JxReport *report);
+void jx_report_write_junit(FILE *file, const JxReport *report);
+void jx_report_write_html(FILE *file, const JxReport *report);
 
 /* For the terminal: a row for each job, the tail of each failure, and the totals. */
 void jx_report_append_table(GString *text, const JxReport *report, bool colour);

@@ -4,6 +4,7 @@ import base64
 import json
 import resource
 import shutil
+import signal
 from html.parser import HTMLParser
 from os.path import basename
 from xml.etree import ElementTree
@@ -11,6 +12,8 @@ from xml.etree import ElementTree
 import pytest
 from batches import Batch, read_jobs, results
 from support import ROOT, wait_until, write_files
+
+pytest_plugins = ["workflow_support"]
 
 
 @pytest.fixture
@@ -186,7 +189,7 @@ def test_a_run_changes_only_its_own_files(batch, tmp_path):
     for own in ("report.html", batch.jobs()["a"]["log"]):
         (batch.out / own).unlink()
         (batch.out / own).symlink_to(outside)
-    assert batch.run("--job", "a").returncode == 0
+    assert batch.write("jobs: {a: {run: echo new}}").run().returncode == 0
     assert batch.log("a") == "new\n" and outside.read_text() == "kept"
     assert {name: (batch.out / name).read_text() for name in theirs} == theirs
     assert not (batch.out / "logs/old.log").exists()
@@ -209,3 +212,130 @@ def test_a_log_that_cannot_be_written_is_an_error_and_no_success(batch):
     assert list(results(batch.jobs()).values()) == ["success", "failure", "skipped"]
     assert batch.run("--resume").returncode == 0
     assert batch.ran() == ["small"]
+
+
+def logs(batch):
+    return {path.name: path.read_text() for path in (batch.out / "logs").iterdir()}
+
+
+COUNTED = """
+    defaults: {run: echo $JOB >> ran; echo $JOB $(cat round); test ! -e $JOB.fails}
+    jobs:
+      a: {env: {JOB: a}}
+      b: {env: {JOB: b}}
+      c: {needs: b, env: {JOB: c}}
+"""
+
+
+def run_round(batch, number, *options, **how):
+    write_files(batch.workspace, {"round": str(number)})
+    return batch.write(COUNTED).run(*options, **how)
+
+
+def test_selecting_a_job_leaves_the_logs_and_successes_of_the_others(batch):
+    assert run_round(batch, 1).returncode == run_round(batch, 2, "--job", "a").returncode == 0
+    assert batch.ran() == ["a", "a", "b", "c"] and list(batch.jobs()) == ["a"]
+    assert logs(batch) == {
+        "a.log": "a 2\n", "a~earlier.log": "a 1\n", "b.log": "b 1\n", "c.log": "c 1\n",
+    }  # fmt: skip
+    assert run_round(batch, 3, "--resume").returncode == 0 and batch.ran() == []
+    assert run_round(batch, 4).returncode == 0
+    assert logs(batch) == {f"{job}.log": f"{job} 4\n" for job in "abc"}
+
+
+@pytest.mark.parametrize("options", [[], ["--job", "a"]])
+def test_a_run_that_cannot_reach_the_engine_replaces_nothing(batch, tmp_path, options):
+    run_round(batch, 1)
+    before, _ = logs(batch), batch.ran()
+    result = run_round(batch, 2, *options, env={"DOCKER_HOST": f"unix://{tmp_path}/none.sock"})
+    assert result.returncode == 1 and batch.jobs()["a"]["result"] == "failure"
+    assert before.items() <= logs(batch).items() and "a 1" not in batch.log("a")
+    assert run_round(batch, 3, "--resume").returncode == 0 and batch.ran() == []
+    assert [batch.log(job) for job in "abc"] == ["a 1\n", "b 1\n", "c 1\n"]
+
+
+def test_a_new_run_that_was_cut_short_does_not_resume_the_one_before(batch):
+    batch.write("""
+        jobs:
+          a: {run: echo a >> ran; echo up; ./await go}
+          b: {run: echo b | tee -a ran}
+    """)
+    (batch.workspace / "go").touch()
+    assert batch.run().returncode == 0 and batch.ran() == ["a", "b"]
+    (batch.workspace / "go").unlink()
+    run = batch.start("-j", "1")
+    run.expect("[a] up")
+    run.send_signal(signal.SIGINT)
+    assert run.finish().returncode == 130 and batch.ran() == ["a"]
+    assert logs(batch)["b~earlier.log"] == "b\n"
+    (batch.workspace / "go").touch()
+    assert batch.run("--resume").returncode == 0 and batch.ran() == ["a", "b"]
+
+
+def test_resume_keeps_the_earlier_logs_of_a_failed_job(batch):
+    fails = write_files(batch.workspace, {"a.fails": ""}) / "a.fails"
+    assert run_round(batch, 1).returncode == run_round(batch, 2, "--resume").returncode == 1
+    fails.unlink()
+    assert run_round(batch, 3, "--resume").returncode == 0
+    assert {name: text for name, text in logs(batch).items() if name[0] == "a"} == {
+        "a~earlier.log": "a 1\n", "a~earlier~2.log": "a 2\n", "a.log": "a 3\n",
+    }  # fmt: skip
+
+
+def test_the_names_of_logs_follow_the_ids(batch):
+    text = "jobs: {train: {reuse: true, matrix: {seed: %s}, run: 'echo ${{ matrix.seed }}'}}"
+    for seeds in ([1, 2, 3], [0, 1, 2, 3], [3, 2, 1, 0], [3, 2, 1, 0]):
+        assert batch.write(text % seeds).run("--resume").returncode == 0
+        names = [f"train.{place + 1}.log" for place in range(len(seeds))]
+        assert [job["log"] for job in batch.jobs().values()] == [f"logs/{name}" for name in names]
+        assert logs(batch) == {name: f"{seed}\n" for name, seed in zip(names, seeds)}
+
+
+@pytest.mark.parametrize("removed", ["out/logs/*", "out/logs", "out/*"])
+def test_logs_that_a_job_removes_are_missed_aloud(batch, removed):
+    batch.write("""
+        jobs:
+          a: {run: echo a | tee -a ran}
+          tidy: {needs: a, run: rm -r %s}
+          b: {needs: tidy, run: echo b | tee -a ran}
+    """ % removed)
+    for options, ran in [([], ["a", "b"]), (["--resume"], [])]:
+        result = batch.run(*options)
+        assert result.returncode == 0 and batch.ran() == ran
+        assert "warning: the logs of 2 jobs have been removed from out/logs: a, tidy" in result.err
+        assert [job["log"] for job in batch.jobs().values()] == [None, None, "logs/b.log"]
+
+
+def test_a_terminal_that_hangs_up_cancels_the_run(jobexec, batch):
+    batch.write("""
+        jobs:
+          a: {run: echo up; sleep 60}
+          last: {needs: a, if: always(), run: echo tidying; ./await go}
+    """)
+    run = jobexec.on_terminal("batch", "batch.yml", *batch.options)
+    run.expect("up\r\n")
+    run.stdout.close()
+
+    def report():
+        return json.loads((batch.out / "report.json").read_text())
+
+    wait_until(lambda: (batch.out / "report.json").exists() and report()["jobs"], "the report")
+    assert (report()["result"], report()["finished"]) == ("cancelled", False)
+    (batch.workspace / "go").touch()
+    assert run.wait(60) == 129
+    assert (report()["result"], report()["finished"]) == ("cancelled", True)
+    assert results(batch.jobs()) == {"a": "cancelled", "last": "success"}
+
+
+def test_a_secret_that_is_new_is_masked_in_the_outputs_of_a_kept_job(project):
+    project.workflow("""
+        on: push
+        jobs:
+          a:
+            runs-on: self-hosted
+            outputs: {word: swordfish-hunter2}
+            steps: [{run: "true"}]
+    """)
+    project.run()
+    project.run("--resume", "--secret", "WORD=swordfish-hunter2")
+    assert project.jobs()["a"]["resumed"] and project.jobs()["a"]["outputs"] == {"word": "***"}

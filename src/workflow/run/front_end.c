@@ -55,6 +55,8 @@ static void on_status(const char *text, void *data)
  * while it queued, perhaps behind a host job whose `docker run` waits for them. */
 static void on_phase(JxPhase phase, void *data)
 {
+    if (phase == JX_PHASE_RUNNING)
+        jx_task_running(((Started *)data)->task);
     if (phase == JX_PHASE_WAITING || phase == JX_PHASE_PULLING)
         on_status(phase == JX_PHASE_WAITING ? "waiting for cards" : "pulling an image", data);
 }

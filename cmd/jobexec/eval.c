@@ -3,7 +3,7 @@
 #include "base/json.h"
 #include "command.h"
 #include "expr/expr.h"
-#include "workflow/builtin/builtin.h"
+#include "workflow/builtin/hash_files.h"
 
 #include <string.h>
 #include <unistd.h>
@@ -46,7 +46,9 @@ static JxExpr *parse(const char *text, json_t *contexts, GError **error)
 static char *hash_files(const char *const *patterns, void *data, GError **error)
 {
     g_autofree char *folder = g_get_current_dir();
-    return jx_hash_files(&(JxView){.workspace = folder, .home = g_get_home_dir()}, patterns, error);
+    g_autoptr(JxFiles) files = jx_files_on_host();
+    g_autoptr(JxJobFiles) job = jx_job_files_new(files, folder, g_get_home_dir());
+    return jx_hash_files(job, patterns, error);
 }
 
 static bool print_value(const JxArguments *arguments, GError **error)

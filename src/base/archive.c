@@ -47,6 +47,21 @@ typedef struct {
     char *buffer;
 } Packing;
 
+static bool write_header(const Packing *packing, const char *name, struct stat status,
+                         const char *hard_link, const char *symbolic_link, GError **error)
+{
+    status.st_uid = packing->source->uid;
+    status.st_gid = packing->source->gid;
+    struct archive_entry *header = lib.entry_new();
+    lib.entry_copy_stat(header, &status);
+    lib.entry_copy_pathname(header, name);
+    lib.entry_copy_hardlink(header, hard_link);
+    lib.entry_copy_symlink(header, symbolic_link);
+    int result = lib.write_header(packing->archive, header);
+    lib.entry_free(header);
+    return result >= ARCHIVE_WARN || fail_stream(packing->archive, error);
+}
+
 static bool pack_content(const Packing *packing, const JxWalkEntry *entry, GError **error)
 {
     JX_AUTO_FD int fd = jx_open_at(entry->at, O_RDONLY);
@@ -90,19 +105,20 @@ static bool pack_entry(JxWalkEntry *entry, void *data, GError **error)
     }
     if (first_name || !S_ISREG(status->st_mode))
         status->st_size = 0;
-    status->st_uid = source->uid;
-    status->st_gid = source->gid;
+    return write_header(packing, name, *status, first_name, *target ? target : NULL, error) &&
+           (!status->st_size || pack_content(packing, entry, error));
+}
 
-    struct archive_entry *header = lib.entry_new();
-    lib.entry_copy_stat(header, status);
-    lib.entry_copy_pathname(header, name);
-    lib.entry_copy_hardlink(header, first_name);
-    lib.entry_copy_symlink(header, *target ? target : NULL);
-    int result = lib.write_header(packing->archive, header);
-    lib.entry_free(header);
-    if (result < ARCHIVE_WARN)
-        return fail_stream(packing->archive, error);
-    return !status->st_size || pack_content(packing, entry, error);
+static bool pack_folders_above(const Packing *packing, GError **error)
+{
+    const char *name = packing->source->name;
+    const struct stat status = {.st_mode = S_IFDIR | 0755, .st_mtime = time(NULL)};
+    for (const char *slash = strchr(name, '/'); slash; slash = strchr(slash + 1, '/')) {
+        g_autofree char *folder = g_strndup(name, slash - name);
+        if (!write_header(packing, folder, status, NULL, NULL, error))
+            return false;
+    }
+    return true;
 }
 
 bool jx_archive_pack(const JxArchiveSource *source, int fd, GError **error)
@@ -116,9 +132,10 @@ bool jx_archive_pack(const JxArchiveSource *source, int fd, GError **error)
     lib.write_set_format_gnutar(archive);
     lib.write_set_bytes_per_block(archive, BUFFER_BYTES);
     lib.write_set_bytes_in_last_block(archive, 1);
+    Packing packing = {source, archive, names, buffer};
     bool packed = (lib.write_open_fd(archive, fd) == ARCHIVE_OK || fail_stream(archive, error)) &&
-                  jx_walk(source->top, source->path, pack_entry,
-                          &(Packing){source, archive, names, buffer}, error);
+                  pack_folders_above(&packing, error) &&
+                  jx_walk(source->top, source->path, pack_entry, &packing, error);
     /* The end of a stream that has failed must not look like that of a whole one. */
     if (!packed)
         lib.write_fail(archive);

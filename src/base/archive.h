@@ -7,8 +7,10 @@
 typedef struct {
     JxFileAt top;
     const char *path; /* of `top`, for messages */
-    const char *name; /* of `top` in the stream; with "" the stream has only what `top` holds */
-    uid_t uid;        /* the owner that every entry gets */
+    /* Of `top` in the stream, which also gets the folders in this name. With "" the stream has only
+     * what `top` holds. */
+    const char *name;
+    uid_t uid; /* the owner that every entry gets */
     gid_t gid;
     /* Or NULL. Clears *wanted to leave one entry out, and sets entry->skip to leave out what a
      * folder holds. It may change the mode and the time in entry->status. */

@@ -82,6 +82,11 @@ bool jx_remove_tree(const char *path, GError **error)
     return remove_entry(AT_FDCWD, path, true) || jx_fail_errno(error, "cannot remove %s", path);
 }
 
+bool jx_remove_at(int folder, const char *name)
+{
+    return remove_entry(folder, name, true);
+}
+
 void jx_discard_at(int folder, const char *name)
 {
     remove_entry(folder, name, false);

@@ -18,6 +18,8 @@ bool jx_make_folder(const char *path, GError **error);
 /* rm -rf that follows no symlink, crosses no mount, and opens read-only folders of ours.
  * A path that does not exist is a success. A worker's cancel ends it. */
 bool jx_remove_tree(const char *path, GError **error);
+/* The same for a name in an open folder; it sets errno. */
+bool jx_remove_at(int folder, const char *name);
 /* The same for temporary files of our own: it goes on when a worker is cancelled, and reports
  * nothing. */
 void jx_discard_at(int folder, const char *name);

@@ -14,8 +14,8 @@ void jx_path_map_free(JxPathMap *map)
     if (!map)
         return;
     for (size_t i = 0; i < map->count; i++) {
-        g_free(map->mounts[i].inside);
-        g_free(map->mounts[i].outside);
+        g_free((char *)map->mounts[i].inside);
+        g_free((char *)map->mounts[i].outside);
     }
     g_free(map->mounts);
     g_free(map);

@@ -6,10 +6,11 @@
 #include <glib.h>
 
 typedef struct {
-    char *inside;
-    char *outside; /* NULL for a mount that has no path on this machine */
+    const char *inside;
+    const char *outside; /* NULL for a mount that has no path on this machine */
 } JxMapping;
 
+/* For the lookups alone, it may also point to an array of the caller's. */
 typedef struct {
     JxMapping *mounts;
     size_t count;

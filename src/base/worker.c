@@ -3,10 +3,10 @@
 #include "base/files.h"
 #include "base/loop.h"
 #include "base/text.h"
+#include "base/thread.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <signal.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
 
@@ -34,16 +34,10 @@ struct JxWorker {
 
 static _Thread_local JxWorker *current;
 
-/* A signal must reach the loop's signalfd, so no other thread may accept it. */
 static GThread *start_thread(GThreadFunc function, void *data, GError **error)
 {
-    sigset_t blocked, before;
-    sigfillset(&blocked);
-    sigdelset(&blocked, SIGSEGV); /* a sanitizer reports from its handler */
-    pthread_sigmask(SIG_SETMASK, &blocked, &before);
     g_autoptr(GError) cause = NULL;
-    GThread *thread = g_thread_try_new("worker", function, data, &cause);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    GThread *thread = jx_thread_start("worker", function, data, &cause);
     if (!thread)
         jx_fail(error, JX_ERROR_FAILED, "cannot start a thread: %s", cause->message);
     return thread;

@@ -1,6 +1,8 @@
 sources += files(
   'api.c',
+  'archive.c',
   'attach.c',
+  'build.c',
   'create.c',
   'endpoint.c',
   'engine.c',

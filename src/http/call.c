@@ -6,7 +6,10 @@
 #include "base/text.h"
 #include "http/transport.h"
 
+#include <errno.h>
+#include <fcntl.h>
 #include <string.h>
+#include <unistd.h>
 
 enum {
     BODY_LIMIT = 256 << 20,
@@ -29,6 +32,8 @@ struct JxCall {
 
     char *method, *path; /* `path` is NULL for jx_http_answer(), which sends nothing */
     GBytes *upload;
+    int upload_pipe; /* or -1 */
+    JxSource *upload_ready;
     gint64 timeout_ms;
     JxTransfer transfer;
     GPtrArray *header_lines;
@@ -117,6 +122,7 @@ static void detach(JxCall *call)
     g_queue_unlink(&call->http->calls, &call->link);
     jx_transport_remove(call->http->transport, &call->transfer);
     jx_source_clear(&call->delivery);
+    jx_source_clear(&call->upload_ready);
 }
 
 static void call_free(JxCall *call)
@@ -242,6 +248,24 @@ static size_t collect_body(char *bytes, size_t unit, size_t length, void *data)
     return length;
 }
 
+static void resume_upload(void *data)
+{
+    JxCall *call = data;
+    jx_source_clear(&call->upload_ready);
+    if (!call->finished)
+        curl_easy_pause(call->transfer.easy, CURLPAUSE_CONT);
+}
+
+static size_t read_upload(char *buffer, size_t unit, size_t length, void *data)
+{
+    JxCall *call = data;
+    ssize_t count = read(call->upload_pipe, buffer, length);
+    if (count >= 0 || errno != EAGAIN)
+        return count >= 0 ? (size_t)count : CURL_READFUNC_ABORT;
+    jx_when_readable(&call->upload_ready, call->upload_pipe, resume_upload, call);
+    return CURL_READFUNC_PAUSE;
+}
+
 static void note_result(CURLcode code, void *data)
 {
     JxCall *call = data;
@@ -273,6 +297,13 @@ static void send_request(JxCall *call)
     curl_easy_setopt(easy, CURLOPT_CUSTOMREQUEST, call->method);
     if (g_str_equal(call->method, "HEAD")) {
         curl_easy_setopt(easy, CURLOPT_NOBODY, 1L);
+    } else if (call->upload_pipe >= 0) {
+        fcntl(call->upload_pipe, F_SETFL, O_NONBLOCK);
+        curl_easy_setopt(easy, CURLOPT_UPLOAD, 1L);
+        curl_easy_setopt(easy, CURLOPT_READFUNCTION, read_upload);
+        curl_easy_setopt(easy, CURLOPT_READDATA, call);
+        /* The body could not be sent again if an idle connection turned out to be closed. */
+        curl_easy_setopt(easy, CURLOPT_FRESH_CONNECT, 1L);
     } else if (call->upload || g_str_equal(call->method, "POST")) {
         size_t length = 0;
         const char *bytes = call->upload ? g_bytes_get_data(call->upload, &length) : NULL;
@@ -342,6 +373,7 @@ void jx_http_call(JxCall **slot, JxHttp *http, const JxRequest *request, const J
     call->method = g_strdup(request->method ? request->method : "GET");
     call->path = g_strdup(request->path);
     call->timeout_ms = request->timeout_ms;
+    call->upload_pipe = request->body_pipe ? *request->body_pipe : -1;
     const char *type = request->content_type;
     if (request->json) {
         char *text = jx_json_dump(request->json, JSON_COMPACT);

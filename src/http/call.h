@@ -23,6 +23,9 @@ typedef struct {
     const char *content_type;
     const char *header; /* one more "Name: value", or NULL */
     gint64 timeout_ms;  /* for the whole call; 0 for none */
+    /* A pipe from which the body is sent as it comes, until its end; or NULL. The pipe must stay
+     * open for as long as the call. */
+    const int *body_pipe;
 } JxRequest;
 
 /* A reply lasts until the callback returns; json_incref() keeps its JSON. */

@@ -6,12 +6,15 @@ import http.server
 import json
 import os
 import re
+import shutil
 import socket
 import textwrap
 import threading
 
 import pytest
-from support import BUSYBOX, GIT_IMAGE, USER, give_to, wait_until, write_files
+from support import BUSYBOX, GIT_IMAGE, ROOT, USER, give_to, wait_until, write_files
+
+LFS_POINTER = {".gitattributes": "*.bin filter=lfs", "b.bin": "version https://git-lfs.github.com"}
 
 
 def sh(script, **more):
@@ -130,7 +133,7 @@ def test_checkout_of_stand_ins_and_submodules(run, commit, git, workspace, tmp_p
     commit(tmp_path / "inner", {"i": "inner"})
     commit(tmp_path / "lib", {"l": "old"}, "v1")
     add_submodule(tmp_path / "lib", tmp_path / "inner", "inner")
-    commit(tmp_path / "lib", {"l": "new", ".gitattributes": "l filter=lfs\n"})
+    commit(tmp_path / "lib", {"l": "new", **LFS_POINTER})
     commit(workspace, {"a": ""})
     add_submodule(workspace, tmp_path / "lib", "lib")
     commit(workspace, {})
@@ -176,12 +179,12 @@ def test_a_relative_submodule_starts_from_the_origin(run, commit, git, workspace
 @pytest.fixture
 def git_server(git, tmp_path):
     """The address at which tmp_path/served is served to those who have the token s3cret."""
-    login = "basic " + base64.b64encode(b"x-access-token:s3cret").decode()
+    login = base64.b64encode(b"x-access-token:s3cret").decode()
 
     class Handler(http.server.BaseHTTPRequestHandler):
         def answer(self):
-            if self.headers.get_all("Authorization") != [login]:
-                return self.send_error(401)
+            if self.headers.get_all("Authorization") not in ([f"basic {login}"], [f"Basic {login}"]):
+                return self.wfile.write(b"HTTP/1.0 401 No\r\nWWW-Authenticate: Basic\r\n\r\n")
             path, _, query = self.path.partition("?")
             request = {
                 "GIT_PROJECT_ROOT": tmp_path / "served",
@@ -218,7 +221,7 @@ def test_checkout_from_a_server_that_wants_a_token(run, commit, git_server, tmp_
     assert "basic " in log and base64.b64encode(b"x-access-token:s3cret").decode() not in log
 
 
-def test_checkout_of_a_tree_that_takes_several_processes(run, commit, workspace):
+def test_checkout_of_a_tree_that_takes_several_threads(run, commit, workspace):
     commit(workspace, {f"d{n % 7}/{n}": str(n) for n in range(2100)})
     check = sh('test $(cat d*/* | wc -c) = 7290 -a -z "$(git status --porcelain)"')
     run([use("checkout"), check])
@@ -471,3 +474,307 @@ def test_a_stalled_fetch_ends_with_the_run(jobexec, flow, tmp_path, signal):
             connection.settimeout(60)
             wait_until(lambda: not connection.recv(65536))
     assert process.finish().returncode in (128 + signal, -signal)
+
+
+# A volume inside the workspace.
+
+WORK = "/__w/workspace/workspace"
+
+
+def digest(content):
+    return hashlib.sha256(hashlib.sha256(content).digest()).hexdigest()
+
+
+@pytest.mark.core
+@pytest.mark.parametrize("kind", ["bind", "named", "image"])
+def test_a_volume_in_the_workspace_stays_mounted_and_is_seen(
+    run, commit, build_image, name, workspace, tmp_path, kind
+):
+    commit(workspace, {"a": "", "out/tracked": "", "out/results/old": "of the commit"})
+    kept = write_files(tmp_path / "kept", {"old": "precious"})
+    (tmp_path / "settings").write_text("mine")
+    for folder in (workspace, kept):
+        give_to(USER, folder)
+    box = {"image": BUSYBOX, "volumes": [f"{tmp_path}/settings:{WORK}/a"]}
+    if kind == "bind":
+        box["volumes"].append(f"{kept}:{WORK}/out/results")
+    elif kind == "named":
+        box["options"] = f"-v {name}:{WORK}/out/results"
+    else:
+        box["image"] = build_image(f"VOLUME {WORK}/out/results")
+    steps = [
+        sh("test -e out/results/old || printf precious >out/results/old; touch out/junk"),
+        use("checkout"),
+        sh(
+            """
+            grep -q /out/results /proc/mounts; test -e out/tracked -a ! -e out/junk
+            test "$(cat out/results/old a)" = preciousmine
+            umask 077; echo 1 >out/results/new
+            """
+        ),
+        expect("hashFiles('**/new')", digest(b"1\n")),
+        use("upload-artifact", path="out"),
+        use("cache/save", path="out", key="k"),
+        sh("rm out/results/new out/tracked"),
+        use("download-artifact", path="out"),
+        sh("test -e out/tracked; rm out/results/new out/tracked"),
+        use("cache/restore", path="out", key="k"),
+        sh("test -e out/tracked -a $(stat -c %a out/results/new) = 600"),
+    ]
+    log = run({"container": box, "steps": steps}, user=USER)
+    assert f"The volume at {WORK}/out/results hides" in log
+    if kind == "bind":
+        assert {path.name: path.read_text() for path in kept.iterdir()} == {
+            "old": "precious",
+            "new": "1\n",
+        }
+        assert kept.owner() == USER.pw_name
+
+
+@pytest.mark.core
+def test_checkout_into_a_volume_replaces_nothing(run, jobexec, flow, commit, workspace, tmp_path):
+    commit(workspace, {"d/code": "1", "local/action.yml": action("local")["action.yml"]})
+    kept = write_files(tmp_path / "kept", {"d/data": "precious"})
+    (kept / "d").chmod(0o700)
+    job = {
+        "container": {"image": GIT_IMAGE, "volumes": [f"{kept}:{WORK}"]},
+        "steps": [
+            use("checkout"),
+            {"uses": "./local"},
+            sh("test $(git rev-parse HEAD) = $GITHUB_SHA; cat d/code >>result"),
+        ],
+    }
+    run(job, job)
+    assert (kept / "result").read_text() == "11" and (kept / "d").stat().st_mode & 0o777 == 0o700
+
+    def refusal():
+        result = jobexec("workflow", flow(job))
+        assert result.returncode == 1
+        return result.out + result.err
+
+    write_files(workspace, {"d/code": "2"})
+    assert f"would replace {WORK}/d/code" in refusal()
+    commit(workspace, {"d/code": "1", "more": ""})
+    assert f"would replace {WORK}/.git" in refusal()
+    assert (kept / "d/data").read_text() + (kept / "d/code").read_text() == "precious1"
+
+
+@pytest.mark.core
+def test_a_copy_through_the_engine_loses_nothing(run, engine):
+    steps = [
+        sh("mkdir up; echo 1 >/srv/real; ln -s /srv/real up/linké; ln -s / up/all", shell="sh"),
+        use("upload-artifact", path="up"),
+        use("download-artifact", path="/tmp"),
+        sh("test $(cat /tmp/linké) = 1 -a $(stat -c %a /tmp) = 1777"),
+        use("download-artifact", {"id": "m", "continue-on-error": True}, path="/memory"),
+        sh("test ${{ steps.m.outcome }} = failure -o -e /memory/linké"),
+    ]
+    box = {"image": BUSYBOX, "options": "--tmpfs /memory -v /srv"}
+    assert "up/all is left out" in run({"container": box, "steps": steps})
+
+
+# The tree as it was at the start.
+
+
+def test_every_job_gets_the_tree_as_it_was_at_the_start(run, commit, git, workspace, tmp_path):
+    commit(tmp_path / "lib", {"l": "old"})
+    commit(tmp_path / "other", action("old"))
+    write_files(tmp_path / "plain", {"p": "old"})
+    commit(workspace, {"a": "new", "only-there": "", "local/action.yml": "broken"})
+    git.ok("branch", "side")
+    git.ok("rm", "only-there")
+    git.ok("config", "filter.caps.smudge", "tr a-z A-Z")
+    git.ok("config", "filter.caps.clean", "tr A-Z a-z")
+    git.ok("-c", "protocol.file.allow=always", "submodule", "add", tmp_path / "lib")
+    files = {"a": "old", "d/tool": "#!/bin/sh\n", "edited": "", "gone": "", "caps": "OLD"}
+    files["local/action.yml"] = action("old")["action.yml"]
+    head = commit(workspace, {**files, ".gitattributes": "caps filter=caps"})
+    write_files(workspace, {"edited": "old", "untracked": "old"})
+    (workspace / "gone").unlink()
+    meddle = sh(
+        f"""
+        cd {workspace}; git stash -qu; git checkout -q side; git branch -f main side
+        for f in edited untracked gone later lib/l ../plain/p; do echo new >$f; done
+        cd ../other; git checkout -qb side; sed -i s/old/new/ action.yml
+        """
+    )
+    steps = [
+        use("checkout", ref="main", submodules=True),
+        use("checkout", repository="o/plain", path="plain"),
+        {"uses": "./local"},
+        {"uses": "o/other@main"},
+        sh(
+            f"""
+            test $(cat a edited untracked lib/l plain/p caps) = oldoldoldoldoldOLD; d/tool
+            test ! -e gone -a ! -e later -a ! -e only-there
+            test "$(git rev-parse HEAD) $GITHUB_SHA" = '{head} {head}'
+            """
+        ),
+    ]
+    stand_ins = [f"--repository=o/{name}={tmp_path}/{name}" for name in ("plain", "other")]
+    log = run([meddle], steps, options=stand_ins)
+    assert re.findall(r"\] is-(\w+)", log) == ["old", "old"]
+
+
+def test_a_checkout_inside_an_action_gets_the_runs_commit(run, commit, workspace, tmp_path):
+    manifest = "runs: {using: composite, steps: [{uses: actions/checkout@v4}]}"
+    write_files(tmp_path / "setup", {"action.yml": manifest})
+    commit(workspace, {"a": "old"})
+    run(
+        [sh(f"cd {workspace}; echo new >a; git commit -qam later")],
+        [{"uses": "o/setup@v1"}, sh("test $(cat a) = old -a $(git rev-parse HEAD) = $GITHUB_SHA")],
+        options=[f"--repository=o/setup={tmp_path}/setup"],
+    )
+
+
+def test_a_run_with_no_checkout_copies_nothing(run, workspace):
+    write_files(workspace, {"data-set": ""})
+    run([sh('test -z "$(find $TMPDIR -name data-set)"')])
+
+
+def test_checkout_has_the_files_that_a_sparse_working_tree_lacks(run, commit, git, workspace):
+    commit(workspace, {"here/a": "1", "away/b": "2"})
+    git.ok("sparse-checkout", "set", "here")
+    run([use("checkout"), sh("test $(cat here/a away/b) = 12")])
+
+
+def test_checkout_refuses_pointers_in_place_of_large_files(run, commit, workspace):
+    commit(workspace, {"a.bin": "data", **LFS_POINTER})
+    assert "b.bin" in run(failing(use("checkout", lfs=True), "pointer"))
+    write_files(workspace, {"b.bin": "data"})
+    run([use("checkout", lfs=True)])
+
+
+def test_checkout_leaves_the_file_of_secrets_out(run, git, workspace):
+    write_files(workspace, {"a": "", ".secrets": "TOKEN=s3cret"})
+    steps = [use("checkout"), sh("test -e a -a ! -e .secrets")]
+    run(steps, options=["--secret-file=.secrets"])
+    git.ok("init", "-q")
+    run(steps, options=["--secret-file=.secrets"])
+
+
+def test_a_login_in_an_address_never_reaches_the_job(
+    run, commit, git, git_server, workspace, tmp_path
+):
+    served = git_server.replace("//", "//x-access-token:s3cret@")
+    commit(tmp_path / "served/o/lib", {"l": "private"})
+    commit(workspace, {"a": ""})
+    git.ok("remote", "add", "origin", f"{served}/o/main")
+    for path in ("here", "fetched"):
+        git.ok("-c", "credential.helper=", "submodule", "add", "../lib", path)
+    commit(workspace, {})
+    git.ok("submodule", "deinit", "fetched")
+    run(
+        [
+            use("checkout", submodules=True),
+            use("checkout", repository="o/lib", path="other"),
+            sh("test $(cat */l) = privateprivateprivate; test -z \"$(grep -rl s3cret .)\""),
+        ],
+        options=[f"--repository=o/lib={served}/o/lib"],
+    )
+
+
+# What a cache keeps.
+
+
+def test_a_cache_is_restored_whole_or_not_at_all(run, tmp_path):
+    deps = tmp_path / "disk/deps"
+    deps.mkdir(parents=True)
+    fill = sh(f"cd {deps}; echo new | tee a b; mkdir d; yes | head -c 2000000 >d/big")
+    run([fill, use("cache/save", path=str(deps), key="k-1")])
+    mount = f'mount -t tmpfs -o size=1m none {deps.parent}; exec "$@"'
+    log = run(
+        [
+            sh(f"mkdir {deps}; echo old >{deps}/a"),
+            use("cache", path=str(deps), key="k-2", restore_keys="k-"),
+            sh(f'cd {deps}; test "$(ls -A) $(cat a)" = "a old"'),
+        ],
+        wrap=["unshare", "--mount", "sh", "-ec", mount, "sh"],
+    )
+    assert "No space left" in log
+
+
+@pytest.mark.core
+def test_a_restore_that_cannot_be_undone_fails_and_is_not_saved(run, engine, name):
+    def job(*steps, options=""):
+        return {"container": {"image": BUSYBOX, "options": options}, "steps": list(steps)}
+
+    small = f"--mount=source={name},target=/deps,volume-opt=type=tmpfs,volume-opt=device=none"
+    log = run(
+        job(
+            sh("mkdir /deps; echo >/deps/a; yes | head -c 2000000 >/deps/big"),
+            use("cache/save", path="/deps", key="k-1"),
+        ),
+        job(
+            *failing(use("cache", path="/deps", key="k-2", restore_keys="k-"), "half"),
+            options=f"{small},volume-opt=o=size=1m",
+        ),
+    )
+    assert "no space left" in log.lower() and "Saved the cache 'k-2'" not in log
+
+
+@pytest.mark.parametrize("place", ["host", "container"])
+def test_a_cache_keeps_hard_links_holes_and_modes(run, request, env, workspace, tmp_path, place):
+    top, job = "deps", {}
+    if place == "container":
+        request.getfixturevalue("engine")
+        top, job = "/tmp/deps", {"container": BUSYBOX}
+    fill = f"""
+        mkdir -p {top}/ro more; cd {top}; yes | head -c 600000 >ro/f; chmod 666 ro/f
+        ln ro/f 1; ln ro/f 2; chmod 555 ro; truncate -s 100M sparse; echo end >>sparse
+        """
+    check = f"""
+        cd {top}; test 1 -ef ro/f -a 2 -ef ro/f -a "$(stat -c %a ro ro/f | xargs)" = '555 666'
+        test $(tail -c 4 sparse) = end -a $(stat -c %s sparse) = 104857604
+        """
+    if place == "host":
+        fill += "ln 1 ../more/3"
+        check += "test 1 -ef ../more/3 -a $(stat -c %b sparse) -lt 100"
+    paths = f"{top}\nmore"
+    restore = use("cache/restore", path=paths, key="k", fail_on_cache_miss=True)
+    env["JOBEXEC_CACHE_SIZE"] = "1m"
+    give_to(USER, workspace)
+    run(
+        {**job, "steps": [sh(fill), use("cache/save", path=paths, key="k")]},
+        {**job, "steps": [restore, sh(check), restore, sh(check)]},
+        user=USER,
+    )
+
+
+def test_a_cache_of_the_first_release_is_restored(run, env):
+    shutil.copytree(ROOT / "tests/stored-caches/version-1", f"{env['XDG_CACHE_HOME']}/jobexec")
+    for keys in ({"key": "old-1"}, {"key": "none", "restore_keys": "old-"}):
+        restore = use("cache/restore", path="deps\nsingle", fail_on_cache_miss=True, **keys)
+        run([restore, sh('test "$(cat deps/d/f single | xargs)" = "1 2"')])
+
+
+def test_a_key_with_the_commit_covers_uncommitted_changes(run, commit, workspace):
+    def built(hit, source):
+        step = use("cache", {"id": "c"}, path="built", key="build-${{ github.sha }}")
+        build = sh(f"test -e built || cp source built; test $(cat built) = {source}")
+        run([use("checkout"), step, expect("steps.c.outputs.cache-hit", hit), build])
+
+    commit(workspace, {"source": "1"})
+    built("", "1")
+    built("true", "1")
+    write_files(workspace, {"source": "22"})
+    built("", "22")
+    built("true", "22")
+
+
+def test_two_projects_of_one_name_share_no_cache(run, tmp_path):
+    (tmp_path / "other/workspace").mkdir(parents=True)
+    steps = [use("cache", path="f", key="k"), sh("test ! -e f; touch f")]
+    run(steps)
+    run(steps, cwd=tmp_path / "other/workspace")
+
+
+def test_a_time_out_does_not_wait_for_an_inputs_default(jobexec, flow, workspace):
+    manifest = """
+        inputs: {key: {default: "${{ hashFiles('huge') }}"}}
+        runs: {using: composite, steps: []}
+        """
+    write_files(workspace, {"local/action.yml": manifest})
+    slow = {"uses": "./local", "timeout-minutes": 0.01}
+    result = jobexec("workflow", flow([use("checkout"), sh("truncate -s 1T huge"), slow]))
+    assert result.returncode == 1 and "timed out" in result.out + result.err

@@ -1,9 +1,8 @@
 /* The parsers that a workflow's steps rest on. */
 #include "unit.h"
 
-#include "workflow/builtin/view.h"
+#include "target/docker/dockerignore.h"
 #include "workflow/steps/assignments.h"
-#include "workflow/steps/dockerignore.h"
 #include "workflow/steps/ports.h"
 #include "workflow/steps/scanner.h"
 #include "workflow/steps/shell.h"
@@ -165,20 +164,6 @@ static void dockerignore_follows_dockers_rules(void **state)
     assert_null(jx_dockerignore_parse("a\n!\n", NULL));
 }
 
-static void the_deepest_mount_translates_a_path(void **state)
-{
-    const JxViewMount mounts[] = {{"/__w", "/tmp/j"}, {"/github/home", "/tmp/j/home"}};
-    const JxView view = {.mounts = mounts, .mount_count = 2};
-    static const char *const CASES[][2] = {
-        {"/tmp/j", "/__w"}, {"/tmp/j/home/x", "/github/home/x"}, {"/tmp/jj", "/tmp/jj"}, {"", ""}};
-    for (size_t i = 0; i < G_N_ELEMENTS(CASES); i++) {
-        g_autofree char *inside = jx_view_inside(&view, CASES[i][0]);
-        g_autofree char *outside = jx_view_outside(&view, inside);
-        assert_string_equal(inside, CASES[i][1]);
-        assert_string_equal(outside, CASES[i][0]);
-    }
-}
-
 static void a_port_has_one_holder(void **state)
 {
     int port = g_random_int_range(20000, 60000);
@@ -207,7 +192,6 @@ int main(void)
         cmocka_unit_test(a_command_that_is_too_long_is_never_shown),
         cmocka_unit_test(shells_give_githubs_commands),
         cmocka_unit_test(dockerignore_follows_dockers_rules),
-        cmocka_unit_test(the_deepest_mount_translates_a_path),
         cmocka_unit_test(a_port_has_one_holder),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

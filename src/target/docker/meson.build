@@ -1,4 +1,7 @@
 sources += files(
+  'build.c',
   'card_holders.c',
+  'dockerignore.c',
+  'files.c',
   'labels.c',
 )

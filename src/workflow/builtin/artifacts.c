@@ -3,10 +3,10 @@
 #include "base/files.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "workflow/builtin/copy.h"
-#include "workflow/builtin/glob.h"
 #include "workflow/builtin/hash_files.h"
 #include "workflow/builtin/invocation.h"
+#include "workflow/builtin/job_writer.h"
+#include "workflow/builtin/search.h"
 #include "workflow/builtin/store.h"
 
 #include <fcntl.h>
@@ -28,33 +28,24 @@ static bool check_name(const char *name, GError **error)
                    "'%s' is not a valid artifact name; leave out \" : < > | * ? \\ and /", name);
 }
 
-typedef struct {
-    JxDisk *disk;
-    GChecksum *sum;
-} Digest;
-
-static bool add_to_digest(const JxMatch *match, void *data, GError **error)
+static bool add_to_digest(JxWalkEntry *entry, void *sum, GError **error)
 {
-    const Digest *digest = data;
-    const char *name = jx_path_below(match->path, match->root);
-    g_checksum_update(digest->sum, (const guchar *)name, (gssize)strlen(name) + 1);
-    return !S_ISREG(match->status.st_mode) ||
-           jx_digest_file(digest->sum, digest->disk, match->real, error);
+    g_checksum_update(sum, (const guchar *)entry->relative, (gssize)strlen(entry->relative) + 1);
+    return !S_ISREG(entry->status.st_mode) || jx_digest_file(sum, entry->at, entry->path, error);
 }
 
 /* Of the names and the contents in an entry. */
 static char *digest_of(const char *entry, GError **error)
 {
-    g_autoptr(JxDisk) disk = jx_disk_new(NULL);
+    g_autofree char *files = g_build_filename(entry, JX_ENTRY_FILES, NULL);
     g_autoptr(GChecksum) sum = g_checksum_new(G_CHECKSUM_SHA256);
-    g_autoptr(JxGlob) all = jx_glob_new(&(JxView){.workspace = entry}, JX_ENTRY_FILES, NULL);
-    if (!jx_glob_walk(all, disk, add_to_digest, &(Digest){disk, sum}, error))
+    if (!jx_walk((JxFileAt){AT_FDCWD, files}, files, add_to_digest, sum, error))
         return NULL;
     return g_strdup(g_checksum_get_string(sum));
 }
 
 typedef struct {
-    JxDisk *job, *store;
+    JxJobFiles *job;
     const char *entry;
     const char *top; /* the folder that the artifact's paths start from */
     char *last_name;
@@ -75,9 +66,9 @@ static bool upload_file(const JxMatch *match, void *data, GError **error)
                        name);
     g_free(upload->last_name);
     upload->last_name = g_strdup(base);
-    g_autofree char *target = g_build_filename(upload->entry, JX_ENTRY_FILES, name, NULL);
-    return jx_copy_one(&upload->copy, jx_disk_locate(upload->job, match->real, false),
-                       jx_disk_locate(upload->store, target, true), match->path, error);
+    g_autofree char *target = g_build_filename(JX_ENTRY_FILES, name, NULL);
+    return jx_copy_one(&upload->copy, jx_job_files_locate(upload->job, match->real), upload->entry,
+                       target, match->path, error);
 }
 
 static char *common_folder(const GPtrArray *roots)
@@ -97,8 +88,8 @@ static bool report_no_files(const JxInvocation *invocation, GError **error)
     const char *path = jx_input(invocation, "path");
     if (jx_input_is(invocation, "if-no-files-found", "error"))
         return jx_fail(error, JX_ERROR_NOT_FOUND, "no files were found at %s", path);
-    jx_work_log(invocation->work, "%sNo files were found at %s, so nothing is uploaded",
-                jx_input_is(invocation, "if-no-files-found", "warn") ? "Warning: " : "", path);
+    jx_worker_log("%sNo files were found at %s, so nothing is uploaded",
+                  jx_input_is(invocation, "if-no-files-found", "warn") ? "Warning: " : "", path);
     return true;
 }
 
@@ -109,7 +100,7 @@ static bool make_room(const JxInvocation *invocation, const char *entry, GError 
     if (!old)
         return true;
     if (jx_input_is(invocation, "overwrite", "true") ||
-        !jx_json_is(old, "attempt", invocation->builtins->attempt))
+        !jx_json_is(old, "attempt", invocation->folders->attempt))
         return jx_entry_remove(entry, error);
     return jx_fail(error, JX_ERROR_CONFLICT,
                    "this run already has an artifact named '%s'; choose another name, or set "
@@ -123,12 +114,11 @@ static bool publish(const JxInvocation *invocation, JxStaging *staging, const ch
     g_autofree char *digest = digest_of(staging->path, error);
     if (!digest)
         return false;
-    /* Not g_random_int(): every child would inherit the same state. */
     g_autofree char *random = jx_random_hex(12);
     g_autofree char *id = g_strdup_printf("%" G_GUINT64_FORMAT, g_ascii_strtoull(random, NULL, 16));
-    g_autofree char *entry = g_build_filename(invocation->builtins->artifacts, name, NULL);
+    g_autofree char *entry = g_build_filename(invocation->folders->artifacts, name, NULL);
     json_auto_t *record = json_pack("{s:o, s:s, s:s, s:s, s:I}", "name", jx_json_text(name), "id",
-                                    id, "digest", digest, "attempt", invocation->builtins->attempt,
+                                    id, "digest", digest, "attempt", invocation->folders->attempt,
                                     "time", (json_int_t)g_get_real_time());
     if (!jx_entry_write_record(staging, record, error) || !make_room(invocation, entry, error) ||
         !jx_staging_publish(staging, entry, error))
@@ -140,33 +130,32 @@ static bool publish(const JxInvocation *invocation, JxStaging *staging, const ch
     jx_set_output(invocation, "artifact-id", id);
     jx_set_output(invocation, "artifact-url", url);
     jx_set_output(invocation, "artifact-digest", digest);
-    jx_work_log(invocation->work,
-                "Stored the artifact '%s' (%" G_GINT64_FORMAT " file%s, %s) in %s", name,
-                copy->files, jx_plural(copy->files), size, files);
+    jx_worker_log("Stored the artifact '%s' (%" G_GINT64_FORMAT " file%s, %s) in %s", name,
+                  copy->files, jx_plural(copy->files), size, files);
     return true;
 }
 
 static bool run_upload(const JxInvocation *invocation, GError **error)
 {
     const char *name = jx_input(invocation, "name");
-    g_autoptr(JxGlob) glob =
+    g_autoptr(JxSearch) search =
         check_name(name, error)
-            ? jx_glob_new(&invocation->call->view, jx_input(invocation, "path"), error)
+            ? jx_search_new(invocation->job, jx_input(invocation, "path"), error)
             : NULL;
     g_autoptr(JxStaging) staging =
-        glob ? jx_staging_new(invocation->builtins->artifacts, error) : NULL;
+        search ? jx_staging_new(invocation->folders->artifacts, error) : NULL;
     if (!staging)
         return false;
     struct stat own = {0};
     stat(staging->path, &own);
-    glob->skipped = &own;
-    glob->follow_links = true;
-    glob->skip_hidden = !jx_input_is(invocation, "include-hidden-files", "true");
-    g_autoptr(JxDisk) store = jx_disk_new(NULL);
-    g_autofree char *top = common_folder(glob->roots);
-    Upload upload = {invocation->disk, store, staging->path, top, .copy.plain = true};
-    bool walked = jx_glob_walk(glob, invocation->disk, upload_file, &upload, error);
+    search->skipped = &own;
+    search->follow_links = true;
+    search->skip_hidden = !jx_input_is(invocation, "include-hidden-files", "true");
+    g_autofree char *top = common_folder(search->roots);
+    Upload upload = {invocation->job, staging->path, top, .copy.mode = JX_COPY_CONTENT};
+    bool walked = jx_search_walk(search, invocation->job, upload_file, &upload, error);
     g_autofree char *last_name = upload.last_name;
+    jx_copy_clear(&upload.copy);
     if (!walked)
         return false;
     if (!upload.copy.files)
@@ -224,7 +213,7 @@ static bool verify(const JxInvocation *invocation, const json_t *record, GError 
     if (jx_input_is(invocation, "digest-mismatch", "error"))
         return jx_fail(error, JX_ERROR_FAILED, "the artifact '%s' has changed since its upload",
                        name);
-    jx_work_log(invocation->work, "Warning: the artifact '%s' has changed since its upload", name);
+    jx_worker_log("Warning: the artifact '%s' has changed since its upload", name);
     return true;
 }
 
@@ -232,13 +221,12 @@ static bool download(const JxInvocation *invocation, const json_t *record, const
                      GError **error)
 {
     g_autofree char *files = g_build_filename(jx_json_string(record, "path"), JX_ENTRY_FILES, NULL);
-    JxCopy copy = {.plain = true};
+    g_autoptr(JxJobWriter) writer = jx_job_writer_new(invocation->job, JX_COPY_CONTENT);
     if (!verify(invocation, record, error) ||
-        !jx_copy_all(&copy, (JxFileAt){AT_FDCWD, files},
-                     jx_disk_locate(invocation->disk, target, true), target, error))
+        !jx_job_writer_add(writer, files, target, NULL, error) ||
+        !jx_job_writer_commit(writer, error))
         return false;
-    jx_work_log(invocation->work, "Downloaded the artifact '%s' to %s",
-                jx_json_string(record, "name"), target);
+    jx_worker_log("Downloaded the artifact '%s' to %s", jx_json_string(record, "name"), target);
     return true;
 }
 
@@ -282,7 +270,7 @@ static bool run_download(const JxInvocation *invocation, GError **error)
 {
     if (!check_download_inputs(invocation, error))
         return false;
-    json_auto_t *records = jx_store_records(invocation->builtins->artifacts);
+    json_auto_t *records = jx_store_records(invocation->folders->artifacts);
     g_autoptr(GPtrArray) wanted = g_ptr_array_new();
     for (size_t i = 0; i < json_array_size(records); i++) {
         if (is_wanted(invocation, json_array_get(records, i)))
@@ -291,11 +279,11 @@ static bool run_download(const JxInvocation *invocation, GError **error)
     if (!wanted->len && (*jx_input(invocation, "name") || *jx_input(invocation, "artifact-ids")))
         return fail_missing(invocation, records, error);
     if (!wanted->len)
-        jx_work_log(invocation->work, "There is no artifact to download");
+        jx_worker_log("There is no artifact to download");
     g_ptr_array_sort(wanted, compare_times);
 
-    g_autofree char *path = jx_view_absolute(&invocation->call->view, jx_input(invocation, "path"));
-    g_autofree char *real = jx_disk_resolve(invocation->disk, path, error);
+    g_autofree char *path = jx_job_files_absolute(invocation->job, jx_input(invocation, "path"));
+    g_autofree char *real = jx_job_files_resolve(invocation->job, path, error);
     bool merged = wanted->len == 1 || jx_input_is(invocation, "merge-multiple", "true");
     for (guint i = 0; real && i < wanted->len; i++) {
         const json_t *record = wanted->pdata[i];
@@ -305,7 +293,7 @@ static bool run_download(const JxInvocation *invocation, GError **error)
             return false;
     }
     jx_set_output(invocation, "download-path", path);
-    return real && jx_disk_deliver(invocation->disk, real, error);
+    return real != NULL;
 }
 
 static const JxInput upload_inputs[] = {
@@ -315,8 +303,8 @@ static const JxInput upload_inputs[] = {
     {"overwrite", "false", JX_SWITCH},
     {"include-hidden-files", "false", JX_SWITCH},
     {"archive", "true", JX_SWITCH},
-    {"retention-days", .use = JX_INPUT_IDLE},
-    {"compression-level", .use = JX_INPUT_IDLE},
+    {"retention-days", .use = JX_INPUT_NO_EFFECT},
+    {"compression-level", .use = JX_INPUT_NO_EFFECT},
     {NULL},
 };
 
@@ -329,7 +317,7 @@ static const JxInput download_inputs[] = {
     {"digest-mismatch", "error", "error|warn|info|ignore"},
     {"repository"},
     {"run-id"},
-    {"github-token", .use = JX_INPUT_IDLE},
+    {"github-token", .use = JX_INPUT_NO_EFFECT},
     {"skip-decompress", "false", JX_SWITCH, JX_INPUT_REFUSED},
     {NULL},
 };

@@ -1,4 +1,4 @@
-/* Finds a built-in action, checks its inputs, and runs it in a child. */
+/* Finds a built-in action, checks its inputs, and runs it on a worker. */
 #include "expr/expr.h"
 #include "workflow/builtin/invocation.h"
 
@@ -7,9 +7,9 @@ static const JxBuiltin *const table[] = {
     &jx_builtin_cache,    &jx_builtin_cache_restore, &jx_builtin_cache_save,
 };
 
-const JxBuiltin *jx_builtin_find(const JxBuiltins *builtins, const JxUses *uses)
+const JxBuiltin *jx_builtin_find(const JxRunFolders *folders, const JxUses *uses)
 {
-    if (uses->kind != JX_USES_REMOTE || jx_builtins_stand_in(builtins, uses->repository))
+    if (uses->kind != JX_USES_REMOTE || jx_run_folders_stand_in(folders, uses->repository))
         return NULL;
     for (size_t i = 0; i < G_N_ELEMENTS(table); i++) {
         if (g_ascii_strcasecmp(uses->repository, table[i]->repository) == 0 &&
@@ -22,6 +22,12 @@ const JxBuiltin *jx_builtin_find(const JxBuiltins *builtins, const JxUses *uses)
 bool jx_builtin_has_post(const JxBuiltin *builtin)
 {
     return builtin->post != NULL;
+}
+
+void jx_builtin_prepare(const JxBuiltin *builtin, JxRunFolders *folders, const JxYaml *with)
+{
+    if (builtin->prepare)
+        builtin->prepare(folders, with);
 }
 
 void jx_builtin_list_inputs(const JxBuiltin *builtin, GPtrArray *names)
@@ -53,7 +59,7 @@ char **jx_input_lines(const JxInvocation *invocation, const char *name)
 
 const char *jx_github(const JxInvocation *invocation, const char *key)
 {
-    const char *value = jx_json_string(invocation->call->github, key);
+    const char *value = jx_json_string(invocation->github, key);
     return value ? value : "";
 }
 
@@ -69,16 +75,16 @@ static bool is_among(const char *value, const char *words)
     return g_strv_contains((const char *const *)list, lower);
 }
 
-static bool read_input(const JxInvocation *invocation, const JxInput *input, GError **error)
+static bool read_input(const JxInvocation *invocation, const JxInput *input, const json_t *with,
+                       GError **error)
 {
-    const JxBuiltinCall *call = invocation->call;
-    g_autofree char *given =
-        g_strstrip(jx_expr_to_string(jx_expr_member(call->inputs, input->name)));
-    const char *preset = input->preset ? input->preset : "", *value = *given ? given : preset;
+    g_autofree char *given = g_strstrip(jx_expr_to_string(jx_expr_member(with, input->name)));
+    const char *default_value = input->default_value ? input->default_value : "",
+               *value = *given ? given : default_value;
     jx_json_set(invocation->inputs, input->name, json_string(value));
     if (input->use == JX_INPUT_REQUIRED && !*value)
         return jx_fail(error, JX_ERROR_INVALID, "the input '%s' is required", input->name);
-    if (g_ascii_strcasecmp(value, preset) == 0)
+    if (g_ascii_strcasecmp(value, default_value) == 0)
         return true;
     if (input->words && !is_among(value, input->words))
         return jx_fail(error, JX_ERROR_INVALID, "the input '%s' must be %s, not '%s'", input->name,
@@ -86,68 +92,79 @@ static bool read_input(const JxInvocation *invocation, const JxInput *input, GEr
     if (input->use == JX_INPUT_REFUSED)
         return jx_fail(error, JX_ERROR_INVALID,
                        "the built-in action does not support the input '%s'", input->name);
-    if (input->use == JX_INPUT_IDLE && !call->post)
-        jx_work_log(invocation->work, "The input '%s' has no effect here", input->name);
-    return true;
-}
-
-static bool read_inputs(const JxInvocation *invocation, const JxInput *inputs, GError **error)
-{
-    for (const JxInput *input = inputs; input->name; input++) {
-        if (!read_input(invocation, input, error))
-            return false;
-    }
+    if (input->use == JX_INPUT_NO_EFFECT && !invocation->post)
+        jx_worker_log("The input '%s' has no effect here", input->name);
     return true;
 }
 
 typedef struct {
-    const JxBuiltins *builtins;
     const JxBuiltin *builtin;
-    const JxBuiltinCall *call;
-} Request;
-
-static bool run_stage(JxWork *work, void *data, GError **error)
-{
-    const Request *request = data;
-    const JxBuiltin *builtin = request->builtin;
-    g_autoptr(JxDisk) disk = jx_disk_new(&request->call->view);
-    json_auto_t *inputs = json_object();
-    const JxInvocation invocation = {
-        .builtins = request->builtins,
-        .call = request->call,
-        .work = work,
-        .disk = disk,
-        .inputs = inputs,
-        .outputs = jx_json_ensure_object(work->result, "outputs"),
-        .state = jx_json_ensure_object(work->result, "state"),
-    };
-    return read_inputs(&invocation, builtin->inputs, error) &&
-           (request->call->post ? builtin->post : builtin->main)(&invocation, error);
-}
-
-typedef struct {
+    json_t *with;
+    JxInvocation invocation;
     JxBuiltinEvents events;
     void *data;
-} Caller;
+} Stage;
+
+static bool run_stage(void *data, GError **error)
+{
+    Stage *stage = data;
+    JxInvocation *invocation = &stage->invocation;
+    /* Its copies are removed here, since that would block the loop. */
+    g_autoptr(JxJobFiles) job = invocation->job;
+    bool done = true;
+    for (const JxInput *input = stage->builtin->inputs; done && input->name; input++)
+        done = read_input(invocation, input, stage->with, error);
+    done = done && jx_job_files_open(job, error) &&
+           (invocation->post ? stage->builtin->post : stage->builtin->main)(invocation, error);
+    invocation->job = NULL;
+    return done;
+}
 
 static void on_log(const char *line, void *data)
 {
-    const Caller *caller = data;
-    caller->events.log(line, caller->data);
+    const Stage *stage = data;
+    stage->events.log(line, stage->data);
 }
 
-static void on_done(const json_t *result, const GError *error, void *data)
+static void on_done(const GError *error, void *data)
 {
-    const Caller *caller = data;
-    json_auto_t *all = json_deep_copy(result);
-    caller->events.done(jx_json_ensure_object(all, "outputs"), jx_json_ensure_object(all, "state"),
-                        error, caller->data);
+    const Stage *stage = data;
+    stage->events.done(stage->invocation.outputs, stage->invocation.state, error, stage->data);
 }
 
-void jx_builtin_start(JxChild **slot, JxBuiltins *builtins, const JxBuiltin *builtin,
+static void stage_free(void *data)
+{
+    Stage *stage = data;
+    JxInvocation *invocation = &stage->invocation;
+    g_clear_pointer(&invocation->job, jx_job_files_free);
+    jx_run_folders_unref(invocation->folders);
+    json_t *values[] = {stage->with, invocation->github, invocation->inputs, invocation->outputs,
+                        invocation->state};
+    for (size_t i = 0; i < G_N_ELEMENTS(values); i++)
+        json_decref(values[i]);
+    g_free(stage);
+}
+
+void jx_builtin_start(JxWorker **slot, JxRunFolders *folders, const JxBuiltin *builtin,
                       const JxBuiltinCall *call, const JxBuiltinEvents *events, void *data)
 {
-    jx_child_start(slot, run_stage, &(Request){builtins, builtin, call},
-                   &(JxChildEvents){on_log, on_done, g_free},
-                   g_memdup2(&(Caller){*events, data}, sizeof(Caller)));
+    static const JxWorkerType type = {run_stage, on_log, on_done, stage_free};
+    Stage *stage = g_new(Stage, 1);
+    *stage = (Stage){
+        .builtin = builtin,
+        .with = json_deep_copy(call->inputs),
+        .invocation =
+            {
+                .folders = jx_run_folders_ref(folders),
+                .job = jx_job_files_new(call->files, call->workspace, call->home),
+                .post = call->post,
+                .github = json_deep_copy(call->github),
+                .inputs = json_object(),
+                .outputs = json_object(),
+                .state = json_deep_copy(call->state),
+            },
+        .events = *events,
+        .data = data,
+    };
+    jx_worker_start(slot, &type, stage);
 }

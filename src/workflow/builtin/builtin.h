@@ -2,25 +2,31 @@
  * cache, cache/restore and cache/save. They run on this machine, also for a container job. */
 #pragma once
 
-#include "workflow/builtin/builtins.h"
-#include "workflow/builtin/view.h"
+#include "base/worker.h"
+#include "sandbox/files.h"
+#include "workflow/builtin/run_folders.h"
 #include "workflow/model/uses.h"
+#include "yaml/yaml.h"
 
 typedef struct JxBuiltin JxBuiltin;
 
 /* NULL for any other action, and for one of these that has a stand-in. The ref does not matter. */
-const JxBuiltin *jx_builtin_find(const JxBuiltins *builtins, const JxUses *uses);
+const JxBuiltin *jx_builtin_find(const JxRunFolders *folders, const JxUses *uses);
 /* Whether it has a post stage, which runs under success(). */
 bool jx_builtin_has_post(const JxBuiltin *builtin);
 /* Adds the names of its inputs, which are not to be freed. */
 void jx_builtin_list_inputs(const JxBuiltin *builtin, GPtrArray *names);
+/* Before any job runs, for a step that will or may run: takes the snapshots that it needs. `with`
+ * (or NULL) is as it is written. Blocks. */
+void jx_builtin_prepare(const JxBuiltin *builtin, JxRunFolders *folders, const JxYaml *with);
 
 typedef struct {
     bool post;
     const json_t *inputs; /* `with`: an object of strings. Defaults are filled in here. */
     const json_t *state;  /* for the post stage: what the main stage gave */
     const json_t *github; /* the context */
-    JxView view;
+    JxFiles *files;
+    const char *workspace, *home; /* as the steps see them */
 } JxBuiltinCall;
 
 typedef struct {
@@ -32,8 +38,5 @@ typedef struct {
 } JxBuiltinEvents;
 
 /* `call` is not needed after this returns; `events` is copied. */
-void jx_builtin_start(JxChild **slot, JxBuiltins *builtins, const JxBuiltin *builtin,
+void jx_builtin_start(JxWorker **slot, JxRunFolders *folders, const JxBuiltin *builtin,
                       const JxBuiltinCall *call, const JxBuiltinEvents *events, void *data);
-
-/* hashFiles(): the digest, or "" when nothing matches. It blocks while it reads. */
-char *jx_hash_files(const JxView *view, const char *const *patterns, GError **error);

@@ -1,12 +1,11 @@
 /* actions/cache, with its restore and save halves. As on GitHub, a cache that cannot be restored
- * or saved is a warning: the job can do without it. */
+ * or saved is a warning, since the job can do without it; but it cannot do with half of one. */
+#include "base/environment.h"
 #include "base/files.h"
 #include "base/units.h"
 #include "workflow/builtin/cache_store.h"
 #include "workflow/builtin/invocation.h"
 #include "workflow/builtin/store.h"
-
-#include "base/environment.h"
 
 #include <string.h>
 
@@ -15,56 +14,74 @@
 enum {
     LONGEST_KEY = 512,
     MOST_KEYS = 10,
+    SHORT_COMMIT_DIGITS = 7,
 };
 
 /* Jobs that run side by side have their own workspaces, so a place is named by where it stands from
  * there. */
-static void append_place(GString *text, const JxView *view, const char *path)
+static void append_place(GString *text, const JxJobFiles *job, const char *path)
 {
-    g_autofree char *work = g_canonicalize_filename("../..", view->workspace);
-    if (jx_path_within(path, view->workspace))
-        g_string_append_printf(text, "workspace:%s", jx_path_below(path, view->workspace));
+    g_autofree char *work = g_canonicalize_filename("../..", job->workspace);
+    if (jx_path_within(path, job->workspace))
+        g_string_append_printf(text, "workspace:%s", jx_path_below(path, job->workspace));
     else if (jx_path_within(path, work))
         g_string_append_printf(text, "work:%s", jx_path_below(path, work));
     else /* what a container saved never lands outside a job's folders on this machine */
-        g_string_append_printf(text, "%s:%s", view->container ? "container" : "host", path);
+        g_string_append_printf(text, "%s:%s", job->files->system, path);
 }
 
-/* An entry belongs to one repository and one `path`. */
-static char *scope_of(const JxInvocation *invocation, const JxGlob *glob)
+/* An entry belongs to one project and one `path`. */
+static char *scope_of(const JxInvocation *invocation, const char *project, const JxSearch *search)
 {
-    g_autoptr(GString) text = g_string_new(invocation->builtins->repository);
-    for (guint i = 0; i < glob->patterns->len; i++) {
-        const JxGlobPattern *pattern = glob->patterns->pdata[i];
+    g_autoptr(GString) text = g_string_new(project);
+    for (guint i = 0; i < search->patterns->len; i++) {
+        const JxSearchPattern *pattern = search->patterns->pdata[i];
         g_autofree char *parts = g_strjoinv("/", pattern->parts);
         g_string_append_printf(text, "\n%d%d%s\n", pattern->excludes, pattern->folders_only, parts);
-        append_place(text, &invocation->call->view, pattern->root);
+        append_place(text, invocation->job, pattern->root);
     }
     return g_compute_checksum_for_string(G_CHECKSUM_SHA256, text->str, -1);
 }
 
 /* A step's `path`, and the entries that were saved from it. */
 typedef struct {
-    JxGlob *glob;
+    JxSearch *search;
     JxCacheStore store;
 } Cache;
 
 static void cache_clear(Cache *cache)
 {
-    g_clear_pointer(&cache->glob, jx_glob_free);
+    g_clear_pointer(&cache->search, jx_search_free);
     g_free(cache->store.folder);
     g_free(cache->store.scope);
+    g_free(cache->store.older_scope);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Cache, cache_clear)
 
 static bool cache_open(Cache *cache, const JxInvocation *invocation, GError **error)
 {
-    cache->glob = jx_glob_new(&invocation->call->view, jx_input(invocation, "path"), error);
-    if (cache->glob)
-        cache->store =
-            (JxCacheStore){jx_lasting_folder("caches-v1", error), scope_of(invocation, cache->glob),
-                           invocation->call->view.workspace};
-    return cache->store.folder != NULL;
+    cache->search = jx_search_new(invocation->job, jx_input(invocation, "path"), error);
+    if (!cache->search || !(cache->store.folder = jx_lasting_folder("caches-v1", error)))
+        return false;
+    /* Two folders with no remote are two projects, even if they have one name. Release 0.1 stored
+     * their entries by that name. */
+    const JxRunFolders *folders = invocation->folders;
+    cache->store.scope = scope_of(
+        invocation, folders->has_remote ? folders->repository : folders->source, cache->search);
+    if (!folders->has_remote)
+        cache->store.older_scope = scope_of(invocation, folders->repository, cache->search);
+    return true;
+}
+
+/* On GitHub a key with the commit in it stands for the files, but a checkout here has uncommitted
+ * changes too. So their digest goes before the commit in the key that is stored. */
+static char *stored_key(const JxInvocation *invocation, const char *key)
+{
+    g_autofree char *commit = g_strndup(jx_github(invocation, "sha"), SHORT_COMMIT_DIGITS);
+    const char *at = *commit ? strstr(key, commit) : NULL;
+    g_autofree char *changes = at ? jx_run_folders_changes(invocation->folders) : NULL;
+    return changes ? g_strdup_printf("%.*s%s+%s", (int)(at - key), key, changes, at)
+                   : g_strdup(key);
 }
 
 static bool check_key(const char *key, GError **error)
@@ -86,8 +103,9 @@ static bool look_up(const JxInvocation *invocation, const JxCacheStore *store, j
     for (const char *key = jx_input(invocation, "key"); key; key = *next++) {
         if (!check_key(key, error))
             return false;
+        g_autofree char *stored = stored_key(invocation, key);
         if (!*record)
-            *record = jx_cache_find(store, key, true);
+            *record = jx_cache_find(store, stored, true);
     }
     return true;
 }
@@ -101,32 +119,40 @@ static bool run_restore(const JxInvocation *invocation, GError **error)
         return false;
     const char *key = jx_input(invocation, "key"), *found = jx_json_string(record, "key");
     jx_set_output(invocation, "cache-primary-key", key);
-    jx_json_set(invocation->state, "key", json_string(key));
+    g_autofree char *stored = stored_key(invocation, key);
+    bool is_hit = g_strcmp0(found, stored) == 0;
+    found = is_hit ? key : found;
 
     bool only_look = jx_input_is(invocation, "lookup-only", "true");
     g_autoptr(GError) cause = NULL;
     const char *bound_to = jx_json_string(record, "bound_to");
-    if (bound_to && !g_str_equal(bound_to, cache.store.workspace)) {
-        jx_work_log(invocation->work,
-                    "Warning: the cache '%s' holds a virtual environment that works only in %s",
-                    found, bound_to);
+    if (bound_to && !g_str_equal(bound_to, invocation->job->workspace)) {
+        jx_worker_log("Warning: the cache '%s' holds a virtual environment that works only in %s",
+                      found, bound_to);
         found = NULL;
     }
-    if (found && !only_look && !jx_cache_restore(record, cache.glob, invocation->disk, &cause)) {
-        jx_work_log(invocation->work, "Warning: cannot restore the cache '%s': %s", found,
-                    cause->message);
+    g_autoptr(JxJobWriter) writer = jx_job_writer_new(invocation->job, JX_COPY_EXACT);
+    if (found && !only_look &&
+        !jx_cache_restore(record, cache.search, invocation->job, writer, &cause)) {
+        if (jx_job_writer_has_written(writer))
+            return jx_fail(error, JX_ERROR_FAILED,
+                           "only a part of the cache '%s' could be restored, and it cannot be "
+                           "taken back: %s",
+                           found, cause->message);
+        jx_worker_log("Warning: cannot restore the cache '%s': %s", found, cause->message);
         found = NULL;
     }
+    jx_json_set(invocation->state, "key", json_string(key));
     if (!found && jx_input_is(invocation, "fail-on-cache-miss", "true"))
         return jx_fail(error, JX_ERROR_NOT_FOUND,
                        "there is no cache for the key '%s', and 'fail-on-cache-miss' is set", key);
     if (!found) {
-        jx_work_log(invocation->work, "There is no cache for the key '%s'", key);
+        jx_worker_log("There is no cache for the key '%s'", key);
         return true;
     }
-    jx_set_output(invocation, "cache-hit", g_str_equal(found, key) ? "true" : "false");
+    jx_set_output(invocation, "cache-hit", is_hit ? "true" : "false");
     jx_set_output(invocation, "cache-matched-key", found);
-    jx_work_log(invocation->work, "%s the cache '%s'", only_look ? "Found" : "Restored", found);
+    jx_worker_log("%s the cache '%s'", only_look ? "Found" : "Restored", found);
     return true;
 }
 
@@ -143,24 +169,27 @@ static bool run_save(const JxInvocation *invocation, GError **error)
 {
     /* The job may have changed the files that the key was computed from. */
     const char *key =
-        invocation->call->post ? jx_json_string(invocation->call->state, "key") : NULL;
-    key = key ? key : jx_input(invocation, "key");
+        invocation->post ? jx_json_string(invocation->state, "key") : jx_input(invocation, "key");
+    if (!key) {
+        jx_worker_log("The cache is not saved, since its restore did not finish");
+        return true;
+    }
+    g_autofree char *stored = stored_key(invocation, key);
     gint64 limit, bytes;
     g_auto(Cache) cache = {0};
     if (!check_key(key, error) || !read_limit(&limit, error) ||
         !cache_open(&cache, invocation, error))
         return false;
-    json_auto_t *present = jx_cache_find(&cache.store, key, false);
+    json_auto_t *present = jx_cache_find(&cache.store, stored, false);
     g_autoptr(GError) cause = NULL;
     if (present) {
-        jx_work_log(invocation->work, "The cache '%s' exists, so it is not saved again", key);
-    } else if (jx_cache_save(&cache.store, key, cache.glob, invocation->disk, limit, &bytes,
+        jx_worker_log("The cache '%s' exists, so it is not saved again", key);
+    } else if (jx_cache_save(&cache.store, stored, cache.search, invocation->job, limit, &bytes,
                              &cause)) {
         g_autofree char *size = jx_format_size(bytes);
-        jx_work_log(invocation->work, "Saved the cache '%s' (%s)", key, size);
+        jx_worker_log("Saved the cache '%s' (%s)", key, size);
     } else {
-        jx_work_log(invocation->work, "Warning: cannot save the cache '%s': %s", key,
-                    cause->message);
+        jx_worker_log("Warning: cannot save the cache '%s': %s", key, cause->message);
     }
     return true;
 }
@@ -169,16 +198,17 @@ static bool run_save(const JxInvocation *invocation, GError **error)
 #define COMMON_INPUTS                   \
     {"path", .use = JX_INPUT_REQUIRED}, \
     {"key", .use = JX_INPUT_REQUIRED},  \
-    {"enableCrossOsArchive", "false", JX_SWITCH, JX_INPUT_IDLE}
+    {"enableCrossOsArchive", "false", JX_SWITCH, JX_INPUT_NO_EFFECT}
 #define RESTORE_INPUTS                          \
     {"restore-keys"},                           \
     {"fail-on-cache-miss", "false", JX_SWITCH}, \
     {"lookup-only", "false", JX_SWITCH}
-#define SAVE_INPUTS {"upload-chunk-size", .use = JX_INPUT_IDLE}
+#define SAVE_INPUTS {"upload-chunk-size", .use = JX_INPUT_NO_EFFECT}
 /* clang-format on */
 
 static const JxInput cache_inputs[] = {
-    COMMON_INPUTS, RESTORE_INPUTS, SAVE_INPUTS, {"save-always", "false", JX_SWITCH, JX_INPUT_IDLE},
+    COMMON_INPUTS, RESTORE_INPUTS,
+    SAVE_INPUTS,   {"save-always", "false", JX_SWITCH, JX_INPUT_NO_EFFECT},
     {NULL},
 };
 static const JxInput restore_inputs[] = {COMMON_INPUTS, RESTORE_INPUTS, {NULL}};

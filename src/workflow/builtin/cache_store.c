@@ -2,7 +2,7 @@
 
 #include "base/files.h"
 #include "base/units.h"
-#include "workflow/builtin/copy.h"
+#include "base/worker.h"
 #include "workflow/builtin/store.h"
 
 #include <fcntl.h>
@@ -12,45 +12,50 @@ enum {
     BLOCK = 4096 /* counted for each name, so that many empty files are bounded too */
 };
 
-static char *entry_of(const JxCacheStore *store, const char *key)
+static char *entry_of(const JxCacheStore *store, const char *scope, const char *key)
 {
-    g_autofree char *both = g_strconcat(store->scope, "\n", key, NULL);
+    g_autofree char *both = g_strconcat(scope, "\n", key, NULL);
     g_autofree char *name = g_compute_checksum_for_string(G_CHECKSUM_SHA256, both, -1);
     return g_build_filename(store->folder, name, NULL);
 }
 
 json_t *jx_cache_find(const JxCacheStore *store, const char *key, bool prefix)
 {
-    g_autofree char *entry = entry_of(store, key);
-    json_t *best = jx_entry_read_record(entry);
-    if (jx_json_string(best, "key"))
-        return best;
-    g_clear_pointer(&best, json_decref);
+    const char *const scopes[] = {store->scope, store->older_scope, NULL};
+    for (const char *const *scope = scopes; *scope; scope++) {
+        g_autofree char *entry = entry_of(store, *scope, key);
+        json_auto_t *exact = jx_entry_read_record(entry);
+        if (jx_json_string(exact, "key"))
+            return json_incref(exact);
+    }
+    json_t *best = NULL;
     json_auto_t *records = prefix ? jx_store_records(store->folder) : NULL;
     size_t index;
     json_t *record;
     json_array_foreach(records, index, record) {
         const char *its_key = jx_json_string(record, "key");
-        if (its_key && g_str_has_prefix(its_key, key) &&
-            jx_json_is(record, "scope", store->scope) &&
+        const char *its_scope = jx_json_string(record, "scope");
+        if (its_key && its_scope && g_str_has_prefix(its_key, key) &&
+            g_strv_contains(scopes, its_scope) &&
             jx_json_integer(record, "time") > jx_json_integer(best, "time"))
             best = record;
     }
     return json_incref(best);
 }
 
-static bool add_size(const JxMatch *match, void *size, GError **error)
+static bool add_size(JxWalkEntry *entry, void *size, GError **error)
 {
-    *(gint64 *)size += BLOCK + (S_ISREG(match->status.st_mode) ? match->status.st_size : 0);
+    *(gint64 *)size += BLOCK + (S_ISREG(entry->status.st_mode) ? entry->status.st_size : 0);
     return true;
 }
 
+/* A record's "size", which shows whether its entry has lost files or bytes; -1 if it cannot be
+ * read. Holes and hard links count in full here, but not in the record's "disk_size". */
 static gint64 measure(const char *entry)
 {
     gint64 size = 0;
-    g_autoptr(JxDisk) disk = jx_disk_new(NULL);
-    g_autoptr(JxGlob) all = jx_glob_new(&(JxView){.workspace = entry}, JX_ENTRY_FILES, NULL);
-    return jx_glob_walk(all, disk, add_size, &size, NULL) ? size : -1;
+    g_autofree char *files = g_build_filename(entry, JX_ENTRY_FILES, NULL);
+    return jx_walk((JxFileAt){AT_FDCWD, files}, files, add_size, &size, NULL) ? size : -1;
 }
 
 /* Readers share an entry's lock, and whoever would remove it needs it alone. -1 if it fails. */
@@ -62,31 +67,24 @@ static int lock_entry(const char *entry, int how)
     return fd;
 }
 
-static char *tree_of(const char *entry, guint root)
-{
-    return g_strdup_printf("%s/" JX_ENTRY_FILES "/%u", entry, root);
-}
-
-bool jx_cache_restore(const json_t *record, const JxGlob *glob, JxDisk *disk, GError **error)
+bool jx_cache_restore(const json_t *record, const JxSearch *search, JxJobFiles *job,
+                      JxJobWriter *writer, GError **error)
 {
     const char *entry = jx_json_string(record, "path");
     JX_AUTO_FD int lock = lock_entry(entry, LOCK_SH);
     if (lock < 0 || measure(entry) != jx_json_integer(record, "size"))
-        return jx_entry_remove(entry, error) &&
+        return jx_worker_check(error) && jx_entry_remove(entry, error) &&
                jx_fail(error, JX_ERROR_FAILED, "the entry was incomplete, and has been removed");
     futimens(lock, NULL);
-    for (guint i = 0; i < glob->roots->len; i++) {
-        g_autofree char *tree = tree_of(entry, i);
+    for (guint i = 0; i < search->roots->len; i++) {
+        g_autofree char *tree = g_strdup_printf("%s/" JX_ENTRY_FILES "/%u", entry, i);
         if (!g_file_test(tree, G_FILE_TEST_EXISTS))
             continue;
-        g_autofree char *real = jx_disk_resolve(disk, glob->roots->pdata[i], error);
-        if (!real ||
-            !jx_copy_all(&(JxCopy){0}, (JxFileAt){AT_FDCWD, tree}, jx_disk_locate(disk, real, true),
-                         real, error) ||
-            !jx_disk_deliver(disk, real, error))
+        g_autofree char *real = jx_job_files_resolve(job, search->roots->pdata[i], error);
+        if (!real || !jx_job_writer_add(writer, tree, real, NULL, error))
             return false;
     }
-    return true;
+    return jx_job_writer_commit(writer, error);
 }
 
 typedef struct {
@@ -107,7 +105,8 @@ static void evict(const JxCacheStore *store, const char *spared, gint64 limit)
     gint64 total = 0;
     for (size_t i = 0; i < json_array_size(records); i++) {
         const json_t *record = json_array_get(records, i);
-        Usage usage = {jx_json_string(record, "path"), jx_json_integer(record, "size")};
+        const char *size = jx_json_at(record, "disk_size") ? "disk_size" : "size";
+        Usage usage = {jx_json_string(record, "path"), jx_json_integer(record, size)};
         struct stat status = {0};
         stat(usage.path, &status);
         usage.used = status.st_mtim.tv_sec * G_USEC_PER_SEC + status.st_mtim.tv_nsec / 1000;
@@ -124,9 +123,9 @@ static void evict(const JxCacheStore *store, const char *spared, gint64 limit)
 }
 
 typedef struct {
-    const JxGlob *glob;
-    JxDisk *job, *store;
-    const char *entry, *workspace;
+    const JxSearch *search;
+    JxJobFiles *job;
+    const char *entry;
     gint64 size, limit;
     bool is_bound;
     JxCopy copy;
@@ -135,7 +134,7 @@ typedef struct {
 static bool save_match(const JxMatch *match, void *data, GError **error)
 {
     Saving *saving = data;
-    add_size(match, &saving->size, NULL);
+    saving->size += BLOCK + jx_copy_cost(&saving->copy, &match->status);
     if (saving->size > saving->limit) {
         g_autofree char *limit = jx_format_size(saving->limit);
         return jx_fail(error, JX_ERROR_FAILED,
@@ -143,41 +142,43 @@ static bool save_match(const JxMatch *match, void *data, GError **error)
     }
     /* A virtual environment holds its own path, which may by then be another job's workspace. */
     saving->is_bound |= g_str_has_suffix(match->path, "/pyvenv.cfg") &&
-                        jx_path_within(match->path, saving->workspace);
+                        jx_path_within(match->path, saving->job->workspace);
     guint root = 0;
-    g_ptr_array_find(saving->glob->roots, match->root, &root);
-    g_autofree char *tree = tree_of(saving->entry, root);
+    g_ptr_array_find(saving->search->roots, match->root, &root);
+    g_autofree char *tree = g_strdup_printf(JX_ENTRY_FILES "/%u", root);
     g_autofree char *target = g_build_filename(tree, jx_path_below(match->path, match->root), NULL);
-    return jx_copy_one(&saving->copy, jx_disk_locate(saving->job, match->real, false),
-                       jx_disk_locate(saving->store, target, true), match->path, error);
+    return jx_copy_one(&saving->copy, jx_job_files_locate(saving->job, match->real), saving->entry,
+                       target, match->path, error);
 }
 
-bool jx_cache_save(const JxCacheStore *store, const char *key, const JxGlob *glob, JxDisk *disk,
-                   gint64 limit, gint64 *bytes, GError **error)
+bool jx_cache_save(const JxCacheStore *store, const char *key, const JxSearch *search,
+                   JxJobFiles *job, gint64 limit, gint64 *bytes, GError **error)
 {
     g_autoptr(JxStaging) staging = jx_staging_new(store->folder, error);
     if (!staging)
         return false;
-    g_autoptr(JxDisk) own = jx_disk_new(NULL);
-    Saving saving = {glob, disk, own, staging->path, store->workspace, .limit = limit};
+    Saving saving = {search, job, staging->path, .limit = limit, .copy.mode = JX_COPY_EXACT};
     struct stat status = {0};
     stat(store->folder, &status);
-    JxGlob others = *glob;
+    JxSearch others = *search;
     others.skipped = &status; /* `path: ~/.cache` holds the store itself */
-    if (!jx_glob_walk(&others, disk, save_match, &saving, error))
+    bool copied = jx_search_walk(&others, job, save_match, &saving, error) &&
+                  jx_copy_finish(&saving.copy, error);
+    jx_copy_clear(&saving.copy);
+    if (!copied)
         return false;
     if (!saving.size)
         return jx_fail(error, JX_ERROR_NOT_FOUND, "nothing exists at its 'path'");
     *bytes = saving.copy.bytes;
 
-    json_auto_t *record =
-        json_pack("{s:s, s:s, s:I, s:I}", "scope", store->scope, "key", key, "size",
-                  (json_int_t)measure(staging->path), "time", (json_int_t)g_get_real_time());
+    json_auto_t *record = json_pack("{s:s, s:s, s:I, s:I, s:I}", "scope", store->scope, "key", key,
+                                    "size", (json_int_t)measure(staging->path), "disk_size",
+                                    (json_int_t)saving.size, "time", (json_int_t)g_get_real_time());
     if (saving.is_bound)
-        jx_json_set(record, "bound_to", jx_json_text(store->workspace));
-    g_autofree char *entry = entry_of(store, key);
+        jx_json_set(record, "bound_to", jx_json_text(job->workspace));
+    g_autofree char *entry = entry_of(store, store->scope, key);
     json_auto_t *present = jx_entry_read_record(entry);
-    if (!jx_entry_write_record(staging, record, error) ||
+    if (!jx_worker_check(error) || !jx_entry_write_record(staging, record, error) ||
         (!present && g_file_test(entry, G_FILE_TEST_EXISTS) && !jx_entry_remove(entry, error)) ||
         !jx_staging_publish(staging, entry, error))
         return false;

@@ -3,20 +3,22 @@
 #pragma once
 
 #include "base/json.h"
-#include "workflow/builtin/glob.h"
+#include "workflow/builtin/job_writer.h"
+#include "workflow/builtin/search.h"
 
 typedef struct {
     char *folder;
-    char *scope;           /* entries of another scope are never found */
-    const char *workspace; /* the job's; a record's "bound_to" if its files work nowhere else */
+    char *scope;       /* entries of another scope are never found */
+    char *older_scope; /* but for those of this one, which is only read; or NULL */
 } JxCacheStore;
 
 /* The record of the entry with exactly this key; else, with `prefix`, of the newest whose key
  * starts so; else NULL. */
 json_t *jx_cache_find(const JxCacheStore *store, const char *key, bool prefix);
 /* An entry that is damaged is removed, and nothing of it is written. */
-bool jx_cache_restore(const json_t *record, const JxGlob *glob, JxDisk *disk, GError **error);
+bool jx_cache_restore(const json_t *record, const JxSearch *search, JxJobFiles *job,
+                      JxJobWriter *writer, GError **error);
 /* Then removes the entries that were used longest ago, until all fit in `limit` bytes. *bytes is
- * the entry's size. */
-bool jx_cache_save(const JxCacheStore *store, const char *key, const JxGlob *glob, JxDisk *disk,
-                   gint64 limit, gint64 *bytes, GError **error);
+ * the entry's size. The record's "bound_to" is the workspace, if its files work nowhere else. */
+bool jx_cache_save(const JxCacheStore *store, const char *key, const JxSearch *search,
+                   JxJobFiles *job, gint64 limit, gint64 *bytes, GError **error);

@@ -1,21 +1,25 @@
 /* actions/checkout. The checkout is made in a private folder and then moved into the workspace, so
  * git never runs on this machine in a repository that a job has touched. */
 #include "base/files.h"
-#include "workflow/builtin/copy.h"
+#include "expr/template.h"
+#include "workflow/builtin/clone.h"
 #include "workflow/builtin/invocation.h"
-#include "workflow/builtin/repository.h"
+#include "workflow/builtin/place_checkout.h"
 #include "workflow/builtin/store.h"
 
-#include <errno.h>
 #include <fcntl.h>
-#include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
+
+#define LFS_POINTER "version https://git-lfs."
 
 typedef struct {
     const JxInvocation *invocation;
-    const char *folder;
-    const char *repository, *server_url, *token;
+    const char *folder; /* the private one */
+    const char *target; /* the real path in the job */
+    const char *repository;
     const char *url; /* on the server */
+    JxGitToken token;
     bool is_own;
     JxClone clone;
 } Checkout;
@@ -40,13 +44,12 @@ static bool make_sparse(const Checkout *checkout, GError **error)
     g_auto(GStrv) lines = jx_input_lines(invocation, "sparse-checkout");
     if (!*lines)
         return true;
-    g_autofree char *patterns = g_strjoinv("\n", lines);
+    g_autofree char *joined = g_strjoinv("\n", lines);
+    g_autoptr(GString) patterns = g_string_new(joined);
     bool cone = jx_input_is(invocation, "sparse-checkout-cone-mode", "true");
-    g_autoptr(GString) output =
-        jx_git_output(checkout->folder,
+    return jx_git_run(&(JxGitCall){checkout->folder, .input = patterns},
                       JX_GIT("sparse-checkout", "set", cone ? "--cone" : "--no-cone", "--stdin"),
-                      patterns, error);
-    return output != NULL;
+                      error);
 }
 
 /* The origin is never a folder of the user's, so that no push from a job can change one. */
@@ -56,105 +59,144 @@ static bool set_origin(const Checkout *checkout, GError **error)
         !jx_git(checkout->folder, JX_GIT("remote", "set-url", "--", "origin", checkout->url),
                 error))
         return false;
-    if (!*checkout->token || !jx_input_is(checkout->invocation, "persist-credentials", "true"))
+    if (!*checkout->token.token ||
+        !jx_input_is(checkout->invocation, "persist-credentials", "true"))
         return true;
-    g_autofree char *text = jx_git_token_config(checkout->server_url, checkout->token);
+    if (jx_job_files_volume(checkout->invocation->job, checkout->target)) {
+        jx_worker_log("The token is not stored in .git/config, since a volume outlasts the job");
+        return true;
+    }
+    g_autofree char *text = jx_git_token_config(&checkout->token);
     return jx_git_add_config(checkout->folder, text, error);
 }
 
-/* A fetched commit has only pointers to its large files. */
+/* Nothing here fetches large files, so a job that asks for them must not get pointers. */
 static bool check_large_files(const Checkout *checkout, GError **error)
 {
     if (!jx_input_is(checkout->invocation, "lfs", "true"))
         return true;
     g_autoptr(GString) names = jx_git_output(
-        checkout->folder, JX_GIT("ls-files", "--", ":(attr:filter=lfs)"), NULL, error);
-    return names && (!names->len ||
-                     jx_fail(error, JX_ERROR_INVALID,
-                             "the input 'lfs' is supported only for a working tree as it stands, "
-                             "and this commit keeps %.*s in LFS; leave 'lfs' out, and run `git lfs "
-                             "pull` in a step",
-                             (int)strcspn(names->str, "\n"), names->str));
+        checkout->folder, JX_GIT("ls-files", "-z", "--", ":(attr:filter=lfs)"), error);
+    if (!names)
+        return false;
+    g_auto(JxLocator) locator = {0};
+    for (const char *name = names->str; *name; name += strlen(name) + 1) {
+        JX_AUTO_FD int fd =
+            jx_open_at(jx_locate(&locator, checkout->folder, name, JX_DO_NOT_MAKE), O_RDONLY);
+        char start[sizeof LFS_POINTER] = "";
+        if (fd >= 0 && read(fd, start, sizeof start - 1) > 0 && g_str_equal(start, LFS_POINTER))
+            return jx_fail(error, JX_ERROR_INVALID,
+                           "the input 'lfs' is supported only for a working tree that has its "
+                           "large files, and %s is a pointer; run `git lfs pull` there, or leave "
+                           "'lfs' out and run that in a step",
+                           name);
+    }
+    return true;
 }
 
-static bool clone_repository(Checkout *checkout, GError **error)
+/* Only a snapshot that was taken after the run's start can be of another commit than the run's. */
+static bool has_moved(const Checkout *checkout, const JxRevision *head)
+{
+    const JxRunFolders *folders = checkout->invocation->folders;
+    return g_str_equal(checkout->clone.location, folders->source) && *folders->head.commit &&
+           !g_str_equal(head->commit, folders->head.commit);
+}
+
+/* `head` is that of the working tree's snapshot, or NULL if the repository has none. */
+static bool clone_repository(const Checkout *checkout, const JxRevision *head, GError **error)
 {
     const JxInvocation *invocation = checkout->invocation;
     JxClone clone = checkout->clone;
-    g_autoptr(JxRevision) revision = NULL;
-    if (jx_git_is_working_tree(clone.location) && !(revision = jx_git_head(clone.location, error)))
+    bool moved = head && has_moved(checkout, head);
+    clone.revision = moved ? &invocation->folders->head : head;
+    g_autoptr(JxRevision) resolved = NULL;
+    if (!clone.revision || !means_working_tree(checkout, clone.revision))
+        clone.revision = resolved =
+            jx_git_resolve(clone.location, jx_input(invocation, "ref"), clone.token, error);
+    else if (moved)
+        jx_worker_log("Warning: HEAD has moved since the run started, so the job gets the run's "
+                      "commit without uncommitted changes");
+    if (!clone.revision)
         return false;
-    bool as_it_stands = revision && means_working_tree(checkout, revision);
-    if (!as_it_stands) {
-        g_clear_pointer(&revision, jx_revision_free);
-        revision = jx_git_resolve(clone.location, jx_input(invocation, "ref"), error);
-    }
-    clone.revision = revision;
-    if (!revision ||
-        !(as_it_stands ? jx_clone_working_tree : jx_clone_commit)(&clone, checkout->folder,
-                                                                  error) ||
-        !(as_it_stands || check_large_files(checkout, error)) || !make_sparse(checkout, error) ||
+    bool as_it_stands = clone.revision == head;
+    if (!(as_it_stands ? jx_clone_working_tree(&clone, invocation->folders, checkout->folder, error)
+                       : jx_clone_commit(&clone, checkout->folder, error)) ||
+        !make_sparse(checkout, error) || !check_large_files(checkout, error) ||
         !set_origin(checkout, error))
         return false;
-    jx_set_output(invocation, "ref", input_or(invocation, "ref", revision->ref));
-    jx_set_output(invocation, "commit", revision->commit);
-    jx_work_log(invocation->work, "Checked out %s at %.12s%s%s", checkout->repository,
-                *revision->commit ? revision->commit : "no commit",
-                as_it_stands ? ", with the uncommitted changes in " : "",
-                as_it_stands ? clone.location : "");
+    const char *commit = clone.revision->commit;
+    jx_set_output(invocation, "ref", input_or(invocation, "ref", clone.revision->ref));
+    jx_set_output(invocation, "commit", commit);
+    jx_worker_log("Checked out %s at %.12s%s%s", checkout->repository,
+                  *commit ? commit : "no commit",
+                  as_it_stands ? ", with the uncommitted changes in " : "",
+                  as_it_stands ? clone.location : "");
     return true;
 }
 
-static bool copy_folder(const Checkout *checkout, GError **error)
+static bool fill_folder(const Checkout *checkout, GError **error)
 {
-    static const char *const idle[] = {"ref", "sparse-checkout"};
     const JxInvocation *invocation = checkout->invocation;
-    for (size_t i = 0; i < G_N_ELEMENTS(idle); i++) {
-        if (*jx_input(invocation, idle[i]))
-            jx_work_log(invocation->work, "The input '%s' has no effect on a plain folder",
-                        idle[i]);
-    }
-    jx_work_log(invocation->work, "Copying %s from the plain folder %s", checkout->repository,
-                checkout->clone.location);
-    return jx_copy_tree(checkout->clone.location, checkout->folder, checkout->clone.left_out,
-                        error);
-}
+    const char *location = checkout->clone.location;
+    if (!jx_git_has_files(location))
+        return clone_repository(checkout, NULL, error);
+    const JxSnapshot *snapshot =
+        jx_run_folders_snapshot(invocation->folders, location, JX_SNAPSHOT_FOR_CHECKOUT, error);
+    if (!snapshot || snapshot->head)
+        return snapshot && clone_repository(checkout, snapshot->head, error);
 
-/* Removes what is there: all of it, or without `clean` only an earlier checkout's .git. */
-static bool clear_target(const JxInvocation *invocation, const char *target, GError **error)
-{
-    JX_AUTO_FD int folder = jx_disk_open(invocation->disk, target, O_PATH | O_DIRECTORY);
-    if (folder < 0)
-        return errno == ENOENT || jx_fail_errno(error, "cannot use %s", target);
-    g_autoptr(GPtrArray) names = jx_list_folder((JxFileAt){folder, "."});
-    if (!names)
-        return jx_fail_errno(error, "cannot read %s", target);
-    bool all = jx_input_is(invocation, "clean", "true");
-    for (guint i = 0; i < names->len; i++) {
-        const char *name = names->pdata[i];
-        g_autofree char *path = g_strdup_printf("/proc/self/fd/%d/%s", folder, name);
-        if ((all || g_str_equal(name, ".git")) && !jx_remove_tree(path, NULL))
-            return jx_fail_errno(error, "cannot remove %s/%s", target, name);
+    static const char *const for_git[] = {"ref", "sparse-checkout"};
+    for (size_t i = 0; i < G_N_ELEMENTS(for_git); i++) {
+        if (*jx_input(invocation, for_git[i]))
+            jx_worker_log("The input '%s' has no effect on a plain folder", for_git[i]);
     }
-    return true;
+    jx_worker_log("Copying %s from the plain folder %s", checkout->repository, location);
+    return jx_snapshot_write(snapshot, checkout->folder, error);
 }
 
 static char *find_target(const JxInvocation *invocation, GError **error)
 {
-    const JxView *view = &invocation->call->view;
-    g_autofree char *path = jx_view_absolute(view, jx_input(invocation, "path"));
-    g_autofree char *workspace = jx_disk_resolve(invocation->disk, view->workspace, error);
-    g_autofree char *target = workspace ? jx_disk_resolve(invocation->disk, path, error) : NULL;
+    JxJobFiles *job = invocation->job;
+    g_autofree char *path = jx_job_files_absolute(job, jx_input(invocation, "path"));
+    g_autofree char *workspace = jx_job_files_resolve(job, job->workspace, error);
+    g_autofree char *target = workspace ? jx_job_files_resolve(job, path, error) : NULL;
     if (!target || jx_path_within(target, workspace))
         return g_steal_pointer(&target);
     jx_fail(error, JX_ERROR_INVALID, "the input 'path' leads to %s, outside the workspace", target);
     return NULL;
 }
 
+/* The folder or the URL that the user has for a repository, or NULL for the server's. */
+static const char *local_location(const JxRunFolders *folders, const char *repository)
+{
+    const char *stand_in = jx_run_folders_stand_in(folders, repository);
+    bool is_own = g_ascii_strcasecmp(repository, folders->repository) == 0;
+    return stand_in ? stand_in : is_own ? folders->source : NULL;
+}
+
+static JxSubmodules submodules_of(const char *input)
+{
+    if (!input || !*input || g_ascii_strcasecmp(input, "false") == 0)
+        return JX_SUBMODULES_NONE;
+    return g_ascii_strcasecmp(input, "true") == 0 ? JX_SUBMODULES_TOP : JX_SUBMODULES_ALL;
+}
+
+/* An input with an expression is not known yet, so it counts as the project, with all submodules.
+ */
+static void prepare_checkout(JxRunFolders *folders, const JxYaml *with)
+{
+    const char *repository = jx_yaml_get_text(with, "repository");
+    if (!repository || !*repository || jx_template_is_dynamic(jx_yaml_get(with, "repository")))
+        repository = folders->repository;
+    const char *location = local_location(folders, repository);
+    if (location && jx_git_has_files(location))
+        jx_clone_prepare(folders, location, submodules_of(jx_yaml_get_text(with, "submodules")));
+}
+
 static bool read_settings(Checkout *checkout, GError **error)
 {
     const JxInvocation *invocation = checkout->invocation;
-    const JxBuiltins *builtins = invocation->builtins;
+    const JxRunFolders *folders = invocation->folders;
     if (*jx_input(invocation, "repository") && !jx_is_repository_name(checkout->repository))
         return jx_fail(error, JX_ERROR_INVALID,
                        "the input 'repository' must be OWNER/REPO, not '%s'", checkout->repository);
@@ -163,17 +205,14 @@ static bool read_settings(Checkout *checkout, GError **error)
                                     NULL))
         return jx_fail(error, JX_ERROR_INVALID,
                        "the input 'fetch-depth' must be a number of commits, or 0 for all");
-    const char *stand_in = jx_builtins_stand_in(builtins, checkout->repository);
-    checkout->is_own = g_ascii_strcasecmp(checkout->repository, builtins->repository) == 0;
+    const char *location = local_location(folders, checkout->repository);
+    checkout->is_own = g_ascii_strcasecmp(checkout->repository, folders->repository) == 0;
     checkout->clone = (JxClone){
-        .location = stand_in           ? stand_in
-                    : checkout->is_own ? builtins->source
-                                       : checkout->url,
+        .location = location ? location : checkout->url,
         .depth = (guint)depth,
         .tags = jx_input_is(invocation, "fetch-tags", "true"),
-        .submodules = jx_input_is(invocation, "submodules", "recursive") ? JX_SUBMODULES_ALL
-                      : jx_input_is(invocation, "submodules", "true")    ? JX_SUBMODULES_TOP
-                                                                         : JX_SUBMODULES_NONE,
+        .submodules = submodules_of(jx_input(invocation, "submodules")),
+        .token = &checkout->token,
     };
     return true;
 }
@@ -188,27 +227,22 @@ static bool run_checkout(const JxInvocation *invocation, GError **error)
     Checkout checkout = {
         .invocation = invocation,
         .folder = folder,
-        .repository = input_or(invocation, "repository", invocation->builtins->repository),
-        .server_url =
-            input_or(invocation, "github-server-url", jx_github(invocation, "server_url")),
-        .token = input_or(invocation, "token", jx_github(invocation, "token")),
+        .repository = input_or(invocation, "repository", invocation->folders->repository),
+        .target = target,
+        .token = {input_or(invocation, "github-server-url", jx_github(invocation, "server_url")),
+                  input_or(invocation, "token", jx_github(invocation, "token"))},
     };
-    g_autofree char *url = g_strconcat(checkout.server_url, "/", checkout.repository, NULL);
+    g_autofree char *url = g_strconcat(checkout.token.server_url, "/", checkout.repository, NULL);
     checkout.url = url;
     if (!read_settings(&checkout, error) || !jx_make_folder(folder, error))
         return false;
-    const char *given_out = invocation->builtins->out;
-    g_autofree char *out = given_out ? realpath(given_out, NULL) : NULL;
-    checkout.clone.left_out = out;
-    jx_git_prepare(checkout.server_url, checkout.token);
-    if (jx_git_is_plain_folder(checkout.clone.location) ? !copy_folder(&checkout, error)
-                                                        : !clone_repository(&checkout, error)) {
+    if (!fill_folder(&checkout, error)) {
         g_prefix_error(error, "cannot check out %s: ", checkout.repository);
         return false;
     }
-    return clear_target(invocation, target, error) &&
-           jx_copy_all(&(JxCopy){.move = true}, (JxFileAt){AT_FDCWD, folder},
-                       jx_disk_locate(invocation->disk, target, true), target, error);
+    const char *commit = jx_json_string(invocation->outputs, "commit");
+    return jx_place_checkout(invocation->job, folder, commit ? commit : "", target,
+                             jx_input_is(invocation, "clean", "true"), error);
 }
 
 static const JxInput inputs[] = {
@@ -225,10 +259,10 @@ static const JxInput inputs[] = {
     {"lfs", "false", JX_SWITCH},
     {"sparse-checkout"},
     {"sparse-checkout-cone-mode", "true", JX_SWITCH},
-    {"filter", .use = JX_INPUT_IDLE},
-    {"show-progress", "false", JX_SWITCH, JX_INPUT_IDLE},
-    {"set-safe-directory", "true", JX_SWITCH, JX_INPUT_IDLE},
-    {"allow-unsafe-pr-checkout", "false", JX_SWITCH, JX_INPUT_IDLE},
+    {"filter", .use = JX_INPUT_NO_EFFECT},
+    {"show-progress", "false", JX_SWITCH, JX_INPUT_NO_EFFECT},
+    {"set-safe-directory", "true", JX_SWITCH, JX_INPUT_NO_EFFECT},
+    {"allow-unsafe-pr-checkout", "false", JX_SWITCH, JX_INPUT_NO_EFFECT},
     {"ssh-key", .use = JX_INPUT_REFUSED},
     {"ssh-known-hosts", .use = JX_INPUT_REFUSED},
     {"ssh-strict", "true", JX_SWITCH, JX_INPUT_REFUSED},
@@ -236,4 +270,5 @@ static const JxInput inputs[] = {
     {NULL},
 };
 
-const JxBuiltin jx_builtin_checkout = {"actions/checkout", "", inputs, run_checkout};
+const JxBuiltin jx_builtin_checkout = {"actions/checkout", "", inputs, run_checkout,
+                                       .prepare = prepare_checkout};

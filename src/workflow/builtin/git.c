@@ -13,50 +13,10 @@ static char *token_header(const char *token)
     return g_strconcat("AUTHORIZATION: basic ", encoded, NULL);
 }
 
-/* Through the environment, since a command line is open to other users. */
-static void add_setting(const char *key, const char *value)
+char *jx_git_token_config(const JxGitToken *token)
 {
-    const char *count = g_getenv("GIT_CONFIG_COUNT");
-    guint index = count ? (guint)g_ascii_strtoull(count, NULL, 10) : 0;
-    g_autofree char *key_name = g_strdup_printf("GIT_CONFIG_KEY_%u", index);
-    g_autofree char *value_name = g_strdup_printf("GIT_CONFIG_VALUE_%u", index);
-    g_autofree char *next = g_strdup_printf("%u", index + 1);
-    g_setenv(key_name, key, TRUE);
-    g_setenv(value_name, value, TRUE);
-    g_setenv("GIT_CONFIG_COUNT", next, TRUE);
-}
-
-void jx_git_prepare(const char *server_url, const char *token)
-{
-    /* In a hook, these would turn every command on the user's own repository. */
-    static const char *const inherited[] = {"GIT_DIR",        "GIT_WORK_TREE",
-                                            "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY",
-                                            "GIT_COMMON_DIR", "GIT_NAMESPACE"};
-    static const char *const settings[][2] = {
-        {"core.hooksPath", "/dev/null"}, {"core.fsmonitor", "false"},
-        {"core.fsync", "none"},          {"gc.auto", "0"},
-        {"maintenance.auto", "false"},   {"protocol.version", "2"},
-        {"fetch.unpackLimit", "1"},      {"init.defaultBranch", "main"},
-        {"http.lowSpeedLimit", "1"},     {"http.lowSpeedTime", "120"},
-    };
-    for (size_t i = 0; i < G_N_ELEMENTS(inherited); i++)
-        g_unsetenv(inherited[i]);
-    for (size_t i = 0; i < G_N_ELEMENTS(settings); i++)
-        add_setting(settings[i][0], settings[i][1]);
-    g_setenv("GIT_TERMINAL_PROMPT", "0", TRUE);
-    g_setenv("GIT_OPTIONAL_LOCKS", "0", TRUE);
-    g_setenv("GIT_LFS_SKIP_SMUDGE", "1", TRUE);
-    if (token && *token) {
-        g_autofree char *key = g_strdup_printf("http.%s/.extraheader", server_url);
-        g_autofree char *header = token_header(token);
-        add_setting(key, header);
-    }
-}
-
-char *jx_git_token_config(const char *server_url, const char *token)
-{
-    g_autofree char *header = token_header(token);
-    g_autofree char *url = g_uri_escape_string(server_url, ":/@[]", FALSE);
+    g_autofree char *header = token_header(token->token);
+    g_autofree char *url = g_uri_escape_string(token->server_url, ":/@[]", FALSE);
     return g_strdup_printf("[http \"%s/\"]\n\textraheader = %s\n", url, header);
 }
 
@@ -68,26 +28,117 @@ bool jx_git_add_config(const char *folder, const char *text, GError **error)
                   : jx_write_all(fd, text, strlen(text), path, error);
 }
 
-GString *jx_git_output(const char *folder, const char *const *words, const char *input,
-                       GError **error)
+/* Where the host's name starts and ends in an HTTP address with a login; else NULL. */
+static const char *find_host(const char *address, const char **end)
+{
+    if (!g_str_has_prefix(address, "https://") && !g_str_has_prefix(address, "http://"))
+        return NULL;
+    const char *start = strchr(address, '/') + 2;
+    *end = strchrnul(start, '/');
+    const char *at = memrchr(start, '@', *end - start);
+    return at ? at + 1 : NULL;
+}
+
+char *jx_git_without_login(const char *address)
+{
+    const char *end, *host = find_host(address, &end);
+    return host ? g_strdup_printf("%.*s//%s", (int)strcspn(address, "/"), address, host)
+                : g_strdup(address);
+}
+
+/* Settings go through the environment, since a command line is open to other users. */
+static void add_setting(GPtrArray *env, guint *count, const char *key, const char *value)
+{
+    g_ptr_array_add(env, g_strdup_printf("GIT_CONFIG_KEY_%u=%s", *count, key));
+    g_ptr_array_add(env, g_strdup_printf("GIT_CONFIG_VALUE_%u=%s", *count, value));
+    ++*count;
+}
+
+static GPtrArray *environment_for(const JxGitCall *call)
+{
+    /* In a hook, the first six would turn every command on the user's own repository. */
+    static const char *const variables[] = {"GIT_DIR",
+                                            "GIT_WORK_TREE",
+                                            "GIT_INDEX_FILE",
+                                            "GIT_OBJECT_DIRECTORY",
+                                            "GIT_COMMON_DIR",
+                                            "GIT_NAMESPACE",
+                                            "GIT_TERMINAL_PROMPT=0",
+                                            "GIT_OPTIONAL_LOCKS=0",
+                                            "GIT_LFS_SKIP_SMUDGE=1"};
+    static const char *const settings[][2] = {
+        {"core.hooksPath", "/dev/null"}, {"core.fsmonitor", "false"},
+        {"core.fsync", "none"},          {"gc.auto", "0"},
+        {"maintenance.auto", "false"},   {"protocol.version", "2"},
+        {"fetch.unpackLimit", "1"},      {"init.defaultBranch", "main"},
+        {"http.lowSpeedLimit", "1"},     {"http.lowSpeedTime", "120"},
+    };
+    GPtrArray *env = g_ptr_array_new_with_free_func(g_free);
+    for (size_t i = 0; i < G_N_ELEMENTS(variables); i++)
+        g_ptr_array_add(env, g_strdup(variables[i]));
+    for (const char *const *entry = call->env; entry && *entry; entry++)
+        g_ptr_array_add(env, g_strdup(*entry));
+
+    const char *inherited = g_getenv("GIT_CONFIG_COUNT");
+    guint count = inherited ? (guint)g_ascii_strtoull(inherited, NULL, 10) : 0;
+    for (size_t i = 0; i < G_N_ELEMENTS(settings); i++)
+        add_setting(env, &count, settings[i][0], settings[i][1]);
+    if (call->token && *call->token->token) {
+        g_autofree char *key = g_strdup_printf("http.%s/.extraheader", call->token->server_url);
+        g_autofree char *header = token_header(call->token->token);
+        add_setting(env, &count, key, header);
+    }
+    const char *host_end;
+    if (call->address && find_host(call->address, &host_end)) {
+        g_autofree char *server =
+            g_strdup_printf("%.*s/", (int)(host_end - call->address), call->address);
+        g_autofree char *key = g_strdup_printf("url.%s.insteadOf", server);
+        g_autofree char *bare = jx_git_without_login(server);
+        add_setting(env, &count, key, bare);
+    }
+    g_ptr_array_add(env, g_strdup_printf("GIT_CONFIG_COUNT=%u", count));
+    g_ptr_array_add(env, NULL);
+    return env;
+}
+
+static GString *output_of(const JxGitCall *call, const char *const *words, GError **error)
 {
     g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
     g_strv_builder_add(builder, "git");
     g_strv_builder_addv(builder, (const char **)words);
     g_auto(GStrv) argv = g_strv_builder_end(builder);
-    return jx_program_output(&(JxProgramCall){(const char *const *)argv, NULL, folder, input},
-                             error);
+    g_autoptr(GPtrArray) env = environment_for(call);
+    return jx_program_output(
+        &(JxProgramCall){
+            .argv = (const char *const *)argv,
+            .env = (const char *const *)env->pdata,
+            .folder = call->folder,
+            .input = call->input ? call->input->str : NULL,
+            .input_length = call->input ? call->input->len : 0,
+            .own_session = true,
+        },
+        error);
+}
+
+bool jx_git_run(const JxGitCall *call, const char *const *words, GError **error)
+{
+    g_autoptr(GString) output = output_of(call, words, error);
+    return output != NULL;
 }
 
 bool jx_git(const char *folder, const char *const *words, GError **error)
 {
-    g_autoptr(GString) output = jx_git_output(folder, words, NULL, error);
-    return output != NULL;
+    return jx_git_run(&(JxGitCall){folder}, words, error);
+}
+
+GString *jx_git_output(const char *folder, const char *const *words, GError **error)
+{
+    return output_of(&(JxGitCall){folder}, words, error);
 }
 
 char *jx_git_line(const char *folder, const char *const *words)
 {
-    g_autoptr(GString) output = jx_git_output(folder, words, NULL, NULL);
+    g_autoptr(GString) output = jx_git_output(folder, words, NULL);
     return output ? g_strndup(output->str, strcspn(output->str, "\n")) : NULL;
 }
 
@@ -108,10 +159,11 @@ bool jx_git_is_working_tree(const char *location)
     return has_entry(location, ".git");
 }
 
-bool jx_git_is_plain_folder(const char *location)
+bool jx_git_has_files(const char *location)
 {
-    return has_entry(location, ".") && !has_entry(location, ".git") &&
-           !(has_entry(location, "HEAD") && has_entry(location, "objects"));
+    return has_entry(location, ".git") ||
+           (has_entry(location, ".") &&
+            !(has_entry(location, "HEAD") && has_entry(location, "objects")));
 }
 
 static JxRevision *revision_new(const char *commit, const char *ref)
@@ -140,7 +192,7 @@ bool jx_revision_is(const JxRevision *revision, const char *ref)
 JxRevision *jx_git_head(const char *folder, GError **error)
 {
     g_autoptr(GString) output = jx_git_output(
-        folder, JX_GIT("rev-parse", "HEAD", "--symbolic-full-name", "HEAD", "--"), NULL, NULL);
+        folder, JX_GIT("rev-parse", "HEAD", "--symbolic-full-name", "HEAD", "--"), NULL);
     if (!output)
         return jx_git(folder, JX_GIT("symbolic-ref", "HEAD"), error) ? revision_new("", "") : NULL;
     g_auto(GStrv) lines = g_strsplit(output->str, "\n", -1);
@@ -176,7 +228,8 @@ static JxRevision *find_listed(char **lines, const char *name)
     return revision_new(commit, branch->str);
 }
 
-JxRevision *jx_git_resolve(const char *location, const char *ref, GError **error)
+JxRevision *jx_git_resolve(const char *location, const char *ref, const JxGitToken *token,
+                           GError **error)
 {
     static const char *const prefixes[] = {"", "refs/heads/", "refs/tags/", "refs/remotes/origin/"};
     if (jx_git_is_commit_id(ref))
@@ -184,8 +237,10 @@ JxRevision *jx_git_resolve(const char *location, const char *ref, GError **error
     const char *name = *ref ? ref : "HEAD";
     const char *last = name + (g_str_has_prefix(name, "refs/heads/") ? strlen("refs/heads/") : 0);
     g_autofree char *peeled = g_strconcat(name, "^{}", NULL);
-    g_autoptr(GString) output = jx_git_output(
-        "/", JX_GIT("ls-remote", "--symref", "--", location, last, peeled), NULL, error);
+    g_autofree char *address = jx_git_without_login(location);
+    g_autoptr(GString) output =
+        output_of(&(JxGitCall){"/", token, location},
+                  JX_GIT("ls-remote", "--symref", "--", address, last, peeled), error);
     if (!output) {
         if (error)
             (*error)->code = JX_ERROR_UNREACHABLE;

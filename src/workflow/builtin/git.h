@@ -5,26 +5,39 @@
 
 #define JX_GIT(...) ((const char *const[]){__VA_ARGS__, NULL})
 
-/* Makes this process's environment fit for git; only for a child (child.h). With a token, git
- * shows it to `server_url` alone. */
-void jx_git_prepare(const char *server_url, const char *token);
+/* git shows it to `server_url` alone. */
+typedef struct {
+    const char *server_url, *token;
+} JxGitToken;
+
 /* The settings that do the same from a repository's config file. */
-char *jx_git_token_config(const char *server_url, const char *token);
+char *jx_git_token_config(const JxGitToken *token);
 /* Appends to that file. */
 bool jx_git_add_config(const char *folder, const char *text, GError **error);
+/* An address without the USER:PASSWORD@ that an HTTP one may have. */
+char *jx_git_without_login(const char *address);
 
-/* Runs no hook, takes no optional lock, and starts nothing in the background. */
-GString *jx_git_output(const char *folder, const char *const *words, const char *input,
-                       GError **error);
+/* All but `folder` may be NULL. */
+typedef struct {
+    const char *folder;
+    const JxGitToken *token;
+    const char *address; /* git uses the login in it for the addresses of that host */
+    const GString *input;
+    const char *const *env; /* as for JxProgramCall */
+} JxGitCall;
+
+/* git runs no hook, takes no optional lock, asks nothing, and starts nothing in the background. */
+bool jx_git_run(const JxGitCall *call, const char *const *words, GError **error);
 bool jx_git(const char *folder, const char *const *words, GError **error);
+GString *jx_git_output(const char *folder, const char *const *words, GError **error);
 /* The first line of its output, or NULL if it fails. */
 char *jx_git_line(const char *folder, const char *const *words);
 
 bool jx_git_is_commit_id(const char *text);
 /* Whether `location` is a folder with a .git of its own. */
 bool jx_git_is_working_tree(const char *location);
-/* Whether it is a folder, but no repository. */
-bool jx_git_is_plain_folder(const char *location);
+/* Whether it is that, or a plain folder: neither a URL nor a bare repository. */
+bool jx_git_has_files(const char *location);
 
 typedef struct {
     char *commit;
@@ -33,7 +46,8 @@ typedef struct {
 
 /* A branch, a tag, a full ref or a commit at a URL or in a folder; "" is its HEAD.
  * JX_ERROR_NOT_FOUND if the repository answers, but has no such ref. */
-JxRevision *jx_git_resolve(const char *location, const char *ref, GError **error);
+JxRevision *jx_git_resolve(const char *location, const char *ref, const JxGitToken *token,
+                           GError **error);
 /* What a working tree has checked out; both parts are "" before its first commit. */
 JxRevision *jx_git_head(const char *folder, GError **error);
 /* Whether `ref` is that branch, or that commit. */

@@ -1,23 +1,25 @@
 #include "workflow/builtin/hash_files.h"
 
 #include "base/files.h"
-#include "workflow/builtin/builtin.h"
-#include "workflow/builtin/glob.h"
+#include "base/worker.h"
+#include "workflow/builtin/search.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <unistd.h>
 
-bool jx_digest_file(GChecksum *sum, JxDisk *disk, const char *real, GError **error)
+bool jx_digest_file(GChecksum *sum, JxFileAt file, const char *path, GError **error)
 {
-    JX_AUTO_FD int fd = jx_disk_open(disk, real, O_RDONLY);
+    JX_AUTO_FD int fd = jx_open_at(file, O_RDONLY);
     g_autoptr(GChecksum) content = g_checksum_new(G_CHECKSUM_SHA256);
     guint8 block[65536];
     ssize_t count = -1;
-    while (fd >= 0 && (count = TEMP_FAILURE_RETRY(read(fd, block, sizeof block))) > 0)
+    while (fd >= 0 && (count = TEMP_FAILURE_RETRY(read(fd, block, sizeof block))) > 0) {
+        if (!jx_worker_check(error))
+            return false;
         g_checksum_update(content, block, count);
+    }
     if (count < 0)
-        return jx_fail_errno(error, "cannot read %s", real);
+        return jx_fail_errno(error, "cannot read %s", path);
     gsize length = sizeof block;
     g_checksum_get_digest(content, block, &length);
     g_checksum_update(sum, block, (gssize)length);
@@ -25,7 +27,7 @@ bool jx_digest_file(GChecksum *sum, JxDisk *disk, const char *real, GError **err
 }
 
 typedef struct {
-    JxDisk *disk;
+    JxJobFiles *job;
     GChecksum *sum;
     bool matched;
 } Hashing;
@@ -33,45 +35,47 @@ typedef struct {
 static bool add_match(const JxMatch *match, void *data, GError **error)
 {
     Hashing *hashing = data;
-    /* A link to a file counts even where links to folders are not followed. */
+    JxJobFiles *job = hashing->job;
+    /* A link to a file counts even where links to folders are not followed. What it leads to is
+     * copied here only if it is in the workspace. */
     struct stat status = match->status;
-    g_autofree char *real = S_ISLNK(status.st_mode)
-                                ? jx_disk_resolve(hashing->disk, match->real, NULL)
-                                : g_strdup(match->real);
-    if (!real || !jx_disk_stat(hashing->disk, real, &status) || !S_ISREG(status.st_mode))
+    g_autofree char *real = S_ISLNK(status.st_mode) ? jx_job_files_resolve(job, match->real, NULL)
+                                                    : g_strdup(match->real);
+    if (real && S_ISLNK(status.st_mode) && jx_path_within(real, job->workspace) &&
+        !jx_job_files_stat(job, real, &status, error))
+        return false;
+    if (!real || !jx_stat_at(jx_job_files_locate(job, real), &status) || !S_ISREG(status.st_mode))
         return true;
     hashing->matched = true;
-    return jx_digest_file(hashing->sum, hashing->disk, real, error);
+    return jx_digest_file(hashing->sum, jx_job_files_locate(job, real), real, error);
 }
 
 /* Only the workspace's files count. */
-static void keep_to_workspace(JxGlob *glob, const char *workspace)
+static void keep_to_workspace(JxSearch *search, const char *workspace)
 {
     bool covered = false;
-    for (guint i = glob->roots->len; i-- > 0;) {
-        if (jx_path_within(glob->roots->pdata[i], workspace))
+    for (guint i = search->roots->len; i-- > 0;) {
+        if (jx_path_within(search->roots->pdata[i], workspace))
             continue;
-        covered |= jx_path_within(workspace, glob->roots->pdata[i]);
-        g_ptr_array_remove_index(glob->roots, i);
+        covered |= jx_path_within(workspace, search->roots->pdata[i]);
+        g_ptr_array_remove_index(search->roots, i);
     }
     if (covered)
-        g_ptr_array_add(glob->roots, (char *)workspace);
+        g_ptr_array_add(search->roots, (char *)workspace);
 }
 
-char *jx_hash_files(const JxView *view, const char *const *patterns, GError **error)
+char *jx_hash_files(JxJobFiles *job, const char *const *patterns, GError **error)
 {
     bool follow = g_strcmp0(*patterns, "--follow-symbolic-links") == 0;
     g_autofree char *lines = g_strjoinv("\n", (char **)patterns + follow);
-    g_autoptr(JxGlob) glob = jx_glob_new(view, lines, error);
-    if (!glob)
+    g_autoptr(JxSearch) search = jx_search_new(job, lines, error);
+    if (!search || !jx_job_files_open(job, error))
         return NULL;
-    glob->follow_links = follow;
-    glob->mounts_only = true;
-    keep_to_workspace(glob, view->workspace);
-    g_autoptr(JxDisk) disk = jx_disk_new(view);
+    search->follow_links = follow;
+    keep_to_workspace(search, job->workspace);
     g_autoptr(GChecksum) sum = g_checksum_new(G_CHECKSUM_SHA256);
-    Hashing hashing = {disk, sum};
-    if (!jx_glob_walk(glob, disk, add_match, &hashing, error))
+    Hashing hashing = {job, sum};
+    if (!jx_search_walk(search, job, add_match, &hashing, error))
         return NULL;
     return g_strdup(hashing.matched ? g_checksum_get_string(sum) : "");
 }

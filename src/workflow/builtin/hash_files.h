@@ -1,7 +1,9 @@
-/* What artifacts share with hashFiles(), which builtin.h declares. */
+/* hashFiles(), and the digest of one file. These block. */
 #pragma once
 
-#include "workflow/builtin/disk.h"
+#include "workflow/builtin/job_files.h"
 
-/* Feeds the SHA-256 of a file's content, as 32 bytes, into `sum`. */
-bool jx_digest_file(GChecksum *sum, JxDisk *disk, const char *real, GError **error);
+/* The digest, or "" when nothing matches. `job` is not open yet. */
+char *jx_hash_files(JxJobFiles *job, const char *const *patterns, GError **error);
+/* Feeds the SHA-256 of a file's content, as 32 bytes, into `sum`. `path` is for messages. */
+bool jx_digest_file(GChecksum *sum, JxFileAt file, const char *path, GError **error);

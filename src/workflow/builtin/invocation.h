@@ -1,29 +1,21 @@
-/* What a built-in action has while it runs, in its child. Private to this folder. */
+/* What a built-in action has while it runs, on its worker. Private to this folder. */
 #pragma once
 
+#include "base/worker.h"
 #include "workflow/builtin/builtin.h"
-#include "workflow/builtin/disk.h"
-
-struct JxBuiltins {
-    char *source, *repository;
-    json_t *stand_ins;
-    char *artifacts, *out;
-    char *attempt; /* tells what this run stored from what an earlier one did */
-};
-
-/* The folder or the URL that stands for OWNER/REPO, or NULL. */
-const char *jx_builtins_stand_in(const JxBuiltins *builtins, const char *repository);
+#include "workflow/builtin/job_files.h"
 
 typedef struct {
-    const JxBuiltins *builtins;
-    const JxBuiltinCall *call;
-    JxWork *work;
-    JxDisk *disk;
+    JxRunFolders *folders;
+    JxJobFiles *job;
+    bool post;
+    json_t *github;
     json_t *inputs; /* checked, trimmed, and with their defaults */
-    json_t *outputs, *state;
+    json_t *outputs;
+    json_t *state; /* the post stage finds here what the main stage has put */
 } JxInvocation;
 
-/* "" for one that has no value. */
+/* "" for an input that has no value. */
 const char *jx_input(const JxInvocation *invocation, const char *name);
 bool jx_input_is(const JxInvocation *invocation, const char *name, const char *word);
 /* The lines of an input that are not blank, trimmed. */
@@ -35,14 +27,14 @@ void jx_set_output(const JxInvocation *invocation, const char *name, const char 
 typedef enum {
     JX_INPUT_OPTIONAL,
     JX_INPUT_REQUIRED,
-    JX_INPUT_IDLE,    /* it tunes what does not exist here; the log says so */
-    JX_INPUT_REFUSED, /* at any value but its default */
+    JX_INPUT_NO_EFFECT, /* it tunes what only GitHub has; the log says so */
+    JX_INPUT_REFUSED,   /* at any value but its default */
 } JxInputUse;
 
 typedef struct {
-    const char *name;   /* NULL ends a table */
-    const char *preset; /* or NULL */
-    const char *words;  /* the values that it may have, with '|' between them; NULL for any */
+    const char *name;          /* NULL ends a table */
+    const char *default_value; /* or NULL */
+    const char *words; /* the values that it may have, with '|' between them; NULL for any */
     JxInputUse use;
 } JxInput;
 
@@ -54,6 +46,8 @@ struct JxBuiltin {
     const char *repository, *path;
     const JxInput *inputs;
     JxStageFunction main, post;
+    /* See jx_builtin_prepare(); or NULL. */
+    void (*prepare)(JxRunFolders *folders, const JxYaml *with);
 };
 
 extern const JxBuiltin jx_builtin_checkout, jx_builtin_upload, jx_builtin_download,

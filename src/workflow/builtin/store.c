@@ -6,6 +6,7 @@
 #include "base/text.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -64,7 +65,7 @@ void jx_staging_free(JxStaging *staging)
 {
     if (!staging)
         return;
-    jx_remove_tree(staging->path, NULL);
+    jx_discard_at(AT_FDCWD, staging->path);
     free(staging->path);
     g_free(staging);
 }

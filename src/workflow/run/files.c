@@ -1,8 +1,7 @@
 #include "workflow/run/files.h"
 
 #include "base/files.h"
-#include "base/loop.h"
-#include "workflow/builtin/disk.h"
+#include "workflow/builtin/fetch.h"
 #include "workflow/model/uses.h"
 
 enum {
@@ -56,42 +55,19 @@ const JxWorkflowFile *jx_workflow_files_load(JxWorkflowFiles *files, const char 
     return file->workflow ? file : NULL;
 }
 
-typedef struct {
-    bool done;
-    char *folder;
-    JxProblems *problems;
-    const JxYaml *uses;
-    GError **error;
-} Fetch;
-
-static void on_fetched(const char *folder, const char *warning, const GError *error, void *data)
-{
-    Fetch *fetch = data;
-    fetch->done = true;
-    fetch->folder = g_strdup(folder);
-    if (warning)
-        jx_problems_add(fetch->problems, JX_PROBLEM_WARNING, fetch->uses->at, "%s", warning);
-    if (error)
-        g_propagate_error(fetch->error, g_error_copy(error));
-}
-
-static char *fetch_repository(JxBuiltins *builtins, const JxUses *uses, Fetch fetch)
-{
-    JxChild *child = NULL;
-    jx_builtins_fetch(&child, builtins, uses->repository, uses->ref, on_fetched, &fetch);
-    jx_loop_run_until(&fetch.done);
-    return fetch.folder;
-}
-
 /* *root is set to the top of the repository that holds the file. */
-static char *locate(JxBuiltins *builtins, const JxWorkflowFile *caller, const JxYaml *node,
+static char *locate(JxRunFolders *folders, const JxWorkflowFile *caller, const JxYaml *node,
                     JxProblems *problems, char **root, GError **error)
 {
     g_autoptr(JxUses) uses = jx_uses_parse(node->text, error);
     if (!uses)
         return NULL;
-    Fetch fetch = {.problems = problems, .uses = node, .error = error};
-    *root = uses->repository ? fetch_repository(builtins, uses, fetch) : g_strdup(caller->root);
+    g_autofree char *warning = NULL;
+    *root = uses->repository
+                ? jx_fetch_repository(folders, uses->repository, uses->ref, &warning, error)
+                : g_strdup(caller->root);
+    if (warning)
+        jx_problems_add(problems, JX_PROBLEM_WARNING, node->at, "%s", warning);
     if (!*root)
         return NULL;
     g_autofree char *path = g_build_filename(*root, uses->path, NULL);
@@ -103,13 +79,13 @@ static char *locate(JxBuiltins *builtins, const JxWorkflowFile *caller, const Jx
     return NULL;
 }
 
-static const JxWorkflowFile *load_called(JxWorkflowFiles *files, JxBuiltins *builtins,
+static const JxWorkflowFile *load_called(JxWorkflowFiles *files, JxRunFolders *folders,
                                          const JxWorkflowFile *caller, const JxYaml *job)
 {
     const JxYaml *uses = jx_yaml_get(job, "uses");
     g_autoptr(GError) error = NULL;
     g_autofree char *root = NULL;
-    g_autofree char *path = locate(builtins, caller, uses, files->problems, &root, &error);
+    g_autofree char *path = locate(folders, caller, uses, files->problems, &root, &error);
     if (!path) {
         jx_problems_error(files->problems, uses, "cannot call %s: %s", uses->text, error->message);
         return NULL;
@@ -123,12 +99,12 @@ static const JxWorkflowFile *load_called(JxWorkflowFiles *files, JxBuiltins *bui
     return file && jx_workflow_check_call(job, file->workflow, files->problems) ? file : NULL;
 }
 
-const JxWorkflowFile *jx_workflow_files_resolve(JxWorkflowFiles *files, JxBuiltins *builtins,
+const JxWorkflowFile *jx_workflow_files_resolve(JxWorkflowFiles *files, JxRunFolders *folders,
                                                 const JxWorkflowFile *caller, const JxYaml *job)
 {
     if (!g_hash_table_contains(files->by_job, job))
         g_hash_table_insert(files->by_job, (void *)job,
-                            (void *)load_called(files, builtins, caller, job));
+                            (void *)load_called(files, folders, caller, job));
     return jx_workflow_files_called(files, job);
 }
 

@@ -2,7 +2,7 @@
  * checked once. */
 #pragma once
 
-#include "workflow/builtin/builtins.h"
+#include "workflow/builtin/run_folders.h"
 #include "workflow/model/workflow.h"
 
 typedef struct {
@@ -20,9 +20,9 @@ void jx_workflow_files_free(JxWorkflowFiles *files);
 /* NULL when it has added a problem, now or before. */
 const JxWorkflowFile *jx_workflow_files_load(JxWorkflowFiles *files, const char *path,
                                              const char *root);
-/* The same for what a job's `uses` names. A remote file is fetched, which runs the loop: call this
+/* The same for what a job's `uses` names. A remote file is fetched, which blocks: call this
  * before the run. */
-const JxWorkflowFile *jx_workflow_files_resolve(JxWorkflowFiles *files, JxBuiltins *builtins,
+const JxWorkflowFile *jx_workflow_files_resolve(JxWorkflowFiles *files, JxRunFolders *folders,
                                                 const JxWorkflowFile *caller, const JxYaml *job);
 /* What jx_workflow_files_resolve() gave for this job, or NULL. */
 const JxWorkflowFile *jx_workflow_files_called(const JxWorkflowFiles *files, const JxYaml *job);

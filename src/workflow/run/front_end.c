@@ -264,7 +264,7 @@ static JxAgent *new_agent(const JxRun *run)
     const char *debug = jx_json_string(jx_run_frame(run)->secrets, JX_DEBUG_SWITCH);
     return jx_agent_new(&(JxAgentSettings){
         .masker = run->masker,
-        .builtins = run->builtins,
+        .folders = run->folders,
         .env = run->env,
         .withheld = (const char *const *)run->withheld,
         .program = run->request.program,

@@ -42,7 +42,7 @@ static bool read_called(const JxJobState *job)
     if (!uses || is_out_of_reach(job, uses->text))
         return true;
     const JxWorkflowFile *file =
-        jx_workflow_files_resolve(run->files, run->builtins, job->frame->file, job->yaml);
+        jx_workflow_files_resolve(run->files, run->folders, job->frame->file, job->yaml);
     if (!file)
         return false;
     int depth = 1;

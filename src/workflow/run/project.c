@@ -11,14 +11,12 @@
 #define BRANCHES "refs/heads/"
 #define TAGS "refs/tags/"
 #define ORIGIN "refs/remotes/origin/"
-/* Or git would refresh the user's index as it compares. */
-#define LEAVE_INDEX "--no-optional-locks"
 
 /* The output of git, cut at each `separator`. */
 static char **git(const JxProject *project, char separator, GError **error,
                   const char *const *words)
 {
-    g_autoptr(GString) output = jx_git_output(project->root, words, NULL, error);
+    g_autoptr(GString) output = jx_git_output(project->root, words, error);
     if (!output)
         return NULL;
     g_autoptr(GStrvBuilder) fields = g_strv_builder_new();
@@ -259,10 +257,9 @@ char **jx_project_changes(const JxProject *project, const JxBase *base, bool fro
                 "--base has no commit in common with HEAD; in a shallow clone, fetch more history");
         return NULL;
     }
-    g_auto(GStrv) changed =
-        git(project, '\0', error,
-            JX_GIT(LEAVE_INDEX, "-c", "diff.autoRefreshIndex=true", "diff", "--name-only",
-                   "--no-renames", "-z", fork ? fork[0] : base->sha, "--"));
+    g_auto(GStrv) changed = git(project, '\0', error,
+                                JX_GIT("-c", "diff.autoRefreshIndex=true", "diff", "--name-only",
+                                       "--no-renames", "-z", fork ? fork[0] : base->sha, "--"));
     if (!changed)
         return NULL;
     g_auto(GStrv) added =

@@ -1,6 +1,8 @@
 #include "workflow/run/run.h"
 
 #include "base/text.h"
+#include "workflow/builtin/builtin.h"
+#include "workflow/builtin/fetch.h"
 #include "workflow/run/front_end.h"
 #include "workflow/run/gates.h"
 #include "workflow/run/preflight.h"
@@ -31,7 +33,7 @@ void jx_run_free(JxRun *run)
     g_clear_pointer(&run->root, jx_graph_free);
     jx_concurrency_groups_free(run->groups);
     jx_workflow_files_free(run->files);
-    g_clear_pointer(&run->builtins, jx_builtins_free);
+    g_clear_pointer(&run->folders, jx_run_folders_unref);
     jx_attempt_free(run->attempt);
     jx_project_free(run->project);
     jx_run_config_free(run->config);
@@ -52,16 +54,26 @@ void jx_run_free(JxRun *run)
 static void open_stores(JxRun *run)
 {
     const char *repository = jx_json_string(run->github, "repository");
-    run->builtins = jx_builtins_new(&(JxBuiltinsConfig){
-        .source = run->project->root,
+    const JxProject *project = run->project;
+    /* A job gets a secret only if it asks for it, and so never the file that holds them all. */
+    g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
+    g_strv_builder_addv(builder, (const char **)run->request.secret_files);
+    if (run->request.out)
+        g_strv_builder_add(builder, run->request.out);
+    g_auto(GStrv) left_out = g_strv_builder_end(builder);
+    run->folders = jx_run_folders_new(&(JxRunFoldersConfig){
+        .source = project->root,
         .repository = repository,
+        .has_remote = project->has_remote,
+        .commit = project->sha[strspn(project->sha, "0")] ? project->sha : "",
+        .ref = g_str_equal(project->ref, "refs/heads/HEAD") ? "" : project->ref,
         .stand_ins = jx_run_config_repositories(run->config),
         .artifacts = jx_attempt_artifacts(run->attempt),
-        .out = run->request.out,
+        .left_out = (const char *const *)left_out,
     });
     /* Two folders with no remote are two repositories, even if they have one name. */
     g_autofree char *folded = g_ascii_strdown(repository, -1);
-    run->groups = jx_concurrency_groups_new(run->project->has_remote ? folded : run->project->root);
+    run->groups = jx_concurrency_groups_new(project->has_remote ? folded : project->root);
 }
 
 /* Drops the top-level jobs that --job leaves out, so that what they call is not fetched. */
@@ -71,6 +83,30 @@ static bool select_top_level(JxRun *run, GError **error)
     for (char **id = ids; *id; id++)
         g_strdelimit(*id, "/", '\0');
     return jx_graph_select(run->root, (const char *const *)ids, error);
+}
+
+/* Every job gets the user's folders as they are now, however much later it starts. A folder that no
+ * step names is not read. */
+static void take_snapshots(JxRun *run, const JxNode *node, GHashTable *seen_jobs)
+{
+    const JxJobState *job = node->data;
+    if (job->never_runs)
+        return;
+    const JxYaml *steps = jx_yaml_get(job->yaml, "steps");
+    bool is_new = steps && g_hash_table_add(seen_jobs, (void *)steps);
+    for (size_t i = 0; is_new && i < jx_yaml_length(steps); i++) {
+        const JxYaml *step = jx_yaml_item(steps, i);
+        const char *text = jx_yaml_get_text(step, "uses");
+        g_autoptr(JxUses) uses = text ? jx_uses_parse(text, NULL) : NULL;
+        const JxBuiltin *builtin = uses ? jx_builtin_find(run->folders, uses) : NULL;
+        if (builtin)
+            jx_builtin_prepare(builtin, run->folders, jx_yaml_get(step, "with"));
+        else if (uses && uses->repository)
+            jx_fetch_prepare(run->folders, uses->repository, uses->ref);
+    }
+    const GPtrArray *children = job->sample_leg ? job->sample_leg->children : node->children;
+    for (guint i = 0; children && i < children->len; i++)
+        take_snapshots(run, children->pdata[i], seen_jobs);
 }
 
 static bool is_refused(const JxRun *run)
@@ -99,7 +135,12 @@ static bool prepare(JxRun *run, GError **error)
     if (is_refused(run) || !jx_graph_select(run->root, request->selected, error))
         return false;
     jx_preflight_check(run);
-    return !is_refused(run);
+    if (is_refused(run))
+        return false;
+    g_autoptr(GHashTable) seen_jobs = g_hash_table_new(NULL, NULL);
+    if (!request->dry_run)
+        take_snapshots(run, run->root, seen_jobs);
+    return true;
 }
 
 bool jx_run_prepare(JxRun *run)

@@ -21,7 +21,7 @@ struct JxRun {
     JxRunConfig *config;
     JxProject *project;
     JxAttempt *attempt;
-    JxBuiltins *builtins;
+    JxRunFolders *folders;
     JxWorkflowFiles *files;
     JxConcurrencyGroups *groups;
 

@@ -3,6 +3,7 @@
 
 #include "base/text.h"
 #include "workflow/steps/environment.h"
+#include "workflow/steps/prehash.h"
 
 static bool is_docker(const JxStep *step)
 {
@@ -14,7 +15,7 @@ static const JxYaml *declared_inputs(const JxStep *step)
     return step->action ? step->action->inputs : NULL;
 }
 
-/* GitHub, too, only warns. */
+/* An unknown or deprecated input is only a warning on GitHub too. */
 static void warn_of_inputs(const JxStep *step)
 {
     const JxYaml *declared = declared_inputs(step);
@@ -145,15 +146,17 @@ static void run_builtin(JxStep *step)
         .inputs = step->inputs,
         .state = step->state,
         .github = json_object_get(step->sequence->contexts, "github"),
-        .view = site->view,
+        .files = site->files,
+        .workspace = site->view.workspace,
+        .home = site->view.home,
     };
-    step->interrupt = jx_step_stop_child;
+    step->interrupt = jx_step_stop_worker;
     step->work = step;
-    jx_builtin_start(&step->child, jx_agent_settings(site->agent)->builtins, step->builtin, &call,
+    jx_builtin_start(&step->worker, jx_agent_settings(site->agent)->folders, step->builtin, &call,
                      &events, step);
 }
 
-static bool run_loaded(JxStep *step, GError **error)
+static bool run_with_inputs(JxStep *step, GError **error)
 {
     if (!evaluate_inputs(step, error))
         return false;
@@ -166,6 +169,18 @@ static bool run_loaded(JxStep *step, GError **error)
     else
         return is_docker(step) ? jx_run_docker(step, error) : jx_run_node(step, error);
     return true;
+}
+
+static void on_defaults_hashed(void *data)
+{
+    g_autoptr(GError) error = NULL;
+    if (!run_with_inputs(data, &error))
+        jx_step_end(data, error);
+}
+
+static bool run_loaded(JxStep *step, GError **error)
+{
+    return jx_prehash_defaults(step, on_defaults_hashed) || run_with_inputs(step, error);
 }
 
 static void on_loaded(const GError *load_error, void *data)

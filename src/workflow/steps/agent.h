@@ -4,13 +4,13 @@
 
 #include "base/json.h"
 #include "mask/mask.h"
-#include "workflow/builtin/builtins.h"
+#include "workflow/builtin/run_folders.h"
 
 /* Everything here outlives the agent. */
 typedef struct {
     JxMasker *masker; /* already holds the run's secrets */
     /* The source checkout, the --repository map, artifacts and the cache (workflow/builtin). */
-    JxBuiltins *builtins;
+    JxRunFolders *folders;
     const json_t *env;   /* --env: names to strings, stronger than the job's `env`; or NULL */
     const char *program; /* the absolute path of jobexec, which serves `docker`; NULL for no link */
     rlim_t open_files;   /* the soft limit for host steps; 0 for ours */

@@ -143,8 +143,8 @@ static bool mount_socket(JxSpec *spec, const JxJobSite *site, GError **error)
 static JxSpec *step_defaults(const JxJobSite *site, const JxView *view, GError **error)
 {
     g_autoptr(JxSpec) spec = jx_spec_new();
-    for (size_t i = 1; i < view->mount_count; i++) {
-        if (!set_mount(spec, view->mounts[i].outside, view->mounts[i].inside, error))
+    for (size_t i = 1; i < view->paths.count; i++) {
+        if (!set_mount(spec, view->paths.mounts[i].outside, view->paths.mounts[i].inside, error))
             return NULL;
     }
     g_autofree char *home = g_strconcat("HOME=", view->home, NULL);
@@ -173,7 +173,8 @@ JxSpec *jx_step_container_spec(const JxJobSite *site, json_t *definition, const 
     static const char *const FIXED[] = {
         "--rm", "--init", "--detach=false", "--tty=false", "--interactive=false", NULL};
     g_autoptr(JxSpec) spec = step_defaults(site, view, error);
-    g_autofree char *scratch = g_strjoin(":", view->mounts->outside, view->mounts->inside, NULL);
+    g_autofree char *scratch =
+        g_strjoin(":", view->paths.mounts->outside, view->paths.mounts->inside, NULL);
     if (!spec || !define(spec, site, definition, view, secret_env, error) ||
         !jx_spec_parse_options(spec, FIXED, error) ||
         !jx_spec_set(spec, "workspace", scratch, error) || !jx_spec_finish(spec, error))

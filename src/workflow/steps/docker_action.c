@@ -6,21 +6,23 @@
 #include "job/docker.h"
 #include "job/image.h"
 #include "job/live.h"
+#include "target/docker/build.h"
 #include "workflow/steps/container.h"
 #include "workflow/steps/environment.h"
-#include "workflow/steps/image_build.h"
 #include "workflow/steps/shell.h"
+
+#include <string.h>
 
 typedef struct {
     JxWatched watched;
     JxStep *step;
     JxBackend *backend;
-    JxViewMount mounts[6];
+    JxMapping mounts[6];
     JxView view;
     json_t *command; /* Entrypoint and Cmd, where they are given in place of the image's own */
     json_t *variables;
 
-    JxImageBuild *build;
+    JxDockerBuild *build;
     JxSpec *spec;
     JxLive *live;
     JxSession *session;
@@ -52,7 +54,7 @@ static void finish(void *data)
     Action *action = data;
     action->step->interrupt = NULL;
     jx_source_clear(&action->step->timeout);
-    g_clear_pointer(&action->build, jx_image_build_cancel);
+    jx_docker_build_cancel(&action->build);
     jx_call_clear(&action->call);
     if (action->live)
         jx_live_close(action->live, on_closed, action);
@@ -109,7 +111,7 @@ static bool open_container(Action *action, const char *image, GError **error)
 {
     const JxJobSite *site = jx_step_site(action->step);
     /* The engine would follow a link that an earlier container has put in a folder's place. */
-    for (size_t i = 1; i < action->view.mount_count; i++) {
+    for (size_t i = 1; i < action->view.paths.count; i++) {
         JX_AUTO_FD int folder =
             jx_workspace_open(site->workspace, action->mounts[i].outside, error);
         if (folder < 0)
@@ -128,14 +130,22 @@ static bool open_container(Action *action, const char *image, GError **error)
     return true;
 }
 
+static void on_build_output(const char *text, void *data)
+{
+    jx_log_write(((Action *)data)->watched.log, text, strlen(text));
+}
+
 static void on_built(const char *image, const GError *build_error, void *data)
 {
     Action *action = data;
-    action->build = NULL;
+    jx_log_flush(action->watched.log);
     action->step->image = g_strdup(image);
     g_autoptr(GError) error = NULL;
-    if (build_error || !open_container(action, image, &error))
-        fail(action, build_error ? build_error : error);
+    if (build_error)
+        jx_fail(&error, JX_ERROR_FAILED, "cannot build the action's image: %s",
+                build_error->message);
+    if (error || !open_container(action, image, &error))
+        fail(action, error);
 }
 
 static bool get_image(Action *action, GError **error)
@@ -153,8 +163,8 @@ static bool get_image(Action *action, GError **error)
     g_autofree char *context = g_path_get_dirname(dockerfile);
     if (site->view.container && !jx_workspace_confine(site->workspace, context, error))
         return false;
-    action->build = jx_image_build_start(site, jx_docker_backend_engine(action->backend),
-                                         dockerfile, on_built, action);
+    jx_docker_build(&action->build, jx_docker_backend_engine(action->backend), dockerfile,
+                    &(JxBuildCallEvents){on_build_output, on_built}, action);
     return true;
 }
 
@@ -191,8 +201,9 @@ static void move_paths(const Action *action)
         if (!json_is_string(value))
             continue;
         g_autofree char *outside =
-            jx_view_outside(&jx_step_site(action->step)->view, json_string_value(value));
-        g_autofree char *inside = jx_view_inside(&action->view, outside);
+            jx_path_map_outside(&jx_step_site(action->step)->view.paths, json_string_value(value));
+        g_autofree char *inside =
+            jx_view_inside(&action->view, outside ? outside : json_string_value(value));
         json_object_set_new(action->variables, name, jx_json_text(inside));
     }
 }
@@ -231,8 +242,10 @@ bool jx_run_docker(JxStep *step, GError **error)
                 {"/github/runner_temp", workspace->temp},
                 {"/github/file_commands", workspace->command_files},
             },
-        .view = {"/github/workspace", "/github/home", NULL, action->mounts,
-                 G_N_ELEMENTS(action->mounts)},
+        .view = {"/github/workspace",
+                 "/github/home",
+                 NULL,
+                 {action->mounts, G_N_ELEMENTS(action->mounts)}},
     };
     if (!action->backend || !jx_workspace_share(workspace, error) || !evaluate(action, error) ||
         !get_image(action, error)) {

@@ -19,7 +19,7 @@ typedef struct {
     JxAgent *agent;
     char *folder;
     char *failure; /* of the first try */
-    JxChild *child;
+    JxWorker *worker;
     JxGivenBack done;
     void *data;
 } Removal;
@@ -57,7 +57,7 @@ static void on_images(const JxReply *reply, void *data)
         finish(removal, removal->failure);
 }
 
-static void on_tried(const json_t *result, const GError *error, void *data)
+static void on_tried(const GError *error, void *data)
 {
     Removal *removal = data;
     bool root_may_help = error && !removal->failure && geteuid() != 0;
@@ -72,15 +72,14 @@ static void on_tried(const json_t *result, const GError *error, void *data)
                    removal);
 }
 
-static bool remove_folder(JxWork *work, void *path, GError **error)
+static bool remove_folder(void *removal, GError **error)
 {
-    return jx_remove_tree(path, error);
+    return jx_remove_tree(((Removal *)removal)->folder, error);
 }
 
 static void try_removal(Removal *removal)
 {
-    jx_child_start(&removal->child, remove_folder, removal->folder,
-                   &(JxChildEvents){.done = on_tried}, removal);
+    jx_worker_start(&removal->worker, &(JxWorkerType){remove_folder, .done = on_tried}, removal);
 }
 
 void jx_leftovers_remove(JxAgent *agent, const char *folder, JxGivenBack done, void *data)

@@ -1,7 +1,7 @@
 #include "workflow/steps/loader.h"
 
 #include "base/files.h"
-#include "workflow/builtin/copy.h"
+#include "workflow/builtin/fetch.h"
 
 enum {
     MAX_DEPTH = 9,
@@ -13,7 +13,7 @@ struct JxLoader {
     GQueue waiting; /* of steps, depth first */
     const JxStep *local;
     JxSource *next;
-    JxChild *child; /* fetches, then copies */
+    JxWorker *worker; /* fetches an action, and copies it */
     JxLoaded done;
     void *data;
 };
@@ -23,7 +23,7 @@ static void load_next(void *data);
 void jx_loader_cancel(JxLoader *loader)
 {
     jx_source_clear(&loader->next);
-    jx_child_cancel(&loader->child);
+    jx_worker_cancel(&loader->worker);
     g_queue_clear(&loader->waiting);
     g_free(loader);
 }
@@ -53,46 +53,43 @@ static char *repository_folder(const JxStep *step)
                             ref, NULL);
 }
 
-static void on_copied(const json_t *result, const GError *error, void *data)
+typedef struct {
+    JxLoader *loader; /* only for the loop */
+    JxRunFolders *folders;
+    char *repository, *ref, *target;
+    char *warning;
+} Fetch;
+
+static bool fetch_action(void *data, GError **error)
 {
-    JxLoader *loader = data;
+    Fetch *fetch = data;
+    return jx_fetch_action(fetch->folders, fetch->repository, fetch->ref, fetch->target,
+                           &fetch->warning, error);
+}
+
+static void on_fetched(const GError *error, void *data)
+{
+    Fetch *fetch = data;
+    JxLoader *loader = fetch->loader;
     if (error) {
         fail(loader, error->message);
         return;
     }
-    g_hash_table_add(loader->job->copied_actions,
-                     repository_folder(g_queue_peek_head(&loader->waiting)));
+    if (fetch->warning)
+        jx_log_notice(loader->job->site->log, "%s", fetch->warning);
+    g_hash_table_add(loader->job->copied_actions, g_steal_pointer(&fetch->target));
     load_next(loader);
 }
 
-typedef struct {
-    const char *from, *to;
-} Copy;
-
-static bool copy(JxWork *work, void *data, GError **error)
+static void fetch_free(void *data)
 {
-    const Copy *folders = data;
-    return jx_copy_tree(folders->from, folders->to, NULL, error);
-}
-
-static void on_fetched(const char *folder, const char *warning, const GError *fetch_error,
-                       void *data)
-{
-    static const JxChildEvents events = {.done = on_copied};
-    JxLoader *loader = data;
-    if (fetch_error) {
-        fail(loader, fetch_error->message);
-        return;
-    }
-    if (warning)
-        jx_log_notice(loader->job->site->log, "%s", warning);
-    g_autofree char *target = repository_folder(g_queue_peek_head(&loader->waiting));
-    g_autoptr(GError) error = NULL;
-    JX_AUTO_FD int made = jx_workspace_open(loader->job->site->workspace, target, &error);
-    if (made < 0)
-        fail(loader, error->message);
-    else
-        jx_child_start(&loader->child, copy, &(Copy){folder, target}, &events, loader);
+    Fetch *fetch = data;
+    jx_run_folders_unref(fetch->folders);
+    g_free(fetch->repository);
+    g_free(fetch->ref);
+    g_free(fetch->target);
+    g_free(fetch->warning);
+    g_free(fetch);
 }
 
 static JxAction *read_manifest(const char *path, GError **error)
@@ -160,7 +157,7 @@ static void enqueue(JxLoader *loader, const JxSequence *sequence)
 static bool load(JxLoader *loader, JxStep *step, GError **error)
 {
     const JxJobSite *site = loader->job->site;
-    JxBuiltins *builtins = jx_agent_settings(site->agent)->builtins;
+    JxRunFolders *folders = jx_agent_settings(site->agent)->folders;
     if (!step->uses)
         step->uses = jx_uses_parse(jx_yaml_get_text(step->node, "uses"), error);
     if (!step->uses)
@@ -169,15 +166,20 @@ static bool load(JxLoader *loader, JxStep *step, GError **error)
         return load_folder(step, site->workspace->work, error);
     if (step->uses->kind != JX_USES_REMOTE)
         return true;
-    step->builtin = jx_builtin_find(builtins, step->uses);
+    step->builtin = jx_builtin_find(folders, step->uses);
     if (step->builtin)
         return true;
 
     g_autofree char *top = repository_folder(step);
     if (g_hash_table_contains(loader->job->copied_actions, top))
         return load_folder(step, top, error);
-    jx_builtins_fetch(&loader->child, builtins, step->uses->repository, step->uses->ref, on_fetched,
-                      loader);
+    JX_AUTO_FD int made = jx_workspace_open(site->workspace, top, error);
+    if (made < 0)
+        return false;
+    Fetch fetch = {loader, jx_run_folders_ref(folders), g_strdup(step->uses->repository),
+                   g_strdup(step->uses->ref), g_steal_pointer(&top)};
+    jx_worker_start(&loader->worker, &(JxWorkerType){fetch_action, NULL, on_fetched, fetch_free},
+                    g_memdup2(&fetch, sizeof fetch));
     return true;
 }
 
@@ -191,7 +193,7 @@ static void load_next(void *data)
         finish(loader, NULL);
     } else if (!load(loader, step, &error)) {
         fail(loader, error->message);
-    } else if (!loader->child) {
+    } else if (!loader->worker) {
         g_queue_pop_head(&loader->waiting);
         if (step->body)
             enqueue(loader, step->body);

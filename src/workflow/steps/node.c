@@ -30,19 +30,29 @@ static bool launch(JxStep *step, GError **error)
            jx_launch(step, &(JxLaunch){(const char *const *)argv, site->view.workspace}, error);
 }
 
-static void on_filled(const JxProgramResult *result, void *data)
+typedef struct {
+    JxStep *step; /* only for the loop */
+    char *bundle;
+} Filling;
+
+static bool fill_bundle(void *data, GError **error)
 {
-    JxStep *step = data;
+    return jx_node_bundle_fill(((Filling *)data)->bundle, error);
+}
+
+static void on_filled(const GError *fill_error, void *data)
+{
+    JxStep *step = ((Filling *)data)->step;
+    step->interrupt = NULL;
     g_autoptr(GError) error = NULL;
-    if (step->stop)
-        jx_step_end(step, NULL);
-    else if (result->status != 0)
-        jx_fail(&error, JX_ERROR_FAILED, "cannot copy node for the container: %s",
-                g_strstrip(result->err->str));
-    else
-        launch(step, &error);
-    if (error)
-        jx_step_end(step, error);
+    if (fill_error || !launch(step, &error))
+        jx_step_end(step, fill_error ? fill_error : error);
+}
+
+static void filling_free(void *data)
+{
+    g_free(((Filling *)data)->bundle);
+    g_free(data);
 }
 
 bool jx_run_node(JxStep *step, GError **error)
@@ -50,5 +60,9 @@ bool jx_run_node(JxStep *step, GError **error)
     const char *bundle = jx_step_site(step)->node_folder;
     if (!bundle || jx_node_bundle_is_filled(bundle))
         return launch(step, error);
-    return jx_node_bundle_fill(bundle, on_filled, step, error) != NULL;
+    step->interrupt = jx_step_stop_worker;
+    step->work = step;
+    jx_worker_start(&step->worker, &(JxWorkerType){fill_bundle, NULL, on_filled, filling_free},
+                    g_memdup2(&(Filling){step, g_strdup(bundle)}, sizeof(Filling)));
+    return true;
 }

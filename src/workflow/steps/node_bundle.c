@@ -1,5 +1,6 @@
 #include "workflow/steps/node_bundle.h"
 
+#include "base/program.h"
 #include "workflow/builtin/store.h"
 #include "workflow/steps/site.h"
 
@@ -72,13 +73,16 @@ bool jx_node_bundle_is_filled(const char *folder)
     return holds(folder, PRELUDE);
 }
 
-JxProgram *jx_node_bundle_fill(const char *folder, JxProgramDone done, void *data, GError **error)
+bool jx_node_bundle_fill(const char *folder, GError **error)
 {
     JxProgramCall call = {
         .argv = (const char *[]){"node", "-e", FILL_SCRIPT, folder, NULL},
         .env = (const char *[]){"NODE_OPTIONS=", NULL},
+        .own_session = true,
     };
-    return jx_program_start(&call, done, data, error);
+    g_autoptr(GString) output = jx_program_output(&call, error);
+    g_prefix_error(error, "cannot copy node for the container: ");
+    return output != NULL;
 }
 
 char **jx_node_bundle_command(const char *folder, const char *script)

@@ -1,10 +1,10 @@
 #include "workflow/steps/owners.h"
 
 #include "base/files.h"
+#include "base/tree.h"
 #include "job/custody.h"
 #include "job/workspace.h"
 #include "session/connect.h"
-#include "workflow/builtin/disk.h"
 
 #include <fcntl.h>
 #include <fts.h>
@@ -111,19 +111,21 @@ bool jx_has_foreign_folder(const char *folder)
 }
 
 /* Where it is still shared, that job's end will see to it. */
-static bool check_tools(JxWork *work, void *folder, GError **error)
+static bool check_tools(void *data, GError **error)
 {
+    JxOwners *owners = data;
+    const char *folder = owners->workspace->tools;
     int fd = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     bool is_free = flock(fd, LOCK_EX | LOCK_NB) == 0;
     jx_close(&fd);
-    jx_json_set(work->result, "due", json_boolean(is_free && jx_has_foreign_folder(folder)));
+    owners->has_foreign_tools = is_free && jx_has_foreign_folder(folder);
     return true;
 }
 
-static void on_tools_checked(const json_t *result, const GError *error, void *data)
+static void on_tools_checked(const GError *error, void *data)
 {
     JxOwners *owners = data;
-    if (jx_json_true(result, "due"))
+    if (owners->has_foreign_tools)
         assign(owners, owners->workspace->tools, jx_own_ownership(0), owners->done, owners->data);
     else
         owners->done(owners->data);
@@ -135,8 +137,8 @@ void jx_owners_close(JxOwners *owners, JxCallback done, void *data)
     owners->done = done;
     owners->data = data;
     if (owners->session && geteuid() != 0)
-        jx_child_start(&owners->child, check_tools, owners->workspace->tools,
-                       &(JxChildEvents){.done = on_tools_checked}, owners);
+        jx_worker_start(&owners->worker, &(JxWorkerType){check_tools, .done = on_tools_checked},
+                        owners);
     else
         jx_after(&owners->next, 0, done, data);
 }

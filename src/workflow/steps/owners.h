@@ -5,7 +5,7 @@
 #pragma once
 
 #include "base/loop.h"
-#include "workflow/builtin/child.h"
+#include "base/worker.h"
 #include "workflow/steps/agent_private.h"
 #include "workflow/steps/log.h"
 #include "workflow/steps/workspace.h"
@@ -22,7 +22,8 @@ typedef struct {
     bool is_reclaimed;  /* no step has run since jx_owners_reclaim() */
 
     JxSource *next;
-    JxChild *child;
+    JxWorker *worker;
+    bool has_foreign_tools; /* set by that worker, which is never cancelled */
     JxCallback done;
     void *data;
 } JxOwners;

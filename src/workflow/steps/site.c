@@ -4,6 +4,8 @@
 #include "job/docker.h"
 #include "job/live.h"
 #include "job/sweep.h"
+#include "session/connect.h"
+#include "target/docker/files.h"
 #include "workflow/steps/container.h"
 #include "workflow/steps/leftovers.h"
 #include "workflow/steps/node_bundle.h"
@@ -19,7 +21,7 @@ enum {
 typedef struct {
     JxWatched watched;
     JxJobSite site;
-    JxViewMount mounts[5];
+    JxMapping mounts[5];
     char *inner_workspace;
     bool stands_for_host;
 
@@ -42,6 +44,12 @@ static Site *whole(JxJobSite *site)
     return (Site *)((char *)site - offsetof(Site, site));
 }
 
+char *jx_view_inside(const JxView *view, const char *text)
+{
+    char *inside = jx_path_map_inside(&view->paths, text);
+    return inside ? inside : g_strdup(text);
+}
+
 JxJobSite *jx_site_new(JxAgent *agent, JxLog *log, const char *title, const json_t *github,
                        bool on_host, GError **error)
 {
@@ -58,6 +66,7 @@ JxJobSite *jx_site_new(JxAgent *agent, JxLog *log, const char *title, const json
         .title = g_strdup(title),
         .scope = jx_scope_new(),
         .view = {.workspace = workspace->work, .home = g_get_home_dir()},
+        .files = jx_files_on_host(),
         .hosts = json_array(),
         .secret_env = json_object(),
         .context = json_pack("{ss}", "status", "success"),
@@ -69,6 +78,7 @@ static void site_free(Site *self)
 {
     JxJobSite *site = &self->site;
     jx_workspace_free(site->workspace);
+    jx_files_unref(site->files);
     json_decref(site->hosts);
     json_decref(site->secret_env);
     json_decref(site->context);
@@ -125,6 +135,10 @@ static void on_container(JxSession *session, const GError *error, void *data)
     }
     site->session = session;
     site->view.container = jx_live_id(self->live);
+    jx_files_unref(site->files);
+    site->files =
+        jx_docker_files_new(site->view.container, &site->view.paths, jx_session_hello(session)->uid,
+                            jx_session_hello(session)->gid);
     jx_owners_admit(&site->owners, self->spec->image, session);
     const char *network = jx_json_string(self->spec->request, "HostConfig.NetworkMode");
     bool named = network && *network && !g_str_equal(network, "default");
@@ -209,7 +223,7 @@ static bool plan_container(Site *self, const JxSitePlan *plan, GError **error)
     JxWorkspace *workspace = site->workspace;
     if (plan->uses_actions && !jx_node_bundle_folder(&site->node_folder, error))
         return false;
-    const JxViewMount mounts[G_N_ELEMENTS(self->mounts)] = {
+    const JxMapping mounts[G_N_ELEMENTS(self->mounts)] = {
         {"/__w", workspace->root},          {"/__t", workspace->tools},
         {"/github/home", workspace->home},  {"/github/workflow", workspace->event_folder},
         {JX_NODE_MOUNT, site->node_folder},
@@ -217,8 +231,7 @@ static bool plan_container(Site *self, const JxSitePlan *plan, GError **error)
     memcpy(self->mounts, mounts, sizeof mounts);
     site->view = (JxView){
         .home = "/github/home",
-        .mounts = self->mounts,
-        .mount_count = G_N_ELEMENTS(mounts) - !site->node_folder,
+        .paths = {self->mounts, G_N_ELEMENTS(mounts) - !site->node_folder},
     };
     site->view.workspace = self->inner_workspace = jx_view_inside(&site->view, workspace->work);
     if (jx_workspace_share(workspace, error))
@@ -229,7 +242,7 @@ static bool plan_container(Site *self, const JxSitePlan *plan, GError **error)
     else
         g_prefix_error(error, "container: ");
     /* Built-in actions write through the view, and node is only to be read. */
-    site->view.mount_count = G_N_ELEMENTS(mounts) - 1;
+    site->view.paths.count = G_N_ELEMENTS(mounts) - 1;
     return self->spec != NULL;
 }
 

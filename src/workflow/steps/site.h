@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/loop.h"
-#include "workflow/builtin/view.h"
+#include "sandbox/files.h"
 #include "workflow/steps/agent_private.h"
 #include "workflow/steps/log.h"
 #include "workflow/steps/owners.h"
@@ -11,6 +11,16 @@
 
 /* Where a job container finds this machine's node. */
 #define JX_NODE_MOUNT "/__e"
+
+/* Absolute paths, as the steps see them. */
+typedef struct {
+    const char *workspace, *home;
+    const char *container; /* its id, or NULL for a host job */
+    JxPathMap paths;       /* our folders that are mounted in the container */
+} JxView;
+
+/* A copy of `text`, which is translated if it starts with a path below one of the mounts. */
+char *jx_view_inside(const JxView *view, const char *text);
 
 typedef struct {
     JxAgent *agent;
@@ -23,6 +33,7 @@ typedef struct {
     /* The rest is known once it is open. */
     JxSession *session;
     JxView view;
+    JxFiles *files;
     bool bash_by_default;
     char *network;            /* the job's own, or NULL */
     const char *step_network; /* for the containers that run steps; NULL for the default one */

@@ -227,9 +227,9 @@ void jx_step_stop(JxStep *step, JxStop why)
         step->interrupt(step->work);
 }
 
-void jx_step_stop_child(void *step)
+void jx_step_stop_worker(void *step)
 {
-    jx_child_cancel(&((JxStep *)step)->child);
+    jx_worker_cancel(&((JxStep *)step)->worker);
     jx_step_end(step, NULL);
 }
 

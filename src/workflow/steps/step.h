@@ -97,7 +97,7 @@ struct JxStep {
     gint64 limit_ms;
     JxSource *timeout, *ending;
     struct JxLoader *loader;
-    JxChild *child;
+    JxWorker *worker;
     /* Set by what does the stage's work. It is called at each request to stop, and must lead to
      * jx_step_end(). NULL while the work is sure to end by itself. */
     JxCallback interrupt;
@@ -147,8 +147,8 @@ JxExprScope jx_step_scope(JxStep *step);
 void jx_step_fail(JxStep *step, int exit_code, const char *format, ...) G_GNUC_PRINTF(3, 4);
 /* The work is over; `error` (or NULL) is a fault. */
 void jx_step_end(JxStep *step, const GError *error);
-/* The `interrupt` of work that is done in step->child. */
-void jx_step_stop_child(void *step);
+/* The `interrupt` of work that is done in step->worker. */
+void jx_step_stop_worker(void *step);
 /* Whether continue-on-error, its own or a caller's, will excuse a failure. */
 bool jx_step_is_excused(JxStep *step);
 /* Forgets the faults, and starts the time-out anew. */

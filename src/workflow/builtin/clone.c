@@ -1,11 +1,7 @@
-#include "workflow/builtin/repository.h"
+#include "workflow/builtin/clone.h"
 
 #include "base/files.h"
-#include "workflow/builtin/copy.h"
-#include "workflow/builtin/shares.h"
 
-#include <errno.h>
-#include <stdlib.h>
 #include <string.h>
 
 #define BRANCHES "refs/heads/"
@@ -13,10 +9,6 @@
 #define ALL_TAGS "+refs/tags/*:refs/tags/*"
 /* The files are moved and may get another owner, which `git diff-index` would take for changes. */
 #define STAT_SETTINGS "[core]\n\ttrustctime = false\n\tcheckStat = minimal\n"
-
-enum {
-    FILES_WORTH_A_PROCESS = 1000
-};
 
 static bool is_local(const char *location)
 {
@@ -39,7 +31,8 @@ static bool fetch(const JxClone *clone, const char *folder, const char *const *r
     g_strv_builder_add(builder, "origin");
     g_strv_builder_addv(builder, (const char **)refspecs);
     g_auto(GStrv) words = g_strv_builder_end(builder);
-    return jx_git(folder, (const char *const *)words, error);
+    return jx_git_run(&(JxGitCall){folder, clone->token, clone->location},
+                      (const char *const *)words, error);
 }
 
 static bool fetch_history(const JxClone *clone, const char *folder, GError **error)
@@ -77,13 +70,14 @@ static bool start(const JxClone *clone, const char *folder, GError **error)
     const char *format = strlen(revision->commit) == 64 ? "sha256" : "sha1";
     g_autofree char *hooks = g_build_filename(folder, ".git", "hooks", NULL);
     g_autofree char *info = g_build_filename(folder, ".git", "info", NULL);
+    g_autofree char *address = jx_git_without_login(clone->location);
     return jx_git(folder,
                   JX_GIT("init", "--quiet", "--template=", "--object-format", format,
                          "--initial-branch", branch),
                   error) &&
            jx_make_folder(hooks, error) && jx_make_folder(info, error) &&
            jx_git_add_config(folder, STAT_SETTINGS, error) &&
-           jx_git(folder, JX_GIT("remote", "add", "--", "origin", clone->location), error) &&
+           jx_git(folder, JX_GIT("remote", "add", "--", "origin", address), error) &&
            (!*revision->commit ||
             (fetch_history(clone, folder, error) && set_head(revision, folder, error)));
 }
@@ -97,12 +91,18 @@ static char *origin_of(const char *location)
 }
 
 /* An address such as ../lib.git starts from the server, not from the user's folder. */
+static char *base_address(const JxClone *clone)
+{
+    char *origin = origin_of(clone->location);
+    return origin ? origin : g_strdup(clone->location);
+}
+
 static bool register_submodules(const JxClone *clone, const char *folder, const char *path,
                                 GError **error)
 {
-    g_autofree char *origin = origin_of(clone->location);
-    g_autofree char *setting =
-        g_strconcat("remote.origin.url=", origin ? origin : clone->location, NULL);
+    g_autofree char *base = base_address(clone);
+    g_autofree char *address = jx_git_without_login(base);
+    g_autofree char *setting = g_strconcat("remote.origin.url=", address, NULL);
     return jx_git(folder,
                   JX_GIT("-c", setting, "--literal-pathspecs", "submodule", "init", "--", path),
                   error);
@@ -125,8 +125,9 @@ static bool update_submodules(const JxClone *clone, const char *folder, const ch
         g_strv_builder_add(builder, "--recursive");
     g_strv_builder_add_many(builder, "--", path, NULL);
     g_auto(GStrv) words = g_strv_builder_end(builder);
+    g_autofree char *base = base_address(clone);
     return register_submodules(clone, folder, path, error) &&
-           jx_git(folder, (const char *const *)words, error);
+           jx_git_run(&(JxGitCall){folder, clone->token, base}, (const char *const *)words, error);
 }
 
 bool jx_clone_commit(const JxClone *clone, const char *folder, GError **error)
@@ -137,59 +138,14 @@ bool jx_clone_commit(const JxClone *clone, const char *folder, GError **error)
            (!clone->submodules || update_submodules(clone, folder, NULL, error));
 }
 
-typedef struct {
-    const GPtrArray *names;
-    const char *source, *folder;
-} Listing;
-
-/* Deleted and not committed yet, or a temporary file that went while we were copying. */
-static bool is_gone(JxDisk *disk, const char *path, struct stat *status)
+static JxSubmodules one_level_down(JxSubmodules submodules)
 {
-    return !jx_disk_stat(disk, path, status) && (errno == ENOENT || errno == ENOTDIR);
+    return submodules == JX_SUBMODULES_ALL ? JX_SUBMODULES_ALL : JX_SUBMODULES_NONE;
 }
 
-/* The results are the places of the names that are folders: only submodules are listed so. */
-static bool copy_listed(size_t first, size_t end, json_t *results, void *data, GError **error)
-{
-    const Listing *listing = data;
-    g_autoptr(JxDisk) from = jx_disk_new(NULL);
-    g_autoptr(JxDisk) to = jx_disk_new(NULL);
-    for (size_t i = first; i < end; i++) {
-        g_autofree char *path = g_build_filename(listing->source, listing->names->pdata[i], NULL);
-        g_autofree char *target = g_build_filename(listing->folder, listing->names->pdata[i], NULL);
-        struct stat status = {0};
-        if (is_gone(from, path, &status))
-            continue;
-        g_autoptr(GError) cause = NULL;
-        if (!jx_copy_one(&(JxCopy){0}, jx_disk_locate(from, path, false),
-                         jx_disk_locate(to, target, true), path, &cause) &&
-            !is_gone(from, path, &status)) {
-            g_propagate_error(error, g_steal_pointer(&cause));
-            return false;
-        }
-        if (S_ISDIR(status.st_mode))
-            json_array_append_new(results, json_integer((json_int_t)i));
-    }
-    return true;
-}
-
-/* The names in the output of ls-files, which they point into. */
-static GPtrArray *split_names(const GString *list)
-{
-    GPtrArray *names = g_ptr_array_new();
-    for (char *name = list->str; name < list->str + list->len; name += strlen(name) + 1) {
-        /* A file in conflict is listed for each side. A '/' marks a repository that merely lies
-         * inside this one. */
-        bool again = names->len && g_str_equal(name, names->pdata[names->len - 1]);
-        if (!again && !g_str_has_suffix(name, "/"))
-            g_ptr_array_add(names, name);
-    }
-    return names;
-}
-
-/* One that the user has checked out is taken as it stands, too. */
-static bool add_submodule(const JxClone *outer, const char *folder, const char *name,
-                          GError **error)
+/* A submodule that the user has checked out is taken as it stands, too. */
+static bool add_submodule(const JxClone *outer, JxRunFolders *folders, const char *folder,
+                          const char *name, GError **error)
 {
     g_autofree char *source = g_build_filename(outer->location, name, NULL);
     if (!jx_git_is_working_tree(source)) {
@@ -198,59 +154,52 @@ static bool add_submodule(const JxClone *outer, const char *folder, const char *
         g_autofree char *type = jx_git_line(folder, JX_GIT("cat-file", "-t", entry));
         return g_strcmp0(type, "blob") == 0 || update_submodules(outer, folder, name, error);
     }
-    g_autoptr(JxRevision) head = jx_git_head(source, error);
-    JxClone inner = {source, head, outer->depth,
-                     .submodules = outer->submodules == JX_SUBMODULES_ALL ? JX_SUBMODULES_ALL
-                                                                          : JX_SUBMODULES_NONE};
+    JxClone inner = {source, .depth = outer->depth, .submodules = one_level_down(outer->submodules),
+                     .token = outer->token};
     g_autofree char *target = g_build_filename(folder, name, NULL);
-    if (!head || !jx_clone_working_tree(&inner, target, error))
+    if (!jx_clone_working_tree(&inner, folders, target, error))
         return false;
-    /* This fails for one that is not committed yet, which needs no registering. */
+    /* This fails for a submodule that is not committed yet, which needs no registering. */
     register_submodules(outer, folder, name, NULL);
     /* No push from the job may land in the user's own folder. */
     g_autofree char *origin = origin_of(source);
+    g_autofree char *address = origin ? jx_git_without_login(origin) : NULL;
     return jx_git(target,
-                  origin ? JX_GIT("remote", "set-url", "--", "origin", origin)
-                         : JX_GIT("remote", "remove", "origin"),
+                  address ? JX_GIT("remote", "set-url", "--", "origin", address)
+                          : JX_GIT("remote", "remove", "origin"),
                   error);
 }
 
-/* The option of ls-files that ignores `folder`, or NULL if that is not below `top`. */
-static char *exclusion_of(const char *folder, const char *top)
+bool jx_clone_working_tree(const JxClone *clone, JxRunFolders *folders, const char *folder,
+                           GError **error)
 {
-    if (!folder || !jx_path_within(folder, top) || g_str_equal(folder, top))
-        return NULL;
-    GString *option = g_string_new("--exclude=/");
-    for (const char *at = jx_path_below(folder, top); *at; at++)
-        g_string_append_printf(option, "%s%c", strchr("*?[\\", *at) ? "\\" : "", *at);
-    return g_string_free(option, FALSE);
-}
-
-bool jx_clone_working_tree(const JxClone *clone, const char *folder, GError **error)
-{
-    g_autofree char *source = realpath(clone->location, NULL);
-    if (!source)
-        return jx_fail_errno(error, "cannot read %s", clone->location);
-    g_autofree char *exclusion = exclusion_of(clone->left_out, source);
-    g_autoptr(GString) list = jx_git_output(
-        source, JX_GIT("ls-files", "-z", "--cached", "--others", "--exclude-standard", exclusion),
-        NULL, error);
-    if (!list || !start(clone, folder, error))
+    const JxSnapshot *snapshot =
+        jx_run_folders_snapshot(folders, clone->location, JX_SNAPSHOT_FOR_CHECKOUT, error);
+    if (!snapshot)
         return false;
-    g_autoptr(GPtrArray) names = split_names(list);
-    json_auto_t *folders = jx_share_out(names->len, FILES_WORTH_A_PROCESS, copy_listed,
-                                        &(Listing){names, source, folder}, error);
-    if (!folders)
+    JxClone at_head = *clone;
+    at_head.revision = snapshot->head;
+    if (!start(&at_head, folder, error) || !jx_snapshot_write(snapshot, folder, error))
         return false;
     /* With a fresh index, git sees as changed only what the user has not committed. */
-    if (*clone->revision->commit &&
+    if (*snapshot->head->commit &&
         !(jx_git(folder, JX_GIT("read-tree", "HEAD"), error) &&
           jx_git(folder, JX_GIT("update-index", "-q", "--refresh"), error)))
         return false;
-    for (size_t i = 0; clone->submodules && i < json_array_size(folders); i++) {
-        const char *name = names->pdata[json_integer_value(json_array_get(folders, i))];
-        if (!add_submodule(clone, folder, name, error))
+    for (guint i = 0; clone->submodules && i < snapshot->submodules->len; i++) {
+        if (!add_submodule(clone, folders, folder, snapshot->submodules->pdata[i], error))
             return false;
     }
     return true;
+}
+
+void jx_clone_prepare(JxRunFolders *folders, const char *location, JxSubmodules submodules)
+{
+    const JxSnapshot *snapshot =
+        jx_run_folders_snapshot(folders, location, JX_SNAPSHOT_FOR_CHECKOUT, NULL);
+    for (guint i = 0; snapshot && submodules && i < snapshot->submodules->len; i++) {
+        g_autofree char *inner = g_build_filename(location, snapshot->submodules->pdata[i], NULL);
+        if (jx_git_is_working_tree(inner))
+            jx_clone_prepare(folders, inner, one_level_down(submodules));
+    }
 }

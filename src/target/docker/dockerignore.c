@@ -1,6 +1,7 @@
-#include "workflow/steps/dockerignore.h"
+#include "target/docker/dockerignore.h"
 
-#include <fnmatch.h>
+#include "base/glob.h"
+
 #include <string.h>
 
 typedef struct {
@@ -64,34 +65,12 @@ void jx_dockerignore_free(JxDockerignore *rules)
     g_free(rules);
 }
 
-/* Whether the pattern matches the first names of a path. Only the latest "**" is ever widened,
- * which keeps the work to the product of the two lengths. */
-static bool matches(char **pattern, char **names)
-{
-    char **after_stars = NULL, **widened = NULL;
-    while (*pattern) {
-        if (g_str_equal(*pattern, "**")) {
-            after_stars = ++pattern;
-            widened = names;
-        } else if (*names && fnmatch(*pattern, *names, 0) == 0) {
-            pattern++;
-            names++;
-        } else if (widened && *widened) {
-            pattern = after_stars;
-            names = ++widened;
-        } else {
-            return false;
-        }
-    }
-    return true;
-}
-
 bool jx_dockerignore_excludes(const JxDockerignore *rules, const char *path)
 {
-    g_auto(GStrv) names = g_strsplit(path, "/", 0);
     for (unsigned i = rules->rules->len; i-- > 0;) {
         const Rule *rule = &g_array_index(rules->rules, Rule, i);
-        if (rule->parts[0] && matches(rule->parts, names))
+        JxGlobFit fit = jx_glob_fit(rule->parts, path);
+        if (rule->parts[0] && (fit.path || fit.folder_above))
             return !rule->exception;
     }
     return false;

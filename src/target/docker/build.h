@@ -1,0 +1,14 @@
+/* Builds an image from a Dockerfile on this machine. */
+#pragma once
+
+#include "docker/build.h"
+
+typedef struct JxDockerBuild JxDockerBuild;
+
+/* The context is the Dockerfile's folder, less what its .dockerignore excludes. Base images that
+ * the engine lacks are pulled first, and `output` says so. The slot is NULL again when `done` runs,
+ * which is never inside this call. */
+void jx_docker_build(JxDockerBuild **slot, JxEngine *engine, const char *dockerfile,
+                     const JxBuildCallEvents *events, void *data);
+/* No callback follows. Accepts an empty slot. */
+void jx_docker_build_cancel(JxDockerBuild **slot);

@@ -1,0 +1,303 @@
+#include "workflow/builtin/snapshot.h"
+
+#include "base/files.h"
+#include "base/scratch.h"
+#include "base/text.h"
+#include "base/worker.h"
+#include "workflow/builtin/copy.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdint.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    FILES_WORTH_A_THREAD = 1000
+};
+
+typedef enum {
+    IN_WORKING_TREE, /* it was as in the commit */
+    IN_COPIES,
+    IN_COMMIT, /* a sparse working tree lacks it */
+} Source;
+
+/* Any write to a file, and any other file in its place, changes one of these. */
+typedef struct {
+    ino_t inode;
+    off_t size;
+    gint64 changed_ns;
+} Version;
+
+typedef struct {
+    const char *name;
+    Source source;
+    Version version;
+} File;
+
+static Version version_of(const struct stat *status)
+{
+    return (Version){status->st_ino, status->st_size,
+                     status->st_ctim.tv_sec * G_GINT64_CONSTANT(1000000000) +
+                         status->st_ctim.tv_nsec};
+}
+
+static bool is_unchanged(JxFileAt at, const File *file)
+{
+    struct stat status;
+    if (!jx_stat_at(at, &status))
+        return false;
+    Version now = version_of(&status);
+    return now.inode == file->version.inode && now.size == file->version.size &&
+           now.changed_ns == file->version.changed_ns;
+}
+
+/* Adds the option of ls-files that ignores `path`, if that is below `top`. */
+static void add_exclusion(GStrvBuilder *words, const char *path, const char *top)
+{
+    g_autofree char *real = realpath(path, NULL);
+    if (!real || !top || !jx_path_within(real, top) || g_str_equal(real, top))
+        return;
+    g_autoptr(GString) option = g_string_new("--exclude=/");
+    for (const char *at = jx_path_below(real, top); *at; at++)
+        g_string_append_printf(option, "%s%c", strchr("*?[\\", *at) ? "\\" : "", *at);
+    g_strv_builder_add(words, option->str);
+}
+
+/* Each entry is a letter, a space and a name. The letter is H for a file that git compares with its
+ * index, S for one that a sparse working tree may lack, and another for the rest. */
+static GString *list_names(const char *folder, const char *const *left_out, GError **error)
+{
+    g_autofree char *top = realpath(folder, NULL);
+    g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
+    g_strv_builder_add_many(builder, "ls-files", "-z", "-v", "--cached", "--others",
+                            "--exclude-standard", NULL);
+    for (; *left_out; left_out++)
+        add_exclusion(builder, *left_out, top);
+    g_auto(GStrv) words = g_strv_builder_end(builder);
+    return jx_git_output(folder, (const char *const *)words, error);
+}
+
+static bool note_versions(JxSnapshot *snapshot, GError **error)
+{
+    g_auto(JxLocator) locator = {0};
+    const char *previous = "";
+    for (const char *entry = snapshot->names->str; *entry; entry += strlen(entry) + 1) {
+        File file = {entry + strlen("H "), *entry == 'H' ? IN_WORKING_TREE : IN_COPIES};
+        /* A file in conflict is listed for each side. A '/' marks a repository that merely lies
+         * inside this one. */
+        if (g_str_equal(file.name, previous) || g_str_has_suffix(file.name, "/"))
+            continue;
+        previous = file.name;
+        struct stat status;
+        if (jx_stat_at(jx_locate(&locator, snapshot->folder, file.name, JX_DO_NOT_MAKE), &status)) {
+            file.version = version_of(&status);
+            if (S_ISDIR(status.st_mode)) {
+                file.source = IN_COPIES;
+                g_ptr_array_add(snapshot->submodules, (char *)file.name);
+            }
+        } else if (errno != ENOENT && errno != ENOTDIR) {
+            return jx_fail_errno(error, "cannot read %s/%s", snapshot->folder, file.name);
+        } else if (*entry == 'S') {
+            file.source = IN_COMMIT;
+        } else {
+            continue; /* deleted, and not committed yet */
+        }
+        g_array_append_val(snapshot->files, file);
+    }
+    return true;
+}
+
+/* This comes after the versions are noted, so that an edit between the two is never missed. */
+static bool find_changed(JxSnapshot *snapshot, GError **error)
+{
+    const char *commit = snapshot->head->commit;
+    snapshot->changed =
+        *commit ? jx_git_output(snapshot->folder,
+                                JX_GIT("diff-index", "-z", "--name-only", "--no-renames",
+                                       "--ignore-submodules=dirty", commit, "--"),
+                                error)
+                : g_string_new(NULL);
+    if (!snapshot->changed)
+        return false;
+    g_autoptr(GHashTable) changed = g_hash_table_new(g_str_hash, g_str_equal);
+    for (char *name = snapshot->changed->str; *name; name += strlen(name) + 1)
+        g_hash_table_add(changed, name);
+    for (guint i = 0; i < snapshot->files->len; i++) {
+        File *file = &g_array_index(snapshot->files, File, i);
+        if (!*commit || g_hash_table_contains(changed, file->name))
+            file->source = IN_COPIES;
+    }
+    return true;
+}
+
+/* A file that has gone by now, as an editor's temporary one may, is left out. */
+static bool copy_if_present(JxCopy *copy, JxLocator *locator, const char *from, const char *to,
+                            const char *name, GError **error)
+{
+    g_autofree char *path = g_build_filename(from, name, NULL);
+    g_autoptr(GError) cause = NULL;
+    JxFileAt source = jx_locate(locator, from, name, JX_DO_NOT_MAKE);
+    if (jx_copy_one(copy, source, to, name, path, &cause) ||
+        (!jx_stat_at(source, &(struct stat){0}) && !g_file_test(path, G_FILE_TEST_EXISTS) &&
+         g_file_test(from, G_FILE_TEST_IS_DIR)))
+        return true;
+    g_propagate_error(error, g_steal_pointer(&cause));
+    return false;
+}
+
+static bool copy_changed(size_t first, size_t end, void *data, GError **error)
+{
+    const JxSnapshot *snapshot = data;
+    g_auto(JxCopy) copy = {JX_COPY_FILES};
+    g_auto(JxLocator) locator = {0};
+    for (size_t i = first; i < end; i++) {
+        const File *file = &g_array_index(snapshot->files, File, i);
+        if (file->source == IN_COPIES && !copy_if_present(&copy, &locator, snapshot->folder,
+                                                          snapshot->copies, file->name, error))
+            return false;
+    }
+    return true;
+}
+
+static bool fill(JxSnapshot *snapshot, const char *const *left_out, GError **error)
+{
+    if (jx_git_is_working_tree(snapshot->folder) &&
+        !(snapshot->head = jx_git_head(snapshot->folder, error)))
+        return false;
+    if (snapshot->use == JX_SNAPSHOT_OF_HEAD)
+        return true;
+    if (!(snapshot->scratch = jx_scratch_folder("snapshot", error)))
+        return false;
+    snapshot->copies = g_build_filename(snapshot->scratch, "files", NULL);
+    if (!snapshot->head || snapshot->use == JX_SNAPSHOT_FOR_ACTION)
+        return jx_copy_folder(snapshot->folder, snapshot->copies, left_out, error);
+    snapshot->files = g_array_new(FALSE, FALSE, sizeof(File));
+    return (snapshot->names = list_names(snapshot->folder, left_out, error)) &&
+           note_versions(snapshot, error) && find_changed(snapshot, error) &&
+           jx_make_folder(snapshot->copies, error) &&
+           jx_worker_parallel(snapshot->files->len, FILES_WORTH_A_THREAD, copy_changed, snapshot,
+                              error);
+}
+
+JxSnapshot *jx_snapshot_take(const char *folder, JxSnapshotUse use, const char *const *left_out,
+                             GError **error)
+{
+    JxSnapshot *snapshot = g_new(JxSnapshot, 1);
+    *snapshot = (JxSnapshot){g_strdup(folder), use, .submodules = g_ptr_array_new()};
+    if (!fill(snapshot, left_out, error))
+        g_clear_pointer(&snapshot, jx_snapshot_free);
+    return snapshot;
+}
+
+void jx_snapshot_free(JxSnapshot *snapshot)
+{
+    if (snapshot->scratch)
+        jx_discard_at(AT_FDCWD, snapshot->scratch);
+    g_autoptr(GString) names = snapshot->names;
+    g_autoptr(GString) changed = snapshot->changed;
+    g_clear_pointer(&snapshot->files, g_array_unref);
+    g_ptr_array_unref(snapshot->submodules);
+    jx_revision_free(snapshot->head);
+    g_free(snapshot->folder);
+    g_free(snapshot->scratch);
+    g_free(snapshot->copies);
+    g_free(snapshot);
+}
+
+typedef struct {
+    const JxSnapshot *snapshot;
+    const char *target;
+    bool *needs_commit; /* for each file */
+} Writing;
+
+static bool write_files(size_t first, size_t end, void *data, GError **error)
+{
+    const Writing *writing = data;
+    const JxSnapshot *snapshot = writing->snapshot;
+    g_auto(JxCopy) copy = {JX_COPY_FILES};
+    g_auto(JxLocator) locator = {0};
+    for (size_t i = first; i < end; i++) {
+        const File *file = &g_array_index(snapshot->files, File, i);
+        if (file->source == IN_COPIES) {
+            if (!copy_if_present(&copy, &locator, snapshot->copies, writing->target, file->name,
+                                 error))
+                return false;
+            continue;
+        }
+        /* The version is compared after the copy, which an edit could have torn. */
+        g_autoptr(GError) cause = NULL;
+        JxFileAt source = jx_locate(&locator, snapshot->folder, file->name, JX_DO_NOT_MAKE);
+        jx_copy_one(&copy, source, writing->target, file->name, file->name, &cause);
+        if (file->source == IN_COMMIT || !is_unchanged(source, file)) {
+            writing->needs_commit[i] = true;
+            JxFileAt wrong = jx_locate(&locator, writing->target, file->name, JX_DO_NOT_MAKE);
+            jx_discard_at(wrong.folder, wrong.name);
+        } else if (cause) {
+            g_propagate_error(error, g_steal_pointer(&cause));
+            return false;
+        }
+    }
+    return true;
+}
+
+/* git runs with the user's repository, so that its filters (LFS, line ends) give what the working
+ * tree had. With an index of its own it changes nothing there. */
+static bool write_from_commit(const JxSnapshot *snapshot, const char *target, const GString *names,
+                              GError **error)
+{
+    g_autofree char *random = jx_random_hex(12);
+    g_autofree char *index = g_strdup_printf("GIT_INDEX_FILE=%s/%s", snapshot->scratch, random);
+    g_autofree char *repository = g_strdup_printf("GIT_DIR=%s/.git", snapshot->folder);
+    JxGitCall call = {
+        .folder = target,
+        .env = JX_GIT(index, repository, "GIT_WORK_TREE=.", "GIT_LFS_SKIP_SMUDGE"),
+    };
+    if (!jx_git_run(&call,
+                    JX_GIT("-c", "core.splitIndex=false", "-c", "core.sparseCheckout=false",
+                           "read-tree", "--no-recurse-submodules", snapshot->head->commit),
+                    error))
+        return false;
+    call.input = names;
+    return jx_git_run(&call,
+                      JX_GIT("-c", "core.sparseCheckout=false", "checkout-index", "-fz", "--stdin"),
+                      error);
+}
+
+bool jx_snapshot_write(const JxSnapshot *snapshot, const char *target, GError **error)
+{
+    if (!snapshot->files)
+        return jx_copy_folder(snapshot->copies, target, NULL, error);
+    g_autofree bool *needs_commit = g_new0(bool, snapshot->files->len);
+    if (!jx_worker_parallel(snapshot->files->len, FILES_WORTH_A_THREAD, write_files,
+                            &(Writing){snapshot, target, needs_commit}, error))
+        return false;
+    g_autoptr(GString) names = g_string_new(NULL);
+    for (guint i = 0; i < snapshot->files->len; i++) {
+        const char *name = g_array_index(snapshot->files, File, i).name;
+        if (needs_commit[i])
+            g_string_append_len(names, name, (gssize)strlen(name) + 1);
+    }
+    return !names->len || write_from_commit(snapshot, target, names, error);
+}
+
+/* A file counts by its size and time, since it may be a data set. */
+static bool list_copy(JxWalkEntry *entry, void *changes, GError **error)
+{
+    const struct stat *status = &entry->status;
+    g_autofree char *target = S_ISLNK(status->st_mode) ? g_file_read_link(entry->path, NULL) : NULL;
+    if (target)
+        g_string_append_printf(changes, "%s -> %s\n", entry->relative, target);
+    else if (S_ISREG(status->st_mode))
+        g_string_append_printf(changes, "%s %o %jd %jd.%ld\n", entry->relative, status->st_mode,
+                               (intmax_t)status->st_size, (intmax_t)status->st_mtim.tv_sec,
+                               status->st_mtim.tv_nsec);
+    return true;
+}
+
+void jx_snapshot_list_changes(const JxSnapshot *snapshot, GString *changes)
+{
+    if (snapshot->changed)
+        g_string_append_len(changes, snapshot->changed->str, (gssize)snapshot->changed->len);
+    jx_walk((JxFileAt){AT_FDCWD, snapshot->copies}, snapshot->copies, list_copy, changes, NULL);
+}

@@ -15,6 +15,7 @@ enum {
 typedef struct {
     JxTask *task;
     JxJob *job;
+    json_t *notes; /* for keeps(); NULL without --out */
     bool on_cluster;
     bool waiting; /* for cards */
     bool held;    /* it has given up its place, and does not start without one */
@@ -56,6 +57,50 @@ static bool choose_pool(JxNode *node, void *data, GError **error)
     } else if (!batch->options->limited) {
         node->pool = jx_runner_pool(batch->runner, "processors", batch->processors);
     }
+    return true;
+}
+
+/* Resuming */
+
+/* A digest of the profile that the job names, or "". Its definition has only the file's name. */
+static char *seccomp_of(const JxSpec *spec)
+{
+    g_auto(GStrv) options = jx_json_to_strv(jx_json_at(spec->request, "HostConfig.SecurityOpt"));
+    for (char **option = options; jx_spec_given(spec, "security-opt") && *option; option++) {
+        if (g_str_has_prefix(*option, "seccomp={"))
+            return g_compute_checksum_for_string(G_CHECKSUM_SHA256, *option, -1);
+    }
+    return g_strdup("");
+}
+
+static json_t *notes_of(const JxSpec *spec, JxResume *resume)
+{
+    g_autofree char *seccomp = seccomp_of(spec);
+    const char *files =
+        spec->workspace_source ? jx_resume_files(resume, spec->workspace_source) : NULL;
+    return json_pack("{ss* ss*}", "seccomp", *seccomp ? seccomp : NULL, "files", files);
+}
+
+static bool keeps(const JxNode *node, const JxOutcome *earlier, JxResume *resume, char **why,
+                  void *data)
+{
+    g_autofree char *fault = NULL;
+    g_autoptr(JxSpec) spec = jx_batch_rebuild_spec(data, node, NULL, &fault);
+    if (!spec)
+        return false;
+    g_autofree char *seccomp = seccomp_of(spec);
+    if (jx_json_string(earlier->notes, "seccomp") &&
+        !jx_json_is(earlier->notes, "seccomp", seccomp)) {
+        *why = g_strdup("its seccomp profile has changed");
+        return false;
+    }
+    const char *stamp = jx_json_string(earlier->notes, "files");
+    g_autofree char *files = spec->workspace_source
+                                 ? jx_resume_compare_files(resume, spec->workspace_source, stamp)
+                                 : NULL;
+    g_autofree char *image = jx_resume_compare_image(resume, spec->image, earlier->image_id);
+    *why = files && image ? g_strconcat(files, ", and ", image, NULL)
+                          : g_strdup(files ? files : image);
     return true;
 }
 
@@ -119,6 +164,11 @@ static void on_pull(const JxPullProgress *progress, void *data)
     jx_task_status(running->task, progress->stage == JX_PULL_MOVED ? status : NULL);
 }
 
+static void on_image(const char *id, void *data)
+{
+    jx_task_image(((Running *)data)->task, id);
+}
+
 static void on_done(const JxJobResult *result, void *data)
 {
     g_autofree Running *running = data;
@@ -128,8 +178,10 @@ static void on_done(const JxJobResult *result, void *data)
         .reason = result->cancelled ? NULL : result->reason,
         .exit_code = result->exit_code,
         .attempts = result->attempts,
+        .notes = running->notes,
     };
     jx_task_finish(running->task, &end);
+    json_decref(running->notes);
 }
 
 /* After the first job's start, so that its own image comes first. */
@@ -148,7 +200,8 @@ static void prefetch(JxBatch *batch)
 
 static void *start(JxTask *task, JxNode *node, void *data)
 {
-    static const JxObserver observer = {on_output, on_notice, on_phase, on_devices, on_pull};
+    static const JxObserver observer = {on_output,  on_notice, on_phase,
+                                        on_devices, on_pull,   on_image};
     JxBatch *batch = data;
     const JxDemand *demand = ((JxBatchJob *)node->data)->demand;
     g_autofree char *why = NULL;
@@ -165,6 +218,8 @@ static void *start(JxTask *task, JxNode *node, void *data)
 
     Running *running = g_new(Running, 1);
     *running = (Running){.task = task, .on_cluster = demand->on_cluster};
+    if (jx_runner_resume(batch->runner))
+        running->notes = notes_of(spec, jx_runner_resume(batch->runner));
     running->job = jx_job_start(batch->backends[demand->on_cluster], spec, batch->masker, &observer,
                                 on_done, running);
     if (!batch->prefetched)
@@ -193,6 +248,36 @@ static void proceed(void *data)
 
 /* The run */
 
+/* With --resume the run begins once the engine has said what each image's name stands for now. */
+typedef struct {
+    JxBatch *batch;
+    GHashTableIter images;
+    const JxSpec *asked; /* or NULL */
+} ImageSurvey;
+
+static void identify_next_image(const char *id, void *data)
+{
+    ImageSurvey *survey = data;
+    JxRunner *runner = survey->batch->runner;
+    JxBackend *docker = survey->batch->backends[0];
+    if (survey->asked)
+        jx_resume_set_image(jx_runner_resume(runner), survey->asked->image, id);
+    if (docker && g_hash_table_iter_next(&survey->images, NULL, (void **)&survey->asked)) {
+        docker->identify_image(docker, survey->asked, identify_next_image, survey);
+        return;
+    }
+    g_free(survey);
+    jx_runner_begin(runner);
+}
+
+/* The usual workspace is stamped before any job runs, since git holds up the loop meanwhile. */
+static void stamp_workspace(void *key, void *value, void *resume)
+{
+    const JxSpec *spec = value;
+    if (spec->workspace_source)
+        jx_resume_files(resume, spec->workspace_source);
+}
+
 static void open_run(JxRunner *runner, void *data)
 {
     JxBatch *batch = data;
@@ -202,7 +287,15 @@ static void open_run(JxRunner *runner, void *data)
     g_autofree void **notices = g_hash_table_get_keys_as_array(batch->notices, NULL);
     for (void **notice = notices; *notice; notice++)
         jx_runner_notice(runner, *notice);
-    jx_runner_begin(runner);
+    if (jx_runner_resume(runner))
+        g_hash_table_foreach(batch->images, stamp_workspace, jx_runner_resume(runner));
+    if (!batch->options->resume) {
+        jx_runner_begin(runner);
+        return;
+    }
+    ImageSurvey *survey = g_memdup2(&(ImageSurvey){batch}, sizeof *survey);
+    g_hash_table_iter_init(&survey->images, batch->images);
+    identify_next_image(NULL, survey);
 }
 
 static void close_next_backend(void *data)
@@ -238,6 +331,7 @@ const JxFrontEnd jx_batch_front_end = {
     .definition = jx_batch_define_job,
     .describe = jx_batch_describe_job,
     .document = jx_batch_manifests,
+    .keeps = keeps,
     .open = open_run,
     .start = start,
     .stop = stop,

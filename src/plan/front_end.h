@@ -5,6 +5,7 @@
 #include "plan/scheduler.h"
 
 typedef struct JxRunner JxRunner;
+typedef struct JxResume JxResume;
 /* A started job. */
 typedef struct JxTask JxTask;
 
@@ -19,8 +20,11 @@ typedef struct {
     /* What a dry run prints on stdout, masked, for these jobs that would run; the plan then goes to
      * stderr. May be NULL, or give NULL. */
     char *(*document)(const GPtrArray *jobs, void *data);
-    /* --resume keeps a job that started then: a sentence to be its reason, or NULL. May be NULL. */
-    char *(*explain_kept)(gint64 started_ms, void *data);
+    /* Whether --resume keeps the earlier success of a job whose definition is the same. May set
+     * *why: to words that follow "it succeeded in an earlier run, " if the job may not pass today,
+     * or with false to words that follow "it runs again, since ". */
+    bool (*keeps)(const JxNode *job, const JxOutcome *earlier, JxResume *resume, char **why,
+                  void *data);
 
     /* Before any job: call jx_runner_begin() now or later. If this is NULL, the run just begins. */
     void (*open)(JxRunner *runner, void *data);

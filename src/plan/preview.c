@@ -37,7 +37,8 @@ static bool test_condition(JxNode *node, JxAncestry ancestry, bool *holds, void 
 static bool restore(JxNode *job, void *data)
 {
     const Preview *preview = data;
-    JxOutcome *outcome = preview->resume ? jx_resume_keep(preview->resume, job) : NULL;
+    g_autofree char *why_again = NULL;
+    JxOutcome *outcome = preview->resume ? jx_resume_keep(preview->resume, job, &why_again) : NULL;
     if (outcome)
         g_hash_table_insert(preview->kept, job, g_strdup(outcome->reason));
     jx_outcome_free(outcome);

@@ -4,6 +4,9 @@
  * they are made must not change. */
 #include "plan/resume.h"
 
+#include "base/text.h"
+#include "base/worktree.h"
+
 #include <string.h>
 
 enum {
@@ -14,6 +17,10 @@ struct JxResume {
     const JxRunSettings *settings;
     JxFolder *folder;
     GHashTable *repeats; /* how many jobs have had each digest */
+    GHashTable *files;   /* a stamp or NULL, by folder */
+    GHashTable *images;  /* an id or NULL, by name */
+    guint doubted;       /* kept jobs that may not pass today */
+    guint uncompared;    /* kept jobs whose files git does not track */
 };
 
 JxResume *jx_resume_new(const JxRunSettings *settings, JxFolder *folder)
@@ -23,6 +30,8 @@ JxResume *jx_resume_new(const JxRunSettings *settings, JxFolder *folder)
         .settings = settings,
         .folder = folder,
         .repeats = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+        .files = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
+        .images = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
     };
     return resume;
 }
@@ -30,6 +39,8 @@ JxResume *jx_resume_new(const JxRunSettings *settings, JxFolder *folder)
 void jx_resume_free(JxResume *resume)
 {
     g_hash_table_unref(resume->repeats);
+    g_hash_table_unref(resume->files);
+    g_hash_table_unref(resume->images);
     g_free(resume);
 }
 
@@ -86,23 +97,27 @@ const char *jx_resume_fingerprint(JxResume *resume, JxNode *job)
     return job->fingerprint;
 }
 
-JxOutcome *jx_resume_keep(JxResume *resume, JxNode *job)
+JxOutcome *jx_resume_keep(JxResume *resume, JxNode *job, char **why_again)
 {
     const JxRunSettings *settings = resume->settings;
-    JxOutcome *outcome = jx_folder_find(resume->folder, jx_resume_fingerprint(resume, job));
-    if (!outcome)
+    g_autoptr(JxOutcome) outcome =
+        jx_folder_find(resume->folder, jx_resume_fingerprint(resume, job));
+    g_autofree char *why = NULL;
+    if (!outcome || !settings->front_end->keeps(job, outcome, resume, &why, settings->data)) {
+        *why_again = g_steal_pointer(&why);
         return NULL;
+    }
+    resume->doubted += why != NULL;
+    g_autofree char *reason =
+        g_strconcat("it succeeded in an earlier run", why ? ", " : NULL, why, NULL);
+    g_free(outcome->reason);
+    outcome->reason = jx_printable(reason);
     job->stamp = outcome->stamp;
-    g_clear_pointer(&outcome->reason, g_free);
-    if (settings->front_end->explain_kept)
-        outcome->reason = settings->front_end->explain_kept(outcome->started_ms, settings->data);
-    if (!outcome->reason)
-        outcome->reason = g_strdup("it succeeded in an earlier run");
     json_decref(job->outputs);
     job->outputs = json_deep_copy(outcome->outputs);
     /* This run may know secrets that the earlier one did not. */
     jx_masker_apply_json(settings->masker, outcome->outputs);
-    return outcome;
+    return g_steal_pointer(&outcome);
 }
 
 guint64 jx_resume_start(JxNode *job)
@@ -117,4 +132,47 @@ void jx_resume_end(JxNode *node)
     /* A group, or a job that did not run, has a stamp that follows from its inputs and children. */
     g_autofree char *digits = g_strndup(inputs_of(node), 16);
     node->stamp = g_ascii_strtoull(digits, NULL, 16) + sum_of_stamps(node->children);
+}
+
+char *jx_resume_warning(const JxResume *resume)
+{
+    guint count = resume->doubted ? resume->doubted : resume->uncompared;
+    if (!count)
+        return NULL;
+    return g_strdup_printf(
+        "warning: --resume kept %u job%s %s; leave it out to run all", count, jx_plural(count),
+        resume->doubted ? "that may not pass on the present files or images"
+                        : "on files that git cannot compare with the present ones");
+}
+
+const char *jx_resume_files(JxResume *resume, const char *folder)
+{
+    if (!g_hash_table_contains(resume->files, folder))
+        g_hash_table_insert(resume->files, g_strdup(folder),
+                            jx_worktree_stamp(folder, resume->settings->out));
+    return g_hash_table_lookup(resume->files, folder);
+}
+
+char *jx_resume_compare_files(JxResume *resume, const char *folder, const char *earlier)
+{
+    const char *present = jx_resume_files(resume, folder);
+    if (earlier && present)
+        return jx_worktree_compare(earlier, present);
+    resume->uncompared++;
+    return NULL;
+}
+
+void jx_resume_set_image(JxResume *resume, const char *name, const char *id)
+{
+    g_hash_table_insert(resume->images, g_strdup(name), g_strdup(id));
+}
+
+char *jx_resume_compare_image(const JxResume *resume, const char *name, const char *earlier)
+{
+    const char *present = g_hash_table_lookup(resume->images, name);
+    if (!earlier || !present || g_str_equal(earlier, present))
+        return NULL;
+    const char *colon = strchr(earlier, ':');
+    return g_strdup_printf("in an image that has changed since (%.12s)",
+                           colon ? colon + 1 : earlier);
 }

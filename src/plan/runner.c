@@ -37,6 +37,7 @@ struct JxRunner {
     void *data;
     Stage stage;
     bool faulted; /* something could not be written */
+    bool abandoned; /* the --out folder's disk did not answer */
     bool may_tidy;
     gint64 stall_limit_ms;
     GHashTable *selected; /* with --job: the ids of the jobs in the graph */
@@ -82,6 +83,9 @@ static void show_table(JxRunner *runner)
         g_autofree char *where = g_strconcat("the report is ", page, NULL);
         jx_runner_notice(runner, where);
     }
+    g_autofree char *warning = runner->run.resume ? jx_resume_warning(runner->run.resume) : NULL;
+    if (warning)
+        jx_runner_notice(runner, warning);
 }
 
 static void on_frame(void *data)
@@ -118,6 +122,9 @@ static void on_saved(void *data)
 {
     JxRunner *runner = data;
     runner->stage = CLOSING;
+    /* The front end may wait for the same disk. */
+    if (runner->abandoned)
+        jx_after(&runner->deadline, STALL_LIMIT_MS, on_done, runner);
     show_table(runner);
     if (runner->run.settings.front_end->close)
         runner->run.settings.front_end->close(runner, runner->run.settings.data);
@@ -222,6 +229,7 @@ static void check_for_stall(void *data)
         g_strdup_printf("the disk of %s does not answer, so its logs and reports stay incomplete",
                         runner->run.settings.out);
     fault(text, runner);
+    runner->abandoned = true;
     jx_folder_abandon(runner->run.folder);
 }
 
@@ -287,6 +295,11 @@ static void on_stream_closed(int signal, void *data)
 }
 
 /* The interface */
+
+JxResume *jx_runner_resume(const JxRunner *runner)
+{
+    return runner->run.resume;
+}
 
 void jx_runner_put(JxRunner *runner, const char *name, const char *text)
 {

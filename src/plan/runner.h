@@ -21,6 +21,8 @@ void jx_runner_cancel(JxRunner *runner, int signal, const char *reason);
 void jx_runner_cancel_node(JxRunner *runner, JxNode *node, const char *reason);
 /* See jx_scheduler_pool(). */
 JxPool *jx_runner_pool(JxRunner *runner, const char *name, guint capacity);
+/* NULL without --out. */
+JxResume *jx_runner_resume(const JxRunner *runner);
 /* See jx_folder_put(). Needs --out. */
 void jx_runner_put(JxRunner *runner, const char *name, const char *text);
 /* Once all jobs have ended: whether what earlier runs left in the --out folder can go. It can after

@@ -138,7 +138,15 @@ static JxOutcome *outcome_of(JxTask *task)
 static bool restore(JxNode *job, void *data)
 {
     JxTask *task = task_of(data, job);
-    JxOutcome *outcome = task->run->settings.resume ? jx_resume_keep(task->run->resume, job) : NULL;
+    if (!task->run->settings.resume)
+        return false;
+    g_autofree char *why = NULL;
+    JxOutcome *outcome = jx_resume_keep(task->run->resume, job, &why);
+    if (why) {
+        g_autofree char *text = g_strdup_printf("%s runs again, since %s", job->id, why);
+        g_autofree char *line = clean(task, text);
+        jx_display_notice(task->run->display, line);
+    }
     if (!outcome)
         return false;
     task->outcome = outcome;
@@ -328,6 +336,11 @@ void jx_task_devices(JxTask *task, const char *const *names)
         replace(name, jx_printable(*name));
 }
 
+void jx_task_image(JxTask *task, const char *id)
+{
+    replace(&task->outcome->image_id, jx_printable(id));
+}
+
 const char *jx_task_key(const JxTask *task)
 {
     return task->key;
@@ -419,6 +432,7 @@ void jx_task_finish(JxTask *task, const JxTaskEnd *end)
     outcome->result = fault ? JX_RESULT_FAILURE : end->result;
     outcome->exit_code = end->exit_code;
     outcome->attempts = end->attempts;
+    outcome->notes = json_incref(end->notes);
     outcome->timed_out = task->node->timed_out = end->timed_out;
     outcome->duration_ms = jx_now() - task->since_ms;
     outcome->outputs = masked_outputs(task, end->outputs);

@@ -17,6 +17,7 @@ void jx_task_notice(JxTask *task, const char *text);
 /* What the job does now, for the live view: a step's name, "pulling IMAGE"; or NULL. */
 void jx_task_status(JxTask *task, const char *text);
 void jx_task_devices(JxTask *task, const char *const *names);
+void jx_task_image(JxTask *task, const char *id);
 /* Names this job with this definition in this --out folder, the same after --resume; NULL with no
  * folder. Hexadecimal digits. */
 const char *jx_task_key(const JxTask *task);
@@ -36,6 +37,9 @@ typedef struct {
     bool timed_out;      /* with JX_RESULT_CANCELLED: its own time limit cancelled it */
     json_t *outputs;     /* an object of strings, or NULL; it stays the caller's */
     const char *summary; /* text for report.html, such as the steps' summaries; or NULL */
+    /* What JxFrontEnd.keeps will need to know of a success; or NULL. It goes into the journal as it
+     * is, so it must hold no secret. It stays the caller's. */
+    json_t *notes;
 } JxTaskEnd;
 
 /* The last call on a task. No callback about the job follows. */

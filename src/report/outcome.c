@@ -37,7 +37,9 @@ void jx_outcome_free(JxOutcome *outcome)
     g_strfreev(outcome->devices);
     json_decref(outcome->outputs);
     g_free(outcome->log);
+    g_free(outcome->image_id);
     g_free(outcome->fingerprint);
+    json_decref(outcome->notes);
     g_free(outcome->tail);
     g_free(outcome->summary);
     g_free(outcome);
@@ -67,7 +69,7 @@ json_t *jx_outcome_to_json(const JxOutcome *outcome)
     g_autofree char *started = outcome->started_ms ? jx_format_instant(outcome->started_ms) : NULL;
     g_autofree char *log = outcome->log ? g_strconcat("logs/", outcome->log, NULL) : NULL;
     /* clang-format off */
-    return json_pack("{ss ss? ss ss? so? si ss? sf so so ss? sb sb}",
+    return json_pack("{ss ss? ss ss? so? si ss? sf so ss? so ss? sb sb}",
         "id", outcome->id,
         "name", outcome->name,
         "result", jx_result_name(outcome->result),
@@ -77,6 +79,7 @@ json_t *jx_outcome_to_json(const JxOutcome *outcome)
         "started", started,
         "seconds", (double)outcome->duration_ms / 1000,
         "devices", jx_json_from_strv((const char *const *)outcome->devices),
+        "image_id", outcome->image_id,
         "outputs", outcome->outputs ? json_incref(outcome->outputs) : json_object(),
         "log", log,
         "allowed_failure", outcome->allowed,
@@ -89,6 +92,8 @@ json_t *jx_outcome_to_journal(const JxOutcome *outcome)
     json_t *line = jx_outcome_to_json(outcome);
     json_object_set_new(line, "fingerprint", json_string(outcome->fingerprint));
     json_object_set_new(line, "stamp", json_integer((json_int_t)outcome->stamp));
+    if (outcome->notes)
+        json_object_set(line, "notes", outcome->notes);
     return line;
 }
 
@@ -108,6 +113,8 @@ JxOutcome *jx_outcome_from_journal(const json_t *job)
         .duration_ms = llround(json_number_value(json_object_get(job, "seconds")) * 1000),
         .devices = jx_json_to_strv(json_object_get(job, "devices")),
         .outputs = json_object_size(outputs) ? json_incref(outputs) : NULL,
+        .image_id = g_strdup(jx_json_string(job, "image_id")),
+        .notes = json_incref(json_object_get(job, "notes")),
         .fingerprint = g_strdup(jx_json_string(job, "fingerprint")),
         .stamp = (guint64)jx_json_integer(job, "stamp"),
     };

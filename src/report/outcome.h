@@ -28,11 +28,13 @@ typedef struct {
     gint64 duration_ms;
     char **devices;  /* or NULL */
     json_t *outputs; /* or NULL */
+    char *image_id;  /* or NULL */
     char *log;       /* a file's name in the logs folder, or NULL */
 
     /* For --resume: these are in the journal, and not in report.json. See plan/resume.c. */
     char *fingerprint;
     guint64 stamp;
+    json_t *notes; /* see JxTaskEnd; or NULL */
 
     /* For people alone: these are neither in report.json nor restored. A text may be NULL. */
     char *tail, *summary;

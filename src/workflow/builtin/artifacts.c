@@ -3,11 +3,11 @@
 #include "base/files.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "workflow/builtin/artifact_store.h"
 #include "workflow/builtin/hash_files.h"
 #include "workflow/builtin/invocation.h"
 #include "workflow/builtin/job_writer.h"
 #include "workflow/builtin/search.h"
-#include "workflow/builtin/store.h"
 
 #include <fcntl.h>
 #include <fnmatch.h>
@@ -93,19 +93,41 @@ static bool report_no_files(const JxInvocation *invocation, GError **error)
     return true;
 }
 
-/* A job that runs again after --resume replaces what its earlier attempt uploaded. */
-static bool make_room(const JxInvocation *invocation, const char *entry, GError **error)
+/* In the order of their uploads, so that in a merge the later one wins. */
+static json_t *current_artifacts(const JxInvocation *invocation)
 {
+    return jx_artifacts_current(invocation->folders->artifacts, invocation->folders->attempt,
+                                jx_github(invocation, JX_KEPT_KEY));
+}
+
+static bool is_taken(const JxInvocation *invocation, const char *name)
+{
+    json_auto_t *records = current_artifacts(invocation);
+    for (size_t i = 0; i < json_array_size(records); i++) {
+        const json_t *record = json_array_get(records, i);
+        /* A record that names no execution may be this very job's, from an earlier attempt. */
+        if (jx_json_is(record, "name", name) && jx_json_string(record, "execution"))
+            return true;
+    }
+    return false;
+}
+
+static bool make_room(const JxInvocation *invocation, const char *name, const char *entry,
+                      GError **error)
+{
+    if (!g_file_test(entry, G_FILE_TEST_EXISTS))
+        return true;
     json_auto_t *old = jx_entry_read_record(entry);
     if (!old)
-        return true;
-    if (jx_input_is(invocation, "overwrite", "true") ||
-        !jx_json_is(old, "attempt", invocation->folders->attempt))
         return jx_entry_remove(entry, error);
-    return jx_fail(error, JX_ERROR_CONFLICT,
-                   "this run already has an artifact named '%s'; choose another name, or set "
-                   "'overwrite: true'",
-                   jx_json_string(old, "name"));
+    if (!jx_input_is(invocation, "overwrite", "true") && is_taken(invocation, name))
+        return jx_fail(error, JX_ERROR_CONFLICT,
+                       "this run already has an artifact named '%s'; choose another name, or set "
+                       "'overwrite: true'",
+                       name);
+    if (jx_json_is(old, "execution", jx_github(invocation, JX_EXECUTION_KEY)))
+        return jx_entry_remove(entry, error);
+    return jx_artifact_set_aside(invocation->folders->artifacts, old, error);
 }
 
 static bool publish(const JxInvocation *invocation, JxStaging *staging, const char *name,
@@ -120,8 +142,11 @@ static bool publish(const JxInvocation *invocation, JxStaging *staging, const ch
     json_auto_t *record = json_pack("{s:o, s:s, s:s, s:s, s:I}", "name", jx_json_text(name), "id",
                                     id, "digest", digest, "attempt", invocation->folders->attempt,
                                     "time", (json_int_t)g_get_real_time());
-    if (!jx_entry_write_record(staging, record, error) || !make_room(invocation, entry, error) ||
-        !jx_staging_publish(staging, entry, error))
+    g_autofree char *measure = jx_artifact_measure(staging->path);
+    jx_json_set(record, "size", json_string(measure));
+    jx_json_set(record, "execution", json_string(jx_github(invocation, JX_EXECUTION_KEY)));
+    if (!jx_entry_write_record(staging, record, error) ||
+        !make_room(invocation, name, entry, error) || !jx_staging_publish(staging, entry, error))
         return false;
 
     g_autofree char *files = g_build_filename(entry, JX_ENTRY_FILES, NULL);
@@ -191,7 +216,7 @@ static bool is_wanted(const JxInvocation *invocation, const json_t *record)
 {
     const char *name = jx_json_string(record, "name"), *id = jx_json_string(record, "id");
     const char *pattern = jx_input(invocation, "pattern");
-    if (!name || !id || !check_name(name, NULL))
+    if (!check_name(name, NULL))
         return false;
     if (*jx_input(invocation, "name"))
         return g_str_equal(name, jx_input(invocation, "name"));
@@ -258,19 +283,11 @@ static bool fail_missing(const JxInvocation *invocation, const json_t *records, 
                    names->len ? names->str : "none");
 }
 
-/* So that in a merge the later upload wins. */
-static int compare_times(const void *left, const void *right)
-{
-    gint64 first = jx_json_integer(*(json_t *const *)left, "time");
-    gint64 second = jx_json_integer(*(json_t *const *)right, "time");
-    return (first > second) - (first < second);
-}
-
 static bool run_download(const JxInvocation *invocation, GError **error)
 {
     if (!check_download_inputs(invocation, error))
         return false;
-    json_auto_t *records = jx_store_records(invocation->folders->artifacts);
+    json_auto_t *records = current_artifacts(invocation);
     g_autoptr(GPtrArray) wanted = g_ptr_array_new();
     for (size_t i = 0; i < json_array_size(records); i++) {
         if (is_wanted(invocation, json_array_get(records, i)))
@@ -280,7 +297,6 @@ static bool run_download(const JxInvocation *invocation, GError **error)
         return fail_missing(invocation, records, error);
     if (!wanted->len)
         jx_worker_log("There is no artifact to download");
-    g_ptr_array_sort(wanted, compare_times);
 
     g_autofree char *path = jx_job_files_absolute(invocation->job, jx_input(invocation, "path"));
     g_autofree char *real = jx_job_files_resolve(invocation->job, path, error);

@@ -1,4 +1,5 @@
 sources += files(
+  'artifact_store.c',
   'artifacts.c',
   'builtin.c',
   'cache.c',

@@ -2,11 +2,15 @@
  * --resume is a further attempt of the same run, as a re-run is on GitHub. */
 #pragma once
 
+#include "base/json.h"
 #include "workflow/run/project.h"
+
+/* In the --out folder. */
+#define JX_ATTEMPT_FILE ".jobexec-run.json"
 
 typedef struct JxAttempt JxAttempt;
 
-/* `out` may be NULL. Writes nothing there yet. */
+/* `out` may be NULL. With `resume` this is a further attempt of the run there. Writes nothing. */
 JxAttempt *jx_attempt_new(const JxProject *project, const char *out, bool resume, GError **error);
 /* Without --out, removes the artifacts. */
 void jx_attempt_free(JxAttempt *attempt);
@@ -18,6 +22,18 @@ const char *jx_attempt_artifacts(const JxAttempt *attempt);
 /* For a job of an earlier attempt that started then: how the files that it ran on differ from the
  * present ones, in words that follow "it succeeded"; NULL if they do not. */
 char *jx_attempt_compare_files(const JxAttempt *attempt, gint64 started_ms);
-/* Once the --out folder is ours: records the attempt, and removes the artifacts of the run that
- * this one replaces. */
-bool jx_attempt_begin(const JxAttempt *attempt, GError **error);
+/* The content of JX_ATTEMPT_FILE for this attempt. Needs `out`. */
+char *jx_attempt_describe(const JxAttempt *attempt);
+
+/* An earlier attempt's artifacts count only if their job is kept. This makes them count, unless one
+ * is gone. `ids` is an array, or NULL if the journal has none: the job is then taken to have made
+ * those that were uploaded between the two instants. */
+bool jx_attempt_keep_artifacts(JxAttempt *attempt, const json_t *ids, gint64 from_ms, gint64 to_ms);
+/* The value for JX_KEPT_KEY (builtin/artifact_store.h). */
+const char *jx_attempt_kept_artifacts(const JxAttempt *attempt);
+
+/* All jobs have ended. With `tidy`, removes the artifacts that no longer count, of this run and of
+ * earlier ones. `done` comes from the loop; `error` is NULL after a success. */
+void jx_attempt_close(JxAttempt *attempt, bool tidy,
+                      void (*done)(bool has_artifacts, const GError *error, void *data),
+                      void *data);

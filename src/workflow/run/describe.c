@@ -94,14 +94,40 @@ static json_t *local_actions(const JxJobState *job)
     return manifests;
 }
 
-char *jx_explain_kept_job(gint64 started_ms, void *data)
+static bool mentions(const JxYaml *yaml, const char *word)
 {
-    JxRun *run = data;
-    g_autofree char *difference = jx_attempt_compare_files(run->attempt, started_ms);
-    if (!difference)
-        return NULL;
-    run->outdated++;
-    return g_strconcat("it succeeded in an earlier run, ", difference, NULL);
+    json_auto_t *value = jx_yaml_to_json(yaml);
+    g_autofree char *text = value ? jx_json_dump(value, JSON_COMPACT) : NULL;
+    return text && strstr(text, word);
+}
+
+/* A job may have left a value that it masked in an artifact or a file, from which a later job
+ * prints it. Nothing of the value is stored, so only running the job again brings the mask back. */
+static bool has_own_masks(const JxJobState *job, const JxOutcome *earlier)
+{
+    if (mentions(jx_yaml_get(job->yaml, "container"), "--secret") ||
+        mentions(jx_yaml_get(job->yaml, "services"), "--secret"))
+        return true;
+    const json_t *noted = json_object_get(earlier->notes, "masks");
+    return noted ? json_is_true(noted) : mentions(job->yaml, "add-mask");
+}
+
+bool jx_keeps_job(const JxNode *node, const JxOutcome *earlier, JxResume *resume, char **why,
+                  void *data)
+{
+    const JxRun *run = data;
+    if (has_own_masks(node->data, earlier)) {
+        *why = g_strdup("it masks values of its own, and those are not stored");
+        return false;
+    }
+    if (!jx_attempt_keep_artifacts(run->attempt, json_object_get(earlier->notes, "artifacts"),
+                                   earlier->started_ms,
+                                   earlier->started_ms + earlier->duration_ms)) {
+        *why = g_strdup("an artifact that it uploaded is gone or incomplete");
+        return false;
+    }
+    *why = jx_attempt_compare_files(run->attempt, earlier->started_ms);
+    return true;
 }
 
 /* The variables and secrets that a job reads, so that giving one to a failed job spares the rest.

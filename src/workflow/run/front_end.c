@@ -1,8 +1,10 @@
 #include "workflow/run/front_end.h"
 
 #include "base/text.h"
+#include "workflow/builtin/artifact_store.h"
 #include "workflow/run/describe.h"
 #include "workflow/run/gates.h"
+#include "workflow/run/notes.h"
 #include "workflow/run/place.h"
 #include "workflow/run/scope.h"
 #include "workflow/run/tree.h"
@@ -20,6 +22,8 @@ typedef struct {
     JxJobState *job;
     JxTask *task;
     JxLeg *leg;
+    char *execution; /* see JX_EXECUTION_KEY; NULL without --out */
+    JxWorker *notes; /* after a success: until its notes are complete */
     bool paused;
 } Started;
 
@@ -28,6 +32,7 @@ static void finish(Started *started, const JxTaskEnd *end)
     g_ptr_array_remove(started->job->run->waiting, started);
     jx_gates_leave(started->job);
     jx_task_finish(started->task, end);
+    g_free(started->execution);
     g_free(started);
 }
 
@@ -71,6 +76,11 @@ static void on_terminal(bool taken, void *data)
     jx_runner_lend_terminal(((Started *)data)->job->run->runner, taken);
 }
 
+static void on_noted(const JxTaskEnd *end, void *started)
+{
+    finish(started, end);
+}
+
 static void on_leg_done(const JxLegResult *result, void *data)
 {
     static const JxResult results[] = {[JX_LEG_SUCCESS] = JX_RESULT_SUCCESS,
@@ -79,15 +89,22 @@ static void on_leg_done(const JxLegResult *result, void *data)
     /* As on GitHub, a job's time-out cancels it. Of any other cancel, the leg knows no cause. */
     bool from_outside = result->status == JX_LEG_CANCELLED && !result->timed_out;
     const char *reason = result->reason ? result->reason : "its steps passed";
-    finish(data, &(JxTaskEnd){
-                     .result = result->timed_out ? JX_RESULT_CANCELLED : results[result->status],
-                     .reason = from_outside ? NULL : reason,
-                     .exit_code = from_outside ? -1 : result->exit_code,
-                     .attempts = 1,
-                     .timed_out = result->timed_out,
-                     .outputs = result->outputs,
-                     .summary = result->summary,
-                 });
+    JxTaskEnd end = {
+        .result = result->timed_out ? JX_RESULT_CANCELLED : results[result->status],
+        .reason = from_outside ? NULL : reason,
+        .exit_code = from_outside ? -1 : result->exit_code,
+        .attempts = 1,
+        .timed_out = result->timed_out,
+        .outputs = result->outputs,
+        .summary = result->summary,
+    };
+    Started *started = data;
+    started->leg = NULL;
+    if (started->execution && end.result == JX_RESULT_SUCCESS)
+        jx_notes_take(&started->notes, &end, jx_attempt_artifacts(started->job->run->attempt),
+                      started->execution, on_noted, started);
+    else
+        finish(started, &end);
 }
 
 static void start_leg(void *data)
@@ -104,6 +121,13 @@ static void start_leg(void *data)
     g_auto(JxJobPlace) place = {0};
     jx_job_place(job, &place, NULL);
     g_auto(JxExprScope) scope = jx_job_scope(job);
+    if (job->run->request.out) {
+        started->execution = jx_random_hex(16);
+        json_t *github = json_copy(json_object_get(scope.contexts, "github"));
+        jx_json_set(github, JX_EXECUTION_KEY, json_string(started->execution));
+        jx_json_set(github, JX_KEPT_KEY, json_string(jx_attempt_kept_artifacts(job->run->attempt)));
+        jx_json_set(scope.contexts, "github", github);
+    }
     g_autofree char *title = jx_masker_apply(job->run->masker, job->node->name);
     JxLegRequest request = {
         .workflow = job->frame->file->workflow->root,
@@ -203,6 +227,10 @@ static void *start_job(JxTask *task, JxNode *node, void *data)
 static void stop_job(void *data, int signal)
 {
     Started *started = data;
+    /* A job whose steps have passed is left to succeed, unless the run is being ended by force. */
+    if (started->notes && signal != SIGKILL)
+        return;
+    jx_worker_cancel(&started->notes);
     if (!started->leg)
         finish_unrun(started, JX_RESULT_CANCELLED, NULL);
     else if (signal == SIGKILL)
@@ -283,39 +311,46 @@ static void open_run(JxRunner *runner, void *data)
     run->runner = runner;
     run->agent = new_agent(run);
     run->in_preflight = false;
-    g_autoptr(GError) error = NULL;
-    if (!jx_attempt_begin(run->attempt, &error))
-        jx_runner_cancel(runner, 0, error->message);
-    else if (run->filtered_out)
+    if (run->request.out) {
+        g_autofree char *text = jx_attempt_describe(run->attempt);
+        jx_runner_put(runner, JX_ATTEMPT_FILE, text);
+    }
+    if (run->filtered_out)
         jx_runner_skip(runner, run->filtered_out);
     else
         admit_run(run);
 }
 
+static void on_attempt_closed(bool has_artifacts, const GError *error, void *data)
+{
+    const JxRun *run = data;
+    if (error) {
+        g_autofree char *text =
+            g_strconcat("warning: earlier artifacts remain: ", error->message, NULL);
+        jx_runner_notice(run->runner, text);
+    }
+    if (has_artifacts) {
+        g_autofree char *text =
+            run->request.out
+                ? g_strconcat("the artifacts are in ", jx_attempt_artifacts(run->attempt), NULL)
+                : g_strdup("the artifacts go with the run; --out keeps them");
+        jx_runner_notice(run->runner, text);
+    }
+    jx_runner_closed(run->runner);
+}
+
 static void on_agent_closed(void *data)
 {
     JxRun *run = data;
-    jx_runner_closed(run->runner);
+    /* A workflow that the event does not start replaces nothing. */
+    bool tidy = jx_runner_may_tidy(run->runner) && !run->filtered_out;
+    jx_attempt_close(run->attempt, tidy, on_attempt_closed, run);
 }
 
 static void close_run(JxRunner *runner, void *data)
 {
     JxRun *run = data;
     jx_gates_leave(run->root->data);
-    if (run->outdated) {
-        g_autofree char *text =
-            g_strdup_printf("warning: --resume kept %u job%s that may not pass on the present "
-                            "files; leave it out to run all",
-                            run->outdated, jx_plural(run->outdated));
-        jx_runner_notice(runner, text);
-    }
-    const char *artifacts = jx_attempt_artifacts(run->attempt);
-    if (g_file_test(artifacts, G_FILE_TEST_IS_DIR)) {
-        g_autofree char *text = run->request.out
-                                    ? g_strconcat("the artifacts are in ", artifacts, NULL)
-                                    : g_strdup("the artifacts go with the run; --out keeps them");
-        jx_runner_notice(runner, text);
-    }
     jx_agent_close(g_steal_pointer(&run->agent), on_agent_closed, run);
 }
 
@@ -323,7 +358,7 @@ const JxFrontEnd jx_workflow_front_end = {
     .rules = {test_condition, prepare_node, conclude_group},
     .definition = jx_define_job,
     .describe = jx_describe_job,
-    .explain_kept = jx_explain_kept_job,
+    .keeps = jx_keeps_job,
     .open = open_run,
     .start = start_job,
     .stop = stop_job,

@@ -9,6 +9,7 @@ sources += files(
   'front_end.c',
   'gates.c',
   'inputs.c',
+  'notes.c',
   'pattern.c',
   'place.c',
   'preflight_check.c',

@@ -183,7 +183,8 @@ def git_server(git, tmp_path):
 
     class Handler(http.server.BaseHTTPRequestHandler):
         def answer(self):
-            if self.headers.get_all("Authorization") not in ([f"basic {login}"], [f"Basic {login}"]):
+            given = self.headers.get_all("Authorization")
+            if given not in ([f"basic {login}"], [f"Basic {login}"]):
                 return self.wfile.write(b"HTTP/1.0 401 No\r\nWWW-Authenticate: Basic\r\n\r\n")
             path, _, query = self.path.partition("?")
             request = {
@@ -700,6 +701,8 @@ def test_a_restore_that_cannot_be_undone_fails_and_is_not_saved(run, engine, nam
         return {"container": {"image": BUSYBOX, "options": options}, "steps": list(steps)}
 
     small = f"--mount=source={name},target=/deps,volume-opt=type=tmpfs,volume-opt=device=none"
+    # Podman drops a volume's options, and Docker cannot copy into --tmpfs.
+    small = "--tmpfs=/deps:size=1m" if engine.kind == "podman" else f"{small},volume-opt=o=size=1m"
     log = run(
         job(
             sh("mkdir /deps; echo >/deps/a; yes | head -c 2000000 >/deps/big"),
@@ -707,7 +710,7 @@ def test_a_restore_that_cannot_be_undone_fails_and_is_not_saved(run, engine, nam
         ),
         job(
             *failing(use("cache", path="/deps", key="k-2", restore_keys="k-"), "half"),
-            options=f"{small},volume-opt=o=size=1m",
+            options=small,
         ),
     )
     assert "no space left" in log.lower() and "Saved the cache 'k-2'" not in log

@@ -1,4 +1,4 @@
-/* Blocking work on a thread of its own, so that the loop stays free.
+/* Blocking work that can be cancelled, on a thread of its own so that the loop stays free.
  *
  * A worker lives in a slot, like a JxSource: the slot is NULL again when `done` runs. A thread
  * cannot be killed, so every long loop on it calls jx_worker_check(). A thread that is stuck in the

@@ -574,6 +574,19 @@ def test_a_copy_through_the_engine_loses_nothing(run, engine):
     assert "up/all is left out" in run({"container": box, "steps": steps})
 
 
+def test_a_time_out_ends_a_copy_through_the_engine(run, engine):
+    slow = use("upload-artifact", {"timeout-minutes": 0.02}, path="/tmp/huge")
+    steps = [sh("truncate -s 1T /tmp/huge"), *failing(slow, "slow")]
+    assert "timed out" in run({"container": BUSYBOX, "steps": steps})
+
+
+def test_a_context_that_is_larger_than_any_buffer_is_built(run, engine, workspace):
+    content = os.urandom(20 << 20)
+    dockerfile = f'FROM {BUSYBOX}\nCOPY . /context\nCMD ["sha256sum", "/context/dé/big"]\n'
+    write_files(workspace, {"local/Dockerfile": dockerfile, "local/dé/big": content})
+    assert hashlib.sha256(content).hexdigest() in run([use("checkout"), {"uses": "./local"}])
+
+
 # The tree as it was at the start.
 
 

@@ -109,7 +109,7 @@ static bool run_stage(void *data, GError **error)
 {
     Stage *stage = data;
     JxInvocation *invocation = &stage->invocation;
-    /* Its copies are removed here, since that would block the loop. */
+    /* Freeing `job` removes the files that it has copied, which would block the loop. */
     g_autoptr(JxJobFiles) job = invocation->job;
     bool done = true;
     for (const JxInput *input = stage->builtin->inputs; done && input->name; input++)

@@ -17,8 +17,8 @@ enum {
     SHORT_COMMIT_DIGITS = 7,
 };
 
-/* Jobs that run side by side have their own workspaces, so a place is named by where it stands from
- * there. */
+/* Jobs that run side by side have workspaces at different paths, so a path in or beside the
+ * workspace is named relative to it. */
 static void append_place(GString *text, const JxJobFiles *job, const char *path)
 {
     g_autofree char *work = g_canonicalize_filename("../..", job->workspace);

@@ -58,7 +58,7 @@ static gint64 measure(const char *entry)
     return jx_walk((JxFileAt){AT_FDCWD, files}, files, add_size, &size, NULL) ? size : -1;
 }
 
-/* Readers share an entry's lock, and whoever would remove it needs it alone. -1 if it fails. */
+/* A restore holds an entry's lock shared, and eviction exclusively. -1 if it cannot be had. */
 static int lock_entry(const char *entry, int how)
 {
     int fd = open(entry, O_RDONLY | O_DIRECTORY | O_CLOEXEC);

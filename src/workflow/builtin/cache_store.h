@@ -1,5 +1,6 @@
 /* The entries of actions/cache on disk, which all of a user's runs share. An entry holds a tree for
- * each root of its step's `path`, by number: it names no place of its own to be restored to. */
+ * each root of its step's `path`, by number. It stores no path, so it cannot choose where it is
+ * restored. */
 #pragma once
 
 #include "base/json.h"
@@ -8,8 +9,8 @@
 
 typedef struct {
     char *folder;
-    char *scope;       /* entries of another scope are never found */
-    char *older_scope; /* but for those of this one, which is only read; or NULL */
+    char *scope;       /* a digest of the project and the `path`; new entries get it */
+    char *older_scope; /* entries with this one are found too; or NULL */
 } JxCacheStore;
 
 /* The record of the entry with exactly this key; else, with `prefix`, of the newest whose key
@@ -18,7 +19,7 @@ json_t *jx_cache_find(const JxCacheStore *store, const char *key, bool prefix);
 /* An entry that is damaged is removed, and nothing of it is written. */
 bool jx_cache_restore(const json_t *record, const JxSearch *search, JxJobFiles *job,
                       JxJobWriter *writer, GError **error);
-/* Then removes the entries that were used longest ago, until all fit in `limit` bytes. *bytes is
+/* Saves, then removes the entries that were used longest ago until all fit in `limit`. *bytes is
  * the entry's size. The record's "bound_to" is the workspace, if its files work nowhere else. */
 bool jx_cache_save(const JxCacheStore *store, const char *key, const JxSearch *search,
                    JxJobFiles *job, gint64 limit, gint64 *bytes, GError **error);

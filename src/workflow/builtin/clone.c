@@ -24,7 +24,7 @@ static bool fetch(const JxClone *clone, const char *folder, const char *const *r
     g_autofree char *depth = g_strdup_printf("--depth=%u", clone->depth);
     if (clone->depth)
         g_strv_builder_add(builder, depth);
-    /* The pack goes no further than this disk, so time spent on shrinking it is lost. */
+    /* The pack stays on this machine, so compressing it would only cost time. */
     if (is_local(clone->location))
         g_strv_builder_add(builder,
                            "--upload-pack=git -c pack.window=0 -c pack.compression=0 upload-pack");
@@ -82,7 +82,7 @@ static bool start(const JxClone *clone, const char *folder, GError **error)
             (fetch_history(clone, folder, error) && set_head(revision, folder, error)));
 }
 
-/* Of a working tree; else NULL. */
+/* The URL of a working tree's origin; NULL for any other location. */
 static char *origin_of(const char *location)
 {
     return jx_git_is_working_tree(location)
@@ -108,12 +108,12 @@ static bool register_submodules(const JxClone *clone, const char *folder, const 
                   error);
 }
 
-/* Those at `path`, or all with NULL, from the addresses in .gitmodules. */
+/* Fetches the submodule at `path`, or all with NULL, from the addresses in .gitmodules. */
 static bool update_submodules(const JxClone *clone, const char *folder, const char *path,
                               GError **error)
 {
     g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
-    /* Only a repository that is on this machine may name others that are. */
+    /* A repository from a server must not name this machine's folders as submodules. */
     if (is_local(clone->location))
         g_strv_builder_add_many(builder, "-c", "protocol.file.allow=always", NULL);
     g_strv_builder_add_many(builder, "--literal-pathspecs", "submodule", "--quiet", "update",

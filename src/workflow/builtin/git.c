@@ -56,7 +56,7 @@ static void add_setting(GPtrArray *env, guint *count, const char *key, const cha
 
 static GPtrArray *environment_for(const JxGitCall *call)
 {
-    /* In a hook, the first six would turn every command on the user's own repository. */
+    /* In a hook, the first six would point every command at the user's own repository. */
     static const char *const variables[] = {"GIT_DIR",
                                             "GIT_WORK_TREE",
                                             "GIT_INDEX_FILE",
@@ -199,7 +199,7 @@ JxRevision *jx_git_head(const char *folder, GError **error)
     return revision_new(lines[0], g_str_has_prefix(lines[1], "refs/") ? lines[1] : "");
 }
 
-/* In the lines of ls-remote: what stands before the tab, after `mark`. */
+/* The line of ls-remote for the ref `name` that starts with `mark`, without that mark; or NULL. */
 static const char *listed(char **lines, const char *name, const char *mark)
 {
     for (; *lines; lines++) {
@@ -222,7 +222,7 @@ static JxRevision *find_listed(char **lines, const char *name)
     g_autofree char *ref = target ? g_strndup(target, strcspn(target, "\t")) : g_strdup(name);
     if (!jx_git_is_commit_id(commit))
         return NULL;
-    /* A branch that a clone has only from its origin is a branch all the same. */
+    /* A branch that a clone knows only as origin/NAME counts as the branch NAME. */
     g_autoptr(GString) branch = g_string_new(g_str_has_prefix(ref, "refs/") ? ref : "");
     g_string_replace(branch, "refs/remotes/origin/", "refs/heads/", 1);
     return revision_new(commit, branch->str);

@@ -5,14 +5,14 @@
 
 #define JX_GIT(...) ((const char *const[]){__VA_ARGS__, NULL})
 
-/* git shows it to `server_url` alone. */
+/* git sends the token to `server_url` alone. */
 typedef struct {
     const char *server_url, *token;
 } JxGitToken;
 
-/* The settings that do the same from a repository's config file. */
+/* The lines that make git send the token, for a repository's config file. */
 char *jx_git_token_config(const JxGitToken *token);
-/* Appends to that file. */
+/* Appends `text` to the config file of the repository in `folder`. */
 bool jx_git_add_config(const char *folder, const char *text, GError **error);
 /* An address without the USER:PASSWORD@ that an HTTP one may have. */
 char *jx_git_without_login(const char *address);
@@ -36,7 +36,7 @@ char *jx_git_line(const char *folder, const char *const *words);
 bool jx_git_is_commit_id(const char *text);
 /* Whether `location` is a folder with a .git of its own. */
 bool jx_git_is_working_tree(const char *location);
-/* Whether it is that, or a plain folder: neither a URL nor a bare repository. */
+/* Whether it is a working tree or a plain folder, and not a URL or a bare repository. */
 bool jx_git_has_files(const char *location);
 
 typedef struct {
@@ -50,7 +50,7 @@ JxRevision *jx_git_resolve(const char *location, const char *ref, const JxGitTok
                            GError **error);
 /* What a working tree has checked out; both parts are "" before its first commit. */
 JxRevision *jx_git_head(const char *folder, GError **error);
-/* Whether `ref` is that branch, or that commit. */
+/* Whether `ref` names the revision's branch or its commit. */
 bool jx_revision_is(const JxRevision *revision, const char *ref);
 void jx_revision_free(JxRevision *revision);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(JxRevision, jx_revision_free)

@@ -28,7 +28,7 @@ typedef enum {
     JX_INPUT_OPTIONAL,
     JX_INPUT_REQUIRED,
     JX_INPUT_NO_EFFECT, /* it tunes what only GitHub has; the log says so */
-    JX_INPUT_REFUSED,   /* at any value but its default */
+    JX_INPUT_REFUSED,   /* any value but the default fails the step */
 } JxInputUse;
 
 typedef struct {

@@ -2,6 +2,7 @@
 
 #include "base/files.h"
 #include "base/scratch.h"
+#include "base/tree.h"
 #include "workflow/builtin/store.h"
 
 #include <errno.h>
@@ -18,25 +19,10 @@ enum {
 
 static const int FOLDER_FLAGS = O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC;
 
-static int enter(const JxWorkspace *workspace, int parent, const char *name)
-{
-    int fd = openat(parent, name, FOLDER_FLAGS);
-    if (fd < 0 && errno == ENOENT && mkdirat(parent, name, 0755) == 0) {
-        fd = openat(parent, name, FOLDER_FLAGS);
-        fchmod(fd, workspace->is_shared ? 0777 : 0755);
-    }
-    return fd;
-}
-
 int jx_workspace_open(const JxWorkspace *workspace, const char *folder, GError **error)
 {
-    g_autofree char *names = g_strdup(folder + strlen(workspace->root) + 1);
-    char *rest = names;
-    int fd = enter(workspace, workspace->root_fd, strsep(&rest, "/"));
-    while (fd >= 0 && rest) {
-        JX_AUTO_FD int parent = fd;
-        fd = enter(workspace, parent, strsep(&rest, "/"));
-    }
+    int fd = jx_open_below(workspace->root_fd, jx_path_below(folder, workspace->root), O_RDONLY,
+                           workspace->is_shared ? 0777 : 0755);
     if (fd < 0)
         jx_fail_errno(error, "cannot open the folder %s", folder);
     return fd;

@@ -576,7 +576,7 @@ def test_a_copy_through_the_engine_loses_nothing(run, engine):
 
 def test_a_time_out_ends_a_copy_through_the_engine(run, engine):
     slow = use("upload-artifact", {"timeout-minutes": 0.02}, path="/tmp/huge")
-    steps = [sh("truncate -s 1T /tmp/huge"), *failing(slow, "slow")]
+    steps = [sh("truncate -s 1000000000000 /tmp/huge"), *failing(slow, "slow")]
     assert "timed out" in run({"container": BUSYBOX, "steps": steps})
 
 

@@ -7,6 +7,7 @@
 
 #include <fcntl.h>
 #include <sys/file.h>
+#include <time.h>
 
 enum {
     BLOCK = 4096 /* counted for each name, so that many empty files are bounded too */
@@ -67,6 +68,14 @@ static int lock_entry(const char *entry, int how)
     return fd;
 }
 
+/* Eviction goes by this time. The kernel's own time stamps are too coarse to order two steps. */
+static void note_use(const char *entry)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    utimensat(AT_FDCWD, entry, (struct timespec[]){now, now}, 0);
+}
+
 bool jx_cache_restore(const json_t *record, const JxSearch *search, JxJobFiles *job,
                       JxJobWriter *writer, GError **error)
 {
@@ -75,7 +84,7 @@ bool jx_cache_restore(const json_t *record, const JxSearch *search, JxJobFiles *
     if (lock < 0 || measure(entry) != jx_json_integer(record, "size"))
         return jx_worker_check(error) && jx_entry_remove(entry, error) &&
                jx_fail(error, JX_ERROR_FAILED, "the entry was incomplete, and has been removed");
-    futimens(lock, NULL);
+    note_use(entry);
     for (guint i = 0; i < search->roots->len; i++) {
         g_autofree char *tree = g_strdup_printf("%s/" JX_ENTRY_FILES "/%u", entry, i);
         if (!g_file_test(tree, G_FILE_TEST_EXISTS))
@@ -182,6 +191,7 @@ bool jx_cache_save(const JxCacheStore *store, const char *key, const JxSearch *s
         (!present && g_file_test(entry, G_FILE_TEST_EXISTS) && !jx_entry_remove(entry, error)) ||
         !jx_staging_publish(staging, entry, error))
         return false;
+    note_use(entry);
     evict(store, entry, limit);
     return true;
 }

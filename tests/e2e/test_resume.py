@@ -140,7 +140,8 @@ def test_a_workflow_that_cannot_reach_the_engine_replaces_nothing(project, run, 
 def test_selecting_a_job_leaves_the_artifacts_of_the_others(project, run):
     jobs = {"make": job("make", *upload("a", "a")), "lint": job("lint", *upload("b", "b"))}
     run(jobs)
-    assert run(jobs, "--job", "lint") == ["lint"] and "a" in stored(project)
+    assert run(jobs, "--job", "lint") == ["lint"] and stored(project).count("a") == 1
+    assert run({**jobs, "read": reader("make", "lint")}, "--resume") == ["got a b"]
     run(jobs)
     assert stored(project) == ["a", "b"]
 
@@ -169,6 +170,18 @@ def test_the_secret_of_a_container_stays_masked(project, journal):
     container = {"image": BUSYBOX, "options": "--secret TOKEN"}
     first = {"runs-on": "x", "container": container, "steps": [{"run": "true"}]}
     assert "first runs again, since it masks" in resume_after_masking(project, first).err
+
+
+def test_what_a_job_has_masked_stays_masked(project, journal, tmp_path):
+    script = write_files(tmp_path, {"login": 'echo "::add-mask::$TOKEN"'}) / "login"
+    first = job("first", {"run": f"sh {script}"})
+    assert "first runs again, since it masks" in resume_after_masking(project, first).err
+
+
+def test_a_job_that_masks_a_given_secret_is_kept(project, journal):
+    first = job("first", {"run": 'echo "::add-mask::${{ secrets.WORD }}"'})
+    resume_after_masking(project, first, "--secret", f"WORD={TOKEN}")
+    assert project.jobs()["first"]["resumed"]
 
 
 def test_a_batch_warns_of_files_that_have_changed(batch, git):

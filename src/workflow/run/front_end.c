@@ -89,6 +89,7 @@ static void on_leg_done(const JxLegResult *result, void *data)
     /* As on GitHub, a job's time-out cancels it. Of any other cancel, the leg knows no cause. */
     bool from_outside = result->status == JX_LEG_CANCELLED && !result->timed_out;
     const char *reason = result->reason ? result->reason : "its steps passed";
+    json_auto_t *notes = json_pack("{sb}", "masks", result->has_own_masks);
     JxTaskEnd end = {
         .result = result->timed_out ? JX_RESULT_CANCELLED : results[result->status],
         .reason = from_outside ? NULL : reason,
@@ -97,6 +98,7 @@ static void on_leg_done(const JxLegResult *result, void *data)
         .timed_out = result->timed_out,
         .outputs = result->outputs,
         .summary = result->summary,
+        .notes = notes,
     };
     Started *started = data;
     started->leg = NULL;

@@ -122,8 +122,9 @@ static bool prepare(JxRun *run, GError **error)
         return false;
     const JxWorkflowFile *file =
         jx_workflow_files_load(run->files, request->path, run->project->root);
-    if (!file ||
-        !(run->attempt = jx_attempt_new(run->project, request->out, request->resume, error)) ||
+    /* With --job the other jobs keep their artifacts, so it is still their run. */
+    bool goes_on = request->resume || *request->selected;
+    if (!file || !(run->attempt = jx_attempt_new(run->project, request->out, goes_on, error)) ||
         !jx_trigger_run(run, file, error) || !jx_gates_check_run(run, error) ||
         !select_top_level(run, error))
         return false;

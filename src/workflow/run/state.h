@@ -38,7 +38,6 @@ struct JxRun {
     JxRunner *runner;
     JxAgent *agent;
     GPtrArray *waiting; /* the started jobs that wait for a concurrency group */
-    guint outdated;     /* jobs that --resume keeps, though they may have run on other files */
 };
 
 /* One use of a workflow file: the run's own, or a call. */

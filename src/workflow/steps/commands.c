@@ -58,11 +58,24 @@ static void refuse(JxCommands *commands, const Handler *handler, const char *why
     jx_step_fail(commands->step, 1, "wrote a bad ::%s:: command: %s", handler->name, why);
 }
 
+static bool is_given_secret(const JxLegState *job, const char *value)
+{
+    const char *name;
+    json_t *secret;
+    json_object_foreach(json_object_get(job->top->contexts, "secrets"), name, secret) {
+        if (g_strcmp0(json_string_value(secret), value) == 0)
+            return true;
+    }
+    return false;
+}
+
 static bool add_mask(JxCommands *commands, const char *value)
 {
     if (!value[strspn(value, " \t\r\n")])
         return false;
     jx_masker_add(commands->settings->masker, value);
+    JxLegState *job = commands->step->sequence->job;
+    job->has_own_masks |= !is_given_secret(job, value);
     return true;
 }
 

@@ -89,7 +89,10 @@ static void report(void *data)
     const JxFault *fault = fault_of(leg);
     g_autofree char *reason = fault ? mask(leg, fault->reason) : NULL;
     g_autofree char *summary = mask(leg, leg->job.summary->str);
-    JxLegResult result = {.timed_out = leg->timed_out, .outputs = leg->outputs, .summary = summary};
+    JxLegResult result = {.timed_out = leg->timed_out,
+                          .outputs = leg->outputs,
+                          .summary = summary,
+                          .has_own_masks = leg->job.has_own_masks};
     if (fault) {
         result.status = JX_LEG_FAILURE;
         result.reason = reason;

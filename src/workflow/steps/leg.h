@@ -42,6 +42,7 @@ typedef struct {
     bool timed_out;
     json_t *outputs;     /* names to strings; empty ones and those with secrets are left out */
     const char *summary; /* the steps' summaries, in Markdown; "" for none */
+    bool has_own_masks;  /* ::add-mask:: was given a value that is none of the job's secrets */
 } JxLegResult;
 
 /* Any member but `done` may be NULL. */

@@ -45,7 +45,8 @@ typedef struct {
     JxFault went_on;    /* a failure that the user chose to go on from */
     JxProcess *process; /* the one that runs now, or NULL */
     bool paused, has_added_matcher;
-    bool awaits_user; /* a failed step is at its shell, or its question */
+    bool has_own_masks; /* see JxLegResult */
+    bool awaits_user;   /* a failed step is at its shell, or its question */
     JxLegEvents events;
     void *data;
 } JxLegState;

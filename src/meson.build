@@ -1,4 +1,4 @@
-# In import order: a folder includes only from the folders above it in this list.
+# docs/architecture.md says which folder may include which.
 sources = []
 subdir('base')
 subdir('lockqueue')
@@ -12,11 +12,13 @@ subdir('kube')
 subdir('session')
 subdir('seccomp')
 subdir('cards')
+subdir('record')
 subdir('spec')
 subdir('sandbox')
+subdir('target/host')
 subdir('target/docker')
-subdir('job')
 subdir('target/kube')
+subdir('job')
 subdir('report')
 subdir('plan')
 subdir('batch')
@@ -24,6 +26,7 @@ subdir('workflow/model')
 subdir('workflow/builtin')
 subdir('workflow/steps')
 subdir('workflow/run')
+subdir('keeper')
 
 core = static_library(
   'core',

@@ -3,6 +3,8 @@
 #include "command.h"
 #include "plan.h"
 
+#include "keeper/all_targets.h"
+
 #include <stdio.h>
 #include <unistd.h>
 
@@ -22,7 +24,10 @@ static int run(const JxArguments *arguments, GError **error)
         return JX_EXIT_FAILURE;
     }
     jx_allow_many_descriptors();
+    g_autoptr(JxTargets) targets = jx_all_targets(
+        &(JxTargetSettings){JX_OWN_PROGRAM, .resumes = jx_arguments_switch(arguments, "resume")});
     JxBatchOptions options = {
+        .targets = targets,
         .job_options = arguments->job_options,
         .reuse = jx_arguments_switch(arguments, "reuse"),
         .fail_fast = jx_arguments_switch(arguments, "fail-fast"),

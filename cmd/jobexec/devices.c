@@ -5,7 +5,7 @@
 #include "base/files.h"
 #include "base/text.h"
 #include "cards/usage.h"
-#include "job/backend.h"
+#include "session/session.h"
 #include "target/docker/card_holders.h"
 
 #include <stdlib.h>

@@ -2,11 +2,10 @@
  * to the real client, or, where there is none, to the few commands of ours that match. */
 #include "command.h"
 
-#include "base/files.h"
 #include "base/text.h"
-#include "job/sweep.h"
+#include "sandbox/scope.h"
+#include "target/docker/labels.h"
 
-#include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -106,16 +105,6 @@ static char *find_real_client(void)
     return past_link ? NULL : g_steal_pointer(&first);
 }
 
-/* Tells the workflow job that it will have to sweep its scope. */
-static bool mark_scope(GError **error)
-{
-    const char *mark = g_getenv("JOBEXEC_SCOPE_MARK");
-    if (!mark)
-        return true;
-    JX_AUTO_FD int fd = open(mark, O_RDONLY | O_CREAT | O_CLOEXEC, 0644);
-    return fd >= 0 || jx_fail_errno(error, "cannot create %s", mark);
-}
-
 /* Returns only if the client cannot start. `label_at` counts back from the last argument. */
 static void become_client(const char *client, char **argv, int label_at, GError **error)
 {
@@ -123,10 +112,10 @@ static void become_client(const char *client, char **argv, int label_at, GError 
     g_ptr_array_add(words, (char *)client);
     for (char **word = argv + 1; *word; word++)
         g_ptr_array_add(words, *word);
-    const char *scope = g_getenv(JX_SCOPE_VARIABLE);
+    const char *scope = jx_inherited_scopes();
     g_autofree char *label = g_strconcat("--label=" JX_LABEL_SCOPE "=", scope, NULL);
     if (scope && label_at >= 0) {
-        if (!mark_scope(error))
+        if (!jx_mark_inherited_scopes(error))
             return;
         g_ptr_array_insert(words, (int)words->len - label_at, label);
     }
@@ -182,8 +171,7 @@ static int route_call(char **argv, GError **error)
                 "`docker %s` needs Docker's own client, and there is none in PATH; this link to "
                 "jobexec serves only run, pull, exec, logs, ps and rm",
                 shown);
-    } else if (apply_client_flags(arguments, error) &&
-               (!g_str_equal(route->command, "run") || mark_scope(error))) {
+    } else if (apply_client_flags(arguments, error)) {
         return serve(route, rest);
     }
     return EXIT_REFUSED;

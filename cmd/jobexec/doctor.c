@@ -9,9 +9,9 @@
 #include "cards/sysroot.h"
 #include "cards/usage.h"
 #include "docker/api.h"
-#include "job/backend.h"
-#include "job/sweep.h"
+#include "session/session.h"
 #include "target/docker/card_holders.h"
+#include "target/docker/sweep.h"
 
 #include <errno.h>
 #include <grp.h>
@@ -34,7 +34,6 @@ typedef struct {
     bool found_problem;
     JxEngine *engine; /* NULL unless it answers */
     json_t *info;
-    bool surveyed;
 } Doctor;
 
 /* Each finding is printed at once, so that a check that hangs is easy to name. */
@@ -280,16 +279,19 @@ static void check_disks(Doctor *doctor)
     }
 }
 
-static void left_overs_found(const char *const *found, void *data)
+static void check_left_overs(Doctor *doctor)
 {
-    Doctor *doctor = data;
-    for (const char *const *sentence = found; *sentence; sentence++)
-        report(doctor, WARNING, "left-overs", "%s", *sentence);
-    if (*found)
+    g_autoptr(GPtrArray) found = g_ptr_array_new_with_free_func(g_free);
+    jx_sweep_and_wait(doctor->engine, found);
+    g_autoptr(GPtrArray) folders = jx_abandoned_folders();
+    for (guint i = 0; i < folders->len; i++)
+        g_ptr_array_add(found, g_strconcat("the folder ", folders->pdata[i], NULL));
+    for (guint i = 0; i < found->len; i++)
+        report(doctor, WARNING, "left-overs", "%s", (char *)found->pdata[i]);
+    if (found->len)
         remedy("the next job removes them; `jobexec ps` removes containers and networks now");
     else
         report(doctor, FINE, "left-overs", "none");
-    doctor->surveyed = true;
 }
 
 static int run(const JxArguments *arguments, GError **error)
@@ -305,10 +307,8 @@ static int run(const JxArguments *arguments, GError **error)
     check_cards(&doctor);
     check_leases(&doctor);
     check_disks(&doctor);
-    if (doctor.engine) {
-        jx_sweep_survey(doctor.engine, left_overs_found, &doctor);
-        jx_loop_run_until(&doctor.surveyed);
-    }
+    if (doctor.engine)
+        check_left_overs(&doctor);
     json_decref(doctor.info);
     jx_engine_free(doctor.engine);
     if (fflush(stdout) != 0 || ferror(stdout))

@@ -8,7 +8,7 @@
 #include "docker/api.h"
 #include "docker/attach.h"
 #include "docker/resizer.h"
-#include "job/backend.h"
+#include "session/session.h"
 #include "spec/variables.h"
 
 #include <signal.h>

@@ -6,7 +6,7 @@
 #include "base/units.h"
 #include "docker/api.h"
 #include "docker/frames.h"
-#include "job/backend.h"
+#include "session/session.h"
 
 #include <stdlib.h>
 #include <string.h>

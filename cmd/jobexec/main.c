@@ -6,7 +6,9 @@
 #include "base/environment.h"
 #include "base/files.h"
 #include "base/text.h"
-#include "job/backend.h"
+#include "keeper/keeper.h"
+#include "record/keeper_link.h"
+#include "session/session.h"
 #include "spec/options.h"
 
 #include <fcntl.h>
@@ -155,6 +157,8 @@ int main(int argc, char **argv)
     signal(SIGPIPE, SIG_IGN);
     /* Were it left ignored by our parent, no child's status could be read. */
     signal(SIGCHLD, SIG_DFL);
+    if (g_str_equal(argv[0], JX_KEEPER_NAME))
+        return jx_keeper_main();
     if (g_str_equal(basename(argv[0]), "docker"))
         return jx_docker_link_main(argc, argv);
     return jx_dispatch((const char *const *)argv + 1);

@@ -4,15 +4,21 @@
 #include "base/units.h"
 
 #include <signal.h>
+#include <stdio.h>
+#include <unistd.h>
 
 enum {
-    MAX_LIMIT = 100000
+    MAX_LIMIT = 100000,
+    /* An engine that hangs must not keep a run that was told twice to end. */
+    KILLED_CLEAN_UP_MS = 20000,
 };
 
 typedef struct {
     JxRunner *runner;
     bool done;
     int exit_code;
+    int first_signal;
+    JxSource *escape;
 } Run;
 
 rlim_t jx_allow_many_descriptors(void)
@@ -23,9 +29,19 @@ rlim_t jx_allow_many_descriptors(void)
     return limit.rlim_cur;
 }
 
-static void on_signal(int number, void *data)
+static void escape(void *data)
 {
     const Run *run = data;
+    fputs("jobexec: the clean-up does not end; leaving it to the keeper\n", stderr);
+    _exit(JX_EXIT_SIGNAL + run->first_signal);
+}
+
+static void on_signal(int number, void *data)
+{
+    Run *run = data;
+    if (run->first_signal && number != SIGHUP && !run->escape)
+        jx_after(&run->escape, KILLED_CLEAN_UP_MS, escape, run);
+    run->first_signal = run->first_signal ? run->first_signal : number;
     g_autofree char *name = jx_format_signal(number);
     g_autofree char *reason = g_strconcat("the run was cancelled by ", name, NULL);
     jx_runner_cancel(run->runner, number, reason);
@@ -70,6 +86,7 @@ int jx_run_plan(const JxArguments *arguments, JxRunSettings settings, GError **e
                       &run);
     jx_loop_run_until(&run.done);
     jx_source_clear(&signals);
+    jx_source_clear(&run.escape);
     jx_runner_free(run.runner);
     return run.exit_code;
 }

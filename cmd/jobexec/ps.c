@@ -5,8 +5,9 @@
 #include "base/loop.h"
 #include "docker/api.h"
 #include "docker/listing.h"
-#include "job/backend.h"
-#include "job/sweep.h"
+#include "session/session.h"
+#include "target/docker/labels.h"
+#include "target/docker/sweep.h"
 
 #include <stdlib.h>
 #include <unistd.h>
@@ -52,9 +53,7 @@ static JxListing *choose_listing(const JxArguments *arguments, GError **error)
 /* What a killed jobexec left behind is removed first, and so is not listed. */
 static json_t *list(JxEngine *engine, bool all, int count, const json_t *filters, GError **error)
 {
-    bool swept = false;
-    jx_sweep_abandoned(engine, jx_set_flag, &swept);
-    jx_loop_run_until(&swept);
+    jx_sweep_and_wait(engine, NULL);
     JxAwaited call = {0};
     if (count > 0)
         jx_api_list_newest_containers(NULL, engine, count, filters, jx_keep_reply, &call);

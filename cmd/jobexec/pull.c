@@ -2,11 +2,12 @@
 #include "command.h"
 #include "console.h"
 
+#include "base/image_reference.h"
 #include "base/loop.h"
 #include "base/units.h"
 #include "docker/pull_view.h"
-#include "docker/reference.h"
-#include "job/sweep.h"
+#include "session/session.h"
+#include "target/docker/sweep.h"
 
 #include <signal.h>
 #include <stdlib.h>
@@ -70,7 +71,7 @@ static void advance(Pulls *all)
     all->done |= all->ended == all->count && all->swept;
 }
 
-static void on_swept(void *data)
+static void on_swept(const GError *error, void *data)
 {
     Pulls *all = data;
     all->swept = true;

@@ -2,9 +2,10 @@
 #include "command.h"
 
 #include "base/loop.h"
-#include "docker/engine.h"
-#include "job/custody.h"
+#include "docker/api.h"
+#include "target/docker/docker_sandbox.h"
 
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -65,10 +66,8 @@ static void send_removal(const JxReply *unused, void *data)
 {
     Removal *removal = data;
     const Removals *all = removal->all;
-    g_autofree char *path = jx_url_path("/containers/%s?force=%s&v=%s", removal->name,
-                                        all->force ? "1" : "0", all->volumes ? "1" : "0");
-    jx_engine_call(NULL, all->engine, &(JxRequest){.method = "DELETE", .path = path}, on_removed,
-                   removal);
+    jx_api_remove_container(NULL, all->engine, removal->name, all->force, all->volumes, on_removed,
+                            removal);
 }
 
 static void on_inspected(const JxReply *reply, void *data)
@@ -81,9 +80,7 @@ static void on_inspected(const JxReply *reply, void *data)
         return;
     }
     /* Podman's own force waits out the container's grace period. */
-    g_autofree char *path = jx_url_path("/containers/%s/kill", removal->name);
-    jx_engine_call(NULL, all->engine, &(JxRequest){.method = "POST", .path = path}, send_removal,
-                   removal);
+    jx_api_kill(NULL, all->engine, removal->name, SIGKILL, send_removal, removal);
 }
 
 static void start_next(Removals *all)
@@ -91,8 +88,7 @@ static void start_next(Removals *all)
     if (all->started == all->count)
         return;
     Removal *removal = &all->each[all->started++];
-    g_autofree char *path = jx_url_path("/containers/%s/json", removal->name);
-    jx_engine_call(NULL, all->engine, &(JxRequest){.path = path}, on_inspected, removal);
+    jx_api_inspect_container(NULL, all->engine, removal->name, on_inspected, removal);
 }
 
 static void on_ready(const JxReply *reply, void *data)
@@ -132,7 +128,7 @@ static int run(const JxArguments *arguments, GError **error)
     /* The next line of a script may need the cards, or delete the files that the job made. */
     for (size_t i = 0; i < count; i++) {
         if (each[i].id)
-            jx_custody_await(each[i].id);
+            jx_await_keeper(each[i].id);
         g_free(each[i].id);
     }
     return all.code;

@@ -3,10 +3,8 @@
 
 #include "base/loop.h"
 #include "docker/pull_view.h"
-#include "job/docker.h"
 #include "job/job.h"
-#include "job/sweep.h"
-#include "target/kube/cluster.h"
+#include "keeper/all_targets.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -95,7 +93,8 @@ static void escape(void *data)
 {
     Run *run = data;
     jx_raw_mode_free(run->raw_mode);
-    jx_console_notice(run->console, "the engine does not answer; leaving the clean-up behind");
+    jx_console_notice(run->console,
+                      "the engine does not answer; leaving the clean-up to the keeper");
     _exit(run->done ? run->exit_code : JX_EXIT_SIGNAL + run->cancel_signal);
 }
 
@@ -128,7 +127,7 @@ static void on_signal(int signal, void *data)
         jx_job_signal(run->job, signal);
 }
 
-static int run_job(JxBackend *backend, JxSpec *spec)
+static int run_job(JxTargets *targets, JxSpec *spec)
 {
     Run run = {.quiet = spec->quiet,
                .wants_raw_mode = spec->tty && spec->interactive && !spec->detach,
@@ -143,31 +142,19 @@ static int run_job(JxBackend *backend, JxSpec *spec)
     g_autoptr(JxMasker) masker = jx_masker_new();
     JxObserver observer = {
         .output = on_output, .notice = on_notice, .phase = on_phase, .pull = on_pull};
-    run.job = jx_job_start(backend, spec, masker, &observer, on_done, &run);
+    run.job = jx_job_start(targets, spec, masker, &observer, on_done, &run);
     jx_loop_run_until(&run.done);
 
-    bool closed = false;
-    backend->close(backend, jx_set_flag, &closed);
-    jx_loop_run_until(&closed);
+    bool is_drained = false;
+    jx_targets_drain(targets, jx_set_flag, &is_drained);
+    jx_loop_run_until(&is_drained);
     jx_source_clear(&run.escape);
     return jx_console_finish(run.console, run.exit_code, run.stopped);
 }
 
-static json_t *docker_request(const JxSpec *spec, GError **error)
+static int print_request(JxTargets *targets, const JxSpec *spec, GError **error)
 {
-    g_autoptr(JxEngine) engine = jx_engine_new(error);
-    json_auto_t *request = json_deep_copy(spec->request);
-    JxCardRequest cards = jx_spec_card_request(spec);
-    if (!engine || !jx_lease_preview(&cards, request, spec->notices, error))
-        return NULL;
-    jx_engine_add_proxies(engine, request);
-    return json_incref(request);
-}
-
-static int print_request(const JxSpec *spec, GError **error)
-{
-    json_auto_t *request =
-        spec->cluster.context ? jx_cluster_manifest(spec, error) : docker_request(spec, error);
+    json_auto_t *request = jx_targets_preview(targets, spec, error);
     if (!request)
         return JX_EXIT_FAILURE;
     for (guint i = 0; i < spec->notices->len; i++)
@@ -183,17 +170,6 @@ static int print_request(const JxSpec *spec, GError **error)
     return 0;
 }
 
-static JxBackend *open_backend(const JxSpec *spec, GError **error)
-{
-    if (spec->cluster.context)
-        return jx_cluster_check(spec, error) ? jx_cluster_backend_new(spec, false, error) : NULL;
-    JxBackend *backend = jx_docker_backend_new(error);
-    /* A script that calls us as `docker` may go on with `docker rmi`. */
-    if (backend && !g_str_equal(program_invocation_short_name, "docker"))
-        jx_docker_backend_hurry(backend);
-    return backend;
-}
-
 static int run(const JxArguments *arguments, GError **error)
 {
     g_autoptr(JxSpec) spec = jx_spec_new();
@@ -201,14 +177,17 @@ static int run(const JxArguments *arguments, GError **error)
         !jx_spec_set_operands(spec, (const char *const *)arguments->operands, error) ||
         !jx_spec_finish(spec, error))
         return JX_EXIT_FAILURE;
+    /* A script that calls us as `docker` may go on with `docker rmi`. */
+    g_autoptr(JxTargets) targets = jx_all_targets(
+        &(JxTargetSettings){JX_OWN_PROGRAM, !g_str_equal(program_invocation_short_name, "docker")});
     if (spec->dry_run)
-        return print_request(spec, error);
+        return print_request(targets, spec, error);
     if (spec->interactive && !spec->detach && !jx_check_input(spec->tty, error))
         return JX_EXIT_FAILURE;
-    const char *scope = g_getenv(JX_SCOPE_VARIABLE);
-    spec->scope = scope && *scope ? g_strdup(scope) : NULL;
-    JxBackend *backend = open_backend(spec, error);
-    return backend ? run_job(backend, g_steal_pointer(&spec)) : JX_EXIT_FAILURE;
+    if (!jx_targets_check(targets, spec, error) ||
+        !jx_targets_connect(targets, jx_target_of(spec), spec, error))
+        return JX_EXIT_FAILURE;
+    return run_job(targets, g_steal_pointer(&spec));
 }
 
 const JxCommand jx_command_run = {

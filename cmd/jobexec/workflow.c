@@ -2,6 +2,7 @@
 #include "command.h"
 #include "plan.h"
 
+#include "keeper/all_targets.h"
 #include "spec/variables.h"
 #include "workflow/run/run.h"
 
@@ -20,6 +21,7 @@ static const JxFlag flags[] = {
     {"secret-file", 0, "FILE", "Give the secrets in a file of NAME=VALUE lines"},
     {"platform", 'P', "LABEL=host|IMAGE", "Say where jobs with this label run; it may be a glob"},
     {"repository", 0, "OWNER/REPO=DIR|URL", "Take a repository from there, for uses and checkout"},
+    {"stop-timeout", 0, "DURATION", "How long a step that is stopped has to end; 10s by default"},
     {"docker-socket", 0, NULL, "Mount the engine's socket in job containers and Docker actions"},
     {"shell-on-failure", 0, NULL, "Open a shell where a step fails, then retry, go on or stop"},
     {NULL},
@@ -57,7 +59,9 @@ static int run_workflow(const JxArguments *arguments, GError **error)
     }
     g_autoptr(GPtrArray) lists = g_ptr_array_new_with_free_func(g_free);
     g_autofree char *program = g_file_read_link("/proc/self/exe", NULL);
+    g_autoptr(JxTargets) targets = jx_all_targets(&(JxTargetSettings){JX_OWN_PROGRAM});
     JxRunRequest request = {
+        .targets = targets,
         .path = arguments->operands[0],
         .event = jx_arguments_value(arguments, "event"),
         .event_file = jx_arguments_value(arguments, "event-file"),
@@ -79,6 +83,11 @@ static int run_workflow(const JxArguments *arguments, GError **error)
         .docker_socket = jx_arguments_switch(arguments, "docker-socket"),
         .shell_on_failure = jx_arguments_switch(arguments, "shell-on-failure"),
     };
+    const char *grace = jx_arguments_value(arguments, "stop-timeout");
+    g_autoptr(JxSpec) limits = jx_spec_new();
+    if (grace && !jx_spec_set(limits, "stop-timeout", grace, error))
+        return JX_EXIT_FAILURE;
+    request.stop_timeout_ms = limits->stop_timeout_ms;
     if (request.shell_on_failure && !(isatty(STDIN_FILENO) && isatty(STDERR_FILENO))) {
         fputs("jobexec: warning: --shell-on-failure is off, since this is not a terminal\n",
               stderr);

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 #include <unistd.h>
 
 void *resize(void *memory, size_t size)
@@ -68,4 +69,11 @@ bool read_small_file(const char *path, char *text, size_t size)
     close(fd);
     text[count > 0 ? count : 0] = '\0';
     return count > 0;
+}
+
+int64_t now(void)
+{
+    struct timespec time;
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    return time.tv_sec * 1000LL + time.tv_nsec / 1000000;
 }

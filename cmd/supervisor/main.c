@@ -1,9 +1,9 @@
 /* The supervisor: a container's init, or the parent of a job's processes on the host. It starts
  * what the client asks for, and stops everything when the client is gone. */
 #include "memory.h"
+#include "mount.h"
+#include "owners.h"
 #include "process.h"
-#include "tree.h"
-#include "workspace.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -11,11 +11,11 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/signalfd.h>
-#include <sys/stat.h>
 #include <sys/wait.h>
-#include <time.h>
 #include <unistd.h>
 
 enum {
@@ -24,6 +24,8 @@ enum {
     LINGER_MS = 5000,      /* for output of children that outlive a step, as on GitHub */
     KILL_WAIT_MS = 2000,   /* for a process that is stuck in a driver, or is another user's */
     RECHECK_MS = 10,       /* for what no descriptor announces */
+    LOOK_MS = 20,          /* between two looks at the processes of a job that is stopping */
+    CLOSE_WAIT_MS = 1000,  /* for a suspended client, after the last process has ended */
     FIXED_POLL_COUNT = 3,
 };
 
@@ -32,32 +34,28 @@ typedef struct {
     int signals;
     bool in_container;
     JxSetupMessage setup;
-    char *workspace, *second_target;
     Process *processes;
-    Process *main; /* until its end is reported */
-    bool stopping;
-    int64_t deadline; /* at which all is killed and we exit; 0 for none */
+    Process *main;          /* until its end is reported */
+    JxStopCause stopped_by; /* why every process is to end */
+    Stop daemons;           /* what is left then, when the client's processes have ended */
+    int64_t deadline;       /* at which all is killed and we exit; 0 for none */
     int exit_code;
 } Supervisor;
-
-static int64_t now(void)
-{
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return time.tv_sec * 1000LL + time.tv_nsec / 1000000;
-}
 
 static void reap(Supervisor *self)
 {
     int status;
     for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG | __WALL)) > 0;) {
         for (Process *process = self->processes; process; process = process->next) {
-            if (!process->running || process->pid != pid)
+            if (process->state != PROCESS_RUNNING || process->pid != pid)
                 continue;
-            process->running = false;
-            process->linger_end = now() + LINGER_MS;
+            process->state = PROCESS_EXITED;
+            process->timeout_at = 0;
+            process->linger_end = process->end.stopped_by ? 0 : now() + LINGER_MS;
             process->end.signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
             process->end.code = WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+            if (process->end.stopped_by == JX_STOPPED_BY_OUTSIDER)
+                process->kill_at = now() + self->setup.stop.grace_ms;
             if (process == self->main)
                 self->exit_code = (int)process->end.code;
         }
@@ -71,7 +69,7 @@ static bool kill_everything(Supervisor *self)
     sigemptyset(&child_ended);
     sigaddset(&child_ended, SIGCHLD);
     for (int64_t give_up = now() + KILL_WAIT_MS;;) {
-        tree_signal_all(SIGKILL);
+        tree_kill((Family){0});
         reap(self);
         if (tree_is_empty())
             return true;
@@ -81,41 +79,32 @@ static bool kill_everything(Supervisor *self)
     }
 }
 
-static unsigned give_back(const Supervisor *self)
+/* `folders` is the rest of the client's CLOSE, or NULL. */
+static _Noreturn void finish(Supervisor *self, Message *folders)
 {
-    if (!self->setup.give_back)
-        return 0;
-    if (*self->second_target)
-        workspace_give_back(self->second_target, &self->setup.ownership);
-    return workspace_give_back(self->workspace, &self->setup.ownership);
-}
-
-static _Noreturn void finish(Supervisor *self)
-{
-    JxClosedMessage closed = {.survivors = !kill_everything(self)};
+    JxClosedMessage closed = {.survivors = !kill_everything(self), .was_asked = folders != NULL};
     for (Process *process = self->processes; process; process = process->next) {
-        if (!process->reported && !process->running)
+        if (process->state == PROCESS_EXITED)
             process_report(process, &self->link, self->setup.seal);
     }
-    closed.files_left = give_back(self);
+    if (folders)
+        closed.files = give_back(folders, &self->link);
     link_send(&self->link, JX_MESSAGE_CLOSED, 0, &closed, sizeof closed);
+    /* A suspended client still gets all output. A dead one is known by its signal, if need be. */
+    struct pollfd slots[] = {{self->link.out, POLLOUT}, {self->signals, POLLIN}};
+    struct signalfd_siginfo info = {0};
     while (link_flush(&self->link) && buffer_length(&self->link.unsent) &&
-           poll(&(struct pollfd){.fd = self->link.out, .events = POLLOUT}, 1, SETUP_WAIT_MS) > 0)
-        ;
+           info.ssi_signo != JX_SIGNAL_ORPHANED && poll(slots, 2, -1) > 0)
+        (void)!read(self->signals, &info, sizeof info);
     _exit(self->exit_code);
 }
 
-static void begin_stop(Supervisor *self)
+static void stop_everything(Supervisor *self, JxStopCause cause)
 {
-    if (self->stopping)
+    if (self->stopped_by)
         return;
-    self->stopping = true;
-    self->deadline = now() + self->setup.stop_timeout_ms;
-    if (!self->main)
-        tree_signal_all((int)self->setup.stop_signal);
-    /* One that the client has already asked to stop may take a second signal as "at once". */
-    else if (!self->main->group_signal)
-        process_signal(self->main, (int)self->setup.stop_signal, JX_REACH_GROUP);
+    self->stopped_by = cause;
+    self->deadline = now() + self->setup.stop.grace_ms;
 }
 
 static void lose_client(Supervisor *self)
@@ -123,30 +112,25 @@ static void lose_client(Supervisor *self)
     link_close(&self->link);
     for (Process *process = self->processes; process; process = process->next)
         process_release(process);
-    begin_stop(self);
+    stop_everything(self, JX_STOPPED_BY_CALLER);
 }
 
 static void set_up(Supervisor *self, Message *message)
 {
     message_take(message, &self->setup, sizeof self->setup);
     const char *workspace = message_take_string(message);
-    const char *probe = message_take_string(message);
-    const char *second_target = message_take_string(message);
-    if (!workspace || !probe || !second_target || self->workspace)
+    if (!workspace || self->setup.version != JX_PROTOCOL_VERSION)
         _exit(EXIT_UNKNOWN);
-    self->workspace = strdup(workspace);
-    self->second_target = strdup(second_target);
     self->deadline = 0;
     self->exit_code = 0;
-
-    struct stat status;
-    JxHelloMessage hello = {*probe && lstat(probe, &status) != 0 && errno == ENOENT, geteuid(),
-                            getegid(), access(workspace, W_OK) != 0};
-    if (hello.probe_missing)
-        self->setup.give_back = false;
+    struct rlimit limit;
+    if (self->setup.open_files && getrlimit(RLIMIT_NOFILE, &limit) == 0)
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){self->setup.open_files, limit.rlim_max});
     if (self->setup.trust_workspace)
-        workspace_trust(workspace);
+        mount_trust(workspace);
 
+    JxHelloMessage hello = {JX_PROTOCOL_VERSION, geteuid(), getegid(), access(workspace, W_OK) == 0,
+                            mount_identify(workspace)};
     Buffer reply = {0};
     buffer_append(&reply, &hello, sizeof hello);
     for (char **entry = environ; *entry; entry++)
@@ -175,12 +159,15 @@ static void start_process(Supervisor *self, Message *message)
 
 static void obey_for_process(Process *process, Message *message)
 {
-    JxSignalMessage signal;
+    JxStopMessage stop;
     JxResizeMessage window;
-    uint32_t credit;
+    uint32_t signal, credit;
     uint32_t type = message->header.type;
-    if (type == JX_MESSAGE_SIGNAL && message_take(message, &signal, sizeof signal))
-        process_signal(process, (int)signal.number, signal.reach);
+    if (type == JX_MESSAGE_SIGNAL && process->state == PROCESS_RUNNING &&
+        message_take(message, &signal, sizeof signal))
+        kill(process->pid, (int)signal);
+    else if (type == JX_MESSAGE_STOP && message_take(message, &stop, sizeof stop))
+        process_stop(process, stop, JX_STOPPED_BY_CALLER);
     else if (type == JX_MESSAGE_RESIZE && message_take(message, &window, sizeof window))
         process_resize(process, window);
     else if (type == JX_MESSAGE_CREDIT && message_take(message, &credit, sizeof credit))
@@ -201,11 +188,11 @@ static void obey(Supervisor *self, Message *message)
         start_process(self, message);
         break;
     case JX_MESSAGE_GIVE_BACK:
-        give_back(self);
+        give_back(message, &self->link);
         link_send(&self->link, JX_MESSAGE_GIVEN_BACK, 0, NULL, 0);
         break;
     case JX_MESSAGE_CLOSE:
-        finish(self);
+        finish(self, message);
     default:
         for (Process *process = self->processes; process; process = process->next) {
             if (process->number == message->header.process)
@@ -214,64 +201,98 @@ static void obey(Supervisor *self, Message *message)
     }
 }
 
+/* A signal that was sent to the container. */
+static void take_outside_signal(Supervisor *self, int number)
+{
+    bool means_stop =
+        number == SIGTERM || number == SIGINT || number == (int)self->setup.stop.signal;
+    /* Whoever stops a container has a grace period of their own, and kills it afterwards. */
+    if (means_stop && self->main)
+        process_stop(self->main, (JxStopMessage){number, .grace_ms = INT32_MAX},
+                     JX_STOPPED_BY_OUTSIDER);
+    else if (means_stop)
+        stop_everything(self, JX_STOPPED_BY_OUTSIDER);
+    else if (self->main && self->main->state == PROCESS_RUNNING)
+        kill(self->main->pid, number);
+}
+
 static void take_signals(Supervisor *self)
 {
     for (struct signalfd_siginfo info; read(self->signals, &info, sizeof info) > 0;) {
         int number = (int)info.ssi_signo;
-        /* Our own is SIGPIPE, from a write. On the host a cancel may signal every process, while
-         * always() steps are still to run. */
-        bool ignored = (pid_t)info.ssi_pid == getpid() || !self->in_container;
+        /* Our own is SIGPIPE, from a write, and the kernel's are about a terminal. On the host a
+         * cancel may signal every process, while always() steps are still to run. */
+        bool ignored =
+            (pid_t)info.ssi_pid == getpid() || info.ssi_code == SI_KERNEL || !self->in_container;
         if (number == SIGCHLD)
             reap(self);
         else if (number == JX_SIGNAL_ORPHANED)
             lose_client(self);
-        else if (ignored)
-            continue;
-        else if (self->main)
-            process_signal(self->main, number, JX_REACH_PROCESS);
-        else if (number == SIGTERM || number == SIGINT || number == (int)self->setup.stop_signal)
-            begin_stop(self);
+        else if (!ignored)
+            take_outside_signal(self, number);
     }
 }
 
-/* A shell dies of the stop signal at once, while the trainer below it is still saving. The rest of
- * the group then keeps its grace period. Not so for SIGINT, which background commands ignore. */
-static bool group_is_stopping(const Process *process)
+static bool is_due(int64_t time)
 {
-    int number = (int)process->end.signal;
-    return number && number == process->group_signal && number != SIGINT && number != SIGKILL &&
-           kill(-process->pid, 0) == 0;
+    return time && now() >= time;
 }
 
-/* Reports an ended process unless something is still worth waiting for. */
-static void conclude(Supervisor *self, Process *process)
+/* The client has the same timers, but may be suspended. */
+static void keep_time(const Supervisor *self, Process *process)
 {
-    if (process->flags & JX_SPAWN_SOLE) {
-        if (group_is_stopping(process))
-            return;
-        process->end.survivors = !kill_everything(self);
-    } else if (!process->was_signalled && now() < process->linger_end &&
-               process_has_writers(process)) {
+    if (self->stopped_by && !process->stop.signal && process->state != PROCESS_REPORTED)
+        process_stop(process, self->setup.stop, self->stopped_by);
+    if (is_due(process->timeout_at))
+        process_stop(process, process->on_timeout, JX_STOPPED_BY_TIME_LIMIT);
+    if (is_due(process->kill_at)) {
+        process->end.grace_ran_out = process->look_at != 0;
+        process_stop(process, (JxStopMessage){SIGKILL}, JX_STOPPED_BY_NOBODY);
+    }
+    if (is_due(process->look_at)) {
+        bool goes_on = stop_advance(&process->stop) || process->state == PROCESS_RUNNING;
+        process->look_at = goes_on ? now() + LOOK_MS : 0;
+    }
+}
+
+/* Reports a process that has exited, unless its children are still stopping, or writing. */
+static void report_if_over(Supervisor *self, Process *process)
+{
+    if (process->look_at)
         return;
-    }
     if (process == self->main) {
+        process->end.survivors = !kill_everything(self);
         self->main = NULL;
         detach_own_streams();
+    } else if (process->stop.signal) {
+        tree_kill(process->stop.family);
+    } else if (now() < process->linger_end && process_has_writers(process)) {
+        return;
     }
     process->end.oom_kills = oom_kills(self) - process->oom_kills_before;
     process_report(process, &self->link, self->setup.seal);
+    if ((process->flags & JX_SPAWN_LAST) && !self->stopped_by)
+        self->deadline = now() + CLOSE_WAIT_MS;
 }
 
-/* Gives the number of processes that have ended and are not reported yet. */
-static int tidy(Supervisor *self)
+/* Gives the time until the next thing is due, for poll(). */
+static int serve_processes(Supervisor *self)
 {
-    int pending = 0;
+    int64_t wait = INT32_MAX;
+    bool any_unreported = false;
     for (Process **slot = &self->processes; *slot;) {
         Process *process = *slot;
-        if (!process->running && !process->reported)
-            conclude(self, process);
-        pending += !process->running && !process->reported;
-        if (process->reported && process->released && process->outputs[0] < 0 &&
+        keep_time(self, process);
+        if (process->state == PROCESS_EXITED)
+            report_if_over(self, process);
+        any_unreported |= process->state != PROCESS_REPORTED;
+        if (process->state == PROCESS_EXITED || process->look_at)
+            wait = MIN(wait, RECHECK_MS);
+        if (process->owes_round && process->window > 0 && process->output_mode == OUTPUT_RELAYED)
+            wait = 0;
+        if (process->timeout_at)
+            wait = MIN(wait, MAX(process->timeout_at - now(), 0));
+        if (process->state == PROCESS_REPORTED && process->released && process->outputs[0] < 0 &&
             process->outputs[1] < 0) {
             *slot = process->next;
             process_free(process);
@@ -279,7 +300,12 @@ static int tidy(Supervisor *self)
             slot = &process->next;
         }
     }
-    return pending;
+    if (self->stopped_by && !any_unreported) {
+        stop_begin(&self->daemons, (int)self->setup.stop.signal);
+        if (!stop_advance(&self->daemons))
+            finish(self, NULL);
+    }
+    return self->deadline ? RECHECK_MS : (int)wait;
 }
 
 static void wait_and_serve(Supervisor *self, int timeout)
@@ -297,7 +323,7 @@ static void wait_and_serve(Supervisor *self, int timeout)
 
     /* The job's seccomp profile and limits are ours too. */
     if (poll(slots, count, timeout) < 0 && errno != EINTR && errno != ENOMEM)
-        finish(self);
+        finish(self, NULL);
 
     at = slots + FIXED_POLL_COUNT;
     for (Process *each = self->processes; each; each = each->next, at += PROCESS_POLL_COUNT)
@@ -314,13 +340,24 @@ static void wait_and_serve(Supervisor *self, int timeout)
 static _Noreturn void run(Supervisor *self)
 {
     for (;;) {
-        int pending = tidy(self);
-        if (!link_flush(&self->link))
+        int timeout = serve_processes(self);
+        if (is_due(self->deadline))
+            finish(self, NULL);
+        if (link_flush(&self->link))
+            wait_and_serve(self, timeout);
+        else
             lose_client(self);
-        if ((self->deadline && now() >= self->deadline) || (self->stopping && tree_is_empty()))
-            finish(self);
-        wait_and_serve(self, pending || self->deadline ? RECHECK_MS : -1);
     }
+}
+
+/* `docker start` of a kept container runs us again, with no client to give the job its secrets. */
+static bool is_first_start(void)
+{
+    int fd = open(JX_SUPERVISOR_FOLDER "/" JX_STARTED_NAME, O_WRONLY | O_APPEND | O_CLOEXEC);
+    bool is_first = fd < 0 || lseek(fd, 0, SEEK_END) == 0;
+    (void)!write(fd, "", 1);
+    close(fd);
+    return is_first;
 }
 
 int main(int argc, char **argv)
@@ -329,14 +366,16 @@ int main(int argc, char **argv)
     const char *mode = argc > 1 ? argv[1] : "";
     Supervisor self = {
         .in_container = strcmp(mode, JX_MODE_HOST) != 0,
-        .setup.stop_signal = SIGTERM,
+        .setup.stop.signal = SIGTERM,
         .deadline = now() + SETUP_WAIT_MS,
         .exit_code = EXIT_UNKNOWN,
     };
-    /* On the host we outlive the client, which therefore never has to wait for us. */
-    pid_t child = self.in_container ? 0 : fork();
-    if (child)
-        return child < 0 ? EXIT_UNKNOWN : 0;
+    if (self.in_container && !is_first_start()) {
+        fputs("jobexec: this container cannot be started again: its job had secrets, which only "
+              "jobexec can hand over; use `jobexec run` again\n",
+              stderr);
+        return EXIT_UNKNOWN;
+    }
     closefrom(self.in_container ? STDERR_FILENO + 1 : JX_HOST_LOCK_FD + 1);
     fcntl(JX_HOST_LOCK_FD, F_SETFD, FD_CLOEXEC);
     prctl(PR_SET_NAME, JX_SUPERVISOR_NAME);

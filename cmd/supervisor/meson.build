@@ -1,14 +1,17 @@
 # Static, so that it needs nothing from the image; a sanitizer's runtime cannot be linked so.
 supervisor = executable(
   'jobexec-init',
+  'acl.c',
   'buffer.c',
   'link.c',
   'main.c',
   'memory.c',
+  'mount.c',
+  'owners.c',
   'process.c',
   'spawn.c',
+  'stop.c',
   'tree.c',
-  'workspace.c',
   include_directories: includes,
   c_args: ['-ffunction-sections'],
   link_args: ['-static', '-s', '-Wl,--gc-sections'],
@@ -16,12 +19,14 @@ supervisor = executable(
   override_options: ['b_sanitize=none', 'b_pie=false', 'b_coverage=false'],
 )
 
-# The form in which the engine's archive endpoint takes it.
+# The form in which the engine's archive endpoint takes it, with the empty file JX_STARTED_NAME.
 supervisor_archive = custom_target(
   input: supervisor,
   output: 'supervisor.tar',
   command: [
-    find_program('tar'), '--create', '--file=@OUTPUT@', '--format=ustar', '--blocking-factor=1',
-    '--owner=0', '--group=0', '--mode=755', '--mtime=@0', '--directory=@OUTDIR@', '@PLAINNAME@',
+    find_program('sh'), '-ec',
+    '''cd "$1"; : >started; set -- --file="$2" --format=ustar -b1 --owner=0 --group=0 --mtime=@0
+    tar --create "$@" --mode=755 jobexec-init; tar --append "$@" --mode=666 started'''.replace('\n', ';'),
+    'sh', '@OUTDIR@', 'supervisor.tar',
   ],
 )

@@ -1,7 +1,6 @@
 #include "process.h"
 
 #include "spawn.h"
-#include "tree.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -57,9 +56,11 @@ static void open_terminal(Process *process, JxResizeMessage window, int streams[
     int master, slave;
     if (openpty(&master, &slave, NULL, NULL, NULL) != 0)
         return;
-    /* As under Docker; only root may. */
-    if (process->flags & JX_SPAWN_MAIN)
+    /* As under Docker's init, the terminal is the console, and that of init's own session. */
+    if (process->flags & JX_SPAWN_MAIN) {
         (void)!symlink(ptsname(master), "/dev/console");
+        ioctl(slave, TIOCSCTTY, 0);
+    }
     fcntl(master, F_SETFL, O_NONBLOCK);
     process->outputs[0] = duplicate(master);
     process->input = duplicate(master);
@@ -92,6 +93,7 @@ Process *process_start(Link *link, Message *message)
     *process = (Process){
         .number = message->header.process,
         .flags = request.flags,
+        .on_timeout = request.stop,
         .input = -1,
         .outputs = {-1, -1},
         .output_mode = request.flags & JX_SPAWN_PIPES ? OUTPUT_PASSED : OUTPUT_RELAYED,
@@ -113,8 +115,11 @@ Process *process_start(Link *link, Message *message)
     }
     for (int fd = 0; fd < 3; fd++)
         close_slot(&streams[fd]);
-    process->running = process->pid > 0;
-    process->start_time = process->running ? tree_start_time(process->pid) : 0;
+    process->state = process->pid ? PROCESS_RUNNING : PROCESS_EXITED;
+    if (process->pid) {
+        process->stop.family = tree_family_of(process->pid);
+        process->timeout_at = request.timeout_ms ? now() + request.timeout_ms : 0;
+    }
     return process;
 }
 
@@ -124,23 +129,28 @@ void process_free(Process *process)
     close_slot(&process->outputs[0]);
     close_slot(&process->outputs[1]);
     buffer_clear(&process->unwritten);
+    stop_clear(&process->stop);
     free(process);
 }
 
-void process_signal(Process *process, int number, JxReach reach)
+void process_stop(Process *process, JxStopMessage how, JxStopCause cause)
 {
     if (!process->pid)
         return;
-    process->was_signalled = true;
-    if (reach != JX_REACH_PROCESS)
-        process->group_signal = number;
-    /* A kill of the group is atomic, so nothing escapes it by forking during the scan. */
-    if (reach == JX_REACH_GROUP || (reach == JX_REACH_ALL && number == SIGKILL))
-        kill(-process->pid, number);
-    if (reach == JX_REACH_ALL && process->start_time)
-        tree_signal_family(process->pid, process->start_time, number);
-    if (reach == JX_REACH_PROCESS && process->running)
-        kill(process->pid, number);
+    if (!process->end.stopped_by && process->state == PROCESS_RUNNING) {
+        process->end.stopped_by = cause;
+        process->end.stop_signal = how.signal;
+    }
+    process->timeout_at = 0;
+    if (how.signal == SIGKILL) {
+        tree_kill(process->stop.family);
+        process->kill_at = process->look_at = process->linger_end = 0;
+        return;
+    }
+    stop_begin(&process->stop, (int)how.signal);
+    process->look_at = now() + 1;
+    if (!process->kill_at || now() + how.grace_ms < process->kill_at)
+        process->kill_at = now() + how.grace_ms;
 }
 
 void process_resize(const Process *process, JxResizeMessage window)
@@ -193,6 +203,18 @@ static size_t move_output(Process *process, Link *link, int index)
     return count;
 }
 
+/* One read empties a pipe. The client holds a round's output until the next round has ended, so an
+ * empty round must follow. */
+static void move_rounds(Process *process, Link *link)
+{
+    for (size_t moved = 1; moved && process->window > 0;) {
+        moved = move_output(process, link, 0);
+        moved += move_output(process, link, 1);
+        link_send(link, JX_MESSAGE_ROUND_ENDED, process->number, NULL, 0);
+        process->owes_round = moved > 0;
+    }
+}
+
 static void move_input(Process *process, Link *link, bool hung_up)
 {
     size_t before = buffer_length(&process->unwritten);
@@ -210,6 +232,11 @@ void process_serve(Process *process, Link *link, const struct pollfd slots[PROCE
 {
     if (slots[2].revents)
         move_input(process, link, slots[2].revents & POLLHUP);
+    if ((process->flags & JX_SPAWN_ROUNDS) && process->output_mode == OUTPUT_RELAYED) {
+        if (slots[0].revents || slots[1].revents || process->owes_round)
+            move_rounds(process, link);
+        return;
+    }
     for (int i = 0; i < 2; i++) {
         if (slots[i].revents && process->output_mode == OUTPUT_PASSED)
             close_slot(&process->outputs[i]);
@@ -228,7 +255,7 @@ bool process_has_writers(const Process *process)
     return false;
 }
 
-void process_report(Process *process, Link *link, uint32_t seal)
+void process_report(Process *process, Link *link, uint64_t seal)
 {
     if (process->output_mode == OUTPUT_RELAYED) {
         for (int i = 0; i < 2; i++) {
@@ -241,5 +268,6 @@ void process_report(Process *process, Link *link, uint32_t seal)
     close_slot(&process->input);
     process->end.seal = seal;
     link_send(link, JX_MESSAGE_ENDED, process->number, &process->end, sizeof process->end);
-    process->reported = true;
+    process->state = PROCESS_REPORTED;
+    process->timeout_at = process->kill_at = process->look_at = 0;
 }

@@ -11,6 +11,7 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
+#include <termios.h>
 #include <unistd.h>
 
 static bool is_program(const char *path)
@@ -46,18 +47,39 @@ static void reset_signals(void)
     sigprocmask(SIG_SETMASK, &none, NULL);
 }
 
+/* The process leads a group, and a session only if it needs one for its terminal, since a
+ * session's leader may not call setpgid(). */
+static void lead_group(bool has_terminal)
+{
+    if (has_terminal && tcgetsid(STDOUT_FILENO) != getsid(0)) {
+        setsid();
+        ioctl(STDOUT_FILENO, TIOCSCTTY, 0);
+        return;
+    }
+    setpgid(0, 0);
+    if (has_terminal)
+        tcsetpgrp(STDOUT_FILENO, getpid());
+}
+
+/* tini warns when it is not the first process, unless it is told to adopt orphans. An entrypoint
+ * script may start it as well. */
+static void prepare_for_tini(const char *program)
+{
+    char found[PATH_MAX];
+    if (strstr(basename(program), "tini") || is_program("/tini") || find_program("tini", found))
+        setenv("TINI_SUBREAPER", "1", 0);
+}
+
 /* Returns only on failure, with errno set. */
 static JxStartOutcome become_program(const JxSpawnMessage *request, Message *message,
                                      const int streams[3])
 {
-    setsid();
-    reset_signals();
     for (int fd = 0; fd < 3; fd++) {
         if (dup2(streams[fd], fd) < 0)
             return JX_NO_RESOURCES;
     }
-    if (request->flags & JX_SPAWN_TTY)
-        ioctl(STDOUT_FILENO, TIOCSCTTY, 0);
+    lead_group(request->flags & JX_SPAWN_TTY);
+    reset_signals();
 
     const char *folder = message_take_string(message);
     char **argv = resize(NULL, (request->argument_count + 1) * sizeof *argv);
@@ -73,6 +95,8 @@ static JxStartOutcome become_program(const JxSpawnMessage *request, Message *mes
     const char *path = find_program(argv[0] ? argv[0] : "", found);
     if (!path)
         return JX_NO_PROGRAM;
+    if (request->flags & JX_SPAWN_MAIN)
+        prepare_for_tini(path);
     /* A script with no "#!" line goes to /bin/sh, as under Docker's init. */
     execvp(path, argv);
     int cause = errno;

@@ -3,8 +3,8 @@
 
 #include "base/files.h"
 #include "base/loop.h"
-#include "job/docker.h"
 #include "job/job.h"
+#include "keeper/all_targets.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -131,8 +131,11 @@ static void run_to_end(Run *run)
     static const JxObserver observer = {.output = on_output, .notice = on_notice};
     jobexec_job *job = run->job;
     g_autoptr(GError) error = NULL;
-    JxBackend *backend = jx_docker_backend_new(&error);
-    if (!backend) {
+    /* The keeper is the jobexec program: the one installed with this library, or else the one in
+     * PATH. */
+    const char *keeper = access(JX_INSTALLED_PROGRAM, X_OK) == 0 ? JX_INSTALLED_PROGRAM : "jobexec";
+    g_autoptr(JxTargets) targets = jx_all_targets(&(JxTargetSettings){keeper});
+    if (!jx_targets_connect(targets, JX_TARGET_DOCKER, job->spec, &error)) {
         end_with_error(job, JOBEXEC_FAILED, error);
         return;
     }
@@ -140,12 +143,9 @@ static void run_to_end(Run *run)
         on_notice(job->spec->notices->pdata[i], run);
     g_autoptr(JxMasker) masker = jx_masker_new();
     run->running =
-        jx_job_start(backend, g_steal_pointer(&job->spec), masker, &observer, on_done, run);
+        jx_job_start(targets, g_steal_pointer(&job->spec), masker, &observer, on_done, run);
     jx_when_readable(&run->cancel_source, job->cancels[0], on_cancel, run);
     jx_loop_run_until(&run->ended);
-    bool closed = false;
-    backend->close(backend, jx_set_flag, &closed);
-    jx_loop_run_until(&closed);
 }
 
 /* A broken connection must not kill the caller, whose way of handling SIGPIPE is not ours to

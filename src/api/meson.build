@@ -4,6 +4,7 @@ libjobexec = shared_library(
   'jobexec.c',
   include_directories: public_includes,
   dependencies: core_dep,
+  c_args: '-DJX_INSTALLED_PROGRAM="@0@"'.format(get_option('prefix') / get_option('bindir') / 'jobexec'),
   link_args: '-Wl,--version-script=' + meson.current_source_dir() / 'exports.map',
   link_depends: 'exports.map',
   version: meson.project_version(),

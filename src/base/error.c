@@ -31,3 +31,10 @@ bool jx_fail_errno(GError **error, const char *format, ...)
         code = JX_ERROR_DENIED;
     return jx_fail(error, code, "%s: %s", what, g_strerror(number));
 }
+
+bool jx_error_is_unanswered(const GError *error)
+{
+    return error && error->domain == JX_ERROR &&
+           (error->code == JX_ERROR_UNREACHABLE || error->code == JX_ERROR_TIMED_OUT ||
+            error->code == JX_ERROR_EXHAUSTED);
+}

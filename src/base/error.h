@@ -15,9 +15,17 @@ typedef enum {
     JX_ERROR_DENIED,      /* trying again cannot help */
     JX_ERROR_UNREACHABLE, /* no connection, or it broke */
     JX_ERROR_TIMED_OUT,
+    JX_ERROR_EXHAUSTED, /* we have run out of descriptors */
 } JxErrorCode;
 
 GQuark jx_error_quark(void);
+
+/* Whether the other side may never have got the request, which is worth sending again later. */
+bool jx_error_is_unanswered(const GError *error);
+
+/* The end of an asynchronous call. `error` is NULL after a success, and lasts until this returns.
+ */
+typedef void (*JxDone)(const GError *error, void *data);
 
 /* Both set *error and return false, so that a failure is one statement. */
 bool jx_fail(GError **error, JxErrorCode code, const char *format, ...) G_GNUC_PRINTF(3, 4);

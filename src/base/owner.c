@@ -44,41 +44,72 @@ static char *start_time_of(const char *pid)
     return g_strdup(strchr("ZX", fields[0][0]) ? "" : fields[19]);
 }
 
+char *jx_owner_of(pid_t pid)
+{
+    /* Images and cloned disks share a machine id, so the host name is part of it. */
+    g_autofree char *machine = digest_of("/etc/machine-id", g_get_host_name());
+    g_autofree char *boot = digest_of("/proc/sys/kernel/random/boot_id", "");
+    g_autofree char *number = g_strdup_printf("%d", pid);
+    g_autofree char *started = start_time_of(pid == getpid() ? "self" : number);
+    struct stat namespace = {0};
+    stat("/proc/self/ns/pid", &namespace);
+    return g_strdup_printf("%s.%s.%lu.%s.%s", machine, boot, (unsigned long)namespace.st_ino,
+                           number, started ? started : "0");
+}
+
 const char *jx_owner_self(void)
 {
     static _Thread_local char self[96];
     static _Thread_local pid_t named; /* a forked copy is another owner */
     if (named != getpid()) {
         named = getpid();
-        /* Images and cloned disks share a machine id, so the host name is part of it. */
-        g_autofree char *machine = digest_of("/etc/machine-id", g_get_host_name());
-        g_autofree char *boot = digest_of("/proc/sys/kernel/random/boot_id", "");
-        g_autofree char *started = start_time_of("self");
-        struct stat namespace = {0};
-        stat("/proc/self/ns/pid", &namespace);
-        g_snprintf(self, sizeof self, "%s.%s.%lu.%d.%s", machine, boot,
-                   (unsigned long)namespace.st_ino, named, started ? started : "0");
+        g_autofree char *name = jx_owner_of(named);
+        g_strlcpy(self, name, sizeof self);
     }
     return self;
 }
 
-bool jx_owner_is_dead(const char *owner)
+typedef enum {
+    OUT_OF_SIGHT,
+    ALIVE,
+    DEAD,
+} Life;
+
+static Life look_for(const char *owner, gint64 *pid)
 {
     g_autofree char *name = g_strndup(owner, strcspn(owner, "-"));
     g_auto(GStrv) theirs = g_strsplit(name, ".", 0);
     g_auto(GStrv) ours = g_strsplit(jx_owner_self(), ".", 0);
-    gint64 pid;
     if (g_strv_length(theirs) != PART_COUNT ||
-        !g_ascii_string_to_signed(theirs[PID], 10, 1, G_MAXINT, &pid, NULL))
-        return false;
+        !g_ascii_string_to_signed(theirs[PID], 10, 1, G_MAXINT, pid, NULL))
+        return OUT_OF_SIGHT;
     if (!g_str_equal(theirs[BOOT], ours[BOOT]))
-        return g_str_equal(theirs[MACHINE], ours[MACHINE]);
+        return jx_owner_is_on_this_machine(owner) ? DEAD : OUT_OF_SIGHT;
     if (!g_str_equal(theirs[PID_NAMESPACE], ours[PID_NAMESPACE]))
-        return false;
-    if (kill((pid_t)pid, 0) != 0 && errno == ESRCH)
-        return true;
+        return OUT_OF_SIGHT;
+    if (kill((pid_t)*pid, 0) != 0 && errno == ESRCH)
+        return DEAD;
     g_autofree char *started = start_time_of(theirs[PID]);
-    return started && !g_str_equal(started, theirs[START_TIME]);
+    if (!started)
+        return OUT_OF_SIGHT;
+    return g_str_equal(started, theirs[START_TIME]) ? ALIVE : DEAD;
+}
+
+bool jx_owner_is_on_this_machine(const char *owner)
+{
+    return strncmp(owner, jx_owner_self(), strcspn(jx_owner_self(), ".") + 1) == 0;
+}
+
+pid_t jx_owner_pid(const char *owner)
+{
+    gint64 pid;
+    return look_for(owner, &pid) == ALIVE ? (pid_t)pid : 0;
+}
+
+bool jx_owner_is_dead(const char *owner)
+{
+    gint64 pid;
+    return look_for(owner, &pid) == DEAD;
 }
 
 char *jx_own_container(void)

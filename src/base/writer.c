@@ -5,11 +5,6 @@
 #include <errno.h>
 #include <unistd.h>
 
-enum {
-    DESCRIPTOR_WAIT_MS = 5000,
-    DESCRIPTOR_POLL_MS = 10,
-};
-
 typedef struct {
     JxWrite write;
     int error_number;
@@ -48,24 +43,9 @@ static void finish(JxWriter *writer, Item *item, int error_number)
         g_source_set_ready_time(&writer->source, 0);
 }
 
-/* The loop lowers the process's limit on open files for a moment while it starts a host job. So a
- * lack of descriptors is an error only once it has lasted. */
-static int do_write(JxWrite *write, int *waited_ms)
-{
-    int error_number;
-    while ((error_number = write->work(write)) == EMFILE && *waited_ms < DESCRIPTOR_WAIT_MS) {
-        g_usleep(DESCRIPTOR_POLL_MS * 1000UL);
-        *waited_ms += DESCRIPTOR_POLL_MS;
-    }
-    if (error_number != EMFILE && *waited_ms < DESCRIPTOR_WAIT_MS)
-        *waited_ms = 0;
-    return error_number;
-}
-
 static void *work(void *data)
 {
     JxWriter *writer = data;
-    int waited_ms = 0;
     g_mutex_lock(&writer->lock);
     while (!writer->abandoned) {
         if (!writer->waiting.length) {
@@ -74,7 +54,7 @@ static void *work(void *data)
         }
         Item *item = writer->current = g_queue_pop_head_link(&writer->waiting)->data;
         g_mutex_unlock(&writer->lock);
-        int error_number = do_write(&item->write, &waited_ms);
+        int error_number = item->write.work(&item->write);
         g_mutex_lock(&writer->lock);
         /* The loop has left this thread behind, with the memory that it holds. */
         while (writer->abandoned)

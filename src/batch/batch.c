@@ -2,9 +2,8 @@
 #include "batch/private.h"
 
 #include "base/text.h"
-#include "job/docker.h"
 #include "job/job.h"
-#include "target/kube/cluster.h"
+#include "sandbox/targets.h"
 
 #include <string.h>
 
@@ -72,7 +71,6 @@ void jx_batch_free(JxBatch *batch)
 {
     if (!batch)
         return;
-    jx_batch_close_unused(batch);
     jx_graph_free(batch->root);
     g_hash_table_unref(batch->demands);
     g_hash_table_unref(batch->images);
@@ -159,7 +157,7 @@ static bool check_job(JxBatch *batch, JxNode *node, GHashTable *taken, JxProblem
         return false;
     g_autoptr(GError) error = NULL;
     if (!check_unique(taken, node, spec, &error) ||
-        (spec->cluster.context && !batch->lint && !jx_cluster_check(spec, &error))) {
+        (!batch->lint && !jx_targets_check(batch->options->targets, spec, &error))) {
         jx_problems_add(problems, JX_PROBLEM_ERROR, job->at, "%s", error->message);
         return false;
     }
@@ -315,16 +313,6 @@ static void examine(const JxBatch *batch, const JxBatchJob *job, JxProblems *pro
                         position_of_accel(batch, job), "%s", demand->refusal->message);
 }
 
-static bool open_backend(JxBatch *batch, const JxDemand *demand, GError **error)
-{
-    JxBackend **backend = &batch->backends[demand->on_cluster];
-    if (!*backend && demand->on_cluster)
-        *backend = jx_cluster_backend_new(demand->example, batch->options->resume, error);
-    else if (!*backend)
-        *backend = jx_docker_backend_new(error);
-    return *backend != NULL;
-}
-
 bool jx_batch_make_ready(JxBatch *batch, const char *const *selected, JxProblems *problems)
 {
     GError *error = NULL;
@@ -337,7 +325,8 @@ bool jx_batch_make_ready(JxBatch *batch, const char *const *selected, JxProblems
         return false;
     for (guint i = 0; i < jobs->len && !batch->options->dry_run; i++) {
         const JxBatchJob *job = ((JxNode *)jobs->pdata[i])->data;
-        if (!open_backend(batch, job->demand, &error))
+        if (!jx_targets_connect(batch->options->targets, jx_target_of(job->demand->example),
+                                job->demand->example, &error))
             return jx_problems_take(problems, error);
     }
     return true;

@@ -3,11 +3,13 @@
 #pragma once
 
 #include "plan/runner.h"
+#include "sandbox/sandbox.h"
 #include "yaml/problems.h"
 
 typedef struct JxBatch JxBatch;
 
 typedef struct {
+    JxTargets *targets;
     const GArray *job_options; /* of JxGivenFlag: the command line's defaults for every job */
     bool reuse, fail_fast, resume, dry_run;
     bool limited; /* -j was given, so no default limit applies */
@@ -28,6 +30,5 @@ bool jx_batch_make_ready(JxBatch *batch, const char *const *selected, JxProblems
 /* What the runner needs; the common flags are left to fill in. */
 JxRunSettings jx_batch_settings(JxBatch *batch);
 
-/* May run the loop, so never from a callback. */
 void jx_batch_free(JxBatch *batch);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(JxBatch, jx_batch_free)

@@ -3,7 +3,7 @@
 
 #include "base/environment.h"
 #include "base/units.h"
-#include "target/kube/cluster.h"
+#include "sandbox/targets.h"
 
 #include <string.h>
 
@@ -56,6 +56,8 @@ static json_t *surroundings(const JxSpec *spec, const json_t *written)
     const json_t *variable;
     json_array_foreach(json_object_get(spec->request, "Env"), index, variable)
         json_object_set_new(variables, json_string_value(variable), json_true());
+    if (spec->unbuffers_python)
+        json_object_del(variables, "PYTHONUNBUFFERED=1");
     for (guint i = 0; i < spec->secrets->len; i++) {
         g_autofree char *name = jx_variable_name(spec->secrets->pdata[i]);
         json_object_set_new(secrets, name, json_true());
@@ -141,7 +143,7 @@ static json_t *manifest_of(const JxBatch *batch, const JxNode *node)
     if (!spec || !spec->cluster.context)
         return NULL;
     spec->title = g_strdup(node->id);
-    return jx_cluster_manifest(spec, NULL);
+    return jx_targets_preview(batch->options->targets, spec, NULL);
 }
 
 /* A job at a time: as values, the manifests of a large batch would take ten times the memory. */

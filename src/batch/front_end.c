@@ -2,8 +2,9 @@
 #include "batch/private.h"
 
 #include "base/loop.h"
-#include "docker/pull.h"
 #include "job/job.h"
+#include "sandbox/pool.h"
+#include "sandbox/targets.h"
 
 /* Without -j. Jobs with cards are limited by the cards alone. */
 enum {
@@ -133,6 +134,9 @@ static void on_phase(JxPhase phase, void *data)
     Running *running = data;
     const char *waiting = running->on_cluster ? "waiting for a node" : "waiting for cards";
     jx_task_status(running->task, phase == JX_PHASE_WAITING ? waiting : NULL);
+    /* Giving back a large folder takes time, in which the next job can have the cards. */
+    if (phase == JX_PHASE_CLEANING_UP)
+        jx_task_set_aside(running->task, false);
     if (phase == JX_PHASE_RUNNING || (phase == JX_PHASE_WAITING && running->on_cluster))
         jx_task_running(running->task);
     /* A cluster starts a pending job without asking us, so such a job keeps its place. */
@@ -187,13 +191,13 @@ static void on_done(const JxJobResult *result, void *data)
 /* After the first job's start, so that its own image comes first. */
 static void prefetch(JxBatch *batch)
 {
-    JxBackend *docker = batch->backends[0];
+    const JxTarget *docker = &batch->options->targets->of_kind[JX_TARGET_DOCKER];
     g_autoptr(GPtrArray) nodes = jx_node_leaves(batch->root);
     g_autoptr(GHashTable) asked = g_hash_table_new(NULL, NULL);
     for (guint i = 0; i < nodes->len; i++) {
         const JxBatchJob *job = ((JxNode *)nodes->pdata[i])->data;
         if (job->image && g_hash_table_add(asked, job->image))
-            docker->prefetch(docker, job->image);
+            docker->ops->prefetch(docker->self, job->image);
     }
     batch->prefetched = true;
 }
@@ -220,8 +224,8 @@ static void *start(JxTask *task, JxNode *node, void *data)
     *running = (Running){.task = task, .on_cluster = demand->on_cluster};
     if (jx_runner_resume(batch->runner))
         running->notes = notes_of(spec, jx_runner_resume(batch->runner));
-    running->job = jx_job_start(batch->backends[demand->on_cluster], spec, batch->masker, &observer,
-                                on_done, running);
+    running->job =
+        jx_job_start(batch->options->targets, spec, batch->masker, &observer, on_done, running);
     if (!batch->prefetched)
         prefetch(batch);
     return running;
@@ -259,11 +263,11 @@ static void identify_next_image(const char *id, void *data)
 {
     ImageSurvey *survey = data;
     JxRunner *runner = survey->batch->runner;
-    JxBackend *docker = survey->batch->backends[0];
+    const JxTarget *docker = &survey->batch->options->targets->of_kind[JX_TARGET_DOCKER];
     if (survey->asked)
         jx_resume_set_image(jx_runner_resume(runner), survey->asked->image, id);
-    if (docker && g_hash_table_iter_next(&survey->images, NULL, (void **)&survey->asked)) {
-        docker->identify_image(docker, survey->asked, identify_next_image, survey);
+    if (g_hash_table_iter_next(&survey->images, NULL, (void **)&survey->asked)) {
+        docker->ops->identify_image(docker->self, survey->asked, identify_next_image, survey);
         return;
     }
     g_free(survey);
@@ -278,11 +282,18 @@ static void stamp_workspace(void *key, void *value, void *resume)
         jx_resume_files(resume, spec->workspace_source);
 }
 
+static void on_run_notice(const char *text, void *runner)
+{
+    jx_runner_notice(runner, text);
+}
+
 static void open_run(JxRunner *runner, void *data)
 {
     JxBatch *batch = data;
     guint processors = g_get_num_processors();
     batch->runner = runner;
+    batch->options->targets->notice = on_run_notice;
+    batch->options->targets->notice_data = runner;
     batch->processors = CLAMP(processors, MIN_JOBS_WITHOUT_CARDS, MAX_JOBS_WITHOUT_CARDS);
     g_autofree void **notices = g_hash_table_get_keys_as_array(batch->notices, NULL);
     for (void **notice = notices; *notice; notice++)
@@ -298,32 +309,16 @@ static void open_run(JxRunner *runner, void *data)
     identify_next_image(NULL, survey);
 }
 
-static void close_next_backend(void *data)
+static void on_drained(void *runner)
 {
-    JxBatch *batch = data;
-    for (size_t i = 0; i < G_N_ELEMENTS(batch->backends); i++) {
-        JxBackend *backend = g_steal_pointer(&batch->backends[i]);
-        if (backend) {
-            backend->close(backend, close_next_backend, batch);
-            return;
-        }
-    }
-    batch->closed = true;
-    if (batch->runner)
-        jx_runner_closed(batch->runner);
+    jx_runner_closed(runner);
 }
 
 static void close_run(JxRunner *runner, void *data)
 {
-    close_next_backend(data);
-}
-
-void jx_batch_close_unused(JxBatch *batch)
-{
-    if (batch->runner)
-        return;
-    close_next_backend(batch);
-    jx_loop_run_until(&batch->closed);
+    const JxBatch *batch = data;
+    jx_pool_close(batch->options->targets);
+    jx_targets_drain(batch->options->targets, on_drained, runner);
 }
 
 const JxFrontEnd jx_batch_front_end = {

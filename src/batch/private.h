@@ -61,9 +61,8 @@ struct JxBatch {
 
     /* While it runs. */
     JxRunner *runner;
-    JxBackend *backends[2]; /* Docker's and a cluster's, where they are needed */
     guint processors;
-    bool prefetched, closed;
+    bool prefetched;
 };
 
 /* file.c. Checks the file's shape, and adds its jobs to the graph. */
@@ -115,5 +114,3 @@ char *jx_batch_manifests(const GPtrArray *nodes, void *batch);
 
 /* front_end.c */
 extern const JxFrontEnd jx_batch_front_end;
-/* Closes the back ends of a batch that never ran. */
-void jx_batch_close_unused(JxBatch *batch);

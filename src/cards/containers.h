@@ -1,5 +1,5 @@
 /* Containers can hold cards with no entry in a lock queue: one that `docker run` started, one whose
- * client and guardian were both killed, a kept one that was started again. Only their engine knows
+ * client and keeper were both killed, a kept one that was started again. Only their engine knows
  * them, so the leases ask it through a JxContainerSource. */
 #pragma once
 

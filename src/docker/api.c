@@ -191,10 +191,3 @@ json_t *jx_await(JxAwaited *awaited, GError **error)
         g_propagate_error(error, awaited->error);
     return awaited->json;
 }
-
-json_t *jx_engine_fetch(JxEngine *engine, const JxRequest *request, GError **error)
-{
-    JxAwaited awaited = {0};
-    jx_engine_call(NULL, engine, request, jx_keep_reply, &awaited);
-    return jx_await(&awaited, error);
-}

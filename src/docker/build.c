@@ -6,7 +6,7 @@ typedef struct {
     JxJsonLines lines;
     char *image;
     GError *error;
-    JxBuildCallEvents events;
+    JxBuildEvents events;
     void *data;
 } Build;
 
@@ -59,7 +59,7 @@ static void on_reply(const JxReply *reply, void *data)
 }
 
 void jx_api_build(JxCall **slot, JxEngine *engine, const char *dockerfile, int context,
-                  const JxBuildCallEvents *events, void *data)
+                  const JxBuildEvents *events, void *data)
 {
     Build *build = g_new(Build, 1);
     *build = (Build){.events = *events, .data = data};

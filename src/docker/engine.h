@@ -30,9 +30,6 @@ void jx_engine_call(JxCall **slot, JxEngine *engine, const JxRequest *request, J
 void jx_engine_stream(JxCall **slot, JxEngine *engine, const JxRequest *request,
                       const JxCallEvents *events, void *data);
 
-/* Sends the request and blocks, as jx_await() does (api.h). */
-json_t *jx_engine_fetch(JxEngine *engine, const JxRequest *request, GError **error);
-
 /* Calls back once the engine has answered its ping, or with the reason why it does not. */
 void jx_engine_ready(JxCall **slot, JxEngine *engine, JxReplied done, void *data);
 /* These three are known once the engine is ready, or any call has had a reply. */

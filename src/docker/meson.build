@@ -14,6 +14,5 @@ sources += files(
   'pull_fault.c',
   'pull_stream.c',
   'pull_view.c',
-  'reference.c',
   'resizer.c',
 )

@@ -1,11 +1,11 @@
 #include "docker/pull.h"
 
+#include "base/image_reference.h"
 #include "base/loop.h"
 #include "base/units.h"
 #include "docker/login.h"
 #include "docker/pull_fault.h"
 #include "docker/pull_stream.h"
-#include "docker/reference.h"
 
 #include <unistd.h>
 

@@ -1,12 +1,8 @@
 /* Pulls an image with the user's login, and tries again after a temporary fault. */
 #pragma once
 
+#include "base/pull_progress.h"
 #include "docker/engine.h"
-#include "docker/pull_progress.h"
-
-enum {
-    JX_PULL_STALL_MS = 120 * 1000
-};
 
 typedef struct JxPull JxPull;
 

@@ -50,7 +50,7 @@ bool jx_pull_fault_classify(GError *error, int status, const JxReference *image)
     if (!status)
         return error->code == JX_ERROR_TIMED_OUT;
     if (error->code != JX_ERROR_FAILED)
-        return error->code == JX_ERROR_TIMED_OUT || error->code == JX_ERROR_UNREACHABLE;
+        return jx_error_is_unanswered(error);
 
     g_autoptr(GString) words = g_string_ascii_down(g_string_new(error->message));
     g_string_replace(words, image->name + strlen(image->registry), "/", 0);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "docker/pull_progress.h"
+#include "base/pull_progress.h"
 
 typedef struct JxPullStream JxPullStream;
 

@@ -236,5 +236,6 @@ GError *jx_transport_error(const JxTransport *transport, const JxTransfer *trans
     if (os_error)
         cause = g_strerror((int)os_error);
     g_autofree char *message = transport->explain(cause, (int)os_error, transport->data);
-    return g_error_new_literal(JX_ERROR, (int)code_of_transfer(code), message);
+    return g_error_new_literal(
+        JX_ERROR, (int)(os_error == EMFILE ? JX_ERROR_EXHAUSTED : code_of_transfer(code)), message);
 }

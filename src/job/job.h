@@ -1,8 +1,8 @@
-/* One job, from its spec to its result, on any back end. */
+/* One job, from its spec to its result, on any target. */
 #pragma once
 
-#include "job/backend.h"
 #include "mask/mask.h"
+#include "sandbox/sandbox.h"
 
 typedef struct JxJob JxJob;
 
@@ -18,9 +18,8 @@ typedef struct {
 typedef void (*JxJobDone)(const JxJobResult *result, void *data);
 
 /* Takes over the finished `spec`. Its secrets are added to `masker`, which outlives the job and may
- * be shared by many; output and notices are masked before the observer sees them. No callback is
- * made from inside a call to these functions. */
-JxJob *jx_job_start(JxBackend *backend, JxSpec *spec, JxMasker *masker, const JxObserver *observer,
+ * be shared by many; output and notices are masked before the observer sees them. */
+JxJob *jx_job_start(JxTargets *targets, JxSpec *spec, JxMasker *masker, const JxObserver *observer,
                     JxJobDone done, void *data);
 /* Just the adding of its secrets, for showing a job without running it. */
 void jx_job_mask_secrets(const JxSpec *spec, JxMasker *masker);

@@ -1,7 +1,7 @@
 #include "job/verdict.h"
 
 #include "base/units.h"
-#include "docker/engine.h"
+#include "sandbox/target.h"
 
 #include <signal.h>
 
@@ -9,39 +9,10 @@ enum {
     DEFAULT_SHM_SIZE = 64 * 1024 * 1024
 };
 
-GQuark jx_exit_error_quark(void)
+static char *explain_memory(const char *subject, const json_t *request, int code)
 {
-    return g_quark_from_static_string("jobexec-exit");
-}
-
-GError *jx_start_error(const char *message)
-{
-    int code = jx_engine_start_failure_code(message);
-    return g_error_new(JX_EXIT_ERROR, code, "cannot start the container: %s", message);
-}
-
-void jx_verdict_from_text(JxVerdict *verdict, int code, bool final, const char *reason)
-{
-    if (verdict->known)
-        return;
-    verdict->known = true;
-    verdict->text = g_strdup(reason);
-    verdict->end = (JxAttemptEnd){.exit_code = code, .reason = verdict->text, .final = final};
-}
-
-void jx_verdict_from_error(JxVerdict *verdict, const GError *error)
-{
-    int code = error->domain == JX_EXIT_ERROR ? error->code : JX_EXIT_FAILURE;
-    bool may_pass = error->domain == JX_ERROR
-                        ? error->code == JX_ERROR_FAILED || error->code == JX_ERROR_UNREACHABLE ||
-                              error->code == JX_ERROR_TIMED_OUT
-                        : code == JX_EXIT_FAILURE;
-    jx_verdict_from_text(verdict, code, !may_pass, error->message);
-}
-
-static char *explain_memory(const json_t *request, int code)
-{
-    const char *victim = code == JX_EXIT_SIGNAL + SIGKILL ? "the job" : "a process of the job";
+    g_autofree char *victim =
+        g_strconcat(code == JX_EXIT_SIGNAL + SIGKILL ? "" : "a process of ", subject, NULL);
     gint64 limit = jx_json_integer(request, "HostConfig.Memory");
     if (!limit)
         return g_strdup_printf("out of memory: %s was killed when the machine ran out", victim);
@@ -53,7 +24,7 @@ static char *explain_memory(const json_t *request, int code)
 /* A write to a full /dev/shm is a bus error, and data loaders fill the default one. */
 static char *shared_memory_hint(const json_t *request)
 {
-    if (g_strcmp0(jx_json_string(request, "HostConfig.IpcMode"), "host") == 0)
+    if (!request || jx_json_is(request, "HostConfig.IpcMode", "host"))
         return NULL;
     gint64 bytes = jx_json_integer(request, "HostConfig.ShmSize");
     g_autofree char *size = jx_format_size(bytes ? bytes : DEFAULT_SHM_SIZE);
@@ -62,7 +33,7 @@ static char *shared_memory_hint(const json_t *request)
                            size);
 }
 
-static char *explain_signal(const json_t *request, int code, int signal)
+static char *explain_signal(const char *subject, const json_t *request, int code, int signal)
 {
     /* A shell gives the death of its child as 128+N, and so does the engine. */
     int number = code - JX_EXIT_SIGNAL;
@@ -77,19 +48,48 @@ static char *explain_signal(const json_t *request, int code, int signal)
     g_autofree char *how =
         signal ? g_strdup("was killed by")
                : g_strdup_printf("ended with code %d, which stands for a death by", code);
-    return g_strdup_printf("the job %s %s%s%s", how, name, meaning, hint ? hint : "");
+    return g_strdup_printf("%s %s %s%s%s", subject, how, name, meaning, hint ? hint : "");
 }
 
-void jx_verdict_from_exit(JxVerdict *verdict, const json_t *request, int code, int signal,
-                          bool out_of_memory)
+JxVerdict jx_verdict_of(const JxProcessEnd *end, const char *subject, const json_t *settings,
+                        gint64 grace_ms)
 {
-    g_autofree char *reason =
-        out_of_memory ? explain_memory(request, code) : explain_signal(request, code, signal);
-    jx_verdict_from_text(verdict, code, false, reason);
+    JxVerdict verdict = {end->code, .stopped_by = end->stopped_by, .final = end->final,
+                         .lost = end->lost};
+    if (end->lost) {
+        verdict.reason = g_strdup_printf("%s's status is unknown: %s", subject, end->failure);
+    } else if (end->failure) {
+        verdict.reason = g_strdup(end->failure);
+    } else if (end->stopped_by == JX_STOPPED_BY_OUTSIDER) {
+        /* A job that saves its work and exits with 0 has still not finished it. */
+        g_autofree char *name = jx_format_signal(end->stop_signal);
+        verdict.exit_code = end->code ? end->code : JX_EXIT_SIGNAL + end->stop_signal;
+        verdict.reason = g_strdup_printf(
+            "%s was stopped from outside with %s, as by `docker stop` or a restart of the engine",
+            subject, name);
+    } else if (end->out_of_memory) {
+        verdict.reason = explain_memory(subject, settings, end->code);
+    } else {
+        verdict.reason = explain_signal(subject, settings, end->code, end->signal);
+    }
+    if (end->grace_ran_out && grace_ms) {
+        g_autofree char *grace = jx_format_duration(grace_ms);
+        verdict.grace_notice = g_strdup_printf("%s was killed, since it had not ended %s after its "
+                                               "stop signal; --stop-timeout gives it longer",
+                                               subject, grace);
+    }
+    return verdict;
+}
+
+JxVerdict jx_verdict_of_error(const GError *error)
+{
+    JxProcessEnd end = jx_process_end_of_error(error);
+    return jx_verdict_of(&end, "", NULL, 0);
 }
 
 void jx_verdict_clear(JxVerdict *verdict)
 {
-    g_free(verdict->text);
+    g_free(verdict->reason);
+    g_free(verdict->grace_notice);
     *verdict = (JxVerdict){0};
 }

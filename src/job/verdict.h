@@ -1,26 +1,21 @@
-/* Why a job ended as it did. */
+/* Why a process ended as it did, in words and as an exit code. */
 #pragma once
 
-#include "job/backend.h"
+#include "session/session.h"
 
-/* An error of this domain has the job's exit code as its code. */
-#define JX_EXIT_ERROR jx_exit_error_quark()
-GQuark jx_exit_error_quark(void);
-
-/* An engine's refusal to start a container, with the exit code that the Docker CLI gives it. */
-GError *jx_start_error(const char *message);
-
-/* An attempt's end, owning its reason. */
 typedef struct {
-    JxAttemptEnd end;
-    char *text;
-    bool known;
+    int exit_code; /* as `jobexec run` returns it; never 0 if an outsider stopped the process */
+    char *reason;  /* what the code alone does not say, or NULL */
+    char *grace_notice; /* a sentence if the grace period ran out; else NULL */
+    JxStopCause stopped_by;
+    bool final; /* another attempt cannot help */
+    bool lost;  /* the status is unknown */
 } JxVerdict;
 
-/* The first verdict stands: each of these does nothing once one is known. */
-void jx_verdict_from_error(JxVerdict *verdict, const GError *error);
-/* `request` made the container. `signal` is 0 unless it is known to have ended the job. */
-void jx_verdict_from_exit(JxVerdict *verdict, const json_t *request, int code, int signal,
-                          bool out_of_memory);
-void jx_verdict_from_text(JxVerdict *verdict, int code, bool final, const char *reason);
+/* `subject` is "the job" or "the step". `settings` made the container, or is NULL. */
+JxVerdict jx_verdict_of(const JxProcessEnd *end, const char *subject, const json_t *settings,
+                        gint64 grace_ms);
+/* For a job that this error has kept from starting. */
+JxVerdict jx_verdict_of_error(const GError *error);
 void jx_verdict_clear(JxVerdict *verdict);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(JxVerdict, jx_verdict_clear)

@@ -196,8 +196,7 @@ static bool is_worth_repeating(JxKubeCall *call, const JxReply *reply)
     JxKube *kube = call->kube;
     /* A server that has just started denies every call until it has read its roles. */
     bool warming_up = jx_now() < kube->warm_up_ends;
-    bool broke =
-        reply->error->code == JX_ERROR_UNREACHABLE || reply->error->code == JX_ERROR_TIMED_OUT;
+    bool broke = jx_error_is_unanswered(reply->error);
     switch (reply->status) {
     case 0:
         /* A credential plugin that has worked before may have failed only this once. */

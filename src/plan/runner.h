@@ -1,8 +1,8 @@
 /* A run of a graph, from its first job to its exit code: its stages, cancels and reports. */
 #pragma once
 
-#include "job/backend.h"
 #include "plan/task.h"
+#include "sandbox/observer.h"
 
 /* Takes the --out folder. What the settings point to outlives the runner. `done` gets the exit
  * code, once all is written. */

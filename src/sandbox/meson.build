@@ -1,3 +1,1 @@
-sources += files(
-  'files.c',
-)
+sources += files('files.c', 'observer.c', 'pool.c', 'sandbox.c', 'scope.c', 'targets.c')

@@ -222,13 +222,16 @@ static void send_spawn(JxProcess *process, const JxSpawn *spawn)
         pipe_count = 0;
     if (process->events.round_ended && pipe_count == 2)
         watch_arrivals(process);
-    bool merges = spawn->merge_output || (process->events.round_ended && !pipe_count);
 
     JxSpawnMessage request = {
         .flags = (spawn->has_input ? JX_SPAWN_INPUT : 0) | (spawn->tty ? JX_SPAWN_TTY : 0) |
-                 (merges ? JX_SPAWN_MERGE : 0) | (spawn->sole ? JX_SPAWN_SOLE : 0) |
-                 (spawn->main ? JX_SPAWN_MAIN : 0) | (pipe_count ? JX_SPAWN_PIPES : 0),
+                 (spawn->merge_output ? JX_SPAWN_MERGE : 0) |
+                 (process->events.round_ended ? JX_SPAWN_ROUNDS : 0) |
+                 (spawn->last ? JX_SPAWN_LAST : 0) | (spawn->main ? JX_SPAWN_MAIN : 0) |
+                 (pipe_count ? JX_SPAWN_PIPES : 0),
         .argument_count = g_strv_length((char **)spawn->argv),
+        .timeout_ms = spawn->timeout_ms,
+        .stop = spawn->on_timeout,
         .window = {spawn->window.rows, spawn->window.columns},
     };
     g_autoptr(GByteArray) message = g_byte_array_new();
@@ -237,7 +240,6 @@ static void send_spawn(JxProcess *process, const JxSpawn *spawn)
     add_strings(message, spawn->argv);
     if (spawn->tty && !jx_session_getenv(session, "TERM"))
         jx_message_add_string(message, "TERM=xterm");
-    add_strings(message, (const char *const *)session->added_env);
     add_strings(message, spawn->env);
     jx_session_send(session, JX_MESSAGE_SPAWN, process->number, message->data, message->len,
                     write_ends, pipe_count);
@@ -263,7 +265,7 @@ JxProcess *jx_process_spawn(JxSession *session, const JxSpawn *spawn, const JxPr
     send_spawn(process, spawn);
     jx_process_pause(process, false);
     watch_input(process);
-    jx_session_settle_soon(session);
+    jx_session_report_end_soon(session);
     return process;
 }
 
@@ -279,7 +281,7 @@ void jx_process_free(JxProcess *process)
     g_free(process);
 }
 
-static void conclude(JxProcess *process, const JxProcessEnd *end)
+static void end_process(JxProcess *process, const JxProcessEnd *end)
 {
     empty_pipes(process);
     if (!process->session->freed)
@@ -290,7 +292,7 @@ static void conclude(JxProcess *process, const JxProcessEnd *end)
 
 void jx_process_lose(JxProcess *process, const char *reason)
 {
-    conclude(process, &(JxProcessEnd){.code = JX_EXIT_FAILURE, .failure = reason, .lost = true});
+    end_process(process, &(JxProcessEnd){.code = JX_EXIT_FAILURE, .failure = reason, .lost = true});
 }
 
 static const char *likely_mistake(const char *program)
@@ -307,6 +309,10 @@ static char *describe_failure(const JxProcess *process, const JxEndedMessage *me
     *code = number == ENOENT ? JX_EXIT_NOT_FOUND : JX_EXIT_CANNOT_RUN;
     switch (message->outcome) {
     case JX_NO_PROGRAM:
+        if (!*process->program) {
+            *code = JX_EXIT_FAILURE;
+            return g_strdup("no command is given, and the image has none");
+        }
         if (number == ENOENT && !strchr(process->program, '/'))
             cause = "executable file not found in $PATH";
         return g_strdup_printf("cannot run '%s': %s%s", process->program, cause,
@@ -330,14 +336,21 @@ static bool receive_end(JxProcess *process, const char *bytes, size_t length)
         return false;
     memcpy(&message, bytes, length);
     if (message.seal != process->session->seal || message.code > 255 || message.signal >= NSIG ||
+        message.stopped_by > JX_STOPPED_BY_OUTSIDER || message.stop_signal >= NSIG ||
         (message.signal && message.code != JX_EXIT_SIGNAL + message.signal))
         return false;
-    JxProcessEnd end = {(int)message.code, (int)message.signal, message.oom_kills};
+    JxProcessEnd end = {(int)message.code,
+                        (int)message.signal,
+                        message.oom_kills > 0,
+                        .stopped_by = message.stopped_by,
+                        .stop_signal = (int)message.stop_signal,
+                        .grace_ran_out = message.grace_ran_out};
     g_autofree char *failure =
         message.outcome == JX_STARTED ? NULL : describe_failure(process, &message, &end.code);
     end.failure = failure;
-    process->session->has_survivors |= message.survivors != 0;
-    conclude(process, &end);
+    end.final = failure && message.outcome != JX_NO_RESOURCES;
+    process->session->is_spoiled |= message.survivors || end.stopped_by == JX_STOPPED_BY_OUTSIDER;
+    end_process(process, &end);
     return true;
 }
 
@@ -351,10 +364,10 @@ bool jx_process_receive(JxProcess *process, JxMessageType type, const char *byte
         if (process->uncredited > MOST_UNCREDITED)
             return false;
         deliver(process, type == JX_MESSAGE_STDOUT ? JX_STDOUT : JX_STDERR, bytes, length);
-        /* Merged output is in order, so an empty round follows at once. */
-        end_round(process);
-        end_round(process);
         grant_credit(process);
+        return true;
+    case JX_MESSAGE_ROUND_ENDED:
+        end_round(process);
         return true;
     case JX_MESSAGE_CREDIT:
         if (length != sizeof credit)
@@ -370,25 +383,17 @@ bool jx_process_receive(JxProcess *process, JxMessageType type, const char *byte
     }
 }
 
-static void send_signal(const JxProcess *process, int number, JxReach reach)
-{
-    JxSignalMessage message = {number, reach};
-    send_message(process, JX_MESSAGE_SIGNAL, &message, sizeof message);
-}
-
 void jx_process_signal(JxProcess *process, int number)
 {
-    send_signal(process, number, JX_REACH_PROCESS);
+    send_message(process, JX_MESSAGE_SIGNAL, &(uint32_t){number}, sizeof(uint32_t));
 }
 
-void jx_process_signal_group(JxProcess *process, int number)
+void jx_process_stop(JxProcess *process, int signal, gint64 grace_ms)
 {
-    send_signal(process, number, JX_REACH_GROUP);
-}
-
-void jx_process_signal_all(JxProcess *process, int number)
-{
-    send_signal(process, number, JX_REACH_ALL);
+    JxStopMessage message = {signal, .grace_ms = grace_ms};
+    send_message(process, JX_MESSAGE_STOP, &message, sizeof message);
+    if (signal == SIGKILL)
+        jx_session_expect_answer(process->session);
 }
 
 void jx_process_resize(JxProcess *process, JxWindow window)

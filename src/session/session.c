@@ -3,16 +3,34 @@
 
 #include <string.h>
 
+enum {
+    ANSWER_MS = 5000
+};
+
 void jx_message_add_string(GByteArray *message, const char *text)
 {
     text = text ? text : "";
     g_byte_array_append(message, (const guint8 *)text, strlen(text) + 1);
 }
 
+static void on_silence(void *data)
+{
+    JxSession *session = data;
+    session->is_frozen = true;
+    jx_session_break(session, "its supervisor no longer answers");
+}
+
+void jx_session_expect_answer(JxSession *session)
+{
+    if (!session->end_reason)
+        jx_time_limit_start(&session->answer_limit);
+}
+
 JxSession *jx_session_new(const JxCarrier *carrier)
 {
     JxSession *session = g_rc_box_new0(JxSession);
     session->carrier = *carrier;
+    session->answer_limit = (JxTimeLimit){ANSWER_MS, on_silence, session};
     session->received = g_byte_array_new();
     session->processes = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)jx_process_free);
     return session;
@@ -23,10 +41,9 @@ static void destroy(void *data)
     JxSession *session = data;
     g_hash_table_unref(session->processes);
     g_byte_array_unref(session->received);
-    jx_source_clear(&session->settling);
+    jx_source_clear(&session->reporting);
     g_strfreev(session->own_env);
-    g_strfreev(session->added_env);
-    g_free(session->breakage);
+    g_free(session->end_reason);
 }
 
 void jx_session_release(JxSession *session)
@@ -36,9 +53,10 @@ void jx_session_release(JxSession *session)
 
 static void hang_up(JxSession *session, const char *reason)
 {
-    if (session->breakage)
+    if (session->end_reason)
         return;
-    session->breakage = g_strdup(reason);
+    session->end_reason = g_strdup(reason);
+    jx_time_limit_reset(&session->answer_limit);
     if (session->carrier.free)
         session->carrier.free(session->carrier.data);
     session->carrier = (JxCarrier){0};
@@ -69,35 +87,35 @@ static void greet(JxSession *session, const JxHelloMessage *hello)
         greeted(hello, session->greeted_data);
 }
 
-static void settle(void *data)
+static void report_end(void *data)
 {
     JxSession *session = g_rc_box_acquire(data);
     greet(session, NULL);
     /* A process that a callback spawns waits for the next turn. */
     g_autoptr(GList) numbers = g_hash_table_get_keys(session->processes);
     for (GList *at = numbers; at && !session->freed; at = at->next)
-        jx_process_lose(g_hash_table_lookup(session->processes, at->data), session->breakage);
+        jx_process_lose(g_hash_table_lookup(session->processes, at->data), session->end_reason);
     call_awaited(session, &session->given_back);
     call_awaited(session, &session->closed);
     jx_session_release(session);
 }
 
-void jx_session_settle_soon(JxSession *session)
+void jx_session_report_end_soon(JxSession *session)
 {
-    if (session->breakage)
-        jx_after(&session->settling, 0, settle, session);
+    if (session->end_reason)
+        jx_after(&session->reporting, 0, report_end, session);
 }
 
 void jx_session_break(JxSession *session, const char *reason)
 {
     hang_up(session, reason);
-    jx_session_settle_soon(session);
+    jx_session_report_end_soon(session);
 }
 
 void jx_session_send(JxSession *session, JxMessageType type, uint32_t process, const void *bytes,
                      size_t length, const int *fds, size_t fd_count)
 {
-    if (session->breakage)
+    if (session->end_reason)
         return;
     JxHeader header = {type, process, length};
     g_autoptr(GByteArray) message = g_byte_array_sized_new(sizeof header + length);
@@ -113,6 +131,8 @@ static bool receive_hello(JxSession *session, const char *bytes, size_t length)
     if (length < sizeof hello || (length > sizeof hello && bytes[length - 1]))
         return false;
     memcpy(&hello, bytes, sizeof hello);
+    if (hello.version != JX_PROTOCOL_VERSION)
+        return false;
     g_autoptr(GStrvBuilder) env = g_strv_builder_new();
     for (size_t at = sizeof hello; at < length; at += strlen(bytes + at) + 1)
         g_strv_builder_add(env, bytes + at);
@@ -127,14 +147,21 @@ static bool receive_message(JxSession *session, JxHeader header, const char *byt
 {
     if (!session->has_greeted)
         return header.type == JX_MESSAGE_HELLO && receive_hello(session, bytes, header.length);
+    if (header.type == JX_MESSAGE_WORKING || header.type == JX_MESSAGE_GIVEN_BACK ||
+        header.type == JX_MESSAGE_ENDED)
+        jx_time_limit_reset(&session->answer_limit);
+    if (session->closed.callback || header.type == JX_MESSAGE_WORKING)
+        jx_session_expect_answer(session);
+    if (header.type == JX_MESSAGE_WORKING)
+        return true;
     if (header.type == JX_MESSAGE_GIVEN_BACK) {
         call_awaited(session, &session->given_back);
         return true;
     }
-    if (header.type == JX_MESSAGE_CLOSED && header.length == sizeof session->farewell) {
-        memcpy(&session->farewell, bytes, header.length);
-        session->has_farewell = true;
-        jx_session_break(session, "the supervisor was told to stop");
+    if (header.type == JX_MESSAGE_CLOSED && header.length == sizeof session->closed_message) {
+        memcpy(&session->closed_message, bytes, header.length);
+        session->has_closed = true;
+        jx_session_break(session, "its sandbox was stopped");
         return true;
     }
     JxProcess *process = g_hash_table_lookup(session->processes, GUINT_TO_POINTER(header.process));
@@ -143,12 +170,12 @@ static bool receive_message(JxSession *session, JxHeader header, const char *byt
 
 void jx_session_receive(JxSession *session, const char *bytes, size_t length)
 {
-    if (session->breakage)
+    if (session->end_reason)
         return;
     g_rc_box_acquire(session);
     GByteArray *received = g_byte_array_append(session->received, (const guint8 *)bytes, length);
     size_t at = 0;
-    while (!session->breakage && received->len - at >= sizeof(JxHeader)) {
+    while (!session->end_reason && received->len - at >= sizeof(JxHeader)) {
         JxHeader header;
         memcpy(&header, received->data + at, sizeof header);
         bool fits = header.length <= JX_MAX_MESSAGE;
@@ -165,36 +192,38 @@ void jx_session_receive(JxSession *session, const char *bytes, size_t length)
     jx_session_release(session);
 }
 
-void jx_session_set_up(JxSession *session, const JxSetup *setup, JxSessionGreeted greeted,
-                       void *data)
+void jx_session_set_up(JxSession *session, JxSetupMessage setup, const char *workspace,
+                       JxSessionGreeted greeted, void *data)
 {
-    session->added_env = g_strdupv((char **)setup->env);
-    session->seal = setup->message.seal;
+    setup.version = JX_PROTOCOL_VERSION;
+    session->seal = setup.seal;
     session->greeted = greeted;
     session->greeted_data = data;
     g_autoptr(GByteArray) message = g_byte_array_new();
-    g_byte_array_append(message, (const guint8 *)&setup->message, sizeof setup->message);
-    jx_message_add_string(message, setup->workspace);
-    jx_message_add_string(message, setup->probe);
-    jx_message_add_string(message, setup->second_target);
+    g_byte_array_append(message, (const guint8 *)&setup, sizeof setup);
+    jx_message_add_string(message, workspace);
     jx_session_send(session, JX_MESSAGE_SETUP, 0, message->data, message->len, NULL, 0);
 }
 
-static void ask(JxSession *session, JxMessageType type, JxAwaited *slot, JxAwaited awaited)
+static void ask(JxSession *session, JxMessageType type, const GByteArray *folders)
 {
-    *slot = awaited;
-    jx_session_send(session, type, 0, NULL, 0, NULL, 0);
-    jx_session_settle_soon(session);
+    jx_session_send(session, type, 0, folders ? folders->data : NULL, folders ? folders->len : 0,
+                    NULL, 0);
+    jx_session_expect_answer(session);
+    jx_session_report_end_soon(session);
 }
 
-void jx_session_close(JxSession *session, void (*closed)(void *data), void *data)
+void jx_session_close(JxSession *session, const GByteArray *folders, JxCallback closed, void *data)
 {
-    ask(session, JX_MESSAGE_CLOSE, &session->closed, (JxAwaited){closed, data});
+    session->closed = (JxAwaited){closed, data};
+    ask(session, JX_MESSAGE_CLOSE, folders);
 }
 
-void jx_session_give_back(JxSession *session, void (*done)(void *data), void *data)
+void jx_session_give_back(JxSession *session, const GByteArray *folders, JxCallback done,
+                          void *data)
 {
-    ask(session, JX_MESSAGE_GIVE_BACK, &session->given_back, (JxAwaited){done, data});
+    session->given_back = (JxAwaited){done, data};
+    ask(session, JX_MESSAGE_GIVE_BACK, folders);
 }
 
 const char *jx_session_getenv(const JxSession *session, const char *name)
@@ -208,12 +237,17 @@ const JxHelloMessage *jx_session_hello(const JxSession *session)
     return &session->hello;
 }
 
-bool jx_session_is_sound(const JxSession *session)
+bool jx_session_is_usable(const JxSession *session)
 {
-    return !session->breakage && !session->has_survivors;
+    return !session->end_reason && !session->is_spoiled;
 }
 
-const JxClosedMessage *jx_session_farewell(const JxSession *session)
+bool jx_session_is_frozen(const JxSession *session)
 {
-    return session->has_farewell ? &session->farewell : NULL;
+    return session->is_frozen;
+}
+
+const JxClosedMessage *jx_session_closed_message(const JxSession *session)
+{
+    return session->has_closed ? &session->closed_message : NULL;
 }

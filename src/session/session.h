@@ -1,12 +1,11 @@
-/* The client's side of a connection to a supervisor, in a container or on this machine.
- *
- * No callback is made from inside a call to these functions, and each may free what it is about. */
+/* The client's side of a connection to a supervisor, in a container or on this machine. A
+ * supervisor that does not answer a kill or a close within seconds is taken for lost. */
 #pragma once
 
 #include "base/json.h"
+#include "base/loop.h"
 #include "base/terminal.h"
-
-#include <sys/resource.h>
+#include "session/protocol.h"
 
 typedef enum {
     JX_STDOUT = 1,
@@ -34,20 +33,26 @@ typedef struct {
     bool tty; /* a terminal of its own; all output is then JX_STDOUT */
     JxWindow window;
     bool merge_output; /* stderr goes into stdout's pipe, which keeps their order */
-    /* Its end kills every other process of the session. Otherwise its children may live on; what
-     * they write more than 5 s after its end is dropped. */
-    bool sole;
-    /* The container's own command: /proc/1/fd/1 leads to its output, and signals that the engine
-     * sends to the container are passed on to it. */
+    /* The sandbox's own command. Its end kills every other process, /proc/1/fd/1 leads to its
+     * output, and it gets the signals that are sent to the container. The children of any other
+     * process may live on; what they write more than 5 s after its end is dropped. */
     bool main;
+    bool last; /* no process follows, so the sandbox may end without waiting for us */
+    /* The sandbox stops the process after this time (0 for never), even if we are suspended. */
+    gint64 timeout_ms;
+    JxStopMessage on_timeout;
 } JxSpawn;
 
 typedef struct {
-    int code;            /* its exit code; 128+N after signal N; 126 or 127 if it could not start */
+    int code;            /* its exit code; 128+N after signal N; 125, 126 or 127 with a `failure` */
     int signal;          /* the signal that ended it, or 0 */
-    unsigned oom_kills;  /* processes of the container killed for memory while it ran */
-    const char *failure; /* why it could not start, or (with `lost`) what broke; else NULL */
-    bool lost;           /* the connection broke, so the status is unknown and `code` is 125 */
+    bool out_of_memory;  /* a process of the container was killed for memory while it ran */
+    const char *failure; /* why it could not start, or what else the code does not say; or NULL */
+    bool lost;           /* its status is unknown */
+    bool final;          /* another attempt cannot help */
+    JxStopCause stopped_by;
+    int stop_signal;
+    bool grace_ran_out;
 } JxProcessEnd;
 
 typedef struct {
@@ -56,22 +61,18 @@ typedef struct {
     void (*ended)(const JxProcessEnd *end, void *data);
     /* Optional, for a reader to which the order of the two streams matters. Says that `output` has
      * had all that was written, to either stream, before the output that it had at the previous
-     * call. Output that the supervisor relays cannot be read in such rounds, and is merged. */
+     * call. */
     void (*round_ended)(void *data);
 } JxProcessEvents;
 
-/* A supervisor as our child, with our environment, in a session of its own. Every process below it
- * is stopped when the session is closed or we die. Processes can be spawned at once. It keeps a
- * copy of the descriptor `lock` (or -1) until all of them are dead. `open_files` is their soft
- * limit on descriptors, or 0 for ours. */
-JxSession *jx_session_on_host(int lock, rlim_t open_files, GError **error);
-/* Kills every process, and calls back when all are dead. Open processes get `ended` first. The
- * session is still the caller's to free. */
-void jx_session_close(JxSession *session, void (*closed)(void *data), void *data);
+/* Kills every process, gives back `folders` (see JX_MESSAGE_CLOSE; or NULL), and calls back. Open
+ * processes get `ended` first. The session is still the caller's to free. */
+void jx_session_close(JxSession *session, const GByteArray *folders, JxCallback closed, void *data);
 /* Hangs up, which the supervisor treats as our death. No callback follows. Accepts NULL. */
 void jx_session_free(JxSession *session);
-/* Gives the container's workspace back to the caller now, as its end will. One at a time. */
-void jx_session_give_back(JxSession *session, void (*done)(void *data), void *data);
+/* Gives back `folders` now. One at a time. */
+void jx_session_give_back(JxSession *session, const GByteArray *folders, JxCallback done,
+                          void *data);
 /* A variable of the supervisor's own environment (in a container, the image's PATH), or NULL. */
 const char *jx_session_getenv(const JxSession *session, const char *name);
 
@@ -80,11 +81,9 @@ JxProcess *jx_process_spawn(JxSession *session, const JxSpawn *spawn, const JxPr
                             void *data);
 /* To the process alone. */
 void jx_process_signal(JxProcess *process, int number);
-/* To its process group. */
-void jx_process_signal_group(JxProcess *process, int number);
-/* To the process and all that it started, also what has left its group, but not to the daemons of
- * earlier processes. It works from inside `ended` too. */
-void jx_process_signal_all(JxProcess *process, int number);
+/* Asks the process to end (cmd/supervisor/stop.h). After `grace_ms`, or at once for SIGKILL, it is
+ * killed with all that it started. */
+void jx_process_stop(JxProcess *process, int signal, gint64 grace_ms);
 /* While paused the process blocks once its pipe is full. Output that was on its way still comes,
  * and so does the rest of it when the process ends. */
 void jx_process_pause(JxProcess *process, bool paused);

@@ -72,6 +72,25 @@ const char *jx_spec_plain_option(const JxSpec *spec)
     return jx_spec_restarts(spec) ? "--restart" : NULL;
 }
 
+bool jx_spec_is_plain(const JxSpec *spec)
+{
+    /* The log of a kept container stays readable, unless secrets could get into it. */
+    return jx_spec_plain_option(spec) || (!spec->remove && !spec->secrets->len);
+}
+
+/* Python holds back what it writes to a pipe, so a busy job would look idle. */
+static void unbuffer_python(JxSpec *spec)
+{
+    static const char name[] = "PYTHONUNBUFFERED";
+    bool is_given = json_object_get(spec->draft->variables, name);
+    for (guint i = 0; i < spec->secrets->len; i++)
+        is_given |= g_str_has_prefix(spec->secrets->pdata[i], "PYTHONUNBUFFERED=");
+    spec->unbuffers_python =
+        (spec->job_form || spec->idle_timeout_ms) && !spec->is_in_workflow && !is_given;
+    if (spec->unbuffers_python)
+        jx_json_append(spec->request, "Env", json_sprintf("%s=1", name));
+}
+
 /* Secrets travel through the supervisor. */
 static bool check_secrets(const JxSpec *spec, GError **error)
 {
@@ -158,6 +177,7 @@ bool jx_spec_finish(JxSpec *spec, GError **error)
     if (spec->cidfile)
         jx_json_set(spec->request, "HostConfig.ContainerIDFile", json_string(spec->cidfile));
     jx_finish_variables(spec);
+    unbuffer_python(spec);
     jx_finish_mounts(spec);
     jx_finish_devices(spec);
     return jx_finish_workspace(spec, error) && jx_finish_seccomp(spec, error);

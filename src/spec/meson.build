@@ -1,5 +1,6 @@
 sources += files(
   'finish.c',
+  'image_config.c',
   'mounts.c',
   'network.c',
   'options.c',

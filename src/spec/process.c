@@ -1,8 +1,8 @@
 /* Options for the image, the job's process and the life of its container. */
 #include "spec/draft.h"
 
+#include "base/image_reference.h"
 #include "base/units.h"
-#include "docker/reference.h"
 
 #include <string.h>
 

@@ -1,7 +1,7 @@
 #include "spec/draft.h"
 
+#include "base/pull_progress.h"
 #include "base/text.h"
-#include "docker/pull.h"
 
 #include <unistd.h>
 
@@ -23,9 +23,7 @@ static const size_t text_members[] = {
     offsetof(JxSpec, cluster.runtime_class),
     offsetof(JxSpec, cluster.workspace_claim),
     offsetof(JxSpec, title),
-    offsetof(JxSpec, scope),
     offsetof(JxSpec, resume_key),
-    offsetof(JxSpec, second_target),
     offsetof(JxSpec, registry_user),
     offsetof(JxSpec, registry_password),
 };

@@ -26,8 +26,9 @@ typedef struct {
     /* The mount whose files go back to the caller: the job form's workspace, or a bind of the
      * current directory. An absolute path on each side, or both NULL. */
     char *workspace_source, *workspace_target;
-    bool job_form;     /* the image came from the option "image" */
-    bool no_workspace; /* --no-workspace */
+    bool job_form;         /* the image came from the option "image" */
+    bool unbuffers_python; /* PYTHONUNBUFFERED is our default, which an image may overrule */
+    bool no_workspace;     /* --no-workspace */
 
     gint64 timeout_ms, idle_timeout_ms; /* 0 for none */
     gint64 stop_timeout_ms;             /* the grace period */
@@ -50,13 +51,12 @@ typedef struct {
 
     /* Set by callers, not by options. */
     char *title;         /* how others see the job in `jobexec devices`, or NULL */
-    char *scope;         /* see job/sweep.h, or NULL */
     char *resume_key;    /* names the job across processes, for --resume on a cluster; or NULL */
+    bool is_in_workflow; /* it gets the variables that it would get on GitHub, and no others */
     bool reuse;          /* may share a live container with jobs of equal settings */
     bool lease_cards;    /* cards named in Docker's own words are leased, as with --accel */
     bool merge_output;   /* the caller shows stdout and stderr as one stream, so keep their order */
     JxWindow window;     /* of the caller's terminal, for --tty */
-    char *second_target; /* a mount that is given back with the workspace, or NULL */
     char *registry_user, *registry_password; /* for its pull; NULL for Docker's own login */
 
     struct JxDraft *draft; /* what the options have said so far; private to this folder */
@@ -102,3 +102,5 @@ JxCardRequest jx_spec_card_request(const JxSpec *spec);
 bool jx_spec_restarts(const JxSpec *spec);
 /* The first of its options that only a container with no supervisor can serve, or NULL. */
 const char *jx_spec_plain_option(const JxSpec *spec);
+/* Whether its container has no supervisor: for such an option, or so that its log can be kept. */
+bool jx_spec_is_plain(const JxSpec *spec);

@@ -1,7 +1,9 @@
 """What the tests of a job's life share."""
 
+import contextlib
 import os
 import signal
+from pathlib import Path
 
 import pytest
 from support import BUSYBOX, wait_until
@@ -56,16 +58,23 @@ class Jobs:
         wait_until(lambda: not self.containers(), "the container's removal")
 
 
-def kill_with_guardians(process):
-    """Kills a client as the end of its cgroup would: with the copies of itself that it forked."""
-    with open(f"/proc/{process.pid}/cmdline", "rb") as own:
-        command = own.read()
+def keepers(env):
+    """The keepers of a test's programs, which are known by its runtime folder."""
+    wanted = f"JOBEXEC_RUNTIME_DIR={env['JOBEXEC_RUNTIME_DIR']}".encode()
+    found = set()
     for pid in filter(str.isdigit, os.listdir("/proc")):
-        try:
-            with open(f"/proc/{pid}/cmdline", "rb") as other:
-                if int(pid) != process.pid and other.read() == command:
-                    os.kill(int(pid), signal.SIGKILL)
-        except OSError:
-            pass  # It has ended meanwhile.
+        with contextlib.suppress(OSError):  # It has ended meanwhile.
+            is_keeper = Path(f"/proc/{pid}/cmdline").read_bytes() == b"jobexec-keeper\0"
+            if is_keeper and wanted in Path(f"/proc/{pid}/environ").read_bytes().split(b"\0"):
+                found.add(int(pid))
+    return found
+
+
+def kill_with_keeper(process, env):
+    """Kills the test's only client as the end of its cgroup would: together with its keeper."""
+    process.kill_group(signal.SIGSTOP)
+    for pid in wait_until(lambda: keepers(env), "the keeper"):
+        with contextlib.suppress(ProcessLookupError):
+            os.kill(pid, signal.SIGKILL)
     process.kill_group()
     process.wait()

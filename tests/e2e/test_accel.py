@@ -70,7 +70,7 @@ def refusal(jobexec, *options):
     return result.err
 
 
-def guardians(folder):
+def keepers(folder):
     """The processes that have a lease in `folder` open."""
     found = set()
     for link in Path("/proc").glob("[0-9]*/fd/*"):
@@ -388,10 +388,10 @@ def test_a_lease_lasts_as_long_as_the_container(jobexec, machine, hold, engine, 
     assert f"held by {name} (user root" in waits(waiter)
     waiter.kill()
 
-    # With the guardian gone as well, only the container's label is left.
-    (guardian,) = guardians(machine.runtime) - {waiter.pid}
-    os.kill(guardian, signal.SIGKILL)
-    wait_until(lambda: not guardians(machine.runtime))
+    # With the keeper gone as well, only the container's label is left.
+    (keeper,) = keepers(machine.runtime) - {waiter.pid}
+    os.kill(keeper, signal.SIGKILL)
+    wait_until(lambda: not keepers(machine.runtime))
     waiter = hold("--accel=habana:1")
     assert f"held by container {name}" in waits(waiter)
     assert f"jobexec rm -f {name}" in jobexec("doctor").out
@@ -563,7 +563,7 @@ def test_200_jobs_from_32_processes_never_share_a_card(jobexec, machine, engine,
 
     with ThreadPoolExecutor(32) as processes:
         list(processes.map(run, jobs))
-    wait_until(lambda: not guardians(machine.runtime))
+    wait_until(lambda: not keepers(machine.runtime))
     assert not engine.containers(name=name, status="running")
 
     # The containers were kept, so the engine can say when each one ran.

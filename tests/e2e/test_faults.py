@@ -11,7 +11,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from jobs import STUBBORN, TRAPS, Jobs, every_way, kill_with_guardians, supervised_ways
+from jobs import STUBBORN, TRAPS, Jobs, every_way, kill_with_keeper, supervised_ways
 from support import BUSYBOX, wait_until
 
 # Long lines, since an engine takes many seconds to work off a flood of short ones in its log.
@@ -36,12 +36,12 @@ def test_a_killed_client_stops_a_kept_container_and_keeps_it(jobs, jobexec, engi
 
 
 def test_the_next_command_removes_what_the_dead_left_and_nothing_else(
-    jobs, jobexec, engine, name, docker
+    jobs, jobexec, engine, name, env
 ):
     doomed = jobs.start_ready(TRAPS, "--init=false")
     labels = jobs.the_container()["Config"]["Labels"]
     engine.post("/commit", container=jobs.the_container()["Id"], repo=name)
-    kill_with_guardians(doomed)
+    kill_with_keeper(doomed, env)
 
     def create(suffix, image, own):
         body = {"Image": image, "Cmd": ["true"], "Labels": {**own, "test": name}}
@@ -239,7 +239,7 @@ def test_the_engines_stop_reaches_the_job(jobs, engine):
 
 @pytest.mark.parametrize("way", ["stream"])
 def test_a_job_cannot_report_its_own_success(jobs):
-    ended = struct.pack("3I28x", 13, 1, 28)
+    ended = struct.pack("3I48x", 15, 1, 48)
     text = "".join(f"\\x{byte:02x}" for byte in ended)
     result = jobs.run(f"printf '{text}' >/proc/1/fd/5; sleep 300")
     assert result.returncode == 125 and "what its supervisor never would" in result.err

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 from job_runner import JobRunner, processes_with, toolkit_action
+from jobs import kill_with_keeper
 from support import wait_until, write_files
 
 
@@ -149,10 +150,12 @@ def test_workflow_commands_and_masking(run):
               echo "::add-matcher::a.json"; echo "::remove-matcher owner=a::"
               echo "::debug::unseen"; echo "::unknown::seen"
               echo "::warning file=a.c,line=2,title=T::$S"
+              echo "sum $S" >> $GITHUB_STEP_SUMMARY
+          - env: {S: "${{ secrets.S }}"}
+            run: |
               printf '@ %s' "${S:0:5}"; sleep 0.1; echo "${S:5}"
               echo "@ $(printf %s "$S" | base64)"
-              echo "sum $S" >> $GITHUB_STEP_SUMMARY
-          - run: echo "::add-mask::literal-word"; echo "::add-matcher::b.json"
+              echo "::add-mask::literal-word"; echo "::add-matcher::b.json"
           - run: test ${{ steps.a.outputs.secret }} = ${{ secrets.S }} && printf "@ $OLD"
         """,
         f"--secret=S={secret}",
@@ -508,7 +511,7 @@ def test_a_workspace_is_not_used_again_until_its_steps_are_dead(run, jobexec, wo
     def start(script):
         text = f"on: push\njobs:\n  a:\n    runs-on: self-hosted\n    steps:\n    - run: {script}"
         (workspace / "own.yml").write_text(text)
-        return jobexec.start("workflow", "own.yml")
+        return jobexec.start("workflow", "own.yml", env={"XDG_STATE_HOME": "/dev/null"})
 
     def path_of(process):
         return Path(process.expect(" shown\n").split()[-2])
@@ -525,8 +528,8 @@ def test_a_workspace_is_not_used_again_until_its_steps_are_dead(run, jobexec, wo
     supervisor = int((first / "supervisor").read_text())
     os.kill(supervisor, signal.SIGSTOP)
     try:
-        killed.kill_group()
-        killed.wait()
+        # A keeper, or a later command that found its record, would wake the supervisor.
+        kill_with_keeper(killed, jobexec.env)
         assert free_path() != first and (first / "supervisor").exists()
     finally:
         os.kill(supervisor, signal.SIGCONT)

@@ -1,5 +1,5 @@
 /* An image reference. Its canonical form must name the same image. */
-#include "docker/reference.h"
+#include "base/image_reference.h"
 
 #include <stdint.h>
 

@@ -38,7 +38,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
     if (!size)
         return 0;
     Client client = {jx_session_new(&(JxCarrier){.send = discard}), .choices = bytes[0]};
-    jx_session_set_up(client.session, &(JxSetup){0}, NULL, NULL);
+    jx_session_set_up(client.session, (JxSetupMessage){0}, NULL, NULL, NULL);
     JxSpawn spawn = {.argv = (const char *[]){"program", NULL}};
     for (size_t i = 0; i < G_N_ELEMENTS(client.processes); i++)
         client.processes[i] = jx_process_spawn(client.session, &spawn,

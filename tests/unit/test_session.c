@@ -2,7 +2,7 @@
 #include "unit.h"
 
 #include "base/loop.h"
-#include "session/session.h"
+#include "keeper/all_targets.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -73,15 +73,38 @@ static bool ends_soon(pid_t pid)
     return kill(pid, 0) != 0 && errno == ESRCH;
 }
 
+static JxTargets *targets;
+static JxSandbox *sandbox;
+
+static void on_opened(const GError *error, void *done)
+{
+    jx_set_flag(done);
+}
+
+static void on_closed(const JxProcessEnd *end, void *done)
+{
+    jx_set_flag(done);
+}
+
 static int open_session(void **state)
 {
-    *state = jx_session_on_host(-1, 0, NULL);
+    bool done = false;
+    targets = jx_all_targets(&(JxTargetSettings){0});
+    JxSandboxRequest request = {JX_TARGET_HOST, JX_USE_MANY, .record = jx_record_new(NULL)};
+    sandbox = jx_sandbox_open(targets, &request, NULL, on_opened, &done);
+    jx_loop_run_until(&done);
+    *state = sandbox->session;
     return *state ? 0 : -1;
 }
 
 static int free_session(void **state)
 {
-    jx_session_free(*state);
+    bool done = false;
+    JxRecord *record = sandbox->request.record;
+    jx_sandbox_close(sandbox, on_closed, &done);
+    jx_loop_run_until(&done);
+    jx_record_close(record);
+    jx_targets_free(targets);
     return 0;
 }
 
@@ -153,12 +176,12 @@ static void killing_a_step_spares_earlier_daemons(void **state)
     g_autoptr(Run) first = finish(*state, (JxSpawn){0}, DAEMON);
     g_autoptr(Run) second = start(*state, (JxSpawn){0}, DAEMON "; sleep 100");
     pid_t doomed = printed_pid(second);
-    jx_process_signal_all(second->process, SIGKILL);
+    jx_process_stop(second->process, SIGKILL, 0);
     jx_loop_run_until(&second->done);
     assert_true(ends_soon(doomed));
     assert_int_equal(kill(printed_pid(first), 0), 0);
 
-    run_free(finish(*state, (JxSpawn){.sole = true}, "true"));
+    run_free(finish(*state, (JxSpawn){.main = true}, "true"));
     assert_int_equal(kill(printed_pid(first), 0), -1);
 }
 
@@ -166,7 +189,7 @@ static void hanging_up_ends_even_the_stubborn(void **state)
 {
     g_autoptr(Run) run = start(*state, (JxSpawn){0}, "trap '' TERM; " DAEMON "; sleep 100");
     pid_t pid = printed_pid(run);
-    jx_session_free(g_steal_pointer(state));
+    jx_session_free(g_steal_pointer(&sandbox->session));
     assert_true(ends_soon(pid));
 }
 

@@ -17,8 +17,8 @@ enum {
     MAX_TEXT_BYTES = 1024 * 1024
 };
 
-struct JxDockerBuild {
-    JxDockerBuild **slot;
+struct JxImageBuild {
+    JxImageBuild **slot;
     JxEngine *engine;
     char *dockerfile;
     GQueue bases; /* the images that are still to be looked for */
@@ -26,20 +26,20 @@ struct JxDockerBuild {
     JxCall *call;
     JxPull *pull;
     int context; /* the pipe's read end, or -1 */
-    JxBuildCallEvents events;
+    JxBuildEvents events;
     void *data;
 };
 
 /* The task of either worker. */
 typedef struct {
-    JxDockerBuild *build; /* only for the loop */
+    JxImageBuild *build; /* only for the loop */
     char *dockerfile;
     GQueue bases;
     int pipe; /* the write end, or -1 */
     JxDockerignore *ignore;
 } Task;
 
-static Task *task_new(JxDockerBuild *build, int pipe)
+static Task *task_new(JxImageBuild *build, int pipe)
 {
     Task task = {.build = build, .dockerfile = g_strdup(build->dockerfile), .pipe = pipe};
     return g_memdup2(&task, sizeof task);
@@ -55,9 +55,9 @@ static void task_free(void *data)
     g_free(task);
 }
 
-void jx_docker_build_cancel(JxDockerBuild **slot)
+void jx_docker_build_cancel(JxImageBuild **slot)
 {
-    JxDockerBuild *build = g_steal_pointer(slot);
+    JxImageBuild *build = g_steal_pointer(slot);
     if (!build)
         return;
     jx_call_clear(&build->call);
@@ -72,14 +72,14 @@ void jx_docker_build_cancel(JxDockerBuild **slot)
 
 static void finish(const char *image, const GError *error, void *data)
 {
-    const JxDockerBuild build = *(JxDockerBuild *)data;
+    const JxImageBuild build = *(JxImageBuild *)data;
     jx_docker_build_cancel(build.slot);
     build.events.done(image, error, build.data);
 }
 
 static void print(const char *text, void *data)
 {
-    const JxDockerBuild *build = data;
+    const JxImageBuild *build = data;
     build->events.output(text, build->data);
 }
 
@@ -122,7 +122,7 @@ static void on_packed(const GError *error, void *data)
         finish(NULL, error, ((Task *)data)->build);
 }
 
-static void send_context(JxDockerBuild *build)
+static void send_context(JxImageBuild *build)
 {
     static const JxWorkerType packing = {pack_context, NULL, on_packed, task_free};
     int ends[2];
@@ -135,15 +135,15 @@ static void send_context(JxDockerBuild *build)
     build->context = ends[0];
     jx_worker_start(&build->worker, &packing, task_new(build, ends[1]));
     jx_api_build(&build->call, build->engine, strrchr(build->dockerfile, '/') + 1, build->context,
-                 &(JxBuildCallEvents){print, finish}, build);
+                 &(JxBuildEvents){print, finish}, build);
 }
 
-static void look_for_next_base(JxDockerBuild *build);
+static void look_for_next_base(JxImageBuild *build);
 
 /* The builder has the last word on a base image, so a failure here is only a warning. */
 static void on_pulled(const GError *error, void *data)
 {
-    JxDockerBuild *build = data;
+    JxImageBuild *build = data;
     build->pull = NULL;
     if (error) {
         g_autofree char *line = g_strdup_printf("Warning: %s\n", error->message);
@@ -154,7 +154,7 @@ static void on_pulled(const GError *error, void *data)
 
 static void on_base_inspected(const JxReply *reply, void *data)
 {
-    JxDockerBuild *build = data;
+    JxImageBuild *build = data;
     g_autofree char *image = g_queue_pop_head(&build->bases);
     if (!g_error_matches(reply->error, JX_ERROR, JX_ERROR_NOT_FOUND)) {
         look_for_next_base(build);
@@ -167,7 +167,7 @@ static void on_base_inspected(const JxReply *reply, void *data)
                       &(JxPullEvents){.done = on_pulled}, build);
 }
 
-static void look_for_next_base(JxDockerBuild *build)
+static void look_for_next_base(JxImageBuild *build)
 {
     const char *image = g_queue_peek_head(&build->bases);
     if (image)
@@ -202,13 +202,13 @@ static void on_bases_listed(const GError *error, void *data)
         look_for_next_base(task->build);
 }
 
-void jx_docker_build(JxDockerBuild **slot, JxEngine *engine, const char *dockerfile,
-                     const JxBuildCallEvents *events, void *data)
+void jx_docker_build(JxImageBuild **slot, JxEngine *engine, const char *dockerfile,
+                     const JxBuildEvents *events, void *data)
 {
     static const JxWorkerType listing = {list_bases, NULL, on_bases_listed, task_free};
     jx_docker_build_cancel(slot);
-    JxDockerBuild *build = *slot = g_new(JxDockerBuild, 1);
-    *build = (JxDockerBuild){
+    JxImageBuild *build = *slot = g_new(JxImageBuild, 1);
+    *build = (JxImageBuild){
         .slot = slot,
         .engine = engine,
         .dockerfile = g_canonicalize_filename(dockerfile, NULL),

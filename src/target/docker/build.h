@@ -2,13 +2,12 @@
 #pragma once
 
 #include "docker/build.h"
-
-typedef struct JxDockerBuild JxDockerBuild;
+#include "sandbox/target.h"
 
 /* The context is the Dockerfile's folder, less what its .dockerignore excludes. Base images that
  * the engine lacks are pulled first, and `output` says so. The slot is NULL again when `done` runs,
  * which is never inside this call. */
-void jx_docker_build(JxDockerBuild **slot, JxEngine *engine, const char *dockerfile,
-                     const JxBuildCallEvents *events, void *data);
+void jx_docker_build(JxImageBuild **slot, JxEngine *engine, const char *dockerfile,
+                     const JxBuildEvents *events, void *data);
 /* No callback follows. Accepts an empty slot. */
-void jx_docker_build_cancel(JxDockerBuild **slot);
+void jx_docker_build_cancel(JxImageBuild **slot);

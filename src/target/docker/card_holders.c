@@ -1,6 +1,6 @@
 /* A scan has two steps:
  *
- *  1. When a client and its guardian are both killed, their lease ends while the engine may still
+ *  1. When a client and its keeper are both killed, their lease ends while the engine may still
  *     be starting their container, which is not yet listed as running. So each created container
  *     on the wanted cards is waited for if it is starting, and removed if its owner is dead.
  *  2. The running containers are listed. Ours name their cards in a label. Any other is inspected,

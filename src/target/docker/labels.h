@@ -8,14 +8,17 @@
 #define JX_LABEL_OWNER "jobexec.owner"
 /* The id of the image that the container was made from. */
 #define JX_LABEL_IMAGE "jobexec.image"
-/* Present when it must not outlast its owner. The value starts with the owner's name. */
+/* Present when it must not outlast a job: the scopes of that job and of the jobs around it,
+ * outermost first, joined by '/'. A scope is "OWNER-RECORD". */
 #define JX_LABEL_SCOPE "jobexec.scope"
+/* "ID@START" of the container that the owner runs in, if the engine knows that container. */
+#define JX_LABEL_CLIENT "jobexec.client"
 /* One of JX_KIND_*: who stops a container when its owner dies. */
 #define JX_LABEL_KIND "jobexec.kind"
 #define JX_KIND_SUPERVISED "supervised" /* its supervisor */
-#define JX_KIND_PLAIN "plain"           /* a guardian */
+#define JX_KIND_PLAIN "plain"           /* the keeper */
 #define JX_KIND_DETACHED "detached"     /* nobody */
-/* The same on all attempts of a job that may be retried. */
+/* The id of its job's record, which is the same on all attempts. */
 #define JX_LABEL_JOB "jobexec.job"
 
 /* A label of anything that has "Labels": a listed container or network, a container's Config, a

@@ -62,14 +62,14 @@ struct JxKubeAttempt {
     JxAttemptGroup *group; /* NULL for a refused attempt */
     const JxSpec *spec;
     const JxObserver *observer;
-    JxAttemptEnded ended;
+    JxKubeAttemptEnded ended;
     void *data;
 
     Stage stage;
     PodState pod_state;
     StopState stop;
     DeleteState deletion;
-    JxAttemptEnd *result; /* NULL until it is known; owns its reason */
+    JxProcessEnd *result; /* NULL until it is known; owns its reason */
     gint64 stopped_at;
     bool paused;
 
@@ -106,12 +106,12 @@ static void notify(const JxKubeAttempt *attempt, const char *what, const char *w
 }
 
 /* Only the first result counts. */
-static void set_result(const JxAttemptEnd *result, void *data)
+static void set_result(const JxProcessEnd *result, void *data)
 {
     JxKubeAttempt *attempt = data;
     if (!attempt->result) {
         attempt->result = g_memdup2(result, sizeof *result);
-        attempt->result->reason = g_strdup(result->reason);
+        attempt->result->failure = g_strdup(result->failure);
     }
     schedule(attempt);
 }
@@ -120,7 +120,7 @@ static void fail(JxKubeAttempt *attempt, const char *what, const GError *error)
 {
     g_autofree char *reason = g_strconcat(what, error->message, NULL);
     bool final = error->code != JX_ERROR_UNREACHABLE && error->code != JX_ERROR_FAILED;
-    set_result(&(JxAttemptEnd){.exit_code = JX_EXIT_FAILURE, .reason = reason, .final = final},
+    set_result(&(JxProcessEnd){.code = JX_EXIT_FAILURE, .failure = reason, .final = final},
                attempt);
 }
 
@@ -257,7 +257,8 @@ static void on_earlier_jobs(const JxReply *reply, void *data)
     }
 }
 
-JxKubeAttempt *jx_kube_attempt_refuse(const GError *error, JxAttemptEnded ended, void *data)
+/* An attempt that creates nothing, and ends with this error on the next turn of the loop. */
+static JxKubeAttempt *refuse(const GError *error, JxKubeAttemptEnded ended, void *data)
 {
     JxKubeAttempt *attempt = g_new(JxKubeAttempt, 1);
     *attempt = (JxKubeAttempt){.ended = ended, .data = data};
@@ -266,14 +267,15 @@ JxKubeAttempt *jx_kube_attempt_refuse(const GError *error, JxAttemptEnded ended,
 }
 
 JxKubeAttempt *jx_kube_attempt_start(JxAttemptGroup *group, const JxSpec *spec, bool resume,
-                                     const JxObserver *observer, JxAttemptEnded ended, void *data)
+                                     const JxObserver *observer, JxKubeAttemptEnded ended,
+                                     void *data)
 {
     jx_pod_watch_retry(group->watch);
     g_autoptr(GError) error = NULL;
     g_autofree char *id = jx_random_hex(JX_ID_DIGITS);
     json_t *manifest = jx_manifest_job(spec, group->client_id, id, &error);
     if (!manifest)
-        return jx_kube_attempt_refuse(error, ended, data);
+        return refuse(error, ended, data);
 
     JxKubeAttempt *attempt = g_new(JxKubeAttempt, 1);
     *attempt = (JxKubeAttempt){.group = group,
@@ -329,7 +331,7 @@ static void on_node_lost(void *data)
 {
     abandon_log(data);
     const char *reason = "the pod was evicted or deleted, and its node does not answer";
-    set_result(&(JxAttemptEnd){.exit_code = JX_EXIT_FAILURE, .reason = reason}, data);
+    set_result(&(JxProcessEnd){.code = JX_EXIT_FAILURE, .failure = reason}, data);
 }
 
 static void update_pod(JxKubeAttempt *attempt, const json_t *pod, bool gone)
@@ -355,10 +357,9 @@ static void update_pod(JxKubeAttempt *attempt, const json_t *pod, bool gone)
         jx_source_clear(&attempt->lost_node);
         if (attempt->log)
             jx_pod_log_finish(attempt->log);
-        set_result(&(JxAttemptEnd){.exit_code = status.exit_code,
-                                   .reason = deleted_by_us ? NULL : status.reason,
-                                   .final = status.final,
-                                   .before_stop = attempt->pod_state == POD_EXITED},
+        set_result(&(JxProcessEnd){.code = status.exit_code,
+                                   .failure = deleted_by_us ? NULL : status.reason,
+                                   .final = status.final},
                    attempt);
     } else if (jx_json_string(pod, "metadata.deletionTimestamp") && !attempt->lost_node) {
         gint64 grace = jx_json_integer(pod, "metadata.deletionGracePeriodSeconds");
@@ -400,7 +401,7 @@ static void on_watch_trouble(const GError *error, void *data)
 
 /* Kubernetes has one way to signal a pod: deletion, which sends the image's stop signal and later
  * SIGKILL. A node does not shorten a grace period that has begun. */
-void jx_kube_attempt_stop(void *handle, int signal)
+void jx_kube_attempt_stop(void *handle, int signal, gint64 grace_ms)
 {
     JxKubeAttempt *attempt = handle;
     if (attempt->stop == STOP_NONE) {
@@ -409,8 +410,7 @@ void jx_kube_attempt_stop(void *handle, int signal)
     }
     if (attempt->stage != STAGE_STARTED) {
         limit_clean_up(attempt);
-        set_result(&(JxAttemptEnd){.exit_code = JX_EXIT_SIGNAL + (signal ? signal : SIGTERM)},
-                   attempt);
+        set_result(&(JxProcessEnd){.code = JX_EXIT_SIGNAL + signal}, attempt);
     } else if (signal == SIGKILL) {
         limit_clean_up(attempt);
         gint64 grace_ends = attempt->stopped_at + (jx_manifest_grace(attempt->spec) * 1000);
@@ -450,8 +450,10 @@ static void report_and_free(JxKubeAttempt *attempt)
     if (attempt->group)
         g_hash_table_remove(attempt->group->attempts, attempt->id);
 
+    if (attempt->stop != STOP_NONE && attempt->pod_state != POD_EXITED)
+        attempt->result->stopped_by = JX_STOPPED_BY_CALLER;
     attempt->ended(attempt->result, attempt->data);
-    g_free((char *)attempt->result->reason);
+    g_free((char *)attempt->result->failure);
     g_free(attempt->result);
     json_decref(attempt->manifest);
     json_decref(attempt->job);
@@ -477,7 +479,7 @@ static bool pod_is_stopping(const JxKubeAttempt *attempt)
 static void abandon_clean_up(void *data)
 {
     JxKubeAttempt *attempt = data;
-    set_result(&(JxAttemptEnd){.exit_code = JX_EXIT_SIGNAL + SIGKILL}, attempt);
+    set_result(&(JxProcessEnd){.code = JX_EXIT_SIGNAL + SIGKILL}, attempt);
     if (attempt->job_call)
         report_leftover(attempt, "the cluster does not answer");
     else if (attempt->log && attempt->pod_state == POD_EXITED)
@@ -542,7 +544,7 @@ JxAttemptGroup *jx_attempt_group_new(JxKube *kube, const char *namespace, JxLogP
                               .client_id = client_id,
                               .attempts = g_hash_table_new(g_str_hash, g_str_equal)};
     g_autofree char *selector = resume ? g_strdup(JX_LABEL_MANAGER "=jobexec")
-                                       : g_strconcat(JX_LABEL_CLIENT "=", client_id, NULL);
+                                       : g_strconcat(JX_LABEL_CLIENT_ID "=", client_id, NULL);
     group->watch = jx_pod_watch_new(&group->namespace, selector,
                                     &(JxPodWatchEvents){on_pod_changed, on_watch_trouble}, group);
     return group;

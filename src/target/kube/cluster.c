@@ -1,22 +1,24 @@
 #include "target/kube/cluster.h"
 
-#include "base/loop.h"
 #include "base/text.h"
 #include "target/kube/attempt.h"
 #include "target/kube/manifest.h"
 
 typedef struct {
-    JxBackend base;
     char *client_id;
     bool resume;
     GHashTable *kubes;   /* by context */
     GHashTable *groups;  /* by context and namespace */
     GHashTable *resumed; /* the resume keys already looked for, so that a retry starts anew */
     JxLogPool logs;
-    JxSource *closing;
-    void (*closed)(void *data);
-    void *data;
 } Cluster;
+
+typedef struct {
+    Cluster *cluster;
+    JxSandbox *sandbox;
+    JxProcessEvents events;
+    void *data;
+} KubeSandbox;
 
 static JxKube *find_kube(Cluster *cluster, const char *context, GError **error)
 {
@@ -29,11 +31,9 @@ static JxKube *find_kube(Cluster *cluster, const char *context, GError **error)
     return kube;
 }
 
-static JxAttemptGroup *find_group(Cluster *cluster, const JxSpec *spec, GError **error)
+static JxAttemptGroup *find_group(Cluster *cluster, const JxSpec *spec)
 {
-    JxKube *kube = find_kube(cluster, spec->cluster.context, error);
-    if (!kube)
-        return NULL;
+    JxKube *kube = g_hash_table_lookup(cluster->kubes, spec->cluster.context);
     const char *given = spec->cluster.namespace;
     const char *name = given ? given : jx_kube_default_namespace(kube);
     g_autofree char *key = g_strconcat(spec->cluster.context, "\n", name, NULL);
@@ -46,77 +46,100 @@ static JxAttemptGroup *find_group(Cluster *cluster, const JxSpec *spec, GError *
     return group;
 }
 
-static void *start(JxBackend *backend, const JxSpec *spec, const JxObserver *observer,
-                   JxAttemptEnded ended, void *data)
+static bool connect_cluster(void *cluster, const JxSpec *spec, GError **error)
 {
-    Cluster *cluster = (Cluster *)backend;
-    g_autoptr(GError) error = NULL;
-    JxAttemptGroup *group = find_group(cluster, spec, &error);
-    if (!group)
-        return jx_kube_attempt_refuse(error, ended, data);
-    bool resume = cluster->resume && spec->resume_key &&
-                  g_hash_table_add(cluster->resumed, g_strdup(spec->resume_key));
-    return jx_kube_attempt_start(group, spec, resume, observer, ended, data);
+    return find_kube(cluster, spec->cluster.context, error);
 }
 
-static void cluster_free(Cluster *cluster)
+static json_t *preview(void *cluster, const JxSpec *spec, GError **error)
 {
+    g_autofree char *attempt = jx_random_hex(JX_ID_DIGITS);
+    return jx_manifest_job(spec, NULL, attempt, error);
+}
+
+static bool check(const JxSpec *spec, GError **error)
+{
+    json_auto_t *manifest = preview(NULL, spec, error);
+    return manifest != NULL;
+}
+
+static void on_output(JxStream stream, const char *bytes, size_t length, void *data)
+{
+    const KubeSandbox *self = data;
+    self->events.output(stream, bytes, length, self->data);
+}
+
+static void on_notice(const char *text, void *data)
+{
+    jx_sandbox_notice(((KubeSandbox *)data)->sandbox, text);
+}
+
+static void on_phase(JxPhase phase, void *data)
+{
+    const JxSandbox *sandbox = ((KubeSandbox *)data)->sandbox;
+    sandbox->observer.phase(phase, sandbox->data);
+}
+
+static void on_ended(const JxProcessEnd *end, void *data)
+{
+    const KubeSandbox *self = data;
+    self->events.ended(end, self->data);
+}
+
+static JxSandboxProcess run(void *data, const JxSpawn *spawn, const JxProcessEvents *events,
+                            void *events_data)
+{
+    static const struct JxSandboxProcessOps ops = {.stop = jx_kube_attempt_stop,
+                                                   .pause = jx_kube_attempt_pause,
+                                                   .heard_until = jx_kube_attempt_heard_until};
+    static const JxObserver observer = {on_output, on_notice, on_phase};
+    KubeSandbox *self = data;
+    Cluster *cluster = self->cluster;
+    const JxSpec *spec = self->sandbox->request.spec;
+    self->events = *events;
+    self->data = events_data;
+    bool resume = cluster->resume && spec->resume_key &&
+                  g_hash_table_add(cluster->resumed, g_strdup(spec->resume_key));
+    return (JxSandboxProcess){&ops, jx_kube_attempt_start(find_group(cluster, spec), spec, resume,
+                                                          &observer, on_ended, self)};
+}
+
+/* The attempt has deleted its Job before it ended. */
+static void close_sandbox(void *data)
+{
+    jx_sandbox_undo(((KubeSandbox *)data)->sandbox, JX_ALL_KINDS, NULL);
+}
+
+static void open_sandbox(void *cluster, JxSandbox *sandbox)
+{
+    static const JxSandboxOps ops = {.run = run, .close = close_sandbox, .free = g_free};
+    sandbox->ops = &ops;
+    sandbox->self = g_memdup2(&(KubeSandbox){cluster, sandbox}, sizeof(KubeSandbox));
+    jx_sandbox_opened(sandbox, NULL);
+}
+
+static void cluster_free(void *data)
+{
+    g_autofree Cluster *cluster = data;
     g_hash_table_unref(cluster->groups);
     g_hash_table_unref(cluster->kubes);
     g_hash_table_unref(cluster->resumed);
     g_free(cluster->client_id);
-    g_free(cluster);
 }
 
-static void finish_closing(void *data)
+JxTarget jx_kube_target(bool resumes)
 {
-    Cluster *cluster = data;
-    void (*closed)(void *) = cluster->closed;
-    void *owner = cluster->data;
-    cluster_free(cluster);
-    closed(owner);
-}
-
-/* Each attempt has deleted its Job before it ended. */
-static void close_backend(JxBackend *backend, void (*closed)(void *data), void *data)
-{
-    Cluster *cluster = (Cluster *)backend;
-    cluster->closed = closed;
-    cluster->data = data;
-    jx_after(&cluster->closing, 0, finish_closing, cluster);
-}
-
-JxBackend *jx_cluster_backend_new(const JxSpec *spec, bool resume, GError **error)
-{
+    static const JxTargetOps ops = {check, connect_cluster, preview, open_sandbox,
+                                    .free = cluster_free};
     Cluster *cluster = g_new(Cluster, 1);
     *cluster = (Cluster){
-        .base = {.start = start,
-                 .stop = jx_kube_attempt_stop,
-                 .pause = jx_kube_attempt_pause,
-                 .heard_until = jx_kube_attempt_heard_until,
-                 .close = close_backend},
         .client_id = jx_random_hex(JX_ID_DIGITS),
-        .resume = resume,
+        .resume = resumes,
         .kubes =
             g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)jx_kube_free),
         .groups = g_hash_table_new_full(g_str_hash, g_str_equal, g_free,
                                         (GDestroyNotify)jx_attempt_group_free),
         .resumed = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
     };
-    if (find_kube(cluster, spec->cluster.context, error))
-        return &cluster->base;
-    cluster_free(cluster);
-    return NULL;
-}
-
-json_t *jx_cluster_manifest(const JxSpec *spec, GError **error)
-{
-    g_autofree char *attempt = jx_random_hex(JX_ID_DIGITS);
-    return jx_manifest_job(spec, NULL, attempt, error);
-}
-
-bool jx_cluster_check(const JxSpec *spec, GError **error)
-{
-    json_auto_t *manifest = jx_cluster_manifest(spec, error);
-    return manifest != NULL;
+    return (JxTarget){&ops, cluster};
 }

@@ -2,8 +2,9 @@
  * pass, so it is moved on for as long as the job waits, or runs with no time-out. */
 #pragma once
 
-#include "job/backend.h"
 #include "kube/kube_api.h"
+#include "sandbox/observer.h"
+#include "spec/spec.h"
 
 typedef struct JxDeadline JxDeadline;
 

@@ -79,7 +79,7 @@ json_t *jx_manifest_job(const JxSpec *spec, const char *client_id, const char *a
         return NULL;
     json_auto_t *labels =
         json_pack("{ss ss ss* ss*}", JX_LABEL_MANAGER, "jobexec", JX_LABEL_ATTEMPT, attempt,
-                  JX_LABEL_CLIENT, client_id, JX_LABEL_RESUME, spec->resume_key);
+                  JX_LABEL_CLIENT_ID, client_id, JX_LABEL_RESUME, spec->resume_key);
     json_object_update_missing(labels, json_object_get(spec->request, "Labels"));
     return json_pack("{ss ss s{ss ss* sO} s{si sI si s{s{sO} so}}}", "apiVersion", "batch/v1",
                      "kind", "Job", "metadata", "name", name, "namespace", spec->cluster.namespace,

@@ -7,7 +7,7 @@
 
 /* On a Job, its pod and its Secret. */
 #define JX_LABEL_MANAGER "app.kubernetes.io/managed-by" /* "jobexec" */
-#define JX_LABEL_CLIENT "jobexec/session" /* the id of the jobexec process that made it */
+#define JX_LABEL_CLIENT_ID "jobexec/session" /* the id of the jobexec process that made it */
 #define JX_LABEL_ATTEMPT "jobexec/attempt"
 #define JX_LABEL_RESUME "jobexec/resume"
 

@@ -64,7 +64,7 @@ G_GNUC_PRINTF(3, 4) static void give_up_with(JxPending *pending, int code, const
     va_start(arguments, format);
     g_autofree char *reason = g_strdup_vprintf(format, arguments);
     va_end(arguments);
-    pending->give_up(&(JxAttemptEnd){.exit_code = code, .reason = reason, .final = true},
+    pending->give_up(&(JxProcessEnd){.code = code, .failure = reason, .final = true},
                      pending->data);
 }
 

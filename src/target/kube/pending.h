@@ -1,14 +1,15 @@
 /* A Job that does not run yet: reports why it waits, and gives up when it can never start. */
 #pragma once
 
-#include "job/backend.h"
 #include "kube/kube_api.h"
+#include "sandbox/observer.h"
+#include "spec/spec.h"
 #include "target/kube/pod_status.h"
 
 typedef struct JxPending JxPending;
 
 /* Called from the loop, and may free the JxPending. */
-typedef void (*JxPendingGiveUp)(const JxAttemptEnd *end, void *data);
+typedef void (*JxPendingGiveUp)(const JxProcessEnd *end, void *data);
 
 /* The observer's callbacks must not free the JxPending. */
 JxPending *jx_pending_new(const JxNamespace *namespace, const JxSpec *spec, const json_t *job,

@@ -3,7 +3,7 @@
 #include "base/text.h"
 #include "docker/engine.h"
 #include "docker/pull_fault.h"
-#include "job/backend.h"
+#include "session/session.h"
 #include "target/kube/pod_spec.h"
 
 #include <string.h>

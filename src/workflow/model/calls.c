@@ -1,7 +1,7 @@
 #include "workflow/model/calls.h"
 
+#include "base/image_reference.h"
 #include "base/text.h"
-#include "docker/reference.h"
 #include "workflow/model/action.h"
 #include "workflow/model/uses.h"
 

@@ -1,6 +1,6 @@
 #include "workflow/model/docker_lines.h"
 
-#include "docker/reference.h"
+#include "base/image_reference.h"
 #include "spec/options.h"
 #include "workflow/model/shell_words.h"
 

@@ -1,6 +1,6 @@
 /* `jobs`: the keys of a job, its matrix, and the graph of `needs`. */
+#include "base/image_reference.h"
 #include "base/text.h"
-#include "docker/reference.h"
 #include "plan/graph.h"
 #include "spec/spec.h"
 #include "workflow/model/calls.h"

@@ -1,7 +1,7 @@
 #include "workflow/run/config.h"
 
+#include "base/image_reference.h"
 #include "base/text.h"
-#include "docker/reference.h"
 #include "yaml/yaml.h"
 
 #include <fnmatch.h>

@@ -293,6 +293,8 @@ static JxAgent *new_agent(const JxRun *run)
 {
     const char *debug = jx_json_string(jx_run_frame(run)->secrets, JX_DEBUG_SWITCH);
     return jx_agent_new(&(JxAgentSettings){
+        .targets = run->request.targets,
+        .stop_timeout_ms = run->request.stop_timeout_ms,
         .masker = run->masker,
         .folders = run->folders,
         .env = run->env,

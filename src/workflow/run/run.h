@@ -2,12 +2,14 @@
 #pragma once
 
 #include "plan/runner.h"
+#include "sandbox/sandbox.h"
 #include "yaml/problems.h"
 
 #include <sys/resource.h>
 
 /* The command line. Lists end with NULL, and everything outlives the run. */
 typedef struct {
+    JxTargets *targets;
     const char *path;
     const char *event, *event_file, *base;                /* or NULL */
     const char *const *inputs, *const *vars, *const *env; /* NAME=VALUE */
@@ -17,7 +19,8 @@ typedef struct {
     const char *out;     /* or NULL */
     const char *program; /* the path of jobexec, which serves `docker` in host steps; or NULL */
     rlim_t open_files;   /* the soft limit for host steps; 0 for ours */
-    bool limit_given;    /* -j, which lifts the limits on host and container jobs */
+    gint64 stop_timeout_ms;
+    bool limit_given; /* -j, which lifts the limits on host and container jobs */
     bool resume, dry_run, docker_socket, shell_on_failure;
 } JxRunRequest;
 

@@ -4,11 +4,14 @@
 
 #include "base/json.h"
 #include "mask/mask.h"
+#include "sandbox/sandbox.h"
 #include "workflow/builtin/run_folders.h"
 
 /* Everything here outlives the agent. */
 typedef struct {
-    JxMasker *masker; /* already holds the run's secrets */
+    JxTargets *targets;
+    gint64 stop_timeout_ms; /* the grace period of a step, unless its container has its own */
+    JxMasker *masker;       /* already holds the run's secrets */
     /* The source checkout, the --repository map, artifacts and the cache (workflow/builtin). */
     JxRunFolders *folders;
     const json_t *env;   /* --env: names to strings, stronger than the job's `env`; or NULL */
@@ -23,11 +26,13 @@ typedef struct {
     void *data;
 } JxAgentSettings;
 
-#include <sys/resource.h>
-
 typedef struct JxAgent JxAgent;
 
 /* Does no I/O. The engine is looked for when a job first needs it. */
 JxAgent *jx_agent_new(const JxAgentSettings *settings);
 /* All of its legs have ended. Finishes the clean-up, frees the agent, then calls back. */
 void jx_agent_close(JxAgent *agent, void (*closed)(void *data), void *data);
+
+const JxAgentSettings *jx_agent_settings(const JxAgent *agent);
+/* The failed steps that want the terminal; the first has it. */
+GQueue *jx_agent_terminal_queue(JxAgent *agent);

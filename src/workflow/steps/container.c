@@ -2,7 +2,8 @@
 
 #include "base/text.h"
 #include "expr/expr.h"
-#include "job/docker.h"
+#include "job/job.h"
+#include "sandbox/target.h"
 #include "workflow/model/uses.h"
 
 #include <string.h>
@@ -64,19 +65,15 @@ static bool set_options(JxSpec *spec, const json_t *options, GError **error)
     return true;
 }
 
-static bool set_env(JxSpec *spec, const JxJobSite *site, json_t *env, const JxView *view,
-                    json_t *secret_env, GError **error)
+static bool set_env(JxSpec *spec, json_t *env, const JxView *view, GError **error)
 {
     const char *name;
     json_t *value;
     json_object_foreach(env, name, value) {
         g_autofree char *given = jx_expr_to_string(value);
         g_autofree char *text = jx_view_inside(view, given);
-        g_autofree char *masked = jx_masker_apply(jx_agent_settings(site->agent)->masker, text);
         g_autofree char *entry = g_strconcat(name, "=", text, NULL);
-        if (secret_env && !g_str_equal(masked, text))
-            json_object_set_new(secret_env, name, json_string(text));
-        else if (!jx_spec_set(spec, "env", entry, error))
+        if (!jx_spec_set(spec, "env", entry, error))
             return false;
     }
     return true;
@@ -95,7 +92,7 @@ static void set_credentials(JxSpec *spec, const JxJobSite *site, const json_t *c
 
 /* What all containers have in common. As on GitHub, `env` is stronger than `options`. */
 static bool define(JxSpec *spec, const JxJobSite *site, json_t *definition, const JxView *view,
-                   json_t *secret_env, GError **error)
+                   GError **error)
 {
     if (!set_options(spec, json_object_get(definition, "options"), error)) {
         g_prefix_error(error, "options: ");
@@ -103,10 +100,10 @@ static bool define(JxSpec *spec, const JxJobSite *site, json_t *definition, cons
     }
     set_credentials(spec, site, json_object_get(definition, "credentials"));
     spec->title = g_strdup(site->title);
-    spec->scope = g_strdup(site->scope);
+    spec->is_in_workflow = true;
     spec->lease_cards = true;
     return set_value(spec, "image", json_object_get(definition, "image"), error) &&
-           set_env(spec, site, json_object_get(definition, "env"), view, secret_env, error) &&
+           set_env(spec, json_object_get(definition, "env"), view, error) &&
            set_values(spec, "publish", json_object_get(definition, "ports"), error) &&
            set_values(spec, "volume", json_object_get(definition, "volumes"), error) &&
            jx_spec_set(spec, "env", "GITHUB_ACTIONS=true", error);
@@ -129,14 +126,9 @@ static bool set_mount(JxSpec *spec, const char *outside, const char *inside, GEr
 
 static bool mount_socket(JxSpec *spec, const JxJobSite *site, GError **error)
 {
-    JxBackend *backend = jx_agent_backend(site->agent, error);
-    if (!backend)
-        return false;
-    const JxEngine *engine = jx_docker_backend_engine(backend);
-    if (!jx_engine_socket(engine))
-        return jx_fail(error, JX_ERROR_INVALID, "the engine at %s has no socket to mount",
-                       jx_engine_host(engine));
-    return set_mount(spec, jx_engine_socket(engine), "/var/run/docker.sock", error);
+    const JxTarget *engine = jx_site_engine(site, error);
+    const char *socket = engine ? engine->ops->socket(engine->self, error) : NULL;
+    return socket && set_mount(spec, socket, "/var/run/docker.sock", error);
 }
 
 /* What the workflow's own options may replace. */
@@ -156,11 +148,32 @@ static JxSpec *step_defaults(const JxJobSite *site, const JxView *view, GError *
     return set ? jx_spec_copy(spec) : NULL;
 }
 
-static void take_secrets(JxSpec *spec, const JxJobSite *site, json_t *secret_env)
+bool jx_holds_secret(const JxJobSite *site, const json_t *value)
+{
+    json_auto_t *masked = json_pack("[o?]", json_deep_copy(value));
+    jx_masker_apply_json(jx_agent_settings(site->agent)->masker, masked);
+    return value && !json_equal(json_array_get(masked, 0), value);
+}
+
+/* A variable that holds a secret becomes one of the spec's secrets, which the engine never sees. */
+static void hide_secrets(JxSpec *spec, const JxJobSite *site)
+{
+    jx_job_mask_secrets(spec, jx_agent_settings(site->agent)->masker);
+    json_t *variables = jx_json_at(spec->request, "Env");
+    for (size_t i = json_array_size(variables); i--;) {
+        const char *entry = json_string_value(json_array_get(variables, i));
+        json_auto_t *value = strchr(entry, '=') ? json_string(strchr(entry, '=') + 1) : NULL;
+        if (jx_holds_secret(site, value)) {
+            g_ptr_array_add(spec->secrets, g_strdup(entry));
+            json_array_remove(variables, i);
+        }
+    }
+}
+
+static void take_secrets(JxSpec *spec, json_t *secret_env)
 {
     for (unsigned i = 0; i < spec->secrets->len; i++) {
         g_auto(GStrv) pair = g_strsplit(spec->secrets->pdata[i], "=", 2);
-        jx_masker_add(jx_agent_settings(site->agent)->masker, pair[1]);
         json_object_set_new(secret_env, pair[0], jx_json_text(pair[1]));
     }
     g_ptr_array_set_size(spec->secrets, 0);
@@ -175,11 +188,12 @@ JxSpec *jx_step_container_spec(const JxJobSite *site, json_t *definition, const 
     g_autoptr(JxSpec) spec = step_defaults(site, view, error);
     g_autofree char *scratch =
         g_strjoin(":", view->paths.mounts->outside, view->paths.mounts->inside, NULL);
-    if (!spec || !define(spec, site, definition, view, secret_env, error) ||
+    if (!spec || !define(spec, site, definition, view, error) ||
         !jx_spec_parse_options(spec, FIXED, error) ||
         !jx_spec_set(spec, "workspace", scratch, error) || !jx_spec_finish(spec, error))
         return NULL;
-    take_secrets(spec, site, secret_env);
+    hide_secrets(spec, site);
+    take_secrets(spec, secret_env);
     return g_steal_pointer(&spec);
 }
 
@@ -198,8 +212,7 @@ static bool set_command(JxSpec *spec, const json_t *definition, GError **error)
 
 JxSpec *jx_service_spec(const JxJobSite *site, const char *name, json_t *definition, GError **error)
 {
-    /* It stays after a crash, for its log, and goes with the job's scope. */
-    static const char *const FIXED[] = {"--detach", "--rm=false", "--no-workspace", NULL};
+    static const char *const FIXED[] = {"--detach=false", "--rm=false", "--no-workspace", NULL};
     g_autofree char *random = jx_random_hex(12);
     g_autofree char *container = g_strdup_printf("jobexec-%s-%s", name, random);
     g_strcanon(container, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "-_.", '_');
@@ -207,10 +220,15 @@ JxSpec *jx_service_spec(const JxJobSite *site, const char *name, json_t *definit
 
     g_autoptr(JxSpec) spec = jx_spec_new();
     bool made = jx_spec_parse_options(spec, defaults, error) &&
-                define(spec, site, definition, &(JxView){0}, NULL, error) &&
+                define(spec, site, definition, &(JxView){0}, error) &&
                 join_network(spec, site, name, error) && set_command(spec, definition, error) &&
                 jx_spec_parse_options(spec, FIXED, error) && jx_spec_finish(spec, error);
-    return made ? g_steal_pointer(&spec) : NULL;
+    if (!made)
+        return NULL;
+    hide_secrets(spec, site);
+    /* With -i its input stays open, but is not ours. */
+    spec->interactive = false;
+    return g_steal_pointer(&spec);
 }
 
 static void on_notice(const char *text, void *data)
@@ -220,7 +238,11 @@ static void on_notice(const char *text, void *data)
 
 static void on_phase(JxPhase phase, void *data)
 {
-    jx_log_phase(((JxWatched *)data)->log, phase == JX_PHASE_RUNNING ? JX_PHASE_PREPARING : phase);
+    const JxWatched *watched = data;
+    if (phase == JX_PHASE_RUNNING && watched->started)
+        watched->started(data);
+    else if (phase < JX_PHASE_RUNNING)
+        jx_log_phase(watched->log, phase);
 }
 
 static void on_devices(const char *const *names, void *data)

@@ -13,10 +13,13 @@ JxSpec *jx_step_container_spec(const JxJobSite *site, json_t *definition, const 
                                json_t *secret_env, GError **error);
 JxSpec *jx_service_spec(const JxJobSite *site, const char *name, json_t *definition,
                         GError **error);
+/* Whether any text in a value, which may be NULL, has one of the run's secrets in it. */
+bool jx_holds_secret(const JxJobSite *site, const json_t *value);
 
 /* The first member of the `data` that goes with jx_container_observer. */
 typedef struct {
     JxLog *log;
+    JxCallback started; /* a service's command has; or NULL */
     bool has_cards;
 } JxWatched;
 /* Passes a container's reports on to the job's log, but for its output and JX_PHASE_RUNNING. */

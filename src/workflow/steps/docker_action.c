@@ -3,10 +3,8 @@
 #include "workflow/steps/launch.h"
 
 #include "base/files.h"
-#include "job/docker.h"
-#include "job/image.h"
-#include "job/live.h"
-#include "target/docker/build.h"
+#include "sandbox/target.h"
+#include "spec/image_config.h"
 #include "workflow/steps/container.h"
 #include "workflow/steps/environment.h"
 #include "workflow/steps/shell.h"
@@ -16,17 +14,15 @@
 typedef struct {
     JxWatched watched;
     JxStep *step;
-    JxBackend *backend;
+    const JxTarget *engine;
     JxMapping mounts[6];
     JxView view;
     json_t *command; /* Entrypoint and Cmd, where they are given in place of the image's own */
     json_t *variables;
 
-    JxDockerBuild *build;
+    JxImageBuild *build;
     JxSpec *spec;
-    JxLive *live;
-    JxSession *session;
-    JxCall *call;
+    JxSandbox *sandbox;
 } Action;
 
 static const JxYaml *runs_of(const JxStep *step)
@@ -42,7 +38,7 @@ static void action_free(Action *action)
     g_free(action);
 }
 
-static void on_closed(void *data)
+static void on_closed(const JxProcessEnd *end, void *data)
 {
     JxStep *step = ((Action *)data)->step;
     action_free(data);
@@ -53,13 +49,12 @@ static void finish(void *data)
 {
     Action *action = data;
     action->step->interrupt = NULL;
-    jx_source_clear(&action->step->timeout);
-    jx_docker_build_cancel(&action->build);
-    jx_call_clear(&action->call);
-    if (action->live)
-        jx_live_close(action->live, on_closed, action);
+    jx_time_limit_reset(&action->step->timeout);
+    action->engine->ops->cancel_build(&action->build);
+    if (action->sandbox)
+        jx_sandbox_close(action->sandbox, on_closed, action);
     else
-        on_closed(action);
+        on_closed(NULL, action);
 }
 
 static void fail(Action *action, const GError *error)
@@ -68,18 +63,19 @@ static void fail(Action *action, const GError *error)
     finish(action);
 }
 
-static void on_image_known(const JxReply *reply, void *data)
+static void on_container(const GError *open_error, void *data)
 {
     Action *action = data;
-    if (reply->error) {
-        fail(action, reply->error);
+    if (open_error) {
+        fail(action, open_error);
         return;
     }
-    g_auto(GStrv) argv = jx_image_command(reply->json, action->command);
+    jx_log_phase(action->watched.log, JX_PHASE_RUNNING);
+    g_auto(GStrv) argv = jx_image_command(action->sandbox->image, action->command);
     JxLaunch launch = {
         .argv = (const char *const *)argv,
         .folder = action->view.workspace,
-        .session = action->session,
+        .sandbox = action->sandbox,
         .variables = action->variables,
         .ended = finish,
         .data = action,
@@ -91,20 +87,6 @@ static void on_image_known(const JxReply *reply, void *data)
         jx_fail(&error, JX_ERROR_INVALID, "the image has no command; give `args` or `entrypoint`");
     if (error)
         fail(action, error);
-}
-
-static void on_container(JxSession *session, const GError *error, void *data)
-{
-    Action *action = data;
-    if (error) {
-        fail(action, error);
-        return;
-    }
-    action->session = session;
-    jx_log_phase(action->watched.log, JX_PHASE_RUNNING);
-    g_autofree char *path = jx_url_path("/images/%s/json", action->spec->image);
-    jx_engine_call(&action->call, jx_docker_backend_engine(action->backend),
-                   &(JxRequest){.path = path}, on_image_known, action);
 }
 
 static bool open_container(Action *action, const char *image, GError **error)
@@ -125,8 +107,9 @@ static bool open_container(Action *action, const char *image, GError **error)
     jx_site_add_hosts(site, action->spec);
     /* It names no cards, and must not wait for those that its own job holds. */
     action->spec->lease_cards = false;
-    action->live =
-        jx_live_open(action->backend, action->spec, &jx_container_observer, on_container, action);
+    JxSandboxRequest request = {JX_TARGET_DOCKER, JX_USE_MANY, action->spec, site->record};
+    action->sandbox = jx_sandbox_open(jx_agent_settings(site->agent)->targets, &request,
+                                      &jx_container_observer, on_container, action);
     return true;
 }
 
@@ -163,8 +146,8 @@ static bool get_image(Action *action, GError **error)
     g_autofree char *context = g_path_get_dirname(dockerfile);
     if (site->view.container && !jx_workspace_confine(site->workspace, context, error))
         return false;
-    jx_docker_build(&action->build, jx_docker_backend_engine(action->backend), dockerfile,
-                    &(JxBuildCallEvents){on_build_output, on_built}, action);
+    action->engine->ops->build_image(&action->build, action->engine->self, dockerfile,
+                                     &(JxBuildEvents){on_build_output, on_built}, action);
     return true;
 }
 
@@ -232,7 +215,7 @@ bool jx_run_docker(JxStep *step, GError **error)
     *action = (Action){
         .watched = {site->log},
         .step = step,
-        .backend = jx_agent_backend(site->agent, error),
+        .engine = jx_site_engine(site, error),
         .mounts =
             {
                 {"/__w", workspace->root},
@@ -247,7 +230,7 @@ bool jx_run_docker(JxStep *step, GError **error)
                  NULL,
                  {action->mounts, G_N_ELEMENTS(action->mounts)}},
     };
-    if (!action->backend || !jx_workspace_share(workspace, error) || !evaluate(action, error) ||
+    if (!action->engine || !jx_workspace_share(workspace, error) || !evaluate(action, error) ||
         !get_image(action, error)) {
         action_free(action);
         return false;

@@ -1,6 +1,5 @@
 #include "workflow/steps/environment.h"
 
-#include "job/sweep.h"
 #include "workflow/steps/command_files.h"
 
 #include <string.h>
@@ -160,7 +159,7 @@ static void set_search_path(json_t *variables, const JxLegState *job)
     const JxJobSite *site = job->site;
     const char *base = json_string_value(json_object_get(variables, "PATH"));
     if (!base)
-        base = jx_session_getenv(site->session, "PATH");
+        base = jx_session_getenv(site->sandbox->session, "PATH");
     if (!base)
         base = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
 
@@ -178,7 +177,7 @@ json_t *jx_step_site_variables(JxStep *step)
 {
     const JxJobSite *site = jx_step_site(step);
     json_t *variables = jx_step_variables(step);
-    json_object_update_missing(variables, site->secret_env);
+    json_object_update_missing(variables, site->variables);
     set_search_path(variables, step->sequence->job);
     if (!site->view.container) {
         const char *const *withheld = jx_agent_settings(site->agent)->withheld;
@@ -188,9 +187,6 @@ json_t *jx_step_site_variables(JxStep *step)
         }
         if (!json_object_get(variables, "CI"))
             json_object_set_new(variables, "CI", json_string("true"));
-        json_object_set_new(variables, JX_SCOPE_VARIABLE, json_string(site->scope));
-        json_object_set_new(variables, JX_SCOPE_VARIABLE "_MARK",
-                            jx_json_text(site->workspace->engine_mark));
     }
     return variables;
 }

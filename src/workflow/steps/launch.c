@@ -1,7 +1,6 @@
 #include "workflow/steps/launch.h"
 
 #include "base/environment.h"
-#include "base/units.h"
 #include "workflow/steps/command_files.h"
 #include "workflow/steps/commands.h"
 #include "workflow/steps/environment.h"
@@ -10,23 +9,15 @@
 #include <signal.h>
 #include <string.h>
 
-/* How a step is stopped: each signal, and the time that it is given to act. */
-static const struct {
-    int signal;
-    gint64 grace_ms;
-} ESCALATION[] = {{SIGINT, 7500}, {SIGTERM, 2500}, {SIGKILL, 0}};
-
 typedef struct {
     JxStep *step;
     JxLegState *job;
-    JxSession *session;
+    JxSandbox *sandbox;
     char **argv, **env, *folder;
     JxCallback ended;
     void *data;
 
     JxCommands *commands;
-    unsigned signals_sent;
-    JxSource *escalation;
     JxRescue *rescue;
 } Run;
 
@@ -51,25 +42,13 @@ static void finish(Run *run)
     run_free(run);
 }
 
-static void escalate(void *data)
-{
-    Run *run = data;
-    gint64 grace_ms = ESCALATION[run->signals_sent].grace_ms;
-    jx_process_signal_all(run->job->process, ESCALATION[run->signals_sent++].signal);
-    if (grace_ms)
-        jx_after(&run->escalation, grace_ms, escalate, run);
-}
-
 static void interrupt(void *data)
 {
     Run *run = data;
-    if (run->rescue) {
+    if (run->rescue)
         jx_rescue_abandon(run->rescue);
-    } else if (run->step->stop == JX_STOP_FORCE) {
-        jx_process_signal_all(run->job->process, SIGKILL);
-    } else if (!run->signals_sent) {
-        escalate(run);
-    }
+    else
+        jx_execution_stop(run->job->execution, run->step->stop == JX_STOP_FORCE ? SIGKILL : 0);
 }
 
 static void on_choice(JxRescueChoice choice, void *data)
@@ -92,26 +71,28 @@ static void on_choice(JxRescueChoice choice, void *data)
     finish(run);
 }
 
-static void record_end(JxStep *step, const JxProcessEnd *end)
+static void record_verdict(const Run *run, const JxVerdict *verdict)
 {
-    const char *memory = end->oom_kills ? "; the container ran out of memory" : "";
-    if (end->lost) {
-        jx_step_fail(step, end->code, "was lost: %s", end->failure);
-    } else if (end->failure) {
-        jx_step_fail(step, end->code, "could not start: %s", end->failure);
-    } else if (end->signal) {
-        g_autofree char *name = jx_format_signal(end->signal);
-        jx_step_fail(step, end->code, "was ended by %s%s", name, memory);
-    } else if (end->code) {
-        jx_step_fail(step, end->code, "failed with exit code %d%s", end->code, memory);
-    }
+    JxStep *step = run->step;
+    const JxJobSite *site = run->job->site;
+    if (verdict->grace_notice)
+        jx_log_notice(site->log, "%s", verdict->grace_notice);
+    /* The step's own time-out has set `stop`, so this was the job's. */
+    if (verdict->stopped_by == JX_STOPPED_BY_TIME_LIMIT && !step->stop)
+        step->stop = JX_STOP_CANCEL;
+    if (verdict->exit_code && !step->stop)
+        jx_step_fail(step, verdict->exit_code, "failed with exit code %d%s%s", verdict->exit_code,
+                     verdict->reason ? ": " : "", verdict->reason ? verdict->reason : "");
+    if (run->sandbox == site->sandbox && step->fault.reason &&
+        (verdict->lost || verdict->stopped_by == JX_STOPPED_BY_OUTSIDER))
+        jx_fault_record(&run->job->lasting_fault, step->fault.exit_code, step->fault.reason);
 }
 
-static bool wants_rescue(JxStep *step, const JxProcessEnd *end)
+static bool wants_rescue(JxStep *step, const JxVerdict *verdict)
 {
     bool own_failure = step->stop == JX_STOP_NONE || step->stop == JX_STOP_TIMEOUT;
     return jx_agent_settings(jx_step_site(step)->agent)->shell_on_failure && step->fault.reason &&
-           own_failure && !end->lost && !step->sequence->halted &&
+           own_failure && !verdict->lost && !step->sequence->halted &&
            step->sequence->job->top->status != JX_LEG_CANCELLED && !jx_step_is_excused(step);
 }
 
@@ -124,24 +105,20 @@ static JxSpawn spawn_of(const Run *run)
     };
 }
 
-static void on_ended(const JxProcessEnd *end, void *data)
+static void on_ended(JxVerdict ended, void *data)
 {
     Run *run = data;
     JxStep *step = run->step;
-    /* What a shell starts in the background ignores SIGINT, and outlives the shell. */
-    if (step->stop)
-        jx_process_signal_all(run->job->process, SIGKILL);
-    run->job->process = NULL;
-    jx_source_clear(&run->escalation);
-    jx_source_clear(&step->timeout);
+    g_auto(JxVerdict) verdict = ended;
+    run->job->execution = NULL;
+    jx_time_limit_reset(&step->timeout);
     jx_commands_finish(g_steal_pointer(&run->commands));
-    if (!step->stop)
-        record_end(step, end);
+    record_verdict(run, &verdict);
 
     JxSpawn failed = spawn_of(run);
-    run->job->awaits_user = wants_rescue(step, end);
+    run->job->awaits_user = wants_rescue(step, &verdict);
     if (run->job->awaits_user)
-        run->rescue = jx_rescue_start(step, run->session, &failed, on_choice, run);
+        run->rescue = jx_rescue_start(step, run->sandbox->session, &failed, on_choice, run);
     else
         finish(run);
 }
@@ -160,15 +137,20 @@ static void on_round_ended(void *data)
 
 static bool spawn(Run *run, GError **error)
 {
-    static const JxProcessEvents events = {on_output, on_ended, on_round_ended};
+    static const JxExecutionEvents events = {on_output, on_round_ended, on_ended};
     if (!jx_command_files_create(run->step, error))
         return false;
     run->commands = jx_commands_new(run->step);
-    run->signals_sent = 0;
+    /* As on GitHub, a step is stopped with SIGINT and then with SIGTERM. */
+    const JxSpec *container = run->sandbox->request.spec;
+    JxExecutionRules rules = {"the step", &run->step->timeout, SIGINT,
+                              container && jx_spec_given(container, "stop-timeout")
+                                  ? container->stop_timeout_ms
+                                  : jx_agent_settings(run->job->site->agent)->stop_timeout_ms,
+                              SIGTERM};
     JxSpawn process = spawn_of(run);
-    run->job->process = jx_process_spawn(run->session, &process, &events, run);
-    if (run->job->paused)
-        jx_process_pause(run->job->process, true);
+    run->job->execution = jx_execution_start(run->sandbox, &process, &rules, &events, run);
+    jx_execution_pause(run->job->execution, run->job->paused);
     run->step->interrupt = interrupt;
     run->step->work = run;
     return true;
@@ -190,12 +172,12 @@ static bool check_lengths(char **env, GError **error)
 bool jx_launch(JxStep *step, const JxLaunch *launch, GError **error)
 {
     json_auto_t *variables =
-        launch->session ? json_incref(launch->variables) : jx_step_site_variables(step);
+        launch->sandbox ? json_incref(launch->variables) : jx_step_site_variables(step);
     Run *run = g_new(Run, 1);
     *run = (Run){
         .step = step,
         .job = step->sequence->job,
-        .session = launch->session ? launch->session : jx_step_site(step)->session,
+        .sandbox = launch->sandbox ? launch->sandbox : jx_step_site(step)->sandbox,
         .argv = g_strdupv((char **)launch->argv),
         .env = jx_variables_list(variables),
         .folder = g_strdup(launch->folder),

@@ -8,7 +8,7 @@ typedef struct {
     const char *const *argv;
     const char *folder; /* as the process sees it */
     /* These three are for a container of the step's own; otherwise it runs at the job's site. */
-    JxSession *session;
+    JxSandbox *sandbox;
     json_t *variables;
     JxCallback ended; /* in place of jx_step_end(); it gets `data` */
     void *data;

@@ -36,8 +36,7 @@ struct JxLeg {
     JxFault fault; /* the job's own, apart from its steps' */
     json_t *outputs;
 
-    gint64 limit_ms, used_ms, counting_since; /* waiting for cards or ports does not count */
-    JxSource *timeout, *cancel_limit;
+    JxSource *cancel_limit;
 };
 
 static char *mask(const JxLeg *leg, const char *text)
@@ -55,7 +54,7 @@ static void leg_free(JxLeg *leg)
     g_hash_table_unref(job->copied_actions);
     g_free(job->default_shell);
     g_free(job->default_folder);
-    g_free(job->went_on.reason);
+    g_free(job->lasting_fault.reason);
     jx_log_free(leg->log);
     json_decref(leg->plan.container);
     json_decref(leg->plan.services);
@@ -74,7 +73,7 @@ static const JxFault *fault_of(const JxLeg *leg)
     if (leg->stop && !leg->timed_out)
         return NULL;
     const JxFault *of_steps = leg->job.top ? &leg->job.top->fault : &leg->fault;
-    const JxFault *faults[] = {leg->timed_out ? &leg->fault : of_steps, &leg->job.went_on,
+    const JxFault *faults[] = {leg->timed_out ? &leg->fault : of_steps, &leg->job.lasting_fault,
                                &leg->fault};
     for (size_t i = 0; i < G_N_ELEMENTS(faults); i++) {
         if (faults[i]->reason)
@@ -119,7 +118,7 @@ static void close_leg(JxLeg *leg, const GError *error)
     if (error)
         record_error(leg, error, JX_EXIT_FAILURE);
     leg->progress = CLOSING;
-    jx_source_clear(&leg->timeout);
+    jx_time_limit_pause(&leg->job.timeout);
     jx_source_clear(&leg->cancel_limit);
     jx_source_clear(&leg->next);
     g_clear_pointer(&leg->loader, jx_loader_cancel);
@@ -237,7 +236,8 @@ static bool plan_site(JxLeg *leg, GError **error)
     if (plan->stands_for_host)
         plan->container = json_pack("{ss}", "image", leg->image);
     plan->services = jx_template_expand(jx_yaml_get(leg->node, "services"), &scope, error);
-    return plan->services && jx_timeout_minutes(leg->node, &scope, &leg->limit_ms, error);
+    return plan->services &&
+           jx_timeout_minutes(leg->node, &scope, &leg->job.timeout.limit_ms, error);
 }
 
 static void force(void *data)
@@ -250,7 +250,7 @@ static void force(void *data)
 static void on_timeout(void *data)
 {
     JxLeg *leg = data;
-    g_autofree char *limit = jx_format_duration(leg->limit_ms);
+    g_autofree char *limit = jx_format_duration(leg->job.timeout.limit_ms);
     g_autoptr(GError) error = NULL;
     jx_fail(&error, JX_ERROR_TIMED_OUT, "the job timed out after %s", limit);
     record_error(leg, error, JX_EXIT_TIMEOUT);
@@ -258,19 +258,13 @@ static void on_timeout(void *data)
     jx_leg_cancel(leg);
 }
 
-static void count_time(JxLeg *leg, bool counts)
-{
-    if (leg->timeout)
-        leg->used_ms += jx_now() - leg->counting_since;
-    jx_source_clear(&leg->timeout);
-    leg->counting_since = jx_now();
-    if (counts && !leg->stop && leg->progress != CLOSING)
-        jx_after(&leg->timeout, MAX(leg->limit_ms - leg->used_ms, 0), on_timeout, leg);
-}
-
 static void on_phase(JxPhase phase, void *data)
 {
-    count_time(data, phase != JX_PHASE_WAITING);
+    JxLeg *leg = data;
+    if (phase == JX_PHASE_WAITING)
+        jx_time_limit_pause(&leg->job.timeout);
+    else if (!leg->stop && leg->progress != CLOSING)
+        jx_time_limit_start(&leg->job.timeout);
 }
 
 /* The `container` cannot be evaluated until there is a workspace. */
@@ -313,13 +307,13 @@ JxLeg *jx_leg_start(JxAgent *agent, const JxLegRequest *request, const JxLegEven
         .contexts = json_copy(request->contexts),
         .log = jx_log_new(jx_agent_settings(agent)->masker, &events->observer, data),
         .outputs = json_object(),
-        .limit_ms = DEFAULT_LIMIT_MS,
     };
     leg->job = (JxLegState){
         .env = json_object(),
         .paths = g_ptr_array_new_with_free_func(g_free),
         .summary = g_string_new(NULL),
         .copied_actions = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+        .timeout = {DEFAULT_LIMIT_MS, on_timeout, leg},
         .events = *events,
         .data = data,
     };
@@ -346,7 +340,8 @@ static void request_stop(JxLeg *leg, JxStop why)
     if (leg->progress == CLOSING || why <= leg->stop)
         return;
     leg->stop = why;
-    jx_source_clear(&leg->timeout);
+    jx_time_limit_reset(&leg->job.timeout);
+    leg->job.timeout.limit_ms = 0;
     jx_after(&leg->next, 0, apply_stop, leg);
     if (why == JX_STOP_CANCEL)
         jx_after(&leg->cancel_limit, CANCEL_LIMIT_MS, force, leg);
@@ -365,6 +360,6 @@ void jx_leg_force(JxLeg *leg)
 void jx_leg_pause(JxLeg *leg, bool paused)
 {
     leg->job.paused = paused;
-    if (leg->job.process)
-        jx_process_pause(leg->job.process, paused);
+    if (leg->job.execution)
+        jx_execution_pause(leg->job.execution, paused);
 }

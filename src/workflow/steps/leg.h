@@ -7,7 +7,7 @@
  * No callback is made from inside a call to these functions. */
 #pragma once
 
-#include "job/backend.h"
+#include "sandbox/observer.h"
 #include "workflow/steps/agent.h"
 #include "yaml/yaml.h"
 

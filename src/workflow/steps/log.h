@@ -1,8 +1,8 @@
 /* A job's log. All that goes through here is masked. */
 #pragma once
 
-#include "job/backend.h"
 #include "mask/mask.h"
+#include "sandbox/observer.h"
 
 typedef struct JxLog JxLog;
 

@@ -172,7 +172,7 @@ bool jx_prehash_start(JxStep *step)
     if (!may_hash_files(step->node))
         return false;
     step->running = true;
-    jx_owners_reclaim(&jx_step_site(step)->owners, on_reclaimed, step);
+    jx_sandbox_assign_files(jx_step_site(step)->sandbox, JX_OWNED_BY_CALLER, on_reclaimed, step);
     return true;
 }
 

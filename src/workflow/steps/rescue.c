@@ -216,7 +216,7 @@ void jx_rescue_abandon(JxRescue *rescue)
 {
     rescue->abandoned = true;
     if (rescue->shell) {
-        jx_process_signal_all(rescue->shell, SIGKILL);
+        jx_process_stop(rescue->shell, SIGKILL, 0);
         jx_process_pause(rescue->shell, false);
     } else {
         jx_source_clear(&rescue->answer);

@@ -1,8 +1,6 @@
-/* A job's `services`, on a network of the job's own. The job's scope removes both. No callback is
- * made from inside a call to these functions. */
+/* A job's `services`: a sandbox for each, on a network of the job's own. */
 #pragma once
 
-#include "docker/engine.h"
 #include "workflow/steps/ports.h"
 #include "workflow/steps/site.h"
 
@@ -13,9 +11,9 @@ JxServices *jx_services_new(JxJobSite *site, json_t *definitions, GError **error
 /* jx_ports_reserve() for each of them. */
 unsigned jx_services_reserve(JxServices *services, JxPorts *ports, bool movable);
 /* Calls back when all are healthy and the site's context names them, or at the first fault. */
-void jx_services_start(JxServices *services, JxEngine *engine, JxSiteReady ready, void *data);
+void jx_services_start(JxServices *services, JxSiteReady ready, void *data);
 /* Keeps the job's container from waiting for ever for cards that its own services hold. */
 void jx_services_settle_cards(const JxServices *services, JxSpec *container);
-/* At any time; `ready` does not come afterwards. Calls back, and frees the object, when nothing is
- * being made any more. With `show_logs` the end of each one's output goes to the log first. */
+/* At any time; `ready` does not come afterwards. Calls back, and frees the object, when all are
+ * closed. With `show_logs` the end of each one's output goes to the log first. */
 void jx_services_close(JxServices *services, bool show_logs, JxCallback closed, void *data);

@@ -1,13 +1,10 @@
 #include "workflow/steps/site.h"
 
 #include "base/files.h"
-#include "job/docker.h"
-#include "job/live.h"
-#include "job/sweep.h"
+#include "sandbox/scope.h"
+#include "sandbox/targets.h"
 #include "session/connect.h"
-#include "target/docker/files.h"
 #include "workflow/steps/container.h"
-#include "workflow/steps/leftovers.h"
 #include "workflow/steps/node_bundle.h"
 #include "workflow/steps/services.h"
 
@@ -28,9 +25,7 @@ typedef struct {
     JxServices *services;
     JxPorts *ports;
     bool waits_for_port;
-    JxGuardian *guardian;
     JxSpec *spec; /* the job container's, or NULL */
-    JxLive *live;
     JxSource *next;
 
     JxSiteReady ready;
@@ -62,16 +57,22 @@ JxJobSite *jx_site_new(JxAgent *agent, JxLog *log, const char *title, const json
         .agent = agent,
         .log = log,
         .workspace = workspace,
-        .owners = {agent, log, workspace, .tools_lock = -1},
+        .record = jx_record_new(jx_agent_settings(agent)->targets->records),
         .title = g_strdup(title),
-        .scope = jx_scope_new(),
         .view = {.workspace = workspace->work, .home = g_get_home_dir()},
         .files = jx_files_on_host(),
         .hosts = json_array(),
-        .secret_env = json_object(),
+        .variables = json_object(),
         .context = json_pack("{ss}", "status", "success"),
     };
+    jx_record_folder(self->site.record, 0, workspace->scratch);
     return &self->site;
+}
+
+const JxTarget *jx_site_engine(const JxJobSite *site, GError **error)
+{
+    return jx_targets_connect(jx_agent_settings(site->agent)->targets, JX_TARGET_DOCKER, NULL,
+                              error);
 }
 
 static void site_free(Site *self)
@@ -80,10 +81,9 @@ static void site_free(Site *self)
     jx_workspace_free(site->workspace);
     jx_files_unref(site->files);
     json_decref(site->hosts);
-    json_decref(site->secret_env);
+    json_decref(site->variables);
     json_decref(site->context);
     g_free(site->title);
-    g_free(site->scope);
     g_free(site->network);
     g_free(site->node_folder);
     g_free(self->inner_workspace);
@@ -92,8 +92,9 @@ static void site_free(Site *self)
     g_free(self);
 }
 
-static void settle(Site *self, const GError *error)
+static void report_open(const GError *error, void *data)
 {
+    const Site *self = data;
     if (!self->closed)
         self->ready(error, self->data);
 }
@@ -109,37 +110,39 @@ static bool link_docker(const JxJobSite *site, GError **error)
 static void open_host(Site *self)
 {
     JxJobSite *site = &self->site;
+    const JxAgentSettings *settings = jx_agent_settings(site->agent);
     g_autofree char *bash = g_find_program_in_path("bash");
     site->bash_by_default = bash != NULL;
+    JxSandboxRequest request = {JX_TARGET_HOST, JX_USE_MANY, .record = site->record,
+                                .lock = &site->workspace->numbered.lock,
+                                .open_files = settings->open_files};
     g_autoptr(GError) error = NULL;
-    if (link_docker(site, &error))
-        site->session = jx_session_on_host(site->workspace->slot.lock,
-                                           jx_agent_settings(site->agent)->open_files, &error);
-    settle(self, error);
+    if (link_docker(site, &error) && jx_hand_down_scope(site->record, site->variables, &error))
+        site->sandbox = jx_sandbox_open(settings->targets, &request, NULL, report_open, self);
+    else
+        report_open(error, self);
 }
 
 static void on_bash_tried(const JxProcessEnd *end, void *data)
 {
     Site *self = data;
     self->site.bash_by_default = end->code == 0;
-    settle(self, NULL);
+    report_open(NULL, self);
 }
 
-static void on_container(JxSession *session, const GError *error, void *data)
+static void on_container(const GError *error, void *data)
 {
     Site *self = data;
     JxJobSite *site = &self->site;
     if (error) {
-        settle(self, error);
+        report_open(error, self);
         return;
     }
-    site->session = session;
-    site->view.container = jx_live_id(self->live);
+    site->view.container = site->sandbox->id;
+    if (!jx_session_hello(site->sandbox->session)->can_write)
+        jx_workspace_share_tools(site->workspace);
     jx_files_unref(site->files);
-    site->files =
-        jx_docker_files_new(site->view.container, &site->view.paths, jx_session_hello(session)->uid,
-                            jx_session_hello(session)->gid);
-    jx_owners_admit(&site->owners, self->spec->image, session);
+    site->files = jx_sandbox_files(site->sandbox, &site->view.paths);
     const char *network = jx_json_string(self->spec->request, "HostConfig.NetworkMode");
     bool named = network && *network && !g_str_equal(network, "default");
     jx_json_set(site->context, "container.id", json_string(site->view.container));
@@ -149,9 +152,9 @@ static void on_container(JxSession *session, const GError *error, void *data)
     static const JxProcessEvents events = {.ended = on_bash_tried};
     JxSpawn probe = {.argv = (const char *[]){"bash", "-c", ":", NULL}, .merge_output = true};
     if (self->stands_for_host)
-        jx_process_spawn(session, &probe, &events, self);
+        jx_sandbox_spawn(site->sandbox, &probe, &events, self);
     else
-        settle(self, NULL);
+        report_open(NULL, self);
 }
 
 void jx_site_add_hosts(const JxJobSite *site, JxSpec *spec)
@@ -166,16 +169,16 @@ static void open_place(const GError *error, void *data)
     Site *self = data;
     JxJobSite *site = &self->site;
     if (error) {
-        settle(self, error);
+        report_open(error, self);
     } else if (!self->spec) {
         open_host(self);
     } else {
         jx_site_add_hosts(site, self->spec);
         jx_services_settle_cards(self->services, self->spec);
         jx_log_line(site->log, "--- Container: %s", self->spec->image);
-        site->owners.since = g_get_real_time() * 1000;
-        self->live = jx_live_open(jx_agent_backend(site->agent, NULL), self->spec,
-                                  &jx_container_observer, on_container, self);
+        JxSandboxRequest request = {JX_TARGET_DOCKER, JX_USE_MANY, self->spec, site->record};
+        site->sandbox = jx_sandbox_open(jx_agent_settings(site->agent)->targets, &request,
+                                        &jx_container_observer, on_container, self);
     }
 }
 
@@ -210,9 +213,7 @@ static void open_services(void *data)
     if (!reserve_ports(self))
         jx_after(&self->next, PORT_POLL_MS, open_services, self);
     else if (site->network)
-        jx_services_start(self->services,
-                          jx_docker_backend_engine(jx_agent_backend(site->agent, NULL)), open_place,
-                          self);
+        jx_services_start(self->services, open_place, self);
     else
         open_place(NULL, self);
 }
@@ -236,10 +237,8 @@ static bool plan_container(Site *self, const JxSitePlan *plan, GError **error)
     site->view.workspace = self->inner_workspace = jx_view_inside(&site->view, workspace->work);
     if (jx_workspace_share(workspace, error))
         self->spec =
-            jx_step_container_spec(site, plan->container, &site->view, site->secret_env, error);
-    if (self->spec)
-        self->spec->second_target = jx_view_inside(&site->view, workspace->tools);
-    else
+            jx_step_container_spec(site, plan->container, &site->view, site->variables, error);
+    if (!self->spec)
         g_prefix_error(error, "container: ");
     /* Built-in actions write through the view, and node is only to be read. */
     site->view.paths.count = G_N_ELEMENTS(mounts) - 1;
@@ -258,67 +257,47 @@ bool jx_site_open(JxJobSite *site, const JxSitePlan *plan, JxSiteReady ready, vo
         return false;
     /* Steps that were written for a machine look for a service at localhost. */
     site->step_network = site->network && plan->stands_for_host ? "host" : site->network;
-    if ((plan->container || site->network) && !jx_agent_backend(site->agent, error))
+    if ((plan->container || site->network) && !jx_site_engine(site, error))
         return false;
     if (plan->container && !plan_container(self, plan, error))
         return false;
-    /* A job container ends by itself when we die. Services and `docker run -d` do not. */
-    if (site->network || !plan->container) {
-        self->guardian = jx_leftovers_guard(site, error);
-        if (!self->guardian)
-            return false;
-    }
     jx_after(&self->next, 0, open_services, self);
     return true;
 }
 
-/* Closing: the steps' processes, the services, the scope, the tool cache, and last the folder. */
+/* Closing: the steps' sandbox, the services, the scope, and in the background the folder. */
 
 static void finish_closing(void *data)
 {
     Site *self = data;
-    JxAgent *agent = self->site.agent;
-    g_autofree char *folder = g_strdup(self->site.workspace->scratch);
+    JxTargets *targets = jx_agent_settings(self->site.agent)->targets;
+    JxRecord *record = self->site.record;
     JxCallback closed = self->closed;
     void *closed_data = self->data;
+    if (record->is_stuck)
+        jx_log_notice(
+            self->site.log,
+            "the engine does not answer, so the job's containers are removed when it is back");
+    jx_ports_release(self->ports);
     site_free(self);
-    jx_agent_discard(agent, folder);
+    jx_targets_finish(targets, record);
     closed(closed_data);
 }
 
-static void on_swept(void *data)
+static void sweep_scope(void *data)
 {
     Site *self = data;
-    jx_guardian_dismiss(self->guardian);
-    jx_ports_release(self->ports);
-    jx_owners_close(&self->site.owners, finish_closing, self);
+    jx_undo(jx_agent_settings(self->site.agent)->targets, self->site.record,
+            &(JxUndo){0, JX_KIND(JX_RESOURCE_SCOPE), .done = finish_closing}, self);
 }
 
-static void sweep(void *data)
+static void close_services(const JxProcessEnd *end, void *data)
 {
     Site *self = data;
-    const JxJobSite *site = &self->site;
-    g_autoptr(GError) error = NULL;
-    bool needed = self->guardian &&
-                  (site->network || g_file_test(site->workspace->engine_mark, G_FILE_TEST_EXISTS));
-    JxBackend *backend = needed ? jx_agent_backend(site->agent, &error) : NULL;
-    if (error)
-        jx_log_notice(site->log, "cannot remove the job's containers: %s", error->message);
-    if (backend)
-        jx_sweep_scope(jx_docker_backend_engine(backend), site->scope, on_swept, self);
-    else
-        on_swept(self);
-}
-
-static void close_services(void *data)
-{
-    Site *self = data;
-    if (!self->live)
-        jx_session_free(self->site.session);
     if (self->services)
-        jx_services_close(self->services, self->failed, sweep, self);
+        jx_services_close(self->services, self->failed, sweep_scope, self);
     else
-        sweep(self);
+        sweep_scope(self);
 }
 
 void jx_site_close(JxJobSite *site, bool failed, JxCallback closed, void *data)
@@ -328,10 +307,8 @@ void jx_site_close(JxJobSite *site, bool failed, JxCallback closed, void *data)
     self->data = data;
     self->failed = failed;
     jx_source_clear(&self->next);
-    if (self->live)
-        jx_live_close(self->live, close_services, self);
-    else if (site->session)
-        jx_session_close(site->session, close_services, self);
+    if (site->sandbox)
+        jx_sandbox_close(site->sandbox, close_services, self);
     else
-        close_services(self);
+        close_services(NULL, self);
 }

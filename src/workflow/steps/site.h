@@ -3,10 +3,8 @@
 #pragma once
 
 #include "base/loop.h"
-#include "sandbox/files.h"
-#include "workflow/steps/agent_private.h"
+#include "workflow/steps/agent.h"
 #include "workflow/steps/log.h"
-#include "workflow/steps/owners.h"
 #include "workflow/steps/workspace.h"
 
 /* Where a job container finds this machine's node. */
@@ -26,12 +24,11 @@ typedef struct {
     JxAgent *agent;
     JxLog *log;
     JxWorkspace *workspace;
-    JxOwners owners;
+    JxRecord *record;
     char *title;
-    char *scope; /* of all that the job makes in the engine */
 
     /* The rest is known once it is open. */
-    JxSession *session;
+    JxSandbox *sandbox;
     JxView view;
     JxFiles *files;
     bool bash_by_default;
@@ -39,8 +36,8 @@ typedef struct {
     const char *step_network; /* for the containers that run steps; NULL for the default one */
     json_t *hosts;            /* NAME:ADDRESS of the services that such a network cannot name */
     char *node_folder;        /* what is mounted at JX_NODE_MOUNT, or NULL */
-    json_t *secret_env;       /* the part of container.env that the engine was not told */
-    json_t *context;          /* the job context, with `container` and `services` */
+    json_t *variables; /* for every step: a container's that hold secrets, or the job's scope */
+    json_t *context;   /* the job context, with `container` and `services` */
 } JxJobSite;
 
 typedef struct {
@@ -58,6 +55,8 @@ JxJobSite *jx_site_new(JxAgent *agent, JxLog *log, const char *title, const json
 /* `ready` comes unless it returns false. */
 bool jx_site_open(JxJobSite *site, const JxSitePlan *plan, JxSiteReady ready, void *data,
                   GError **error);
+/* The Docker target, ready for use; or NULL. */
+const struct JxTarget *jx_site_engine(const JxJobSite *site, GError **error);
 /* Lets a container for steps find the services by name. */
 void jx_site_add_hosts(const JxJobSite *site, JxSpec *spec);
 /* At any time; `ready` does not come afterwards. With `failed` it logs what the services wrote.

@@ -185,7 +185,8 @@ static void conclude_failure(JxStep *step)
 {
     g_autoptr(GError) error = NULL;
     if (step->went_on)
-        jx_fault_record(&step->sequence->job->went_on, step->fault.exit_code, step->fault.reason);
+        jx_fault_record(&step->sequence->job->lasting_fault, step->fault.exit_code,
+                        step->fault.reason);
     bool excused = step->went_on || continues_on_error(step, &error);
     if (error)
         jx_step_fail(step, 1, "failed: %s", error->message);
@@ -201,7 +202,7 @@ void jx_step_end(JxStep *step, const GError *error)
     step->running = false;
     step->interrupt = NULL;
     g_clear_pointer(&step->sequence->job->digests, json_decref);
-    jx_source_clear(&step->timeout);
+    jx_time_limit_reset(&step->timeout);
     if (error)
         jx_step_fail(step, 1, "failed: %s", error->message);
 
@@ -236,7 +237,7 @@ void jx_step_stop_worker(void *step)
 static void on_timeout(void *data)
 {
     JxStep *step = data;
-    g_autofree char *limit = jx_format_duration(step->limit_ms);
+    g_autofree char *limit = jx_format_duration(step->timeout.limit_ms);
     g_clear_pointer(&step->fault.reason, g_free);
     jx_step_fail(step, JX_EXIT_TIMEOUT, "timed out after %s", limit);
     jx_step_stop(step, JX_STOP_TIMEOUT);
@@ -246,8 +247,16 @@ void jx_step_reset(JxStep *step)
 {
     g_clear_pointer(&step->fault.reason, g_free);
     step->stop = JX_STOP_NONE;
-    if (step->limit_ms)
-        jx_after(&step->timeout, step->limit_ms, on_timeout, step);
+    step->timeout.expired = on_timeout;
+    step->timeout.data = step;
+    /* The job's time-out cancels the job, which a step such as an always() one outlasts. */
+    JxStep *caller = step->sequence->caller;
+    bool may_outlast =
+        step->stage != JX_STAGE_MAIN || jx_condition_calls_status(condition_node(step));
+    step->timeout.outer =
+        caller ? &caller->timeout : (may_outlast ? NULL : &step->sequence->job->timeout);
+    jx_time_limit_reset(&step->timeout);
+    jx_time_limit_start(&step->timeout);
 }
 
 bool jx_timeout_minutes(const JxYaml *owner, const JxExprScope *scope, gint64 *milliseconds,
@@ -293,7 +302,8 @@ static void do_work(void *data)
     JxStep *step = data;
     g_autoptr(GError) error = NULL;
     JxExprScope scope = jx_step_scope(step);
-    bool started = !step->stop && jx_timeout_minutes(step->node, &scope, &step->limit_ms, &error);
+    bool started =
+        !step->stop && jx_timeout_minutes(step->node, &scope, &step->timeout.limit_ms, &error);
     if (started) {
         jx_step_reset(step);
         started = jx_yaml_get(step->node, "uses") ? jx_run_action(step, &error)
@@ -311,7 +321,9 @@ static void begin(JxStep *step)
     if (job->events.step)
         job->events.step(step->name, job->data);
     step->running = true;
-    (step->builtin ? jx_owners_reclaim : jx_owners_hand_over)(&job->site->owners, do_work, step);
+    jx_sandbox_assign_files(job->site->sandbox,
+                            step->builtin ? JX_OWNED_BY_CALLER : JX_OWNED_BY_SANDBOX, do_work,
+                            step);
 }
 
 bool jx_step_is_wanted(JxStep *step, GError **error)

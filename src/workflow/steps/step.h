@@ -3,6 +3,7 @@
 #pragma once
 
 #include "expr/template.h"
+#include "job/execution.h"
 #include "workflow/builtin/builtin.h"
 #include "workflow/model/action.h"
 #include "workflow/steps/leg.h"
@@ -42,8 +43,11 @@ typedef struct {
     GHashTable *copied_actions; /* a set of their folders */
     json_t *digests; /* of hashFiles(), by its patterns, while a step starts; else NULL */
     unsigned step_count, stage_count;
-    JxFault went_on;    /* a failure that the user chose to go on from */
-    JxProcess *process; /* the one that runs now, or NULL */
+    /* It fails the job although the steps go on: the user chose to, or the job's sandbox is lost.
+     */
+    JxFault lasting_fault;
+    JxTimeLimit timeout;    /* the job's; a wait for cards or ports does not count */
+    JxExecution *execution; /* the process that runs now, or NULL */
     bool paused, has_added_matcher;
     bool has_own_masks; /* see JxLegResult */
     bool awaits_user;   /* a failed step is at its shell, or its question */
@@ -95,8 +99,8 @@ struct JxStep {
     JxStop stop;
     JxFault fault;
     bool running, went_on;
-    gint64 limit_ms;
-    JxSource *timeout, *ending;
+    JxTimeLimit timeout;
+    JxSource *ending;
     struct JxLoader *loader;
     JxWorker *worker;
     /* Set by what does the stage's work. It is called at each request to stop, and must lead to

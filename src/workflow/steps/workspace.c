@@ -115,7 +115,6 @@ static void lay_out(JxWorkspace *workspace, const char *name)
     workspace->event = g_build_filename(workspace->event_folder, "event.json", NULL);
     workspace->programs = g_build_filename(root, "_programs", NULL);
     workspace->spares = g_build_filename(root, "_spare_files", NULL);
-    workspace->engine_mark = g_build_filename(root, "_engine_used", NULL);
 }
 
 static bool fill(JxWorkspace *workspace, const json_t *event, GError **error)
@@ -133,18 +132,19 @@ static bool fill(JxWorkspace *workspace, const json_t *event, GError **error)
 JxWorkspace *jx_workspace_new(const json_t *github, bool on_host, GError **error)
 {
     g_autoptr(JxWorkspace) workspace = g_new0(JxWorkspace, 1);
-    workspace->root_fd = workspace->slot.lock = -1;
+    workspace->root_fd = workspace->numbered.lock = -1;
     workspace->tools = jx_lasting_folder("tools", error);
     workspace->scratch = workspace->tools ? jx_scratch_folder("job", error) : NULL;
     if (!workspace->scratch)
         return NULL;
     const char *name = repository_name(github);
     if (on_host) {
-        /* Each repository has slots of its own, so that another's run does not change the path. */
-        g_autofree char *slots = g_strdup_printf("host-job-%s", name);
-        workspace->slot = jx_slot_take(workspace->scratch, slots);
+        /* Each repository has numbers of its own, so that another's run does not change the path.
+         */
+        g_autofree char *prefix = g_strdup_printf("host-job-%s", name);
+        workspace->numbered = jx_numbered_folder_take(workspace->scratch, prefix);
     }
-    workspace->root = workspace->slot.path ? workspace->slot.path : workspace->scratch;
+    workspace->root = workspace->numbered.path ? workspace->numbered.path : workspace->scratch;
     lay_out(workspace, name);
     if (fill(workspace, json_object_get(github, "event"), error))
         return g_steal_pointer(&workspace);
@@ -157,7 +157,7 @@ void jx_workspace_free(JxWorkspace *workspace)
     if (!workspace)
         return;
     jx_close(&workspace->root_fd);
-    jx_slot_leave(&workspace->slot);
+    jx_numbered_folder_leave(&workspace->numbered);
     g_free(workspace->scratch);
     g_free(workspace->work);
     g_free(workspace->temp);
@@ -168,7 +168,6 @@ void jx_workspace_free(JxWorkspace *workspace)
     g_free(workspace->tools);
     g_free(workspace->programs);
     g_free(workspace->spares);
-    g_free(workspace->engine_mark);
     g_free(workspace);
 }
 
@@ -191,6 +190,25 @@ bool jx_workspace_share(JxWorkspace *workspace, GError **error)
             return jx_fail_errno(error, "cannot open %s to the container's user", folders[i]);
     }
     return true;
+}
+
+static void open_to_all(const char *path, int levels)
+{
+    JX_AUTO_FD int folder = open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    fchmod(folder, 0777);
+    g_autofree char *pinned = g_strdup_printf("/proc/self/fd/%d", folder);
+    g_autoptr(GDir) listing = levels && folder >= 0 ? g_dir_open(pinned, 0, NULL) : NULL;
+    for (const char *name; listing && (name = g_dir_read_name(listing));) {
+        g_autofree char *inner = g_build_filename(pinned, name, NULL);
+        open_to_all(inner, levels - 1);
+    }
+}
+
+/* The cache is laid out as TOOL/VERSION/ARCHITECTURE. The private folder above it keeps this
+ * machine's other users out. */
+void jx_workspace_share_tools(const JxWorkspace *workspace)
+{
+    open_to_all(workspace->tools, 2);
 }
 
 bool jx_workspace_confine(const JxWorkspace *workspace, const char *path, GError **error)

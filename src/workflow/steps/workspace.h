@@ -3,13 +3,13 @@
 #pragma once
 
 #include "base/json.h"
-#include "job/slot.h"
+#include "base/scratch.h"
 
 /* Paths on this machine. */
 typedef struct {
     char *scratch; /* where the root is before the job and after it */
-    JxSlot slot;
-    const char *root; /* the slot's path, or with none the scratch one */
+    JxNumberedFolder numbered;
+    const char *root; /* the numbered path, or with none the scratch one */
     char *work;       /* GITHUB_WORKSPACE */
     char *temp, *command_files;
     char *home;                 /* a container's HOME */
@@ -17,7 +17,6 @@ typedef struct {
     char *tools;                /* the tool cache, which is not below the root */
     char *programs;             /* for the `docker` link; not made here */
     char *spares;               /* files that hold space, so that steps can start on a full disk */
-    char *engine_mark;          /* exists once the job has made something in the engine */
     int root_fd;
     bool is_shared;
 } JxWorkspace;
@@ -30,6 +29,8 @@ void jx_workspace_free(JxWorkspace *workspace);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(JxWorkspace, jx_workspace_free)
 /* Lets a container work here, whichever user it runs as. */
 bool jx_workspace_share(JxWorkspace *workspace, GError **error);
+/* Lets any user of a container add to the tool cache. */
+void jx_workspace_share_tools(const JxWorkspace *workspace);
 
 /* A descriptor of `folder`, which is below the root, or -1. It is made again if a step has removed
  * it. */

@@ -1,0 +1,211 @@
+#include "keeper/keeper.h"
+
+#include "keeper/all_targets.h"
+#include "record/keeper_link.h"
+
+#include <signal.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+enum {
+    RETRY_MS = 1000,
+    /* After this long without its target, a record is left for a later command. */
+    GIVE_UP_MS = 10 * 60 * 1000,
+};
+
+typedef struct {
+    JxTargets *targets;
+    GHashTable *copies; /* of Copy, by id: the records whose owner still sees to them */
+    JxSource *readable;
+    bool owner_is_gone;
+} Keeper;
+
+typedef struct {
+    Keeper *keeper;
+    json_t *stored;
+    GArray *locks;
+    GHashTable *watched; /* the numbers of the sandboxes whose end is awaited */
+    JxSource *deadline;
+    unsigned overdue_sandbox;
+} Copy;
+
+/* Work on one record, or on one of its sandboxes. */
+typedef struct {
+    Keeper *keeper;
+    JxRecord *record;
+    unsigned sandbox;
+    gint64 stuck_since;
+    JxSource *retry;
+} Task;
+
+static Task *task_new(const Copy *copy, JxRecords *records, unsigned sandbox)
+{
+    Task task = {copy->keeper, jx_record_decode(records, copy->stored, copy->locks), sandbox};
+    jx_background_start(copy->keeper->targets);
+    return g_memdup2(&task, sizeof task);
+}
+
+static void task_end(void *data)
+{
+    g_autofree Task *task = data;
+    jx_record_close(task->record);
+    jx_background_done(task->keeper->targets);
+}
+
+static void await_end(Task *task, const JxResource *resource, JxDone done)
+{
+    const JxTarget *target = &task->keeper->targets->of_kind[resource->target];
+    target->ops->await_end(target->self, resource, done, task);
+}
+
+/* A record whose owner is gone */
+
+static void see_to(void *data);
+
+static void try_again(Task *task)
+{
+    task->stuck_since = task->stuck_since ? task->stuck_since : jx_now();
+    if (jx_now() - task->stuck_since > GIVE_UP_MS)
+        task_end(task);
+    else
+        jx_after(&task->retry, RETRY_MS, see_to, task);
+}
+
+static void on_undone(void *data)
+{
+    Task *task = data;
+    if (task->record->is_stuck)
+        try_again(task);
+    else
+        task_end(task);
+}
+
+static void undo_all(const GError *error, void *data)
+{
+    Task *task = data;
+    /* An engine that restarts may keep its containers running. */
+    if (error)
+        try_again(task);
+    else
+        jx_undo(task->keeper->targets, task->record, &(JxUndo){0, JX_ALL_KINDS, .done = on_undone},
+                task);
+}
+
+static void see_to(void *data)
+{
+    Task *task = data;
+    task->record->is_stuck = false;
+    for (guint i = 0; i < task->record->resources->len; i++) {
+        const JxResource *resource = task->record->resources->pdata[i];
+        if (jx_json_true(resource->details, JX_DETAIL_DETACHED)) {
+            await_end(task, resource, undo_all);
+            return;
+        }
+    }
+    undo_all(NULL, task);
+}
+
+static void take_over(const Copy *copy)
+{
+    see_to(task_new(copy, copy->keeper->targets->records, 0));
+}
+
+/* A record whose owner lives, but may be suspended */
+
+static void stop_sandbox(Task *task, JxResourceKinds kinds)
+{
+    jx_undo(task->keeper->targets, task->record, &(JxUndo){task->sandbox, kinds, .done = task_end},
+            task);
+}
+
+static void on_sandbox_ended(const GError *error, void *task)
+{
+    stop_sandbox(task, error ? 0 : JX_KIND(JX_RESOURCE_LEASE));
+}
+
+static void on_deadline(void *data)
+{
+    const Copy *copy = data;
+    stop_sandbox(task_new(copy, NULL, copy->overdue_sandbox),
+                 JX_KIND(JX_RESOURCE_PROCESSES) | JX_KIND(JX_RESOURCE_LEASE));
+}
+
+static void watch(Copy *copy, const JxRecord *record)
+{
+    gint64 earliest = 0;
+    for (guint i = 0; i < record->resources->len; i++) {
+        const JxResource *resource = record->resources->pdata[i];
+        gint64 deadline = jx_json_integer(resource->details, JX_DETAIL_DEADLINE);
+        if (deadline && (!earliest || deadline < earliest)) {
+            earliest = deadline;
+            copy->overdue_sandbox = resource->sandbox;
+        }
+        if (jx_json_true(resource->details, JX_DETAIL_STARTED) &&
+            jx_record_find(record, resource->sandbox, JX_RESOURCE_LEASE) &&
+            g_hash_table_add(copy->watched, GUINT_TO_POINTER(resource->sandbox)))
+            await_end(task_new(copy, NULL, resource->sandbox), resource, on_sandbox_ended);
+    }
+    jx_source_clear(&copy->deadline);
+    if (earliest)
+        jx_after(&copy->deadline, MAX(earliest - jx_now(), 0), on_deadline, copy);
+}
+
+/* The connection */
+
+static void copy_free(void *data)
+{
+    g_autofree Copy *copy = data;
+    jx_source_clear(&copy->deadline);
+    json_decref(copy->stored);
+    g_array_unref(copy->locks);
+    g_hash_table_unref(copy->watched);
+}
+
+static void receive(void *data)
+{
+    Keeper *keeper = data;
+    g_autoptr(GArray) locks = jx_locks_new();
+    json_auto_t *stored = jx_keeper_link_receive(STDIN_FILENO, locks);
+    JxRecord *record = jx_record_decode(NULL, stored, NULL);
+    if (!record) {
+        jx_source_clear(&keeper->readable);
+        g_autoptr(GList) copies = g_hash_table_get_values(keeper->copies);
+        for (const GList *at = copies; at; at = at->next)
+            take_over(at->data);
+        g_hash_table_remove_all(keeper->copies);
+        keeper->owner_is_gone = true;
+        return;
+    }
+
+    const Copy *earlier = g_hash_table_lookup(keeper->copies, record->id);
+    Copy *copy = g_new(Copy, 1);
+    *copy = (Copy){keeper, json_incref(stored), g_array_ref(locks),
+                   earlier ? g_hash_table_ref(earlier->watched) : g_hash_table_new(NULL, NULL)};
+    g_hash_table_insert(keeper->copies, g_strdup(record->id), copy);
+    bool is_left = jx_json_true(stored, "abandoned");
+    if (is_left && record->resources->len)
+        take_over(copy);
+    if (is_left || !record->resources->len)
+        g_hash_table_remove(keeper->copies, record->id);
+    else
+        watch(copy, record);
+    jx_record_close(record);
+}
+
+int jx_keeper_main(void)
+{
+    /* The owner waits only for the process that it started, which must not outlast it. */
+    if (chdir("/") != 0 || fork() > 0)
+        _exit(0);
+    prctl(PR_SET_NAME, JX_KEEPER_NAME);
+    /* These are blocked already. A supervisor does not wait for a process that ignores them. */
+    signal(SIGINT, SIG_IGN);
+    signal(SIGTERM, SIG_IGN);
+    Keeper keeper = {jx_all_targets(&(JxTargetSettings){0}),
+                     g_hash_table_new_full(g_str_hash, g_str_equal, g_free, copy_free)};
+    jx_when_readable(&keeper.readable, STDIN_FILENO, receive, &keeper);
+    jx_loop_run_until(&keeper.owner_is_gone);
+    g_hash_table_unref(keeper.copies);
+    jx_targets_free(keeper.targets);
+    return 0;
+}

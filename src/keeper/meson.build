@@ -1,0 +1,1 @@
+sources += files('all_targets.c', 'keeper.c')

@@ -1,0 +1,1 @@
+sources += files('keeper_link.c', 'record.c', 'state_folder.c')

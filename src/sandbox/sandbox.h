@@ -1,0 +1,133 @@
+/* A sandbox is one open place on a target, in which processes run. A job is one process in a
+ * sandbox, and a workflow job is many.
+ *
+ *     OPENING --> OPEN --> CLOSING --> freed
+ *        |                    ^
+ *        +--> FAILED ---------+        It can be closed in any state.
+ */
+#pragma once
+
+#include "record/record.h"
+#include "sandbox/files.h"
+#include "sandbox/observer.h"
+#include "spec/spec.h"
+
+#include <sys/resource.h>
+
+typedef struct JxTargets JxTargets;
+typedef struct JxTarget JxTarget;
+typedef struct JxSandboxOps JxSandboxOps;
+
+/* A set: bit N stands for the JxResourceKind N. */
+typedef unsigned JxResourceKinds;
+#define JX_KIND(kind) (1U << (kind))
+#define JX_ALL_KINDS (JX_KIND(JX_RESOURCE_COUNT) - 1)
+
+typedef enum {
+    JX_USE_JOB,      /* the spec's command runs, once */
+    JX_USE_SERVICE,  /* the same beside a workflow job, which waits for its health */
+    JX_USE_MANY,     /* a workflow job's steps, or the jobs that reuse it; they name the commands */
+    JX_USE_CLEAN_UP, /* only files are given back */
+} JxSandboxUse;
+
+typedef struct {
+    JxTargetKind target;
+    JxSandboxUse use;
+    const JxSpec *spec; /* finished, and outlives the sandbox; NULL on the host */
+    JxRecord *record;   /* outlives the sandbox */
+    bool has_secrets;   /* its command or its variables must not be shown to the target */
+    /* On the host. */
+    const int *lock;   /* a descriptor that is kept until every process is dead; or NULL */
+    rlim_t open_files; /* the soft limit of its processes; 0 for ours */
+} JxSandboxRequest;
+
+typedef enum {
+    JX_SANDBOX_OPENING,
+    JX_SANDBOX_OPEN,
+    JX_SANDBOX_FAILED,
+    JX_SANDBOX_CLOSING,
+} JxSandboxState;
+
+/* `end` says how the sandbox ended, if it did so before it was closed; else it is NULL. */
+typedef void (*JxSandboxClosed)(const JxProcessEnd *end, void *data);
+
+typedef struct JxSandbox {
+    JxSandboxRequest request;
+    JxSandboxState state;
+    bool is_held;     /* see jx_sandbox_hold() */
+    bool was_stopped; /* one of its processes had to be stopped */
+
+    /* The target fills these in before the sandbox is open, and owns them. */
+    JxSession *session;     /* NULL if it has no supervisor, and can only run the spec's command */
+    const char *id;         /* a container's, or NULL */
+    const json_t *image;    /* as the engine describes it, or NULL */
+    const json_t *settings; /* the container's create request, or NULL */
+    const char *const *devices; /* the cards that it holds, or NULL */
+
+    /* For the target and the pool. */
+    JxTargets *targets;
+    const JxSandboxOps *ops;
+    void *self;
+    unsigned number; /* within its record */
+    JxObserver observer;
+    JxDone opened;
+    void *data;
+
+    /* For sandbox.c. */
+    JxSource *next;
+    GError *error;
+    JxProcessEnd *end;
+    JxResourceKinds awaited_kinds;
+    JxSandboxClosed closed;
+    void *closed_data;
+} JxSandbox;
+
+/* Gets what the sandbox needs, such as an image and cards, and opens it. `opened` comes once,
+ * unless it is closed first. Close it after an error too. The observer gets no output. */
+JxSandbox *jx_sandbox_open(JxTargets *targets, const JxSandboxRequest *request,
+                           const JxObserver *observer, JxDone opened, void *data);
+/* While it is held, an opening sandbox gets its image and cards, but nothing is created. */
+void jx_sandbox_hold(JxSandbox *sandbox, bool held);
+/* Once its processes have ended. Calls back when all that they started is dead, the cards are free,
+ * the files are given back and nothing is left that the next job could notice. */
+void jx_sandbox_close(JxSandbox *sandbox, JxSandboxClosed closed, void *data);
+
+/* A running process, until its `ended`. A member of `ops` that is NULL does nothing. */
+typedef struct {
+    const struct JxSandboxProcessOps {
+        /* As jx_process_stop(). `ended` follows SIGKILL within seconds, whatever happens. */
+        void (*stop)(void *self, int signal, gint64 grace_ms);
+        void (*signal)(void *self, int signal);
+        void (*pause)(void *self, bool paused);
+        void (*resize)(void *self, JxWindow window);
+        /* Up to when, by jx_now(), all of its output has arrived, if that can lag. */
+        gint64 (*heard_until)(void *self);
+    } * ops;
+    void *self;
+} JxSandboxProcess;
+
+/* `ended` always follows. job/execution.h adds time-outs, stopping and the verdict. */
+JxSandboxProcess jx_sandbox_spawn(JxSandbox *sandbox, const JxSpawn *spawn,
+                                  const JxProcessEvents *events, void *data);
+
+/* A new reference to its files. `shared` has the folders of ours that are mounted in it. */
+JxFiles *jx_sandbox_files(const JxSandbox *sandbox, const JxPathMap *shared);
+
+typedef enum {
+    JX_OWNED_BY_CALLER,  /* so that work on this machine can use them */
+    JX_OWNED_BY_SANDBOX, /* so that its processes can, whichever user they run as */
+} JxFileOwner;
+
+/* Changes the owner of the new files in the workspace, where that is needed. One at a time. */
+void jx_sandbox_assign_files(JxSandbox *sandbox, JxFileOwner owner, JxCallback done, void *data);
+
+typedef struct {
+    json_t *ports;       /* the published port of each of its own, as strings */
+    const char *address; /* on its network, or NULL */
+    bool has_name;       /* other containers on that network can find it by its name */
+} JxServiceAddress;
+
+typedef void (*JxServiceReady)(const JxServiceAddress *address, const GError *error, void *data);
+
+/* For a service that has started: calls back once, unless the sandbox is closed first. */
+void jx_sandbox_await_health(JxSandbox *sandbox, JxServiceReady ready, void *data);

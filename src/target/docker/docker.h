@@ -1,0 +1,6 @@
+/* A Docker engine, or Podman's compatible service, as a target. */
+#pragma once
+
+#include "sandbox/target.h"
+
+JxTarget jx_docker_target(JxTargets *targets);

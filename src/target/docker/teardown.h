@@ -1,0 +1,24 @@
+/* Ends a container and removes it, whoever asks: its job, a keeper or a sweep. */
+#pragma once
+
+#include "docker/engine.h"
+
+/* Details of a JX_RESOURCE_PROCESSES, which say how to end it. */
+#define JX_DETAIL_EXITING "exiting" /* its supervisor has killed every process, and is exiting */
+#define JX_DETAIL_KILL "kill"       /* it has had its grace period, or cannot use one */
+
+typedef enum {
+    JX_END_NOT, /* it has ended */
+    JX_END_BY_ITSELF,
+    JX_END_WITH_GRACE,
+    /* The same, but a supervised container that needs more than a second is left to end by itself.
+     */
+    JX_END_IN_PASSING,
+    JX_END_AT_ONCE,
+} JxEnding;
+
+/* A container that is gone is fine. One that was never started is removed in any case. */
+void jx_teardown(JxEngine *engine, const char *id, JxEnding ending, bool remove, JxDone done,
+                 void *data);
+/* Calls back when the container has stopped for good. It does nothing to it. */
+void jx_await_container(JxEngine *engine, const char *id, JxDone done, void *data);

@@ -1,0 +1,6 @@
+/* This machine as a target: a sandbox is a supervisor that runs as our child. */
+#pragma once
+
+#include "sandbox/target.h"
+
+JxTarget jx_host_target(void);

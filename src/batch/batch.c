@@ -1,7 +1,11 @@
 /* Loading a batch: all is checked before anything runs. */
-#include "batch/private.h"
+#include "batch/batch.h"
 
 #include "base/text.h"
+#include "batch/file.h"
+#include "batch/front_end.h"
+#include "batch/keys.h"
+#include "batch/secrets.h"
 #include "job/job.h"
 #include "sandbox/targets.h"
 
@@ -11,21 +15,12 @@ enum {
     MAX_LINES_BYTES = 64 * 1024 * 1024
 };
 
+const JxYamlRules jx_batch_yaml_rules = {
+    .max_bytes = 16 * 1024 * 1024, .max_nodes = 2000000, .merge_keys = true};
+
 static bool has_errors(const JxProblems *problems)
 {
     return jx_problems_count(problems, JX_PROBLEM_ERROR) > 0;
-}
-
-static void free_job(void *job)
-{
-    json_decref(((JxBatchJob *)job)->matrix);
-    g_free(job);
-}
-
-void jx_batch_set_job(JxNode *node, JxBatchJob job)
-{
-    node->data = g_memdup2(&job, sizeof job);
-    node->free_data = free_job;
 }
 
 static void free_demand(void *data)
@@ -130,7 +125,7 @@ static void note_spec(JxBatch *batch, JxBatchJob *job, const JxSpec *spec)
         g_hash_table_add(batch->notices, g_strdup(spec->notices->pdata[i]));
 }
 
-/* A container's name or id file serves one job, unless that is gone before the next. */
+/* Two jobs cannot share an id file, or the name of a container that is kept. */
 static bool check_unique(GHashTable *taken, const JxNode *node, const JxSpec *spec, GError **error)
 {
     const char *const values[][2] = {{"name", spec->remove ? NULL : spec->name},
@@ -179,14 +174,15 @@ static void check_jobs(JxBatch *batch, JxProblems *problems)
     for (guint i = 0; i < jobs->len; i++)
         jx_batch_read_secrets(batch, jobs->pdata[i]);
 
-    /* What is wrong with one leg is mostly wrong with the next; so with lines. */
+    /* The legs of a matrix, and the lines of stdin, mostly share a fault. Only the first is told.
+     */
     const JxNode *faulty = NULL;
     for (guint i = 0; i < jobs->len; i++) {
         JxNode *node = jobs->pdata[i];
-        const JxNode *kin = batch->from_file ? jx_node_declared(node) : batch->root;
-        if (kin != faulty && !((JxBatchJob *)node->data)->is_faulty &&
+        const JxNode *group = batch->from_file ? jx_node_declared(node) : batch->root;
+        if (group != faulty && !((JxBatchJob *)node->data)->is_faulty &&
             !check_job(batch, node, taken, problems))
-            faulty = kin;
+            faulty = group;
     }
 }
 

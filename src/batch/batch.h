@@ -2,18 +2,11 @@
  * the plan's runner. */
 #pragma once
 
+#include "batch/options.h"
 #include "plan/runner.h"
-#include "sandbox/sandbox.h"
 #include "yaml/problems.h"
 
 typedef struct JxBatch JxBatch;
-
-typedef struct {
-    JxTargets *targets;
-    const GArray *job_options; /* of JxGivenFlag: the command line's defaults for every job */
-    bool reuse, fail_fast, resume, dry_run;
-    bool limited; /* -j was given, so no default limit applies */
-} JxBatchOptions;
 
 extern const JxYamlRules jx_batch_yaml_rules;
 

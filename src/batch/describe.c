@@ -1,39 +1,11 @@
-/* A job in words: for telling whether it has changed (--resume), and for people (--dry-run). */
-#include "batch/private.h"
+#include "batch/describe.h"
 
 #include "base/environment.h"
 #include "base/units.h"
+#include "batch/keys.h"
 #include "sandbox/targets.h"
 
 #include <string.h>
-
-/* A definition holds what the user wrote, and nothing that we make of it: the next release may send
- * the engine another request for the same job, and must still resume today's folder. */
-
-static bool is_part_of_definition(const JxOption *option)
-{
-    /* clang-format off */
-    static const char *const left_out[] = {
-        /* Variables count once they are read, and secrets by their names alone. */
-        "env", "env-file", "secret", "secret-file",
-        /* More time for the jobs that ran out of it is no reason to repeat the others. */
-        "timeout", "idle-timeout", "retries", "accel-wait", "pull-stall-timeout",
-        /* Nor is how a job gets its image and its place, or what is left of it afterwards. */
-        "pull", "pull-secret", "quiet", "disable-content-trust", "node-selector", "toleration",
-        "runtime-class", "name", "cidfile", "keep", "rm", NULL};
-    /* clang-format on */
-    return !g_strv_contains(left_out, option->flag.name);
-}
-
-void jx_batch_note_written(json_t *written, const JxOption *option, const char *value)
-{
-    if (!written || !is_part_of_definition(option))
-        return;
-    if (option->kind == JX_OPTION_LIST || option->kind == JX_OPTION_MAP)
-        jx_json_append(written, option->flag.name, jx_json_text(value));
-    else
-        jx_json_set(written, option->flag.name, jx_json_text(value));
-}
 
 static bool mounts_relative_path(const json_t *written)
 {

@@ -1,9 +1,9 @@
-/* A batch file's shape: its keys, its needs, its matrices, and what its expressions refer to. */
-#include "batch/private.h"
+#include "batch/file.h"
 
 #include "base/text.h"
 #include "expr/spelling.h"
 #include "plan/matrix.h"
+#include "spec/options.h"
 
 #include <string.h>
 
@@ -12,16 +12,6 @@ enum {
     /* Of all jobs together, with defaults and matrices written out; see size_of(). */
     MAX_SIZE = 10 * 1000 * 1000,
     BYTES_PER_VALUE = 64,
-};
-
-const JxYamlRules jx_batch_yaml_rules = {
-    .max_bytes = 16 * 1024 * 1024, .max_nodes = 2000000, .merge_keys = true};
-
-/* The first three place a job in the graph, and so have no default. */
-static const char *const own_keys[] = {
-    "needs", "if", "matrix", "run", "shell", "command", "reuse", "continue-on-error", NULL};
-enum {
-    GRAPH_KEYS = 3
 };
 
 typedef struct {
@@ -36,11 +26,6 @@ typedef struct {
     json_t *axes; /* NULL if they are not known */
     bool reads_env;
 } Reader;
-
-bool jx_batch_key_is_option(const char *key)
-{
-    return !g_strv_contains(own_keys, key);
-}
 
 static size_t count_errors(const Reader *reader)
 {
@@ -73,7 +58,7 @@ static char *suggest_key(const char *word)
     }
     GPtrArray *keys = g_ptr_array_new();
     g_autofree const char **options = jx_option_names();
-    for (const char *const *key = own_keys; *key; key++)
+    for (const char *const *key = jx_batch_own_keys; *key; key++)
         g_ptr_array_add(keys, (char *)*key);
     for (const char *const *key = options; *key; key++)
         g_ptr_array_add(keys, (char *)*key);
@@ -178,7 +163,7 @@ static void check_keys(Reader *reader, const JxYaml *keys)
         if (!own && !jx_option_find(key->text)) {
             g_autofree char *hint = suggest_key(key->text);
             jx_problems_error(reader->problems, key, "unknown key '%s'%s", key->text, hint);
-        } else if (!own || g_strv_contains(own_keys + GRAPH_KEYS, key->text)) {
+        } else if (!own || g_strv_contains(jx_batch_own_keys + JX_BATCH_GRAPH_KEYS, key->text)) {
             jx_template_check(keys->items[i], &values);
         } else if (!reader->node) {
             jx_problems_error(reader->problems, key,

@@ -1,7 +1,8 @@
-/* A batch as the runner's front end: each job is one JxJob. */
-#include "batch/private.h"
+#include "batch/front_end.h"
 
 #include "base/loop.h"
+#include "batch/describe.h"
+#include "batch/keys.h"
 #include "job/job.h"
 #include "sandbox/pool.h"
 #include "sandbox/targets.h"
@@ -18,8 +19,11 @@ typedef struct {
     JxJob *job;
     json_t *notes; /* for keeps(); NULL without --out */
     bool on_cluster;
-    bool waiting; /* for cards */
-    bool held;    /* it has given up its place, and does not start without one */
+    enum {
+        HAS_PLACE,
+        AWAITS_CARDS, /* it has given up its place under -j */
+        AWAITS_PLACE, /* it has its cards, and does not start without a place */
+    } state;
     bool paused;
 } Running;
 
@@ -30,13 +34,10 @@ static bool test_condition(JxNode *node, JxAncestry ancestry, bool *holds, void 
 {
     const JxBatchJob *job = node->data;
     json_auto_t *contexts = jx_batch_contexts(data, node);
-    JxExprScope scope = {
-        .contexts = contexts,
-        .success = ancestry.success,
-        .failure = ancestry.failure,
-        .cancelled = ancestry.cancelled,
-        .env_keeps_case = true,
-    };
+    JxExprScope scope = jx_batch_scope(contexts);
+    scope.success = ancestry.success;
+    scope.failure = ancestry.failure;
+    scope.cancelled = ancestry.cancelled;
     return jx_condition_test(jx_yaml_get(job->keys, "if"), &scope, holds, error);
 }
 
@@ -109,14 +110,15 @@ static bool keeps(const JxNode *node, const JxOutcome *earlier, JxResume *resume
 
 static void apply_pause(const Running *running)
 {
-    jx_job_pause(running->job, running->paused || running->held);
+    jx_job_pause(running->job, running->paused || running->state != HAS_PLACE);
 }
 
 static void end_wait(Running *running)
 {
-    if (running->waiting)
-        jx_task_requeue(running->task);
-    running->waiting = false;
+    if (running->state != AWAITS_CARDS)
+        return;
+    running->state = AWAITS_PLACE;
+    jx_task_requeue(running->task);
 }
 
 static void on_output(JxStream stream, const char *bytes, size_t length, void *data)
@@ -141,7 +143,7 @@ static void on_phase(JxPhase phase, void *data)
         jx_task_running(running->task);
     /* A cluster starts a pending job without asking us, so such a job keeps its place. */
     if (phase == JX_PHASE_WAITING && !running->on_cluster) {
-        running->waiting = running->held = true;
+        running->state = AWAITS_CARDS;
         jx_task_set_aside(running->task, true);
         apply_pause(running);
     } else {
@@ -246,7 +248,7 @@ static void pause_job(void *data, bool paused)
 static void proceed(void *data)
 {
     Running *running = data;
-    running->held = false;
+    running->state = HAS_PLACE;
     apply_pause(running);
 }
 

@@ -1,7 +1,8 @@
-/* From a job's keys to its spec. Weakest first: `defaults`, the command line, the job itself. */
-#include "batch/private.h"
+#include "batch/keys.h"
 
+#include "batch/secrets.h"
 #include "batch/shell.h"
+#include "spec/options.h"
 #include "spec/variables.h"
 
 #include <string.h>
@@ -15,10 +16,10 @@ typedef struct {
     const JxBatch *batch;
     JxProblems *problems;
     JxSpec *spec;
-    json_t *written; /* see jx_batch_note_written(), or NULL */
+    json_t *written; /* see note_written(), or NULL */
     JxExprScope scope;
     const JxNode *node; /* NULL for the base */
-    bool blind;         /* `jobexec check` cannot know what the expressions give */
+    bool is_unknowable; /* `jobexec check` cannot know what the expressions give */
     bool failed;
 } Builder;
 
@@ -60,7 +61,7 @@ static json_t *evaluate(Builder *builder, const JxYaml *node)
 {
     if (!jx_template_is_dynamic(node) && node->kind != JX_YAML_LIST && node->kind != JX_YAML_MAP)
         return node->kind == JX_YAML_NULL ? json_null() : json_string(node->text);
-    if (builder->blind && jx_template_is_dynamic(node))
+    if (builder->is_unknowable && jx_template_is_dynamic(node))
         return NULL;
     GError *error = NULL;
     json_t *value = jx_template_expand(node, &builder->scope, &error);
@@ -136,6 +137,35 @@ static GArray *values_of(Builder *builder, const char *key, JxOptionKind kind, c
 
 /* Options */
 
+/* A job's definition for --resume holds only what the user wrote. The next release may send
+ * the engine another request for the same job, and must still resume today's folder. */
+
+static bool is_part_of_definition(const JxOption *option)
+{
+    /* clang-format off */
+    static const char *const left_out[] = {
+        /* Variables count once they are read, and secrets by their names alone. */
+        "env", "env-file", "secret", "secret-file",
+        /* More time for the jobs that ran out of it is no reason to repeat the others. */
+        "timeout", "idle-timeout", "retries", "accel-wait", "pull-stall-timeout",
+        /* Nor is how a job gets its image and its place, or what is left of it afterwards. */
+        "pull", "pull-secret", "quiet", "disable-content-trust", "node-selector", "toleration",
+        "runtime-class", "name", "cidfile", "keep", "rm", NULL};
+    /* clang-format on */
+    return !g_strv_contains(left_out, option->flag.name);
+}
+
+/* `written` is an object of the options as the user gave them, after expressions; or NULL. */
+static void note_written(json_t *written, const JxOption *option, const char *value)
+{
+    if (!written || !is_part_of_definition(option))
+        return;
+    if (option->kind == JX_OPTION_LIST || option->kind == JX_OPTION_MAP)
+        jx_json_append(written, option->flag.name, jx_json_text(value));
+    else
+        jx_json_set(written, option->flag.name, jx_json_text(value));
+}
+
 /* `env` itself reads our environment alone, or PATH=${{ env.PATH }}:/x would grow twice. */
 static json_t *contexts_for(const Builder *builder, const char *key)
 {
@@ -160,7 +190,7 @@ static void set_option(Builder *builder, const JxOption *option, const JxYaml *n
             refuse(builder, node, option->flag.name, "cannot be false; leave it out");
         else if (!jx_spec_set(builder->spec, option->flag.name, alone ? "" : value->text, &error))
             fail_at(builder, value->source->at, error, jx_template_is_dynamic(value->source));
-        jx_batch_note_written(builder->written, option, alone ? "" : value->text);
+        note_written(builder->written, option, alone ? "" : value->text);
     }
 }
 
@@ -173,7 +203,7 @@ static void restore_command_line(Builder *builder, const JxOption *option)
         if (flag->flag != &option->flag)
             continue;
         jx_spec_set(builder->spec, option->flag.name, flag->value, NULL);
-        jx_batch_note_written(builder->written, option, flag->value);
+        note_written(builder->written, option, flag->value);
     }
 }
 
@@ -221,7 +251,7 @@ void jx_batch_build_base(JxBatch *batch, JxProblems *problems)
     }
     for (guint i = 0; given && i < given->len; i++) {
         const JxGivenFlag *flag = &g_array_index(given, JxGivenFlag, i);
-        jx_batch_note_written(builder.written, (const JxOption *)flag->flag, flag->value);
+        note_written(builder.written, (const JxOption *)flag->flag, flag->value);
     }
     batch->base = builder.spec;
 }
@@ -322,7 +352,7 @@ static const JxYaml *setting(const Builder *builder, const char *key)
 static bool read_switch(Builder *builder, const JxYaml *node, bool otherwise)
 {
     GError *error = NULL;
-    if (!(builder->blind && jx_template_is_dynamic(node)) &&
+    if (!(builder->is_unknowable && jx_template_is_dynamic(node)) &&
         !jx_template_boolean(node, &builder->scope, &otherwise, &error)) {
         jx_problems_take(builder->problems, error);
         builder->failed = true;
@@ -358,7 +388,7 @@ static bool read_shell(Builder *builder, JxBatchShell *shell)
     const JxYaml *source = setting(builder, "shell");
     const JxYaml *by_default = jx_yaml_get(builder->batch->defaults, "shell");
     g_autofree char *text = source ? read_text(builder, "shell", source) : NULL;
-    if (!text && by_default && source != by_default && !builder->blind)
+    if (!text && by_default && source != by_default && !builder->is_unknowable)
         text = read_text(builder, "shell", source = by_default);
     if (text && !*text) {
         refuse(builder, source, "shell", "is empty");
@@ -404,7 +434,7 @@ static void set_script(Builder *builder, const char *script, const JxYaml *run, 
 static void read_run(Builder *builder, const JxYaml *run)
 {
     g_autofree char *script = read_text(builder, "run", run);
-    if ((script && *script) || builder->blind)
+    if ((script && *script) || builder->is_unknowable)
         set_script(builder, script ? script : "", run, run->at);
     else if (!builder->failed)
         refuse(builder, run, "run", "is empty");
@@ -429,7 +459,7 @@ static void read_command(Builder *builder, const JxYaml *command)
     }
     if (*words)
         set_command(builder, (const char *const *)words, command->at);
-    else if (!builder->blind && !builder->failed)
+    else if (!builder->is_unknowable && !builder->failed)
         refuse(builder, command, "command", "is empty");
     if (builder->written)
         json_object_set_new(builder->written, "command",
@@ -481,24 +511,6 @@ static void finish(Builder *builder, const JxBatchJob *job)
 
 /* Contexts */
 
-JxExprScope jx_batch_scope(json_t *contexts)
-{
-    return (JxExprScope){.contexts = contexts, .env_keeps_case = true, .as_written = true};
-}
-
-json_t *jx_batch_contexts(const JxBatch *batch, const JxNode *node)
-{
-    const JxBatchJob *job = node->data;
-    json_t *contexts =
-        json_pack("{sOso}", "env", batch->environment, "needs", jx_node_needs_context(node));
-    json_object_set_new(contexts, "strategy",
-                        json_pack("{sisi}", "job-index", node->matrix ? (int)node->index : 0,
-                                  "job-total", (int)job->legs));
-    if (node->matrix)
-        json_object_set(contexts, "matrix", job->matrix);
-    return contexts;
-}
-
 static void put_variable(json_t *variables, const char *text)
 {
     g_autofree char *name = jx_variable_resolve(text, NULL);
@@ -543,7 +555,7 @@ static Builder builder_for(const JxBatch *batch, const JxNode *node, JxProblems 
         .problems = problems,
         .scope = jx_batch_scope(job->line ? NULL : jx_batch_contexts(batch, node)),
         .node = node,
-        .blind = batch->lint && (reads_env || job->unknown_matrix),
+        .is_unknowable = batch->lint && (reads_env || job->unknown_matrix),
     };
     if (reads_env)
         json_object_set_new(builder.scope.contexts, "env", job_environment(&builder, job));

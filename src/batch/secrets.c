@@ -1,8 +1,4 @@
-/* Finds a secret's value in the other keys of a batch, where `ps` or the engine would show it.
- *
- * The search is by value, so it follows a secret through variables, matrices and functions. The
- * secrets of all jobs count, since any job can paste what another declares. */
-#include "batch/private.h"
+#include "batch/secrets.h"
 
 #include "base/environment.h"
 #include "plan/matrix.h"

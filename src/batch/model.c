@@ -1,0 +1,39 @@
+#include "batch/model.h"
+
+const char *const jx_batch_own_keys[] = {
+    "needs", "if", "matrix", "run", "shell", "command", "reuse", "continue-on-error", NULL};
+
+bool jx_batch_key_is_option(const char *key)
+{
+    return !g_strv_contains(jx_batch_own_keys, key);
+}
+
+static void free_job(void *job)
+{
+    json_decref(((JxBatchJob *)job)->matrix);
+    g_free(job);
+}
+
+void jx_batch_set_job(JxNode *node, JxBatchJob job)
+{
+    node->data = g_memdup2(&job, sizeof job);
+    node->free_data = free_job;
+}
+
+JxExprScope jx_batch_scope(json_t *contexts)
+{
+    return (JxExprScope){.contexts = contexts, .env_keeps_case = true, .as_written = true};
+}
+
+json_t *jx_batch_contexts(const JxBatch *batch, const JxNode *node)
+{
+    const JxBatchJob *job = node->data;
+    json_t *contexts =
+        json_pack("{sOso}", "env", batch->environment, "needs", jx_node_needs_context(node));
+    json_object_set_new(contexts, "strategy",
+                        json_pack("{sisi}", "job-index", node->matrix ? (int)node->index : 0,
+                                  "job-total", (int)job->legs));
+    if (node->matrix)
+        json_object_set(contexts, "matrix", job->matrix);
+    return contexts;
+}

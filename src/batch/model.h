@@ -1,0 +1,78 @@
+/* A batch in memory: its jobs, and the contexts in which their expressions are evaluated. */
+#pragma once
+
+#include "batch/options.h"
+#include "cards/selection.h"
+#include "expr/template.h"
+#include "plan/runner.h"
+
+enum {
+    JX_BATCH_MAX_JOBS = 100000,
+    JX_BATCH_GRAPH_KEYS = 3,
+};
+
+/* What a job asks of the machine. Jobs that ask for the same share one JxDemand. */
+typedef struct {
+    JxSelection cards; /* its vendor is NULL for no cards */
+    bool on_cluster;
+    JxSpec *example; /* of the first job that asked */
+
+    /* Once the batch is ready. */
+    bool examined;
+    unsigned machine; /* how many of the vendor's cards work here */
+    GError *refusal;  /* why they can never serve it, or NULL */
+} JxDemand;
+
+/* The data of each node. A spec is large, so a job's spec is built anew whenever it is needed. */
+typedef struct {
+    JxPosition at;
+    const JxYaml *keys; /* of a job in a file, or NULL */
+    const char *line;   /* of a job from stdin, or NULL */
+    json_t *matrix;     /* a leg's values as they were written, or NULL */
+    guint legs;         /* how many its matrix has, whichever of them are selected */
+    bool reads_env;     /* an expression in it reads the env context */
+    bool matrix_reads_env;
+    bool unknown_matrix; /* the matrix reads variables, which `jobexec check` does not */
+    bool is_faulty;      /* an expression is wrong, so no spec can be built */
+    JxDemand *demand;
+    JxSpec *image; /* a spec with the same image, to pull it by */
+} JxBatchJob;
+
+typedef struct JxBatch {
+    const JxBatchOptions *options;
+    bool lint, from_file;
+    char *title;
+    JxYamlFile *file; /* or NULL */
+    char *lines;      /* or NULL */
+    const JxYaml *defaults;
+    bool defaults_read_env;
+    bool is_faulty;             /* so much is wrong that no job's spec can be built */
+    json_t *environment;        /* ours */
+    GHashTable *variables_read; /* each NAME of an env.NAME in the file */
+    bool reads_all_variables;   /* as toJSON(env) does */
+    JxMasker *sought;           /* the secrets that secrets.c looks for, or NULL */
+
+    JxSpec *base;         /* the defaults that are the same for every job */
+    json_t *base_written; /* those defaults as the user wrote them */
+    JxNode *root;
+    JxMasker *masker;
+    GHashTable *demands; /* of JxDemand, by key */
+    GHashTable *images;  /* of JxSpec */
+    GHashTable *notices; /* the sentences of all specs, once each */
+
+    /* While it runs. */
+    JxRunner *runner;
+    guint processors;
+    bool prefetched;
+} JxBatch;
+
+void jx_batch_set_job(JxNode *node, JxBatchJob job);
+/* Whether a job's key is an option of `run`, rather than one of jx_batch_own_keys. */
+bool jx_batch_key_is_option(const char *key);
+/* Ends with NULL. The first JX_BATCH_GRAPH_KEYS place a job in the graph, and have no default. */
+extern const char *const jx_batch_own_keys[];
+
+/* How a batch evaluates expressions. */
+JxExprScope jx_batch_scope(json_t *contexts);
+/* `needs`, `env` and, for a leg, `matrix` and `strategy`. */
+json_t *jx_batch_contexts(const JxBatch *batch, const JxNode *node);

@@ -5,6 +5,8 @@
 
 #include "base/json.h"
 
+#define JX_ID_LENGTH 8 /* of a command's id */
+
 /* The records of one process. */
 typedef struct JxRecords JxRecords;
 

@@ -2,6 +2,7 @@
 
 #include "base/files.h"
 #include "base/scratch.h"
+#include "base/text.h"
 #include "base/thread.h"
 #include "record/state_folder.h"
 
@@ -10,6 +11,8 @@
 JxTargets *jx_targets_new(const JxTargetSettings *settings)
 {
     JxTargets targets = {*settings, .records = jx_records_new(settings->keeper)};
+    g_autofree char *id = jx_random_hex(JX_ID_LENGTH);
+    g_strlcpy(targets.id, id, sizeof targets.id);
     return g_memdup2(&targets, sizeof targets);
 }
 

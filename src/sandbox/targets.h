@@ -15,6 +15,7 @@ struct JxTargets {
     JxTargetSettings settings;
     JxTarget of_kind[JX_TARGET_COUNT]; /* whoever makes the object fills these in */
     JxRecords *records;
+    char id[JX_ID_LENGTH + 1]; /* the command's id in `jobexec jobs`; final once a job starts */
     GQueue pool; /* see sandbox/pool.h */
     /* A sentence that belongs to no running job; or NULL. */
     void (*notice)(const char *text, void *data);

@@ -7,6 +7,8 @@
 /* Each vendor has two lock queues, the holders and the waiters, whose names start with this. */
 #define JX_CARD_QUEUES "cards-"
 
+#define JX_PRIORITY_LIMIT 100
+
 typedef enum {
     JX_HOLDER_JOB,       /* an entry in a lock queue */
     JX_HOLDER_CONTAINER, /* known only to the engine */

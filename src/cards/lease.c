@@ -17,6 +17,7 @@
 #include "base/units.h"
 #include "cards/card_watch.h"
 #include "cards/placement.h"
+#include "cards/visible.h"
 
 enum {
     /* A large batch thus takes few descriptors, and lets other processes in between its jobs. */
@@ -67,7 +68,7 @@ struct JxLeases {
 
 struct JxLease {
     Need need;
-    char *title;
+    char *title, *key;
     gint64 started_ms, wait_ms;
     LeaseState state;
     Queue *queue; /* NULL unless it is pending */
@@ -587,6 +588,7 @@ JxLease *jx_lease_start(JxLeases *leases, const JxCardRequest *request, const Jx
     *lease = (JxLease){
         .need = need,
         .title = g_strdup(request->title),
+        .key = request->scope ? g_strdup(request->scope) : jx_random_hex(32),
         .started_ms = jx_now(),
         .wait_ms = request->wait_ms,
         .events = *events,
@@ -625,6 +627,15 @@ void jx_lease_apply(const JxLease *lease, json_t *request)
                            lease->holder);
 }
 
+char **jx_lease_variables(const JxLease *lease)
+{
+    g_autoptr(GStrvBuilder) entries = g_strv_builder_new();
+    g_autofree char *own = g_strconcat(JX_LEASE_VARIABLE "=", lease->key, NULL);
+    jx_visible_variables(entries, lease->cards, lease->set);
+    g_strv_builder_add(entries, own);
+    return g_strv_builder_end(entries);
+}
+
 const char *const *jx_lease_devices(const JxLease *lease)
 {
     static const char *const none[] = {NULL};
@@ -650,5 +661,6 @@ void jx_lease_free(JxLease *lease)
     g_free(lease->notice);
     g_free(lease->awaited);
     g_free(lease->title);
+    g_free(lease->key);
     g_free(lease);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cards/containers.h"
+#include "cards/pipeline.h"
 
 /* The leases of one process. */
 typedef struct JxLeases JxLeases;
@@ -16,6 +17,19 @@ typedef struct {
     bool lease_named;
     const char *title; /* how other users see the job */
     gint64 wait_ms;    /* negative for no bound */
+    unsigned all;      /* --accel-all, or 0 */
+    unsigned share;    /* --accel-share, or 0 */
+    int priority;
+    const json_t *variables; /* the NAME=VALUE entries that the user passes to the job, or NULL */
+
+    /* Whom the cards are for; NULL for the pipeline job of our own process. */
+    const JxPipelineJob *pipeline;
+    /* jx_scope_of() the job's record, or NULL. With it the job's processes on the host find its
+     * lease, and the job is a pipeline job of its own, as a batch's or a workflow's is. */
+    const char *scope;
+    /* The descendants of this process get their cards from the lease; or 0. To end the lease with
+     * that process is left to the caller. */
+    pid_t lent_to;
 } JxCardRequest;
 
 /* Each comes from the loop, and may free the lease. */
@@ -41,10 +55,12 @@ JxLease *jx_lease_start(JxLeases *leases, const JxCardRequest *request, const Jx
 /* Leaves the queue, or closes our descriptor. Accepts NULL. */
 void jx_lease_free(JxLease *lease);
 
-/* These three are for a job that has its cards. */
+/* These are for a job that has its cards. */
 
 /* Adds the vendor's settings and the lease's labels to a create request. */
 void jx_lease_apply(const JxLease *lease, json_t *request);
+/* The NAME=VALUE entries for a process on the host, ending with NULL. Free with g_strfreev(). */
+char **jx_lease_variables(const JxLease *lease);
 /* The cards, such as "habana:3", ending with NULL. */
 const char *const *jx_lease_devices(const JxLease *lease);
 /* The lease lasts until every copy of this descriptor is closed, or jx_lock_release() is called on

@@ -8,6 +8,7 @@ sources += files(
   'lease.c',
   'neuron.c',
   'nvidia.c',
+  'pipeline.c',
   'placement.c',
   'preset.c',
   'processes.c',
@@ -15,4 +16,5 @@ sources += files(
   'selection.c',
   'sysroot.c',
   'usage.c',
+  'visible.c',
 )

@@ -9,13 +9,12 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#define SCOPE_VARIABLE "JOBEXEC_SCOPE"
 /* Files, joined by colons. Whoever makes something in a scope creates that scope's file. */
 #define MARK_VARIABLE "JOBEXEC_SCOPE_MARK"
 
 const char *jx_inherited_scopes(void)
 {
-    return jx_getenv(SCOPE_VARIABLE);
+    return jx_getenv(JX_SCOPE_VARIABLE);
 }
 
 bool jx_mark_inherited_scopes(GError **error)
@@ -71,7 +70,7 @@ bool jx_hand_down_scope(JxRecord *record, json_t *variables, GError **error)
     jx_record_folder(record, 0, mark);
     g_autofree char *label = jx_scope_label(record);
     g_autofree char *marks = append(jx_getenv(MARK_VARIABLE), ":", mark);
-    json_object_set_new(variables, SCOPE_VARIABLE, jx_json_text(label));
+    json_object_set_new(variables, JX_SCOPE_VARIABLE, jx_json_text(label));
     json_object_set_new(variables, MARK_VARIABLE, jx_json_text(marks));
     return true;
 }

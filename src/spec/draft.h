@@ -99,6 +99,9 @@ JX_SETTER(jx_add_secret_file);
 void jx_finish_variables(JxSpec *spec);
 /* resources.c */
 JX_SETTER(jx_set_accel);
+JX_SETTER(jx_keep_card_count);
+JX_SETTER(jx_set_priority);
+bool jx_finish_cards(JxSpec *spec, GError **error);
 JX_SETTER(jx_check_gpus);
 JX_SETTER(jx_add_device);
 JX_SETTER(jx_add_device_rule);

@@ -18,6 +18,10 @@ JxCardRequest jx_spec_card_request(const JxSpec *spec)
         .lease_named = spec->lease_cards,
         .title = title ? title : spec->image,
         .wait_ms = spec->accel_wait_ms,
+        .all = spec->accel_all,
+        .share = spec->accel_share,
+        .priority = spec->priority,
+        .variables = json_object_get(spec->request, "Env"),
     };
 }
 
@@ -180,5 +184,6 @@ bool jx_spec_finish(JxSpec *spec, GError **error)
     unbuffer_python(spec);
     jx_finish_mounts(spec);
     jx_finish_devices(spec);
-    return jx_finish_workspace(spec, error) && jx_finish_seccomp(spec, error);
+    return jx_finish_cards(spec, error) && jx_finish_workspace(spec, error) &&
+           jx_finish_seccomp(spec, error);
 }

@@ -1,6 +1,7 @@
 /* Cards, devices and limits. */
 #include "spec/draft.h"
 
+#include "base/environment.h"
 #include "base/text.h"
 #include "cards/accel.h"
 
@@ -13,6 +14,39 @@ JX_SETTER(jx_set_accel)
         return false;
     g_free(spec->accel);
     spec->accel = accel.vendor ? g_strdup(value) : NULL;
+    return true;
+}
+
+JX_SETTER(jx_keep_card_count)
+{
+    gint64 count;
+    if (!jx_read_integer(value, 1, JX_CARD_LIMIT, &count, error))
+        return false;
+    G_STRUCT_MEMBER(unsigned, spec, option->field) = (unsigned)count;
+    return true;
+}
+
+JX_SETTER(jx_set_priority)
+{
+    gint64 priority;
+    if (!jx_read_integer(value, -JX_PRIORITY_LIMIT, JX_PRIORITY_LIMIT, &priority, error))
+        return false;
+    spec->priority = (int)priority;
+    return true;
+}
+
+/* The variable is about this machine, so it says nothing to a cluster. */
+bool jx_finish_cards(JxSpec *spec, GError **error)
+{
+    const char *all = jx_getenv("JOBEXEC_ACCEL_ALL");
+    gint64 count;
+    if (!all || spec->accel_all || spec->draft->lint || spec->cluster.context)
+        return true;
+    if (!jx_read_integer(all, 1, JX_CARD_LIMIT, &count, error)) {
+        g_prefix_error(error, "JOBEXEC_ACCEL_ALL: ");
+        return false;
+    }
+    spec->accel_all = (unsigned)count;
     return true;
 }
 

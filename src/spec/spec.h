@@ -36,8 +36,10 @@ typedef struct {
     unsigned retries;
     GPtrArray *secrets; /* NAME=VALUE; never part of the request */
 
-    char *accel;          /* VENDOR[:N|all], or NULL */
-    gint64 accel_wait_ms; /* negative for no bound */
+    char *accel;                     /* VENDOR[:N|all], or NULL */
+    gint64 accel_wait_ms;            /* negative for no bound */
+    unsigned accel_all, accel_share; /* 0 if not given */
+    int priority;
 
     /* With --cluster no workspace is mounted: the cluster's back end sees to it. */
     struct {

@@ -1,5 +1,6 @@
 sources += files(
   'archive.c',
+  'assignments.c',
   'caseless.c',
   'columns.c',
   'environment.c',

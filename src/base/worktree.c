@@ -31,7 +31,7 @@ bool jx_worktree_leaves_out(const char *root, const char *path, const char *left
     return jx_path_within(absolute, folder) && !jx_path_within(root, folder);
 }
 
-char *jx_worktree_stamp(const char *folder, const char *left_out)
+static char *stamp_of(const char *folder, const char *left_out, const char *untracked_option)
 {
     g_autofree char *root = g_canonicalize_filename(folder, NULL);
     /* git names each change from the top of the working tree, which may be above `root`. */
@@ -39,8 +39,8 @@ char *jx_worktree_stamp(const char *folder, const char *left_out)
     g_autofree char *ignored = prefix && *prefix ? line_of(root, GIT("check-ignore", ".")) : NULL;
     if (!prefix || ignored)
         return NULL;
-    g_autoptr(GString) entries = output_of(root, GIT("status", "--porcelain", "-z", "--no-renames",
-                                                     "--untracked-files=all", "--", "."));
+    g_autoptr(GString) entries = output_of(
+        root, GIT("status", "--porcelain", "-z", "--no-renames", untracked_option, "--", "."));
     if (!entries)
         return NULL;
 
@@ -61,12 +61,36 @@ char *jx_worktree_stamp(const char *folder, const char *left_out)
     return g_strconcat(commit ? commit : NO_COMMIT, changes->len ? "+" : NULL, digest, NULL);
 }
 
+char *jx_worktree_stamp(const char *folder, const char *left_out)
+{
+    return stamp_of(folder, left_out, "--untracked-files=all");
+}
+
+char *jx_worktree_code_stamp(const char *folder, const char *left_out)
+{
+    return stamp_of(folder, left_out, "--untracked-files=no");
+}
+
+void jx_worktree_describe(json_t *object, const char *stamp)
+{
+    bool has_commit = stamp && !g_str_has_prefix(stamp, NO_COMMIT);
+    json_object_set_new(object, "commit",
+                        has_commit ? json_stringn(stamp, strcspn(stamp, "+")) : json_null());
+    json_object_set_new(object, "dirty", stamp ? json_boolean(strchr(stamp, '+')) : json_null());
+}
+
+char *jx_worktree_format(const char *stamp)
+{
+    return g_strdup_printf("commit %.12s%s", stamp,
+                           strchr(stamp, '+') ? " with uncommitted changes" : "");
+}
+
 char *jx_worktree_compare(const char *earlier, const char *present)
 {
     if (!earlier || !present)
         return g_strdup("on files that git cannot compare with the present ones");
     if (g_str_equal(earlier, present))
         return NULL;
-    return g_strdup_printf("on files that have changed since (commit %.12s%s)", earlier,
-                           strchr(earlier, '+') ? " with uncommitted changes" : "");
+    g_autofree char *version = jx_worktree_format(earlier);
+    return g_strdup_printf("on files that have changed since (%s)", version);
 }

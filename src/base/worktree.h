@@ -1,13 +1,19 @@
 /* A stamp of the files in a folder, by which `--resume` can say that they have changed. */
 #pragma once
 
-#include <stdbool.h>
+#include "base/json.h"
 
 /* The commit of the git working tree that holds `folder`, then "+" and a digest of the uncommitted
  * changes at or below `folder`, if there are any. Changes in the folder `left_out` (or NULL) do not
  * count. NULL if git does not track `folder`. Blocks while git runs. Stamps are stored, so their
  * form must not change. */
 char *jx_worktree_stamp(const char *folder, const char *left_out);
+/* The same for the files that git tracks, so that the results that jobs write do not count. */
+char *jx_worktree_code_stamp(const char *folder, const char *left_out);
+/* Sets "commit" and "dirty" in a report's or a record's object; to null if `stamp` is NULL. */
+void jx_worktree_describe(json_t *object, const char *stamp);
+/* "commit 0123456789ab with uncommitted changes" */
+char *jx_worktree_format(const char *stamp);
 
 /* NULL if two stamps are known to be of the same files. Otherwise the words that follow "it
  * succeeded in an earlier run, ". Either stamp may be NULL. */

@@ -1,6 +1,6 @@
 /* The same text as a command file, a .dockerignore and a `shell`. */
+#include "base/assignments.h"
 #include "target/docker/dockerignore.h"
-#include "workflow/steps/assignments.h"
 #include "workflow/steps/shell.h"
 
 #include <stdint.h>

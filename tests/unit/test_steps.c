@@ -1,8 +1,8 @@
 /* The parsers that a workflow's steps rest on. */
 #include "unit.h"
 
+#include "base/assignments.h"
 #include "target/docker/dockerignore.h"
-#include "workflow/steps/assignments.h"
 #include "workflow/steps/ports.h"
 #include "workflow/steps/scanner.h"
 #include "workflow/steps/shell.h"

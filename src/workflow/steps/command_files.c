@@ -1,7 +1,7 @@
 #include "workflow/steps/command_files.h"
 
+#include "base/assignments.h"
 #include "base/files.h"
-#include "workflow/steps/assignments.h"
 
 #include <errno.h>
 #include <fcntl.h>

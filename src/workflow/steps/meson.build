@@ -1,7 +1,6 @@
 sources += files(
   'action.c',
   'agent.c',
-  'assignments.c',
   'command_files.c',
   'commands.c',
   'container.c',

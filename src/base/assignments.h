@@ -1,4 +1,4 @@
-/* The format of the GITHUB_ENV, GITHUB_OUTPUT and GITHUB_STATE files. */
+/* The format of the GITHUB_ENV, GITHUB_OUTPUT, GITHUB_STATE and JOBEXEC_OUTPUT files. */
 #pragma once
 
 #include "base/json.h"

@@ -1,4 +1,4 @@
-#include "workflow/steps/assignments.h"
+#include "base/assignments.h"
 
 #include <string.h>
 

@@ -62,6 +62,6 @@ const JxCommand jx_command_batch = {
     .example = "jobexec batch nightly.yml --out results --resume\n"
                "ls tests/*.sh | jobexec batch --image trainer:1.17 --accel habana:1 -",
     .flags = flags,
-    .takes_job_options = true,
+    .job_options = JX_ALL_JOB_OPTIONS,
     .run = run,
 };

@@ -4,6 +4,12 @@
 
 #include "args/args.h"
 
+typedef enum {
+    JX_NO_JOB_OPTIONS,
+    JX_ALL_JOB_OPTIONS,
+    JX_HOST_JOB_OPTIONS, /* those that a job with no container can have */
+} JxJobOptions;
+
 typedef struct {
     const char *name;
     const char *summary;     /* one line */
@@ -11,15 +17,15 @@ typedef struct {
     const char *description; /* a short paragraph */
     const char *example;     /* shell lines */
     const JxFlag *flags;     /* its own, or NULL; they hide job options of the same name */
-    bool takes_job_options;
+    JxJobOptions job_options;
     bool flags_end_at_operand; /* what follows the first operand is a job's command */
     /* Gives the exit code. If it sets `error`, main() prints that. */
     int (*run)(const JxArguments *arguments, GError **error);
 } JxCommand;
 
-extern const JxCommand jx_command_run, jx_command_pull, jx_command_exec, jx_command_logs,
-    jx_command_ps, jx_command_rm, jx_command_devices, jx_command_doctor, jx_command_batch,
-    jx_command_workflow, jx_command_check, jx_command_eval;
+extern const JxCommand jx_command_run, jx_command_lease, jx_command_pull, jx_command_exec,
+    jx_command_logs, jx_command_ps, jx_command_rm, jx_command_devices, jx_command_doctor,
+    jx_command_batch, jx_command_workflow, jx_command_check, jx_command_eval;
 
 /* All of them, in the order of --help, ending with NULL. */
 extern const JxCommand *const jx_commands[];

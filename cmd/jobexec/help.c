@@ -11,6 +11,8 @@ enum {
 
 static bool is_hidden(const JxCommand *command, const JxFlag *job_flag)
 {
+    if (command->job_options == JX_HOST_JOB_OPTIONS && !jx_option_suits_host(job_flag->name))
+        return true;
     for (const JxFlag *flag = command->flags; flag && flag->name; flag++) {
         if (g_str_equal(flag->name, job_flag->name))
             return true;
@@ -39,7 +41,7 @@ GArray *jx_command_sections(const JxCommand *command)
         for (const JxFlag *flag = command->flags; flag->name; flag++)
             g_ptr_array_add(flags, (void *)flag);
     }
-    if (!command->takes_job_options)
+    if (!command->job_options)
         return sections;
     for (const JxOptionGroup *group = jx_option_groups; group->title; group++) {
         GPtrArray *flags = add_section(sections, group->title);
@@ -47,6 +49,8 @@ GArray *jx_command_sections(const JxCommand *command)
             if (!is_hidden(command, &option->flag))
                 g_ptr_array_add(flags, (void *)&option->flag);
         }
+        if (!flags->len)
+            g_array_remove_index(sections, sections->len - 1);
     }
     return sections;
 }
@@ -111,7 +115,7 @@ void jx_write_help(GString *out, const JxCommand *command)
 
     g_autoptr(GArray) sections = jx_command_sections(command);
     /* Where the job options are only defaults, a hundred of them would bury the command's own. */
-    bool brief = command->takes_job_options && command != &jx_command_run;
+    bool brief = command->job_options == JX_ALL_JOB_OPTIONS && command != &jx_command_run;
     for (guint i = 0; i < (brief ? 1 : sections->len); i++) {
         const JxFlagSection *section = &g_array_index(sections, JxFlagSection, i);
         g_string_append_printf(out, "\n%s:\n", section->title);

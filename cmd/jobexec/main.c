@@ -19,19 +19,13 @@
 #include <unistd.h>
 
 const JxCommand *const jx_commands[] = {
-    &jx_command_run,
-    &jx_command_batch,
-    &jx_command_workflow,
-    &jx_command_check,
-    &jx_command_devices,
-    &jx_command_doctor,
-    &jx_command_pull,
-    &jx_command_exec,
-    &jx_command_logs,
-    &jx_command_ps,
-    &jx_command_rm,
-    &jx_command_eval,
-    NULL,
+    &jx_command_run,    &jx_command_lease,
+    &jx_command_batch,  &jx_command_workflow,
+    &jx_command_check,  &jx_command_devices,
+    &jx_command_doctor, &jx_command_pull,
+    &jx_command_exec,   &jx_command_logs,
+    &jx_command_ps,     &jx_command_rm,
+    &jx_command_eval,   NULL,
 };
 
 /* Otherwise the first socket that we open would become a standard stream. */
@@ -113,7 +107,7 @@ static int run_command(const char *const *words, GError **error)
         .flags_end_at_operand = command->flags_end_at_operand,
         .offers_help = true,
     };
-    g_autoptr(JxArguments) arguments = command->takes_job_options
+    g_autoptr(JxArguments) arguments = command->job_options
                                            ? jx_options_parse(words + 1, syntax, error)
                                            : jx_arguments_parse(words + 1, &syntax, error);
     if (!arguments)
@@ -142,7 +136,8 @@ int jx_dispatch(const char *const *words)
     int code = run_words(words, &error);
     if (error)
         fprintf(stderr, "jobexec: %s\n", error->message);
-    bool job_failed = error && g_strcmp0(words[0], jx_command_run.name) == 0;
+    bool job_failed = error && (g_strcmp0(words[0], jx_command_run.name) == 0 ||
+                                g_strcmp0(words[0], jx_command_lease.name) == 0);
     g_autofree char *annotation = job_failed ? jx_error_annotation(error->message) : NULL;
     if (annotation)
         fprintf(stderr, "%s\n", annotation);

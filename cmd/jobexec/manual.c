@@ -55,8 +55,10 @@ static void write_command(GString *out, const JxCommand *command)
     write_usage(out, command);
     g_string_append(out, ".PP\n");
     write_text(out, command->description);
-    if (command->takes_job_options)
+    if (command->job_options == JX_ALL_JOB_OPTIONS)
         write_text(out, "It takes the JOB OPTIONS below.");
+    if (command->job_options == JX_HOST_JOB_OPTIONS)
+        write_text(out, "It takes those of the JOB OPTIONS below that need no container.");
     g_autoptr(GArray) sections = jx_command_sections(command);
     if (command->flags)
         write_flags(out, &g_array_index(sections, JxFlagSection, 0));
@@ -68,8 +70,9 @@ static void write_command(GString *out, const JxCommand *command)
 static void write_exit_codes(GString *out)
 {
     g_string_append(out, ".SH EXIT STATUS\n");
-    write_text(out, "run gives the job's own exit code, and batch and workflow give 0, or 1 when "
-                    "a job failed. Otherwise:");
+    write_text(
+        out, "run and lease give the job's own exit code, and batch and workflow give 0, or 1 when "
+             "a job failed. Otherwise:");
     write_item(out, "124", "The job reached --timeout or --idle-timeout.");
     write_item(out, "125",
                "The input is invalid, jobexec or the engine failed, or the status is unknown.");
@@ -106,7 +109,8 @@ void jx_write_manual(GString *out)
     g_string_append(out, ".SH JOB OPTIONS\n");
     write_text(out, "Those that docker run has too mean the same here. Their long names are also "
                     "the keys of a job in a batch file.");
-    g_autoptr(GArray) sections = jx_command_sections(&(JxCommand){.takes_job_options = true});
+    g_autoptr(GArray) sections =
+        jx_command_sections(&(JxCommand){.job_options = JX_ALL_JOB_OPTIONS});
     for (guint i = 0; i < sections->len; i++) {
         const JxFlagSection *section = &g_array_index(sections, JxFlagSection, i);
         g_string_append_printf(out, ".SS %s\n", section->title);

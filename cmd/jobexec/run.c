@@ -1,3 +1,5 @@
+#include "run.h"
+
 #include "command.h"
 #include "console.h"
 
@@ -170,13 +172,9 @@ static int print_request(JxTargets *targets, const JxSpec *spec, GError **error)
     return 0;
 }
 
-static int run(const JxArguments *arguments, GError **error)
+int jx_run_in_foreground(JxSpec *given, GError **error)
 {
-    g_autoptr(JxSpec) spec = jx_spec_new();
-    if (!jx_spec_set_options(spec, arguments->job_options, error) ||
-        !jx_spec_set_operands(spec, (const char *const *)arguments->operands, error) ||
-        !jx_spec_finish(spec, error))
-        return JX_EXIT_FAILURE;
+    g_autoptr(JxSpec) spec = given;
     /* A script that calls us as `docker` may go on with `docker rmi`. */
     g_autoptr(JxTargets) targets = jx_all_targets(
         &(JxTargetSettings){JX_OWN_PROGRAM, !g_str_equal(program_invocation_short_name, "docker")});
@@ -188,6 +186,16 @@ static int run(const JxArguments *arguments, GError **error)
         !jx_targets_connect(targets, jx_target_of(spec), spec, error))
         return JX_EXIT_FAILURE;
     return run_job(targets, g_steal_pointer(&spec));
+}
+
+static int run(const JxArguments *arguments, GError **error)
+{
+    g_autoptr(JxSpec) spec = jx_spec_new();
+    if (!jx_spec_set_options(spec, arguments->job_options, error) ||
+        !jx_spec_set_operands(spec, (const char *const *)arguments->operands, error) ||
+        !jx_spec_finish(spec, error))
+        return JX_EXIT_FAILURE;
+    return jx_run_in_foreground(g_steal_pointer(&spec), error);
 }
 
 const JxCommand jx_command_run = {
@@ -202,7 +210,7 @@ const JxCommand jx_command_run = {
                    "time-out; 125 when jobexec or the engine failed; 128+N after signal N.",
     .example = "jobexec run --accel habana:2 --timeout 2h --image trainer:1.17 -- make test\n"
                "jobexec run --rm -it -v \"$PWD\":/src -w /src debian:12 bash",
-    .takes_job_options = true,
+    .job_options = JX_ALL_JOB_OPTIONS,
     .flags_end_at_operand = true,
     .run = run,
 };

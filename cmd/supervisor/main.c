@@ -147,7 +147,7 @@ static unsigned oom_kills(const Supervisor *self)
 static void start_process(Supervisor *self, Message *message)
 {
     unsigned before = oom_kills(self);
-    Process *process = process_start(&self->link, message);
+    Process *process = process_start(&self->link, message, self->in_container);
     process->oom_kills_before = before;
     process->next = self->processes;
     self->processes = process;
@@ -376,8 +376,9 @@ int main(int argc, char **argv)
               stderr);
         return EXIT_UNKNOWN;
     }
-    closefrom(self.in_container ? STDERR_FILENO + 1 : JX_HOST_LOCK_FD + 1);
+    closefrom(self.in_container ? STDERR_FILENO + 1 : JX_HOST_INPUT_FD + 1);
     fcntl(JX_HOST_LOCK_FD, F_SETFD, FD_CLOEXEC);
+    fcntl(JX_HOST_INPUT_FD, F_SETFD, FD_CLOEXEC);
     prctl(PR_SET_NAME, JX_SUPERVISOR_NAME);
     prctl(PR_SET_CHILD_SUBREAPER, 1);
 

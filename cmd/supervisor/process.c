@@ -51,13 +51,14 @@ static int take_passed_pipe(Link *link, int *ours)
     return theirs;
 }
 
-static void open_terminal(Process *process, JxResizeMessage window, int streams[3])
+static void open_terminal(Process *process, JxResizeMessage window, bool in_container,
+                          int streams[3])
 {
     int master, slave;
     if (openpty(&master, &slave, NULL, NULL, NULL) != 0)
         return;
     /* As under Docker's init, the terminal is the console, and that of init's own session. */
-    if (process->flags & JX_SPAWN_MAIN) {
+    if (in_container && (process->flags & JX_SPAWN_MAIN)) {
         (void)!symlink(ptsname(master), "/dev/console");
         ioctl(slave, TIOCSCTTY, 0);
     }
@@ -71,10 +72,13 @@ static void open_terminal(Process *process, JxResizeMessage window, int streams[
     process_resize(process, window);
 }
 
-static void open_pipes(Process *process, Link *link, int streams[3])
+static void open_pipes(Process *process, Link *link, bool in_container, int streams[3])
 {
-    streams[0] = process->flags & JX_SPAWN_INPUT ? open_pipe(&process->input, 0)
-                                                 : open("/dev/null", O_RDWR | O_CLOEXEC);
+    if (process->flags & JX_SPAWN_INPUT)
+        streams[0] = open_pipe(&process->input, 0);
+    else
+        streams[0] =
+            in_container ? open("/dev/null", O_RDWR | O_CLOEXEC) : duplicate(JX_HOST_INPUT_FD);
     for (int i = 0; i < 2; i++) {
         if (i == 1 && (process->flags & JX_SPAWN_MERGE))
             streams[2] = duplicate(streams[1]);
@@ -85,7 +89,7 @@ static void open_pipes(Process *process, Link *link, int streams[3])
     }
 }
 
-Process *process_start(Link *link, Message *message)
+Process *process_start(Link *link, Message *message, bool in_container)
 {
     JxSpawnMessage request = {0};
     message_take(message, &request, sizeof request);
@@ -102,9 +106,9 @@ Process *process_start(Link *link, Message *message)
 
     int streams[3] = {-1, -1, -1};
     if (request.flags & JX_SPAWN_TTY)
-        open_terminal(process, request.window, streams);
+        open_terminal(process, request.window, in_container, streams);
     else
-        open_pipes(process, link, streams);
+        open_pipes(process, link, in_container, streams);
     if (streams[0] < 0 || streams[1] < 0 || streams[2] < 0) {
         process->end = (JxEndedMessage){.outcome = JX_NO_RESOURCES, .error_number = errno};
     } else {

@@ -47,7 +47,7 @@ typedef struct Process {
 } Process;
 
 /* Never NULL: one that could not start has exited, and has the reason in `end`. */
-Process *process_start(Link *link, Message *message);
+Process *process_start(Link *link, Message *message, bool in_container);
 void process_free(Process *process);
 
 /* The first cause stands. */

@@ -72,6 +72,8 @@ JxExecution *jx_execution_start_command(JxSandbox *sandbox, const JxSpec *spec, 
 {
     bool is_shared = sandbox->request.use == JX_USE_MANY;
     g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
+    if (sandbox->variables)
+        g_strv_builder_addv(builder, (const char **)sandbox->variables);
     if (is_shared)
         jx_pool_add_variables(spec, builder);
     for (guint i = 0; i < spec->secrets->len; i++)
@@ -81,6 +83,7 @@ JxExecution *jx_execution_start_command(JxSandbox *sandbox, const JxSpec *spec, 
     JxSpawn spawn = {
         .argv = (const char *const *)argv,
         .env = (const char *const *)variables,
+        .folder = sandbox->folder,
         .has_input = spec->interactive,
         .input_fd = STDIN_FILENO,
         .tty = spec->tty,
@@ -97,7 +100,8 @@ JxExecution *jx_execution_start_command(JxSandbox *sandbox, const JxSpec *spec, 
 static void send_stop(const JxExecution *execution, int signal)
 {
     execution->sandbox->was_stopped = true;
-    execution->process.ops->stop(execution->process.self, signal, execution->rules.grace_ms);
+    if (execution->process.ops->stop)
+        execution->process.ops->stop(execution->process.self, signal, execution->rules.grace_ms);
 }
 
 static void send_second_signal(void *data)
@@ -139,7 +143,8 @@ void jx_execution_signal(JxExecution *execution, int signal)
 
 void jx_execution_pause(JxExecution *execution, bool paused)
 {
-    execution->process.ops->pause(execution->process.self, paused);
+    if (execution->process.ops->pause)
+        execution->process.ops->pause(execution->process.self, paused);
 }
 
 void jx_execution_resize(JxExecution *execution, JxWindow window)

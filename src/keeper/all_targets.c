@@ -7,7 +7,7 @@
 JxTargets *jx_all_targets(const JxTargetSettings *settings)
 {
     JxTargets *targets = jx_targets_new(settings);
-    targets->of_kind[JX_TARGET_HOST] = jx_host_target();
+    targets->of_kind[JX_TARGET_HOST] = jx_host_target(targets);
     targets->of_kind[JX_TARGET_DOCKER] = jx_docker_target(targets);
     targets->of_kind[JX_TARGET_KUBE] = jx_kube_target(settings->resumes);
     return targets;

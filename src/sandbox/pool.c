@@ -65,7 +65,7 @@ void jx_pool_add_variables(const JxSpec *spec, GStrvBuilder *variables)
 
 bool jx_pool_suits(const JxSpec *spec)
 {
-    return spec->reuse && spec->remove && !spec->name && !spec->cidfile &&
+    return spec->reuse && !spec->on_host && spec->remove && !spec->name && !spec->cidfile &&
            !jx_spec_given(spec, "publish") && !jx_spec_is_plain(spec);
 }
 

@@ -6,6 +6,13 @@ GQuark jx_exit_error_quark(void)
     return g_quark_from_static_string("jobexec-exit");
 }
 
+GError *jx_error_of_lease(const GError *error)
+{
+    return g_error_matches(error, JX_ERROR, JX_ERROR_TIMED_OUT)
+               ? g_error_new_literal(JX_EXIT_ERROR, JX_EXIT_TIMEOUT, error->message)
+               : g_error_copy(error);
+}
+
 JxProcessEnd jx_process_end_of_error(const GError *error)
 {
     int code = error->domain == JX_EXIT_ERROR ? error->code : JX_EXIT_FAILURE;
@@ -73,6 +80,12 @@ JxResource *jx_sandbox_record(JxSandbox *sandbox, JxResourceKind kind, json_t *d
 JxResource *jx_sandbox_resource(const JxSandbox *sandbox, JxResourceKind kind)
 {
     return jx_record_find(sandbox->request.record, sandbox->number, kind);
+}
+
+void jx_sandbox_take_lease(JxSandbox *sandbox, const JxLease *lease)
+{
+    sandbox->devices = jx_lease_devices(lease);
+    jx_sandbox_record(sandbox, JX_RESOURCE_LEASE, NULL, jx_lease_descriptor(lease));
 }
 
 void jx_sandbox_notice(const JxSandbox *sandbox, const char *text)

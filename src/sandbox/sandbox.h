@@ -33,7 +33,7 @@ typedef enum {
 typedef struct {
     JxTargetKind target;
     JxSandboxUse use;
-    const JxSpec *spec; /* finished, and outlives the sandbox; NULL on the host */
+    const JxSpec *spec; /* finished, and outlives the sandbox; may be NULL on the host */
     JxRecord *record;   /* outlives the sandbox */
     bool has_secrets;   /* its command or its variables must not be shown to the target */
     /* On the host. */
@@ -63,6 +63,9 @@ typedef struct JxSandbox {
     const json_t *image;    /* as the engine describes it, or NULL */
     const json_t *settings; /* the container's create request, or NULL */
     const char *const *devices; /* the cards that it holds, or NULL */
+    /* What its processes must be given, where it has no settings of its own; or NULL. */
+    const char *const *variables; /* as JxSpawn.env */
+    const char *folder;
 
     /* For the target and the pool. */
     JxTargets *targets;

@@ -22,7 +22,7 @@ typedef struct {
      * tried again later. Any other error is only shown. */
     void (*undo)(void *target, JxRecord *record, const JxResource *resource, JxDone done,
                  void *data);
-    /* Calls back when a JX_RESOURCE_PROCESSES has ended by itself. */
+    /* Calls back when a JX_RESOURCE_PROCESSES has ended by itself. `resource` may go before. */
     void (*await_end)(void *target, const JxResource *resource, JxDone done, void *data);
     /* Makes the caller the owner of all files in a folder that a sandbox has written to. */
     void (*take_folder)(void *target, JxRecord *record, const char *folder, JxDone done,
@@ -42,6 +42,8 @@ typedef struct {
     void (*cancel_build)(JxImageBuild **slot);
     /* The path of the socket through which a container can use the target. */
     const char *(*socket)(void *target, GError **error);
+    /* Leases that know of its containers, if it is running on this machine; else NULL. */
+    JxLeases *(*local_leases)(void *target);
 
     void (*free)(void *target);
 } JxTargetOps;
@@ -78,10 +80,14 @@ void jx_sandbox_undo(JxSandbox *sandbox, JxResourceKinds kinds, const JxProcessE
 /* Adds a resource of this sandbox to its record; see jx_record_add(). */
 JxResource *jx_sandbox_record(JxSandbox *sandbox, JxResourceKind kind, json_t *details, int lock);
 JxResource *jx_sandbox_resource(const JxSandbox *sandbox, JxResourceKind kind);
+/* The lease has its cards: records it, and sets sandbox->devices. */
+void jx_sandbox_take_lease(JxSandbox *sandbox, const JxLease *lease);
 void jx_sandbox_notice(const JxSandbox *sandbox, const char *text);
 
 /* An error of this domain has the job's exit code as its code. */
 #define JX_EXIT_ERROR jx_exit_error_quark()
 GQuark jx_exit_error_quark(void);
+/* A copy of the error that a lease has settled with, for jx_sandbox_opened(). */
+GError *jx_error_of_lease(const GError *error);
 /* The end of a process that this error has kept from starting. It points into the error. */
 JxProcessEnd jx_process_end_of_error(const GError *error);

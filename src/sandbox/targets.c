@@ -56,6 +56,8 @@ void jx_targets_free(JxTargets *targets)
 
 JxTargetKind jx_target_of(const JxSpec *spec)
 {
+    if (spec->on_host)
+        return JX_TARGET_HOST;
     return spec->cluster.context ? JX_TARGET_KUBE : JX_TARGET_DOCKER;
 }
 

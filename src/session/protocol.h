@@ -21,6 +21,7 @@
 #define JX_MODE_STDIO "stdio"   /* the engine's attach stream; output travels in messages */
 #define JX_MODE_HOST "host"     /* no container: a socket as its stdin */
 #define JX_HOST_LOCK_FD 3       /* in that mode it keeps this one, if it is open, until it ends */
+#define JX_HOST_INPUT_FD 4      /* and this is the stdin of a process that is sent no input */
 
 /* Tells a supervisor that its client is dead, which a broken attach stream may never do. */
 #define JX_SIGNAL_ORPHANED 64

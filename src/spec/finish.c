@@ -89,6 +89,7 @@ static void unbuffer_python(JxSpec *spec)
     bool is_given = json_object_get(spec->draft->variables, name);
     for (guint i = 0; i < spec->secrets->len; i++)
         is_given |= g_str_has_prefix(spec->secrets->pdata[i], "PYTHONUNBUFFERED=");
+    is_given |= spec->on_host && g_getenv(name);
     spec->unbuffers_python =
         (spec->job_form || spec->idle_timeout_ms) && !spec->is_in_workflow && !is_given;
     if (spec->unbuffers_python)
@@ -170,8 +171,41 @@ static bool settle_image(JxSpec *spec, GError **error)
     return true;
 }
 
+static bool check_host_options(const JxSpec *spec, GError **error)
+{
+    g_autofree const char **given = jx_spec_given_names(spec);
+    for (const char **name = given; *name; name++) {
+        if (!jx_option_suits_host(*name))
+            return jx_fail(error, JX_ERROR_INVALID,
+                           "--%s needs a container, and this job runs on the host", *name);
+        if (spec->detach && !g_str_has_prefix(*name, "accel") &&
+            !jx_is_one_of(*name, "priority|dry-run"))
+            return jx_fail(error, JX_ERROR_INVALID,
+                           "--%s needs a command, and a reservation has none", *name);
+    }
+    if (spec->detach && (!spec->accel || g_str_equal(spec->accel, "none")))
+        return jx_fail(error, JX_ERROR_INVALID, "no cards are named; give --accel VENDOR:N");
+    return true;
+}
+
+static bool finish_on_host(JxSpec *spec, GError **error)
+{
+    spec->detach = spec->reserved_ms || spec->reserved_while;
+    spec->remove = true;
+    if (!check_host_options(spec, error) || !check_watching(spec, error))
+        return false;
+    jx_finish_variables(spec);
+    unbuffer_python(spec);
+    const char *program = json_string_value(json_array_get(jx_json_at(spec->request, "Cmd"), 0));
+    if (!spec->title)
+        spec->title = program ? g_path_get_basename(program) : g_strdup("reservation");
+    return true;
+}
+
 bool jx_spec_finish(JxSpec *spec, GError **error)
 {
+    if (spec->on_host)
+        return finish_on_host(spec, error);
     if (!settle_image(spec, error) || !check_cluster(spec, error) || !check_watching(spec, error) ||
         !check_secrets(spec, error) || !check_content_trust(spec, error) ||
         !check_logging(spec, error) || !settle_removal(spec, error) ||

@@ -74,7 +74,7 @@ static const JxOption files[] = {
 };
 
 static const JxOption process[] = {
-    {{"workdir", 'w', "DIR", "Start in this folder of the container"},
+    {{"workdir", 'w', "DIR", "Start in this folder"},
      SINGLE, jx_set_text, "WorkingDir"},
     {{"user", 'u', "USER[:GROUP]", "Run as this user, by name or number"},
      SINGLE, jx_set_text, "User"},
@@ -255,7 +255,18 @@ static const char *const unsupported[] = {
     "--link-local-ip", "--mac-address", "--sig-proxy", "--storage-opt", "--use-api-socket",
     "--volume-driver", NULL,
 };
+
+static const char *const for_host[] = {
+    "accel", "accel-all", "accel-share", "accel-wait", "dry-run", "env", "env-file", "idle-timeout",
+    "interactive", "priority", "retries", "secret", "secret-file", "stop-signal", "stop-timeout",
+    "timeout", "tty", "workdir", NULL,
+};
 /* clang-format on */
+
+bool jx_option_suits_host(const char *name)
+{
+    return g_strv_contains(for_host, name);
+}
 
 const JxOption *jx_option_find(const char *name)
 {

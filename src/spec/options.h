@@ -34,5 +34,7 @@ extern const JxOptionGroup jx_option_groups[];
 const JxOption *jx_option_find(const char *name);
 /* Every long name, ending with NULL, for jx_suggestion(). Free the list alone, with g_free(). */
 const char **jx_option_names(void);
+/* Whether a job with no container can have the option with this long name. */
+bool jx_option_suits_host(const char *name);
 /* jx_arguments_parse() with the job options added to `syntax`. */
 JxArguments *jx_options_parse(const char *const *words, JxSyntax syntax, GError **error);

@@ -22,6 +22,7 @@ static const size_t text_members[] = {
     offsetof(JxSpec, cluster.namespace),
     offsetof(JxSpec, cluster.runtime_class),
     offsetof(JxSpec, cluster.workspace_claim),
+    offsetof(JxSpec, reserved_while),
     offsetof(JxSpec, title),
     offsetof(JxSpec, resume_key),
     offsetof(JxSpec, registry_user),
@@ -104,6 +105,13 @@ JxSpec *jx_spec_new(void)
     JxSpec *spec = spec_new(false);
     g_autofree char *folder = getcwd(NULL, 0);
     spec->draft->folder = folder ? g_ref_string_new(folder) : NULL;
+    return spec;
+}
+
+JxSpec *jx_spec_new_on_host(void)
+{
+    JxSpec *spec = jx_spec_new();
+    spec->on_host = true;
     return spec;
 }
 

@@ -52,6 +52,12 @@ typedef struct {
     GPtrArray *notices; /* sentences for the user from jx_spec_finish(), such as "no workspace" */
 
     /* Set by callers, not by options. */
+    bool on_host;        /* it has no container; its request has only Cmd, Env and the like */
+    bool inherits_input; /* on the host, and without -i: its stdin is ours, not /dev/null */
+    /* With one of these a job on the host is a reservation, and is finished with `detach`. It has
+     * no command, and keeps its cards this long, or while this process (see base/owner.h) lives. */
+    gint64 reserved_ms;
+    char *reserved_while;
     char *title;         /* how others see the job in `jobexec devices`, or NULL */
     char *resume_key;    /* names the job across processes, for --resume on a cluster; or NULL */
     bool is_in_workflow; /* it gets the variables that it would get on GitHub, and no others */
@@ -65,6 +71,8 @@ typedef struct {
 } JxSpec;
 
 JxSpec *jx_spec_new(void);
+/* One with `on_host` set. */
+JxSpec *jx_spec_new_on_host(void);
 /* One that only checks its options: it reads no file and no variable, and must not be run. */
 JxSpec *jx_spec_new_lint(void);
 /* In the copy, the options so far are defaults: a later mount at the same place, network, --gpus,

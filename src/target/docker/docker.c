@@ -1,5 +1,6 @@
 #include "target/docker/docker.h"
 
+#include "base/files.h"
 #include "docker/api.h"
 #include "sandbox/scope.h"
 #include "target/docker/build.h"
@@ -8,6 +9,10 @@
 #include "target/docker/ownership.h"
 #include "target/docker/sweep.h"
 #include "target/docker/teardown.h"
+
+#include <errno.h>
+#include <sys/socket.h>
+#include <sys/un.h>
 
 enum {
     /* A request of a process that has died may still be on its way through the engine. */
@@ -221,6 +226,17 @@ static const char *engine_socket(void *target, GError **error)
     return jx_engine_socket(engine);
 }
 
+static JxLeases *local_leases(void *target)
+{
+    const char *path = jx_engine_socket(docker_of(target)->engine);
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    g_strlcpy(address.sun_path, path ? path : "", sizeof address.sun_path);
+    JX_AUTO_FD int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    bool listens =
+        path && (connect(fd, (struct sockaddr *)&address, sizeof address) == 0 || errno == EAGAIN);
+    return listens ? docker_of(target)->leases : NULL;
+}
+
 JxTarget jx_docker_target(JxTargets *targets)
 {
     static const JxTargetOps ops = {
@@ -236,6 +252,7 @@ JxTarget jx_docker_target(JxTargets *targets)
         .build_image = build_image,
         .cancel_build = jx_docker_build_cancel,
         .socket = engine_socket,
+        .local_leases = local_leases,
         .free = free_target,
     };
     return (JxTarget){&ops, g_memdup2(&(Target){{targets}}, sizeof(Target))};

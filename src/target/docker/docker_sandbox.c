@@ -188,15 +188,12 @@ static void on_cards(const GError *error, void *data)
     DockerSandbox *self = data;
     JxSandbox *sandbox = self->sandbox;
     if (error) {
-        bool is_late = g_error_matches(error, JX_ERROR, JX_ERROR_TIMED_OUT);
-        g_autoptr(GError) late =
-            g_error_new_literal(JX_EXIT_ERROR, JX_EXIT_TIMEOUT, error->message);
-        fail(self, is_late ? late : error);
+        g_autoptr(GError) failure = jx_error_of_lease(error);
+        fail(self, failure);
         return;
     }
     self->cards = CARDS_SETTLED;
-    sandbox->devices = jx_lease_devices(self->lease);
-    jx_sandbox_record(sandbox, JX_RESOURCE_LEASE, NULL, jx_lease_descriptor(self->lease));
+    jx_sandbox_take_lease(sandbox, self->lease);
     jx_after(&self->timer, 0, create_if_prepared, self);
     report_phase(self);
     sandbox->observer.devices(sandbox->devices, sandbox->data);

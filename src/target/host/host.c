@@ -2,137 +2,144 @@
 
 #include "base/files.h"
 #include "base/owner.h"
-#include "session/connect.h"
+#include "sandbox/targets.h"
+#include "target/host/host_sandbox.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <signal.h>
-#include <spawn.h>
-#include <sys/mman.h>
-#include <sys/socket.h>
+#include <sys/pidfd.h>
 #include <sys/wait.h>
-#include <unistd.h>
 
 enum {
-    GRACE_MS = 2500, /* what GitHub's runner leaves between SIGTERM and SIGKILL */
     POLL_MS = 10,
-    END_WAIT_MS = GRACE_MS + 5000,
+    SLOW_POLL_MS = 200,
+    KILL_WAIT_MS = 5000, /* after the grace period */
 };
 
-/* Gives 0, or the error's number. */
-static int start_supervisor(const JxSandboxRequest *request, int program, int connection,
-                            pid_t *pid)
-{
-    /* Out of the lock's way. */
-    JX_AUTO_FD int copy = fcntl(program, F_DUPFD_CLOEXEC, JX_HOST_LOCK_FD + 1);
-    g_autofree char *path = g_strdup_printf("/proc/self/fd/%d", copy);
-    posix_spawn_file_actions_t actions;
-    posix_spawn_file_actions_init(&actions);
-    posix_spawn_file_actions_adddup2(&actions, connection, STDIN_FILENO);
-    if (request->lock && *request->lock >= 0)
-        posix_spawn_file_actions_adddup2(&actions, *request->lock, JX_HOST_LOCK_FD);
-    else
-        posix_spawn_file_actions_addclose(&actions, JX_HOST_LOCK_FD);
-    posix_spawnattr_t attributes;
-    posix_spawnattr_init(&attributes);
-    /* A SIGKILL of our whole group must leave the supervisor alive, to stop the job. */
-    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID);
-    int failure = posix_spawn(pid, path, &actions, &attributes,
-                              (char *[]){JX_SUPERVISOR_NAME, JX_MODE_HOST, NULL}, environ);
-    posix_spawn_file_actions_destroy(&actions);
-    posix_spawnattr_destroy(&attributes);
-    return failure;
-}
+typedef struct {
+    JxTargets *targets;
+    JxLeases *own_leases; /* for a machine with no engine */
+} Host;
 
-static void on_session_closed(void *data)
+/* A container can hold a card with no lease, so this machine's engine is asked if there is one. */
+static JxLeases *leases_of(Host *host)
 {
-    JxSandbox *sandbox = data;
-    g_clear_pointer(&sandbox->session, jx_session_free);
-    jx_sandbox_undo(sandbox, JX_ALL_KINDS, NULL);
-}
-
-static void close_sandbox(void *data)
-{
-    JxSandbox *sandbox = data;
-    if (sandbox->session)
-        jx_session_close(sandbox->session, NULL, on_session_closed, sandbox);
-    else
-        on_session_closed(sandbox);
-}
-
-static bool connect_supervisor(JxSandbox *sandbox, GError **error)
-{
-    JX_AUTO_FD int program = memfd_create(JX_SUPERVISOR_NAME, MFD_CLOEXEC);
-    if (!jx_supervisor_write(program, error))
-        return false;
-    int ends[2] = {-1, -1};
-    pid_t pid = 0;
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) == 0)
-        errno = start_supervisor(&sandbox->request, program, ends[1], &pid);
-    jx_close(&ends[1]);
-    if (errno) {
-        jx_close(&ends[0]);
-        return jx_fail_errno(error, "cannot start the supervisor");
-    }
-    g_autofree char *name = jx_owner_of(pid);
-    jx_sandbox_record(sandbox, JX_RESOURCE_PROCESSES,
-                      json_pack("{ss si}", "supervisor", name, "pid", pid), -1);
-    sandbox->session = jx_session_on_socket(ends[0]);
-    jx_session_set_up(sandbox->session,
-                      (JxSetupMessage){.stop = {SIGTERM, .grace_ms = GRACE_MS},
-                                       .open_files = sandbox->request.open_files},
-                      NULL, NULL, NULL);
-    return true;
+    const JxTarget *engine = jx_targets_connect(host->targets, JX_TARGET_DOCKER, NULL, NULL);
+    JxLeases *leases = engine ? engine->ops->local_leases(engine->self) : NULL;
+    if (!leases && !host->own_leases)
+        host->own_leases = jx_leases_new(NULL);
+    return leases ? leases : host->own_leases;
 }
 
 static void open_sandbox(void *target, JxSandbox *sandbox)
 {
-    static const JxSandboxOps ops = {.close = close_sandbox};
-    sandbox->ops = &ops;
-    sandbox->self = sandbox;
-    g_autoptr(GError) error = NULL;
-    connect_supervisor(sandbox, &error);
-    jx_sandbox_opened(sandbox, error);
+    const JxSpec *spec = sandbox->request.spec;
+    jx_host_sandbox_open(spec && spec->accel ? leases_of(target) : NULL, sandbox);
 }
 
+static json_t *preview(void *target, const JxSpec *spec, GError **error)
+{
+    JxCardRequest cards = jx_spec_card_request(spec);
+    json_auto_t *request = json_deep_copy(spec->request);
+    if (!jx_lease_preview(&cards, request, spec->notices, error))
+        return NULL;
+    return json_pack("{sO* sO* sO*}", "Cmd", jx_json_at(request, "Cmd"), "Env",
+                     jx_json_at(request, "Env"), "WorkingDir", jx_json_at(request, "WorkingDir"));
+}
+
+/* The wait for a sandbox's end. */
 typedef struct {
     const JxRecord *record;
-    const json_t *details;
+    json_t *details;
     gint64 began;
-    JxSource *timer;
+    JxSource *source;
+    int process; /* a descriptor, or -1 */
     JxDone done;
     void *data;
 } Ending;
+
+static Ending *ending_new(const JxRecord *record, const JxResource *resource, JxDone done,
+                          void *data)
+{
+    return g_memdup2(
+        &(Ending){record, json_incref(resource->details), jx_now(), NULL, -1, done, data},
+        sizeof(Ending));
+}
+
+static void report_end(void *data)
+{
+    g_autofree Ending *ending = data;
+    jx_source_clear(&ending->source);
+    jx_close(&ending->process);
+    json_decref(ending->details);
+    ending->done(NULL, ending->data);
+}
+
+static pid_t living_process(const json_t *details, const char *detail)
+{
+    const char *name = jx_json_string(details, detail);
+    return name ? jx_owner_pid(name) : 0;
+}
 
 /* The supervisor stops the job by itself, once it runs and knows that its client is gone. */
 static void end_supervisor(void *data)
 {
     Ending *ending = data;
-    const char *name = jx_json_string(ending->details, "supervisor");
-    pid_t pid = name ? jx_owner_pid(name) : 0;
+    pid_t pid = living_process(ending->details, JX_DETAIL_SUPERVISOR);
     gint64 waited = jx_now() - ending->began;
-    if (pid && waited < END_WAIT_MS) {
+    if (pid && waited < jx_json_integer(ending->details, "grace") + KILL_WAIT_MS) {
         kill(pid, JX_SIGNAL_ORPHANED);
         kill(pid, SIGCONT);
-        jx_after(&ending->timer, MIN(waited, POLL_MS), end_supervisor, ending);
+        jx_after(&ending->source, MIN(waited, POLL_MS), end_supervisor, ending);
         return;
     }
-    if (!ending->record->is_abandoned)
-        waitpid((pid_t)jx_json_integer(ending->details, "pid"), NULL, WNOHANG);
-    ending->done(NULL, ending->data);
-    g_free(ending);
+    pid_t child = (pid_t)jx_json_integer(ending->details, "pid");
+    if (child && !ending->record->is_abandoned)
+        waitpid(child, NULL, WNOHANG);
+    report_end(ending);
 }
 
 static void undo(void *target, JxRecord *record, const JxResource *resource, JxDone done,
                  void *data)
 {
-    Ending *ending = g_new(Ending, 1);
-    *ending = (Ending){record, resource->details, jx_now(), .done = done, .data = data};
-    jx_after(&ending->timer, 0, end_supervisor, ending);
+    Ending *ending = ending_new(record, resource, done, data);
+    jx_after(&ending->source, 0, end_supervisor, ending);
 }
 
-JxTarget jx_host_target(void)
+static void watch_process(void *data)
 {
-    static const JxTargetOps ops = {.open = open_sandbox, .undo = undo};
-    return (JxTarget){&ops};
+    Ending *ending = data;
+    const char *detail =
+        jx_json_at(ending->details, JX_DETAIL_WHILE) ? JX_DETAIL_WHILE : JX_DETAIL_SUPERVISOR;
+    pid_t pid = living_process(ending->details, detail);
+    ending->process = pid ? pidfd_open(pid, 0) : -1;
+    /* The second look shows that the descriptor is not that of a later process with the pid. */
+    if (!living_process(ending->details, detail))
+        report_end(ending);
+    else if (ending->process >= 0)
+        jx_when_readable(&ending->source, ending->process, report_end, ending);
+    else /* Kernels before 5.3 have no such descriptors. */
+        jx_after(&ending->source, SLOW_POLL_MS, watch_process, ending);
+}
+
+static void await_end(void *target, const JxResource *resource, JxDone done, void *data)
+{
+    Ending *ending = ending_new(NULL, resource, done, data);
+    gint64 until = jx_json_integer(resource->details, JX_DETAIL_UNTIL);
+    jx_after(&ending->source, MAX(until - jx_now(), 0), until ? report_end : watch_process, ending);
+}
+
+static void free_target(void *target)
+{
+    g_autofree Host *host = target;
+    jx_leases_free(host->own_leases);
+}
+
+JxTarget jx_host_target(JxTargets *targets)
+{
+    static const JxTargetOps ops = {.preview = preview,
+                                    .open = open_sandbox,
+                                    .undo = undo,
+                                    .await_end = await_end,
+                                    .free = free_target};
+    return (JxTarget){&ops, g_memdup2(&(Host){targets}, sizeof(Host))};
 }

@@ -3,4 +3,4 @@
 
 #include "sandbox/target.h"
 
-JxTarget jx_host_target(void);
+JxTarget jx_host_target(JxTargets *targets);

@@ -1,1 +1,1 @@
-sources += files('host.c')
+sources += files('host.c', 'host_sandbox.c')

@@ -1,0 +1,268 @@
+#include "target/host/host_sandbox.h"
+
+#include "base/files.h"
+#include "base/owner.h"
+#include "sandbox/scope.h"
+#include "sandbox/targets.h"
+#include "session/connect.h"
+#include "spec/image_config.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <spawn.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+enum {
+    STEP_GRACE_MS = 2500, /* what GitHub's runner leaves between SIGTERM and SIGKILL */
+};
+
+typedef struct {
+    JxSandbox *sandbox;
+    const JxSpec *spec; /* or NULL */
+    JxLease *lease;
+    bool is_waiting, is_started;
+    json_t *own_variables; /* those of its scope and its cards */
+    char **variables;
+    JxSource *next;
+
+    /* A reservation's only process. */
+    JxProcessEvents events;
+    void *events_data;
+} HostSandbox;
+
+static bool is_reservation(const HostSandbox *self)
+{
+    return self->spec && self->spec->detach;
+}
+
+static bool is_job(const HostSandbox *self)
+{
+    return self->sandbox->request.use == JX_USE_JOB && !is_reservation(self);
+}
+
+/* The supervisor */
+
+/* Gives 0, or the error's number. */
+static int spawn_supervisor(const HostSandbox *self, int program, int connection, pid_t *pid)
+{
+    const int *own_lock = self->sandbox->request.lock;
+    int lock = own_lock ? *own_lock : (self->lease ? jx_lease_descriptor(self->lease) : -1);
+    /* These copies are out of the way of the descriptors that the supervisor gets. */
+    JX_AUTO_FD int program_copy = fcntl(program, F_DUPFD_CLOEXEC, JX_HOST_INPUT_FD + 1);
+    JX_AUTO_FD int connection_copy = fcntl(connection, F_DUPFD_CLOEXEC, JX_HOST_INPUT_FD + 1);
+    g_autofree char *path = g_strdup_printf("/proc/self/fd/%d", program_copy);
+    posix_spawn_file_actions_t actions;
+    posix_spawn_file_actions_init(&actions);
+    if (lock >= 0)
+        posix_spawn_file_actions_adddup2(&actions, lock, JX_HOST_LOCK_FD);
+    else
+        posix_spawn_file_actions_addclose(&actions, JX_HOST_LOCK_FD);
+    if (self->spec && self->spec->inherits_input)
+        posix_spawn_file_actions_adddup2(&actions, STDIN_FILENO, JX_HOST_INPUT_FD);
+    else
+        posix_spawn_file_actions_addopen(&actions, JX_HOST_INPUT_FD, "/dev/null", O_RDWR, 0);
+    posix_spawn_file_actions_adddup2(&actions, connection_copy, STDIN_FILENO);
+    posix_spawnattr_t attributes;
+    posix_spawnattr_init(&attributes);
+    /* A SIGKILL of our whole group must leave the supervisor alive, to stop the job. */
+    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID);
+    int failure = posix_spawn(pid, path, &actions, &attributes,
+                              (char *[]){JX_SUPERVISOR_NAME, JX_MODE_HOST, NULL}, environ);
+    posix_spawn_file_actions_destroy(&actions);
+    posix_spawnattr_destroy(&attributes);
+    return failure;
+}
+
+static bool start_supervisor(const HostSandbox *self, GError **error)
+{
+    JxSandbox *sandbox = self->sandbox;
+    JX_AUTO_FD int program = memfd_create(JX_SUPERVISOR_NAME, MFD_CLOEXEC);
+    if (!jx_supervisor_write(program, error))
+        return false;
+    int ends[2] = {-1, -1};
+    pid_t pid = 0;
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) == 0)
+        errno = spawn_supervisor(self, program, ends[1], &pid);
+    jx_close(&ends[1]);
+    if (errno) {
+        jx_close(&ends[0]);
+        return jx_fail_errno(error, "cannot start the supervisor");
+    }
+
+    JxStopMessage stop = {SIGTERM, .grace_ms = STEP_GRACE_MS};
+    if (is_job(self))
+        stop = (JxStopMessage){jx_image_stop_signal(NULL, self->spec->request),
+                               .grace_ms = self->spec->stop_timeout_ms};
+    g_autofree char *name = jx_owner_of(pid);
+    jx_sandbox_record(sandbox, JX_RESOURCE_PROCESSES,
+                      json_pack("{ss si sI sb}", JX_DETAIL_SUPERVISOR, name, "pid", pid, "grace",
+                                (json_int_t)stop.grace_ms, JX_DETAIL_STARTED, true),
+                      -1);
+    sandbox->session = jx_session_on_socket(ends[0]);
+    jx_session_set_up(sandbox->session,
+                      (JxSetupMessage){.stop = stop, .open_files = sandbox->request.open_files},
+                      NULL, NULL, NULL);
+    return true;
+}
+
+/* Opening */
+
+static char **list_variables(const HostSandbox *self)
+{
+    g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
+    g_auto(GStrv) given =
+        jx_json_to_strv(is_job(self) ? jx_json_at(self->spec->request, "Env") : NULL);
+    g_strv_builder_addv(builder, (const char **)given);
+    const char *name;
+    json_t *value;
+    json_object_foreach(self->own_variables, name, value) {
+        g_autofree char *entry = g_strconcat(name, "=", json_string_value(value), NULL);
+        g_strv_builder_add(builder, entry);
+    }
+    return g_strv_builder_end(builder);
+}
+
+static void start_if_ready(void *data)
+{
+    HostSandbox *self = data;
+    JxSandbox *sandbox = self->sandbox;
+    if (self->is_started || (self->lease && !sandbox->devices) || sandbox->is_held ||
+        sandbox->state != JX_SANDBOX_OPENING)
+        return;
+    self->is_started = true;
+    self->variables = list_variables(self);
+    sandbox->variables = (const char *const *)self->variables;
+    sandbox->folder = is_job(self) ? jx_json_string(self->spec->request, "WorkingDir") : NULL;
+    g_autoptr(GError) error = NULL;
+    if (!is_reservation(self))
+        start_supervisor(self, &error);
+    jx_sandbox_opened(sandbox, error);
+}
+
+static void on_notice(const char *text, void *data)
+{
+    jx_sandbox_notice(((HostSandbox *)data)->sandbox, text);
+}
+
+static void on_queued(const char *text, void *data)
+{
+    HostSandbox *self = data;
+    if (!self->is_waiting)
+        self->sandbox->observer.phase(JX_PHASE_WAITING, self->sandbox->data);
+    self->is_waiting = true;
+    on_notice(text, self);
+}
+
+static void on_cards(const GError *error, void *data)
+{
+    HostSandbox *self = data;
+    JxSandbox *sandbox = self->sandbox;
+    if (error) {
+        g_autoptr(GError) failure = jx_error_of_lease(error);
+        jx_sandbox_opened(sandbox, failure);
+        return;
+    }
+    jx_sandbox_take_lease(sandbox, self->lease);
+    jx_after(&self->next, 0, start_if_ready, self);
+    if (self->is_waiting)
+        sandbox->observer.phase(JX_PHASE_PREPARING, sandbox->data);
+    sandbox->observer.devices(sandbox->devices, sandbox->data);
+}
+
+/* A reservation */
+
+static void hand_over(void *data)
+{
+    const HostSandbox *self = data;
+    const JxSpec *spec = self->spec;
+    json_t *details = json_pack("{sb}", JX_DETAIL_DETACHED, true);
+    if (spec->reserved_while)
+        json_object_set_new(details, JX_DETAIL_WHILE, json_string(spec->reserved_while));
+    else
+        json_object_set_new(details, JX_DETAIL_UNTIL, json_integer(jx_now() + spec->reserved_ms));
+    jx_sandbox_record(self->sandbox, JX_RESOURCE_PROCESSES, details, -1);
+
+    for (char **variable = self->variables; *variable; variable++) {
+        g_autofree char *line = g_strconcat(*variable, "\n", NULL);
+        self->events.output(JX_STDOUT, line, strlen(line), self->events_data);
+    }
+    self->events.ended(&(JxProcessEnd){0}, self->events_data);
+}
+
+static JxSandboxProcess reserve(void *data, const JxSpawn *spawn, const JxProcessEvents *events,
+                                void *events_data)
+{
+    static const struct JxSandboxProcessOps ends_at_once;
+    HostSandbox *self = data;
+    self->events = *events;
+    self->events_data = events_data;
+    jx_after(&self->next, 0, hand_over, self);
+    return (JxSandboxProcess){&ends_at_once};
+}
+
+/* Closing */
+
+static void on_scope_undone(void *data)
+{
+    JxSandbox *sandbox = ((HostSandbox *)data)->sandbox;
+    jx_sandbox_undo(sandbox, jx_record_is_detached(sandbox->request.record) ? 0 : JX_ALL_KINDS,
+                    NULL);
+}
+
+static void on_session_closed(void *data)
+{
+    HostSandbox *self = data;
+    JxSandbox *sandbox = self->sandbox;
+    g_clear_pointer(&sandbox->session, jx_session_free);
+    /* Containers that its processes have started may be on its cards. */
+    if (is_job(self) || self->lease)
+        jx_undo(sandbox->targets, sandbox->request.record,
+                &(JxUndo){0, JX_KIND(JX_RESOURCE_SCOPE), on_notice, on_scope_undone}, self);
+    else
+        on_scope_undone(self);
+}
+
+static void close_sandbox(void *data)
+{
+    HostSandbox *self = data;
+    jx_source_clear(&self->next);
+    if (!self->sandbox->devices)
+        g_clear_pointer(&self->lease, jx_lease_free);
+    if (self->sandbox->session)
+        jx_session_close(self->sandbox->session, NULL, on_session_closed, self);
+    else
+        on_session_closed(self);
+}
+
+static void free_sandbox(void *data)
+{
+    g_autofree HostSandbox *self = data;
+    jx_lease_free(self->lease);
+    json_decref(self->own_variables);
+    g_strfreev(self->variables);
+}
+
+void jx_host_sandbox_open(JxLeases *leases, JxSandbox *sandbox)
+{
+    static const JxSandboxOps ops = {
+        .resume = start_if_ready, .run = reserve, .close = close_sandbox, .free = free_sandbox};
+    HostSandbox *self = g_new(HostSandbox, 1);
+    *self = (HostSandbox){sandbox, sandbox->request.spec, .own_variables = json_object()};
+    sandbox->ops = &ops;
+    sandbox->self = self;
+    g_autoptr(GError) error = NULL;
+    if (is_job(self) && !jx_hand_down_scope(sandbox->request.record, self->own_variables, &error)) {
+        self->is_started = true;
+        jx_sandbox_opened(sandbox, error);
+        return;
+    }
+    if (self->spec) {
+        JxCardRequest cards = jx_spec_card_request(self->spec);
+        self->lease =
+            jx_lease_start(leases, &cards, &(JxLeaseEvents){on_queued, on_notice, on_cards}, self);
+    }
+    jx_after(&self->next, 0, start_if_ready, self);
+}

@@ -1,0 +1,13 @@
+/* A sandbox on this machine: it waits for its cards, and then starts its supervisor. A reservation
+ * has no supervisor, and only prints the variables of its cards. */
+#pragma once
+
+#include "sandbox/target.h"
+
+/* Details of its JX_RESOURCE_PROCESSES. */
+#define JX_DETAIL_SUPERVISOR "supervisor" /* as jx_owner_of() names it */
+#define JX_DETAIL_WHILE "while" /* the same for the process that a reservation lasts for */
+#define JX_DETAIL_UNTIL "until" /* or when the reservation ends, by jx_now() */
+
+/* `leases` may be NULL if the sandbox has no spec. */
+void jx_host_sandbox_open(JxLeases *leases, JxSandbox *sandbox);

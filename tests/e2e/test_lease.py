@@ -1,0 +1,155 @@
+"""`jobexec lease`: a job on the host, and a reservation. Most of it needs no engine."""
+
+import os
+import signal
+import subprocess
+from pathlib import Path
+
+import pytest
+from cards import Machine
+from jobs import keepers
+from support import BUSYBOX, wait_until
+
+HOLD = ("sh", "-c", "echo ready; cat")
+
+
+@pytest.fixture
+def machine(tmp_path, env):
+    return Machine(tmp_path).habana(2)
+
+
+@pytest.fixture
+def lease(program, installed, tmp_path):
+    """The command, on a machine with no engine."""
+    command = program(installed / "jobexec", "lease")
+    command.env = {**command.env, "DOCKER_HOST": f"unix://{tmp_path}/none.sock"}
+    return command
+
+
+def is_alive(pid):
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0] != "Z"
+    except OSError:
+        return False
+
+
+def are_free(lease, count=2):
+    return lease(f"--accel=habana:{count}", "--accel-wait=0", "true").returncode == 0
+
+
+def test_streams_variables_folder_and_exit_code(lease, workspace):
+    (workspace / "sub").mkdir()
+    script = 'cat; echo "$MINE $GIVEN $(basename "$PWD")"; echo bad >&2; exit 3'
+    result = lease("-e", "GIVEN=b", "-w", "sub", "--", "sh", "-c", script,
+                   input="in\n", env={"MINE": "a"})
+    assert (result.returncode, result.out, result.err) == (3, "in\na b sub\n", "bad\n")
+    assert lease("no-such-program").returncode == 127
+    assert lease("-w", "missing", "true").returncode != 0
+
+
+def test_input_that_the_job_does_not_read_is_left(shell):
+    result = shell.ok("printf 'a\\nb\\n' | while read -r x; do jobexec lease echo $x; done")
+    assert result.out == "a\nb\n"
+
+
+def test_a_terminal(lease):
+    job = lease.on_terminal("-it", "sh", "-c", "test -t 0 && test -t 1 && read x && echo got $x")
+    job.send("word\n")
+    job.expect("got word")
+    assert job.finish().returncode == 0
+
+
+def test_secrets_are_masked(lease):
+    result = lease.ok("--secret", "TOKEN=hidden-value", "sh", "-c", 'echo "is $TOKEN"')
+    assert result.out == "is ***\n"
+
+
+def test_time_outs_and_retries(lease, workspace):
+    assert lease("--timeout=200ms", "sleep", "60").returncode == 124
+    assert lease("--idle-timeout=200ms", "sleep", "60").returncode == 124
+    result = lease.ok("--retries=2", "sh", "-c", "echo >>tries; test $(wc -l <tries) = 3")
+    assert "attempt 2 of 3 failed" in result.err
+
+
+def test_what_the_job_started_ends_with_it(lease):
+    result = lease.ok("sh", "-c", "setsid sleep 600 >/dev/null 2>&1 & echo $!")
+    assert not is_alive(int(result.out))
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL])
+def test_the_job_ends_with_its_caller_and_only_then_frees_its_cards(
+    lease, machine, workspace, number
+):
+    script = "trap 'sleep 1; touch saved; exit' TERM; echo ready; while :; do sleep 0.1; done"
+    job = lease.start("--accel=habana:2", "sh", "-c", script)
+    job.expect("ready")
+    job.kill_group(number)
+    lease.ok("--accel=habana:2", "test", "-e", "saved")
+
+
+def test_a_second_job_waits_for_the_cards(lease, machine):
+    first = lease.start("--accel=habana:2", *HOLD, stdin=subprocess.PIPE)
+    first.expect("ready")
+    assert lease("--accel=habana:1", "--accel-wait=100ms", "true").returncode == 124
+    second = lease.start("--accel=habana:1", "echo", "mine")
+    second.expect("waiting for ", "stderr")
+    assert first.finish().returncode == 0
+    assert second.finish().out == "mine\n"
+
+
+def test_a_suspended_caller_keeps_no_cards(lease, machine):
+    job = lease.start("--accel=habana:2", "--timeout=1s", "sh", "-c", "echo ready; sleep 600")
+    job.expect("ready")
+    job.send_signal(signal.SIGSTOP)
+    lease.ok("--accel=habana:2", "--accel-wait=30s", "true")
+    job.send_signal(signal.SIGCONT)
+    assert job.finish().returncode == 124
+
+
+def test_a_reservation_for_a_time(lease, machine, env):
+    lease.ok("--accel=habana:2", "--for=3s")
+    assert not are_free(lease, 1)
+    lease.ok("--accel=habana:2", "--accel-wait=30s", "true")
+    wait_until(lambda: not keepers(env), "the keeper's end")
+
+
+def test_a_reservation_while_a_process_lives(lease, machine, program):
+    process = program("cat").start(stdin=subprocess.PIPE)
+    lease.ok("--accel=habana:1", f"--while={process.pid}")
+    assert are_free(lease, 1) and not are_free(lease, 2)
+    process.finish()
+    lease.ok("--accel=habana:2", "--accel-wait=30s", "true")
+
+
+@pytest.mark.parametrize("words, says", [
+    ([], "give either a command, --for DURATION or --while PID"),
+    (["--for=1h", "true"], "give only one of a command"),
+    (["--for=1h", "--while=1"], "--for cannot be used with --while"),
+    (["--for=soon"], "--for: "),
+    (["--for=0"], "longer than 0s"),
+    (["--while=4194305"], "not the id of a running process"),
+    (["--for=1h"], "give --accel"),
+    (["--for=1h", "--accel=habana:1", "--timeout=1s"], "--timeout needs a command"),
+    (["--image", BUSYBOX, "true"], "--image needs a container"),
+    (["-v", "/a:/b", "true"], "--volume needs a container"),
+    (["--accel=habana:3", "true"], "habana"),
+])
+def test_refusals(lease, machine, words, says):
+    result = lease(*words)
+    assert result.returncode == 125 and says in result.err, result
+
+
+def test_help_lists_only_what_it_takes(lease):
+    text = lease.ok("--help").out
+    assert "--while" in text and "--idle-timeout" in text and "--volume" not in text
+
+
+def test_a_dry_run_runs_nothing(lease, machine, workspace):
+    shown = lease.ok("--dry-run", "--accel=habana:1", "touch", "made").json()
+    assert shown["Cmd"] == ["touch", "made"] and os.listdir(workspace) == []
+
+
+def test_its_containers_end_with_it(jobexec, engine, name):
+    jobexec.ok("lease", "jobexec", "run", "-d", f"--label=test={name}", "--stop-timeout=0",
+               BUSYBOX, "sleep", "600")
+    assert engine.containers(label=f"test={name}") == []

@@ -1,6 +1,7 @@
 """`jobexec lease`: a job on the host, and a reservation. Most of it needs no engine."""
 
 import os
+import re
 import signal
 import subprocess
 from pathlib import Path
@@ -97,6 +98,16 @@ def test_a_second_job_waits_for_the_cards(lease, machine):
     assert second.finish().out == "mine\n"
 
 
+def test_the_job_is_told_its_cards(lease, tmp_path):
+    Machine(tmp_path).nvidia(2)
+    show = ("sh", "-c", "echo cards=$CUDA_VISIBLE_DEVICES; cat")
+    first = lease.start("--accel=nvidia:1", *show, stdin=subprocess.PIPE)
+    first.expect("cards=")
+    second = lease.ok("--accel=nvidia:1", *show, input="").out
+    cards = {first.finish().out, second}
+    assert len(cards) == 2 and all(re.fullmatch(r"cards=[^,\s]+\n", line) for line in cards)
+
+
 def test_a_suspended_caller_keeps_no_cards(lease, machine):
     job = lease.start("--accel=habana:2", "--timeout=1s", "sh", "-c", "echo ready; sleep 600")
     job.expect("ready")
@@ -107,7 +118,9 @@ def test_a_suspended_caller_keeps_no_cards(lease, machine):
 
 
 def test_a_reservation_for_a_time(lease, machine, env):
-    lease.ok("--accel=habana:2", "--for=3s")
+    lines = lease.ok("--accel=habana:2", "--for=3s").out.splitlines()
+    modules = dict(line.split("=") for line in lines)["HABANA_VISIBLE_MODULES"]
+    assert sorted(modules.split(",")) == ["0", "1"]
     assert not are_free(lease, 1)
     lease.ok("--accel=habana:2", "--accel-wait=30s", "true")
     wait_until(lambda: not keepers(env), "the keeper's end")

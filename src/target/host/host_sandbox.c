@@ -22,9 +22,11 @@ enum {
 typedef struct {
     JxSandbox *sandbox;
     const JxSpec *spec; /* or NULL */
+    char *scope;
+    json_t *scope_variables;
+    JxLock *mark; /* see jx_pipeline_job_mark() */
     JxLease *lease;
     bool is_waiting, is_started;
-    json_t *own_variables; /* those of its scope and its cards */
     char **variables;
     JxSource *next;
 
@@ -76,7 +78,7 @@ static int spawn_supervisor(const HostSandbox *self, int program, int connection
     return failure;
 }
 
-static bool start_supervisor(const HostSandbox *self, GError **error)
+static bool start_supervisor(HostSandbox *self, GError **error)
 {
     JxSandbox *sandbox = self->sandbox;
     JX_AUTO_FD int program = memfd_create(JX_SUPERVISOR_NAME, MFD_CLOEXEC);
@@ -96,6 +98,7 @@ static bool start_supervisor(const HostSandbox *self, GError **error)
     if (is_job(self))
         stop = (JxStopMessage){jx_image_stop_signal(NULL, self->spec->request),
                                .grace_ms = self->spec->stop_timeout_ms};
+    self->mark = jx_pipeline_job_mark(pid, self->scope);
     g_autofree char *name = jx_owner_of(pid);
     jx_sandbox_record(sandbox, JX_RESOURCE_PROCESSES,
                       json_pack("{ss si sI sb}", JX_DETAIL_SUPERVISOR, name, "pid", pid, "grace",
@@ -118,9 +121,13 @@ static char **list_variables(const HostSandbox *self)
     g_strv_builder_addv(builder, (const char **)given);
     const char *name;
     json_t *value;
-    json_object_foreach(self->own_variables, name, value) {
+    json_object_foreach(self->scope_variables, name, value) {
         g_autofree char *entry = g_strconcat(name, "=", json_string_value(value), NULL);
         g_strv_builder_add(builder, entry);
+    }
+    if (self->lease) {
+        g_auto(GStrv) of_cards = jx_lease_variables(self->lease);
+        g_strv_builder_addv(builder, (const char **)of_cards);
     }
     return g_strv_builder_end(builder);
 }
@@ -241,7 +248,9 @@ static void free_sandbox(void *data)
 {
     g_autofree HostSandbox *self = data;
     jx_lease_free(self->lease);
-    json_decref(self->own_variables);
+    jx_lock_free(self->mark);
+    g_free(self->scope);
+    json_decref(self->scope_variables);
     g_strfreev(self->variables);
 }
 
@@ -250,17 +259,22 @@ void jx_host_sandbox_open(JxLeases *leases, JxSandbox *sandbox)
     static const JxSandboxOps ops = {
         .resume = start_if_ready, .run = reserve, .close = close_sandbox, .free = free_sandbox};
     HostSandbox *self = g_new(HostSandbox, 1);
-    *self = (HostSandbox){sandbox, sandbox->request.spec, .own_variables = json_object()};
+    *self = (HostSandbox){sandbox, sandbox->request.spec, jx_scope_of(sandbox->request.record),
+                          json_object()};
     sandbox->ops = &ops;
     sandbox->self = self;
     g_autoptr(GError) error = NULL;
-    if (is_job(self) && !jx_hand_down_scope(sandbox->request.record, self->own_variables, &error)) {
+    if (is_job(self) &&
+        !jx_hand_down_scope(sandbox->request.record, self->scope_variables, &error)) {
         self->is_started = true;
         jx_sandbox_opened(sandbox, error);
         return;
     }
     if (self->spec) {
         JxCardRequest cards = jx_spec_card_request(self->spec);
+        cards.scope = self->scope;
+        if (self->spec->reserved_while)
+            cards.lent_to = jx_owner_pid(self->spec->reserved_while);
         self->lease =
             jx_lease_start(leases, &cards, &(JxLeaseEvents){on_queued, on_notice, on_cards}, self);
     }

@@ -47,8 +47,8 @@ static char *hash_files(const char *const *patterns, void *data, GError **error)
 {
     g_autofree char *folder = g_get_current_dir();
     g_autoptr(JxFiles) files = jx_files_on_host();
-    g_autoptr(JxJobFiles) job = jx_job_files_new(files, folder, g_get_home_dir());
-    return jx_hash_files(job, patterns, error);
+    g_autoptr(JxFileReader) reader = jx_file_reader_new(files, folder, g_get_home_dir());
+    return jx_hash_files(reader, patterns, error);
 }
 
 static bool print_value(const JxArguments *arguments, GError **error)

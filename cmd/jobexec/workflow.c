@@ -60,7 +60,7 @@ static int run_workflow(const JxArguments *arguments, GError **error)
     g_autoptr(GPtrArray) lists = g_ptr_array_new_with_free_func(g_free);
     g_autofree char *program = g_file_read_link("/proc/self/exe", NULL);
     g_autoptr(JxTargets) targets = jx_all_targets(&(JxTargetSettings){JX_OWN_PROGRAM});
-    JxRunRequest request = {
+    JxWorkflowRunRequest request = {
         .targets = targets,
         .path = arguments->operands[0],
         .event = jx_arguments_value(arguments, "event"),
@@ -94,11 +94,11 @@ static int run_workflow(const JxArguments *arguments, GError **error)
         request.shell_on_failure = false;
     }
 
-    g_autoptr(JxRun) run = jx_run_new(&request);
-    bool ready = jx_run_prepare(run);
-    g_autofree char *findings = jx_run_findings(run);
+    g_autoptr(JxWorkflowRun) run = jx_workflow_run_new(&request);
+    bool ready = jx_workflow_run_prepare(run);
+    g_autofree char *findings = jx_workflow_run_findings(run);
     fputs(findings, stderr);
-    return ready ? jx_run_plan(arguments, jx_run_settings(run), error) : JX_EXIT_FAILURE;
+    return ready ? jx_run_plan(arguments, jx_workflow_run_settings(run), error) : JX_EXIT_FAILURE;
 }
 
 const JxCommand jx_command_workflow = {

@@ -1,7 +1,7 @@
 /* The same text as a command file, a .dockerignore and a `shell`. */
 #include "base/assignments.h"
 #include "target/docker/dockerignore.h"
-#include "workflow/steps/shell.h"
+#include "workflow/steps/step_shell.h"
 
 #include <stdint.h>
 
@@ -18,8 +18,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     if (rules)
         jx_dockerignore_excludes(rules, "a/b/a/b/c.md");
 
-    g_autoptr(JxShell) shell = jx_shell_parse(text, NULL);
-    g_auto(GStrv) command = shell ? jx_shell_command(shell, "/script") : NULL;
+    g_autoptr(JxStepShell) shell = jx_step_shell_parse(text, NULL);
+    g_auto(GStrv) command = shell ? jx_step_shell_command(shell, "/script") : NULL;
     g_assert(!shell || command[0]);
     return 0;
 }

@@ -5,7 +5,7 @@
 #include "target/docker/dockerignore.h"
 #include "workflow/steps/ports.h"
 #include "workflow/steps/scanner.h"
-#include "workflow/steps/shell.h"
+#include "workflow/steps/step_shell.h"
 
 #include <string.h>
 
@@ -136,15 +136,15 @@ static void shells_give_githubs_commands(void **state)
          ".sh"},
     };
     for (size_t i = 0; i < G_N_ELEMENTS(CASES); i++) {
-        g_autoptr(JxShell) shell = jx_shell_parse(CASES[i][0], NULL);
-        g_auto(GStrv) words = jx_shell_command(shell, "/a b");
+        g_autoptr(JxStepShell) shell = jx_step_shell_parse(CASES[i][0], NULL);
+        g_auto(GStrv) words = jx_step_shell_command(shell, "/a b");
         g_autofree char *joined = g_strjoinv("|", words);
         assert_string_equal(joined, CASES[i][1]);
-        assert_string_equal(jx_shell_suffix(shell), CASES[i][2]);
+        assert_string_equal(jx_step_shell_suffix(shell), CASES[i][2]);
     }
-    assert_null(jx_shell_parse("perl", NULL));
-    assert_null(jx_shell_parse("bash -x", NULL));
-    assert_null(jx_shell_parse(" ", NULL));
+    assert_null(jx_step_shell_parse("perl", NULL));
+    assert_null(jx_step_shell_parse("bash -x", NULL));
+    assert_null(jx_step_shell_parse(" ", NULL));
 }
 
 static void dockerignore_follows_dockers_rules(void **state)

@@ -71,9 +71,9 @@ bool jx_artifacts_remove(const char *store, const json_t *stale, GError **error)
     for (size_t i = json_array_size(all); i-- > 0;) {
         const json_t *record = json_array_get(all, i);
         const char *path = jx_json_string(record, "path");
-        g_autofree char *place = g_build_filename(store, jx_json_string(record, "name"), NULL);
+        g_autofree char *entry = g_build_filename(store, jx_json_string(record, "name"), NULL);
         if (!json_object_get(stale, jx_json_string(record, "id")))
-            rename(path, place); /* This fails while a newer artifact is there. */
+            rename(path, entry); /* This fails while a newer artifact is there. */
         else if (!jx_entry_remove(path, error))
             return false;
     }

@@ -4,9 +4,9 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "workflow/builtin/artifact_store.h"
+#include "workflow/builtin/file_writer.h"
 #include "workflow/builtin/hash_files.h"
 #include "workflow/builtin/invocation.h"
-#include "workflow/builtin/job_writer.h"
 #include "workflow/builtin/search.h"
 
 #include <fcntl.h>
@@ -45,7 +45,7 @@ static char *digest_of(const char *entry, GError **error)
 }
 
 typedef struct {
-    JxJobFiles *job;
+    JxFileReader *reader;
     const char *entry;
     const char *top; /* the folder that the artifact's paths start from */
     char *last_name;
@@ -67,8 +67,8 @@ static bool upload_file(const JxMatch *match, void *data, GError **error)
     g_free(upload->last_name);
     upload->last_name = g_strdup(base);
     g_autofree char *target = g_build_filename(JX_ENTRY_FILES, name, NULL);
-    return jx_copy_one(&upload->copy, jx_job_files_locate(upload->job, match->real), upload->entry,
-                       target, match->path, error);
+    return jx_copy_one(&upload->copy, jx_file_reader_locate(upload->reader, match->real),
+                       upload->entry, target, match->path, error);
 }
 
 static char *common_folder(const GPtrArray *roots)
@@ -96,7 +96,7 @@ static bool report_no_files(const JxInvocation *invocation, GError **error)
 /* In the order of their uploads, so that in a merge the later one wins. */
 static json_t *current_artifacts(const JxInvocation *invocation)
 {
-    return jx_artifacts_current(invocation->folders->artifacts, invocation->folders->attempt,
+    return jx_artifacts_current(invocation->folders->artifacts, invocation->folders->attempt_id,
                                 jx_github(invocation, JX_KEPT_KEY));
 }
 
@@ -139,9 +139,9 @@ static bool publish(const JxInvocation *invocation, JxStaging *staging, const ch
     g_autofree char *random = jx_random_hex(12);
     g_autofree char *id = g_strdup_printf("%" G_GUINT64_FORMAT, g_ascii_strtoull(random, NULL, 16));
     g_autofree char *entry = g_build_filename(invocation->folders->artifacts, name, NULL);
-    json_auto_t *record = json_pack("{s:o, s:s, s:s, s:s, s:I}", "name", jx_json_text(name), "id",
-                                    id, "digest", digest, "attempt", invocation->folders->attempt,
-                                    "time", (json_int_t)g_get_real_time());
+    json_auto_t *record = json_pack(
+        "{s:o, s:s, s:s, s:s, s:I}", "name", jx_json_text(name), "id", id, "digest", digest,
+        "attempt", invocation->folders->attempt_id, "time", (json_int_t)g_get_real_time());
     g_autofree char *measure = jx_artifact_measure(staging->path);
     jx_json_set(record, "size", json_string(measure));
     jx_json_set(record, "execution", json_string(jx_github(invocation, JX_EXECUTION_KEY)));
@@ -165,7 +165,7 @@ static bool run_upload(const JxInvocation *invocation, GError **error)
     const char *name = jx_input(invocation, "name");
     g_autoptr(JxSearch) search =
         check_name(name, error)
-            ? jx_search_new(invocation->job, jx_input(invocation, "path"), error)
+            ? jx_search_new(invocation->reader, jx_input(invocation, "path"), error)
             : NULL;
     g_autoptr(JxStaging) staging =
         search ? jx_staging_new(invocation->folders->artifacts, error) : NULL;
@@ -177,8 +177,8 @@ static bool run_upload(const JxInvocation *invocation, GError **error)
     search->follow_links = true;
     search->skip_hidden = !jx_input_is(invocation, "include-hidden-files", "true");
     g_autofree char *top = common_folder(search->roots);
-    Upload upload = {invocation->job, staging->path, top, .copy.mode = JX_COPY_CONTENT};
-    bool walked = jx_search_walk(search, invocation->job, upload_file, &upload, error);
+    Upload upload = {invocation->reader, staging->path, top, .copy.mode = JX_COPY_CONTENT};
+    bool walked = jx_search_walk(search, invocation->reader, upload_file, &upload, error);
     g_autofree char *last_name = upload.last_name;
     jx_copy_clear(&upload.copy);
     if (!walked)
@@ -246,10 +246,10 @@ static bool download(const JxInvocation *invocation, const json_t *record, const
                      GError **error)
 {
     g_autofree char *files = g_build_filename(jx_json_string(record, "path"), JX_ENTRY_FILES, NULL);
-    g_autoptr(JxJobWriter) writer = jx_job_writer_new(invocation->job, JX_COPY_CONTENT);
+    g_autoptr(JxFileWriter) writer = jx_file_writer_new(invocation->reader, JX_COPY_CONTENT);
     if (!verify(invocation, record, error) ||
-        !jx_job_writer_add(writer, files, target, NULL, error) ||
-        !jx_job_writer_commit(writer, error))
+        !jx_file_writer_add(writer, files, target, NULL, error) ||
+        !jx_file_writer_commit(writer, error))
         return false;
     jx_worker_log("Downloaded the artifact '%s' to %s", jx_json_string(record, "name"), target);
     return true;
@@ -259,14 +259,14 @@ static bool check_download_inputs(const JxInvocation *invocation, GError **error
 {
     if (*jx_input(invocation, "name") && *jx_input(invocation, "artifact-ids"))
         return jx_fail(error, JX_ERROR_INVALID, "give 'name' or 'artifact-ids', not both");
-    static const char *const places[][2] = {{"run-id", "run_id"}, {"repository", "repository"}};
-    for (size_t i = 0; i < G_N_ELEMENTS(places); i++) {
-        if (*jx_input(invocation, places[i][0]) &&
-            !jx_input_is(invocation, places[i][0], jx_github(invocation, places[i][1])))
+    static const char *const input_keys[][2] = {{"run-id", "run_id"}, {"repository", "repository"}};
+    for (size_t i = 0; i < G_N_ELEMENTS(input_keys); i++) {
+        if (*jx_input(invocation, input_keys[i][0]) &&
+            !jx_input_is(invocation, input_keys[i][0], jx_github(invocation, input_keys[i][1])))
             return jx_fail(
                 error, JX_ERROR_INVALID,
                 "the input '%s' asks for another run's artifacts; only this run's are here",
-                places[i][0]);
+                input_keys[i][0]);
     }
     return true;
 }
@@ -298,8 +298,9 @@ static bool run_download(const JxInvocation *invocation, GError **error)
     if (!wanted->len)
         jx_worker_log("There is no artifact to download");
 
-    g_autofree char *path = jx_job_files_absolute(invocation->job, jx_input(invocation, "path"));
-    g_autofree char *real = jx_job_files_resolve(invocation->job, path, error);
+    g_autofree char *path =
+        jx_file_reader_absolute(invocation->reader, jx_input(invocation, "path"));
+    g_autofree char *real = jx_file_reader_resolve(invocation->reader, path, error);
     bool merged = wanted->len == 1 || jx_input_is(invocation, "merge-multiple", "true");
     for (guint i = 0; real && i < wanted->len; i++) {
         const json_t *record = wanted->pdata[i];

@@ -9,7 +9,7 @@ static const JxBuiltin *const table[] = {
 
 const JxBuiltin *jx_builtin_find(const JxRunFolders *folders, const JxUses *uses)
 {
-    if (uses->kind != JX_USES_REMOTE || jx_run_folders_stand_in(folders, uses->repository))
+    if (uses->kind != JX_USES_REMOTE || jx_run_folders_override(folders, uses->repository))
         return NULL;
     for (size_t i = 0; i < G_N_ELEMENTS(table); i++) {
         if (g_ascii_strcasecmp(uses->repository, table[i]->repository) == 0 &&
@@ -109,14 +109,14 @@ static bool run_stage(void *data, GError **error)
 {
     Stage *stage = data;
     JxInvocation *invocation = &stage->invocation;
-    /* Freeing `job` removes the files that it has copied, which would block the loop. */
-    g_autoptr(JxJobFiles) job = invocation->job;
+    /* Freeing `reader` removes the files that it has copied, which would block the loop. */
+    g_autoptr(JxFileReader) reader = invocation->reader;
     bool done = true;
     for (const JxInput *input = stage->builtin->inputs; done && input->name; input++)
         done = read_input(invocation, input, stage->with, error);
-    done = done && jx_job_files_open(job, error) &&
+    done = done && jx_file_reader_open(reader, error) &&
            (invocation->post ? stage->builtin->post : stage->builtin->main)(invocation, error);
-    invocation->job = NULL;
+    invocation->reader = NULL;
     return done;
 }
 
@@ -136,7 +136,7 @@ static void stage_free(void *data)
 {
     Stage *stage = data;
     JxInvocation *invocation = &stage->invocation;
-    g_clear_pointer(&invocation->job, jx_job_files_free);
+    g_clear_pointer(&invocation->reader, jx_file_reader_free);
     jx_run_folders_unref(invocation->folders);
     json_t *values[] = {stage->with, invocation->github, invocation->inputs, invocation->outputs,
                         invocation->state};
@@ -156,7 +156,7 @@ void jx_builtin_start(JxWorker **slot, JxRunFolders *folders, const JxBuiltin *b
         .invocation =
             {
                 .folders = jx_run_folders_ref(folders),
-                .job = jx_job_files_new(call->files, call->workspace, call->home),
+                .reader = jx_file_reader_new(call->files, call->workspace, call->home),
                 .post = call->post,
                 .github = json_deep_copy(call->github),
                 .inputs = json_object(),

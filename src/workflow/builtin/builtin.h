@@ -10,7 +10,7 @@
 
 typedef struct JxBuiltin JxBuiltin;
 
-/* NULL for any other action, and for one of these that has a stand-in. The ref does not matter. */
+/* NULL for any other action, and for one of these that has an override. The ref does not matter. */
 const JxBuiltin *jx_builtin_find(const JxRunFolders *folders, const JxUses *uses);
 /* Whether it has a post stage, which runs under success(). */
 bool jx_builtin_has_post(const JxBuiltin *builtin);

@@ -19,15 +19,15 @@ enum {
 
 /* Jobs that run side by side have workspaces at different paths, so a path in or beside the
  * workspace is named relative to it. */
-static void append_place(GString *text, const JxJobFiles *job, const char *path)
+static void append_place(GString *text, const JxFileReader *reader, const char *path)
 {
-    g_autofree char *work = g_canonicalize_filename("../..", job->workspace);
-    if (jx_path_within(path, job->workspace))
-        g_string_append_printf(text, "workspace:%s", jx_path_below(path, job->workspace));
+    g_autofree char *work = g_canonicalize_filename("../..", reader->workspace);
+    if (jx_path_within(path, reader->workspace))
+        g_string_append_printf(text, "workspace:%s", jx_path_below(path, reader->workspace));
     else if (jx_path_within(path, work))
         g_string_append_printf(text, "work:%s", jx_path_below(path, work));
     else /* what a container saved never lands outside a job's folders on this machine */
-        g_string_append_printf(text, "%s:%s", job->files->system, path);
+        g_string_append_printf(text, "%s:%s", reader->files->system, path);
 }
 
 /* An entry belongs to one project and one `path`. */
@@ -38,7 +38,7 @@ static char *scope_of(const JxInvocation *invocation, const char *project, const
         const JxSearchPattern *pattern = search->patterns->pdata[i];
         g_autofree char *parts = g_strjoinv("/", pattern->parts);
         g_string_append_printf(text, "\n%d%d%s\n", pattern->excludes, pattern->folders_only, parts);
-        append_place(text, invocation->job, pattern->root);
+        append_place(text, invocation->reader, pattern->root);
     }
     return g_compute_checksum_for_string(G_CHECKSUM_SHA256, text->str, -1);
 }
@@ -60,7 +60,7 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Cache, cache_clear)
 
 static bool cache_open(Cache *cache, const JxInvocation *invocation, GError **error)
 {
-    cache->search = jx_search_new(invocation->job, jx_input(invocation, "path"), error);
+    cache->search = jx_search_new(invocation->reader, jx_input(invocation, "path"), error);
     if (!cache->search || !(cache->store.folder = jx_lasting_folder("caches-v1", error)))
         return false;
     /* Two folders with no remote are two projects, even if they have one name. Release 0.1 stored
@@ -126,15 +126,15 @@ static bool run_restore(const JxInvocation *invocation, GError **error)
     bool only_look = jx_input_is(invocation, "lookup-only", "true");
     g_autoptr(GError) cause = NULL;
     const char *bound_to = jx_json_string(record, "bound_to");
-    if (bound_to && !g_str_equal(bound_to, invocation->job->workspace)) {
+    if (bound_to && !g_str_equal(bound_to, invocation->reader->workspace)) {
         jx_worker_log("Warning: the cache '%s' holds a virtual environment that works only in %s",
                       found, bound_to);
         found = NULL;
     }
-    g_autoptr(JxJobWriter) writer = jx_job_writer_new(invocation->job, JX_COPY_EXACT);
+    g_autoptr(JxFileWriter) writer = jx_file_writer_new(invocation->reader, JX_COPY_EXACT);
     if (found && !only_look &&
-        !jx_cache_restore(record, cache.search, invocation->job, writer, &cause)) {
-        if (jx_job_writer_has_written(writer))
+        !jx_cache_restore(record, cache.search, invocation->reader, writer, &cause)) {
+        if (jx_file_writer_has_written(writer))
             return jx_fail(error, JX_ERROR_FAILED,
                            "only a part of the cache '%s' could be restored, and it cannot be "
                            "taken back: %s",
@@ -184,7 +184,7 @@ static bool run_save(const JxInvocation *invocation, GError **error)
     g_autoptr(GError) cause = NULL;
     if (present) {
         jx_worker_log("The cache '%s' exists, so it is not saved again", key);
-    } else if (jx_cache_save(&cache.store, stored, cache.search, invocation->job, limit, &bytes,
+    } else if (jx_cache_save(&cache.store, stored, cache.search, invocation->reader, limit, &bytes,
                              &cause)) {
         g_autofree char *size = jx_format_size(bytes);
         jx_worker_log("Saved the cache '%s' (%s)", key, size);

@@ -76,8 +76,8 @@ static void note_use(const char *entry)
     utimensat(AT_FDCWD, entry, (struct timespec[]){now, now}, 0);
 }
 
-bool jx_cache_restore(const json_t *record, const JxSearch *search, JxJobFiles *job,
-                      JxJobWriter *writer, GError **error)
+bool jx_cache_restore(const json_t *record, const JxSearch *search, JxFileReader *reader,
+                      JxFileWriter *writer, GError **error)
 {
     const char *entry = jx_json_string(record, "path");
     JX_AUTO_FD int lock = lock_entry(entry, LOCK_SH);
@@ -89,11 +89,11 @@ bool jx_cache_restore(const json_t *record, const JxSearch *search, JxJobFiles *
         g_autofree char *tree = g_strdup_printf("%s/" JX_ENTRY_FILES "/%u", entry, i);
         if (!g_file_test(tree, G_FILE_TEST_EXISTS))
             continue;
-        g_autofree char *real = jx_job_files_resolve(job, search->roots->pdata[i], error);
-        if (!real || !jx_job_writer_add(writer, tree, real, NULL, error))
+        g_autofree char *real = jx_file_reader_resolve(reader, search->roots->pdata[i], error);
+        if (!real || !jx_file_writer_add(writer, tree, real, NULL, error))
             return false;
     }
-    return jx_job_writer_commit(writer, error);
+    return jx_file_writer_commit(writer, error);
 }
 
 typedef struct {
@@ -133,7 +133,7 @@ static void evict(const JxCacheStore *store, const char *spared, gint64 limit)
 
 typedef struct {
     const JxSearch *search;
-    JxJobFiles *job;
+    JxFileReader *reader;
     const char *entry;
     gint64 size, limit;
     bool is_bound;
@@ -151,27 +151,27 @@ static bool save_match(const JxMatch *match, void *data, GError **error)
     }
     /* A virtual environment holds its own path, which may by then be another job's workspace. */
     saving->is_bound |= g_str_has_suffix(match->path, "/pyvenv.cfg") &&
-                        jx_path_within(match->path, saving->job->workspace);
+                        jx_path_within(match->path, saving->reader->workspace);
     guint root = 0;
     g_ptr_array_find(saving->search->roots, match->root, &root);
     g_autofree char *tree = g_strdup_printf(JX_ENTRY_FILES "/%u", root);
     g_autofree char *target = g_build_filename(tree, jx_path_below(match->path, match->root), NULL);
-    return jx_copy_one(&saving->copy, jx_job_files_locate(saving->job, match->real), saving->entry,
-                       target, match->path, error);
+    return jx_copy_one(&saving->copy, jx_file_reader_locate(saving->reader, match->real),
+                       saving->entry, target, match->path, error);
 }
 
 bool jx_cache_save(const JxCacheStore *store, const char *key, const JxSearch *search,
-                   JxJobFiles *job, gint64 limit, gint64 *bytes, GError **error)
+                   JxFileReader *reader, gint64 limit, gint64 *bytes, GError **error)
 {
     g_autoptr(JxStaging) staging = jx_staging_new(store->folder, error);
     if (!staging)
         return false;
-    Saving saving = {search, job, staging->path, .limit = limit, .copy.mode = JX_COPY_EXACT};
+    Saving saving = {search, reader, staging->path, .limit = limit, .copy.mode = JX_COPY_EXACT};
     struct stat status = {0};
     stat(store->folder, &status);
     JxSearch others = *search;
     others.skipped = &status; /* `path: ~/.cache` holds the store itself */
-    bool copied = jx_search_walk(&others, job, save_match, &saving, error) &&
+    bool copied = jx_search_walk(&others, reader, save_match, &saving, error) &&
                   jx_copy_finish(&saving.copy, error);
     jx_copy_clear(&saving.copy);
     if (!copied)
@@ -184,7 +184,7 @@ bool jx_cache_save(const JxCacheStore *store, const char *key, const JxSearch *s
                                     "size", (json_int_t)measure(staging->path), "disk_size",
                                     (json_int_t)saving.size, "time", (json_int_t)g_get_real_time());
     if (saving.is_bound)
-        jx_json_set(record, "bound_to", jx_json_text(job->workspace));
+        jx_json_set(record, "bound_to", jx_json_text(reader->workspace));
     g_autofree char *entry = entry_of(store, store->scope, key);
     json_auto_t *present = jx_entry_read_record(entry);
     if (!jx_worker_check(error) || !jx_entry_write_record(staging, record, error) ||

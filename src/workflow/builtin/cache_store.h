@@ -4,7 +4,7 @@
 #pragma once
 
 #include "base/json.h"
-#include "workflow/builtin/job_writer.h"
+#include "workflow/builtin/file_writer.h"
 #include "workflow/builtin/search.h"
 
 typedef struct {
@@ -17,9 +17,9 @@ typedef struct {
  * starts so; else NULL. */
 json_t *jx_cache_find(const JxCacheStore *store, const char *key, bool prefix);
 /* An entry that is damaged is removed, and nothing of it is written. */
-bool jx_cache_restore(const json_t *record, const JxSearch *search, JxJobFiles *job,
-                      JxJobWriter *writer, GError **error);
+bool jx_cache_restore(const json_t *record, const JxSearch *search, JxFileReader *reader,
+                      JxFileWriter *writer, GError **error);
 /* Saves, then removes the entries that were used longest ago until all fit in `limit`. *bytes is
  * the entry's size. The record's "bound_to" is the workspace, if its files work nowhere else. */
 bool jx_cache_save(const JxCacheStore *store, const char *key, const JxSearch *search,
-                   JxJobFiles *job, gint64 limit, gint64 *bytes, GError **error);
+                   JxFileReader *reader, gint64 limit, gint64 *bytes, GError **error);

@@ -4,7 +4,7 @@
 #include "expr/template.h"
 #include "workflow/builtin/clone.h"
 #include "workflow/builtin/invocation.h"
-#include "workflow/builtin/place_checkout.h"
+#include "workflow/builtin/move_checkout.h"
 #include "workflow/builtin/store.h"
 
 #include <fcntl.h>
@@ -62,7 +62,7 @@ static bool set_origin(const Checkout *checkout, GError **error)
     if (!*checkout->token.token ||
         !jx_input_is(checkout->invocation, "persist-credentials", "true"))
         return true;
-    if (jx_job_files_volume(checkout->invocation->job, checkout->target)) {
+    if (jx_file_reader_volume(checkout->invocation->reader, checkout->target)) {
         jx_worker_log("The token is not stored in .git/config, since a volume outlasts the job");
         return true;
     }
@@ -156,10 +156,10 @@ static bool fill_folder(const Checkout *checkout, GError **error)
 
 static char *find_target(const JxInvocation *invocation, GError **error)
 {
-    JxJobFiles *job = invocation->job;
-    g_autofree char *path = jx_job_files_absolute(job, jx_input(invocation, "path"));
-    g_autofree char *workspace = jx_job_files_resolve(job, job->workspace, error);
-    g_autofree char *target = workspace ? jx_job_files_resolve(job, path, error) : NULL;
+    JxFileReader *reader = invocation->reader;
+    g_autofree char *path = jx_file_reader_absolute(reader, jx_input(invocation, "path"));
+    g_autofree char *workspace = jx_file_reader_resolve(reader, reader->workspace, error);
+    g_autofree char *target = workspace ? jx_file_reader_resolve(reader, path, error) : NULL;
     if (!target || jx_path_within(target, workspace))
         return g_steal_pointer(&target);
     jx_fail(error, JX_ERROR_INVALID, "the input 'path' leads to %s, outside the workspace", target);
@@ -169,9 +169,9 @@ static char *find_target(const JxInvocation *invocation, GError **error)
 /* The folder or the URL that the user has for a repository, or NULL for the server's. */
 static const char *local_location(const JxRunFolders *folders, const char *repository)
 {
-    const char *stand_in = jx_run_folders_stand_in(folders, repository);
+    const char *override = jx_run_folders_override(folders, repository);
     bool is_own = g_ascii_strcasecmp(repository, folders->repository) == 0;
-    return stand_in ? stand_in : is_own ? folders->source : NULL;
+    return override ? override : is_own ? folders->source : NULL;
 }
 
 static JxSubmodules submodules_of(const char *input)
@@ -241,8 +241,8 @@ static bool run_checkout(const JxInvocation *invocation, GError **error)
         return false;
     }
     const char *commit = jx_json_string(invocation->outputs, "commit");
-    return jx_place_checkout(invocation->job, folder, commit ? commit : "", target,
-                             jx_input_is(invocation, "clean", "true"), error);
+    return jx_move_checkout(invocation->reader, folder, commit ? commit : "", target,
+                            jx_input_is(invocation, "clean", "true"), error);
 }
 
 static const JxInput inputs[] = {

@@ -42,7 +42,7 @@ void jx_copy_clear(JxCopy *copy)
     g_clear_pointer(&copy->folders, g_ptr_array_unref);
 }
 
-/* After a failed attempt to create `to`: whether a file or a link was in the way, and is gone. */
+/* When `to` could not be created: whether a file or a link was in the way, and is gone. */
 static bool cleared(JxFileAt to)
 {
     return errno == EEXIST && unlinkat(to.folder, to.name, 0) == 0;

@@ -72,7 +72,7 @@ static int lock_note(const Request *request, GError **error)
 
 static char *fetch_ref(const Request *request, char **warning, GError **error)
 {
-    const char *store = request->store, *attempt = request->folders->attempt;
+    const char *store = request->store, *attempt = request->folders->attempt_id;
     JX_AUTO_FD int note = lock_note(request, error);
     if (note < 0)
         return NULL;
@@ -111,13 +111,13 @@ static char *fetch_ref(const Request *request, char **warning, GError **error)
 static char *fetch(const JxRunFolders *folders, const char *repository, const char *ref,
                    char **warning, GError **error)
 {
-    const char *stand_in = jx_run_folders_stand_in(folders, repository);
+    const char *override = jx_run_folders_override(folders, repository);
     g_autofree char *url = g_strconcat(SERVER_URL "/", repository, NULL);
     g_autoptr(GError) cause = NULL;
     g_autofree char *store = jx_lasting_folder("repositories-v1", &cause);
-    const Request request = {folders, repository, ref, stand_in ? stand_in : url, store};
+    const Request request = {folders, repository, ref, override ? override : url, store};
     char *folder = store ? fetch_ref(&request, warning, &cause) : NULL;
-    if (!folder && stand_in)
+    if (!folder && override)
         jx_fail(error, JX_ERROR_FAILED, "cannot fetch %s@%s from its --repository: %s", repository,
                 ref, cause->message);
     else if (!folder)
@@ -127,19 +127,19 @@ static char *fetch(const JxRunFolders *folders, const char *repository, const ch
     return folder;
 }
 
-/* Sets *folder to the stand-in if that is to be used as it stands, and else to NULL. */
+/* Sets *folder to the override if that is to be used as it stands, and else to NULL. */
 static bool find_as_it_stands(JxRunFolders *folders, const char *repository, const char *ref,
                               const char **folder, GError **error)
 {
-    const char *stand_in = jx_run_folders_stand_in(folders, repository);
+    const char *override = jx_run_folders_override(folders, repository);
     *folder = NULL;
-    if (!stand_in || !jx_git_has_files(stand_in))
+    if (!override || !jx_git_has_files(override))
         return true;
     const JxSnapshot *start =
-        jx_run_folders_snapshot(folders, stand_in, JX_SNAPSHOT_OF_HEAD, error);
+        jx_run_folders_snapshot(folders, override, JX_SNAPSHOT_OF_HEAD, error);
     if (start && (!start->head || !*start->head->commit ||
                   (!jx_git_is_commit_id(ref) && jx_revision_is(start->head, ref))))
-        *folder = stand_in;
+        *folder = override;
     return start != NULL;
 }
 

@@ -27,7 +27,7 @@ bool jx_digest_file(GChecksum *sum, JxFileAt file, const char *path, GError **er
 }
 
 typedef struct {
-    JxJobFiles *job;
+    JxFileReader *reader;
     GChecksum *sum;
     bool matched;
 } Hashing;
@@ -35,19 +35,21 @@ typedef struct {
 static bool add_match(const JxMatch *match, void *data, GError **error)
 {
     Hashing *hashing = data;
-    JxJobFiles *job = hashing->job;
+    JxFileReader *reader = hashing->reader;
     /* A link to a file counts even where links to folders are not followed. What it leads to is
      * copied here only if it is in the workspace. */
     struct stat status = match->status;
-    g_autofree char *real = S_ISLNK(status.st_mode) ? jx_job_files_resolve(job, match->real, NULL)
-                                                    : g_strdup(match->real);
-    if (real && S_ISLNK(status.st_mode) && jx_path_within(real, job->workspace) &&
-        !jx_job_files_stat(job, real, &status, error))
+    g_autofree char *real = S_ISLNK(status.st_mode)
+                                ? jx_file_reader_resolve(reader, match->real, NULL)
+                                : g_strdup(match->real);
+    if (real && S_ISLNK(status.st_mode) && jx_path_within(real, reader->workspace) &&
+        !jx_file_reader_stat(reader, real, &status, error))
         return false;
-    if (!real || !jx_stat_at(jx_job_files_locate(job, real), &status) || !S_ISREG(status.st_mode))
+    if (!real || !jx_stat_at(jx_file_reader_locate(reader, real), &status) ||
+        !S_ISREG(status.st_mode))
         return true;
     hashing->matched = true;
-    return jx_digest_file(hashing->sum, jx_job_files_locate(job, real), real, error);
+    return jx_digest_file(hashing->sum, jx_file_reader_locate(reader, real), real, error);
 }
 
 /* Only the workspace's files count. */
@@ -64,18 +66,18 @@ static void keep_to_workspace(JxSearch *search, const char *workspace)
         g_ptr_array_add(search->roots, (char *)workspace);
 }
 
-char *jx_hash_files(JxJobFiles *job, const char *const *patterns, GError **error)
+char *jx_hash_files(JxFileReader *reader, const char *const *patterns, GError **error)
 {
     bool follow = g_strcmp0(*patterns, "--follow-symbolic-links") == 0;
     g_autofree char *lines = g_strjoinv("\n", (char **)patterns + follow);
-    g_autoptr(JxSearch) search = jx_search_new(job, lines, error);
-    if (!search || !jx_job_files_open(job, error))
+    g_autoptr(JxSearch) search = jx_search_new(reader, lines, error);
+    if (!search || !jx_file_reader_open(reader, error))
         return NULL;
     search->follow_links = follow;
-    keep_to_workspace(search, job->workspace);
+    keep_to_workspace(search, reader->workspace);
     g_autoptr(GChecksum) sum = g_checksum_new(G_CHECKSUM_SHA256);
-    Hashing hashing = {job, sum};
-    if (!jx_search_walk(search, job, add_match, &hashing, error))
+    Hashing hashing = {reader, sum};
+    if (!jx_search_walk(search, reader, add_match, &hashing, error))
         return NULL;
     return g_strdup(hashing.matched ? g_checksum_get_string(sum) : "");
 }

@@ -3,11 +3,11 @@
 
 #include "base/worker.h"
 #include "workflow/builtin/builtin.h"
-#include "workflow/builtin/job_files.h"
+#include "workflow/builtin/file_reader.h"
 
 typedef struct {
     JxRunFolders *folders;
-    JxJobFiles *job;
+    JxFileReader *reader;
     bool post;
     json_t *github;
     json_t *inputs; /* checked, trimmed, and with their defaults */

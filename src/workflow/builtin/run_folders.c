@@ -16,8 +16,8 @@ JxRunFolders *jx_run_folders_new(const JxRunFoldersConfig *config)
         .has_remote = config->has_remote,
         .head = {g_strdup(config->commit), g_strdup(config->ref)},
         .artifacts = g_canonicalize_filename(config->artifacts, NULL),
-        .attempt = jx_random_hex(16),
-        .stand_ins = json_deep_copy(config->stand_ins),
+        .attempt_id = jx_random_hex(16),
+        .overrides = json_deep_copy(config->overrides),
         .left_out = g_strdupv((char **)config->left_out),
         .snapshots = g_ptr_array_new_with_free_func((GDestroyNotify)jx_snapshot_free),
     };
@@ -36,13 +36,13 @@ static void folders_clear(void *data)
     g_ptr_array_unref(folders->snapshots);
     g_mutex_clear(&folders->mutex);
     g_strfreev(folders->left_out);
-    json_decref(folders->stand_ins);
+    json_decref(folders->overrides);
     g_free(folders->source);
     g_free(folders->repository);
     g_free(folders->head.commit);
     g_free(folders->head.ref);
     g_free(folders->artifacts);
-    g_free(folders->attempt);
+    g_free(folders->attempt_id);
 }
 
 void jx_run_folders_unref(JxRunFolders *folders)
@@ -50,9 +50,9 @@ void jx_run_folders_unref(JxRunFolders *folders)
     g_atomic_rc_box_release_full(folders, folders_clear);
 }
 
-const char *jx_run_folders_stand_in(const JxRunFolders *folders, const char *repository)
+const char *jx_run_folders_override(const JxRunFolders *folders, const char *repository)
 {
-    return json_string_value(jx_expr_member(folders->stand_ins, repository));
+    return json_string_value(jx_expr_member(folders->overrides, repository));
 }
 
 const JxSnapshot *jx_run_folders_snapshot(JxRunFolders *folders, const char *folder,

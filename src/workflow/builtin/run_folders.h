@@ -1,4 +1,4 @@
-/* The folders that the jobs of one run share: the user's project, the stand-ins for other
+/* The folders that the jobs of one run share: the user's project, the overrides for other
  * repositories, snapshots of both, and the artifacts. Workers read it, so it has a count of
  * references, and its public fields never change. */
 #pragma once
@@ -11,7 +11,7 @@ typedef struct {
     const char *repository;      /* its OWNER/REPO, as in github.repository */
     bool has_remote;             /* else another project may have that name too */
     const char *commit, *ref;    /* its HEAD when the run started; "" for none */
-    const json_t *stand_ins;     /* {"OWNER/REPO": "DIR or URL"}, from --repository; or NULL */
+    const json_t *overrides;     /* {"OWNER/REPO": "DIR or URL"}, from --repository; or NULL */
     const char *artifacts;       /* this run's own folder for artifacts; made at the first upload */
     const char *const *left_out; /* paths that no checkout gets, unless git tracks them */
 } JxRunFoldersConfig;
@@ -21,10 +21,10 @@ typedef struct {
     bool has_remote;
     JxRevision head;
     char *artifacts;
-    char *attempt; /* tells what this run stored from what an earlier one did */
+    char *attempt_id; /* tells what this run stored from what an earlier one did */
 
     /* The rest is private. */
-    json_t *stand_ins;
+    json_t *overrides;
     char **left_out;
     GMutex mutex; /* for `snapshots` */
     GPtrArray *snapshots;
@@ -37,7 +37,7 @@ JxRunFolders *jx_run_folders_ref(JxRunFolders *folders);
 void jx_run_folders_unref(JxRunFolders *folders);
 
 /* The folder or the URL that stands for OWNER/REPO, or NULL. */
-const char *jx_run_folders_stand_in(const JxRunFolders *folders, const char *repository);
+const char *jx_run_folders_override(const JxRunFolders *folders, const char *repository);
 /* The run's one snapshot of a folder, taken at the first call. Blocks. */
 const JxSnapshot *jx_run_folders_snapshot(JxRunFolders *folders, const char *folder,
                                           JxSnapshotUse use, GError **error);

@@ -28,20 +28,20 @@ void jx_search_free(JxSearch *search)
 }
 
 /* The workspace and the home folder are taken as they are, even with a '[' in their names. */
-static JxSearchPattern *pattern_new(const JxJobFiles *job, char *text)
+static JxSearchPattern *pattern_new(const JxFileReader *reader, char *text)
 {
     JxSearchPattern *pattern = g_new0(JxSearchPattern, 1);
     for (; *text == '!'; text = g_strchug(text + 1))
         pattern->excludes = !pattern->excludes;
     pattern->folders_only = g_str_has_suffix(text, "/") || g_str_has_suffix(text, "/**");
-    size_t known = jx_path_within(text, job->workspace) ? strlen(job->workspace) : 0;
+    size_t known = jx_path_within(text, reader->workspace) ? strlen(reader->workspace) : 0;
     size_t literal = known + strcspn(text + known, "*?[\\");
     if (text[literal]) {
         while (literal > 0 && text[literal - 1] != '/')
             literal--;
     }
     g_autofree char *root = g_strndup(text, literal);
-    pattern->root = jx_job_files_absolute(job, root);
+    pattern->root = jx_file_reader_absolute(reader, root);
     g_auto(GStrv) names = g_strsplit(text + literal, "/", -1);
     g_autoptr(GStrvBuilder) parts = g_strv_builder_new();
     for (char **name = names; *name; name++) {
@@ -64,7 +64,7 @@ static void add_root(JxSearch *search, char *root)
         g_ptr_array_add(search->roots, root);
 }
 
-JxSearch *jx_search_new(const JxJobFiles *job, const char *lines, GError **error)
+JxSearch *jx_search_new(const JxFileReader *reader, const char *lines, GError **error)
 {
     g_autoptr(JxSearch) search = g_new(JxSearch, 1);
     *search = (JxSearch){g_ptr_array_new_with_free_func(pattern_free), g_ptr_array_new()};
@@ -72,7 +72,7 @@ JxSearch *jx_search_new(const JxJobFiles *job, const char *lines, GError **error
     for (char **text = texts; *text; text++) {
         if (!*g_strstrip(*text) || **text == '#')
             continue;
-        JxSearchPattern *pattern = pattern_new(job, *text);
+        JxSearchPattern *pattern = pattern_new(reader, *text);
         g_ptr_array_add(search->patterns, pattern);
         if (search->patterns->len > MAX_PATTERNS || g_strv_length(pattern->parts) > MAX_PARTS) {
             jx_fail(error, JX_ERROR_INVALID,
@@ -121,7 +121,7 @@ static Fit decide(const JxSearch *search, const char *path, bool is_folder)
 
 typedef struct {
     const JxSearch *search;
-    JxJobFiles *job;
+    JxFileReader *reader;
     JxMatchVisitor visit;
     void *data;
     GError **error;
@@ -138,7 +138,7 @@ static bool walk_folder(const Walk *walk, const JxMatch *folder)
     if (walk->above->len == MAX_DEPTH)
         return jx_fail(walk->error, JX_ERROR_FAILED, "%s has more than %d levels of folders",
                        walk->root, MAX_DEPTH);
-    g_autoptr(GPtrArray) names = jx_list_folder(jx_job_files_locate(walk->job, folder->real));
+    g_autoptr(GPtrArray) names = jx_list_folder(jx_file_reader_locate(walk->reader, folder->real));
     if (!names)
         return jx_fail_errno(walk->error, "cannot read %s", folder->path);
     g_ptr_array_add(walk->above, (char *)folder->real);
@@ -176,16 +176,17 @@ static bool walk_path(const Walk *walk, const char *path, const char *real)
         return false;
     JxMatch match = {path, real, walk->root};
     /* A file that does not match is not worth a copy. */
-    if (as_file != FIT_WHOLE && jx_stat_at(jx_job_files_locate(walk->job, real), &match.status) &&
+    if (as_file != FIT_WHOLE &&
+        jx_stat_at(jx_file_reader_locate(walk->reader, real), &match.status) &&
         S_ISREG(match.status.st_mode))
         return true;
     GError *cause = NULL;
-    if (!jx_job_files_stat(walk->job, real, &match.status, &cause))
+    if (!jx_file_reader_stat(walk->reader, real, &match.status, &cause))
         return pass_over(walk, path, cause);
     if (!match.status.st_mode)
         return true;
     if (S_ISLNK(match.status.st_mode) && walk->search->follow_links) {
-        g_autofree char *target = jx_job_files_follow(walk->job, real, &cause);
+        g_autofree char *target = jx_file_reader_follow(walk->reader, real, &cause);
         return target ? walk_path(walk, path, target) : pass_over(walk, path, cause);
     }
     const struct stat *skipped = walk->search->skipped;
@@ -198,13 +199,13 @@ static bool walk_path(const Walk *walk, const char *path, const char *real)
     return !is_folder || fit == FIT_NONE || walk_folder(walk, &match);
 }
 
-bool jx_search_walk(const JxSearch *search, JxJobFiles *job, JxMatchVisitor visit, void *data,
+bool jx_search_walk(const JxSearch *search, JxFileReader *reader, JxMatchVisitor visit, void *data,
                     GError **error)
 {
     g_autoptr(GPtrArray) above = g_ptr_array_new();
     for (guint i = 0; i < search->roots->len; i++) {
-        const Walk walk = {search, job, visit, data, error, search->roots->pdata[i], above};
-        g_autofree char *real = jx_job_files_follow(job, walk.root, error);
+        const Walk walk = {search, reader, visit, data, error, search->roots->pdata[i], above};
+        g_autofree char *real = jx_file_reader_follow(reader, walk.root, error);
         if (!real || !walk_path(&walk, walk.root, real))
             return false;
     }

@@ -3,7 +3,7 @@
  * decides. A folder that matches brings all that it holds. */
 #pragma once
 
-#include "workflow/builtin/job_files.h"
+#include "workflow/builtin/file_reader.h"
 
 typedef struct {
     char *root;   /* absolute: the part before the first wildcard */
@@ -20,7 +20,7 @@ typedef struct {
     const struct stat *skipped; /* a folder to leave out, or NULL */
 } JxSearch;
 
-JxSearch *jx_search_new(const JxJobFiles *job, const char *lines, GError **error);
+JxSearch *jx_search_new(const JxFileReader *reader, const char *lines, GError **error);
 void jx_search_free(JxSearch *search);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(JxSearch, jx_search_free)
 
@@ -35,5 +35,5 @@ typedef bool (*JxMatchVisitor)(const JxMatch *match, void *data, GError **error)
 
 /* Visits files, folders and links in sorted order, a folder before what it holds. A root that is a
  * link is always followed. */
-bool jx_search_walk(const JxSearch *search, JxJobFiles *job, JxMatchVisitor visit, void *data,
+bool jx_search_walk(const JxSearch *search, JxFileReader *reader, JxMatchVisitor visit, void *data,
                     GError **error);

@@ -29,8 +29,8 @@ static bool parse_remote(const char *text, JxUses *uses)
     const char *at = strchr(text, '@');
     if (!at || !at[1])
         return false;
-    g_autofree char *place = g_strndup(text, at - text);
-    g_auto(GStrv) parts = g_strsplit(place, "/", -1);
+    g_autofree char *location = g_strndup(text, at - text);
+    g_auto(GStrv) parts = g_strsplit(location, "/", -1);
     if (g_strv_length(parts) < 2 || g_strv_contains((const char *const *)parts, ".."))
         return false;
     uses->repository = g_strjoin("/", parts[0], parts[1], NULL);

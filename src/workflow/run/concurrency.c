@@ -61,20 +61,20 @@ static void give_way(JxMember *member, JxMemberState state, const JxLockEntry *n
                               member->group));
 }
 
-static guint place_of(const JxMember *member, const GPtrArray *entries)
+static guint position_of(const JxMember *member, const GPtrArray *entries)
 {
-    guint place = 0;
-    while (place < entries->len &&
-           g_strcmp0(((JxLockEntry *)entries->pdata[place])->id, jx_lock_id(member->lock)) < 0)
-        place++;
-    return place;
+    guint position = 0;
+    while (position < entries->len &&
+           g_strcmp0(((JxLockEntry *)entries->pdata[position])->id, jx_lock_id(member->lock)) < 0)
+        position++;
+    return position;
 }
 
-static void look_ahead(JxMember *member, const GPtrArray *entries, guint place)
+static void look_ahead(JxMember *member, const GPtrArray *entries, guint position)
 {
-    if (place == 0) {
+    if (position == 0) {
         set_state(member, JX_MEMBER_HOLDS, NULL);
-    } else if (place > MAX_QUEUE && member->queues) {
+    } else if (position > MAX_QUEUE && member->queues) {
         set_state(member, JX_MEMBER_DROPPED,
                   g_strdup_printf("cancelled, since %d wait in the concurrency group '%s' already",
                                   MAX_QUEUE, member->group));
@@ -86,9 +86,9 @@ static void look_ahead(JxMember *member, const GPtrArray *entries, guint place)
     }
 }
 
-static void look_behind(JxMember *member, const GPtrArray *entries, guint place)
+static void look_behind(JxMember *member, const GPtrArray *entries, guint position)
 {
-    for (guint i = place + 1; i < entries->len; i++) {
+    for (guint i = position + 1; i < entries->len; i++) {
         const JxLockEntry *later = entries->pdata[i];
         if (member->state == JX_MEMBER_HOLDS && jx_json_true(later->record, "cancels"))
             give_way(member, JX_MEMBER_REVOKED, later);
@@ -109,10 +109,10 @@ static void assess(JxMember *member, GHashTable *listings)
             return;
         g_hash_table_insert(listings, member->queue_name, entries);
     }
-    guint place = place_of(member, entries);
+    guint position = position_of(member, entries);
     if (member->state == JX_MEMBER_WAITING)
-        look_ahead(member, entries, place);
-    look_behind(member, entries, place);
+        look_ahead(member, entries, position);
+    look_behind(member, entries, position);
 }
 
 static gboolean has_news(const void *member, const void *unused)
@@ -199,7 +199,7 @@ JxMember *jx_member_join(JxConcurrencyGroups *groups, const JxConcurrency *concu
         jx_member_clear(&member);
         return NULL;
     }
-    look_ahead(member, entries, place_of(member, entries));
+    look_ahead(member, entries, position_of(member, entries));
     member->has_news = false;
     schedule_update(groups);
     /* The watch has missed what happened since the listing. */

@@ -6,6 +6,6 @@
 
 /* Grows the graph as far as it can be known: finds the jobs that can never run, expands matrices,
  * and reads called workflows. */
-void jx_preflight_expand(JxRun *run);
+void jx_preflight_expand(JxWorkflowRun *run);
 /* Checks the jobs that may run: their labels, their syntax, and their secrets and variables. */
-void jx_preflight_check(JxRun *run);
+void jx_preflight_check(JxWorkflowRun *run);

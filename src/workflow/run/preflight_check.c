@@ -2,11 +2,11 @@
 #include "workflow/run/preflight.h"
 
 #include "base/text.h"
-#include "workflow/run/place.h"
-#include "workflow/run/scope.h"
+#include "workflow/run/planned_job.h"
+#include "workflow/run/runs_on.h"
 
 typedef struct {
-    JxRun *run;
+    JxWorkflowRun *run;
     const JxFrame *frame;                   /* of the value that is being read */
     json_t *missing_secrets, *missing_vars; /* sets of names, in the order of their first use */
     json_t *refused_labels;                 /* a set too: one -P mends all jobs that share them */
@@ -68,7 +68,7 @@ static void tell_of_idle_keys(Check *check, const JxYaml *map)
                         "its secrets and variables come from --secret and --var");
 }
 
-static void check_text(Check *check, const JxJobState *job)
+static void check_text(Check *check, const JxPlannedJob *job)
 {
     JxTemplateCheck uses = {.reference = note_use, .data = check};
     check->frame = job->frame;
@@ -76,7 +76,7 @@ static void check_text(Check *check, const JxJobState *job)
     /* A missing variable may be just what keeps it from running. The rest of it does not matter. */
     if (job->never_runs)
         return;
-    jx_job_visit_uses(job, &uses);
+    jx_planned_job_visit_uses(job, &uses);
     refuse_listed(check->run->problems, job->frame->file->unsupported, job->yaml);
     tell_of_idle_keys(check, job->yaml);
 }
@@ -92,22 +92,22 @@ static void check_workflow(Check *check, const JxFrame *frame)
     tell_of_idle_keys(check, root);
 }
 
-static void check_place(Check *check, JxJobState *job)
+static void check_runs_on(Check *check, JxPlannedJob *job)
 {
-    g_auto(JxJobPlace) place = {0};
+    g_auto(JxRunsOn) runs_on = {0};
     g_autoptr(GError) error = NULL;
-    if (jx_job_place(job, &place, &error))
+    if (jx_runs_on_evaluate(job, &runs_on, &error))
         return;
-    if (!place.refused) {
+    if (!runs_on.refused) {
         job->expected_error = g_strdup(error->message);
-    } else if (!json_object_get(check->refused_labels, place.refused)) {
-        json_object_set_new(check->refused_labels, place.refused, json_true());
+    } else if (!json_object_get(check->refused_labels, runs_on.refused)) {
+        json_object_set_new(check->refused_labels, runs_on.refused, json_true());
         jx_problems_take(job->run->problems, g_steal_pointer(&error));
     }
 }
 
 /* Its turn may be hours away. The plan of a dry run says it already, and one leg speaks for all. */
-static void tell_of_expected_error(Check *check, const JxJobState *job)
+static void tell_of_expected_error(Check *check, const JxPlannedJob *job)
 {
     if (!job->expected_error || job->run->request.dry_run || job->yaml == check->announced)
         return;
@@ -119,7 +119,7 @@ static void tell_of_expected_error(Check *check, const JxJobState *job)
 
 static void check_node(Check *check, const JxNode *node)
 {
-    JxJobState *job = node->data;
+    JxPlannedJob *job = node->data;
     if (job->yaml && !job->leg)
         check_text(check, job);
     if (job->never_runs)
@@ -130,11 +130,11 @@ static void check_node(Check *check, const JxNode *node)
     for (guint i = 0; children && i < children->len; i++)
         check_node(check, children->pdata[i]);
     if (!children && !job->expected_error)
-        check_place(check, job);
+        check_runs_on(check, job);
     tell_of_expected_error(check, job);
 }
 
-static void tell_of_missing(JxRun *run, json_t *names, const char *kind, const char *flag,
+static void tell_of_missing(JxWorkflowRun *run, json_t *names, const char *kind, const char *flag,
                             const char *ending)
 {
     if (!json_object_size(names))
@@ -152,7 +152,7 @@ static void tell_of_missing(JxRun *run, json_t *names, const char *kind, const c
                                     one ? list->str : "NAME", ending));
 }
 
-void jx_preflight_check(JxRun *run)
+void jx_preflight_check(JxWorkflowRun *run)
 {
     json_auto_t *secrets = json_object(), *vars = json_object(), *labels = json_object();
     check_node(

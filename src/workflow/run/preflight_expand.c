@@ -2,14 +2,14 @@
 #include "workflow/run/preflight.h"
 
 #include "workflow/model/uses.h"
-#include "workflow/run/scope.h"
-#include "workflow/run/tree.h"
+#include "workflow/run/expansion.h"
+#include "workflow/run/planned_job.h"
 
 static void expand_group(const JxNode *group);
 
-static bool may_run(const JxJobState *job)
+static bool may_run(const JxPlannedJob *job)
 {
-    if (!jx_job_knows_condition(job))
+    if (!jx_planned_job_knows_condition(job))
         return !job->follows_skip || jx_condition_calls_status(jx_yaml_get(job->yaml, "if"));
     const JxAncestry possible[] = {{.success = !job->follows_skip},
                                    {.failure = true},
@@ -18,28 +18,28 @@ static bool may_run(const JxJobState *job)
                                    {0}};
     for (size_t i = 0; i < G_N_ELEMENTS(possible); i++) {
         bool holds = false;
-        if (!jx_job_test_condition(job, possible[i], &holds, NULL) || holds)
+        if (!jx_planned_job_test_condition(job, possible[i], &holds, NULL) || holds)
             return true;
     }
     return false;
 }
 
 /* A dry run stays off the network. */
-static bool is_out_of_reach(const JxJobState *job, const char *text)
+static bool needs_network(const JxPlannedJob *job, const char *text)
 {
     g_autoptr(JxUses) uses = jx_uses_parse(text, NULL);
     if (!job->run->request.dry_run || !uses || !uses->repository)
         return false;
-    const json_t *stand_ins = jx_run_config_repositories(job->run->config);
-    const char *place = json_string_value(jx_expr_member(stand_ins, uses->repository));
-    return !place || !(g_path_is_absolute(place) || g_str_has_prefix(place, "file:"));
+    const json_t *overrides = jx_user_config_repositories(job->run->config);
+    const char *location = json_string_value(jx_expr_member(overrides, uses->repository));
+    return !location || !(g_path_is_absolute(location) || g_str_has_prefix(location, "file:"));
 }
 
-static bool read_called(const JxJobState *job)
+static bool read_called(const JxPlannedJob *job)
 {
-    JxRun *run = job->run;
+    JxWorkflowRun *run = job->run;
     const JxYaml *uses = jx_yaml_get(job->yaml, "uses");
-    if (!uses || is_out_of_reach(job, uses->text))
+    if (!uses || needs_network(job, uses->text))
         return true;
     const JxWorkflowFile *file =
         jx_workflow_files_resolve(run->files, run->folders, job->frame->file, job->yaml);
@@ -58,29 +58,29 @@ static bool read_called(const JxJobState *job)
 /* A mistake in what is written out, or a size past the limits, refuses the run. An expression that
  * fails only fails its job, as on GitHub, since a condition may yet keep the job from getting
  * there. */
-static bool settle(JxJobState *job)
+static bool evaluate_job(JxPlannedJob *job)
 {
     g_autoptr(GError) error = NULL;
-    if (jx_tree_settle(job, &error))
+    if (jx_expansion_evaluate(job, &error))
         return true;
-    bool written_out =
-        jx_job_is_matrix(job) && !jx_template_is_dynamic(jx_yaml_get(job->yaml, "strategy"));
+    bool written_out = jx_planned_job_is_matrix(job) &&
+                       !jx_template_is_dynamic(jx_yaml_get(job->yaml, "strategy"));
     if (written_out || g_error_matches(error, JX_ERROR, JX_ERROR_DENIED))
         return jx_problems_take(job->run->problems, g_steal_pointer(&error));
     job->expected_error = g_strdup(error->message);
     return false;
 }
 
-static void expand_job(JxJobState *job)
+static void expand_job(JxPlannedJob *job)
 {
     if (job->never_runs) {
         /* For its name, a job that is neither a matrix nor a call. */
-        if (!jx_job_is_matrix(job) && !jx_yaml_get(job->yaml, "uses"))
-            jx_tree_settle(job, NULL);
+        if (!jx_planned_job_is_matrix(job) && !jx_yaml_get(job->yaml, "uses"))
+            jx_expansion_evaluate(job, NULL);
         return;
     }
     if (jx_problems_count(job->run->problems, JX_PROBLEM_ERROR) || !read_called(job) ||
-        !settle(job))
+        !evaluate_job(job))
         return;
     if (job->sample_leg || job->node->children)
         expand_group(job->sample_leg ? job->sample_leg : job->node);
@@ -114,16 +114,16 @@ static void expand_group(const JxNode *group)
     g_autoptr(GPtrArray) order = in_order_of_needs(group);
     for (guint i = 0; i < order->len; i++) {
         const JxNode *node = order->pdata[i];
-        JxJobState *job = node->data;
+        JxPlannedJob *job = node->data;
         job->never_runs = !job->leg && !may_run(job);
         if ((job->follows_skip || job->never_runs) && node->dependants)
             for (guint d = 0; d < node->dependants->len; d++)
-                ((JxJobState *)((JxNode *)node->dependants->pdata[d])->data)->follows_skip = true;
+                ((JxPlannedJob *)((JxNode *)node->dependants->pdata[d])->data)->follows_skip = true;
         expand_job(job);
     }
 }
 
-void jx_preflight_expand(JxRun *run)
+void jx_preflight_expand(JxWorkflowRun *run)
 {
     expand_group(run->root);
 }

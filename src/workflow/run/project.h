@@ -3,11 +3,11 @@
 
 #include "base/error.h"
 
-/* A fact that cannot be known (no git, no commit, no remote) has a harmless stand-in. */
+/* A fact that cannot be known (no git, no commit, no remote) has a harmless default. */
 typedef struct {
     char *root;      /* absolute */
     bool is_git;     /* the root is the top of a git working tree */
-    bool has_remote; /* `name` is the remote's, not a stand-in */
+    bool has_remote; /* `name` is the remote's, not a default */
     char *name;      /* OWNER/REPO, or local/FOLDER */
     char *server_url;
     char *ref;    /* refs/heads/... or refs/tags/... */

@@ -3,18 +3,18 @@
 #include "base/text.h"
 #include "workflow/builtin/builtin.h"
 #include "workflow/builtin/fetch.h"
-#include "workflow/run/front_end.h"
-#include "workflow/run/gates.h"
+#include "workflow/run/concurrency_keys.h"
 #include "workflow/run/preflight.h"
 #include "workflow/run/state.h"
 #include "workflow/run/trigger.h"
+#include "workflow/run/workflow_front_end.h"
 
 #include <string.h>
 
-JxRun *jx_run_new(const JxRunRequest *request)
+JxWorkflowRun *jx_workflow_run_new(const JxWorkflowRunRequest *request)
 {
-    JxRun *run = g_new(JxRun, 1);
-    *run = (JxRun){
+    JxWorkflowRun *run = g_new(JxWorkflowRun, 1);
+    *run = (JxWorkflowRun){
         .request = *request,
         .problems = jx_problems_new(),
         .notes = g_ptr_array_new_with_free_func(g_free),
@@ -28,15 +28,15 @@ JxRun *jx_run_new(const JxRunRequest *request)
     return run;
 }
 
-void jx_run_free(JxRun *run)
+void jx_workflow_run_free(JxWorkflowRun *run)
 {
     g_clear_pointer(&run->root, jx_graph_free);
     jx_concurrency_groups_free(run->groups);
     jx_workflow_files_free(run->files);
     g_clear_pointer(&run->folders, jx_run_folders_unref);
-    jx_attempt_free(run->attempt);
+    jx_run_attempt_free(run->attempt);
     jx_project_free(run->project);
-    jx_run_config_free(run->config);
+    jx_user_config_free(run->config);
     json_decref(run->github);
     json_decref(run->vars);
     json_decref(run->env);
@@ -51,7 +51,7 @@ void jx_run_free(JxRun *run)
     g_free(run);
 }
 
-static void open_stores(JxRun *run)
+static void open_stores(JxWorkflowRun *run)
 {
     const char *repository = jx_json_string(run->github, "repository");
     const JxProject *project = run->project;
@@ -67,8 +67,8 @@ static void open_stores(JxRun *run)
         .has_remote = project->has_remote,
         .commit = project->sha[strspn(project->sha, "0")] ? project->sha : "",
         .ref = g_str_equal(project->ref, "refs/heads/HEAD") ? "" : project->ref,
-        .stand_ins = jx_run_config_repositories(run->config),
-        .artifacts = jx_attempt_artifacts(run->attempt),
+        .overrides = jx_user_config_repositories(run->config),
+        .artifacts = jx_run_attempt_artifacts(run->attempt),
         .left_out = (const char *const *)left_out,
     });
     /* Two folders with no remote are two repositories, even if they have one name. */
@@ -77,7 +77,7 @@ static void open_stores(JxRun *run)
 }
 
 /* Drops the top-level jobs that --job leaves out, so that what they call is not fetched. */
-static bool select_top_level(JxRun *run, GError **error)
+static bool select_top_level(JxWorkflowRun *run, GError **error)
 {
     g_auto(GStrv) ids = g_strdupv((char **)run->request.selected);
     for (char **id = ids; *id; id++)
@@ -87,9 +87,9 @@ static bool select_top_level(JxRun *run, GError **error)
 
 /* Every job gets the user's folders as they are now, however much later it starts. A folder that no
  * step names is not read. */
-static void take_snapshots(JxRun *run, const JxNode *node, GHashTable *seen_jobs)
+static void take_snapshots(JxWorkflowRun *run, const JxNode *node, GHashTable *seen_jobs)
 {
-    const JxJobState *job = node->data;
+    const JxPlannedJob *job = node->data;
     if (job->never_runs)
         return;
     const JxYaml *steps = jx_yaml_get(job->yaml, "steps");
@@ -109,23 +109,23 @@ static void take_snapshots(JxRun *run, const JxNode *node, GHashTable *seen_jobs
         take_snapshots(run, children->pdata[i], seen_jobs);
 }
 
-static bool is_refused(const JxRun *run)
+static bool is_refused(const JxWorkflowRun *run)
 {
     return jx_problems_count(run->problems, JX_PROBLEM_ERROR) > 0;
 }
 
-static bool prepare(JxRun *run, GError **error)
+static bool prepare(JxWorkflowRun *run, GError **error)
 {
-    const JxRunRequest *request = &run->request;
-    if (!(run->config = jx_run_config_load(request->platforms, request->repositories, error)) ||
+    const JxWorkflowRunRequest *request = &run->request;
+    if (!(run->config = jx_user_config_load(request->platforms, request->repositories, error)) ||
         !(run->project = jx_project_find(request->path, error)))
         return false;
     const JxWorkflowFile *file =
         jx_workflow_files_load(run->files, request->path, run->project->root);
     /* With --job the other jobs keep their artifacts, so it is still their run. */
     bool goes_on = request->resume || *request->selected;
-    if (!file || !(run->attempt = jx_attempt_new(run->project, request->out, goes_on, error)) ||
-        !jx_trigger_run(run, file, error) || !jx_gates_check_run(run, error) ||
+    if (!file || !(run->attempt = jx_run_attempt_new(run->project, request->out, goes_on, error)) ||
+        !jx_trigger_run(run, file, error) || !jx_concurrency_keys_check_run(run, error) ||
         !select_top_level(run, error))
         return false;
     open_stores(run);
@@ -144,7 +144,7 @@ static bool prepare(JxRun *run, GError **error)
     return true;
 }
 
-bool jx_run_prepare(JxRun *run)
+bool jx_workflow_run_prepare(JxWorkflowRun *run)
 {
     g_autoptr(GError) error = NULL;
     bool ready = prepare(run, &error);
@@ -158,7 +158,7 @@ bool jx_run_prepare(JxRun *run)
     return ready;
 }
 
-char *jx_run_findings(const JxRun *run)
+char *jx_workflow_run_findings(const JxWorkflowRun *run)
 {
     g_autofree char *problems = jx_problems_format(run->problems, JX_PROBLEM_ERROR);
     g_autoptr(GString) text = g_string_new(NULL);
@@ -171,7 +171,7 @@ char *jx_run_findings(const JxRun *run)
     return jx_masker_apply(run->masker, text->str);
 }
 
-JxRunSettings jx_run_settings(JxRun *run)
+JxRunSettings jx_workflow_run_settings(JxWorkflowRun *run)
 {
     return (JxRunSettings){run->title, run->root, run->masker, &jx_workflow_front_end, run};
 }

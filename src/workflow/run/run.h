@@ -22,17 +22,17 @@ typedef struct {
     gint64 stop_timeout_ms;
     bool limit_given; /* -j, which lifts the limits on host and container jobs */
     bool resume, dry_run, docker_socket, shell_on_failure;
-} JxRunRequest;
+} JxWorkflowRunRequest;
 
-typedef struct JxRun JxRun;
+typedef struct JxWorkflowRun JxWorkflowRun;
 
-JxRun *jx_run_new(const JxRunRequest *request);
-void jx_run_free(JxRun *run);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(JxRun, jx_run_free)
+JxWorkflowRun *jx_workflow_run_new(const JxWorkflowRunRequest *request);
+void jx_workflow_run_free(JxWorkflowRun *run);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(JxWorkflowRun, jx_workflow_run_free)
 
 /* Reads, fetches and checks all that can be known before a job runs. False if nothing may run. */
-bool jx_run_prepare(JxRun *run);
+bool jx_workflow_run_prepare(JxWorkflowRun *run);
 /* What that found: errors, warnings and notes, as masked lines for stderr. */
-char *jx_run_findings(const JxRun *run);
+char *jx_workflow_run_findings(const JxWorkflowRun *run);
 /* For the runner, once it is prepared. The settings of the shared flags are left unset. */
-JxRunSettings jx_run_settings(JxRun *run);
+JxRunSettings jx_workflow_run_settings(JxWorkflowRun *run);

@@ -1,26 +1,26 @@
 /* What the files of this folder share: a run, and what it keeps at each node of its graph. */
 #pragma once
 
-#include "workflow/run/attempt.h"
 #include "workflow/run/concurrency.h"
-#include "workflow/run/config.h"
-#include "workflow/run/files.h"
 #include "workflow/run/project.h"
 #include "workflow/run/run.h"
+#include "workflow/run/run_attempt.h"
+#include "workflow/run/user_config.h"
+#include "workflow/run/workflow_files.h"
 #include "workflow/steps/agent.h"
 
 /* The secret or variable that turns on debug output. */
 #define JX_DEBUG_SWITCH "ACTIONS_STEP_DEBUG"
 
-struct JxRun {
-    JxRunRequest request;
+struct JxWorkflowRun {
+    JxWorkflowRunRequest request;
     JxProblems *problems;
     GPtrArray *notes; /* sentences that belong to no place in a file */
     JxMasker *masker;
 
-    JxRunConfig *config;
+    JxUserConfig *config;
     JxProject *project;
-    JxAttempt *attempt;
+    JxRunAttempt *attempt;
     JxRunFolders *folders;
     JxWorkflowFiles *files;
     JxConcurrencyGroups *groups;
@@ -51,15 +51,15 @@ typedef struct JxFrame {
 
 /* Where the two kinds of `concurrency` key stand. A calling job can have both. */
 typedef enum {
-    JX_GATE_JOB,
-    JX_GATE_WORKFLOW,
-    JX_GATE_COUNT,
-} JxGate;
+    JX_LEVEL_JOB,
+    JX_LEVEL_WORKFLOW,
+    JX_LEVEL_COUNT,
+} JxConcurrencyLevel;
 
 /* The data of every node: a job, a matrix or one of its legs. The root counts as a call of the
  * run's workflow, with no `frame` and no `yaml`. */
 typedef struct {
-    JxRun *run;
+    JxWorkflowRun *run;
     JxNode *node;
     const JxFrame *frame; /* the workflow in which it stands */
     const JxYaml *yaml;
@@ -67,7 +67,7 @@ typedef struct {
 
     json_t *strategy; /* a matrix's or a leg's `strategy` context, or NULL */
     json_t *leg;      /* a leg's entry from jx_matrix_expand(), or NULL */
-    JxMember *members[JX_GATE_COUNT];
+    JxMember *members[JX_LEVEL_COUNT];
 
     /* Found out before the run. */
     bool never_runs;
@@ -75,4 +75,4 @@ typedef struct {
     char *expected_error; /* the error with which it will fail if it gets that far, or NULL */
     JxNode
         *sample_leg; /* for a matrix of calls whose legs are not known: the jobs of any one leg */
-} JxJobState;
+} JxPlannedJob;

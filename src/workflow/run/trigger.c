@@ -2,10 +2,10 @@
 
 #include "spec/variables.h"
 #include "workflow/run/event.h"
+#include "workflow/run/expansion.h"
 #include "workflow/run/filters.h"
 #include "workflow/run/inputs.h"
-#include "workflow/run/scope.h"
-#include "workflow/run/tree.h"
+#include "workflow/run/planned_job.h"
 
 #include <string.h>
 
@@ -36,7 +36,7 @@ static bool assign_all(json_t *values, const char *const *entries, bool fold, co
     return true;
 }
 
-static json_t *read_secrets(JxRun *run, GError **error)
+static json_t *read_secrets(JxWorkflowRun *run, GError **error)
 {
     json_auto_t *secrets = json_object();
     for (const char *const *path = run->request.secret_files; *path; path++) {
@@ -75,7 +75,7 @@ static json_t *read_payload(const char *path, GError **error)
 }
 
 /* Those of the payload, overridden by --input. */
-static json_t *given_inputs(const JxRun *run, GError **error)
+static json_t *given_inputs(const JxWorkflowRun *run, GError **error)
 {
     json_auto_t *given = json_object();
     if (!assign_all(given, run->request.inputs, false, "--input", error))
@@ -88,7 +88,7 @@ static json_t *given_inputs(const JxRun *run, GError **error)
     return json_incref(given);
 }
 
-static json_t *resolve_inputs(JxRun *run, const JxWorkflow *workflow, const char *event,
+static json_t *resolve_inputs(JxWorkflowRun *run, const JxWorkflow *workflow, const char *event,
                               GError **error)
 {
     if (!g_str_equal(event, "workflow_dispatch") && !g_str_equal(event, "workflow_call")) {
@@ -113,7 +113,7 @@ static json_t *resolve_inputs(JxRun *run, const JxWorkflow *workflow, const char
     return inputs;
 }
 
-static bool apply_filters(JxRun *run, const JxWorkflow *workflow, const JxBase *base,
+static bool apply_filters(JxWorkflowRun *run, const JxWorkflow *workflow, const JxBase *base,
                           GError **error)
 {
     const char *event = jx_json_string(run->github, "event_name");
@@ -128,9 +128,10 @@ static bool apply_filters(JxRun *run, const JxWorkflow *workflow, const JxBase *
     return true;
 }
 
-static bool make_github(JxRun *run, const JxWorkflow *workflow, const char *event, GError **error)
+static bool make_github(JxWorkflowRun *run, const JxWorkflow *workflow, const char *event,
+                        GError **error)
 {
-    const JxRunRequest *request = &run->request;
+    const JxWorkflowRunRequest *request = &run->request;
     g_autoptr(JxBase) base = NULL;
     if (request->base && !(base = jx_project_base(run->project, request->base, error)))
         return false;
@@ -141,9 +142,9 @@ static bool make_github(JxRun *run, const JxWorkflow *workflow, const char *even
                                : jx_event_payload(workflow, event, run->project, base);
     run->github = jx_event_context(workflow, event, run->project, payload);
     jx_json_set(run->github, "run_id",
-                json_sprintf("%" G_GINT64_FORMAT, jx_attempt_run_id(run->attempt)));
+                json_sprintf("%" G_GINT64_FORMAT, jx_run_attempt_run_id(run->attempt)));
     jx_json_set(run->github, "run_attempt",
-                json_sprintf("%" G_GINT64_FORMAT, jx_attempt_number(run->attempt)));
+                json_sprintf("%" G_GINT64_FORMAT, jx_run_attempt_number(run->attempt)));
     if (base)
         return apply_filters(run, workflow, base, error);
     if (jx_filters_exist(workflow, event))
@@ -153,7 +154,7 @@ static bool make_github(JxRun *run, const JxWorkflow *workflow, const char *even
     return true;
 }
 
-static bool make_title(JxRun *run, const JxFrame *frame, GError **error)
+static bool make_title(JxWorkflowRun *run, const JxFrame *frame, GError **error)
 {
     g_auto(JxExprScope) scope = jx_frame_scope(run, frame);
     g_autofree char *name =
@@ -163,9 +164,9 @@ static bool make_title(JxRun *run, const JxFrame *frame, GError **error)
     return name != NULL;
 }
 
-bool jx_trigger_run(JxRun *run, const JxWorkflowFile *file, GError **error)
+bool jx_trigger_run(JxWorkflowRun *run, const JxWorkflowFile *file, GError **error)
 {
-    const JxRunRequest *request = &run->request;
+    const JxWorkflowRunRequest *request = &run->request;
     json_auto_t *secrets = read_secrets(run, error);
     if (!secrets || !assign_all(run->vars, request->vars, true, "--var", error) ||
         !assign_all(run->env, request->env, false, "--env", error))
@@ -179,6 +180,6 @@ bool jx_trigger_run(JxRun *run, const JxWorkflowFile *file, GError **error)
     json_t *inputs = resolve_inputs(run, file->workflow, event, error);
     if (!inputs)
         return false;
-    run->root = jx_tree_new(run, file, inputs, json_incref(secrets));
-    return make_title(run, jx_run_frame(run), error);
+    run->root = jx_expansion_root(run, file, inputs, json_incref(secrets));
+    return make_title(run, jx_workflow_run_frame(run), error);
 }

@@ -4,4 +4,4 @@
 #include "workflow/run/state.h"
 
 /* Sets the run's vars, env, github, title and filtered_out, and makes its root. */
-bool jx_trigger_run(JxRun *run, const JxWorkflowFile *file, GError **error);
+bool jx_trigger_run(JxWorkflowRun *run, const JxWorkflowFile *file, GError **error);

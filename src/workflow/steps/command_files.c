@@ -106,8 +106,8 @@ char *jx_command_file_path(const JxStep *step, JxCommandFile file)
 
 static int open_folder(const JxStep *step, GError **error)
 {
-    const JxWorkspace *workspace = jx_step_site(step)->workspace;
-    return jx_workspace_open(workspace, workspace->command_files, error);
+    const JxWorkFolder *workspace = jx_step_site(step)->workspace;
+    return jx_work_folder_open(workspace, workspace->command_files, error);
 }
 
 bool jx_command_files_create(const JxStep *step, GError **error)
@@ -116,7 +116,7 @@ bool jx_command_files_create(const JxStep *step, GError **error)
     bool created = folder >= 0;
     for (JxCommandFile file = 0; created && file < JX_FILE_COUNT; file++) {
         g_autofree char *name = file_name(step, file);
-        created = jx_workspace_write(jx_step_site(step)->workspace, folder, name, "", error);
+        created = jx_work_folder_write(jx_step_site(step)->workspace, folder, name, "", error);
     }
     return created;
 }

@@ -95,9 +95,10 @@ static void debug(JxCommands *commands, const Handler *handler, const JxStepComm
 static void annotate(JxCommands *commands, const Handler *handler, const JxStepCommand *command)
 {
     g_autoptr(GString) prefix = g_string_new(NULL);
-    const char *const place[] = {"file", "line", "col"};
-    for (size_t i = 0; i < G_N_ELEMENTS(place) && jx_json_at(command->properties, place[i]); i++)
-        g_string_append_printf(prefix, "%s:", jx_json_string(command->properties, place[i]));
+    const char *const position[] = {"file", "line", "col"};
+    for (size_t i = 0; i < G_N_ELEMENTS(position) && jx_json_at(command->properties, position[i]);
+         i++)
+        g_string_append_printf(prefix, "%s:", jx_json_string(command->properties, position[i]));
     if (prefix->len)
         g_string_append_c(prefix, ' ');
     const char *title = jx_json_string(command->properties, "title");

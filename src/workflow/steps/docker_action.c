@@ -5,9 +5,9 @@
 #include "base/files.h"
 #include "sandbox/target.h"
 #include "spec/image_config.h"
-#include "workflow/steps/container.h"
-#include "workflow/steps/environment.h"
-#include "workflow/steps/shell.h"
+#include "workflow/steps/container_spec.h"
+#include "workflow/steps/step_shell.h"
+#include "workflow/steps/step_variables.h"
 
 #include <string.h>
 
@@ -95,7 +95,7 @@ static bool open_container(Action *action, const char *image, GError **error)
     /* The engine would follow a link that an earlier container has put in a folder's place. */
     for (size_t i = 1; i < action->view.paths.count; i++) {
         JX_AUTO_FD int folder =
-            jx_workspace_open(site->workspace, action->mounts[i].outside, error);
+            jx_work_folder_open(site->workspace, action->mounts[i].outside, error);
         if (folder < 0)
             return false;
     }
@@ -144,7 +144,7 @@ static bool get_image(Action *action, GError **error)
     g_autofree char *dockerfile = g_canonicalize_filename(named, step->folder);
     const JxJobSite *site = jx_step_site(step);
     g_autofree char *context = g_path_get_dirname(dockerfile);
-    if (site->view.container && !jx_workspace_confine(site->workspace, context, error))
+    if (site->view.container && !jx_work_folder_confine(site->workspace, context, error))
         return false;
     action->engine->ops->build_image(&action->build, action->engine->self, dockerfile,
                                      &(JxBuildEvents){on_build_output, on_built}, action);
@@ -210,7 +210,7 @@ static bool evaluate(Action *action, GError **error)
 bool jx_run_docker(JxStep *step, GError **error)
 {
     const JxJobSite *site = jx_step_site(step);
-    JxWorkspace *workspace = site->workspace;
+    JxWorkFolder *workspace = site->workspace;
     Action *action = g_new(Action, 1);
     *action = (Action){
         .watched = {site->log},
@@ -230,7 +230,7 @@ bool jx_run_docker(JxStep *step, GError **error)
                  NULL,
                  {action->mounts, G_N_ELEMENTS(action->mounts)}},
     };
-    if (!action->engine || !jx_workspace_share(workspace, error) || !evaluate(action, error) ||
+    if (!action->engine || !jx_work_folder_share(workspace, error) || !evaluate(action, error) ||
         !get_image(action, error)) {
         action_free(action);
         return false;

@@ -3,8 +3,8 @@
 #include "base/environment.h"
 #include "workflow/steps/command_files.h"
 #include "workflow/steps/commands.h"
-#include "workflow/steps/environment.h"
-#include "workflow/steps/rescue.h"
+#include "workflow/steps/debug_shell.h"
+#include "workflow/steps/step_variables.h"
 
 #include <signal.h>
 #include <string.h>
@@ -18,7 +18,7 @@ typedef struct {
     void *data;
 
     JxCommands *commands;
-    JxRescue *rescue;
+    JxDebugShell *debug_shell;
 } Run;
 
 static bool spawn(Run *run, GError **error);
@@ -45,20 +45,20 @@ static void finish(Run *run)
 static void interrupt(void *data)
 {
     Run *run = data;
-    if (run->rescue)
-        jx_rescue_abandon(run->rescue);
+    if (run->debug_shell)
+        jx_debug_shell_abandon(run->debug_shell);
     else
         jx_execution_stop(run->job->execution, run->step->stop == JX_STOP_FORCE ? SIGKILL : 0);
 }
 
-static void on_choice(JxRescueChoice choice, void *data)
+static void on_choice(JxDebugShellChoice choice, void *data)
 {
     Run *run = data;
     JxStep *step = run->step;
-    run->rescue = NULL;
+    run->debug_shell = NULL;
     run->job->awaits_user = false;
-    step->went_on = choice == JX_RESCUE_GO_ON;
-    if (choice == JX_RESCUE_RETRY) {
+    step->went_on = choice == JX_CHOICE_GO_ON;
+    if (choice == JX_CHOICE_RETRY) {
         jx_log_line(run->job->site->log, "--- Step %s, again: %s", step->number, step->name);
         jx_command_files_discard(step);
         json_object_clear(step->outputs);
@@ -88,12 +88,12 @@ static void record_verdict(const Run *run, const JxVerdict *verdict)
         jx_fault_record(&run->job->lasting_fault, step->fault.exit_code, step->fault.reason);
 }
 
-static bool wants_rescue(JxStep *step, const JxVerdict *verdict)
+static bool wants_debug_shell(JxStep *step, const JxVerdict *verdict)
 {
     bool own_failure = step->stop == JX_STOP_NONE || step->stop == JX_STOP_TIMEOUT;
     return jx_agent_settings(jx_step_site(step)->agent)->shell_on_failure && step->fault.reason &&
            own_failure && !verdict->lost && !step->sequence->halted &&
-           step->sequence->job->top->status != JX_LEG_CANCELLED && !jx_step_is_excused(step);
+           step->sequence->job->top->status != JX_STATUS_CANCELLED && !jx_step_is_excused(step);
 }
 
 static JxSpawn spawn_of(const Run *run)
@@ -116,9 +116,10 @@ static void on_ended(JxVerdict ended, void *data)
     record_verdict(run, &verdict);
 
     JxSpawn failed = spawn_of(run);
-    run->job->awaits_user = wants_rescue(step, &verdict);
+    run->job->awaits_user = wants_debug_shell(step, &verdict);
     if (run->job->awaits_user)
-        run->rescue = jx_rescue_start(step, run->sandbox->session, &failed, on_choice, run);
+        run->debug_shell =
+            jx_debug_shell_start(step, run->sandbox->session, &failed, on_choice, run);
     else
         finish(run);
 }

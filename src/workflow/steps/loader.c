@@ -132,7 +132,8 @@ static bool load_folder(JxStep *step, const char *top, GError **error)
     step->folder = g_canonicalize_filename(step->uses->path, top);
     g_autofree char *manifest = jx_action_file(step->folder);
     const JxJobSite *site = jx_step_site(step);
-    if (manifest && site->view.container && !jx_workspace_confine(site->workspace, manifest, error))
+    if (manifest && site->view.container &&
+        !jx_work_folder_confine(site->workspace, manifest, error))
         return false;
     if (manifest) {
         step->action = read_manifest(manifest, error);
@@ -173,7 +174,7 @@ static bool load(JxLoader *loader, JxStep *step, GError **error)
     g_autofree char *top = repository_folder(step);
     if (g_hash_table_contains(loader->job->copied_actions, top))
         return load_folder(step, top, error);
-    JX_AUTO_FD int made = jx_workspace_open(site->workspace, top, error);
+    JX_AUTO_FD int made = jx_work_folder_open(site->workspace, top, error);
     if (made < 0)
         return false;
     Fetch fetch = {loader, jx_run_folders_ref(folders), g_strdup(step->uses->repository),

@@ -22,7 +22,7 @@ static json_t *make_digest(JxFiles *files, const char *workspace, const char *ho
 {
     json_auto_t *arguments = json_loads(key, 0, NULL);
     g_auto(GStrv) patterns = jx_json_to_strv(arguments);
-    g_autoptr(JxJobFiles) job = jx_job_files_new(files, workspace, home);
+    g_autoptr(JxFileReader) job = jx_file_reader_new(files, workspace, home);
     g_autoptr(GError) error = NULL;
     g_autofree char *digest = jx_hash_files(job, (const char *const *)patterns, &error);
     return digest ? json_string(digest) : json_pack("{so}", "error", jx_json_text(error->message));

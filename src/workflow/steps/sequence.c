@@ -71,9 +71,9 @@ JxExprScope jx_sequence_scope(JxSequence *sequence, json_t *env)
     const JxSequence *judged = sequence->stage == JX_STAGE_MAIN ? sequence : job->top;
     return (JxExprScope){
         .contexts = sequence->contexts,
-        .success = judged->status == JX_LEG_SUCCESS,
-        .failure = judged->status == JX_LEG_FAILURE,
-        .cancelled = job->top->status == JX_LEG_CANCELLED,
+        .success = judged->status == JX_STATUS_SUCCESS,
+        .failure = judged->status == JX_STATUS_FAILURE,
+        .cancelled = job->top->status == JX_STATUS_CANCELLED,
         .env_keeps_case = true,
         .hash_files = jx_prehash_get,
         .data = sequence->job,
@@ -81,11 +81,11 @@ JxExprScope jx_sequence_scope(JxSequence *sequence, json_t *env)
 }
 
 /* A cancel overrules a failure, and a failure a success. */
-static void worsen(JxSequence *sequence, JxLegStatus status)
+static void worsen(JxSequence *sequence, JxStatus status)
 {
     sequence->status = MAX(sequence->status, status);
-    if (!sequence->caller && status != JX_LEG_SUCCESS) {
-        const char *word = sequence->status == JX_LEG_FAILURE ? "failure" : "cancelled";
+    if (!sequence->caller && status != JX_STATUS_SUCCESS) {
+        const char *word = sequence->status == JX_STATUS_FAILURE ? "failure" : "cancelled";
         json_object_set_new(sequence->job->site->context, "status", json_string(word));
     }
 }
@@ -120,17 +120,17 @@ void jx_sequence_run(JxSequence *sequence, JxStage stage, JxCallback done, void 
     sequence->done = done;
     sequence->data = data;
     if (sequence->caller) {
-        sequence->status = JX_LEG_SUCCESS;
+        sequence->status = JX_STATUS_SUCCESS;
         sequence->halted = false;
         g_clear_pointer(&sequence->fault.reason, g_free);
     }
     jx_after(&sequence->advance, 0, advance, sequence);
 }
 
-void jx_sequence_report(JxSequence *sequence, JxLegStatus status, const JxFault *fault)
+void jx_sequence_report(JxSequence *sequence, JxStatus status, const JxFault *fault)
 {
     worsen(sequence, status);
-    if (status == JX_LEG_FAILURE)
+    if (status == JX_STATUS_FAILURE)
         jx_fault_record(&sequence->fault, fault->exit_code, fault->reason);
     advance(sequence);
 }
@@ -138,7 +138,7 @@ void jx_sequence_report(JxSequence *sequence, JxLegStatus status, const JxFault 
 void jx_sequence_stop(JxSequence *sequence, JxStop why)
 {
     if (why != JX_STOP_TIMEOUT)
-        worsen(sequence, JX_LEG_CANCELLED);
+        worsen(sequence, JX_STATUS_CANCELLED);
     sequence->halted |= why != JX_STOP_CANCEL;
     JxStep *step = sequence->current;
     if (!step || !step->running)

@@ -3,7 +3,7 @@
 #include "base/text.h"
 #include "job/execution.h"
 #include "sandbox/targets.h"
-#include "workflow/steps/container.h"
+#include "workflow/steps/container_spec.h"
 
 #include <signal.h>
 #include <string.h>
@@ -85,7 +85,7 @@ JxServices *jx_services_new(JxJobSite *site, json_t *definitions, GError **error
     const char *name;
     json_t *value;
     json_object_foreach(definitions, name, value) {
-        json_auto_t *definition = jx_container_definition(value);
+        json_auto_t *definition = jx_definition_of_container(value);
         if (definition && !add_service(services, name, definition, error)) {
             services_free(services);
             return NULL;

@@ -4,7 +4,7 @@
 #include "sandbox/scope.h"
 #include "sandbox/targets.h"
 #include "session/connect.h"
-#include "workflow/steps/container.h"
+#include "workflow/steps/container_spec.h"
 #include "workflow/steps/node_bundle.h"
 #include "workflow/steps/services.h"
 
@@ -48,7 +48,7 @@ char *jx_view_inside(const JxView *view, const char *text)
 JxJobSite *jx_site_new(JxAgent *agent, JxLog *log, const char *title, const json_t *github,
                        bool on_host, GError **error)
 {
-    JxWorkspace *workspace = jx_workspace_new(github, on_host, error);
+    JxWorkFolder *workspace = jx_work_folder_new(github, on_host, error);
     if (!workspace)
         return NULL;
     Site *self = g_new(Site, 1);
@@ -78,7 +78,7 @@ const JxTarget *jx_site_engine(const JxJobSite *site, GError **error)
 static void site_free(Site *self)
 {
     JxJobSite *site = &self->site;
-    jx_workspace_free(site->workspace);
+    jx_work_folder_free(site->workspace);
     jx_files_unref(site->files);
     json_decref(site->hosts);
     json_decref(site->variables);
@@ -102,7 +102,7 @@ static void report_open(const GError *error, void *data)
 static bool link_docker(const JxJobSite *site, GError **error)
 {
     const char *program = jx_agent_settings(site->agent)->program;
-    JX_AUTO_FD int folder = jx_workspace_open(site->workspace, site->workspace->programs, error);
+    JX_AUTO_FD int folder = jx_work_folder_open(site->workspace, site->workspace->programs, error);
     return folder >= 0 && (!program || symlinkat(program, folder, "docker") == 0 ||
                            jx_fail_errno(error, "cannot make the docker link"));
 }
@@ -140,7 +140,7 @@ static void on_container(const GError *error, void *data)
     }
     site->view.container = site->sandbox->id;
     if (!jx_session_hello(site->sandbox->session)->can_write)
-        jx_workspace_share_tools(site->workspace);
+        jx_work_folder_share_tools(site->workspace);
     jx_files_unref(site->files);
     site->files = jx_sandbox_files(site->sandbox, &site->view.paths);
     const char *network = jx_json_string(self->spec->request, "HostConfig.NetworkMode");
@@ -221,7 +221,7 @@ static void open_services(void *data)
 static bool plan_container(Site *self, const JxSitePlan *plan, GError **error)
 {
     JxJobSite *site = &self->site;
-    JxWorkspace *workspace = site->workspace;
+    JxWorkFolder *workspace = site->workspace;
     if (plan->uses_actions && !jx_node_bundle_folder(&site->node_folder, error))
         return false;
     const JxMapping mounts[G_N_ELEMENTS(self->mounts)] = {
@@ -235,7 +235,7 @@ static bool plan_container(Site *self, const JxSitePlan *plan, GError **error)
         .paths = {self->mounts, G_N_ELEMENTS(mounts) - !site->node_folder},
     };
     site->view.workspace = self->inner_workspace = jx_view_inside(&site->view, workspace->work);
-    if (jx_workspace_share(workspace, error))
+    if (jx_work_folder_share(workspace, error))
         self->spec =
             jx_step_container_spec(site, plan->container, &site->view, site->variables, error);
     if (!self->spec)

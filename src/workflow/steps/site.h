@@ -5,7 +5,7 @@
 #include "base/loop.h"
 #include "workflow/steps/agent.h"
 #include "workflow/steps/log.h"
-#include "workflow/steps/workspace.h"
+#include "workflow/steps/work_folder.h"
 
 /* Where a job container finds this machine's node. */
 #define JX_NODE_MOUNT "/__e"
@@ -23,7 +23,7 @@ char *jx_view_inside(const JxView *view, const char *text);
 typedef struct {
     JxAgent *agent;
     JxLog *log;
-    JxWorkspace *workspace;
+    JxWorkFolder *workspace;
     JxRecord *record;
     char *title;
 
@@ -49,7 +49,7 @@ typedef struct {
 
 typedef void (*JxSiteReady)(const GError *error, void *data);
 
-/* Makes the scratch folder: see jx_workspace_new(). */
+/* Makes the scratch folder: see jx_work_folder_new(). */
 JxJobSite *jx_site_new(JxAgent *agent, JxLog *log, const char *title, const json_t *github,
                        bool on_host, GError **error);
 /* `ready` comes unless it returns false. */

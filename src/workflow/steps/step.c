@@ -3,8 +3,8 @@
 
 #include "base/text.h"
 #include "base/units.h"
-#include "workflow/steps/environment.h"
 #include "workflow/steps/prehash.h"
+#include "workflow/steps/step_variables.h"
 
 #include <string.h>
 
@@ -168,8 +168,8 @@ static void report(void *data)
 {
     JxStep *step = data;
     bool cancelled = step->stop == JX_STOP_CANCEL || step->stop == JX_STOP_FORCE;
-    JxLegStatus status = step->fault.reason ? JX_LEG_FAILURE : JX_LEG_SUCCESS;
-    jx_sequence_report(step->sequence, cancelled ? JX_LEG_CANCELLED : status, &step->fault);
+    JxStatus status = step->fault.reason ? JX_STATUS_FAILURE : JX_STATUS_SUCCESS;
+    jx_sequence_report(step->sequence, cancelled ? JX_STATUS_CANCELLED : status, &step->fault);
 }
 
 /* From the next turn of the loop, so that a long row of steps does not deepen the stack. */

@@ -6,8 +6,8 @@
 #include "job/execution.h"
 #include "workflow/builtin/builtin.h"
 #include "workflow/model/action.h"
-#include "workflow/steps/leg.h"
 #include "workflow/steps/site.h"
+#include "workflow/steps/workflow_job.h"
 
 typedef struct JxSequence JxSequence;
 typedef struct JxStep JxStep;
@@ -49,9 +49,9 @@ typedef struct {
     JxTimeLimit timeout;    /* the job's; a wait for cards or ports does not count */
     JxExecution *execution; /* the process that runs now, or NULL */
     bool paused, has_added_matcher;
-    bool has_own_masks; /* see JxLegResult */
+    bool has_own_masks; /* see JxWorkflowJobResult */
     bool awaits_user;   /* a failed step is at its shell, or its question */
-    JxLegEvents events;
+    JxWorkflowJobEvents events;
     void *data;
 } JxLegState;
 
@@ -61,7 +61,7 @@ struct JxSequence {
     GPtrArray *steps;
     GPtrArray *posts; /* the steps whose post stage is due; the last runs first */
     json_t *contexts; /* its own object, with its own `github` and `steps` */
-    JxLegStatus status;
+    JxStatus status;
     JxFault fault;
 
     /* While a stage runs. */
@@ -122,7 +122,7 @@ void jx_sequence_run(JxSequence *sequence, JxStage stage, JxCallback done, void 
 /* After a cancel the running step goes on if its condition still holds, and so do later ones. */
 void jx_sequence_stop(JxSequence *sequence, JxStop why);
 /* A step's stage is over. */
-void jx_sequence_report(JxSequence *sequence, JxLegStatus status, const JxFault *fault);
+void jx_sequence_report(JxSequence *sequence, JxStatus status, const JxFault *fault);
 /* For expressions. The env context is the job's, with `env` (or NULL) on top. */
 JxExprScope jx_sequence_scope(JxSequence *sequence, json_t *env);
 

@@ -21,6 +21,17 @@ static bool read_decimal(const char **text, double *value)
     return true;
 }
 
+/* Docker reads a size's number as a float, so it may have a plus sign and an exponent. */
+static bool read_scientific(const char **text, double *value)
+{
+    const char *start = *text += **text == '+';
+    if (!read_decimal(text, value))
+        return false;
+    if (g_ascii_tolower(**text) == 'e')
+        *value = g_ascii_strtod(start, (char **)text);
+    return true;
+}
+
 static double read_time_unit(const char **text)
 {
     static const struct {
@@ -96,7 +107,7 @@ bool jx_parse_size(const char *text, gint64 *bytes, GError **error)
     static const char prefixes[] = "kmgtp";
     const char *at = text;
     double amount = 0;
-    bool valid = read_decimal(&at, &amount);
+    bool valid = read_scientific(&at, &amount);
     if (*at == ' ')
         at++;
     const char *prefix = *at ? strchr(prefixes, g_ascii_tolower(*at)) : NULL;

@@ -152,7 +152,7 @@ JX_SETTER(jx_add_published_port)
 static char *read_network(const char *text, json_t *endpoint, GError **error)
 {
     if (!strchr(text, '='))
-        return g_strdup(*text ? text : "default");
+        return g_strdup(text);
     g_auto(GStrv) keys = jx_split_fields(text, error);
     if (!keys)
         return NULL;
@@ -182,6 +182,8 @@ static char *read_network(const char *text, json_t *endpoint, GError **error)
 
 JX_SETTER(jx_check_network)
 {
+    if (!*value)
+        return jx_invalid(error, value, "a network's name; write 'default' for the usual one");
     json_auto_t *endpoint = json_object();
     g_autofree char *name = read_network(value, endpoint, error);
     return name != NULL;
@@ -201,7 +203,8 @@ bool jx_finish_networks(JxSpec *spec, GError **error)
     json_auto_t *endpoints = json_object();
     for (size_t i = 0; i == 0 || (several && networks[i]); i++) {
         json_auto_t *endpoint = json_object();
-        g_autofree char *name = read_network(networks[i] ? networks[i] : "", endpoint, error);
+        g_autofree char *name =
+            read_network(networks[i] ? networks[i] : "default", endpoint, error);
         if (i == 0)
             jx_json_set(spec->request, "HostConfig.NetworkMode", json_string(name));
         for (const char **alias = aliases; i == 0 && *alias; alias++)

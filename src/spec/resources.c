@@ -191,8 +191,10 @@ JX_SETTER(jx_set_cpus)
 {
     char *end;
     double count = g_ascii_strtod(value, &end);
+    if (end != value && *end == '/' && g_ascii_isdigit(end[1]))
+        count /= (double)g_ascii_strtoull(end + 1, &end, 10);
     if (end == value || *end || !(count == 0 || (count >= 1e-9 && count < 1e6)))
-        return jx_invalid(error, value, "a number of processors, such as 1.5");
+        return jx_invalid(error, value, "a number of processors, such as 1.5 or 1/2");
     jx_json_set(spec->request, option->path, json_integer((json_int_t)(count * 1e9 + 0.5)));
     return true;
 }

@@ -174,6 +174,10 @@ static bool choose_workspace(JxSpec *spec, GError **error)
     if (spec->no_workspace && (named || claimed))
         return jx_fail(error, JX_ERROR_INVALID, "give --%s or --no-workspace, not both",
                        named ? "workspace" : "workspace-claim");
+    g_autofree const char **claims = jx_draft_top_values(spec, "workspace-claim");
+    if (claims[0] && claims[1])
+        return jx_fail(error, JX_ERROR_INVALID,
+                       "--workspace-claim is given twice, but a job has one workspace");
     if (!claimed)
         g_clear_pointer(&spec->cluster.workspace_claim, g_free);
     if (spec->cluster.context) {

@@ -92,6 +92,7 @@ CREATED = [
     "--ulimit stack=67108864 --security-opt apparmor=unconfined --pids-limit -1",
     "--device vendor.com/class=a --gpus device=GPU-1 --device vendor.com/class=b",
     "--restart on-failure:3 --stop-timeout -1 --cpu-rt-period 0 --cpu-rt-runtime 0",
+    "-m 1e3m --shm-size +5E-1g --cpus 1/2",
     "--restart=unless-stopped --entrypoint 'two words'",
     "-p 8080:80 -p 8081:80 -p '[::1]:70-71:90-91/UDP' -p 100-200:22",
     "-p published=1,target=2,protocol=sctp -p 0.0.0.0:3:4 -p :5",
@@ -117,6 +118,7 @@ ENDINGS = [
     ("--ulimit nofile=2:1 IMAGE", 125),
     ("-p 1-2:3-5 IMAGE", 125),
     ("-v /a:relative IMAGE", 125),
+    ("--network '' IMAGE true", 125),
     ("--nonsense IMAGE", 125),
 ]
 

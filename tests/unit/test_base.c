@@ -28,8 +28,10 @@ static void durations_sizes_and_signals(void **state)
     assert_int_equal(parsed(jx_parse_duration, ".5"), 500000000);
     assert_int_equal(parsed(jx_parse_size, "10.24gb"), 10995116277);
     assert_int_equal(parsed(jx_parse_size, "2 KiB"), 2048);
-    const char *bad[] = {
-        "", "-1", "1x", "inf", "0x10", "1e3", "1m30", ".", "9999999999999999999999"};
+    assert_int_equal(parsed(jx_parse_size, "+1e3m"), 1048576000);
+    assert_int_equal(parsed(jx_parse_duration, "1e3"), -1);
+    const char *bad[] = {"",   "-1",   "1x",   "inf", "0x10",
+                         "1e", "1e30", "1m30", ".",   "9999999999999999999999"};
     for (size_t i = 0; i < G_N_ELEMENTS(bad); i++) {
         assert_int_equal(parsed(jx_parse_duration, bad[i]), -1);
         assert_int_equal(parsed(jx_parse_size, bad[i]), -1);

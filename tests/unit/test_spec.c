@@ -121,6 +121,8 @@ static void reads_both_forms(void **state)
     assert_request("--image img", "WorkingDir", "'/workspace'");
     assert_request("--image img -w sub", "WorkingDir", "'/workspace/sub'");
     assert_request("--image img --no-workspace", "WorkingDir", "null");
+    assert_request("--cluster --workspace-claim a;--workspace-claim b --image img", "WorkingDir",
+                   "'/workspace'");
     assert_request("--image img --cluster", "HostConfig.Mounts", "null");
 }
 
@@ -301,6 +303,9 @@ static void refuses_with_the_cause(void **state)
         {"--secret A=1 --init=false img", "--init=false"},
         {"--secret A=1 --log-driver local img", "--log-driver"},
         {"--secret A=1 --restart always img", "--restart"},
+        {"--cluster --workspace-claim a --workspace-claim b img", "given twice"},
+        {"--cpus 1/0 img", "a number of processors"},
+        {"--cpus 1/2/3 img", "a number of processors"},
         {"--namespace n img", "--namespace needs --cluster"},
         {"--disable-content-trust=false img", "checks no signatures"},
         {"--workspace absent img", "No such file"},

@@ -4,12 +4,14 @@
 #include "cards/sysroot.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 static void clear_card(JxCard *card)
 {
     g_free(card->node);
     g_free(card->model);
     g_free(card->uuid);
+    g_free(card->address);
     g_free(card->status);
 }
 
@@ -29,6 +31,17 @@ static int compare_cards(const void *first, const void *second)
 static bool has_position(const JxCard *card)
 {
     return card->position >= 0 && card->position < JX_CARD_LIMIT;
+}
+
+/* A Gaudi card that failed to boot reports module 0, like the card that really is there. */
+static void forget_false_positions(JxCards *cards)
+{
+    for (JxCard *card = cards->card; card < cards->card + cards->count; card++) {
+        for (const JxCard *other = cards->card; other < cards->card + cards->count; other++) {
+            if (other->position == card->position && other->health < card->health)
+                card->position = card->module = -1;
+        }
+    }
 }
 
 /* A broken card may not report its position, and gets a free one. If the driver gives two cards the
@@ -61,8 +74,9 @@ JxCards *jx_cards_discover(const JxVendor *vendor)
     cards->vendor = vendor;
     vendor->discover(cards);
     qsort(cards->card, cards->count, sizeof(JxCard), compare_cards);
-    assign_positions(cards);
     jx_cards_examine(cards);
+    forget_false_positions(cards);
+    assign_positions(cards);
     return cards;
 }
 
@@ -74,6 +88,7 @@ JxCards *jx_cards_copy(const JxCards *cards)
         card->node = g_strdup(card->node);
         card->model = g_strdup(card->model);
         card->uuid = g_strdup(card->uuid);
+        card->address = g_strdup(card->address);
         card->status = g_strdup(card->status);
     }
     return copy;
@@ -124,7 +139,10 @@ JxCardSet jx_cards_working(const JxCards *cards)
 
 JxCardSet jx_cards_all(const JxCards *cards)
 {
-    return jx_cards_working(cards) | jx_cards_in_health(cards, JX_CARD_BROKEN);
+    JxCardSet set = 0;
+    for (unsigned i = 0; i < cards->count; i++)
+        set |= JX_CARD_BIT(cards->card[i].position);
+    return set;
 }
 
 unsigned jx_card_count(JxCardSet set)
@@ -132,20 +150,54 @@ unsigned jx_card_count(JxCardSet set)
     return (unsigned)__builtin_popcountll(set);
 }
 
-static bool is_named(const JxCard *card, const char *id)
+/* nvidia-smi writes the domain with eight digits, and the kernel with four. */
+static bool is_address(const char *id, const char *address)
 {
-    return jx_number_after(id, "") == card->index || g_str_equal(id, card->node) ||
-           (card->uuid && g_ascii_strcasecmp(id, card->uuid) == 0);
+    if (!address || !strchr(id, '.'))
+        return false;
+    return g_ascii_strcasecmp(id + strspn(id, "0"), address + strspn(address, "0")) == 0;
+}
+
+static bool has_id(const JxCard *card, const char *id)
+{
+    guint64 serial;
+    if (g_ascii_strncasecmp(id, "0x", 2) == 0)
+        return g_ascii_string_to_unsigned(id + 2, 16, 1, G_MAXUINT64, &serial, NULL) &&
+               serial == card->serial;
+    if (g_str_has_prefix(id, "MIG-"))
+        return card->health == JX_CARD_SLICED;
+    if (g_str_has_prefix(id, JX_MODULE_ID))
+        return card->module >= 0 && jx_number_after(id, JX_MODULE_ID) == card->module;
+    if (g_str_equal(id, card->node) || is_address(id, card->address) ||
+        (card->uuid && g_ascii_strcasecmp(id, card->uuid) == 0))
+        return true;
+
+    size_t digits = strspn(id, "0123456789");
+    g_autofree char *number = g_strndup(id, digits);
+    int first = jx_number_after(number, "");
+    if (!id[digits] || jx_number_after(id + digits, ":") >= 0)
+        return first == card->index;
+    return first >= 0 && first <= card->index && card->index <= jx_number_after(id + digits, "-");
+}
+
+JxCardSet jx_cards_with_id(const JxCards *cards, const char *id)
+{
+    JxCardSet set = 0;
+    for (unsigned i = 0; i < cards->count; i++) {
+        if (has_id(&cards->card[i], id))
+            set |= JX_CARD_BIT(cards->card[i].position);
+    }
+    return set;
 }
 
 JxCardSet jx_cards_named(const JxCards *cards, const char *const *ids)
 {
     JxCardSet set = 0;
     for (; *ids; ids++) {
-        for (unsigned i = 0; i < cards->count; i++) {
-            if (is_named(&cards->card[i], *ids))
-                set |= JX_CARD_BIT(cards->card[i].position);
-        }
+        JxCardSet named = jx_cards_with_id(cards, *ids);
+        if (!named && **ids != '/')
+            named = jx_cards_all(cards) & ~jx_cards_in_health(cards, JX_CARD_BROKEN);
+        set |= named;
     }
     return set;
 }
@@ -177,10 +229,13 @@ char *jx_cards_summary(const JxCards *cards)
     bool any = false;
     for (unsigned i = 0; i < cards->count; i++) {
         const JxCard *card = &cards->card[i];
-        if (card->health != JX_CARD_BROKEN)
+        if (card->health < JX_CARD_BROKEN)
             continue;
-        g_string_append_printf(text, "%s%s:%d is broken: %s", any ? "; " : " (", vendor,
-                               card->index, card->status);
+        g_string_append_printf(text, "%s%s:%d is ", any ? "; " : " (", vendor, card->index);
+        if (card->health == JX_CARD_SLICED)
+            g_string_append(text, "in MIG mode");
+        else
+            g_string_append_printf(text, "broken: %s", card->status);
         any = true;
     }
     return g_string_free(g_string_append(text, any ? ")" : ""), FALSE);

@@ -6,6 +6,8 @@
 #define JX_CARD_LIMIT 64
 #define JX_ALL_CARDS 0 /* as a number of cards */
 
+#define JX_MODULE_ID "module-"
+
 typedef struct JxVendor JxVendor;
 
 /* Bit N is the card at position N. Positions follow the wiring, so neighbours are adjacent bits. */
@@ -16,6 +18,7 @@ typedef enum {
     JX_CARD_READY,
     JX_CARD_RESETTING,
     JX_CARD_BROKEN,
+    JX_CARD_SLICED, /* in NVIDIA's MIG mode: only its slices compute, and those are not leased */
 } JxCardHealth;
 
 typedef struct {
@@ -24,6 +27,9 @@ typedef struct {
     int module, numa_node; /* or -1 */
     char *node;            /* in /dev */
     char *model, *uuid;    /* or NULL */
+    char *address;         /* on the PCI bus, or NULL; partitions of one board share it */
+    guint64 serial;        /* AMD's unique id, which partitions share too; or 0 */
+    int driver_id;         /* AMD's gpu_id */
     JxCardHealth health;
     char *status; /* why it is not ready, or NULL */
 } JxCard;
@@ -44,6 +50,12 @@ typedef struct {
     char *other_vendors;    /* see jx_accel_discover(); or NULL */
 } JxCards;
 
+/* A process that computes on a card. */
+typedef struct {
+    int pid;
+    JxCardSet card;
+} JxComputing;
+
 /* All that differs between vendors. Each has one file, which fills in one of these. */
 struct JxVendor {
     const char *name;
@@ -54,7 +66,8 @@ struct JxVendor {
     /* How a request names its cards in Docker's own words. */
     const char *runtime;
     const char *variable;      /* the list that this runtime reads */
-    const char *also_variable; /* another that chooses cards, or NULL */
+    const char *also_variable; /* a list of modules, read when that is not set; or NULL */
+    const char *bus_variable;  /* a list of PCI addresses, read when neither is set; or NULL */
     const char *node_prefix;   /* a card's node is this and a number */
     const char *shared_node;   /* no card can compute without it; or NULL */
     bool all_when_unset;       /* the runtime, or the vendor's images, default to every card */
@@ -65,11 +78,16 @@ struct JxVendor {
 
     /* Programs that keep the cards open and compute nothing, as /proc/PID/comm cuts their names. */
     const char *const *monitors;
+    /* A process that lacks this node only lists the cards or draws on them; or NULL. */
+    const char *compute_node;
 
     /* Adds the cards, and sets the shape. */
     void (*discover)(JxCards *cards);
     /* Reads a card's health again; NULL when it does not change. */
     void (*examine)(JxCard *card);
+    /* Asks the driver which processes of any user compute on `set`, and appends a JxComputing for
+     * each. Gives the cards for which it got an answer. May be NULL. */
+    JxCardSet (*find_computing)(const JxCards *cards, JxCardSet set, GArray *found);
     /* These two add to the body of a container create, and leave alone what it already says. */
     /* The settings that name no card, runtime or device, which is all that a pod needs. `count` may
      * be JX_ALL_CARDS. */
@@ -92,11 +110,15 @@ bool jx_cards_copy_health(JxCards *cards, const JxCards *copy);
 
 JxCardSet jx_cards_all(const JxCards *cards);
 JxCardSet jx_cards_in_health(const JxCards *cards, JxCardHealth health);
-/* Those that are not broken. */
+/* Those that a job can get, now or after a reset. */
 JxCardSet jx_cards_working(const JxCards *cards);
 unsigned jx_card_count(JxCardSet set);
 
-/* The cards that `ids` name: by index, UUID or node. An id of no card is left out. */
+/* The cards that one id names: an index, a range of them ("0-3"), a MIG slice ("0:1"), a UUID, a
+ * node, a PCI address, AMD's unique id ("0x..."), or JX_MODULE_ID and a module. */
+JxCardSet jx_cards_with_id(const JxCards *cards, const char *id);
+/* The same for a list that a container was given. An id of no card may be a spelling that only the
+ * vendor's runtime knows, so it stands for every card. A node of no card stands for none. */
 JxCardSet jx_cards_named(const JxCards *cards, const char *const *ids);
 /* The indices, as text. */
 char **jx_cards_ids(const JxCards *cards, JxCardSet set);

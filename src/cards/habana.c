@@ -54,6 +54,7 @@ static void discover(JxCards *cards)
                                 .numa_node = jx_number_after(numa_node, ""),
                                 .node = g_strdup_printf("/dev/accel/accel%d", index),
                                 .model = jx_sysroot_text(folder, "device_type"),
+                                .address = jx_sysroot_text(folder, "pci_addr"),
                             });
     }
 }
@@ -63,9 +64,8 @@ static void examine(JxCard *card)
 {
     g_autofree char *folder = device_folder(card->index);
     g_autofree char *text = jx_sysroot_text(folder, "status");
-    g_autofree char *path = jx_sysroot_path(folder);
     if (!text)
-        text = g_strdup(g_file_test(path, G_FILE_TEST_EXISTS) ? "operational" : "removed");
+        text = g_strdup(jx_sysroot_has(folder) ? "operational" : "removed");
     if (!*text)
         return; /* an empty status leaves the health as it was */
     g_autofree char *status = g_ascii_strdown(text, -1);
@@ -156,6 +156,7 @@ const JxVendor jx_vendor_habana = {
     .runtime = "habana",
     .variable = DEVICES,
     .also_variable = MODULES,
+    .bus_variable = "HABANA_VISIBLE_PCI_BUS_IDS",
     .node_prefix = "/dev/accel/accel",
     .all_when_unset = true,
     .toolkit = "habanalabs-container-runtime",

@@ -8,6 +8,7 @@ sources += files(
   'lease.c',
   'neuron.c',
   'nvidia.c',
+  'nvml.c',
   'pipeline.c',
   'placement.c',
   'preset.c',

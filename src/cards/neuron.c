@@ -5,38 +5,42 @@
 
 #define DEVICES "/sys/devices/virtual/neuron_device"
 
+enum {
+    DEVICES_OF_A_TORUS = 16
+};
+
 /* A device in a ring has two neighbours at most, so this looks for a third number. */
-static bool is_in_torus(const char *folder)
+static bool lists_torus(const char *folder)
 {
-    g_autofree char *list = jx_sysroot_text(folder, "info/connected_devices");
-    if (!list)
-        list = jx_sysroot_text(folder, "connected_devices"); /* some drivers keep it here */
+    g_autofree char *list = jx_sysroot_text(folder, "connected_devices");
     return list && g_regex_match_simple("\\d\\D+\\d+\\D+\\d", list, G_REGEX_RAW, 0);
 }
 
+/* Only root may read the neighbours, so the type decides where the driver tells it. */
 static void discover(JxCards *cards)
 {
-    cards->shape = JX_SHAPE_ROW;
+    bool is_torus = false, is_trainium = false;
     g_auto(GStrv) names = jx_sysroot_list(DEVICES);
     for (char **name = names; *name; name++) {
         int index = jx_number_after(*name, "neuron");
         if (index < 0)
             continue;
         g_autofree char *folder = g_strconcat(DEVICES "/", *name, NULL);
-        if (is_in_torus(folder)) {
-            cards->shape = JX_SHAPE_ALIGNED;
-            cards->aligned_sizes = 1 + 4 + 8 + 16;
-        }
-        int cores = jx_sysroot_number(folder, "core_count");
+        char *type = jx_sysroot_text(folder, "info/architecture/instance_type");
+        is_trainium |= type && g_str_has_prefix(type, "Trn");
+        is_torus |= !type && lists_torus(folder);
         jx_cards_add(cards, (JxCard){
                                 .index = index,
                                 .position = index,
                                 .module = -1,
                                 .numa_node = -1,
                                 .node = g_strconcat("/dev/", *name, NULL),
-                                .model = cores > 0 ? g_strdup_printf("%d cores", cores) : NULL,
+                                .model = type,
                             });
     }
+    is_torus |= is_trainium && cards->count == DEVICES_OF_A_TORUS;
+    cards->shape = is_torus ? JX_SHAPE_ALIGNED : JX_SHAPE_ROW;
+    cards->aligned_sizes = 1 + 4 + 8 + 16;
 }
 
 const JxVendor jx_vendor_neuron = {

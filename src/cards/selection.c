@@ -25,7 +25,7 @@ JxSelection jx_selection_of_set(const JxCards *cards, JxCardSet set)
     g_autoptr(GStrvBuilder) ids = g_strv_builder_new();
     for (const JxCard *card = cards->card; card < cards->card + cards->count; card++) {
         if (set & JX_CARD_BIT(card->position))
-            g_strv_builder_add(ids, card->uuid ? card->uuid : card->node);
+            g_strv_builder_add(ids, card->node);
     }
     return (JxSelection){.vendor = cards->vendor, .ids = g_strv_builder_end(ids)};
 }
@@ -37,6 +37,10 @@ static bool names_any(const Naming *naming)
 
 static void add_id(Naming *naming, const char *id)
 {
+    /* NVIDIA's runtime and --gpus take a CDI name too, such as nvidia.com/gpu=0. */
+    size_t kind = strlen(naming->vendor->resource);
+    if (g_str_has_prefix(id, naming->vendor->resource) && id[kind] == '=')
+        id += kind + 1;
     if (g_ascii_strcasecmp(id, "all") == 0)
         naming->all = true;
     else if (*id && !g_str_equal(id, "none") && !g_str_equal(id, "void"))
@@ -68,6 +72,22 @@ static void read_devices(Naming *naming, const json_t *request)
     }
 }
 
+/* The engine serves --gpus with AMD's cards when the request says so, or NVIDIA's are absent. */
+static const JxVendor *gpus_vendor(const json_t *entry)
+{
+    const json_t *first = json_array_get(json_object_get(entry, "Capabilities"), 0);
+    g_auto(GStrv) capabilities = jx_json_to_strv(first);
+    for (const JxVendor *const *vendor = jx_vendors; *vendor; vendor++) {
+        if ((*vendor)->serves_gpus_flag &&
+            (jx_json_is(entry, "Driver", (*vendor)->runtime) ||
+             g_strv_contains((const char *const *)capabilities, (*vendor)->runtime)))
+            return *vendor;
+    }
+    bool only_amd =
+        !jx_sysroot_has(jx_vendor_nvidia.evidence) && jx_sysroot_has(jx_vendor_rocm.evidence);
+    return only_amd ? &jx_vendor_rocm : &jx_vendor_nvidia;
+}
+
 /* --gpus, and --device with a CDI name. */
 static void read_device_requests(Naming *naming, const json_t *request)
 {
@@ -76,7 +96,7 @@ static void read_device_requests(Naming *naming, const json_t *request)
     const json_t *requests = jx_json_at(request, "HostConfig.DeviceRequests"), *entry;
     json_array_foreach(requests, i, entry) {
         bool cdi = jx_json_is(entry, "Driver", "cdi");
-        if (!cdi && !naming->vendor->serves_gpus_flag)
+        if (!cdi && gpus_vendor(entry) != naming->vendor)
             continue;
         gint64 count = jx_json_integer(entry, "Count");
         naming->all |= count < 0;
@@ -84,22 +104,35 @@ static void read_device_requests(Naming *naming, const json_t *request)
         g_auto(GStrv) ids = jx_json_to_strv(json_object_get(entry, "DeviceIDs"));
         for (char **id = ids; *id; id++) {
             if (!cdi || g_str_has_prefix(*id, kind))
-                add_id(naming, *id + (cdi ? strlen(kind) : 0));
+                add_id(naming, *id);
         }
     }
 }
 
+/* False when the variable is not set. `prefix` makes an id of each item. */
+static bool read_variable(Naming *naming, const json_t *request, const char *name,
+                          const char *prefix)
+{
+    const char *list = name ? jx_request_variable(request, name) : NULL;
+    g_auto(GStrv) items = g_strsplit(list ? list : "", ",", 0);
+    for (char **item = items; *item; item++) {
+        g_strstrip(*item);
+        g_autofree char *id = g_strconcat(g_ascii_isdigit(**item) ? prefix : "", *item, NULL);
+        add_id(naming, id);
+    }
+    return list != NULL;
+}
+
 static void read_runtime(Naming *naming, const json_t *request, bool inspected)
 {
-    if (!jx_json_is(request, "HostConfig.Runtime", naming->vendor->runtime))
+    const JxVendor *vendor = naming->vendor;
+    if (!jx_json_is(request, "HostConfig.Runtime", vendor->runtime) ||
+        read_variable(naming, request, vendor->variable, "") ||
+        read_variable(naming, request, vendor->also_variable, JX_MODULE_ID) ||
+        read_variable(naming, request, vendor->bus_variable, ""))
         return;
     /* An inspection also shows the runtime when it is merely the engine's default. */
-    const char *list = jx_request_variable(request, naming->vendor->variable);
-    if (!list && !inspected && naming->vendor->all_when_unset)
-        list = "all";
-    g_auto(GStrv) ids = g_strsplit(list ? list : "", ",", 0);
-    for (char **id = ids; *id; id++)
-        add_id(naming, g_strstrip(*id));
+    naming->all |= !inspected && vendor->all_when_unset;
 }
 
 static bool selection_of_vendor(const json_t *request, bool inspected, const JxVendor *vendor,
@@ -134,6 +167,20 @@ bool jx_selection_of_request(const json_t *request, bool inspected, JxSelection 
     return false;
 }
 
+const JxVendor *jx_request_implied_vendor(const json_t *request, const json_t *image,
+                                          const char **list)
+{
+    const char *runtime = jx_json_string(request, "HostConfig.Runtime");
+    for (const JxVendor *const *vendor = jx_vendors; *vendor && !(runtime && *runtime); vendor++) {
+        *list = jx_request_variable(request, (*vendor)->variable);
+        if (!*list)
+            *list = jx_request_variable(json_object_get(image, "Config"), (*vendor)->variable);
+        if (*list)
+            return *vendor;
+    }
+    return NULL;
+}
+
 char *jx_request_card_list(const json_t *request, const JxVendor *vendor)
 {
     /* Habana's runtime takes any variable whose name merely begins so. */
@@ -141,7 +188,8 @@ char *jx_request_card_list(const json_t *request, const JxVendor *vendor)
     for (char **variable = variables; *variable; variable++) {
         (*variable)[strcspn(*variable, "=")] = '\0';
         if (g_str_has_prefix(*variable, vendor->variable) ||
-            g_strcmp0(*variable, vendor->also_variable) == 0)
+            g_strcmp0(*variable, vendor->also_variable) == 0 ||
+            g_strcmp0(*variable, vendor->bus_variable) == 0)
             return g_strconcat("--env ", *variable, NULL);
     }
     g_autoptr(GPtrArray) ids = g_ptr_array_new_with_free_func(g_free);
@@ -182,13 +230,13 @@ JxCardSet jx_selection_cards(const JxSelection *selection, const JxCards *cards)
 {
     if (selection->vendor != cards->vendor)
         return 0;
+    JxCardSet whole = ~jx_cards_in_health(cards, JX_CARD_SLICED), set = 0;
     if (selection->ids)
-        return jx_cards_named(cards, (const char *const *)selection->ids);
-    JxCardSet set = 0;
+        return jx_cards_named(cards, (const char *const *)selection->ids) & whole;
     for (unsigned i = 0;
          i < cards->count && (selection->count == JX_ALL_CARDS || i < selection->count); i++)
         set |= JX_CARD_BIT(cards->card[i].position);
-    return set;
+    return set & whole;
 }
 
 char **jx_selection_ids(const JxSelection *selection)

@@ -38,6 +38,12 @@ char *jx_sysroot_simulation(void)
                            tree.stx_btime.tv_nsec);
 }
 
+bool jx_sysroot_has(const char *path)
+{
+    g_autofree char *whole = jx_sysroot_path(path);
+    return g_file_test(whole, G_FILE_TEST_EXISTS);
+}
+
 char *jx_sysroot_text(const char *folder, const char *name)
 {
     g_autofree char *root = jx_sysroot();

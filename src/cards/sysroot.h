@@ -10,6 +10,7 @@ char *jx_sysroot_path(const char *path);
  * link or mount it is reached. */
 char *jx_sysroot_simulation(void);
 
+bool jx_sysroot_has(const char *path);
 /* The file `name` in `folder` with no blanks around it, or NULL. */
 char *jx_sysroot_text(const char *folder, const char *name);
 /* -1 when the file is missing or holds no number. */

@@ -108,8 +108,13 @@ GPtrArray *jx_card_usage_holders(const JxCardUsage *usage, const JxCard *card)
 
 const char *jx_card_usage_state(const JxCardUsage *usage, const JxCard *card)
 {
+    static const char *const words[] = {
+        [JX_CARD_RESETTING] = "resetting",
+        [JX_CARD_BROKEN] = "broken",
+        [JX_CARD_SLICED] = "mig",
+    };
     if (card->health != JX_CARD_READY)
-        return card->health == JX_CARD_BROKEN ? "broken" : "resetting";
+        return words[card->health];
     g_autoptr(GPtrArray) holders = jx_card_usage_holders(usage, card);
     if (!holders->len)
         return "free";

@@ -8,7 +8,10 @@
 
 #include <string.h>
 
+#define NVIDIA_CDI "nvidia.com/gpu="
+
 enum {
+    CDI_COUNT_LIMIT = 1024, /* more than any machine has, so Podman still refuses such a count */
     PLATFORM_API = 41,
     PODMAN_WITH_CDI = 505,
 };
@@ -89,8 +92,35 @@ static const char *runtime_of(const Creation *creation)
     return runtime && *runtime ? runtime : NULL;
 }
 
+/* Podman's service ignores a GPU request. Its own --gpus means NVIDIA's CDI devices, which
+ * nvidia-ctk names by index and by UUID. */
+static bool request_through_cdi(json_t *entry, GError **error)
+{
+    const char *driver = jx_json_string(entry, "Driver");
+    if (g_strcmp0(driver, "cdi") == 0)
+        return true;
+    if ((driver && *driver && !g_str_equal(driver, "nvidia")) ||
+        json_object_size(json_object_get(entry, "Options")))
+        return jx_fail(error, JX_ERROR_INVALID,
+                       "Podman's service would ignore the driver or the options in --gpus; use a "
+                       "CDI name such as --device nvidia.com/gpu=all");
+    json_t *names = json_array();
+    gint64 count = jx_json_integer(entry, "Count");
+    if (count < 0)
+        json_array_append_new(names, json_string(NVIDIA_CDI "all"));
+    for (int i = 0; i < MIN(count, CDI_COUNT_LIMIT); i++)
+        json_array_append_new(names, json_sprintf(NVIDIA_CDI "%d", i));
+    g_auto(GStrv) ids = jx_json_to_strv(json_object_get(entry, "DeviceIDs"));
+    for (char **id = ids; *id; id++)
+        json_array_append_new(names, json_sprintf("%s%s", strchr(*id, '=') ? "" : NVIDIA_CDI, *id));
+    json_object_clear(entry);
+    jx_json_set(entry, "Driver", json_string("cdi"));
+    jx_json_set(entry, "DeviceIDs", names);
+    return true;
+}
+
 /* `info` is the reply to /info, which is needed only if the request names a runtime. */
-static bool check_podman(const Creation *creation, const json_t *info, GError **error)
+static bool adapt_to_podman(const Creation *creation, const json_t *info, GError **error)
 {
     const JxEngine *engine = creation->engine;
     const char *runtime = runtime_of(creation);
@@ -102,14 +132,13 @@ static bool check_podman(const Creation *creation, const json_t *info, GError **
 
     const json_t *requests = jx_json_at(creation->request, "HostConfig.DeviceRequests");
     for (size_t i = 0; i < json_array_size(requests); i++) {
-        if (!jx_json_is(json_array_get(requests, i), "Driver", "cdi"))
-            return jx_fail(error, JX_ERROR_INVALID,
-                           "Podman's service would ignore the GPU request (--gpus); on Podman 5.5 "
-                           "or later use a CDI name such as --device nvidia.com/gpu=all");
         if (jx_engine_podman_version(engine) < PODMAN_WITH_CDI)
             return jx_fail(error, JX_ERROR_INVALID,
-                           "Podman's service would ignore CDI names in --device; upgrade to "
-                           "Podman 5.5, or name the device nodes");
+                           "Podman's service would ignore the request for cards (--accel nvidia, "
+                           "--gpus or a CDI name in --device); upgrade to Podman 5.5, or name the "
+                           "device nodes");
+        if (!request_through_cdi(json_array_get(requests, i), error))
+            return false;
     }
     return true;
 }
@@ -221,9 +250,9 @@ static void check_and_send(const JxReply *reply, void *data)
         return;
     }
     g_autoptr(GError) error = NULL;
-    if (!check_version(creation, &error) ||
-        (jx_engine_is_podman(creation->engine) && (!check_podman(creation, reply->json, &error) ||
-                                                   !move_profile_to_file(creation, &error)))) {
+    if (!check_version(creation, &error) || (jx_engine_is_podman(creation->engine) &&
+                                             (!adapt_to_podman(creation, reply->json, &error) ||
+                                              !move_profile_to_file(creation, &error)))) {
         refuse(creation, reply, error);
         return;
     }

@@ -6,13 +6,16 @@
 As a program, `cards.py FOLDER VENDOR[:COUNT]...` builds one and prints its variables.
 """
 
+import contextlib
 import os
+import stat
 import sys
 from pathlib import Path
 
 # The driver numbers Gaudi cards in the order that it finds them, not by their place on the board.
 GAUDI_MODULES = (5, 4, 7, 6, 1, 0, 3, 2)
 RENDER_GROUP = 993
+NVIDIA_SHARED_NODES = ("/dev/nvidiactl", "/dev/nvidia-uvm")
 
 
 def gpu_uuid(index: int) -> str:
@@ -72,32 +75,41 @@ class Machine:
                 f"GPU UUID: \t {gpu_uuid(index)}\nBus Location: \t {address}\n"
                 f"Device Minor: \t {minor}\nGPU Excluded:\t No",
             )
-            self.write(f"/dev/nvidia{minor}")
+        for node in (*(f"/dev/nvidia{n}" for n in range(count)), *NVIDIA_SHARED_NODES):
+            self.write(node)
+            if "JOBEXEC_TEST_ENGINE" in os.environ:  # which has a /dev of its own
+                with contextlib.suppress(FileExistsError):
+                    os.mknod(node, stat.S_IFCHR | 0o666, os.makedev(1, 3))
         return self
 
     def neuron(self, count: int = 12) -> "Machine":
         """A ring, as on Inf2; sixteen devices are the torus of trn1.32xlarge."""
+        torus = count == 16
         for index in range(count):
-            steps = (1, -1, 4, -4) if count == 16 else (1, -1)
+            steps = (1, -1, 4, -4) if torus else (1, -1)
             neighbours = sorted({(index + step) % count for step in steps} - {index})
             folder = f"/sys/devices/virtual/neuron_device/neuron{index}"
-            self.write(f"{folder}/core_count", 2)
-            self.write(f"{folder}/info/connected_devices", ", ".join(map(str, neighbours)))
+            self.write(f"{folder}/info/architecture/instance_type", "Trn1" if torus else "Inf2")
+            self.write(f"{folder}/connected_devices", ", ".join(map(str, neighbours))).chmod(0o400)
             self.write(f"/dev/neuron{index}")
         return self
 
-    def rocm(self, count: int = 8) -> "Machine":
+    def rocm(self, count: int = 8, minors: tuple[int, ...] = ()) -> "Machine":
+        """`minors` are those of the render nodes, in the order of the bus."""
         topology = "/sys/class/kfd/kfd/topology/nodes"
         self.write(f"{topology}/0/properties", "cpu_cores_count 64\ndrm_render_minor 0")
         nodes = [self.write("/dev/kfd")]
         for index in range(count):
             address, folder = self._pci(0x80 + index, "0x1002", 2 * index // count)
-            minor = 128 + index
+            minor = minors[index] if minors else 128 + index
             self.write(f"{folder}/drm/renderD{minor}/dev", f"226:{minor}")
             self._link(f"/sys/module/amdgpu/drivers/pci:amdgpu/{address}", folder)
             self.write(
-                f"{topology}/{index + 1}/properties", f"simd_count 1216\ndrm_render_minor {minor}"
+                f"{topology}/{minor - 127}/properties",
+                f"simd_count 1216\nlocation_id {(0x80 + index) << 8}\ndomain 0\n"
+                f"drm_render_minor {minor}\nunique_id {0xF000000000000000 + index}",
             )
+            self.write(f"{topology}/{minor - 127}/gpu_id", 5000 + index)
             nodes.append(self.write(f"/dev/dri/renderD{minor}"))
         self.write(f"/dev/dri/renderD{128 + count}")  # another vendor's display adapter
         if os.geteuid() == 0:
@@ -111,8 +123,9 @@ class Machine:
 
     def open_node(self, node: str, pid: int = 4242, program: str = "python3") -> Path:
         """Has an outside process open a device node. Unlink the result to close it."""
-        link = self.write(f"/proc/{pid}/comm", program).parent / "fd" / "7"
-        link.parent.mkdir(exist_ok=True)
+        link = self.write(f"/proc/{pid}/comm", program).parent / "fd"
+        link.mkdir(exist_ok=True)
+        link /= str(7 + len(list(link.iterdir())))
         link.symlink_to(node)
         return link
 

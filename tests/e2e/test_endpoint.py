@@ -128,10 +128,12 @@ def test_nothing_is_dropped_in_silence(jobexec, engine, name, env):
         "new": {"--mount=type=image,src=x,dst=/x,image-subpath=a": "image"},
         "podman": {
             "--runtime=habana": "would ignore the runtime 'habana'",
-            "--gpus=all": "would ignore the GPU request",
-            "--device=vendor.com/card=0": "would ignore CDI names",
+            "--gpus=all": "would ignore the request for cards",
+            "--device=vendor.com/card=0": "would ignore the request for cards",
         },
     }[kind]
+    if kind == "podman" and engine.has_cdi():
+        refused = {"--runtime=habana": refused["--runtime=habana"]}
     for option, words in refused.items():
         result = jobexec("run", "--name", name, option, BUSYBOX, "true")
         assert result.returncode == 125 and words in result.err

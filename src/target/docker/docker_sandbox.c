@@ -2,6 +2,7 @@
 
 #include "base/files.h"
 #include "base/owner.h"
+#include "base/request.h"
 #include "docker/api.h"
 #include "docker/pull.h"
 #include "sandbox/scope.h"
@@ -64,6 +65,7 @@ typedef struct {
     bool is_pulling;
     JxLease *lease;
     CardState cards;
+    json_t *implied; /* the spec's request with what the engine's default runtime implies */
     JxPhase phase;
 
     json_t *request;
@@ -199,6 +201,37 @@ static void on_cards(const GError *error, void *data)
     sandbox->observer.devices(sandbox->devices, sandbox->data);
 }
 
+static void ask_for_cards(DockerSandbox *self, const json_t *request)
+{
+    JxCardRequest cards = jx_spec_card_request(self->spec);
+    cards.request = request;
+    self->lease = jx_lease_start(self->docker->leases, &cards,
+                                 &(JxLeaseEvents){on_queued, on_notice, on_cards}, self);
+    self->cards = self->lease ? CARDS_ASKED_FOR : CARDS_SETTLED;
+}
+
+/* A vendor's runtime that is the engine's default gives cards to a job that asked for none. The job
+ * takes a lease for them, unless it has said --accel none. */
+static void on_default_runtime(const JxReply *reply, void *data)
+{
+    DockerSandbox *self = data;
+    if (reply->error) {
+        fail(self, reply->error);
+        return;
+    }
+    const char *list;
+    const JxVendor *vendor = jx_request_implied_vendor(self->spec->request, self->image, &list);
+    self->implied = json_deep_copy(self->spec->request);
+    if (jx_json_is(reply->json, "DefaultRuntime", vendor->runtime)) {
+        bool wants_none =
+            jx_spec_given(self->spec, "accel") || self->sandbox->request.use == JX_USE_CLEAN_UP;
+        jx_json_set(self->implied, "HostConfig.Runtime", json_string(vendor->runtime));
+        jx_request_default_variable(self->implied, vendor->variable, wants_none ? "void" : list);
+        ask_for_cards(self, self->implied);
+    }
+    create_if_prepared(self);
+}
+
 /* Asks for whatever is still missing. */
 static void prepare(DockerSandbox *self)
 {
@@ -208,12 +241,8 @@ static void prepare(DockerSandbox *self)
         self->image_request = jx_images_get(docker->images, self->spec,
                                             &(JxObserver){.notice = on_notice, .pull = on_pull},
                                             self, on_image, self);
-    if (!self->lease) {
-        JxCardRequest cards = jx_spec_card_request(self->spec);
-        self->lease = jx_lease_start(docker->leases, &cards,
-                                     &(JxLeaseEvents){on_queued, on_notice, on_cards}, self);
-        self->cards = self->lease ? CARDS_ASKED_FOR : CARDS_SETTLED;
-    }
+    if (!self->lease)
+        ask_for_cards(self, self->implied ? self->implied : self->spec->request);
     jx_docker_find_own_container(&self->call, docker, create_if_prepared, self);
     jx_after(&self->timer, 0, create_if_prepared, self);
 }
@@ -256,7 +285,7 @@ static bool build_request(DockerSandbox *self, GError **error)
     JxDocker *docker = self->docker;
     JxSandbox *sandbox = self->sandbox;
     const JxSpec *spec = self->spec;
-    json_t *request = self->request = json_deep_copy(spec->request);
+    json_t *request = self->request = json_deep_copy(self->implied ? self->implied : spec->request);
     sandbox->settings = request;
     if (!jx_mark_inherited_scopes(error) ||
         (own_mounts(docker) &&
@@ -301,7 +330,12 @@ static void create_if_prepared(void *data)
         self->sandbox->is_held || self->sandbox->state != JX_SANDBOX_OPENING)
         return;
     g_autoptr(GError) error = NULL;
-    if (build_request(self, &error))
+    const char *list;
+    if (!self->lease && !self->implied &&
+        jx_request_implied_vendor(self->spec->request, self->image, &list))
+        jx_engine_ask_info(&self->call, self->docker->engine, 0,
+                           &(JxCallEvents){.done = on_default_runtime}, self);
+    else if (build_request(self, &error))
         create(self);
     else
         fail(self, error);
@@ -687,6 +721,7 @@ static void free_sandbox(void *data)
     drop_container(self);
     jx_health_wait_free(self->health);
     jx_lease_free(self->lease);
+    json_decref(self->implied);
     jx_engine_free(self->new_connection);
     json_decref(self->image);
     g_clear_error(&self->failure);

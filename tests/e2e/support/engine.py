@@ -94,6 +94,10 @@ class Engine:
                 raise
             return None
 
+    def has_cdi(self):
+        """Whether this Podman's service takes CDI names."""
+        return tuple(map(int, self.get("/version")["Version"].split(".")[:2])) >= (5, 5)
+
     def inspect(self, container):
         """What `docker inspect` prints, or None when there is no such container."""
         return self._find(f"/containers/{container}/json")

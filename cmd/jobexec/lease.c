@@ -4,6 +4,8 @@
 #include "base/owner.h"
 #include "base/units.h"
 #include "session/session.h"
+#include "spec/finish.h"
+#include "spec/parse.h"
 
 static bool set_reservation(JxSpec *spec, const JxArguments *arguments, GError **error)
 {

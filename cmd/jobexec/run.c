@@ -7,6 +7,8 @@
 #include "docker/pull_view.h"
 #include "job/job.h"
 #include "keeper/all_targets.h"
+#include "spec/finish.h"
+#include "spec/parse.h"
 
 #include <errno.h>
 #include <signal.h>

@@ -3,7 +3,8 @@
 #include "plan.h"
 
 #include "keeper/all_targets.h"
-#include "spec/variables.h"
+#include "spec/parse.h"
+#include "spec/secrets.h"
 #include "workflow/run/run.h"
 
 #include <stdio.h>

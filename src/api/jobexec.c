@@ -5,6 +5,8 @@
 #include "base/loop.h"
 #include "job/job.h"
 #include "keeper/all_targets.h"
+#include "spec/finish.h"
+#include "spec/parse.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -15,14 +15,6 @@ bool jx_write_all(int fd, const void *bytes, size_t length, const char *name, GE
 bool jx_replace_file(const char *path, const void *bytes, size_t length, GError **error);
 /* mkdir -p */
 bool jx_make_folder(const char *path, GError **error);
-/* rm -rf that follows no symlink, crosses no mount, and opens read-only folders of ours.
- * A path that does not exist is a success. A worker's cancel ends it. */
-bool jx_remove_tree(const char *path, GError **error);
-/* The same for a name in an open folder; it sets errno. */
-bool jx_remove_at(int folder, const char *name);
-/* The same for temporary files of our own: it goes on when a worker is cancelled, and reports
- * nothing. */
-void jx_discard_at(int folder, const char *name);
 /* Whether `path` is `folder` or below it. Both are absolute and canonical. */
 bool jx_path_within(const char *path, const char *folder);
 /* What `path` has after `folder`, which it is within: "" for the folder itself. */

@@ -3,6 +3,7 @@
 #include "base/files.h"
 #include "base/owner.h"
 #include "base/text.h"
+#include "base/tree.h"
 
 #include <errno.h>
 #include <fcntl.h>

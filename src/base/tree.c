@@ -122,3 +122,54 @@ bool jx_walk(JxFileAt top, const char *path, JxWalkVisitor visit, void *data, GE
 {
     return walk_entry((JxWalkEntry){top, "", path}, visit, data, error);
 }
+
+/* Removes as much as it can; false with errno set when something stays. */
+static bool remove_entry(int parent, const char *name, bool can_be_cancelled)
+{
+    if (can_be_cancelled && !jx_worker_check(NULL))
+        return false;
+    if (unlinkat(parent, name, 0) == 0 || errno == ENOENT)
+        return true;
+    if (errno != EISDIR)
+        return false;
+    /* A mount point answers EBUSY, and so is never entered. */
+    if (unlinkat(parent, name, AT_REMOVEDIR) == 0)
+        return true;
+    if (errno != ENOTEMPTY && errno != EEXIST)
+        return false;
+
+    if (faccessat(parent, name, R_OK | W_OK | X_OK, AT_EACCESS) != 0) {
+        /* Another user's folder stays closed, but those inside it may still be emptied. */
+        G_GNUC_UNUSED int opened = fchmodat(parent, name, 0700, AT_SYMLINK_NOFOLLOW);
+    }
+    int fd = openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    DIR *folder = fd < 0 ? NULL : fdopendir(fd);
+    if (!folder) {
+        jx_close(&fd);
+        return false;
+    }
+    int failure = 0;
+    for (const struct dirent *entry; failure != ECANCELED && (entry = readdir(folder));) {
+        bool dots = g_str_equal(entry->d_name, ".") || g_str_equal(entry->d_name, "..");
+        if (!dots && !remove_entry(fd, entry->d_name, can_be_cancelled))
+            failure = errno;
+    }
+    closedir(folder);
+    errno = failure;
+    return !failure && (unlinkat(parent, name, AT_REMOVEDIR) == 0 || errno == ENOENT);
+}
+
+bool jx_remove_tree(const char *path, GError **error)
+{
+    return remove_entry(AT_FDCWD, path, true) || jx_fail_errno(error, "cannot remove %s", path);
+}
+
+bool jx_remove_at(int folder, const char *name)
+{
+    return remove_entry(folder, name, true);
+}
+
+void jx_discard_at(int folder, const char *name)
+{
+    remove_entry(folder, name, false);
+}

@@ -1,5 +1,5 @@
-/* Reaches and walks the files below a folder without following a link, so that whoever else can
- * write there (a container) cannot lead us out of it. These block. */
+/* Reaches, walks and removes the files below a folder without following a link, so that whoever
+ * else can write there (a container) cannot lead us out of it. These block. */
 #pragma once
 
 #include "base/error.h"
@@ -55,3 +55,12 @@ typedef bool (*JxWalkVisitor)(JxWalkEntry *entry, void *data, GError **error);
 /* Visits `top` and all below it in sorted order, a folder before what it holds. `path` names `top`
  * in messages. A worker's cancel ends it. */
 bool jx_walk(JxFileAt top, const char *path, JxWalkVisitor visit, void *data, GError **error);
+
+/* rm -rf that follows no symlink, crosses no mount, and opens read-only folders of ours.
+ * A path that does not exist is a success. A worker's cancel ends it. */
+bool jx_remove_tree(const char *path, GError **error);
+/* The same for a name in an open folder; it sets errno. */
+bool jx_remove_at(int folder, const char *name);
+/* The same for temporary files of our own: it goes on when a worker is cancelled, and reports
+ * nothing. */
+void jx_discard_at(int folder, const char *name);

@@ -8,6 +8,7 @@
 #include "batch/secrets.h"
 #include "job/job.h"
 #include "sandbox/targets.h"
+#include "spec/finish.h"
 
 #include <string.h>
 

@@ -2,7 +2,10 @@
 
 #include "batch/secrets.h"
 #include "batch/shell.h"
+#include "spec/finish.h"
 #include "spec/options.h"
+#include "spec/parse.h"
+#include "spec/secrets.h"
 #include "spec/variables.h"
 
 #include <string.h>

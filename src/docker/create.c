@@ -5,6 +5,7 @@
 #include "base/files.h"
 #include "base/request.h"
 #include "base/scratch.h"
+#include "base/tree.h"
 
 #include <string.h>
 

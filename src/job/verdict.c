@@ -1,7 +1,7 @@
 #include "job/verdict.h"
 
 #include "base/units.h"
-#include "sandbox/target.h"
+#include "sandbox/sandbox.h"
 
 #include <signal.h>
 

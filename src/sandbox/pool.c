@@ -2,6 +2,7 @@
 
 #include "sandbox/targets.h"
 #include "session/connect.h"
+#include "spec/finish.h"
 
 #include <string.h>
 

@@ -1,5 +1,4 @@
-#include "sandbox/target.h"
-#include "sandbox/targets.h"
+#include "sandbox/sandbox.h"
 
 GQuark jx_exit_error_quark(void)
 {

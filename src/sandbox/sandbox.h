@@ -7,21 +7,13 @@
  */
 #pragma once
 
-#include "record/record.h"
 #include "sandbox/files.h"
 #include "sandbox/observer.h"
-#include "spec/spec.h"
+#include "sandbox/targets.h"
 
 #include <sys/resource.h>
 
-typedef struct JxTargets JxTargets;
-typedef struct JxTarget JxTarget;
 typedef struct JxSandboxOps JxSandboxOps;
-
-/* A set: bit N stands for the JxResourceKind N. */
-typedef unsigned JxResourceKinds;
-#define JX_KIND(kind) (1U << (kind))
-#define JX_ALL_KINDS (JX_KIND(JX_RESOURCE_COUNT) - 1)
 
 typedef enum {
     JX_USE_JOB,      /* the spec's command runs, once */
@@ -51,7 +43,7 @@ typedef enum {
 /* `end` says how the sandbox ended, if it did so before it was closed; else it is NULL. */
 typedef void (*JxSandboxClosed)(const JxProcessEnd *end, void *data);
 
-typedef struct JxSandbox {
+struct JxSandbox {
     JxSandboxRequest request;
     JxSandboxState state;
     bool is_held;     /* see jx_sandbox_hold() */
@@ -83,7 +75,7 @@ typedef struct JxSandbox {
     JxResourceKinds awaited_kinds;
     JxSandboxClosed closed;
     void *closed_data;
-} JxSandbox;
+};
 
 /* Gets what the sandbox needs, such as an image and cards, and opens it. `opened` comes once,
  * unless it is closed first. Close it after an error too. The observer gets no output. */
@@ -134,3 +126,42 @@ typedef void (*JxServiceReady)(const JxServiceAddress *address, const GError *er
 
 /* For a service that has started: calls back once, unless the sandbox is closed first. */
 void jx_sandbox_await_health(JxSandbox *sandbox, JxServiceReady ready, void *data);
+
+/* `self` is the target's own object for the sandbox. Only `close` must be there. */
+struct JxSandboxOps {
+    /* The sandbox is no longer held: see jx_sandbox_hold(). */
+    void (*resume)(void *self);
+    /* For a sandbox with no session: runs the spec's own command, once. It reports
+     * JX_PHASE_RUNNING when that has started. */
+    JxSandboxProcess (*run)(void *self, const JxSpawn *spawn, const JxProcessEvents *events,
+                            void *data);
+    void (*assign_files)(void *self, JxFileOwner owner, JxCallback done, void *data);
+    JxFiles *(*files)(void *self, const JxPathMap *shared); /* NULL if it has this machine's own */
+    void (*await_health)(void *self, JxServiceReady ready, void *data);
+    /* Comes at any time, with no process running. Lets go of the sandbox, notes in the record what
+     * is known about its end, and then calls jx_sandbox_undo(). */
+    void (*close)(void *self);
+    void (*free)(void *self);
+};
+
+/* For targets. Neither calls back from inside. */
+
+/* Sets `error` as the reason why the sandbox cannot be used, or NULL. */
+void jx_sandbox_opened(JxSandbox *sandbox, const GError *error);
+/* Undoes the sandbox's resources of these kinds, and ends its closing. The others stay in the
+ * record until its job ends. `end` (or NULL) says how the sandbox ended, if it did so by itself. */
+void jx_sandbox_undo(JxSandbox *sandbox, JxResourceKinds kinds, const JxProcessEnd *end);
+/* Adds a resource of this sandbox to its record; see jx_record_add(). */
+JxResource *jx_sandbox_record(JxSandbox *sandbox, JxResourceKind kind, json_t *details, int lock);
+JxResource *jx_sandbox_resource(const JxSandbox *sandbox, JxResourceKind kind);
+/* The lease has its cards: records it, and sets sandbox->devices. */
+void jx_sandbox_take_lease(JxSandbox *sandbox, const JxLease *lease);
+void jx_sandbox_notice(const JxSandbox *sandbox, const char *text);
+
+/* An error of this domain has the job's exit code as its code. */
+#define JX_EXIT_ERROR jx_exit_error_quark()
+GQuark jx_exit_error_quark(void);
+/* A copy of the error that a lease has settled with, for jx_sandbox_opened(). */
+GError *jx_error_of_lease(const GError *error);
+/* The end of a process that this error has kept from starting. It points into the error. */
+JxProcessEnd jx_process_end_of_error(const GError *error);

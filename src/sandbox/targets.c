@@ -4,6 +4,7 @@
 #include "base/scratch.h"
 #include "base/text.h"
 #include "base/thread.h"
+#include "base/tree.h"
 #include "record/state_folder.h"
 
 #include <unistd.h>

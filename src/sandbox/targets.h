@@ -11,12 +11,12 @@ typedef struct {
     bool resumes;
 } JxTargetSettings;
 
-struct JxTargets {
+typedef struct JxTargets {
     JxTargetSettings settings;
     JxTarget of_kind[JX_TARGET_COUNT]; /* whoever makes the object fills these in */
     JxRecords *records;
     char id[JX_ID_LENGTH + 1]; /* the command's id in `jobexec jobs`; final once a job starts */
-    GQueue pool; /* see sandbox/pool.h */
+    GQueue pool;               /* see sandbox/pool.h */
     /* A sentence that belongs to no running job; or NULL. */
     void (*notice)(const char *text, void *data);
     void *notice_data;
@@ -26,7 +26,7 @@ struct JxTargets {
     JxCallback drained;
     void *drained_data;
     JxSource *draining;
-};
+} JxTargets;
 
 JxTargets *jx_targets_new(const JxTargetSettings *settings);
 /* Once all jobs have ended: calls back when the work in the background is done. */
@@ -46,6 +46,11 @@ const JxTarget *jx_targets_connect(JxTargets *targets, JxTargetKind kind, const 
 /* Counts work that draining waits for, and gives the data for jx_background_done(). */
 void *jx_background_start(JxTargets *targets);
 void jx_background_done(void *targets);
+
+/* A set: bit N stands for the JxResourceKind N. */
+typedef unsigned JxResourceKinds;
+#define JX_KIND(kind) (1U << (kind))
+#define JX_ALL_KINDS (JX_KIND(JX_RESOURCE_COUNT) - 1)
 
 typedef struct {
     unsigned sandbox; /* only the resources of this one; 0 for all */

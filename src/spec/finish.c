@@ -1,7 +1,17 @@
 /* What the options add up to. */
-#include "spec/draft.h"
+#include "spec/finish.h"
 
 #include "base/environment.h"
+#include "spec/draft.h"
+#include "spec/mounts.h"
+#include "spec/network.h"
+#include "spec/options.h"
+#include "spec/resources.h"
+#include "spec/secrets.h"
+#include "spec/security.h"
+#include "spec/values.h"
+#include "spec/variables.h"
+#include "spec/workspace.h"
 
 bool jx_spec_restarts(const JxSpec *spec)
 {
@@ -37,8 +47,8 @@ static bool refuse_pair(GError **error, const char *first, const char *second, c
 
 static bool settle_removal(JxSpec *spec, GError **error)
 {
-    bool keep = jx_draft_prevails(spec, "keep", "rm");
-    bool rm = jx_draft_prevails(spec, "rm", "keep");
+    bool keep = jx_draft_prevails(spec->draft, "keep", "rm");
+    bool rm = jx_draft_prevails(spec->draft, "rm", "keep");
     if (keep && rm)
         return refuse_pair(error, "--keep", "--rm", "give one of them");
     if (rm && jx_spec_restarts(spec))
@@ -120,7 +130,7 @@ static bool check_cluster(const JxSpec *spec, GError **error)
 
 static bool check_content_trust(const JxSpec *spec, GError **error)
 {
-    bool wanted = jx_draft_last(spec, "disable-content-trust") != NULL;
+    bool wanted = jx_draft_last(spec->draft, "disable-content-trust") != NULL;
     const char *setting = spec->draft->lint ? NULL : jx_getenv("DOCKER_CONTENT_TRUST");
     if (!wanted && setting && !jx_parse_switch(setting, &wanted, NULL))
         wanted = true;
@@ -132,9 +142,9 @@ static bool check_content_trust(const JxSpec *spec, GError **error)
 
 static bool settle_health(JxSpec *spec, GError **error)
 {
-    if (!jx_draft_prevails(spec, "no-healthcheck", "health-cmd"))
+    if (!jx_draft_prevails(spec->draft, "no-healthcheck", "health-cmd"))
         return true;
-    if (jx_draft_prevails(spec, "health-cmd", "no-healthcheck"))
+    if (jx_draft_prevails(spec->draft, "health-cmd", "no-healthcheck"))
         return refuse_pair(error, "--no-healthcheck", "--health-cmd", "give one of them");
     json_object_set_new(spec->request, "Healthcheck", json_pack("{s[s]}", "Test", "NONE"));
     return true;
@@ -194,6 +204,7 @@ static bool finish_on_host(JxSpec *spec, GError **error)
     spec->remove = true;
     if (!check_host_options(spec, error) || !check_watching(spec, error))
         return false;
+    jx_finish_secrets(spec);
     jx_finish_variables(spec);
     unbuffer_python(spec);
     const char *program = json_string_value(json_array_get(jx_json_at(spec->request, "Cmd"), 0));
@@ -214,6 +225,7 @@ bool jx_spec_finish(JxSpec *spec, GError **error)
     describe_streams(spec);
     if (spec->cidfile)
         jx_json_set(spec->request, "HostConfig.ContainerIDFile", json_string(spec->cidfile));
+    jx_finish_secrets(spec);
     jx_finish_variables(spec);
     unbuffer_python(spec);
     jx_finish_mounts(spec);

@@ -1,25 +1,14 @@
 /* -v, --mount and --tmpfs. */
-#include "spec/draft.h"
+#include "spec/mounts.h"
 
 #include "base/text.h"
 #include "base/units.h"
+#include "spec/draft.h"
+#include "spec/values.h"
 
 #include <errno.h>
 #include <string.h>
 #include <unistd.h>
-
-static void clear_mount(void *data)
-{
-    JxMount *mount = data;
-    g_free(mount->host_path);
-    g_free(mount->target);
-    json_decref(mount->value);
-}
-
-void jx_mount_release(void *mount)
-{
-    g_rc_box_release_full(mount, clear_mount);
-}
 
 char *jx_mount_target(const char *path, GError **error)
 {
@@ -67,7 +56,7 @@ static bool add(JxSpec *spec, JxMount mount, GError **error)
     if (valid)
         g_ptr_array_add(mounts, g_rc_box_dup(sizeof mount, &mount));
     else
-        clear_mount(&mount);
+        jx_mount_clear(&mount);
     return valid;
 }
 

@@ -1,5 +1,8 @@
 /* Networks, ports and names. */
+#include "spec/network.h"
+
 #include "spec/draft.h"
+#include "spec/values.h"
 
 #include <arpa/inet.h>
 #include <string.h>
@@ -197,8 +200,8 @@ static bool is_built_in(const char *network)
 
 bool jx_finish_networks(JxSpec *spec, GError **error)
 {
-    g_autofree const char **networks = jx_draft_top_values(spec, "network");
-    g_autofree const char **aliases = jx_draft_values(spec, "network-alias");
+    g_autofree const char **networks = jx_draft_top_values(spec->draft, "network");
+    g_autofree const char **aliases = jx_draft_values(spec->draft, "network-alias");
     bool several = networks[0] && networks[1];
     json_auto_t *endpoints = json_object();
     for (size_t i = 0; i == 0 || (several && networks[i]); i++) {

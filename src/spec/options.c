@@ -1,4 +1,14 @@
-#include "spec/draft.h"
+#include "spec/options.h"
+
+#include "spec/mounts.h"
+#include "spec/network.h"
+#include "spec/process.h"
+#include "spec/resources.h"
+#include "spec/secrets.h"
+#include "spec/security.h"
+#include "spec/values.h"
+#include "spec/variables.h"
+#include "spec/workspace.h"
 
 #define FIELD(member) .field = offsetof(JxSpec, member)
 #define HOST(key) .path = "HostConfig." key

@@ -1,8 +1,9 @@
 /* Options for the image, the job's process and the life of its container. */
-#include "spec/draft.h"
+#include "spec/process.h"
 
 #include "base/image_reference.h"
 #include "base/units.h"
+#include "spec/values.h"
 
 #include <string.h>
 

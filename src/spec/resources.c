@@ -1,9 +1,11 @@
 /* Cards, devices and limits. */
-#include "spec/draft.h"
+#include "spec/resources.h"
 
 #include "base/environment.h"
 #include "base/text.h"
 #include "cards/accel.h"
+#include "spec/draft.h"
+#include "spec/values.h"
 
 #include <string.h>
 
@@ -172,12 +174,12 @@ JX_SETTER(jx_add_device_rule)
 
 void jx_finish_devices(JxSpec *spec)
 {
-    g_autofree const char **gpus = jx_draft_top_values(spec, "gpus");
+    g_autofree const char **gpus = jx_draft_top_values(spec->draft, "gpus");
     for (const char **text = gpus; *text; text++)
         jx_json_append(spec->request, "HostConfig.DeviceRequests", read_gpus(*text, NULL));
 
     json_auto_t *names = json_array();
-    g_autofree const char **devices = jx_draft_values(spec, "device");
+    g_autofree const char **devices = jx_draft_values(spec->draft, "device");
     for (const char **text = devices; *text; text++) {
         if (is_cdi_name(*text))
             json_array_append_new(names, json_string(*text));

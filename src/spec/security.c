@@ -1,5 +1,8 @@
 /* Namespaces, kernel parameters, security options and seccomp. */
+#include "spec/security.h"
+
 #include "spec/draft.h"
+#include "spec/values.h"
 
 #include <string.h>
 
@@ -60,7 +63,7 @@ JX_SETTER(jx_check_calls)
 /* The calls of all the values of one option, or NULL. */
 static char **gather_calls(const JxSpec *spec, const char *name)
 {
-    g_autofree const char **values = jx_draft_values(spec, name);
+    g_autofree const char **values = jx_draft_values(spec->draft, name);
     if (!*values)
         return NULL;
     g_autofree char *all = g_strjoinv(",", (char **)values);
@@ -81,7 +84,7 @@ bool jx_finish_seccomp(JxSpec *spec, GError **error)
         .deny = (const char *const *)deny,
         .needs_supervisor = spec->secrets->len || jx_json_true(spec->request, "HostConfig.Init"),
     };
-    g_autofree const char **values = jx_draft_values(spec, "security-opt");
+    g_autofree const char **values = jx_draft_values(spec->draft, "security-opt");
     for (const char **value = values; *value; value++) {
         if (seccomp_profile(*value))
             options.profile = seccomp_profile(*value);

@@ -1,11 +1,11 @@
-/* What a job is: its options, parsed and checked. Options reach it through the one table
- * (spec/options.h). Make a spec, set options, then finish it; read its fields only after that. */
+/* What a job is: its options, parsed and checked. Make a spec, set options (spec/parse.h), then
+ * finish it (spec/finish.h); read its fields only after that. */
 #pragma once
 
-#include "args/args.h"
 #include "base/json.h"
 #include "base/terminal.h"
 #include "cards/lease.h"
+#include "spec/option.h"
 
 typedef enum {
     JX_PULL_MISSING,
@@ -13,7 +13,7 @@ typedef enum {
     JX_PULL_NEVER,
 } JxPullPolicy;
 
-typedef struct {
+struct JxSpec {
     /* The body of POST /containers/create, as the Docker CLI would send it for these options, with
      * the workspace's mount. HostConfig.Init is there only if --init was given. */
     json_t *request;
@@ -68,7 +68,7 @@ typedef struct {
     char *registry_user, *registry_password; /* for its pull; NULL for Docker's own login */
 
     struct JxDraft *draft; /* what the options have said so far; private to this folder */
-} JxSpec;
+};
 
 JxSpec *jx_spec_new(void);
 /* One with `on_host` set. */
@@ -81,36 +81,8 @@ JxSpec *jx_spec_copy(const JxSpec *spec);
 void jx_spec_free(JxSpec *spec);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(JxSpec, jx_spec_free)
 
-/* Sets one option by its long name. The last value of a switch ("true", "false") or a single
- * option wins, a list grows, and a map keeps the last value for each NAME. Files and variables are
- * read now. Errors start with "--NAME: ", and an unknown name gets the nearest match. */
-bool jx_spec_set(JxSpec *spec, const char *name, const char *value, GError **error);
-/* Replaces the command. `words` ends with NULL. */
-bool jx_spec_set_command(JxSpec *spec, const char *const *words, GError **error);
-/* Sets JxArguments.job_options. */
-bool jx_spec_set_options(JxSpec *spec, const GArray *options, GError **error);
-/* The operands of `run`: the command after --image, else the image and the command. */
-bool jx_spec_set_operands(JxSpec *spec, const char *const *operands, GError **error);
-/* Parses and sets words that are all options, such as a workflow's container.options. */
-bool jx_spec_parse_options(JxSpec *spec, const char *const *words, GError **error);
-/* The same for all that may follow `jobexec run`, operands included. */
-bool jx_spec_parse(JxSpec *spec, const char *const *words, GError **error);
-
 /* Whether the option with this long name was given. A switch counts while it is true, and so does
  * --init=false. */
 bool jx_spec_given(const JxSpec *spec, const char *name);
 /* The long names of all those, ending with NULL. Free the list alone, with g_free(). */
 const char **jx_spec_given_names(const JxSpec *spec);
-
-/* Checks the options against each other, and completes the request and the fields above. Call it
- * once, and set nothing afterwards. A lint spec may lack an image. */
-bool jx_spec_finish(JxSpec *spec, GError **error);
-
-/* What it says about cards. The result points into the spec. */
-JxCardRequest jx_spec_card_request(const JxSpec *spec);
-/* Whether it has a restart policy. */
-bool jx_spec_restarts(const JxSpec *spec);
-/* The first of its options that only a container with no supervisor can serve, or NULL. */
-const char *jx_spec_plain_option(const JxSpec *spec);
-/* Whether its container has no supervisor: for such an option, or so that its log can be kept. */
-bool jx_spec_is_plain(const JxSpec *spec);

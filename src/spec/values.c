@@ -1,5 +1,5 @@
 /* The plain kinds of value, and setters that serve many options. */
-#include "spec/draft.h"
+#include "spec/values.h"
 
 #include "base/text.h"
 #include "base/units.h"

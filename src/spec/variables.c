@@ -3,6 +3,7 @@
 #include "base/environment.h"
 #include "base/text.h"
 #include "spec/draft.h"
+#include "spec/values.h"
 
 #include <string.h>
 
@@ -10,7 +11,7 @@ enum {
     LARGEST_FILE = 16 << 20
 };
 
-static bool check_entry(const char *text, GError **error)
+bool jx_variable_check(const char *text, GError **error)
 {
     if (!*text || *text == '=')
         return jx_fail(error, JX_ERROR_INVALID, "a name is missing; write NAME or NAME=VALUE");
@@ -22,7 +23,7 @@ static bool check_entry(const char *text, GError **error)
 
 char *jx_variable_resolve(const char *text, GError **error)
 {
-    if (!check_entry(text, error))
+    if (!jx_variable_check(text, error))
         return NULL;
     const char *own = strchr(text, '=') ? NULL : g_getenv(text);
     if (own && !jx_check_utf8(own, error)) {
@@ -30,51 +31,6 @@ char *jx_variable_resolve(const char *text, GError **error)
         return NULL;
     }
     return own ? g_strconcat(text, "=", own, NULL) : g_strdup(text);
-}
-
-bool jx_secret_check(const char *entry, GError **error)
-{
-    for (const char *at = entry; *at != '='; at++) {
-        if (!g_ascii_isalnum(*at) && !strchr("_-.", *at) && !(*at & 0x80))
-            return jx_fail(error, JX_ERROR_INVALID,
-                           "what stands before the '=' is no name, and is not shown in case it is "
-                           "a secret; a name has only letters, digits, '_', '-' and '.'");
-    }
-    return check_entry(entry, error);
-}
-
-/* The name of a variable of ours that has this value, or NULL. */
-static char *variable_holding(const char *value)
-{
-    g_auto(GStrv) names = g_listenv();
-    for (char **name = names; *name; name++) {
-        if (g_strcmp0(g_getenv(*name), value) == 0)
-            return jx_printable(*name);
-    }
-    return NULL;
-}
-
-char *jx_secret_resolve(const char *text, GError **error)
-{
-    g_autofree char *entry = jx_variable_resolve(text, error);
-    if (!entry)
-        return NULL;
-    const char *equals = strchr(text, '=');
-    bool is_unset = !strchr(entry, '=');
-    /* A value in base64 ends in one or two '=', and so reads as a name with next to no value. */
-    bool is_padded = equals && (g_str_equal(equals, "=") || g_str_equal(equals, "=="));
-    g_autofree char *holder = is_unset || is_padded ? variable_holding(text) : NULL;
-    if (holder)
-        jx_fail(error, JX_ERROR_INVALID, "this is the value of %s; give its name instead", holder);
-    else if (is_unset)
-        jx_fail(error, JX_ERROR_INVALID,
-                "no variable of this name is set (it is not shown, in case it is a secret); export "
-                "it, or write NAME=VALUE");
-    else if (is_padded && equals[1])
-        jx_fail(error, JX_ERROR_INVALID, "this looks like a value alone; write NAME=VALUE");
-    else if (!equals || jx_secret_check(entry, error))
-        return g_steal_pointer(&entry);
-    return NULL;
 }
 
 char *jx_variables_text(const char *path, GError **error)
@@ -138,7 +94,7 @@ GPtrArray *jx_variables_read(const char *path, GError **error)
 JX_SETTER(jx_add_variable)
 {
     if (spec->draft->lint)
-        return check_entry(value, error);
+        return jx_variable_check(value, error);
     g_autofree char *entry = jx_variable_resolve(value, error);
     if (!entry)
         return false;
@@ -161,59 +117,8 @@ JX_SETTER(jx_add_variable_file)
     return entries != NULL;
 }
 
-/* How often the option has been given in the current layer. */
-static unsigned count_given(const JxDraft *draft, const JxOption *option)
-{
-    unsigned count = 0;
-    for (guint i = 0; i < draft->given->len; i++) {
-        const JxGivenOption *given = &g_array_index(draft->given, JxGivenOption, i);
-        count += given->option == option && given->layer == draft->layer;
-    }
-    return count;
-}
-
-JX_SETTER(jx_add_secret)
-{
-    if (spec->draft->lint)
-        return check_entry(value, error);
-    char *entry = jx_secret_resolve(value, error);
-    if (entry)
-        g_ptr_array_add(spec->secrets, entry);
-    else
-        g_prefix_error(error, "number %u: ", count_given(spec->draft, option) + 1);
-    return entry != NULL;
-}
-
-JX_SETTER(jx_add_secret_file)
-{
-    if (spec->draft->lint)
-        return true;
-    GPtrArray *entries = jx_secrets_read(value, error);
-    if (entries)
-        g_ptr_array_extend_and_steal(spec->secrets, entries);
-    return entries != NULL;
-}
-
-/* Keeps the last secret of each name, which also takes the place of a variable. */
-static void settle_secrets(JxSpec *spec)
-{
-    g_autoptr(GHashTable) last = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    g_autoptr(GPtrArray) all = spec->secrets;
-    for (guint i = 0; i < all->len; i++)
-        g_hash_table_insert(last, jx_variable_name(all->pdata[i]), all->pdata[i]);
-    spec->secrets = g_ptr_array_new_with_free_func(g_free);
-    for (guint i = 0; i < all->len; i++) {
-        g_autofree char *name = jx_variable_name(all->pdata[i]);
-        json_object_del(spec->draft->variables, name);
-        if (g_hash_table_lookup(last, name) == all->pdata[i])
-            g_ptr_array_add(spec->secrets, g_steal_pointer(&all->pdata[i]));
-    }
-}
-
 void jx_finish_variables(JxSpec *spec)
 {
-    if (spec->secrets->len)
-        settle_secrets(spec);
     json_t *entries = json_array();
     const char *name;
     json_t *entry;

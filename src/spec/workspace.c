@@ -1,7 +1,10 @@
 /* Which folder is the workspace, and where the job finds it. */
-#include "spec/draft.h"
+#include "spec/workspace.h"
 
 #include "base/files.h"
+#include "spec/draft.h"
+#include "spec/mounts.h"
+#include "spec/values.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -92,8 +95,8 @@ static bool mount_workspace(JxSpec *spec, GError **error)
 
 static bool use_named_folder(JxSpec *spec, GError **error)
 {
-    if (!read_workspace(spec, jx_draft_last(spec, "workspace")->value, &spec->workspace_source,
-                        &spec->workspace_target, error))
+    if (!read_workspace(spec, jx_draft_last(spec->draft, "workspace")->value,
+                        &spec->workspace_source, &spec->workspace_target, error))
         return false;
     if (mount_at(spec, spec->workspace_target))
         return jx_fail(error, JX_ERROR_INVALID,
@@ -167,14 +170,14 @@ static bool use_current_folder(JxSpec *spec, GError **error)
 
 static bool choose_workspace(JxSpec *spec, GError **error)
 {
-    bool named = jx_draft_prevails(spec, "workspace", "no-workspace");
-    bool claimed = jx_draft_prevails(spec, "workspace-claim", "no-workspace");
-    spec->no_workspace = jx_draft_prevails(spec, "no-workspace", "workspace") &&
-                         jx_draft_prevails(spec, "no-workspace", "workspace-claim");
+    bool named = jx_draft_prevails(spec->draft, "workspace", "no-workspace");
+    bool claimed = jx_draft_prevails(spec->draft, "workspace-claim", "no-workspace");
+    spec->no_workspace = jx_draft_prevails(spec->draft, "no-workspace", "workspace") &&
+                         jx_draft_prevails(spec->draft, "no-workspace", "workspace-claim");
     if (spec->no_workspace && (named || claimed))
         return jx_fail(error, JX_ERROR_INVALID, "give --%s or --no-workspace, not both",
                        named ? "workspace" : "workspace-claim");
-    g_autofree const char **claims = jx_draft_top_values(spec, "workspace-claim");
+    g_autofree const char **claims = jx_draft_top_values(spec->draft, "workspace-claim");
     if (claims[0] && claims[1])
         return jx_fail(error, JX_ERROR_INVALID,
                        "--workspace-claim is given twice, but a job has one workspace");

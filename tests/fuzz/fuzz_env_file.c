@@ -1,5 +1,6 @@
 /* The files of --env-file and --secret-file. */
 #include "base/files.h"
+#include "spec/secrets.h"
 #include "spec/variables.h"
 
 #include <stdint.h>

@@ -1,4 +1,6 @@
 /* A command line of `run`, with a word on each line. A lint spec touches no file. */
+#include "spec/finish.h"
+#include "spec/parse.h"
 #include "spec/spec.h"
 
 #include <stdint.h>

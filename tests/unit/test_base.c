@@ -6,6 +6,7 @@
 #include "base/program.h"
 #include "base/sink.h"
 #include "base/text.h"
+#include "base/tree.h"
 #include "base/units.h"
 
 #include <errno.h>

@@ -1,6 +1,7 @@
 #include "unit.h"
 
 #include "base/files.h"
+#include "base/tree.h"
 #include "cards/lease.h"
 #include "cards/placement.h"
 

@@ -1,6 +1,7 @@
 #include "unit.h"
 
 #include "base/files.h"
+#include "base/tree.h"
 #include "lockqueue/lock_queue.h"
 
 #include <signal.h>

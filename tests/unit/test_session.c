@@ -3,6 +3,7 @@
 
 #include "base/loop.h"
 #include "keeper/all_targets.h"
+#include "sandbox/sandbox.h"
 
 #include <errno.h>
 #include <fcntl.h>

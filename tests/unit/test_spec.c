@@ -2,7 +2,11 @@
 #include "unit.h"
 
 #include "base/files.h"
+#include "base/tree.h"
+#include "spec/finish.h"
 #include "spec/options.h"
+#include "spec/parse.h"
+#include "spec/secrets.h"
 #include "spec/variables.h"
 
 #include <stdlib.h>

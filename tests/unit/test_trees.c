@@ -6,6 +6,7 @@
 #include "base/library.h"
 #include "base/path_map.h"
 #include "base/program.h"
+#include "base/tree.h"
 
 #include <fcntl.h>
 #include <string.h>

@@ -2,6 +2,7 @@
 
 #include "base/files.h"
 #include "base/program.h"
+#include "base/tree.h"
 #include "base/worktree.h"
 
 #include <string.h>

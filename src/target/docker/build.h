@@ -2,7 +2,7 @@
 #pragma once
 
 #include "docker/build.h"
-#include "sandbox/target.h"
+#include "sandbox/sandbox.h"
 
 /* The context is the Dockerfile's folder, less what its .dockerignore excludes. Base images that
  * the engine lacks are pulled first, and `output` says so. The slot is NULL again when `done` runs,

@@ -3,7 +3,7 @@
 #include "docker/api.h"
 #include "docker/resizer.h"
 #include "http/json_lines.h"
-#include "sandbox/target.h"
+#include "sandbox/sandbox.h"
 
 #include <signal.h>
 

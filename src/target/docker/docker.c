@@ -3,6 +3,7 @@
 #include "base/files.h"
 #include "docker/api.h"
 #include "sandbox/scope.h"
+#include "spec/finish.h"
 #include "target/docker/build.h"
 #include "target/docker/card_holders.h"
 #include "target/docker/docker_sandbox.h"

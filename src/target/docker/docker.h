@@ -1,6 +1,6 @@
 /* A Docker engine, or Podman's compatible service, as a target. */
 #pragma once
 
-#include "sandbox/target.h"
+#include "sandbox/sandbox.h"
 
 JxTarget jx_docker_target(JxTargets *targets);

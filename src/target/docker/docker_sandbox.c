@@ -8,6 +8,7 @@
 #include "sandbox/scope.h"
 #include "sandbox/targets.h"
 #include "session/connect.h"
+#include "spec/finish.h"
 #include "spec/image_config.h"
 #include "target/docker/binds.h"
 #include "target/docker/files.h"

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cards/lease.h"
-#include "sandbox/target.h"
+#include "sandbox/sandbox.h"
 #include "target/docker/images.h"
 
 /* What the sandboxes on one engine share. */

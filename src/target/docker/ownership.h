@@ -13,7 +13,7 @@
 #pragma once
 
 #include "docker/engine.h"
-#include "sandbox/target.h"
+#include "sandbox/sandbox.h"
 
 /* Before the container is created. Adds the sandbox's JX_RESOURCE_FILES, if it has a writable bind,
  * and may give `request` a marking group. */

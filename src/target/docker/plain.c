@@ -1,5 +1,6 @@
 #include "target/docker/plain.h"
 
+#include "spec/finish.h"
 #include "spec/image_config.h"
 #include "target/docker/container.h"
 #include "target/docker/teardown.h"

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "docker/engine.h"
-#include "sandbox/target.h"
+#include "sandbox/sandbox.h"
 
 typedef struct JxPlain JxPlain;
 

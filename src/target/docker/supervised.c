@@ -3,6 +3,7 @@
 #include "base/files.h"
 #include "base/scratch.h"
 #include "base/text.h"
+#include "base/tree.h"
 #include "sandbox/targets.h"
 #include "session/connect.h"
 #include "spec/image_config.h"

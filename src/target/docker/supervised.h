@@ -2,7 +2,7 @@
 #pragma once
 
 #include "docker/engine.h"
-#include "sandbox/target.h"
+#include "sandbox/sandbox.h"
 
 typedef struct JxSupervised JxSupervised;
 

@@ -3,6 +3,7 @@
 #include "base/files.h"
 #include "base/owner.h"
 #include "sandbox/targets.h"
+#include "spec/finish.h"
 #include "target/host/host_sandbox.h"
 
 #include <signal.h>

@@ -1,6 +1,6 @@
 /* This machine as a target: a sandbox is a supervisor that runs as our child. */
 #pragma once
 
-#include "sandbox/target.h"
+#include "sandbox/sandbox.h"
 
 JxTarget jx_host_target(JxTargets *targets);

@@ -5,6 +5,7 @@
 #include "sandbox/scope.h"
 #include "sandbox/targets.h"
 #include "session/connect.h"
+#include "spec/finish.h"
 #include "spec/image_config.h"
 
 #include <errno.h>

@@ -2,7 +2,7 @@
  * has no supervisor, and only prints the variables of its cards. */
 #pragma once
 
-#include "sandbox/target.h"
+#include "sandbox/sandbox.h"
 
 /* Details of its JX_RESOURCE_PROCESSES. */
 #define JX_DETAIL_SUPERVISOR "supervisor" /* as jx_owner_of() names it */

@@ -2,7 +2,7 @@
  * Job. */
 #pragma once
 
-#include "sandbox/target.h"
+#include "sandbox/sandbox.h"
 
 /* For `resumes`, see JxTargetSettings. */
 JxTarget jx_kube_target(bool resumes);

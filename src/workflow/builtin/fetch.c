@@ -4,6 +4,7 @@
 
 #include "base/files.h"
 #include "base/text.h"
+#include "base/tree.h"
 #include "base/worker.h"
 #include "workflow/builtin/clone.h"
 #include "workflow/builtin/copy.h"

@@ -3,6 +3,7 @@
 #include "base/archive.h"
 #include "base/files.h"
 #include "base/scratch.h"
+#include "base/tree.h"
 #include "base/worker.h"
 
 #include <errno.h>

@@ -3,6 +3,7 @@
 #include "base/archive.h"
 #include "base/files.h"
 #include "base/text.h"
+#include "base/tree.h"
 #include "base/worker.h"
 
 #include <fcntl.h>

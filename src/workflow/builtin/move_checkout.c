@@ -2,6 +2,7 @@
 
 #include "base/files.h"
 #include "base/text.h"
+#include "base/tree.h"
 #include "base/worker.h"
 #include "workflow/builtin/file_writer.h"
 #include "workflow/builtin/hash_files.h"

@@ -3,6 +3,7 @@
 #include "base/files.h"
 #include "base/scratch.h"
 #include "base/text.h"
+#include "base/tree.h"
 #include "base/worker.h"
 #include "workflow/builtin/copy.h"
 

@@ -4,6 +4,7 @@
 #include "base/owner.h"
 #include "base/scratch.h"
 #include "base/text.h"
+#include "base/tree.h"
 
 #include <errno.h>
 #include <fcntl.h>

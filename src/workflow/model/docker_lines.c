@@ -1,7 +1,9 @@
 #include "workflow/model/docker_lines.h"
 
 #include "base/image_reference.h"
+#include "spec/finish.h"
 #include "spec/options.h"
+#include "spec/parse.h"
 #include "workflow/model/shell_words.h"
 
 #include <string.h>

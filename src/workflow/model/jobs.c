@@ -2,6 +2,7 @@
 #include "base/image_reference.h"
 #include "base/text.h"
 #include "plan/graph.h"
+#include "spec/parse.h"
 #include "spec/spec.h"
 #include "workflow/model/calls.h"
 #include "workflow/model/uses.h"

@@ -2,6 +2,7 @@
 
 #include "base/files.h"
 #include "base/scratch.h"
+#include "base/tree.h"
 #include "base/worker.h"
 #include "base/worktree.h"
 #include "workflow/builtin/artifact_store.h"

@@ -1,6 +1,6 @@
 #include "workflow/run/trigger.h"
 
-#include "spec/variables.h"
+#include "spec/secrets.h"
 #include "workflow/run/event.h"
 #include "workflow/run/expansion.h"
 #include "workflow/run/filters.h"

@@ -3,7 +3,9 @@
 #include "base/text.h"
 #include "expr/expr.h"
 #include "job/job.h"
-#include "sandbox/target.h"
+#include "sandbox/sandbox.h"
+#include "spec/finish.h"
+#include "spec/parse.h"
 #include "workflow/model/uses.h"
 
 #include <string.h>

@@ -3,7 +3,7 @@
 #include "workflow/steps/launch.h"
 
 #include "base/files.h"
-#include "sandbox/target.h"
+#include "sandbox/sandbox.h"
 #include "spec/image_config.h"
 #include "workflow/steps/container_spec.h"
 #include "workflow/steps/step_shell.h"

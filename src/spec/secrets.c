@@ -1,9 +1,9 @@
-/* Files of secrets, which people write as they do for dotenv, a shell or act. A value that is read
- * wrongly is hard to find, since it is masked, so whatever has two readings is refused. Any text
- * may be a stray part of a value, so no error shows any. */
-#include "spec/variables.h"
+#include "spec/secrets.h"
 
+#include "base/environment.h"
 #include "base/text.h"
+#include "spec/draft.h"
+#include "spec/variables.h"
 
 #include <string.h>
 #include <sys/stat.h>
@@ -11,6 +11,55 @@
 enum {
     WRAPPED_WIDTH = 60 /* tools wrap base64 at this column or a later one */
 };
+
+static bool check_secret(const char *entry, GError **error)
+{
+    for (const char *at = entry; *at != '='; at++) {
+        if (!g_ascii_isalnum(*at) && !strchr("_-.", *at) && !(*at & 0x80))
+            return jx_fail(error, JX_ERROR_INVALID,
+                           "what stands before the '=' is no name, and is not shown in case it is "
+                           "a secret; a name has only letters, digits, '_', '-' and '.'");
+    }
+    return jx_variable_check(entry, error);
+}
+
+/* The name of a variable of ours that has this value, or NULL. */
+static char *variable_holding(const char *value)
+{
+    g_auto(GStrv) names = g_listenv();
+    for (char **name = names; *name; name++) {
+        if (g_strcmp0(g_getenv(*name), value) == 0)
+            return jx_printable(*name);
+    }
+    return NULL;
+}
+
+char *jx_secret_resolve(const char *text, GError **error)
+{
+    g_autofree char *entry = jx_variable_resolve(text, error);
+    if (!entry)
+        return NULL;
+    const char *equals = strchr(text, '=');
+    bool is_unset = !strchr(entry, '=');
+    /* A value in base64 ends in one or two '=', and so reads as a name with next to no value. */
+    bool is_padded = equals && (g_str_equal(equals, "=") || g_str_equal(equals, "=="));
+    g_autofree char *holder = is_unset || is_padded ? variable_holding(text) : NULL;
+    if (holder)
+        jx_fail(error, JX_ERROR_INVALID, "this is the value of %s; give its name instead", holder);
+    else if (is_unset)
+        jx_fail(error, JX_ERROR_INVALID,
+                "no variable of this name is set (it is not shown, in case it is a secret); export "
+                "it, or write NAME=VALUE");
+    else if (is_padded && equals[1])
+        jx_fail(error, JX_ERROR_INVALID, "this looks like a value alone; write NAME=VALUE");
+    else if (!equals || check_secret(entry, error))
+        return g_steal_pointer(&entry);
+    return NULL;
+}
+
+/* Files of secrets, which people write as they do for dotenv, a shell or act. A value that is read
+ * wrongly is hard to find, since it is masked, so whatever has two readings is refused. Any text
+ * may be a stray part of a value, so no error shows any. */
 
 static const char BLANKS[] = " \t";
 
@@ -78,7 +127,7 @@ static bool read_assignment(Reader *reader, const char *start, const char *befor
                        "this line may be the end of a wrapped value; put each value on one line, "
                        "or in quotes");
     g_autofree char *entry = g_strconcat(name, "=", value, NULL);
-    if (!jx_secret_check(entry, error))
+    if (!check_secret(entry, error))
         return false;
     reader->open_value = quoted ? NULL : entry + strlen(name) + 1;
     g_ptr_array_add(reader->entries, g_steal_pointer(&entry));
@@ -147,4 +196,57 @@ GPtrArray *jx_secrets_read(const char *path, GError **error)
         reader.at = strchrnul(reader.at, '\n');
     }
     return g_steal_pointer(&entries);
+}
+
+/* The options */
+
+/* How often the option has been given in the current layer. */
+static unsigned count_given(const JxDraft *draft, const JxOption *option)
+{
+    unsigned count = 0;
+    for (guint i = 0; i < draft->given->len; i++) {
+        const JxGivenOption *given = &g_array_index(draft->given, JxGivenOption, i);
+        count += given->option == option && given->layer == draft->layer;
+    }
+    return count;
+}
+
+JX_SETTER(jx_add_secret)
+{
+    if (spec->draft->lint)
+        return jx_variable_check(value, error);
+    char *entry = jx_secret_resolve(value, error);
+    if (entry)
+        g_ptr_array_add(spec->secrets, entry);
+    else
+        g_prefix_error(error, "number %u: ", count_given(spec->draft, option) + 1);
+    return entry != NULL;
+}
+
+JX_SETTER(jx_add_secret_file)
+{
+    if (spec->draft->lint)
+        return true;
+    GPtrArray *entries = jx_secrets_read(value, error);
+    if (entries)
+        g_ptr_array_extend_and_steal(spec->secrets, entries);
+    return entries != NULL;
+}
+
+/* Keeps the last secret of each name, which also takes the place of a variable. */
+void jx_finish_secrets(JxSpec *spec)
+{
+    if (!spec->secrets->len)
+        return;
+    g_autoptr(GHashTable) last = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    g_autoptr(GPtrArray) all = spec->secrets;
+    for (guint i = 0; i < all->len; i++)
+        g_hash_table_insert(last, jx_variable_name(all->pdata[i]), all->pdata[i]);
+    spec->secrets = g_ptr_array_new_with_free_func(g_free);
+    for (guint i = 0; i < all->len; i++) {
+        g_autofree char *name = jx_variable_name(all->pdata[i]);
+        json_object_del(spec->draft->variables, name);
+        if (g_hash_table_lookup(last, name) == all->pdata[i])
+            g_ptr_array_add(spec->secrets, g_steal_pointer(&all->pdata[i]));
+    }
 }

@@ -1,7 +1,7 @@
 /* Why a process ended as it did, in words and as an exit code. */
 #pragma once
 
-#include "session/session.h"
+#include "session/process.h"
 
 typedef struct {
     int exit_code; /* as `jobexec run` returns it; never 0 if an outsider stopped the process */

@@ -1,7 +1,6 @@
 #include "sandbox/pool.h"
 
 #include "sandbox/targets.h"
-#include "session/connect.h"
 #include "spec/finish.h"
 
 #include <string.h>

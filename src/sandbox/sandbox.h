@@ -10,6 +10,7 @@
 #include "sandbox/files.h"
 #include "sandbox/observer.h"
 #include "sandbox/targets.h"
+#include "session/process.h"
 
 #include <sys/resource.h>
 

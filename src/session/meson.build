@@ -1,4 +1,4 @@
-sources += files('connect.c', 'process.c', 'session.c', 'socket.c')
+sources += files('supervisor.c', 'process.c', 'session.c', 'socket.c')
 
 # The digest makes the file differ with each supervisor, for a compiler cache's sake.
 sources += custom_target(

@@ -1,5 +1,4 @@
-/* One process under a supervisor: its request, its streams and its end. */
-#include "session/internal.h"
+#include "session/process.h"
 
 #include "base/files.h"
 #include "base/text.h"
@@ -52,7 +51,7 @@ static void send_message(const JxProcess *process, JxMessageType type, const voi
 
 static void deliver(const JxProcess *process, JxStream stream, const char *bytes, size_t length)
 {
-    if (!process->session->freed && process->events.output)
+    if (!jx_session_is_freed(process->session) && process->events.output)
         process->events.output(stream, bytes, length, process->data);
 }
 
@@ -100,16 +99,16 @@ static bool empty_pipes(JxProcess *process)
 
 static void end_round(const JxProcess *process)
 {
-    if (!process->session->freed && process->events.round_ended)
+    if (!jx_session_is_freed(process->session) && process->events.round_ended)
         process->events.round_ended(process->data);
 }
 
 static void read_round(void *data)
 {
     JxProcess *process = data;
-    JxSession *session = g_rc_box_acquire(process->session);
+    JxSession *session = jx_session_hold(process->session);
     /* The reader holds this round's output until the next has ended, even if no more comes. */
-    if (empty_pipes(process) && !process->paused && !session->freed)
+    if (empty_pipes(process) && !process->paused && !jx_session_is_freed(session))
         jx_after(&process->next_round, 0, read_round, process);
     end_round(process);
     jx_session_release(session);
@@ -122,7 +121,7 @@ static void on_pipe_readable(void *data)
         read_round(pipe->process);
         return;
     }
-    JxSession *session = g_rc_box_acquire(pipe->process->session);
+    JxSession *session = jx_session_hold(pipe->process->session);
     read_pipe(pipe);
     jx_session_release(session);
 }
@@ -217,7 +216,7 @@ static void send_spawn(JxProcess *process, const JxSpawn *spawn)
     JxSession *session = process->session;
     int write_ends[2];
     size_t pipe_count = spawn->merge_output ? 1 : 2;
-    if (spawn->tty || !session->carrier.passes_descriptors ||
+    if (spawn->tty || !jx_session_passes_descriptors(session) ||
         !open_pipes(process, write_ends, pipe_count, spawn->main))
         pipe_count = 0;
     if (process->events.round_ended && pipe_count == 2)
@@ -245,32 +244,9 @@ static void send_spawn(JxProcess *process, const JxSpawn *spawn)
                     write_ends, pipe_count);
 }
 
-JxProcess *jx_process_spawn(JxSession *session, const JxSpawn *spawn, const JxProcessEvents *events,
-                            void *data)
+static void free_process(void *data)
 {
-    JxProcess *process = g_new(JxProcess, 1);
-    *process = (JxProcess){
-        .session = session,
-        .number = ++session->last_number,
-        .program = jx_printable(spawn->argv[0] ? spawn->argv[0] : ""),
-        .folder = jx_printable(spawn->folder ? spawn->folder : ""),
-        .events = *events,
-        .data = data,
-        .pipes = {{process, JX_STDOUT, -1}, {process, JX_STDERR, -1}},
-        .arrivals = -1,
-        .input_fd = spawn->has_input ? spawn->input_fd : -1,
-        .input_window = JX_WINDOW,
-    };
-    g_hash_table_insert(session->processes, GUINT_TO_POINTER(process->number), process);
-    send_spawn(process, spawn);
-    jx_process_pause(process, false);
-    watch_input(process);
-    jx_session_report_end_soon(session);
-    return process;
-}
-
-void jx_process_free(JxProcess *process)
-{
+    JxProcess *process = data;
     close_pipe(&process->pipes[0]);
     close_pipe(&process->pipes[1]);
     jx_close(&process->arrivals);
@@ -284,13 +260,13 @@ void jx_process_free(JxProcess *process)
 static void end_process(JxProcess *process, const JxProcessEnd *end)
 {
     empty_pipes(process);
-    if (!process->session->freed)
+    if (!jx_session_is_freed(process->session))
         process->events.ended(end, process->data);
     send_message(process, JX_MESSAGE_RELEASE, NULL, 0);
-    g_hash_table_remove(process->session->processes, GUINT_TO_POINTER(process->number));
+    jx_session_close_channel(process->session, process->number);
 }
 
-void jx_process_lose(JxProcess *process, const char *reason)
+static void lose(void *process, const char *reason)
 {
     end_process(process, &(JxProcessEnd){.code = JX_EXIT_FAILURE, .failure = reason, .lost = true});
 }
@@ -335,8 +311,9 @@ static bool receive_end(JxProcess *process, const char *bytes, size_t length)
     if (length != sizeof message)
         return false;
     memcpy(&message, bytes, length);
-    if (message.seal != process->session->seal || message.code > 255 || message.signal >= NSIG ||
-        message.stopped_by > JX_STOPPED_BY_OUTSIDER || message.stop_signal >= NSIG ||
+    if (message.seal != jx_session_seal(process->session) || message.code > 255 ||
+        message.signal >= NSIG || message.stopped_by > JX_STOPPED_BY_OUTSIDER ||
+        message.stop_signal >= NSIG ||
         (message.signal && message.code != JX_EXIT_SIGNAL + message.signal))
         return false;
     JxProcessEnd end = {(int)message.code,
@@ -349,13 +326,15 @@ static bool receive_end(JxProcess *process, const char *bytes, size_t length)
         message.outcome == JX_STARTED ? NULL : describe_failure(process, &message, &end.code);
     end.failure = failure;
     end.final = failure && message.outcome != JX_NO_RESOURCES;
-    process->session->is_spoiled |= message.survivors || end.stopped_by == JX_STOPPED_BY_OUTSIDER;
+    if (message.survivors || end.stopped_by == JX_STOPPED_BY_OUTSIDER)
+        jx_session_spoil(process->session);
     end_process(process, &end);
     return true;
 }
 
-bool jx_process_receive(JxProcess *process, JxMessageType type, const char *bytes, size_t length)
+static bool receive(void *data, JxMessageType type, const char *bytes, size_t length)
 {
+    JxProcess *process = data;
     uint32_t credit;
     switch (type) {
     case JX_MESSAGE_STDOUT:
@@ -381,6 +360,29 @@ bool jx_process_receive(JxProcess *process, JxMessageType type, const char *byte
     default:
         return false;
     }
+}
+
+JxProcess *jx_process_spawn(JxSession *session, const JxSpawn *spawn, const JxProcessEvents *events,
+                            void *data)
+{
+    static const JxChannelOps ops = {receive, lose, free_process};
+    JxProcess *process = g_new(JxProcess, 1);
+    *process = (JxProcess){
+        .session = session,
+        .program = jx_printable(spawn->argv[0] ? spawn->argv[0] : ""),
+        .folder = jx_printable(spawn->folder ? spawn->folder : ""),
+        .events = *events,
+        .data = data,
+        .pipes = {{process, JX_STDOUT, -1}, {process, JX_STDERR, -1}},
+        .arrivals = -1,
+        .input_fd = spawn->has_input ? spawn->input_fd : -1,
+        .input_window = JX_WINDOW,
+    };
+    process->number = jx_session_open_channel(session, &ops, process);
+    send_spawn(process, spawn);
+    jx_process_pause(process, false);
+    watch_input(process);
+    return process;
 }
 
 void jx_process_signal(JxProcess *process, int number)

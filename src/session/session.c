@@ -1,10 +1,43 @@
 /* The connection. All that arrives comes from a container, so nothing in it is trusted. */
-#include "session/internal.h"
+#include "session/session.h"
+
+#include "base/time_limit.h"
 
 #include <string.h>
 
 enum {
     ANSWER_MS = 5000
+};
+
+typedef struct {
+    const JxChannelOps *ops;
+    void *self;
+} Channel;
+
+typedef struct {
+    JxCallback callback;
+    void *data;
+} Awaited;
+
+/* Counted with GLib's g_rc_box: whoever calls back holds a reference, as the callback may free. */
+struct JxSession {
+    JxCarrier carrier; /* cleared when the connection ends */
+    char *end_reason;  /* why it did */
+    bool freed;
+    GByteArray *received;
+    char **own_env;
+    GHashTable *channels; /* of Channel, by number */
+    uint32_t last_number;
+    uint64_t seal;
+    JxTimeLimit answer_limit; /* counts while an answer is due */
+
+    bool has_greeted, is_spoiled, is_frozen, has_closed;
+    JxHelloMessage hello;
+    JxClosedMessage closed_message;
+    JxSessionGreeted greeted;
+    void *greeted_data;
+    Awaited given_back, closed;
+    JxSource *reporting;
 };
 
 void jx_message_add_string(GByteArray *message, const char *text)
@@ -26,24 +59,40 @@ void jx_session_expect_answer(JxSession *session)
         jx_time_limit_start(&session->answer_limit);
 }
 
+static void free_channel(void *data)
+{
+    g_autofree Channel *channel = data;
+    channel->ops->free(channel->self);
+}
+
 JxSession *jx_session_new(const JxCarrier *carrier)
 {
     JxSession *session = g_rc_box_new0(JxSession);
     session->carrier = *carrier;
     session->answer_limit = (JxTimeLimit){ANSWER_MS, on_silence, session};
     session->received = g_byte_array_new();
-    session->processes = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)jx_process_free);
+    session->channels = g_hash_table_new_full(NULL, NULL, NULL, free_channel);
     return session;
 }
 
 static void destroy(void *data)
 {
     JxSession *session = data;
-    g_hash_table_unref(session->processes);
+    g_hash_table_unref(session->channels);
     g_byte_array_unref(session->received);
     jx_source_clear(&session->reporting);
     g_strfreev(session->own_env);
     g_free(session->end_reason);
+}
+
+JxSession *jx_session_hold(JxSession *session)
+{
+    return g_rc_box_acquire(session);
+}
+
+bool jx_session_is_freed(const JxSession *session)
+{
+    return session->freed;
 }
 
 void jx_session_release(JxSession *session)
@@ -71,10 +120,10 @@ void jx_session_free(JxSession *session)
     jx_session_release(session);
 }
 
-static void call_awaited(const JxSession *session, JxAwaited *slot)
+static void call_awaited(const JxSession *session, Awaited *slot)
 {
-    JxAwaited awaited = *slot;
-    *slot = (JxAwaited){0};
+    Awaited awaited = *slot;
+    *slot = (Awaited){0};
     if (awaited.callback && !session->freed)
         awaited.callback(awaited.data);
 }
@@ -92,15 +141,19 @@ static void report_end(void *data)
     JxSession *session = g_rc_box_acquire(data);
     greet(session, NULL);
     /* A process that a callback spawns waits for the next turn. */
-    g_autoptr(GList) numbers = g_hash_table_get_keys(session->processes);
-    for (GList *at = numbers; at && !session->freed; at = at->next)
-        jx_process_lose(g_hash_table_lookup(session->processes, at->data), session->end_reason);
+    g_autoptr(GList) numbers = g_hash_table_get_keys(session->channels);
+    for (GList *at = numbers; at && !session->freed; at = at->next) {
+        const Channel *channel = g_hash_table_lookup(session->channels, at->data);
+        if (channel)
+            channel->ops->lose(channel->self, session->end_reason);
+    }
     call_awaited(session, &session->given_back);
     call_awaited(session, &session->closed);
     jx_session_release(session);
 }
 
-void jx_session_report_end_soon(JxSession *session)
+/* Once the connection has ended, this has the loop make every callback that is still owed. */
+static void report_end_soon(JxSession *session)
 {
     if (session->end_reason)
         jx_after(&session->reporting, 0, report_end, session);
@@ -109,15 +162,28 @@ void jx_session_report_end_soon(JxSession *session)
 void jx_session_break(JxSession *session, const char *reason)
 {
     hang_up(session, reason);
-    jx_session_report_end_soon(session);
+    report_end_soon(session);
 }
 
-void jx_session_send(JxSession *session, JxMessageType type, uint32_t process, const void *bytes,
+uint32_t jx_session_open_channel(JxSession *session, const JxChannelOps *ops, void *self)
+{
+    g_hash_table_insert(session->channels, GUINT_TO_POINTER(++session->last_number),
+                        g_memdup2(&(Channel){ops, self}, sizeof(Channel)));
+    report_end_soon(session);
+    return session->last_number;
+}
+
+void jx_session_close_channel(JxSession *session, uint32_t channel)
+{
+    g_hash_table_remove(session->channels, GUINT_TO_POINTER(channel));
+}
+
+void jx_session_send(JxSession *session, JxMessageType type, uint32_t channel, const void *bytes,
                      size_t length, const int *fds, size_t fd_count)
 {
     if (session->end_reason)
         return;
-    JxHeader header = {type, process, length};
+    JxHeader header = {type, channel, length};
     g_autoptr(GByteArray) message = g_byte_array_sized_new(sizeof header + length);
     g_byte_array_append(message, (const guint8 *)&header, sizeof header);
     if (length)
@@ -164,8 +230,9 @@ static bool receive_message(JxSession *session, JxHeader header, const char *byt
         jx_session_break(session, "its sandbox was stopped");
         return true;
     }
-    JxProcess *process = g_hash_table_lookup(session->processes, GUINT_TO_POINTER(header.process));
-    return process && jx_process_receive(process, header.type, bytes, header.length);
+    const Channel *channel =
+        g_hash_table_lookup(session->channels, GUINT_TO_POINTER(header.process));
+    return channel && channel->ops->receive(channel->self, header.type, bytes, header.length);
 }
 
 void jx_session_receive(JxSession *session, const char *bytes, size_t length)
@@ -210,19 +277,19 @@ static void ask(JxSession *session, JxMessageType type, const GByteArray *folder
     jx_session_send(session, type, 0, folders ? folders->data : NULL, folders ? folders->len : 0,
                     NULL, 0);
     jx_session_expect_answer(session);
-    jx_session_report_end_soon(session);
+    report_end_soon(session);
 }
 
 void jx_session_close(JxSession *session, const GByteArray *folders, JxCallback closed, void *data)
 {
-    session->closed = (JxAwaited){closed, data};
+    session->closed = (Awaited){closed, data};
     ask(session, JX_MESSAGE_CLOSE, folders);
 }
 
 void jx_session_give_back(JxSession *session, const GByteArray *folders, JxCallback done,
                           void *data)
 {
-    session->given_back = (JxAwaited){done, data};
+    session->given_back = (Awaited){done, data};
     ask(session, JX_MESSAGE_GIVE_BACK, folders);
 }
 
@@ -235,6 +302,21 @@ const char *jx_session_getenv(const JxSession *session, const char *name)
 const JxHelloMessage *jx_session_hello(const JxSession *session)
 {
     return &session->hello;
+}
+
+bool jx_session_passes_descriptors(const JxSession *session)
+{
+    return session->carrier.passes_descriptors;
+}
+
+uint64_t jx_session_seal(const JxSession *session)
+{
+    return session->seal;
+}
+
+void jx_session_spoil(JxSession *session)
+{
+    session->is_spoiled = true;
 }
 
 bool jx_session_is_usable(const JxSession *session)

@@ -21,49 +21,36 @@ enum {
 };
 
 typedef struct JxSession JxSession;
-typedef struct JxProcess JxProcess;
 
+/* What carries a session's messages. */
 typedef struct {
-    const char *const *argv; /* argv[0] is looked up in the PATH that the process gets */
-    /* On top of the supervisor's own environment: NAME=VALUE sets, a bare NAME removes. */
-    const char *const *env;
-    const char *folder; /* NULL for the supervisor's own */
-    bool has_input;     /* then input_fd is relayed to its stdin, which is otherwise /dev/null */
-    int input_fd;
-    bool tty; /* a terminal of its own; all output is then JX_STDOUT */
-    JxWindow window;
-    bool merge_output; /* stderr goes into stdout's pipe, which keeps their order */
-    /* The sandbox's own command. Its end kills every other process, /proc/1/fd/1 leads to its
-     * output, and it gets the signals that are sent to the container. The children of any other
-     * process may live on; what they write more than 5 s after its end is dropped. */
-    bool main;
-    bool last; /* no process follows, so the sandbox may end without waiting for us */
-    /* The sandbox stops the process after this time (0 for never), even if we are suspended. */
-    gint64 timeout_ms;
-    JxStopMessage on_timeout;
-} JxSpawn;
+    /* Takes over the descriptors, of which there are none unless `passes_descriptors`. */
+    void (*send)(const void *bytes, size_t length, const int *fds, size_t fd_count, void *data);
+    void (*free)(void *data); /* or NULL */
+    bool passes_descriptors;
+    void *data;
+} JxCarrier;
 
-typedef struct {
-    int code;            /* its exit code; 128+N after signal N; 125, 126 or 127 with a `failure` */
-    int signal;          /* the signal that ended it, or 0 */
-    bool out_of_memory;  /* a process of the container was killed for memory while it ran */
-    const char *failure; /* why it could not start, or what else the code does not say; or NULL */
-    bool lost;           /* its status is unknown */
-    bool final;          /* another attempt cannot help */
-    JxStopCause stopped_by;
-    int stop_signal;
-    bool grace_ran_out;
-} JxProcessEnd;
+/* Hand it what the supervisor sends with jx_session_receive(). */
+JxSession *jx_session_new(const JxCarrier *carrier);
+void jx_session_receive(JxSession *session, const char *bytes, size_t length);
+/* The connection has ended. Open processes end as lost, with this reason. */
+void jx_session_break(JxSession *session, const char *reason);
 
-typedef struct {
-    void (*output)(JxStream stream, const char *bytes, size_t length, void *data);
-    /* Last, after all output. The process is freed when this returns. */
-    void (*ended)(const JxProcessEnd *end, void *data);
-    /* Optional, for a reader to which the order of the two streams matters. Says that `output` has
-     * had all that was written, to either stream, before the output that it had at the previous
-     * call. */
-    void (*round_ended)(void *data);
-} JxProcessEvents;
+/* `hello` is NULL if the session broke first. */
+typedef void (*JxSessionGreeted)(const JxHelloMessage *hello, void *data);
+/* Once, before anything else. `workspace` and `greeted` may be NULL. */
+void jx_session_set_up(JxSession *session, JxSetupMessage setup, const char *workspace,
+                       JxSessionGreeted greeted, void *data);
+
+/* The supervisor's first message; all zeros until it has come. */
+const JxHelloMessage *jx_session_hello(const JxSession *session);
+/* Whether it can run another process: it is connected, and nothing is left of a main one. */
+bool jx_session_is_usable(const JxSession *session);
+/* Whether it ended because the supervisor did not answer. */
+bool jx_session_is_frozen(const JxSession *session);
+/* The supervisor's last message, or NULL if there was none. */
+const JxClosedMessage *jx_session_closed_message(const JxSession *session);
 
 /* Kills every process, gives back `folders` (see JX_MESSAGE_CLOSE; or NULL), and calls back. Open
  * processes get `ended` first. The session is still the caller's to free. */
@@ -76,15 +63,33 @@ void jx_session_give_back(JxSession *session, const GByteArray *folders, JxCallb
 /* A variable of the supervisor's own environment (in a container, the image's PATH), or NULL. */
 const char *jx_session_getenv(const JxSession *session, const char *name);
 
-/* `ended` always follows, also when the program cannot start or the session is already lost. */
-JxProcess *jx_process_spawn(JxSession *session, const JxSpawn *spawn, const JxProcessEvents *events,
-                            void *data);
-/* To the process alone. */
-void jx_process_signal(JxProcess *process, int number);
-/* Asks the process to end (cmd/supervisor/stop.h). After `grace_ms`, or at once for SIGKILL, it is
- * killed with all that it started. */
-void jx_process_stop(JxProcess *process, int signal, gint64 grace_ms);
-/* While paused the process blocks once its pipe is full. Output that was on its way still comes,
- * and so does the rest of it when the process ends. */
-void jx_process_pause(JxProcess *process, bool paused);
-void jx_process_resize(JxProcess *process, JxWindow window);
+/* A channel is the messages that carry one number, such as those of one process. */
+typedef struct {
+    /* False if the message breaks the protocol. */
+    bool (*receive)(void *self, JxMessageType type, const char *bytes, size_t length);
+    /* The connection has ended. The channel must be closed before this returns. */
+    void (*lose)(void *self, const char *reason);
+    void (*free)(void *self);
+} JxChannelOps;
+
+/* Gives the channel's number. `lose` follows from the loop if the connection has ended already. */
+uint32_t jx_session_open_channel(JxSession *session, const JxChannelOps *ops, void *self);
+void jx_session_close_channel(JxSession *session, uint32_t channel);
+/* Takes over the descriptors, of which there are none unless the session passes them. */
+void jx_session_send(JxSession *session, JxMessageType type, uint32_t channel, const void *bytes,
+                     size_t length, const int *fds, size_t fd_count);
+bool jx_session_passes_descriptors(const JxSession *session);
+/* The supervisor must answer the message just sent. */
+void jx_session_expect_answer(JxSession *session);
+/* JxSetupMessage.seal */
+uint64_t jx_session_seal(const JxSession *session);
+/* After this the session is not usable. */
+void jx_session_spoil(JxSession *session);
+/* NULL is the empty string. */
+void jx_message_add_string(GByteArray *message, const char *text);
+
+/* A channel that calls back from the loop holds the session meanwhile, since the callback may free
+ * it. No further callback is made once it is freed. */
+JxSession *jx_session_hold(JxSession *session);
+void jx_session_release(JxSession *session);
+bool jx_session_is_freed(const JxSession *session);

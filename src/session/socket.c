@@ -1,5 +1,4 @@
-/* A unix socket as a session's carrier. */
-#include "session/connect.h"
+#include "session/socket.h"
 
 #include "base/files.h"
 #include "base/loop.h"

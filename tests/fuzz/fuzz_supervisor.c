@@ -1,5 +1,5 @@
 /* What a hostile container could send in the supervisor's place. */
-#include "session/connect.h"
+#include "session/process.h"
 
 #include <stdlib.h>
 

@@ -7,7 +7,6 @@
 #include "docker/pull.h"
 #include "sandbox/scope.h"
 #include "sandbox/targets.h"
-#include "session/connect.h"
 #include "spec/finish.h"
 #include "spec/image_config.h"
 #include "target/docker/binds.h"

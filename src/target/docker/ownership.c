@@ -4,7 +4,6 @@
 #include "base/text.h"
 #include "docker/api.h"
 #include "lockqueue/lock_queue.h"
-#include "session/connect.h"
 #include "spec/image_config.h"
 #include "target/docker/binds.h"
 #include "target/docker/workspace_mount.h"

@@ -4,7 +4,8 @@
 #include "base/owner.h"
 #include "sandbox/scope.h"
 #include "sandbox/targets.h"
-#include "session/connect.h"
+#include "session/socket.h"
+#include "session/supervisor.h"
 #include "spec/finish.h"
 #include "spec/image_config.h"
 

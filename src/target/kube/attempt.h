@@ -4,6 +4,7 @@
 #include "kube/pod_log.h"
 #include "kube/pod_watch.h"
 #include "sandbox/observer.h"
+#include "session/process.h"
 #include "spec/spec.h"
 
 /* The attempts in one namespace, which share one watch on their pods. */

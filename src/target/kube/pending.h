@@ -3,6 +3,7 @@
 
 #include "kube/kube_api.h"
 #include "sandbox/observer.h"
+#include "session/process.h"
 #include "spec/spec.h"
 #include "target/kube/pod_status.h"
 

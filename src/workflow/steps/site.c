@@ -3,7 +3,6 @@
 #include "base/files.h"
 #include "sandbox/scope.h"
 #include "sandbox/targets.h"
-#include "session/connect.h"
 #include "workflow/steps/container_spec.h"
 #include "workflow/steps/node_bundle.h"
 #include "workflow/steps/services.h"

@@ -1,6 +1,7 @@
-#include "session/connect.h"
+#include "session/supervisor.h"
 
 #include "base/files.h"
+#include "session/protocol.h"
 
 #include <fcntl.h>
 #include <sys/socket.h>

@@ -18,7 +18,7 @@ typedef struct {
     bool done;
     int exit_code;
     int first_signal;
-    JxSource *escape;
+    JxSource *give_up;
 } Run;
 
 rlim_t jx_allow_many_descriptors(void)
@@ -29,7 +29,7 @@ rlim_t jx_allow_many_descriptors(void)
     return limit.rlim_cur;
 }
 
-static void escape(void *data)
+static void give_up(void *data)
 {
     const Run *run = data;
     fputs("jobexec: the clean-up does not end; leaving it to the keeper\n", stderr);
@@ -39,8 +39,8 @@ static void escape(void *data)
 static void on_signal(int number, void *data)
 {
     Run *run = data;
-    if (run->first_signal && number != SIGHUP && !run->escape)
-        jx_after(&run->escape, KILLED_CLEAN_UP_MS, escape, run);
+    if (run->first_signal && number != SIGHUP && !run->give_up)
+        jx_after(&run->give_up, KILLED_CLEAN_UP_MS, give_up, run);
     run->first_signal = run->first_signal ? run->first_signal : number;
     g_autofree char *name = jx_format_signal(number);
     g_autofree char *reason = g_strconcat("the run was cancelled by ", name, NULL);
@@ -86,7 +86,7 @@ int jx_run_plan(const JxArguments *arguments, JxRunSettings settings, GError **e
                       &run);
     jx_loop_run_until(&run.done);
     jx_source_clear(&signals);
-    jx_source_clear(&run.escape);
+    jx_source_clear(&run.give_up);
     jx_runner_free(run.runner);
     return run.exit_code;
 }

@@ -24,13 +24,13 @@ static bool has_errors(const JxProblems *problems)
     return jx_problems_count(problems, JX_PROBLEM_ERROR) > 0;
 }
 
-static void free_demand(void *data)
+static void free_placement(void *data)
 {
-    JxDemand *demand = data;
-    jx_selection_clear(&demand->cards);
-    jx_spec_free(demand->example);
-    g_clear_error(&demand->refusal);
-    g_free(demand);
+    JxBatchPlacement *placement = data;
+    jx_selection_clear(&placement->cards);
+    jx_spec_free(placement->example);
+    g_clear_error(&placement->error);
+    g_free(placement);
 }
 
 static json_t *read_environment(void)
@@ -54,7 +54,7 @@ static JxBatch *batch_new(const char *title, const JxBatchOptions *options, bool
         .base_written = json_object(),
         .root = jx_graph_new(),
         .masker = jx_masker_new(),
-        .demands = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, free_demand),
+        .placements = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, free_placement),
         .images =
             g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)jx_spec_free),
         .notices = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
@@ -68,12 +68,12 @@ void jx_batch_free(JxBatch *batch)
     if (!batch)
         return;
     jx_graph_free(batch->root);
-    g_hash_table_unref(batch->demands);
+    g_hash_table_unref(batch->placements);
     g_hash_table_unref(batch->images);
     g_hash_table_unref(batch->notices);
     g_hash_table_unref(batch->variables_read);
     jx_masker_free(batch->masker);
-    jx_masker_free(batch->sought);
+    jx_masker_free(batch->secret_values);
     jx_spec_free(batch->base);
     json_decref(batch->base_written);
     json_decref(batch->environment);
@@ -85,24 +85,24 @@ void jx_batch_free(JxBatch *batch)
 
 /* Each job's spec is built once here, and what is needed of it before it runs is noted. */
 
-static JxDemand *demand_of(JxBatch *batch, const JxSpec *spec)
+static JxBatchPlacement *placement_of(JxBatch *batch, const JxSpec *spec)
 {
-    JxDemand wanted = {.on_cluster = spec->cluster.context != NULL};
+    JxBatchPlacement wanted = {.on_cluster = spec->cluster.context != NULL};
     if (!wanted.on_cluster && !jx_selection_decode(spec->accel, &wanted.cards))
         jx_selection_of_request(spec->request, false, &wanted.cards);
     g_autofree char *cards = wanted.cards.vendor ? jx_selection_encode(&wanted.cards) : NULL;
     char *key = g_strdup_printf("%d %d %s", wanted.on_cluster, !spec->accel, cards ? cards : "");
 
-    JxDemand *demand = g_hash_table_lookup(batch->demands, key);
-    if (demand) {
+    JxBatchPlacement *placement = g_hash_table_lookup(batch->placements, key);
+    if (placement) {
         jx_selection_clear(&wanted.cards);
         g_free(key);
-        return demand;
+        return placement;
     }
     wanted.example = jx_spec_copy(spec);
-    demand = g_memdup2(&wanted, sizeof wanted);
-    g_hash_table_insert(batch->demands, key, demand);
-    return demand;
+    placement = g_memdup2(&wanted, sizeof wanted);
+    g_hash_table_insert(batch->placements, key, placement);
+    return placement;
 }
 
 static JxSpec *image_of(JxBatch *batch, const JxSpec *spec)
@@ -118,7 +118,7 @@ static JxSpec *image_of(JxBatch *batch, const JxSpec *spec)
 
 static void note_spec(JxBatch *batch, JxBatchJob *job, const JxSpec *spec)
 {
-    job->demand = demand_of(batch, spec);
+    job->placement = placement_of(batch, spec);
     job->image = image_of(batch, spec);
     /* From the start: one job may print what only another is given. */
     jx_job_mask_secrets(spec, batch->masker);
@@ -170,27 +170,24 @@ static void check_jobs(JxBatch *batch, JxProblems *problems)
     for (guint i = 0; i < batch->root->children->len; i++)
         ((JxNode *)batch->root->children->pdata[i])->result = JX_RESULT_SUCCESS;
 
-    for (guint i = 0; i < batch->base->secrets->len; i++)
-        jx_batch_note_secret(batch, batch->base->secrets->pdata[i]);
-    for (guint i = 0; i < jobs->len; i++)
-        jx_batch_read_secrets(batch, jobs->pdata[i]);
+    jx_batch_read_secrets(batch, jobs);
 
-    /* The legs of a matrix, and the lines of stdin, mostly share a fault. Only the first is told.
+    /* The legs of a matrix, and the lines of stdin, mostly share an error, so it is shown once.
      */
-    const JxNode *faulty = NULL;
+    const JxNode *with_error = NULL;
     for (guint i = 0; i < jobs->len; i++) {
         JxNode *node = jobs->pdata[i];
         const JxNode *group = batch->from_file ? jx_node_declared(node) : batch->root;
-        if (group != faulty && !((JxBatchJob *)node->data)->is_faulty &&
+        if (group != with_error && !((JxBatchJob *)node->data)->has_errors &&
             !check_job(batch, node, taken, problems))
-            faulty = group;
+            with_error = group;
     }
 }
 
 static void check_all(JxBatch *batch, JxProblems *problems)
 {
     size_t before = jx_problems_count(problems, JX_PROBLEM_ERROR);
-    if (batch->is_faulty)
+    if (batch->has_errors)
         return;
     jx_batch_build_base(batch, problems);
     if (jx_problems_count(problems, JX_PROBLEM_ERROR) == before)
@@ -289,25 +286,25 @@ static JxPosition position_of_accel(const JxBatch *batch, const JxBatchJob *job)
     return source ? source->at : job->at;
 }
 
-static void examine(const JxBatch *batch, const JxBatchJob *job, JxProblems *problems)
+static void check_cards(const JxBatch *batch, const JxBatchJob *job, JxProblems *problems)
 {
-    JxDemand *demand = job->demand;
-    if (!demand->cards.vendor)
+    JxBatchPlacement *placement = job->placement;
+    if (!placement->cards.vendor)
         return;
-    if (!demand->examined) {
-        g_autoptr(JxCards) cards = jx_cards_discover(demand->cards.vendor);
-        demand->examined = true;
-        demand->machine = jx_card_count(jx_cards_working(cards));
+    if (!placement->is_checked) {
+        g_autoptr(JxCards) cards = jx_cards_discover(placement->cards.vendor);
+        placement->is_checked = true;
+        placement->cards_here = jx_card_count(jx_cards_working(cards));
         /* Cards in Docker's words are left to the engine where we see none. */
-        demand->example->lease_cards = demand->machine > 0;
-        JxCardRequest request = jx_spec_card_request(demand->example);
-        jx_lease_check(&request, &demand->refusal);
+        placement->example->lease_cards = placement->cards_here > 0;
+        JxCardRequest request = jx_spec_card_request(placement->example);
+        jx_lease_check(&request, &placement->error);
     }
     /* A plan can be looked at on a machine that has no such cards at all. */
-    bool elsewhere = batch->options->dry_run && demand->machine == 0;
-    if (demand->refusal)
+    bool elsewhere = batch->options->dry_run && placement->cards_here == 0;
+    if (placement->error)
         jx_problems_add(problems, elsewhere ? JX_PROBLEM_WARNING : JX_PROBLEM_ERROR,
-                        position_of_accel(batch, job), "%s", demand->refusal->message);
+                        position_of_accel(batch, job), "%s", placement->error->message);
 }
 
 bool jx_batch_make_ready(JxBatch *batch, const char *const *selected, JxProblems *problems)
@@ -317,13 +314,13 @@ bool jx_batch_make_ready(JxBatch *batch, const char *const *selected, JxProblems
         return jx_problems_take(problems, error);
     g_autoptr(GPtrArray) jobs = jx_node_leaves(batch->root);
     for (guint i = 0; i < jobs->len; i++)
-        examine(batch, ((JxNode *)jobs->pdata[i])->data, problems);
+        check_cards(batch, ((JxNode *)jobs->pdata[i])->data, problems);
     if (has_errors(problems))
         return false;
     for (guint i = 0; i < jobs->len && !batch->options->dry_run; i++) {
         const JxBatchJob *job = ((JxNode *)jobs->pdata[i])->data;
-        if (!jx_targets_connect(batch->options->targets, jx_target_of(job->demand->example),
-                                job->demand->example, &error))
+        if (!jx_targets_connect(batch->options->targets, jx_target_of(job->placement->example),
+                                job->placement->example, &error))
             return jx_problems_take(problems, error);
     }
     return true;

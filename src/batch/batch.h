@@ -2,11 +2,8 @@
  * the plan's runner. */
 #pragma once
 
-#include "batch/options.h"
-#include "plan/runner.h"
+#include "batch/model.h"
 #include "yaml/problems.h"
-
-typedef struct JxBatch JxBatch;
 
 extern const JxYamlRules jx_batch_yaml_rules;
 

@@ -21,7 +21,7 @@ static bool mounts_relative_path(const json_t *written)
 }
 
 /* What the options took from outside the file: variables, names of secrets, and folders. */
-static json_t *surroundings(const JxSpec *spec, const json_t *written)
+static json_t *outside_inputs(const JxSpec *spec, const json_t *written)
 {
     json_t *variables = json_object(), *secrets = json_object();
     size_t index;
@@ -50,7 +50,7 @@ char *jx_batch_define_job(const JxNode *node, void *data)
     const JxYaml *keys = ((JxBatchJob *)node->data)->keys;
     for (size_t i = 0; i < G_N_ELEMENTS(own_limits); i++)
         jx_json_set(written, own_limits[i], jx_yaml_to_json(jx_yaml_get(keys, own_limits[i])));
-    json_auto_t *definition = json_pack("[O o]", written, surroundings(spec, written));
+    json_auto_t *definition = json_pack("[O o]", written, outside_inputs(spec, written));
     return jx_json_dump(definition, JSON_COMPACT | JSON_SORT_KEYS);
 }
 
@@ -101,13 +101,13 @@ static bool uses_cluster(const JxBatch *batch)
 {
     g_autoptr(GPtrArray) nodes = jx_node_leaves(batch->root);
     for (guint i = 0; i < nodes->len; i++) {
-        if (((JxBatchJob *)((JxNode *)nodes->pdata[i])->data)->demand->on_cluster)
+        if (((JxBatchJob *)((JxNode *)nodes->pdata[i])->data)->placement->on_cluster)
             return true;
     }
     return false;
 }
 
-/* NULL for a job of the engine, and for one whose fault the plan tells. */
+/* NULL for a job of the engine, and for one with an error, which the plan shows. */
 static json_t *manifest_of(const JxBatch *batch, const JxNode *node)
 {
     g_autofree char *why = NULL;

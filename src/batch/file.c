@@ -43,7 +43,7 @@ static char *suggest(const char *word, GPtrArray *candidates)
 
 static char *suggest_key(const char *word)
 {
-    /* The words of workflows and Compose files, which no spelling would lead from. */
+    /* Keys of workflows and Compose files, which are too unlike ours for a spelling hint. */
     static const char *const foreign[][2] = {
         {"steps", "; a batch's job has one 'run' script"},
         {"script", "; did you mean 'run'?"},
@@ -276,7 +276,7 @@ static void read_job(Reader *reader, JxNode *node)
     read_needs(reader, node, jx_yaml_get(job->keys, "needs"));
     read_condition(reader, node, jx_yaml_get(job->keys, "if"));
     check_keys(reader, job->keys);
-    job->is_faulty = count_errors(reader) > errors;
+    job->has_errors = count_errors(reader) > errors;
     job->reads_env = reader->reads_env;
     job->legs = node->children ? node->children->len : 1;
     job->unknown_matrix = matrix && !axes;
@@ -292,10 +292,10 @@ static bool check_id(const Reader *reader, const JxYaml *key)
         return jx_problems_error(reader->problems, key,
                                  "a job's id must be one line of 1 to %d characters",
                                  MAX_ID_LENGTH);
-    const JxNode *twin = jx_node_find(reader->batch->root, key->text);
-    return !twin || jx_problems_error(reader->problems, key,
-                                      "'%s' differs from the job '%s' only in letter case",
-                                      key->text, twin->id);
+    const JxNode *other = jx_node_find(reader->batch->root, key->text);
+    return !other || jx_problems_error(reader->problems, key,
+                                       "'%s' differs from the job '%s' only in letter case",
+                                       key->text, other->id);
 }
 
 static void add_jobs(const Reader *reader, const JxYaml *jobs)
@@ -417,7 +417,7 @@ void jx_batch_read_file(JxBatch *batch, const JxYaml *root, JxProblems *problems
     Reader reader = {.batch = batch, .problems = problems, .every_axis = json_object()};
     batch->from_file = true;
     batch->defaults = jx_yaml_get(root, "defaults");
-    batch->is_faulty = !check_top(root, problems) ||
-                       !read_jobs(&reader, jx_yaml_get(root, "jobs")) || !check_defaults(&reader);
+    batch->has_errors = !check_top(root, problems) ||
+                        !read_jobs(&reader, jx_yaml_get(root, "jobs")) || !check_defaults(&reader);
     json_decref(reader.every_axis);
 }

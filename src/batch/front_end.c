@@ -43,21 +43,21 @@ static bool test_condition(JxNode *node, JxAncestry ancestry, bool *holds, void 
 
 /* A job starts only when this batch's other jobs leave enough cards for it. So it never stands in
  * the machine's queue for cards in front of a smaller job that could run. */
-static bool choose_pool(JxNode *node, void *data, GError **error)
+static bool choose_quota(JxNode *node, void *data, GError **error)
 {
     const JxBatch *batch = data;
-    const JxDemand *demand = ((JxBatchJob *)node->data)->demand;
+    const JxBatchPlacement *placement = ((JxBatchJob *)node->data)->placement;
     if (node->children)
         return true;
-    if (demand->machine) {
-        const JxSelection *cards = &demand->cards;
+    if (placement->cards_here) {
+        const JxSelection *cards = &placement->cards;
         unsigned count = cards->ids ? g_strv_length(cards->ids) : cards->count;
-        node->pool = jx_runner_pool(batch->runner, cards->vendor->name, demand->machine);
-        node->weight = count == JX_ALL_CARDS ? demand->machine : count;
-    } else if (!batch->options->limited && demand->on_cluster) {
-        node->pool = jx_runner_pool(batch->runner, "cluster", JOBS_ON_CLUSTER);
+        node->quota = jx_runner_quota(batch->runner, cards->vendor->name, placement->cards_here);
+        node->weight = count == JX_ALL_CARDS ? placement->cards_here : count;
+    } else if (!batch->options->limited && placement->on_cluster) {
+        node->quota = jx_runner_quota(batch->runner, "cluster", JOBS_ON_CLUSTER);
     } else if (!batch->options->limited) {
-        node->pool = jx_runner_pool(batch->runner, "processors", batch->processors);
+        node->quota = jx_runner_quota(batch->runner, "processors", batch->processors);
     }
     return true;
 }
@@ -86,8 +86,8 @@ static json_t *notes_of(const JxSpec *spec, JxResume *resume)
 static bool keeps(const JxNode *node, const JxOutcome *earlier, JxResume *resume, char **why,
                   void *data)
 {
-    g_autofree char *fault = NULL;
-    g_autoptr(JxSpec) spec = jx_batch_rebuild_spec(data, node, NULL, &fault);
+    g_autofree char *error = NULL;
+    g_autoptr(JxSpec) spec = jx_batch_rebuild_spec(data, node, NULL, &error);
     if (!spec)
         return false;
     g_autofree char *seccomp = seccomp_of(spec);
@@ -118,7 +118,7 @@ static void end_wait(Running *running)
     if (running->state != AWAITS_CARDS)
         return;
     running->state = AWAITS_PLACE;
-    jx_task_requeue(running->task);
+    jx_task_request_place(running->task);
 }
 
 static void on_output(JxStream stream, const char *bytes, size_t length, void *data)
@@ -138,13 +138,13 @@ static void on_phase(JxPhase phase, void *data)
     jx_task_status(running->task, phase == JX_PHASE_WAITING ? waiting : NULL);
     /* Giving back a large folder takes time, in which the next job can have the cards. */
     if (phase == JX_PHASE_CLEANING_UP)
-        jx_task_set_aside(running->task, false);
+        jx_task_release_place(running->task, false);
     if (phase == JX_PHASE_RUNNING || (phase == JX_PHASE_WAITING && running->on_cluster))
         jx_task_running(running->task);
     /* A cluster starts a pending job without asking us, so such a job keeps its place. */
     if (phase == JX_PHASE_WAITING && !running->on_cluster) {
         running->state = AWAITS_CARDS;
-        jx_task_set_aside(running->task, true);
+        jx_task_release_place(running->task, true);
         apply_pause(running);
     } else {
         end_wait(running);
@@ -209,7 +209,7 @@ static void *start(JxTask *task, JxNode *node, void *data)
     static const JxObserver observer = {on_output,  on_notice, on_phase,
                                         on_devices, on_pull,   on_image};
     JxBatch *batch = data;
-    const JxDemand *demand = ((JxBatchJob *)node->data)->demand;
+    const JxBatchPlacement *placement = ((JxBatchJob *)node->data)->placement;
     g_autofree char *why = NULL;
     JxSpec *spec = jx_batch_rebuild_spec(batch, node, NULL, &why);
     if (!spec) {
@@ -218,12 +218,12 @@ static void *start(JxTask *task, JxNode *node, void *data)
     }
     spec->title = g_strdup(node->id);
     spec->resume_key = g_strdup(jx_task_key(task));
-    spec->lease_cards = demand->machine > 0;
+    spec->lease_cards = placement->cards_here > 0;
     spec->merge_output = jx_task_merges_output(task);
     spec->window = jx_terminal_window(-1);
 
     Running *running = g_new(Running, 1);
-    *running = (Running){.task = task, .on_cluster = demand->on_cluster};
+    *running = (Running){.task = task, .on_cluster = placement->on_cluster};
     if (jx_runner_resume(batch->runner))
         running->notes = notes_of(spec, jx_runner_resume(batch->runner));
     running->job =
@@ -259,20 +259,20 @@ typedef struct {
     JxBatch *batch;
     GHashTableIter images;
     const JxSpec *asked; /* or NULL */
-} ImageSurvey;
+} ImageLookup;
 
 static void identify_next_image(const char *id, void *data)
 {
-    ImageSurvey *survey = data;
-    JxRunner *runner = survey->batch->runner;
-    const JxTarget *docker = &survey->batch->options->targets->of_kind[JX_TARGET_DOCKER];
-    if (survey->asked)
-        jx_resume_set_image(jx_runner_resume(runner), survey->asked->image, id);
-    if (g_hash_table_iter_next(&survey->images, NULL, (void **)&survey->asked)) {
-        docker->ops->identify_image(docker->self, survey->asked, identify_next_image, survey);
+    ImageLookup *lookup = data;
+    JxRunner *runner = lookup->batch->runner;
+    const JxTarget *docker = &lookup->batch->options->targets->of_kind[JX_TARGET_DOCKER];
+    if (lookup->asked)
+        jx_resume_set_image(jx_runner_resume(runner), lookup->asked->image, id);
+    if (g_hash_table_iter_next(&lookup->images, NULL, (void **)&lookup->asked)) {
+        docker->ops->identify_image(docker->self, lookup->asked, identify_next_image, lookup);
         return;
     }
-    g_free(survey);
+    g_free(lookup);
     jx_runner_begin(runner);
 }
 
@@ -306,9 +306,9 @@ static void open_run(JxRunner *runner, void *data)
         jx_runner_begin(runner);
         return;
     }
-    ImageSurvey *survey = g_memdup2(&(ImageSurvey){batch}, sizeof *survey);
-    g_hash_table_iter_init(&survey->images, batch->images);
-    identify_next_image(NULL, survey);
+    ImageLookup *lookup = g_memdup2(&(ImageLookup){batch}, sizeof *lookup);
+    g_hash_table_iter_init(&lookup->images, batch->images);
+    identify_next_image(NULL, lookup);
 }
 
 static void on_drained(void *runner)
@@ -324,7 +324,7 @@ static void close_run(JxRunner *runner, void *data)
 }
 
 const JxFrontEnd jx_batch_front_end = {
-    .rules = {.condition = test_condition, .prepare = choose_pool},
+    .rules = {.condition = test_condition, .prepare = choose_quota},
     .definition = jx_batch_define_job,
     .describe = jx_batch_describe_job,
     .document = jx_batch_manifests,

@@ -5,8 +5,6 @@
 
 /* Sets batch->base from the defaults that have no expression, and the command line. */
 void jx_batch_build_base(JxBatch *batch, JxProblems *problems);
-/* Gives the job's secrets to jx_batch_note_secret(). Faults are left for jx_batch_build_spec(). */
-void jx_batch_read_secrets(JxBatch *batch, const JxNode *node);
 /* The job's finished spec, or NULL after adding problems. Sets the node's continue_on_error, and
  * adds what the job has beyond the base to `written`, unless that is NULL. A spec that is built
  * for `written` has its pasted secrets where the user put them, and must not be run. */

@@ -1,5 +1,7 @@
 sources += files(
   'batch.c',
+  'builder.c',
+  'command.c',
   'describe.c',
   'file.c',
   'front_end.c',

@@ -1,27 +1,35 @@
 /* A batch in memory: its jobs, and the contexts in which their expressions are evaluated. */
 #pragma once
 
-#include "batch/options.h"
 #include "cards/selection.h"
 #include "expr/template.h"
 #include "plan/runner.h"
+#include "sandbox/sandbox.h"
 
 enum {
     JX_BATCH_MAX_JOBS = 100000,
     JX_BATCH_GRAPH_KEYS = 3,
 };
 
-/* What a job asks of the machine. Jobs that ask for the same share one JxDemand. */
+/* What the command line says about a batch. */
+typedef struct {
+    JxTargets *targets;
+    const GArray *job_options; /* of JxGivenFlag: the command line's defaults for every job */
+    bool reuse, fail_fast, resume, dry_run;
+    bool limited; /* -j was given, so no default limit applies */
+} JxBatchOptions;
+
+/* Where a job runs, and on how many cards. Jobs that ask for the same share one. */
 typedef struct {
     JxSelection cards; /* its vendor is NULL for no cards */
     bool on_cluster;
     JxSpec *example; /* of the first job that asked */
 
     /* Once the batch is ready. */
-    bool examined;
-    unsigned machine; /* how many of the vendor's cards work here */
-    GError *refusal;  /* why they can never serve it, or NULL */
-} JxDemand;
+    bool is_checked;
+    unsigned cards_here; /* how many of the vendor's cards work here */
+    GError *error;       /* why this machine can never give the cards, or NULL */
+} JxBatchPlacement;
 
 /* The data of each node. A spec is large, so a job's spec is built anew whenever it is needed. */
 typedef struct {
@@ -33,12 +41,12 @@ typedef struct {
     bool reads_env;     /* an expression in it reads the env context */
     bool matrix_reads_env;
     bool unknown_matrix; /* the matrix reads variables, which `jobexec check` does not */
-    bool is_faulty;      /* an expression is wrong, so no spec can be built */
-    JxDemand *demand;
+    bool has_errors;     /* an expression is wrong, so no spec can be built */
+    JxBatchPlacement *placement;
     JxSpec *image; /* a spec with the same image, to pull it by */
 } JxBatchJob;
 
-typedef struct JxBatch {
+typedef struct {
     const JxBatchOptions *options;
     bool lint, from_file;
     char *title;
@@ -46,19 +54,19 @@ typedef struct JxBatch {
     char *lines;      /* or NULL */
     const JxYaml *defaults;
     bool defaults_read_env;
-    bool is_faulty;             /* so much is wrong that no job's spec can be built */
+    bool has_errors;            /* so much is wrong that no job's spec can be built */
     json_t *environment;        /* ours */
     GHashTable *variables_read; /* each NAME of an env.NAME in the file */
     bool reads_all_variables;   /* as toJSON(env) does */
-    JxMasker *sought;           /* the secrets that secrets.c looks for, or NULL */
+    JxMasker *secret_values;    /* the secrets that secrets.c looks for, or NULL */
 
     JxSpec *base;         /* the defaults that are the same for every job */
     json_t *base_written; /* those defaults as the user wrote them */
     JxNode *root;
     JxMasker *masker;
-    GHashTable *demands; /* of JxDemand, by key */
-    GHashTable *images;  /* of JxSpec */
-    GHashTable *notices; /* the sentences of all specs, once each */
+    GHashTable *placements; /* of JxBatchPlacement, by key */
+    GHashTable *images;     /* of JxSpec */
+    GHashTable *notices;    /* the sentences of all specs, once each */
 
     /* While it runs. */
     JxRunner *runner;

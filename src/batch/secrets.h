@@ -4,16 +4,20 @@
  * secrets of all jobs count, since any job can paste what another declares. */
 #pragma once
 
-#include "batch/model.h"
+#include "batch/builder.h"
+#include "batch/shell.h"
 
-/* `entry` is NAME=VALUE. All are noted before the first spec is built. */
-void jx_batch_note_secret(JxBatch *batch, const char *entry);
-bool jx_batch_holds_secret(const JxBatch *batch, const char *text);
-/* The place of the first expression in `node` that gives a secret; its line is 0 if there is none.
- * What all such expressions give is added to `texts`, unless that is NULL. */
-JxPosition jx_batch_find_pasted_secrets(const JxBatch *batch, const JxYaml *node,
-                                        const JxExprScope *scope, GPtrArray *texts);
-/* Makes a secret of each variable of a finished spec that holds one. False if a name holds one. */
-bool jx_batch_hide_variables(const JxBatch *batch, JxSpec *spec);
+/* Once, after the base and before any job's spec is built. Errors are left for that building. */
+void jx_batch_read_secrets(JxBatch *batch, const GPtrArray *jobs);
+
+/* Refuses a secret in a key that cannot hide it. Call it before any option is set, whose own error
+ * could quote the value. */
+bool jx_batch_check_secrets_stay_hidden(JxSpecBuilder *builder, const JxYaml *keys);
+/* The texts that must be kept out of the command line: the secrets that `run` pastes, and those of
+ * the job's own that stand in the script. `run` is NULL for a line of stdin. */
+GPtrArray *jx_batch_secrets_in_script(JxSpecBuilder *builder, const JxBatchShell *shell,
+                                      const JxYaml *run, const char *script);
+/* Makes a secret of each variable of the finished spec that holds one. */
+void jx_batch_hide_secret_variables(JxSpecBuilder *builder);
 /* Names a leg anew if its name was cut short, since masking would miss the start of a secret. */
 void jx_batch_mask_leg_name(const JxBatch *batch, JxNode *leg);

@@ -17,7 +17,7 @@ static const char choose_shell[] =
 
 static const struct {
     const char *name, *command;
-    JxScriptWay way;
+    JxScriptPassing passing;
 } named[] = {
     {"sh", "sh -ec", JX_SCRIPT_FOR_SH},
     {"bash", "bash --norc -eo pipefail -c", JX_SCRIPT_FOR_SH},
@@ -105,14 +105,15 @@ bool jx_batch_shell_parse(const char *text, JxBatchShell *shell, GError **error)
         return true;
 
     g_autofree char *program = g_path_get_basename(shell->words[0]);
-    shell->way = JX_SCRIPT_AS_ARGUMENT;
+    shell->passing = JX_SCRIPT_AS_ARGUMENT;
     for (size_t i = 0; i < G_N_ELEMENTS(named); i++) {
         if (g_str_equal(program, named[i].name))
-            shell->way = named[i].way;
+            shell->passing = named[i].passing;
     }
     /* `node -e` takes a script, but `bash -e` would take it for the name of a file. */
     const char *last = shell->words[g_strv_length(shell->words) - 1];
-    return (*last == '-' && (shell->way == JX_SCRIPT_AS_ARGUMENT || g_str_has_suffix(last, "c"))) ||
+    return (*last == '-' &&
+            (shell->passing == JX_SCRIPT_AS_ARGUMENT || g_str_has_suffix(last, "c"))) ||
            refuse_shell(text, error);
 }
 
@@ -153,13 +154,13 @@ char **jx_batch_shell_command(const JxBatchShell *shell, const char *script,
                               const GPtrArray *hidden, GPtrArray *variables)
 {
     g_autoptr(GStrvBuilder) command = g_strv_builder_new();
-    if (!hidden->len && shell->way != JX_SCRIPT_AS_FILE) {
+    if (!hidden->len && shell->passing != JX_SCRIPT_AS_FILE) {
         g_strv_builder_addv(command, (const char **)shell->words);
         g_strv_builder_add(command, script);
         return g_strv_builder_end(command);
     }
     g_autofree char *quoted = quote_script(script, hidden, variables);
-    if (shell->way == JX_SCRIPT_FOR_SH) {
+    if (shell->passing == JX_SCRIPT_FOR_SH) {
         g_autofree char *evaluation = g_strconcat("eval ", quoted, NULL);
         g_strv_builder_addv(command, (const char **)shell->words);
         g_strv_builder_add(command, evaluation);
@@ -172,7 +173,7 @@ char **jx_batch_shell_command(const JxBatchShell *shell, const char *script,
         g_string_replace(filled, "{0}", SCRIPT_FILE, 0);
         g_strv_builder_add(command, filled->str);
     }
-    if (shell->way == JX_SCRIPT_FOR_PYTHON)
+    if (shell->passing == JX_SCRIPT_FOR_PYTHON)
         g_strv_builder_add(command, "exec(open('" SCRIPT_FILE "', 'rb').read())");
     return g_strv_builder_end(command);
 }

@@ -8,12 +8,12 @@ typedef enum {
     JX_SCRIPT_FOR_SH,      /* sh or bash puts it together, and evaluates it */
     JX_SCRIPT_FOR_PYTHON,  /* Python is told to read it from a file */
     JX_SCRIPT_AS_FILE,     /* every script is a file, which {0} names */
-    JX_SCRIPT_AS_ARGUMENT, /* there is no way: the language is unknown */
-} JxScriptWay;
+    JX_SCRIPT_AS_ARGUMENT, /* it cannot be hidden, since the language is unknown */
+} JxScriptPassing;
 
 typedef struct {
     char **words;
-    JxScriptWay way;
+    JxScriptPassing passing;
 } JxBatchShell;
 
 /* `text` is the value of the key `shell`, or NULL for the default. */

@@ -34,7 +34,7 @@ typedef struct {
     void (*stop)(void *job, int signal);
     /* The reader of our output or the disk is behind, or has caught up. */
     void (*pause)(void *job, bool paused);
-    /* The answer to jx_task_requeue(). */
+    /* The answer to jx_task_request_place(). */
     void (*proceed)(void *job);
     /* All jobs have ended, or the run was cancelled before it began: clean up, then call
      * jx_runner_closed(), now or later. Not called for --dry-run. May be NULL. */

@@ -80,7 +80,7 @@ void jx_node_add_legs(JxNode *node, const json_t *legs)
         leg->matrix = json_incref(json_object_get(entry, "values"));
         leg->data = node->data;
         leg->continue_on_error = node->continue_on_error;
-        leg->pool = node->pool;
+        leg->quota = node->quota;
         leg->weight = node->weight;
     }
 }

@@ -6,7 +6,7 @@
 #include "report/outcome.h"
 
 typedef struct JxNode JxNode;
-typedef struct JxPool JxPool;
+typedef struct JxQuota JxQuota;
 
 struct JxNode {
     /* The functions below set these fields; callers only read them. */
@@ -26,8 +26,8 @@ struct JxNode {
     bool continue_on_error;   /* dependants and the run take its failure for a success */
     bool fail_fast;           /* of a group: a child's failure cancels the other children */
     guint max_parallel;       /* of a matrix; 0 for no limit */
-    JxPool *pool;             /* or NULL */
-    guint weight;             /* how much of the pool it takes; starts as 1 */
+    JxQuota *quota;           /* or NULL */
+    guint weight;             /* how much of the quota the job takes; starts as 1 */
 
     /* Known once the node has ended. */
     JxResult result;
@@ -49,7 +49,7 @@ void jx_graph_free(JxNode *root);
 /* Adds a job to the root, or to a node that calls a workflow. The key is new among its siblings. */
 JxNode *jx_node_add(JxNode *group, const char *key);
 /* Makes `node` a matrix, with a child for each of jx_matrix_expand()'s legs. They start with its
- * data (not to free), continue_on_error, pool and weight. */
+ * data (not to free), continue_on_error, quota and weight. */
 void jx_node_add_legs(JxNode *node, const json_t *legs);
 void jx_node_need(JxNode *node, JxNode *sibling);
 void jx_node_rename(JxNode *node, const char *name);

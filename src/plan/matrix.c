@@ -17,11 +17,11 @@ typedef enum {
     EQUAL,        /* by ==, as on GitHub */
     SAME_VERSION, /* by ==, except that 3.10 is not 3.1 */
     SAME_TEXT,
-} Likeness;
+} Comparison;
 
 typedef struct {
     bool as_written;
-    json_t *vectors; /* the matrix without include and exclude */
+    json_t *lists; /* the matrix without include and exclude */
     const json_t *include, *exclude;
     size_t product, limit;
     json_t *legs;
@@ -33,49 +33,50 @@ static bool looks_like_version(const char *text)
     return strchr(text, '.') && !text[strspn(text, G_CSET_DIGITS ".")];
 }
 
-static bool is_alike(const json_t *pattern, const json_t *value, Likeness likeness)
+static bool is_equal(const json_t *pattern, const json_t *value, Comparison comparison)
 {
     bool equal = jx_expr_equal(pattern, value);
-    if (!equal || likeness == EQUAL)
+    if (!equal || comparison == EQUAL)
         return equal;
     g_autofree char *wanted = jx_expr_to_string(pattern), *found = jx_expr_to_string(value);
     return g_str_equal(wanted, found) ||
-           (likeness == SAME_VERSION && !(looks_like_version(wanted) && looks_like_version(found)));
+           (comparison == SAME_VERSION &&
+            !(looks_like_version(wanted) && looks_like_version(found)));
 }
 
 /* Leaf by leaf: what the pattern does not mention may be anything. */
-static bool matches(const json_t *pattern, const json_t *value, Likeness likeness)
+static bool matches(const json_t *pattern, const json_t *value, Comparison comparison)
 {
     const char *key;
     size_t index;
     json_t *part;
     if (json_is_object(pattern)) {
         json_object_foreach((json_t *)pattern, key, part) {
-            if (!matches(part, jx_expr_member(value, key), likeness))
+            if (!matches(part, jx_expr_member(value, key), comparison))
                 return false;
         }
         return true;
     }
     if (json_is_array(pattern)) {
         json_array_foreach(pattern, index, part) {
-            if (!matches(part, json_array_get(value, index), likeness))
+            if (!matches(part, json_array_get(value, index), comparison))
                 return false;
         }
         return true;
     }
-    return is_alike(pattern, value, likeness);
+    return is_equal(pattern, value, comparison);
 }
 
 /* In a batch, an entry means the values that are written as its own are. Only where the lists have
  * no such value does 1e-5 stand for 0.00001. */
-static Likeness likeness_for(const Expansion *expansion, json_t *entry)
+static Comparison comparison_for(const Expansion *expansion, json_t *entry)
 {
     if (!expansion->as_written)
         return EQUAL;
     const char *key;
     json_t *pattern;
     json_object_foreach(entry, key, pattern) {
-        const json_t *list = jx_expr_member(expansion->vectors, key);
+        const json_t *list = jx_expr_member(expansion->lists, key);
         bool found = false;
         for (size_t i = 0; i < json_array_size(list) && !found; i++)
             found = matches(pattern, json_array_get(list, i), SAME_TEXT);
@@ -119,7 +120,7 @@ static bool add_leg(Expansion *expansion, json_t *values, GError **error)
            jx_fail(error, JX_ERROR_DENIED, "the matrix makes more than %zu jobs", expansion->limit);
 }
 
-static bool read_vectors(Expansion *expansion, const json_t *matrix, GError **error)
+static bool read_lists(Expansion *expansion, const json_t *matrix, GError **error)
 {
     const char *key;
     json_t *list;
@@ -135,7 +136,7 @@ static bool read_vectors(Expansion *expansion, const json_t *matrix, GError **er
         } else if (json_array_size(list) == 0) {
             return jx_fail(error, JX_ERROR_INVALID, "'%s' of the matrix has no values", key);
         } else {
-            json_object_set(expansion->vectors, key, list);
+            json_object_set(expansion->lists, key, list);
             product *= (double)json_array_size(list);
         }
     }
@@ -148,7 +149,7 @@ static bool read_vectors(Expansion *expansion, const json_t *matrix, GError **er
     if (product * (double)(excludes + json_array_size(expansion->include)) > MAX_COMPARISONS)
         return jx_fail(error, JX_ERROR_DENIED,
                        "the matrix has too many include and exclude entries for its size");
-    expansion->product = json_object_size(expansion->vectors) ? (size_t)product : 0;
+    expansion->product = json_object_size(expansion->lists) ? (size_t)product : 0;
     return true;
 }
 
@@ -157,9 +158,9 @@ static bool check_exclude_keys(const Expansion *expansion, json_t *entry, GError
     const char *key;
     json_t *value;
     json_object_foreach(entry, key, value) {
-        if (jx_expr_member(expansion->vectors, key))
+        if (jx_expr_member(expansion->lists, key))
             continue;
-        g_autofree char *hint = jx_expr_suggest_member(expansion->vectors, key);
+        g_autofree char *hint = jx_expr_suggest_member(expansion->lists, key);
         return jx_fail(error, JX_ERROR_INVALID, "exclude names '%s', which is not in the matrix%s",
                        key, hint);
     }
@@ -189,7 +190,7 @@ static json_t *combination(const Expansion *expansion, size_t number)
     json_t *values = json_object(), *list;
     const char *key;
     size_t stride = expansion->product;
-    json_object_foreach(expansion->vectors, key, list) {
+    json_object_foreach(expansion->lists, key, list) {
         stride /= json_array_size(list);
         json_object_set(values, key, json_array_get(list, number / stride));
         number %= stride;
@@ -200,14 +201,14 @@ static json_t *combination(const Expansion *expansion, size_t number)
 static bool add_combinations(Expansion *expansion, GError **error)
 {
     size_t excludes = json_array_size(expansion->exclude);
-    g_autofree Likeness *likenesses = g_new(Likeness, excludes);
+    g_autofree Comparison *comparisons = g_new(Comparison, excludes);
     for (size_t i = 0; i < excludes; i++)
-        likenesses[i] = likeness_for(expansion, json_array_get(expansion->exclude, i));
+        comparisons[i] = comparison_for(expansion, json_array_get(expansion->exclude, i));
     for (size_t number = 0; number < expansion->product; number++) {
         json_t *values = combination(expansion, number);
         bool excluded = false;
         for (size_t i = 0; i < excludes && !excluded; i++)
-            excluded = matches(json_array_get(expansion->exclude, i), values, likenesses[i]);
+            excluded = matches(json_array_get(expansion->exclude, i), values, comparisons[i]);
         if (excluded)
             json_decref(values);
         else if (!add_leg(expansion, values, error))
@@ -222,13 +223,13 @@ static bool extend_legs(const Expansion *expansion, json_t *entry, size_t count)
     json_t *filter = json_object(), *extras = json_object(), *value;
     const char *key;
     json_object_foreach(entry, key, value)
-        json_object_set(jx_expr_member(expansion->vectors, key) ? filter : extras, key, value);
+        json_object_set(jx_expr_member(expansion->lists, key) ? filter : extras, key, value);
 
-    Likeness likeness = likeness_for(expansion, filter);
+    Comparison comparison = comparison_for(expansion, filter);
     bool matched = false;
     for (size_t i = 0; i < count; i++) {
         json_t *values = json_object_get(json_array_get(expansion->legs, i), "values");
-        if (matches(filter, values, likeness)) {
+        if (matches(filter, values, comparison)) {
             json_object_update(values, extras);
             matched = true;
         }
@@ -242,7 +243,7 @@ static bool expand(Expansion *expansion, const json_t *matrix, GError **error)
 {
     if (!json_is_object(matrix))
         return jx_fail(error, JX_ERROR_INVALID, "a matrix must be a mapping of names to lists");
-    if (!read_vectors(expansion, matrix, error) ||
+    if (!read_lists(expansion, matrix, error) ||
         !check_entries(expansion, "exclude", expansion->exclude, error) ||
         !check_entries(expansion, "include", expansion->include, error) ||
         !add_combinations(expansion, error))
@@ -263,7 +264,7 @@ static json_t *legs_of(const json_t *matrix, size_t limit, bool as_written, JxMa
                        GError **error)
 {
     Expansion expansion = {.as_written = as_written,
-                           .vectors = json_object(),
+                           .lists = json_object(),
                            .limit = limit,
                            .legs = json_array(),
                            .fault = {NULL, -1}};
@@ -271,7 +272,7 @@ static json_t *legs_of(const json_t *matrix, size_t limit, bool as_written, JxMa
         g_clear_pointer(&expansion.legs, json_decref);
     if (fault)
         *fault = expansion.fault;
-    json_decref(expansion.vectors);
+    json_decref(expansion.lists);
     return expansion.legs;
 }
 

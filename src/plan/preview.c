@@ -34,7 +34,7 @@ static bool test_condition(JxNode *node, JxAncestry ancestry, bool *holds, void 
     return true;
 }
 
-static bool restore(JxNode *job, void *data)
+static bool keep(JxNode *job, void *data)
 {
     const Preview *preview = data;
     g_autofree char *why_again = NULL;
@@ -110,7 +110,7 @@ static void ended(JxNode *node, void *data)
 void jx_preview(const JxRunSettings *settings, JxResume *resume, JxDisplay *display)
 {
     static const JxRules rules = {.condition = test_condition};
-    static const JxSchedulerEvents events = {.restore = restore, .start = start, .ended = ended};
+    static const JxSchedulerEvents events = {.keep = keep, .start = start, .ended = ended};
     g_autoptr(GString) plan = g_string_new(NULL);
     g_autoptr(GPtrArray) to_run = g_ptr_array_new();
     g_autoptr(GHashTable) guessed = g_hash_table_new(NULL, NULL);

@@ -19,7 +19,7 @@ struct JxResume {
     GHashTable *repeats; /* how many jobs have had each digest */
     GHashTable *files;   /* a stamp or NULL, by folder */
     GHashTable *images;  /* an id or NULL, by name */
-    guint doubted;       /* kept jobs that may not pass today */
+    guint outdated;      /* kept jobs whose files or image have changed */
     guint uncompared;    /* kept jobs whose files git does not track */
 };
 
@@ -107,7 +107,7 @@ JxOutcome *jx_resume_keep(JxResume *resume, JxNode *job, char **why_again)
         *why_again = g_steal_pointer(&why);
         return NULL;
     }
-    resume->doubted += why != NULL;
+    resume->outdated += why != NULL;
     g_autofree char *reason =
         g_strconcat("it succeeded in an earlier run", why ? ", " : NULL, why, NULL);
     g_free(outcome->reason);
@@ -136,13 +136,13 @@ void jx_resume_end(JxNode *node)
 
 char *jx_resume_warning(const JxResume *resume)
 {
-    guint count = resume->doubted ? resume->doubted : resume->uncompared;
+    guint count = resume->outdated ? resume->outdated : resume->uncompared;
     if (!count)
         return NULL;
     return g_strdup_printf(
         "warning: --resume kept %u job%s %s; leave it out to run all", count, jx_plural(count),
-        resume->doubted ? "that may not pass on the present files or images"
-                        : "on files that git cannot compare with the present ones");
+        resume->outdated ? "that may not pass on the present files or images"
+                         : "on files that git cannot compare with the present ones");
 }
 
 const char *jx_resume_files(JxResume *resume, const char *folder)

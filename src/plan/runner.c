@@ -36,8 +36,8 @@ struct JxRunner {
     void (*done)(int exit_code, void *data);
     void *data;
     Stage stage;
-    bool faulted; /* something could not be written */
-    bool abandoned; /* the --out folder's disk did not answer */
+    bool write_failed;
+    bool disk_stalled; /* the --out folder's disk did not answer */
     bool may_tidy;
     gint64 stall_limit_ms;
     GHashTable *selected; /* with --job: the ids of the jobs in the graph */
@@ -45,7 +45,7 @@ struct JxRunner {
 };
 
 static void wake(void *data);
-static void fault(const char *text, void *data);
+static void on_write_failed(const char *text, void *data);
 
 void jx_runner_notice(JxRunner *runner, const char *text)
 {
@@ -57,7 +57,7 @@ void jx_runner_notice(JxRunner *runner, const char *text)
 
 static JxResult result_of(const JxRunner *runner)
 {
-    if (runner->faulted)
+    if (runner->write_failed)
         return JX_RESULT_FAILURE;
     return MAX(runner->run.settings.root->result, JX_RESULT_SUCCESS);
 }
@@ -78,7 +78,7 @@ static void show_table(JxRunner *runner)
     g_autoptr(GString) text = g_string_new(NULL);
     jx_report_append_table(text, &report, jx_display_has_colour(runner->run.display, JX_STDERR));
     jx_display_write(runner->run.display, JX_STDERR, text->str, text->len);
-    if (runner->run.folder && !runner->faulted) {
+    if (runner->run.folder && !runner->write_failed) {
         g_autofree char *page = g_build_filename(runner->run.settings.out, JX_REPORT_HTML, NULL);
         g_autofree char *where = g_strconcat("the report is ", page, NULL);
         jx_runner_notice(runner, where);
@@ -101,8 +101,8 @@ static void on_frame(void *data)
 static void on_done(void *data)
 {
     JxRunner *runner = data;
-    bool passed =
-        runner->run.settings.dry_run ? !runner->faulted : result_of(runner) == JX_RESULT_SUCCESS;
+    bool passed = runner->run.settings.dry_run ? !runner->write_failed
+                                               : result_of(runner) == JX_RESULT_SUCCESS;
     int exit_code = passed ? 0 : EXIT_JOB_FAILED;
     runner->stage = DONE;
     jx_source_clear(&runner->deadline);
@@ -122,8 +122,8 @@ static void on_saved(void *data)
 {
     JxRunner *runner = data;
     runner->stage = CLOSING;
-    /* The front end may wait for the same disk. */
-    if (runner->abandoned)
+    /* The front end's clean-up may be stuck on the same disk. */
+    if (runner->disk_stalled)
         jx_after(&runner->deadline, STALL_LIMIT_MS, on_done, runner);
     show_table(runner);
     if (runner->run.settings.front_end->close)
@@ -228,8 +228,8 @@ static void check_for_stall(void *data)
     g_autofree char *text =
         g_strdup_printf("the disk of %s does not answer, so its logs and reports stay incomplete",
                         runner->run.settings.out);
-    fault(text, runner);
-    runner->abandoned = true;
+    on_write_failed(text, runner);
+    runner->disk_stalled = true;
     jx_folder_abandon(runner->run.folder);
 }
 
@@ -264,12 +264,12 @@ void jx_runner_cancel_node(JxRunner *runner, JxNode *node, const char *reason)
     wake(runner);
 }
 
-static void fault(const char *text, void *data)
+static void on_write_failed(const char *text, void *data)
 {
     JxRunner *runner = data;
-    if (runner->faulted)
+    if (runner->write_failed)
         return;
-    runner->faulted = true;
+    runner->write_failed = true;
     jx_runner_notice(runner, text);
     cancel(runner, "the run was cancelled, since its results cannot be written");
 }
@@ -279,7 +279,7 @@ static void on_stream_failed(JxStream stream, int error_number, void *data)
     g_autofree char *text =
         g_strdup_printf("cannot write to %s: %s", stream == JX_STDOUT ? "stdout" : "stderr",
                         g_strerror(error_number));
-    fault(text, data);
+    on_write_failed(text, data);
     wake(data);
 }
 
@@ -301,9 +301,9 @@ JxResume *jx_runner_resume(const JxRunner *runner)
     return runner->run.resume;
 }
 
-void jx_runner_put(JxRunner *runner, const char *name, const char *text)
+void jx_runner_add_file(JxRunner *runner, const char *name, const char *text)
 {
-    jx_folder_put(runner->run.folder, name, text);
+    jx_folder_add_file(runner->run.folder, name, text);
 }
 
 bool jx_runner_may_tidy(const JxRunner *runner)
@@ -311,9 +311,9 @@ bool jx_runner_may_tidy(const JxRunner *runner)
     return runner->may_tidy;
 }
 
-JxPool *jx_runner_pool(JxRunner *runner, const char *name, guint capacity)
+JxQuota *jx_runner_quota(JxRunner *runner, const char *name, guint capacity)
 {
-    return jx_scheduler_pool(runner->run.scheduler, name, capacity);
+    return jx_scheduler_quota(runner->run.scheduler, name, capacity);
 }
 
 void jx_runner_lend_terminal(JxRunner *runner, bool lent)
@@ -322,7 +322,7 @@ void jx_runner_lend_terminal(JxRunner *runner, bool lent)
     wake(runner);
 }
 
-/* A job whose legs are not known yet stands for all of them. */
+/* A selected job whose legs are not known yet selects every id below its own. */
 static bool is_selected(const char *id, void *data)
 {
     const JxRunner *runner = data;
@@ -347,7 +347,7 @@ static void on_folder_warning(const char *text, void *data)
 static bool open_folder(JxRunner *runner, GError **error)
 {
     static const JxFolderEvents events = {is_selected, report_of, on_folder_progress,
-                                          on_folder_warning, fault};
+                                          on_folder_warning, on_write_failed};
     const JxRunSettings *settings = &runner->run.settings;
     if (settings->resume && !settings->out)
         return jx_fail(error, JX_ERROR_INVALID,

@@ -4,8 +4,8 @@
 #include "plan/task.h"
 #include "sandbox/observer.h"
 
-/* Takes the --out folder. What the settings point to outlives the runner. `done` gets the exit
- * code, once all is written. */
+/* Opens and locks the --out folder. What the settings point to outlives the runner. `done` gets the
+ * exit code, once all is written. */
 JxRunner *jx_runner_start(const JxRunSettings *settings, void (*done)(int exit_code, void *data),
                           void *data, GError **error);
 void jx_runner_free(JxRunner *runner);
@@ -19,12 +19,12 @@ void jx_runner_closed(JxRunner *runner);
 void jx_runner_cancel(JxRunner *runner, int signal, const char *reason);
 /* Cancels one job or group that is under way, as a concurrency group does. */
 void jx_runner_cancel_node(JxRunner *runner, JxNode *node, const char *reason);
-/* See jx_scheduler_pool(). */
-JxPool *jx_runner_pool(JxRunner *runner, const char *name, guint capacity);
+/* See jx_scheduler_quota(). */
+JxQuota *jx_runner_quota(JxRunner *runner, const char *name, guint capacity);
 /* NULL without --out. */
 JxResume *jx_runner_resume(const JxRunner *runner);
-/* See jx_folder_put(). Needs --out. */
-void jx_runner_put(JxRunner *runner, const char *name, const char *text);
+/* See jx_folder_add_file(). Needs --out. */
+void jx_runner_add_file(JxRunner *runner, const char *name, const char *text);
 /* Once all jobs have ended: whether what earlier runs left in the --out folder can go. It can after
  * a run with no --job that was not cancelled, and in which no job failed before it could run. */
 bool jx_runner_may_tidy(const JxRunner *runner);

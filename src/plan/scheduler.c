@@ -5,39 +5,43 @@ typedef enum {
     OPEN,    /* a group whose children are under way */
     QUEUED,
     RUNNING,
-    ASIDE,
-    REQUEUED,
+    WAITING,      /* a started job that has released its place */
+    QUEUED_AGAIN, /* such a job, once it has asked for a place */
     ENDED,
 } State;
 
-struct JxPool {
+struct JxQuota {
     guint capacity, used;
-    GHashTable *lanes; /* by weight */
+    GHashTable *queues; /* by weight */
 };
 
 /* Jobs that ask for the same thing, in order: when the first cannot start, none can. */
 typedef struct {
-    JxPool *pool;
+    JxQuota *quota;
     guint weight;
     GQueue jobs;
-} Lane;
+} Queue;
 
 typedef struct JxProgress {
     State state;
-    guint blockers; /* needs that have not ended */
+    guint unended_needs; /* needs that have not ended */
     /* The ancestor that makes success() false: one that failed, if there is one. */
-    const JxNode *culprit;
+    const JxNode *unsuccessful_ancestor;
 
-    char *cancel_reason; /* set once it is cancelled */
-    bool forced;
+    enum {
+        NOT_CANCELLED,
+        CANCELLED,
+        FORCED, /* no condition overrules the cancel */
+    } cancel;
+    char *cancel_reason; /* of the first cancel */
 
     guint unfinished, released; /* of a group's children */
-    JxResult heaviest;
+    JxResult worst_result;
 
-    Lane *lane; /* where it queues, or last queued */
+    Queue *queue; /* where it queues, or last queued */
     GList link;
-    guint64 ticket; /* the lowest goes first */
-    Lane *share;    /* the lane whose weight it holds in the pool, or NULL */
+    guint64 arrival; /* its number in the order of queueing */
+    Queue *holding;  /* the queue whose weight the job holds of the quota, or NULL */
 } Progress;
 
 typedef struct {
@@ -54,10 +58,10 @@ struct JxScheduler {
     JxSchedulerEvents events;
     void *rules_data, *events_data;
 
-    GPtrArray *progresses, *lanes;
-    GHashTable *pools; /* by name */
-    JxPool *unlimited;
-    guint64 tickets;
+    GPtrArray *progresses, *queues;
+    GHashTable *quotas; /* by name */
+    JxQuota *unlimited;
+    guint64 arrivals;
     GQueue ended;   /* of JxNode: ended, and not yet passed on to their dependants */
     GQueue cancels; /* of Cancel */
 };
@@ -75,7 +79,7 @@ static Progress *progress_of(JxScheduler *scheduler, JxNode *node)
 {
     if (!node->progress) {
         node->progress = g_new0(Progress, 1);
-        node->progress->blockers = node->needs ? node->needs->len : 0;
+        node->progress->unended_needs = node->needs ? node->needs->len : 0;
         node->progress->link.data = node;
         g_ptr_array_add(scheduler->progresses, node->progress);
     }
@@ -84,29 +88,29 @@ static Progress *progress_of(JxScheduler *scheduler, JxNode *node)
 
 /* Places */
 
-static Lane *lane_for(JxScheduler *scheduler, JxPool *pool, guint weight)
+static Queue *queue_for(JxScheduler *scheduler, JxQuota *quota, guint weight)
 {
-    pool = pool ? pool : scheduler->unlimited;
-    weight = MIN(weight, pool->capacity);
-    Lane *lane = g_hash_table_lookup(pool->lanes, GUINT_TO_POINTER(weight));
-    if (!lane) {
-        lane = g_new(Lane, 1);
-        *lane = (Lane){.pool = pool, .weight = weight};
-        g_hash_table_insert(pool->lanes, GUINT_TO_POINTER(weight), lane);
-        g_ptr_array_add(scheduler->lanes, lane);
+    quota = quota ? quota : scheduler->unlimited;
+    weight = MIN(weight, quota->capacity);
+    Queue *queue = g_hash_table_lookup(quota->queues, GUINT_TO_POINTER(weight));
+    if (!queue) {
+        queue = g_new(Queue, 1);
+        *queue = (Queue){.quota = quota, .weight = weight};
+        g_hash_table_insert(quota->queues, GUINT_TO_POINTER(weight), queue);
+        g_ptr_array_add(scheduler->queues, queue);
     }
-    return lane;
+    return queue;
 }
 
-static void give_up_place(JxScheduler *scheduler, Progress *progress, bool keep_pool)
+static void release_place(JxScheduler *scheduler, Progress *progress, bool keep_quota)
 {
-    if (progress->state == QUEUED || progress->state == REQUEUED)
-        g_queue_unlink(&progress->lane->jobs, &progress->link);
+    if (progress->state == QUEUED || progress->state == QUEUED_AGAIN)
+        g_queue_unlink(&progress->queue->jobs, &progress->link);
     if (progress->state == RUNNING)
         scheduler->running--;
-    if (progress->share && !keep_pool) {
-        progress->share->pool->used -= progress->share->weight;
-        progress->share = NULL;
+    if (progress->holding && !keep_quota) {
+        progress->holding->quota->used -= progress->holding->weight;
+        progress->holding = NULL;
     }
 }
 
@@ -116,11 +120,11 @@ static JxNode *next_job(const JxScheduler *scheduler)
     if (scheduler->limit && scheduler->running >= scheduler->limit)
         return NULL;
     JxNode *next = NULL;
-    for (guint i = 0; i < scheduler->lanes->len; i++) {
-        Lane *lane = scheduler->lanes->pdata[i];
-        JxNode *job = g_queue_peek_head(&lane->jobs);
-        if (job && lane->weight <= lane->pool->capacity - lane->pool->used &&
-            (!next || job->progress->ticket < next->progress->ticket))
+    for (guint i = 0; i < scheduler->queues->len; i++) {
+        Queue *queue = scheduler->queues->pdata[i];
+        JxNode *job = g_queue_peek_head(&queue->jobs);
+        if (job && queue->weight <= queue->quota->capacity - queue->quota->used &&
+            (!next || job->progress->arrival < next->progress->arrival))
             next = job;
     }
     return next;
@@ -129,11 +133,11 @@ static JxNode *next_job(const JxScheduler *scheduler)
 static void give_place(JxScheduler *scheduler, JxNode *job)
 {
     Progress *progress = job->progress;
-    bool started = progress->state == REQUEUED;
-    g_queue_unlink(&progress->lane->jobs, &progress->link);
-    if (!progress->share) {
-        progress->share = progress->lane;
-        progress->share->pool->used += progress->share->weight;
+    bool started = progress->state == QUEUED_AGAIN;
+    g_queue_unlink(&progress->queue->jobs, &progress->link);
+    if (!progress->holding) {
+        progress->holding = progress->queue;
+        progress->holding->quota->used += progress->holding->weight;
     }
     progress->state = RUNNING;
     scheduler->running++;
@@ -145,7 +149,7 @@ static void give_place(JxScheduler *scheduler, JxNode *job)
 static void end(JxScheduler *scheduler, JxNode *node, JxResult result, const char *reason)
 {
     Progress *progress = progress_of(scheduler, node);
-    give_up_place(scheduler, progress, false);
+    release_place(scheduler, progress, false);
     /* The children of a group that never opened get the group's result. */
     for (guint i = 0; progress->state == PENDING && node->children && i < node->children->len; i++)
         end(scheduler, node->children->pdata[i], result, reason);
@@ -155,16 +159,16 @@ static void end(JxScheduler *scheduler, JxNode *node, JxResult result, const cha
     g_queue_push_tail(&scheduler->ended, node);
 }
 
-static void conclude(JxScheduler *scheduler, JxNode *group)
+static void end_group(JxScheduler *scheduler, JxNode *group)
 {
     const Progress *progress = group->progress;
-    JxResult result = progress->heaviest;
-    if (progress->cancel_reason)
+    JxResult result = progress->worst_result;
+    if (progress->cancel)
         result = MAX(result, JX_RESULT_CANCELLED);
     g_autoptr(GError) error = NULL;
     group->result = result;
-    if (group->parent && scheduler->rules.conclude &&
-        !scheduler->rules.conclude(group, scheduler->rules_data, &error))
+    if (group->parent && scheduler->rules.finish_group &&
+        !scheduler->rules.finish_group(group, scheduler->rules_data, &error))
         end(scheduler, group, JX_RESULT_FAILURE, error->message);
     else
         end(scheduler, group, result,
@@ -190,11 +194,12 @@ static bool has_failed(const JxNode *node)
     return node && jx_node_conclusion(node) == JX_RESULT_FAILURE;
 }
 
-static void suspect(Progress *progress, const JxNode *ancestor)
+static void note_ancestor(Progress *progress, const JxNode *ancestor)
 {
     if (ancestor && jx_node_conclusion(ancestor) != JX_RESULT_SUCCESS &&
-        (!progress->culprit || (has_failed(ancestor) && !has_failed(progress->culprit))))
-        progress->culprit = ancestor;
+        (!progress->unsuccessful_ancestor ||
+         (has_failed(ancestor) && !has_failed(progress->unsuccessful_ancestor))))
+        progress->unsuccessful_ancestor = ancestor;
 }
 
 /* Cancels */
@@ -203,12 +208,12 @@ static bool condition_holds(JxScheduler *scheduler, JxNode *node, bool *holds, G
 {
     const Progress *group = node->parent->progress;
     JxAncestry ancestry = {
-        .success = !node->progress->culprit && !group->cancel_reason,
-        .failure = has_failed(node->progress->culprit),
-        .cancelled = group->cancel_reason != NULL,
+        .success = !node->progress->unsuccessful_ancestor && !group->cancel,
+        .failure = has_failed(node->progress->unsuccessful_ancestor),
+        .cancelled = group->cancel != NOT_CANCELLED,
     };
     *holds = ancestry.success;
-    return !node->condition || group->forced ||
+    return !node->condition || group->cancel == FORCED ||
            scheduler->rules.condition(node, ancestry, holds, scheduler->rules_data, error);
 }
 
@@ -226,11 +231,11 @@ static bool outlasts_cancel(JxScheduler *scheduler, JxNode *child)
 static void cancel(JxScheduler *scheduler, JxNode *node, bool force, const char *reason)
 {
     Progress *progress = progress_of(scheduler, node);
-    if (progress->state == ENDED || progress->forced || (progress->cancel_reason && !force))
+    if (progress->state == ENDED || progress->cancel >= (force ? FORCED : CANCELLED))
         return;
     if (!progress->cancel_reason)
         progress->cancel_reason = g_strdup(reason);
-    progress->forced = force;
+    progress->cancel = force ? FORCED : CANCELLED;
 
     if (progress->state == QUEUED) {
         end(scheduler, node, JX_RESULT_CANCELLED, reason);
@@ -265,13 +270,13 @@ static void open_group(JxScheduler *scheduler, JxNode *group)
         progress_of(scheduler, children->pdata[i]);
 
     if (children->len == 0) {
-        conclude(scheduler, group);
+        end_group(scheduler, group);
     } else if (jx_node_is_matrix(group)) {
         release_legs(scheduler, group);
     } else {
         for (guint i = 0; i < children->len; i++) {
             JxNode *child = children->pdata[i];
-            if (child->progress->blockers == 0)
+            if (child->progress->unended_needs == 0)
                 decide(scheduler, child);
         }
     }
@@ -280,11 +285,12 @@ static void open_group(JxScheduler *scheduler, JxNode *group)
 static void skip(JxScheduler *scheduler, JxNode *node)
 {
     /* A forced cancel skips the node whatever its ancestors and its condition are. */
-    bool forced = node->parent->progress->forced;
-    const JxNode *culprit = forced ? NULL : node->progress->culprit;
-    g_autofree char *cause = culprit ? g_strdup_printf("it depends on '%s', which %s", culprit->id,
-                                                       jx_result_verb(culprit->result))
-                                     : g_strdup(node->parent->progress->cancel_reason);
+    bool forced = node->parent->progress->cancel == FORCED;
+    const JxNode *ancestor = forced ? NULL : node->progress->unsuccessful_ancestor;
+    g_autofree char *cause = ancestor
+                                 ? g_strdup_printf("it depends on '%s', which %s", ancestor->id,
+                                                   jx_result_verb(ancestor->result))
+                                 : g_strdup(node->parent->progress->cancel_reason);
     g_autofree char *reason = NULL;
     if (!node->condition || forced)
         reason = g_steal_pointer(&cause);
@@ -300,9 +306,9 @@ static void enqueue(JxScheduler *scheduler, JxNode *job)
 {
     Progress *progress = job->progress;
     progress->state = QUEUED;
-    progress->ticket = ++scheduler->tickets;
-    progress->lane = lane_for(scheduler, job->pool, job->weight);
-    g_queue_push_tail_link(&progress->lane->jobs, &progress->link);
+    progress->arrival = ++scheduler->arrivals;
+    progress->queue = queue_for(scheduler, job->quota, job->weight);
+    g_queue_push_tail_link(&progress->queue->jobs, &progress->link);
 }
 
 static void decide(JxScheduler *scheduler, JxNode *node)
@@ -311,7 +317,7 @@ static void decide(JxScheduler *scheduler, JxNode *node)
     bool holds = true;
     /* A needs context from before the run holds guessed results. The real ones are known now. */
     jx_node_forget_needs_context(node);
-    if (node->progress->cancel_reason) {
+    if (node->progress->cancel) {
         end(scheduler, node, JX_RESULT_CANCELLED, node->progress->cancel_reason);
         return;
     }
@@ -326,7 +332,7 @@ static void decide(JxScheduler *scheduler, JxNode *node)
         skip(scheduler, node);
     else if (node->children)
         open_group(scheduler, node);
-    else if (scheduler->events.restore(node, scheduler->events_data))
+    else if (scheduler->events.keep(node, scheduler->events_data))
         end(scheduler, node, JX_RESULT_SUCCESS, NULL);
     else
         enqueue(scheduler, node);
@@ -339,7 +345,7 @@ static void pass_on_end(JxScheduler *scheduler, JxNode *node)
     if (!group || group->progress->state != OPEN)
         return;
     group->progress->unfinished--;
-    group->progress->heaviest = MAX(group->progress->heaviest, jx_node_conclusion(node));
+    group->progress->worst_result = MAX(group->progress->worst_result, jx_node_conclusion(node));
     if (group->fail_fast && (has_failed(node) || (node->timed_out && !node->continue_on_error))) {
         g_autofree char *reason = g_strdup_printf("fail-fast: '%s' %s", node->id,
                                                   node->timed_out ? "timed out" : "failed");
@@ -352,13 +358,13 @@ static void pass_on_end(JxScheduler *scheduler, JxNode *node)
     }
     for (guint i = 0; node->dependants && i < node->dependants->len; i++) {
         JxNode *dependant = node->dependants->pdata[i];
-        suspect(dependant->progress, node->progress->culprit);
-        suspect(dependant->progress, node);
-        if (--dependant->progress->blockers == 0)
+        note_ancestor(dependant->progress, node->progress->unsuccessful_ancestor);
+        note_ancestor(dependant->progress, node);
+        if (--dependant->progress->unended_needs == 0)
             decide(scheduler, dependant);
     }
     if (group->progress->unfinished == 0)
-        conclude(scheduler, group);
+        end_group(scheduler, group);
 }
 
 /* The interface */
@@ -370,11 +376,11 @@ static void free_cancel(void *data)
     g_free(request);
 }
 
-static void free_pool(void *data)
+static void free_quota(void *data)
 {
-    JxPool *pool = data;
-    g_hash_table_unref(pool->lanes);
-    g_free(pool);
+    JxQuota *quota = data;
+    g_hash_table_unref(quota->queues);
+    g_free(quota);
 }
 
 JxScheduler *jx_scheduler_new(JxNode *root, guint limit, const JxRules *rules, void *rules_data,
@@ -389,10 +395,10 @@ JxScheduler *jx_scheduler_new(JxNode *root, guint limit, const JxRules *rules, v
         .events = *events,
         .events_data = events_data,
         .progresses = g_ptr_array_new_with_free_func(free_progress),
-        .lanes = g_ptr_array_new_with_free_func(g_free),
-        .pools = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, free_pool),
+        .queues = g_ptr_array_new_with_free_func(g_free),
+        .quotas = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, free_quota),
     };
-    scheduler->unlimited = jx_scheduler_pool(scheduler, "", G_MAXUINT);
+    scheduler->unlimited = jx_scheduler_quota(scheduler, "", G_MAXUINT);
     progress_of(scheduler, root);
     return scheduler;
 }
@@ -404,20 +410,20 @@ void jx_scheduler_free(JxScheduler *scheduler)
     g_queue_clear(&scheduler->ended);
     g_queue_clear_full(&scheduler->cancels, free_cancel);
     g_ptr_array_unref(scheduler->progresses);
-    g_ptr_array_unref(scheduler->lanes);
-    g_hash_table_unref(scheduler->pools);
+    g_ptr_array_unref(scheduler->queues);
+    g_hash_table_unref(scheduler->quotas);
     g_free(scheduler);
 }
 
-JxPool *jx_scheduler_pool(JxScheduler *scheduler, const char *name, guint capacity)
+JxQuota *jx_scheduler_quota(JxScheduler *scheduler, const char *name, guint capacity)
 {
-    JxPool *pool = g_hash_table_lookup(scheduler->pools, name);
-    if (!pool) {
-        pool = g_new(JxPool, 1);
-        *pool = (JxPool){.capacity = MAX(capacity, 1), .lanes = g_hash_table_new(NULL, NULL)};
-        g_hash_table_insert(scheduler->pools, g_strdup(name), pool);
+    JxQuota *quota = g_hash_table_lookup(scheduler->quotas, name);
+    if (!quota) {
+        quota = g_new(JxQuota, 1);
+        *quota = (JxQuota){.capacity = MAX(capacity, 1), .queues = g_hash_table_new(NULL, NULL)};
+        g_hash_table_insert(scheduler->quotas, g_strdup(name), quota);
     }
-    return pool;
+    return quota;
 }
 
 void jx_scheduler_begin(JxScheduler *scheduler)
@@ -434,7 +440,7 @@ void jx_scheduler_advance(JxScheduler *scheduler)
             Cancel *request = g_queue_pop_head(&scheduler->cancels);
             cancel(scheduler, request->node, request->force, request->reason);
             free_cancel(request);
-        } else if (run->state == PENDING && (scheduler->begun || run->cancel_reason)) {
+        } else if (run->state == PENDING && (scheduler->begun || run->cancel)) {
             decide(scheduler, scheduler->root);
         } else if (scheduler->ended.length) {
             pass_on_end(scheduler, g_queue_pop_head(&scheduler->ended));
@@ -453,23 +459,23 @@ void jx_scheduler_finish(JxScheduler *scheduler, JxNode *job, JxResult result, c
     end(scheduler, job, result, reason);
 }
 
-void jx_scheduler_set_aside(JxScheduler *scheduler, JxNode *job, bool keep_pool)
+void jx_scheduler_release_place(JxScheduler *scheduler, JxNode *job, bool keep_quota)
 {
-    give_up_place(scheduler, job->progress, keep_pool);
-    job->progress->state = ASIDE;
+    release_place(scheduler, job->progress, keep_quota);
+    job->progress->state = WAITING;
 }
 
-void jx_scheduler_requeue(JxScheduler *scheduler, JxNode *job)
+void jx_scheduler_request_place(JxScheduler *scheduler, JxNode *job)
 {
     Progress *progress = job->progress;
-    jx_scheduler_set_aside(scheduler, job, true);
-    progress->state = REQUEUED;
-    progress->lane = lane_for(scheduler, progress->share ? NULL : job->pool, job->weight);
-    /* The job keeps its ticket, so only other jobs that were set aside can be ahead of it. */
-    GList *later = progress->lane->jobs.head;
-    while (later && ((JxNode *)later->data)->progress->ticket < progress->ticket)
+    jx_scheduler_release_place(scheduler, job, true);
+    progress->state = QUEUED_AGAIN;
+    progress->queue = queue_for(scheduler, progress->holding ? NULL : job->quota, job->weight);
+    /* The job keeps its number, so only other started jobs can be ahead of it. */
+    GList *later = progress->queue->jobs.head;
+    while (later && ((JxNode *)later->data)->progress->arrival < progress->arrival)
         later = later->next;
-    g_queue_insert_before_link(&progress->lane->jobs, later, &progress->link);
+    g_queue_insert_before_link(&progress->queue->jobs, later, &progress->link);
 }
 
 void jx_scheduler_cancel(JxScheduler *scheduler, JxNode *node, bool force, const char *reason)

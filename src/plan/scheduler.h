@@ -1,7 +1,8 @@
 /* Decides which job starts when. It does no I/O, and spends constant time on a job and on a need.
  *
  * When a node's needs have ended, its condition is asked for. If that holds the node is prepared,
- * and may get children then. A group goes on with its children; a job queues for a place. */
+ * and may get children then. A group goes on with its children; a job queues for a place,
+ * which is the right to run under -j and within its quota. */
 #pragma once
 
 #include "plan/graph.h"
@@ -21,17 +22,17 @@ typedef struct {
     bool (*prepare)(JxNode *node, void *data, GError **error);
     /* A group's children have ended (not the root's): the time to set a call's outputs. May be
      * NULL. */
-    bool (*conclude)(JxNode *group, void *data, GError **error);
+    bool (*finish_group)(JxNode *group, void *data, GError **error);
 } JxRules;
 
 /* These may call the scheduler. */
 typedef struct {
-    /* A job is about to queue. True: it has succeeded before, and does not run. */
-    bool (*restore)(JxNode *job, void *data);
+    /* A job is about to queue. True if --resume keeps its earlier success, so it does not run. */
+    bool (*keep)(JxNode *job, void *data);
     void (*start)(JxNode *job, void *data);
     /* A started job should end; with `force`, at once. */
     void (*stop)(JxNode *job, bool force, void *data);
-    /* A job that was set aside has its place again. */
+    /* A job that has released its place has one again. */
     void (*proceed)(JxNode *job, void *data);
     /* Any node has ended: children before their group, and the root last. */
     void (*ended)(JxNode *node, void *data);
@@ -42,9 +43,9 @@ JxScheduler *jx_scheduler_new(JxNode *root, guint limit, const JxRules *rules, v
                               const JxSchedulerEvents *events, void *events_data);
 void jx_scheduler_free(JxScheduler *scheduler);
 
-/* The pool of this name, made with this capacity the first time. The weights of its running jobs
+/* The quota of this name, made with this capacity the first time. The weights of its running jobs
  * stay within the capacity, and a job that does not fit holds up no lighter one. */
-JxPool *jx_scheduler_pool(JxScheduler *scheduler, const char *name, guint capacity);
+JxQuota *jx_scheduler_quota(JxScheduler *scheduler, const char *name, guint capacity);
 
 void jx_scheduler_begin(JxScheduler *scheduler);
 /* Does all that has become possible. The other functions only take note, and make no callback. */
@@ -53,11 +54,11 @@ void jx_scheduler_advance(JxScheduler *scheduler);
 /* A started job has ended; or the root has, with all its jobs, before it began. With no `reason`,
  * a cancelled job gets the cancel's. */
 void jx_scheduler_finish(JxScheduler *scheduler, JxNode *job, JxResult result, const char *reason);
-/* A started job waits for something outside, and gives up its place under the limit meanwhile;
- * unless `keep_pool`, its share of the pool too. */
-void jx_scheduler_set_aside(JxScheduler *scheduler, JxNode *job, bool keep_pool);
+/* A started job waits for something outside, and does not count toward the limit meanwhile. It
+ * counts toward its quota only with `keep_quota`. */
+void jx_scheduler_release_place(JxScheduler *scheduler, JxNode *job, bool keep_quota);
 /* The job's wait is over. It goes ahead of the jobs that have not started; `proceed` follows. */
-void jx_scheduler_requeue(JxScheduler *scheduler, JxNode *job);
+void jx_scheduler_request_place(JxScheduler *scheduler, JxNode *job);
 
 /* Cancels a job or a group (the root: the run). In a group, a child whose condition still holds
  * carries on, or starts later. With `force`, none does. */

@@ -22,7 +22,7 @@ typedef enum {
     QUEUED,
     STARTING, /* it waits for its log */
     RUNNING,
-    ASIDE,    /* it waits for cards or a concurrency group */
+    WAITING,  /* it waits for cards or a concurrency group */
     FINISHED, /* a success waits for the journal here */
     ENDED,
 } State;
@@ -47,7 +47,7 @@ struct JxTask {
     void *job; /* the front end's; NULL when it is to get no more calls */
     GList link;
     JxLines *lines;
-    JxFolderJob *stored; /* NULL without --out */
+    JxFolderJob *in_folder; /* NULL without --out */
     char *status, *key;
     gint64 since_ms;
     bool keeps_clock, paused, stopping, lost_lines;
@@ -57,7 +57,7 @@ struct JxTasks {
     const JxTaskContext *run;
     GPtrArray *all;
     GQueue active; /* the tasks that have started and not finished */
-    JxTally tally;
+    JxResultCounts counts;
     guint started;
     size_t tail_bytes[2];        /* kept of other jobs, and of failures */
     gint64 started_ms, since_ms; /* the run's start: by the calendar, and by jx_now() */
@@ -135,7 +135,7 @@ static JxOutcome *outcome_of(JxTask *task)
 
 /* The scheduler's events */
 
-static bool restore(JxNode *job, void *data)
+static bool keep(JxNode *job, void *data)
 {
     JxTask *task = task_of(data, job);
     if (!task->run->settings.resume)
@@ -190,14 +190,14 @@ void jx_tasks_update_pauses(JxTasks *tasks)
         update_pause(link->data);
 }
 
-static void start_job(const char *fault, void *data)
+static void start_job(const char *error, void *data)
 {
     JxTask *task = data;
     const JxTaskContext *run = task->run;
     task->state = RUNNING;
-    if (fault || task->stopping) {
+    if (error || task->stopping) {
         jx_task_finish(task,
-                       &(JxTaskEnd){fault ? JX_RESULT_FAILURE : JX_RESULT_CANCELLED, fault, -1});
+                       &(JxTaskEnd){error ? JX_RESULT_FAILURE : JX_RESULT_CANCELLED, error, -1});
         return;
     }
     if (!jx_display_is_live(run->display, JX_STDERR)) {
@@ -230,7 +230,7 @@ static void start(JxNode *job, void *data)
     g_autofree char *both = g_strconcat(jx_folder_run_id(run->folder), outcome->fingerprint, NULL);
     g_autofree char *digest = g_compute_checksum_for_string(G_CHECKSUM_SHA256, both, -1);
     task->key = g_strndup(digest, 32);
-    task->stored = jx_folder_start(run->folder, outcome, start_job, task);
+    task->in_folder = jx_folder_start(run->folder, outcome, start_job, task);
 }
 
 static void stop(JxNode *job, bool force, void *data)
@@ -276,30 +276,30 @@ static void ended(JxNode *node, void *data)
             g_strconcat(reason, outcome->allowed ? " (continue-on-error)" : "", NULL);
         outcome->reason = clean(task, whole);
     }
-    jx_tally_add(&task->tasks->tally, outcome);
+    jx_result_counts_add(&task->tasks->counts, outcome);
     if (task->run->folder)
         jx_folder_update_reports(task->run->folder);
-    if (!outcome->restored) {
+    if (!outcome->resumed) {
         g_autoptr(GString) line = g_string_new(NULL);
         jx_report_append_end(line, outcome, jx_display_has_colour(task->run->display, JX_STDERR));
         jx_display_write(task->run->display, JX_STDERR, line->str, line->len);
     }
 }
 
-const JxSchedulerEvents jx_tasks_events = {restore, start, stop, proceed, ended};
+const JxSchedulerEvents jx_tasks_events = {keep, start, stop, proceed, ended};
 
 /* What front ends call */
 
 void jx_task_running(JxTask *task)
 {
-    if (task->stored)
-        jx_folder_running(task->stored);
+    if (task->in_folder)
+        jx_folder_running(task->in_folder);
 }
 
 void jx_task_output(JxTask *task, JxStream stream, const char *bytes, size_t length)
 {
-    if (task->stored)
-        jx_folder_write(task->stored, bytes, length);
+    if (task->in_folder)
+        jx_folder_write(task->in_folder, bytes, length);
     bool dropped = task->stopping && jx_display_is_full(task->run->display);
     task->lost_lines |= dropped;
     jx_lines_write(task->lines, stream, bytes, length, !dropped);
@@ -312,8 +312,8 @@ void jx_task_notice(JxTask *task, const char *text)
     g_autofree char *plain = jx_clean_lines(task->run->settings.masker, text);
     /* The notice starts a line of its own, even if the job is in the middle of one. */
     g_autofree char *unfinished = jx_lines_unfinished(task->lines);
-    if (unfinished && task->stored)
-        jx_folder_write(task->stored, "\n", 1);
+    if (unfinished && task->in_folder)
+        jx_folder_write(task->in_folder, "\n", 1);
     jx_lines_flush(task->lines);
     g_autofree char *line = g_strconcat("jobexec: ", plain, *plain ? "" : "\n", NULL);
     jx_task_output(task, JX_STDERR, line, strlen(line));
@@ -351,18 +351,18 @@ bool jx_task_merges_output(const JxTask *task)
     return jx_display_is_merged(task->run->display);
 }
 
-void jx_task_set_aside(JxTask *task, bool keep_pool)
+void jx_task_release_place(JxTask *task, bool keep_quota)
 {
-    task->state = ASIDE;
+    task->state = WAITING;
     /* A job that has had cards before is between two attempts, and its time runs on. */
     task->keeps_clock = task->outcome->devices != NULL;
-    jx_scheduler_set_aside(task->run->scheduler, task->node, keep_pool);
+    jx_scheduler_release_place(task->run->scheduler, task->node, keep_quota);
     wake(task);
 }
 
-void jx_task_requeue(JxTask *task)
+void jx_task_request_place(JxTask *task)
 {
-    jx_scheduler_requeue(task->run->scheduler, task->node);
+    jx_scheduler_request_place(task->run->scheduler, task->node);
     wake(task);
 }
 
@@ -409,13 +409,13 @@ static void keep_texts(JxTask *task, const char *summary)
 }
 
 /* A success that could not be written is a failure. */
-static void on_saved(const char *fault, void *data)
+static void on_saved(const char *error, void *data)
 {
     JxTask *task = data;
-    if (fault)
+    if (error)
         replace(&task->outcome->reason, NULL);
     jx_scheduler_finish(task->run->scheduler, task->node,
-                        fault ? JX_RESULT_FAILURE : JX_RESULT_SUCCESS, fault);
+                        error ? JX_RESULT_FAILURE : JX_RESULT_SUCCESS, error);
     wake(task);
 }
 
@@ -428,8 +428,8 @@ void jx_task_finish(JxTask *task, const JxTaskEnd *end)
             "the reader was behind, so the last lines of %s are left out here", outcome->id);
         jx_display_notice(task->run->display, text);
     }
-    const char *fault = task->stored ? jx_folder_fault(task->stored) : NULL;
-    outcome->result = fault ? JX_RESULT_FAILURE : end->result;
+    const char *error = task->in_folder ? jx_folder_write_error(task->in_folder) : NULL;
+    outcome->result = error ? JX_RESULT_FAILURE : end->result;
     outcome->exit_code = end->exit_code;
     outcome->attempts = end->attempts;
     outcome->notes = json_incref(end->notes);
@@ -444,15 +444,15 @@ void jx_task_finish(JxTask *task, const JxTaskEnd *end)
     g_queue_unlink(&task->tasks->active, &task->link);
     g_clear_pointer(&task->lines, jx_lines_free);
 
-    g_autofree char *reason = fault ? g_strdup(fault) : reason_for(end);
-    if (task->stored && outcome->result == JX_RESULT_SUCCESS) {
+    g_autofree char *reason = error ? g_strdup(error) : reason_for(end);
+    if (task->in_folder && outcome->result == JX_RESULT_SUCCESS) {
         /* A success is in the journal before it is shown, and before its dependants start. */
         outcome->reason = clean(task, reason);
-        jx_folder_save(task->stored, on_saved, task);
+        jx_folder_save(task->in_folder, on_saved, task);
         return;
     }
-    if (task->stored)
-        jx_folder_end(task->stored);
+    if (task->in_folder)
+        jx_folder_end(task->in_folder);
     jx_scheduler_finish(task->run->scheduler, task->node, outcome->result, reason);
     wake(task);
 }
@@ -483,7 +483,7 @@ JxReport jx_tasks_report(const JxTasks *tasks)
         .duration_ms = jx_now() - tasks->since_ms,
         .outcomes = g_ptr_array_sized_new(jobs->len),
         .unfinished = g_ptr_array_new_with_free_func(g_free),
-        .tally = tasks->tally,
+        .counts = tasks->counts,
     };
     for (guint i = 0; i < jobs->len; i++) {
         const JxNode *job = jobs->pdata[i];
@@ -517,9 +517,9 @@ static JxLiveRow active_row(const JxTask *task)
             jx_append_item(detail, "  ", parts[i]);
     }
     return (JxLiveRow){
-        .state = task->state == ASIDE ? JX_ROW_WAITING
-                 : task->stopping     ? JX_ROW_STOPPING
-                                      : JX_ROW_RUNNING,
+        .state = task->state == WAITING ? JX_ROW_WAITING
+                 : task->stopping       ? JX_ROW_STOPPING
+                                        : JX_ROW_RUNNING,
         .label = label_of(task->tasks, task->node),
         .detail = g_string_free(detail, FALSE),
         .elapsed_ms = jx_now() - task->since_ms,
@@ -544,20 +544,21 @@ char *jx_tasks_draw(const JxTasks *tasks, JxWindow window)
     g_autoptr(GArray) rows = jx_live_rows_new();
     JxLiveView view = {
         .total = jobs->len,
-        .failed = tasks->tally.of[JX_RESULT_FAILURE],
+        .failed = tasks->counts.of[JX_RESULT_FAILURE],
         .elapsed_ms = jx_now() - tasks->since_ms,
         .rows = rows,
     };
-    for (size_t i = 0; i < G_N_ELEMENTS(tasks->tally.of); i++)
-        view.ended += tasks->tally.of[i];
+    for (size_t i = 0; i < G_N_ELEMENTS(tasks->counts.of); i++)
+        view.ended += tasks->counts.of[i];
 
-    /* Running jobs come first, then those that are set aside, then a few that have not started. */
+    /* Running jobs come first, then those that wait for cards or a group, then a few that have not
+     * started. */
     guint room = jx_live_view_room(window);
-    for (int aside = 0; aside <= 1; aside++) {
+    for (int waiting = 0; waiting <= 1; waiting++) {
         for (const GList *link = tasks->active.head; link; link = link->next) {
             const JxTask *task = link->data;
-            view.running += !aside && task->state != ASIDE;
-            if ((task->state == ASIDE) == aside && rows->len < room)
+            view.running += !waiting && task->state != WAITING;
+            if ((task->state == WAITING) == waiting && rows->len < room)
                 g_array_append_vals(rows, (JxLiveRow[]){active_row(task)}, 1);
         }
     }

@@ -24,10 +24,10 @@ const char *jx_task_key(const JxTask *task);
 /* Whether stdout and stderr are shown in one place: for JxSpec.merge_output. */
 bool jx_task_merges_output(const JxTask *task);
 
-/* The job waits for cards or a concurrency group: see jx_scheduler_set_aside(). */
-void jx_task_set_aside(JxTask *task, bool keep_pool);
+/* The job waits for cards or a concurrency group: see jx_scheduler_release_place(). */
+void jx_task_release_place(JxTask *task, bool keep_quota);
 /* The wait is over: go on when `proceed` comes. The job's time counts from then. */
-void jx_task_requeue(JxTask *task);
+void jx_task_request_place(JxTask *task);
 
 typedef struct {
     JxResult result;

@@ -10,8 +10,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#define DRAFT ".jobexec-draft"
-
 enum {
     /* A job that took less is cheaper to run again after a power cut than to wait for the disk. */
     WORTH_A_SYNC_MS = 1000,
@@ -49,7 +47,7 @@ struct JxFolderJob {
 };
 
 struct JxFolder {
-    JxFolderAccess access;
+    JxFolderWriter out;
     JxFolderMode mode;
     JxFolderEvents events;
     void *data;
@@ -61,8 +59,8 @@ struct JxFolder {
      * its id, since it may have another number now. */
     GHashTable *by_fingerprint;
     GHashTable *by_id; /* only those that no job of this run has replaced or kept */
-    bool taken_over, could_not_run_one;
-    char *put_name, *put_text; /* see jx_folder_put() */
+    bool has_replaced_earlier, could_not_run_one;
+    char *added_name, *added_text; /* see jx_folder_add_file() */
 
     enum {
         REPORTS_IDLE,
@@ -76,15 +74,6 @@ struct JxFolder {
     void (*closed)(void *data); /* set by jx_folder_close() */
 };
 
-static char *on_failed(const char *name, int error_number, void *data)
-{
-    const JxFolder *folder = data;
-    char *text = g_strdup_printf("cannot write %s/%s: %s", folder->access.path, name,
-                                 g_strerror(error_number));
-    folder->events.failed(text, folder->data);
-    return text;
-}
-
 static void set_log(JxOutcome *outcome, const JxLogFile *log)
 {
     g_free(outcome->log);
@@ -96,20 +85,9 @@ static void set_log(JxOutcome *outcome, const JxLogFile *log)
 /* In the writer's thread. The bytes are the file's name, a NUL, and its content. */
 static int replace_file(JxWrite *write)
 {
-    int folder = ((const JxFolderAccess *)write->target)->fd;
     size_t start = strlen(write->bytes) + 1;
-    unlinkat(folder, DRAFT, 0);
-    int fd = openat(folder, DRAFT, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-    if (fd < 0)
-        return errno;
-    int error_number = jx_write_bytes(fd, write->bytes + start, write->length - start);
-    if (close(fd) != 0 && !error_number)
-        error_number = errno;
-    if (!error_number && renameat(folder, DRAFT, folder, write->bytes) != 0)
-        error_number = errno;
-    if (error_number)
-        unlinkat(folder, DRAFT, 0);
-    return error_number;
+    return jx_folder_writer_replace(write->target, write->bytes, write->bytes + start,
+                                    write->length - start);
 }
 
 static void write_next_report(JxFolder *folder);
@@ -119,7 +97,8 @@ static void on_report_written(const JxWrite *write, int error_number)
 {
     JxFolder *folder = write->data;
     if (error_number) {
-        g_free(on_failed(reports[folder->next_report].name, error_number, folder));
+        g_free(
+            jx_folder_writer_fail(&folder->out, reports[folder->next_report].name, error_number));
     } else if (++folder->next_report < G_N_ELEMENTS(reports)) {
         write_next_report(folder);
         return;
@@ -138,14 +117,14 @@ static void on_report_written(const JxWrite *write, int error_number)
 /* One at a time, so that only one is in memory. */
 static void write_next_report(JxFolder *folder)
 {
-    JxWrite write = {replace_file, &folder->access, .done = on_report_written, .data = folder};
+    JxWrite write = {replace_file, &folder->out, .done = on_report_written, .data = folder};
     FILE *file = open_memstream(&write.bytes, &write.length);
     fprintf(file, "%s%c", reports[folder->next_report].name, '\0');
     reports[folder->next_report].write(file, &folder->report);
     /* Like all our allocations, this one is not expected to fail. */
     if (ferror(file) || fclose(file) != 0)
         g_error("no memory for a report");
-    jx_writer_add(folder->access.writer, write);
+    jx_writer_add(folder->out.writer, write);
 }
 
 static void warn_of_removed_logs(const JxFolder *folder)
@@ -154,19 +133,19 @@ static void warn_of_removed_logs(const JxFolder *folder)
     guint count = 0;
     for (guint i = 0; i < folder->jobs->len; i++) {
         const JxFolderJob *job = folder->jobs->pdata[i];
-        if (!job->outcome->log && !jx_folder_fault(job) && ++count <= MAX_NAMED_JOBS + 1)
+        if (!job->outcome->log && !jx_folder_write_error(job) && ++count <= MAX_NAMED_JOBS + 1)
             jx_append_item(ids, ", ", count <= MAX_NAMED_JOBS ? job->outcome->id : "...");
     }
     if (!count)
         return;
     g_autofree char *text = g_strdup_printf(
         "warning: the log%s of %u job%s %s been removed from %s/" JX_LOGS ": %s", jx_plural(count),
-        count, jx_plural(count), count == 1 ? "has" : "have", folder->access.path, ids->str);
+        count, jx_plural(count), count == 1 ? "has" : "have", folder->out.path, ids->str);
     folder->events.warning(text, folder->data);
 }
 
 /* The journal is on the disk now, and each log has the name that the reports give. */
-static void on_ready_for_reports(const char *fault, void *data)
+static void on_ready_for_reports(const char *failure, void *data)
 {
     JxFolder *folder = data;
     for (guint i = 0; i < folder->jobs->len; i++) {
@@ -213,28 +192,28 @@ void jx_folder_close(JxFolder *folder, bool tidy, void (*closed)(void *data))
 
 /* Replacing an earlier run */
 
-static void on_put(const JxWrite *write, int error_number)
+static void on_added_file_written(const JxWrite *write, int error_number)
 {
     JxFolder *folder = write->data;
     if (error_number)
-        g_free(on_failed(folder->put_name, error_number, folder));
+        g_free(jx_folder_writer_fail(&folder->out, folder->added_name, error_number));
 }
 
-static void write_put_file(JxFolder *folder)
+static void write_added_file(JxFolder *folder)
 {
-    if (!folder->put_name || !folder->taken_over)
+    if (!folder->added_name || !folder->has_replaced_earlier)
         return;
-    char *bytes = g_strdup_printf("%s%c%s", folder->put_name, '\0', folder->put_text);
-    size_t length = strlen(folder->put_name) + 1 + strlen(folder->put_text);
-    jx_writer_add(folder->access.writer,
-                  (JxWrite){replace_file, &folder->access, bytes, length, on_put, folder});
+    char *bytes = g_strdup_printf("%s%c%s", folder->added_name, '\0', folder->added_text);
+    size_t length = strlen(folder->added_name) + 1 + strlen(folder->added_text);
+    jx_writer_add(folder->out.writer, (JxWrite){replace_file, &folder->out, bytes, length,
+                                                on_added_file_written, folder});
 }
 
-void jx_folder_put(JxFolder *folder, const char *name, const char *text)
+void jx_folder_add_file(JxFolder *folder, const char *name, const char *text)
 {
-    folder->put_name = g_strdup(name);
-    folder->put_text = g_strdup(text);
-    write_put_file(folder);
+    folder->added_name = g_strdup(name);
+    folder->added_text = g_strdup(text);
+    write_added_file(folder);
 }
 
 static bool is_replaced(const char *id, void *data)
@@ -245,9 +224,9 @@ static bool is_replaced(const char *id, void *data)
 
 /* All jobs of the run lose their earlier successes at once. Otherwise --resume, after this run is
  * cut short, would keep successes from before it. */
-static void take_over(JxFolder *folder)
+static void replace_earlier_run(JxFolder *folder)
 {
-    folder->taken_over = true;
+    folder->has_replaced_earlier = true;
     if (folder->mode == JX_FOLDER_REPLACE) {
         jx_journal_clear(folder->journal);
         jx_log_files_list(folder->logs);
@@ -261,13 +240,13 @@ static void take_over(JxFolder *folder)
             jx_journal_append(folder->journal, json_pack("{ss}", "id", (char *)id));
         g_hash_table_iter_remove(&successes);
     }
-    jx_log_files_set_aside(folder->logs, is_replaced, folder);
-    write_put_file(folder);
+    jx_log_files_mark_earlier(folder->logs, is_replaced, folder);
+    write_added_file(folder);
 }
 
 bool jx_folder_could_run_all(const JxFolder *folder)
 {
-    return folder->taken_over && !folder->could_not_run_one;
+    return folder->has_replaced_earlier && !folder->could_not_run_one;
 }
 
 /* Jobs */
@@ -310,13 +289,13 @@ void jx_folder_keep(JxFolder *folder, JxOutcome *outcome)
         append_success(folder, outcome, success->log);
 }
 
-static void on_step_done(const char *fault, void *data)
+static void on_step_done(const char *failure, void *data)
 {
     const JxFolderJob *job = data;
-    job->done(jx_folder_fault(job) ? jx_folder_fault(job) : fault, job->data);
+    job->done(jx_folder_write_error(job) ? jx_folder_write_error(job) : failure, job->data);
 }
 
-static void on_log_made(const char *fault, void *data)
+static void on_log_made(const char *failure, void *data)
 {
     JxFolderJob *job = data;
     /* The journal's line for the new log takes back the earlier success. */
@@ -343,15 +322,15 @@ void jx_folder_running(JxFolderJob *job)
     if (job->has_run)
         return;
     job->has_run = true;
-    if (!job->folder->taken_over)
-        take_over(job->folder);
+    if (!job->folder->has_replaced_earlier)
+        replace_earlier_run(job->folder);
     g_hash_table_remove(job->folder->by_id, job->outcome->id);
     jx_log_file_rename(job->log, job->outcome->id);
 }
 
-const char *jx_folder_fault(const JxFolderJob *job)
+const char *jx_folder_write_error(const JxFolderJob *job)
 {
-    return job->log ? jx_log_file_fault(job->log) : NULL;
+    return job->log ? jx_log_file_error(job->log) : NULL;
 }
 
 void jx_folder_end(JxFolderJob *job)
@@ -365,11 +344,11 @@ void jx_folder_end(JxFolderJob *job)
     }
 }
 
-static void on_log_closed(const char *fault, void *data)
+static void on_log_closed(const char *failure, void *data)
 {
     JxFolderJob *job = data;
-    if (fault || jx_folder_fault(job)) {
-        on_step_done(fault, job);
+    if (failure || jx_folder_write_error(job)) {
+        on_step_done(failure, job);
         return;
     }
     append_success(job->folder, job->outcome, job->log);
@@ -425,26 +404,26 @@ static void replay(const json_t *line, void *data)
 static bool exists(const JxFolder *folder, const char *name)
 {
     struct stat status;
-    return fstatat(folder->access.fd, name, &status, AT_SYMLINK_NOFOLLOW) == 0;
+    return fstatat(folder->out.fd, name, &status, AT_SYMLINK_NOFOLLOW) == 0;
 }
 
-static bool take(JxFolder *folder, GError **error)
+static bool open_for_writing(JxFolder *folder, GError **error)
 {
     for (size_t i = 0; i < G_N_ELEMENTS(reports); i++) {
         if (exists(folder, reports[i].name) && !exists(folder, JX_JOURNAL))
             return jx_fail(error, JX_ERROR_INVALID,
                            "%s/%s is not from a run of jobexec, and would be replaced; move it, or "
                            "choose another --out folder",
-                           folder->access.path, reports[i].name);
+                           folder->out.path, reports[i].name);
     }
     JxJournalMode mode =
         folder->mode == JX_FOLDER_REPLACE ? JX_JOURNAL_NEW_RUN : JX_JOURNAL_CONTINUE;
-    folder->journal = jx_journal_open(&folder->access, mode, replay, folder, error);
+    folder->journal = jx_journal_open(&folder->out, mode, replay, folder, error);
     if (!folder->journal || !jx_log_files_open(folder->logs, folder->journal, error))
         return false;
     /* If this run were killed early, an earlier run's report would pass for its own. */
     for (size_t i = 0; i < G_N_ELEMENTS(reports) && folder->mode != JX_FOLDER_RESUME; i++)
-        unlinkat(folder->access.fd, reports[i].name, 0);
+        unlinkat(folder->out.fd, reports[i].name, 0);
     jx_after(&folder->reports_due, FIRST_REPORTS_MS, begin_reports, folder);
     return true;
 }
@@ -454,28 +433,28 @@ JxFolder *jx_folder_open(const char *path, JxFolderMode mode, const JxFolderEven
 {
     g_autoptr(JxFolder) folder = g_new(JxFolder, 1);
     *folder = (JxFolder){
-        .access = {g_strdup(path), -1, jx_writer_new(events->progressed, data), on_failed, folder},
+        .out = {g_strdup(path), -1, jx_writer_new(events->progressed, data), events->failed, data},
         .mode = mode,
         .events = *events,
         .data = data,
-        .logs = jx_log_files_new(&folder->access),
+        .logs = jx_log_files_new(&folder->out),
         .jobs = g_ptr_array_new_with_free_func(g_free),
         .by_fingerprint = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, free_success),
         .by_id = g_hash_table_new(g_str_hash, g_str_equal),
-        .taken_over = mode == JX_FOLDER_RESUME,
+        .has_replaced_earlier = mode == JX_FOLDER_RESUME,
     };
     if (mode != JX_FOLDER_PEEK && !jx_make_folder(path, error))
         return NULL;
-    folder->access.fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    folder->out.fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     bool ok;
-    if (folder->access.fd < 0)
+    if (folder->out.fd < 0)
         ok = (mode == JX_FOLDER_PEEK && errno == ENOENT) ||
              jx_fail_errno(error, "cannot open the folder %s", path);
     else if (mode == JX_FOLDER_PEEK)
         ok = (folder->journal =
-                  jx_journal_open(&folder->access, JX_JOURNAL_READ, replay, folder, error));
+                  jx_journal_open(&folder->out, JX_JOURNAL_READ, replay, folder, error));
     else
-        ok = take(folder, error);
+        ok = open_for_writing(folder, error);
     return ok ? g_steal_pointer(&folder) : NULL;
 }
 
@@ -485,7 +464,7 @@ void jx_folder_free(JxFolder *folder)
         return;
     jx_source_clear(&folder->reports_due);
     /* A write that is stuck in the kernel still uses the folder. */
-    if (!jx_writer_free(folder->access.writer))
+    if (!jx_writer_free(folder->out.writer))
         return;
     jx_report_clear(&folder->report);
     jx_journal_free(folder->journal);
@@ -493,10 +472,10 @@ void jx_folder_free(JxFolder *folder)
     g_ptr_array_unref(folder->jobs);
     g_hash_table_unref(folder->by_id);
     g_hash_table_unref(folder->by_fingerprint);
-    jx_close(&folder->access.fd);
-    g_free(folder->access.path);
-    g_free(folder->put_name);
-    g_free(folder->put_text);
+    jx_close(&folder->out.fd);
+    g_free(folder->out.path);
+    g_free(folder->added_name);
+    g_free(folder->added_text);
     g_free(folder);
 }
 
@@ -507,15 +486,15 @@ const char *jx_folder_run_id(const JxFolder *folder)
 
 size_t jx_folder_backlog(const JxFolder *folder)
 {
-    return jx_writer_backlog(folder->access.writer);
+    return jx_writer_backlog(folder->out.writer);
 }
 
 gint64 jx_folder_stalled_ms(const JxFolder *folder)
 {
-    return jx_writer_stalled_ms(folder->access.writer);
+    return jx_writer_stalled_ms(folder->out.writer);
 }
 
 void jx_folder_abandon(JxFolder *folder)
 {
-    jx_writer_abandon(folder->access.writer);
+    jx_writer_abandon(folder->out.writer);
 }

@@ -32,8 +32,8 @@ typedef struct {
     void (*failed)(const char *text, void *data);
 } JxFolderEvents;
 
-/* `fault` is NULL, or says what could not be written. */
-typedef void (*JxFolderDone)(const char *fault, void *data);
+/* `failure` is NULL, or says what could not be written. */
+typedef void (*JxFolderDone)(const char *failure, void *data);
 
 JxFolder *jx_folder_open(const char *path, JxFolderMode mode, const JxFolderEvents *events,
                          void *data, GError **error);
@@ -43,7 +43,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(JxFolder, jx_folder_free)
 /* Random, and new only with JX_FOLDER_REPLACE. */
 const char *jx_folder_run_id(const JxFolder *folder);
 /* Writes a file beside the reports once a job gets to run, or at once with JX_FOLDER_RESUME. */
-void jx_folder_put(JxFolder *folder, const char *name, const char *text);
+void jx_folder_add_file(JxFolder *folder, const char *name, const char *text);
 
 /* The earlier success with this fingerprint, for the caller to free; or NULL. */
 JxOutcome *jx_folder_find(const JxFolder *folder, const char *fingerprint);
@@ -57,7 +57,7 @@ void jx_folder_write(JxFolderJob *job, const char *bytes, size_t length);
 /* The job gets to run, and so replaces its earlier run. */
 void jx_folder_running(JxFolderJob *job);
 /* Why the job's log is not whole, as far as that is known yet; or NULL. */
-const char *jx_folder_fault(const JxFolderJob *job);
+const char *jx_folder_write_error(const JxFolderJob *job);
 /* The job has ended with no success. If it never ran, its earlier success counts again. */
 void jx_folder_end(JxFolderJob *job);
 /* The job has succeeded. `saved` comes when its log is whole and the journal has its outcome. */

@@ -111,7 +111,7 @@ static GPtrArray *lay_out(const GPtrArray *outcomes)
     g_autoptr(GArray) order = g_array_new(FALSE, FALSE, sizeof(guint));
     for (guint i = 0; i < outcomes->len; i++) {
         const JxOutcome *outcome = outcomes->pdata[i];
-        if (outcome->started_ms && !outcome->restored)
+        if (outcome->started_ms && !outcome->resumed)
             g_array_append_val(order, i);
     }
     g_array_sort_with_data(order, by_start, (void *)outcomes);
@@ -234,7 +234,7 @@ static void write_row(FILE *file, const JxOutcome *outcome, guint index)
 /* Writes the failures, or all the other jobs. */
 static void write_table(FILE *file, const JxReport *report, const char *title, bool failures)
 {
-    guint failed = report->tally.of[JX_RESULT_FAILURE];
+    guint failed = report->counts.of[JX_RESULT_FAILURE];
     guint count = failures ? failed : report->outcomes->len - failed;
     if (count == 0)
         return;
@@ -266,7 +266,7 @@ static void write_unfinished(FILE *file, const GPtrArray *ids)
 void jx_report_write_html(FILE *file, const JxReport *report)
 {
     const char *result = report->finished ? jx_result_name(report->result) : "unfinished";
-    g_autofree char *counts = jx_tally_format(&report->tally);
+    g_autofree char *totals = jx_result_counts_format(&report->counts);
     g_autofree char *time = jx_format_duration(report->duration_ms);
     g_autofree char *started = jx_format_instant(report->started_ms);
 
@@ -274,7 +274,7 @@ void jx_report_write_html(FILE *file, const JxReport *report)
     jx_write_escaped(file, report->title);
     fputs("</title>\n<h1>", file);
     jx_write_escaped(file, report->title);
-    fprintf(file, "<span class=\"badge %s\">%s</span></h1>\n<p>%s", result, result, counts);
+    fprintf(file, "<span class=\"badge %s\">%s</span></h1>\n<p>%s", result, result, totals);
     if (report->unfinished->len)
         fprintf(file, ", %u not ended", report->unfinished->len);
     fprintf(file, " &middot; %s &middot; started %.10s at %.8s UTC</p>\n", time, started,
@@ -282,7 +282,7 @@ void jx_report_write_html(FILE *file, const JxReport *report)
 
     write_timeline(file, report);
     write_table(file, report, "Failures", true);
-    write_table(file, report, report->tally.of[JX_RESULT_FAILURE] ? "Other jobs" : "Jobs", false);
+    write_table(file, report, report->counts.of[JX_RESULT_FAILURE] ? "Other jobs" : "Jobs", false);
     write_unfinished(file, report->unfinished);
     fputs("</html>\n", file);
 }

@@ -17,19 +17,19 @@ enum {
 };
 
 struct JxJournal {
-    const JxFolderAccess *access;
+    const JxFolderWriter *out;
     char *run_id;
-    char *fault;    /* why a line could not be written, or NULL */
+    char *failure;  /* why a line could not be written, or NULL */
     GQueue flushes; /* of Flush, in the writer's order */
 
-    /* The writer's thread has these once the journal is open. */
+    /* Only the writer's thread uses these, once the journal is open. */
     int fd;
     off_t length; /* of the whole lines */
     bool unsynced;
 };
 
 typedef struct {
-    void (*done)(const char *fault, void *data);
+    void (*done)(const char *failure, void *data);
     void *data;
 } Flush;
 
@@ -42,7 +42,7 @@ static int replace_if_removed(JxJournal *journal)
     struct stat status;
     if (fstat(journal->fd, &status) != 0 || status.st_nlink > 0)
         return 0;
-    int fd = openat(journal->access->fd, JX_JOURNAL, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    int fd = openat(journal->out->fd, JX_JOURNAL, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
     bool ok = fd >= 0 && flock(fd, LOCK_EX | LOCK_NB) == 0;
     for (off_t at = 0; ok && at < journal->length;)
         ok = sendfile(fd, journal->fd, &at, journal->length - at) > 0;
@@ -93,8 +93,8 @@ static int sync_file(JxWrite *write)
 static void on_written(const JxWrite *write, int error_number)
 {
     JxJournal *journal = write->target;
-    if (error_number && !journal->fault)
-        journal->fault = journal->access->failed(JX_JOURNAL, error_number, journal->access->data);
+    if (error_number && !journal->failure)
+        journal->failure = jx_folder_writer_fail(journal->out, JX_JOURNAL, error_number);
 }
 
 /* Takes over `line`. */
@@ -112,12 +112,12 @@ static json_t *run_line(const JxJournal *journal)
 
 void jx_journal_append(JxJournal *journal, json_t *line)
 {
-    jx_writer_add(journal->access->writer, write_of(journal, write_line, line));
+    jx_writer_add(journal->out->writer, write_of(journal, write_line, line));
 }
 
 void jx_journal_clear(JxJournal *journal)
 {
-    jx_writer_add(journal->access->writer, write_of(journal, write_first_line, run_line(journal)));
+    jx_writer_add(journal->out->writer, write_of(journal, write_first_line, run_line(journal)));
 }
 
 static void on_flushed(const JxWrite *write, int error_number)
@@ -125,14 +125,14 @@ static void on_flushed(const JxWrite *write, int error_number)
     JxJournal *journal = write->target;
     on_written(write, error_number);
     g_autofree Flush *flush = g_queue_pop_head(&journal->flushes);
-    flush->done(journal->fault, flush->data);
+    flush->done(journal->failure, flush->data);
 }
 
-void jx_journal_flush(JxJournal *journal, bool sync, void (*done)(const char *fault, void *data),
+void jx_journal_flush(JxJournal *journal, bool sync, void (*done)(const char *failure, void *data),
                       void *data)
 {
     g_queue_push_tail(&journal->flushes, g_memdup2(&(Flush){done, data}, sizeof(Flush)));
-    jx_writer_add(journal->access->writer,
+    jx_writer_add(journal->out->writer,
                   (JxWrite){sync ? sync_file : check_file, journal, .done = on_flushed});
 }
 
@@ -142,7 +142,7 @@ void jx_journal_flush(JxJournal *journal, bool sync, void (*done)(const char *fa
 static bool read_lines(JxJournal *journal, void (*replay)(const json_t *line, void *data),
                        void *data, GError **error)
 {
-    const char *folder = journal->access->path;
+    const char *folder = journal->out->path;
     FILE *file = fdopen(fcntl(journal->fd, F_DUPFD_CLOEXEC, 0), "r");
     if (!file)
         return jx_fail_errno(error, "cannot read %s/" JX_JOURNAL, folder);
@@ -172,19 +172,19 @@ static bool read_lines(JxJournal *journal, void (*replay)(const json_t *line, vo
     return ok;
 }
 
-static bool take(JxJournal *journal, GError **error)
+static bool open_and_lock(JxJournal *journal, GError **error)
 {
-    const JxFolderAccess *access = journal->access;
-    journal->fd = openat(access->fd, JX_JOURNAL, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0666);
+    const JxFolderWriter *out = journal->out;
+    journal->fd = openat(out->fd, JX_JOURNAL, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0666);
     if (journal->fd < 0)
-        return jx_fail_errno(error, "cannot write %s/" JX_JOURNAL, access->path);
+        return jx_fail_errno(error, "cannot write %s/" JX_JOURNAL, out->path);
     if (flock(journal->fd, LOCK_EX | LOCK_NB) == 0)
         return true;
     if (errno != EWOULDBLOCK)
-        return jx_fail_errno(error, "cannot lock %s/" JX_JOURNAL, access->path);
+        return jx_fail_errno(error, "cannot lock %s/" JX_JOURNAL, out->path);
     return jx_fail(error, JX_ERROR_CONFLICT,
                    "%s is in use by another run; wait for it, or choose another --out folder",
-                   access->path);
+                   out->path);
 }
 
 /* Not through the writer, so that a folder that cannot be written is refused before any job. */
@@ -195,23 +195,22 @@ static bool start_run(JxJournal *journal, GError **error)
     JxWrite write = write_of(journal, write_line, run_line(journal));
     g_autofree char *bytes = write.bytes;
     errno = write_line(&write);
-    return !errno || jx_fail_errno(error, "cannot write %s/" JX_JOURNAL, journal->access->path);
+    return !errno || jx_fail_errno(error, "cannot write %s/" JX_JOURNAL, journal->out->path);
 }
 
-JxJournal *jx_journal_open(const JxFolderAccess *access, JxJournalMode mode,
+JxJournal *jx_journal_open(const JxFolderWriter *out, JxJournalMode mode,
                            void (*replay)(const json_t *line, void *data), void *data,
                            GError **error)
 {
-    JxJournal *journal = g_memdup2(&(JxJournal){.access = access, .fd = -1}, sizeof(JxJournal));
+    JxJournal *journal = g_memdup2(&(JxJournal){.out = out, .fd = -1}, sizeof(JxJournal));
     bool ok;
     if (mode == JX_JOURNAL_READ) {
-        journal->fd = openat(access->fd, JX_JOURNAL, O_RDONLY | O_NOFOLLOW | O_CLOEXEC);
+        journal->fd = openat(out->fd, JX_JOURNAL, O_RDONLY | O_NOFOLLOW | O_CLOEXEC);
         ok = journal->fd >= 0
                  ? read_lines(journal, replay, data, error)
-                 : errno == ENOENT ||
-                       jx_fail_errno(error, "cannot read %s/" JX_JOURNAL, access->path);
+                 : errno == ENOENT || jx_fail_errno(error, "cannot read %s/" JX_JOURNAL, out->path);
     } else {
-        ok = take(journal, error) && read_lines(journal, replay, data, error) &&
+        ok = open_and_lock(journal, error) && read_lines(journal, replay, data, error) &&
              ((mode == JX_JOURNAL_CONTINUE && journal->run_id) || start_run(journal, error));
     }
     if (!ok)
@@ -229,7 +228,7 @@ void jx_journal_free(JxJournal *journal)
     jx_close(&journal->fd);
     g_queue_clear_full(&journal->flushes, g_free);
     g_free(journal->run_id);
-    g_free(journal->fault);
+    g_free(journal->failure);
     g_free(journal);
 }
 

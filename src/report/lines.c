@@ -9,7 +9,7 @@ enum {
     MAX_LINE = 4 * 1024 * 1024, /* a longer one is shown in pieces */
     TAIL_BYTES = 8 * 1024,
     TAIL_LINES = 20,
-    GLIMPSE_BYTES = 1024,
+    ROW_BYTES = 1024,
 };
 
 typedef struct {
@@ -120,7 +120,7 @@ char *jx_lines_unfinished(const JxLines *lines)
 {
     for (size_t i = 0; i < G_N_ELEMENTS(lines->streams); i++) {
         const GString *unfinished = lines->streams[i].unfinished;
-        size_t length = MIN(unfinished->len, GLIMPSE_BYTES);
+        size_t length = MIN(unfinished->len, ROW_BYTES);
         if (length == 0)
             continue;
         GString *text = g_string_new(NULL);

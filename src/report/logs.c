@@ -20,20 +20,20 @@ enum {
 
 struct JxLogFile {
     JxLogFiles *logs;
-    char *id, *name, *fault;
+    char *id, *name, *failure;
     enum {
-        IN_PLACE,  /* of an earlier run, and still under the name for its id */
-        SET_ASIDE, /* of an earlier run */
-        CURRENT,   /* of a job that this run has started or kept */
+        IN_PLACE,       /* of an earlier run, and still under the name for its id */
+        MARKED_EARLIER, /* of an earlier run, and renamed or gone */
+        CURRENT,        /* of a job that this run has started or kept */
     } state;
 
-    /* The writer's thread has these. */
+    /* Only the writer's thread uses these. */
     char *disk_name; /* NAME_SIZE bytes; "" while there is no file */
     int fd;          /* -1 unless the log is being written */
 };
 
 struct JxLogFiles {
-    const JxFolderAccess *access;
+    const JxFolderWriter *out;
     JxJournal *journal;
     GPtrArray *all;
     GHashTable *by_name;  /* while the journal is replayed */
@@ -43,11 +43,11 @@ struct JxLogFiles {
 /* In the writer's thread. A write that may change a log's name gets a stem in its bytes, and leaves
  * the log's name there. */
 
-/* For each write anew, since a job may have removed the folder. */
+/* Each write opens the folder anew, since a job may have removed it. */
 static int open_folder(const JxLogFiles *logs)
 {
-    mkdirat(logs->access->fd, JX_LOGS, 0777);
-    return openat(logs->access->fd, JX_LOGS, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    mkdirat(logs->out->fd, JX_LOGS, 0777);
+    return openat(logs->out->fd, JX_LOGS, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
 }
 
 static bool is_gone(int folder, const char *name)
@@ -175,12 +175,12 @@ static void note_name(JxLogFile *log, const char *name)
 static void on_written(const JxWrite *write, int error_number)
 {
     JxLogFile *log = write->target;
-    if (!error_number || log->fault)
+    if (!error_number || log->failure)
         return;
     g_autofree char *stem = stem_of(log->id);
     g_autofree char *path =
         g_strconcat(JX_LOGS "/", log->name ? log->name : stem, log->name ? "" : ".log", NULL);
-    log->fault = log->logs->access->failed(path, error_number, log->logs->access->data);
+    log->failure = jx_folder_writer_fail(log->logs->out, path, error_number);
 }
 
 static void on_named(const JxWrite *write, int error_number)
@@ -198,7 +198,7 @@ static void change_name(JxLogFile *log, int (*work)(JxWrite *write), const char 
     char *bytes = g_malloc0(NAME_SIZE);
     if (suffix)
         snprintf(bytes, NAME_SIZE, "%s%s", stem, suffix);
-    jx_writer_add(log->logs->access->writer, (JxWrite){work, log, bytes, NAME_SIZE, on_named});
+    jx_writer_add(log->logs->out->writer, (JxWrite){work, log, bytes, NAME_SIZE, on_named});
 }
 
 static void set_id(JxLogFile *log, const char *id)
@@ -222,16 +222,16 @@ static void free_log(void *data)
     jx_close(&log->fd);
     g_free(log->id);
     g_free(log->name);
-    g_free(log->fault);
+    g_free(log->failure);
     g_free(log->disk_name);
     g_free(log);
 }
 
-JxLogFiles *jx_log_files_new(const JxFolderAccess *access)
+JxLogFiles *jx_log_files_new(const JxFolderWriter *out)
 {
     JxLogFiles *logs = g_new(JxLogFiles, 1);
     *logs = (JxLogFiles){
-        .access = access,
+        .out = out,
         .all = g_ptr_array_new_with_free_func(free_log),
         .by_name = g_hash_table_new(g_str_hash, g_str_equal),
         .in_place = g_hash_table_new_full(g_str_hash, g_str_equal, g_free,
@@ -248,7 +248,7 @@ void jx_log_files_free(JxLogFiles *logs)
     g_free(logs);
 }
 
-/* The last part alone, since a job may have written to the journal. */
+/* Only the last part of the path counts, since a job may have written to the journal. */
 static char *name_in(const json_t *line, const char *key)
 {
     const char *path = jx_json_string(line, key);
@@ -289,14 +289,14 @@ bool jx_log_files_open(JxLogFiles *logs, JxJournal *journal, GError **error)
     g_hash_table_remove_all(logs->by_name);
     JX_AUTO_FD int folder = open_folder(logs);
     if (folder < 0)
-        return jx_fail_errno(error, "cannot make the folder %s/" JX_LOGS, logs->access->path);
+        return jx_fail_errno(error, "cannot make the folder %s/" JX_LOGS, logs->out->path);
     for (guint i = 0; i < logs->all->len; i++) {
         JxLogFile *log = logs->all->pdata[i];
         if (log->name && is_gone(folder, log->name))
             note_name(log, NULL);
         g_strlcpy(log->disk_name, log->name ? log->name : "", NAME_SIZE);
-        log->state = !log->name || strstr(log->name, EARLIER) ? SET_ASIDE : IN_PLACE;
-        if (log->state == SET_ASIDE)
+        log->state = !log->name || strstr(log->name, EARLIER) ? MARKED_EARLIER : IN_PLACE;
+        if (log->state == MARKED_EARLIER)
             continue;
         if (!g_hash_table_contains(logs->in_place, log->id))
             g_hash_table_insert(logs->in_place, g_strdup(log->id), g_ptr_array_new());
@@ -313,21 +313,21 @@ void jx_log_files_list(JxLogFiles *logs)
     }
 }
 
-static void set_aside(JxLogFile *log)
+static void mark_earlier(JxLogFile *log)
 {
     if (log->state != IN_PLACE)
         return;
-    log->state = SET_ASIDE;
+    log->state = MARKED_EARLIER;
     change_name(log, rename_file, EARLIER);
 }
 
-void jx_log_files_set_aside(JxLogFiles *logs, bool (*chosen)(const char *id, void *data),
-                            void *data)
+void jx_log_files_mark_earlier(JxLogFiles *logs, bool (*chosen)(const char *id, void *data),
+                               void *data)
 {
     for (guint i = 0; i < logs->all->len; i++) {
         JxLogFile *log = logs->all->pdata[i];
         if (chosen(log->id, data))
-            set_aside(log);
+            mark_earlier(log);
     }
 }
 
@@ -355,20 +355,20 @@ void jx_log_file_rename(JxLogFile *log, const char *id)
     set_id(log, id);
     const GPtrArray *others = g_hash_table_lookup(log->logs->in_place, id);
     for (guint i = 0; others && i < others->len; i++)
-        set_aside(others->pdata[i]);
+        mark_earlier(others->pdata[i]);
     change_name(log, rename_file, "");
 }
 
 void jx_log_file_write(JxLogFile *log, const char *bytes, size_t length)
 {
-    if (!log->fault)
-        jx_writer_add(log->logs->access->writer,
+    if (!log->failure)
+        jx_writer_add(log->logs->out->writer,
                       (JxWrite){write_file, log, g_memdup2(bytes, length), length, on_written});
 }
 
 void jx_log_file_close(JxLogFile *log)
 {
-    jx_writer_add(log->logs->access->writer, (JxWrite){close_file, log, .done = on_written});
+    jx_writer_add(log->logs->out->writer, (JxWrite){close_file, log, .done = on_written});
 }
 
 void jx_log_file_check(JxLogFile *log)
@@ -381,7 +381,7 @@ const char *jx_log_file_name(const JxLogFile *log)
     return log->name;
 }
 
-const char *jx_log_file_fault(const JxLogFile *log)
+const char *jx_log_file_error(const JxLogFile *log)
 {
-    return log->fault;
+    return log->failure;
 }

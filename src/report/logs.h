@@ -11,9 +11,9 @@ typedef struct JxLogFiles JxLogFiles;
 /* Lasts as long as its JxLogFiles. */
 typedef struct JxLogFile JxLogFile;
 
-JxLogFiles *jx_log_files_new(const JxFolderAccess *access);
+JxLogFiles *jx_log_files_new(const JxFolderWriter *out);
 void jx_log_files_free(JxLogFiles *logs);
-/* Takes a line of the journal in. Gives the log that the line names, or NULL. */
+/* Reads a line of the journal. Gives the log that the line names, or NULL. */
 JxLogFile *jx_log_files_replay(JxLogFiles *logs, const json_t *line);
 /* After the last line: makes the logs folder, and looks which logs are still there. Blocks. */
 bool jx_log_files_open(JxLogFiles *logs, JxJournal *journal, GError **error);
@@ -22,9 +22,9 @@ bool jx_log_files_open(JxLogFiles *logs, JxJournal *journal, GError **error);
 
 /* Lists all logs again, in a journal that has been cleared. */
 void jx_log_files_list(JxLogFiles *logs);
-/* Takes their names from earlier runs' logs of the ids for which `chosen` holds. */
-void jx_log_files_set_aside(JxLogFiles *logs, bool (*chosen)(const char *id, void *data),
-                            void *data);
+/* Adds "~earlier" to the names of earlier runs' logs, for the ids for which `chosen` holds. */
+void jx_log_files_mark_earlier(JxLogFiles *logs, bool (*chosen)(const char *id, void *data),
+                               void *data);
 /* Removes the logs of earlier runs. */
 void jx_log_files_remove_earlier(JxLogFiles *logs);
 
@@ -40,4 +40,4 @@ void jx_log_file_check(JxLogFile *log);
 /* These two tell what the writer has done so far. NULL for a log that is gone or not made yet. */
 const char *jx_log_file_name(const JxLogFile *log);
 /* Why the log is not whole, or NULL. */
-const char *jx_log_file_fault(const JxLogFile *log);
+const char *jx_log_file_error(const JxLogFile *log);

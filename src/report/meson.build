@@ -1,6 +1,7 @@
 sources += files(
   'display.c',
   'folder.c',
+  'folder_writer.c',
   'html.c',
   'journal.c',
   'lines.c',

@@ -83,7 +83,7 @@ json_t *jx_outcome_to_json(const JxOutcome *outcome)
         "outputs", outcome->outputs ? json_incref(outcome->outputs) : json_object(),
         "log", log,
         "allowed_failure", outcome->allowed,
-        "resumed", outcome->restored);
+        "resumed", outcome->resumed);
     /* clang-format on */
 }
 
@@ -106,7 +106,7 @@ JxOutcome *jx_outcome_from_journal(const json_t *job)
         .name = g_strdup(jx_json_string(job, "name")),
         .reason = g_strdup(jx_json_string(job, "reason")),
         .result = JX_RESULT_SUCCESS,
-        .restored = true,
+        .resumed = true,
         .exit_code = json_is_integer(exit_code) ? (int)json_integer_value(exit_code) : -1,
         .attempts = (unsigned)jx_json_integer(job, "attempts"),
         .started_ms = jx_parse_instant(jx_json_string(job, "started")),
@@ -132,26 +132,26 @@ void jx_append_cards(GString *text, char *const *devices)
     }
 }
 
-void jx_tally_add(JxTally *tally, const JxOutcome *outcome)
+void jx_result_counts_add(JxResultCounts *counts, const JxOutcome *outcome)
 {
-    tally->of[outcome->result]++;
-    tally->restored += outcome->restored;
-    tally->allowed += outcome->allowed;
+    counts->of[outcome->result]++;
+    counts->resumed += outcome->resumed;
+    counts->allowed += outcome->allowed;
 }
 
-char *jx_tally_format(const JxTally *tally)
+char *jx_result_counts_format(const JxResultCounts *counts)
 {
     GString *text = g_string_new(NULL);
-    g_string_append_printf(text, "%u succeeded", tally->of[JX_RESULT_SUCCESS]);
-    if (tally->restored)
-        g_string_append_printf(text, " (%u in an earlier run)", tally->restored);
-    if (tally->of[JX_RESULT_FAILURE])
-        g_string_append_printf(text, ", %u failed", tally->of[JX_RESULT_FAILURE]);
-    if (tally->allowed)
-        g_string_append_printf(text, " (%u with continue-on-error)", tally->allowed);
-    if (tally->of[JX_RESULT_CANCELLED])
-        g_string_append_printf(text, ", %u cancelled", tally->of[JX_RESULT_CANCELLED]);
-    if (tally->of[JX_RESULT_SKIPPED])
-        g_string_append_printf(text, ", %u skipped", tally->of[JX_RESULT_SKIPPED]);
+    g_string_append_printf(text, "%u succeeded", counts->of[JX_RESULT_SUCCESS]);
+    if (counts->resumed)
+        g_string_append_printf(text, " (%u in an earlier run)", counts->resumed);
+    if (counts->of[JX_RESULT_FAILURE])
+        g_string_append_printf(text, ", %u failed", counts->of[JX_RESULT_FAILURE]);
+    if (counts->allowed)
+        g_string_append_printf(text, " (%u with continue-on-error)", counts->allowed);
+    if (counts->of[JX_RESULT_CANCELLED])
+        g_string_append_printf(text, ", %u cancelled", counts->of[JX_RESULT_CANCELLED]);
+    if (counts->of[JX_RESULT_SKIPPED])
+        g_string_append_printf(text, ", %u skipped", counts->of[JX_RESULT_SKIPPED]);
     return g_string_free(text, FALSE);
 }

@@ -3,7 +3,7 @@
 
 #include "base/json.h"
 
-/* In rising order of weight: a group has the heaviest result among its children. */
+/* From best to worst: a group has the worst result among its children. */
 typedef enum {
     JX_RESULT_SKIPPED,
     JX_RESULT_SUCCESS,
@@ -21,7 +21,7 @@ typedef struct {
     char *id, *name, *reason;
     JxResult result;
     bool allowed;  /* it failed, and had continue-on-error */
-    bool restored; /* by --resume */
+    bool resumed;  /* --resume kept its earlier success */
     int exit_code; /* negative for none */
     unsigned attempts;
     gint64 started_ms; /* since the epoch; 0 if it never started */
@@ -36,7 +36,7 @@ typedef struct {
     guint64 stamp;
     json_t *notes; /* see JxTaskEnd; or NULL */
 
-    /* For people alone: these are neither in report.json nor restored. A text may be NULL. */
+    /* For people alone: these are neither in report.json nor in the journal. A text may be NULL. */
     char *tail, *summary;
     bool timed_out; /* its own time limit cancelled it */
 } JxOutcome;
@@ -61,9 +61,9 @@ void jx_append_cards(GString *text, char *const *devices);
 /* How many jobs have each result. */
 typedef struct {
     guint of[JX_RESULT_FAILURE + 1];
-    guint restored, allowed;
-} JxTally;
+    guint resumed, allowed;
+} JxResultCounts;
 
-void jx_tally_add(JxTally *tally, const JxOutcome *outcome);
+void jx_result_counts_add(JxResultCounts *counts, const JxOutcome *outcome);
 /* "3 succeeded, 1 failed" */
-char *jx_tally_format(const JxTally *tally);
+char *jx_result_counts_format(const JxResultCounts *counts);

@@ -88,9 +88,9 @@ static void write_totals(FILE *file, const JxReport *report)
 {
     write_attribute(file, "name", report->title);
     fprintf(file, " tests=\"%u\" failures=\"%u\" errors=\"%u\" skipped=\"%u\"",
-            report->outcomes->len + report->unfinished->len, report->tally.of[JX_RESULT_FAILURE],
-            report->tally.of[JX_RESULT_CANCELLED] + report->unfinished->len,
-            report->tally.of[JX_RESULT_SKIPPED]);
+            report->outcomes->len + report->unfinished->len, report->counts.of[JX_RESULT_FAILURE],
+            report->counts.of[JX_RESULT_CANCELLED] + report->unfinished->len,
+            report->counts.of[JX_RESULT_SKIPPED]);
     write_time(file, report->duration_ms);
 }
 

@@ -12,7 +12,7 @@ typedef struct {
     gint64 started_ms, duration_ms;
     GPtrArray *outcomes;   /* of the jobs that have ended, in the file's order */
     GPtrArray *unfinished; /* the ids of the others */
-    JxTally tally;
+    JxResultCounts counts;
 } JxReport;
 
 void jx_report_clear(JxReport *report);

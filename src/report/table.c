@@ -101,9 +101,9 @@ void jx_report_append_table(GString *text, const JxReport *report, bool colour)
             append_tail(text, outcome, colour);
     }
 
-    g_autofree char *counts = jx_tally_format(&report->tally);
+    g_autofree char *totals = jx_result_counts_format(&report->counts);
     g_autofree char *time = jx_format_duration(report->duration_ms);
     g_string_append(text, "\njobexec: ");
     jx_append_styled(text, colour, style_of(report->result), jx_result_name(report->result));
-    g_string_append_printf(text, ": %s in %s\n", counts, time);
+    g_string_append_printf(text, ": %s in %s\n", totals, time);
 }

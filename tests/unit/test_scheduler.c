@@ -55,7 +55,7 @@ static void trace(Bench *bench, char sign, const JxNode *job)
     g_string_append_printf(bench->trace, "%s%c%s", bench->trace->len ? " " : "", sign, job->id);
 }
 
-static bool restore(JxNode *job, void *data)
+static bool keep(JxNode *job, void *data)
 {
     return false;
 }
@@ -85,7 +85,7 @@ static void ended(JxNode *node, void *data)
 static Bench *bench_new(guint limit)
 {
     static const JxRules rules = {.condition = condition, .prepare = prepare};
-    static const JxSchedulerEvents events = {restore, start, stop, proceed, ended};
+    static const JxSchedulerEvents events = {keep, start, stop, proceed, ended};
     Bench *bench = g_new(Bench, 1);
     *bench = (Bench){jx_graph_new(), NULL, g_string_new(NULL), g_ptr_array_new()};
     bench->scheduler = jx_scheduler_new(bench->root, limit, &rules, NULL, &events, bench);
@@ -218,7 +218,7 @@ static void a_heavy_job_holds_up_no_light_one(void **state)
     const guint weights[] = {3, 4, 1};
     for (size_t i = 0; i < G_N_ELEMENTS(weights); i++) {
         JxNode *node = add(bench->root, (char[]){(char)('a' + i), '\0'}, NULL, NULL);
-        node->pool = jx_scheduler_pool(bench->scheduler, "cards", 4);
+        node->quota = jx_scheduler_quota(bench->scheduler, "cards", 4);
         node->weight = weights[i];
     }
     expect(bench, "+a +c");
@@ -230,17 +230,17 @@ static void a_waiting_job_lends_its_place(void **state)
 {
     g_autoptr(Bench) bench = bench_new(1);
     JxNode *waiter = add(bench->root, "a", NULL, NULL);
-    waiter->pool = jx_scheduler_pool(bench->scheduler, "cards", 1);
-    add(bench->root, "b", NULL, NULL)->pool = waiter->pool;
+    waiter->quota = jx_scheduler_quota(bench->scheduler, "cards", 1);
+    add(bench->root, "b", NULL, NULL)->quota = waiter->quota;
     add(bench->root, "c", NULL, NULL);
     add(bench->root, "d", NULL, NULL);
     expect(bench, "+a");
-    jx_scheduler_set_aside(bench->scheduler, waiter, true);
+    jx_scheduler_release_place(bench->scheduler, waiter, true);
     expect(bench, "+c");
-    jx_scheduler_requeue(bench->scheduler, waiter);
+    jx_scheduler_request_place(bench->scheduler, waiter);
     expect(bench, "");
     finish(bench, "c", JX_RESULT_SUCCESS, ">a");
-    jx_scheduler_set_aside(bench->scheduler, waiter, false);
+    jx_scheduler_release_place(bench->scheduler, waiter, false);
     expect(bench, "+b");
 }
 
@@ -328,7 +328,7 @@ static void grow_randomly(Bench *bench, GRand *random)
         for (int count = i ? g_rand_int_range(random, 0, 3) : 0; count > 0; count--)
             jx_node_need(node, bench->root->children->pdata[g_rand_int_range(random, 0, i)]);
         node->weight = g_rand_int_range(random, 1, 5);
-        node->pool = jx_scheduler_pool(bench->scheduler, "cards", 6);
+        node->quota = jx_scheduler_quota(bench->scheduler, "cards", 6);
         node->fail_fast = g_rand_boolean(random);
         node->max_parallel = g_rand_int_range(random, 0, 3);
         if (g_rand_boolean(random))

@@ -168,10 +168,10 @@ static bool admit(Started *started)
         g_ptr_array_add(waiting, started);
         jx_task_notice(started->task, jx_member_reason(blocking));
         jx_task_status(started->task, "waiting for its concurrency group");
-        jx_task_set_aside(started->task, false);
+        jx_task_release_place(started->task, false);
     } else if (!blocking && has_waited) {
         g_ptr_array_remove(waiting, started);
-        jx_task_requeue(started->task);
+        jx_task_request_place(started->task);
     } else if (!blocking) {
         run_job(started);
     }
@@ -271,9 +271,9 @@ static bool prepare_node(JxNode *node, void *data, GError **error)
     if (!jx_runs_on_evaluate(node->data, &runs_on, error))
         return false;
     if (!run->request.limit_given)
-        node->pool = runs_on.kind == JX_RUNS_ON_HOST
-                         ? jx_runner_pool(run->runner, "host", HOST_JOBS)
-                         : jx_runner_pool(run->runner, "containers", CONTAINER_JOBS);
+        node->quota = runs_on.kind == JX_RUNS_ON_HOST
+                          ? jx_runner_quota(run->runner, "host", HOST_JOBS)
+                          : jx_runner_quota(run->runner, "containers", CONTAINER_JOBS);
     return true;
 }
 
@@ -319,7 +319,7 @@ static void open_run(JxRunner *runner, void *data)
     run->in_preflight = false;
     if (run->request.out) {
         g_autofree char *text = jx_run_attempt_describe(run->attempt);
-        jx_runner_put(runner, JX_RUN_ATTEMPT_FILE, text);
+        jx_runner_add_file(runner, JX_RUN_ATTEMPT_FILE, text);
     }
     if (run->filtered_out)
         jx_runner_skip(runner, run->filtered_out);

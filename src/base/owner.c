@@ -100,6 +100,13 @@ bool jx_owner_is_on_this_machine(const char *owner)
     return strncmp(owner, jx_owner_self(), strcspn(jx_owner_self(), ".") + 1) == 0;
 }
 
+bool jx_owner_is_of_earlier_boot(const char *owner)
+{
+    const char *self = jx_owner_self();
+    const char *after_boot = strchr(strchr(self, '.') + 1, '.');
+    return jx_owner_is_on_this_machine(owner) && strncmp(owner, self, after_boot - self) != 0;
+}
+
 pid_t jx_owner_pid(const char *owner)
 {
     gint64 pid;

@@ -11,6 +11,7 @@ const char *jx_owner_self(void);
 /* The same for a child of ours. */
 char *jx_owner_of(pid_t pid);
 bool jx_owner_is_on_this_machine(const char *owner);
+bool jx_owner_is_of_earlier_boot(const char *owner);
 /* Its pid, if it lives and is in our pid namespace; else 0. */
 pid_t jx_owner_pid(const char *owner);
 /* True only with proof. An owner on another machine or in another pid namespace is never dead.

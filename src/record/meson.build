@@ -1,1 +1,11 @@
-sources += files('keeper_link.c', 'record.c', 'state_folder.c')
+sources += files(
+  'cancel_socket.c',
+  'command_record.c',
+  'commit.c',
+  'history.c',
+  'keeper_link.c',
+  'prune.c',
+  'record.c',
+  'state_folder.c',
+  'summary.c',
+)

@@ -41,6 +41,11 @@ const GError *jx_records_error(const JxRecords *records)
     return records && records->keeper ? jx_keeper_link_error(records->keeper) : NULL;
 }
 
+JxStateFolder *jx_records_folder(const JxRecords *records)
+{
+    return records->folder;
+}
+
 static void save(JxRecord *record)
 {
     if (!record->records)

@@ -4,8 +4,7 @@
 #pragma once
 
 #include "base/json.h"
-
-#define JX_ID_LENGTH 8 /* of a command's id */
+#include "record/summary.h"
 
 /* The records of one process. */
 typedef struct JxRecords JxRecords;
@@ -59,6 +58,7 @@ JxRecords *jx_records_new(const char *keeper);
 void jx_records_free(JxRecords *records);
 /* Why the keeper could not be started, or NULL. */
 const GError *jx_records_error(const JxRecords *records);
+struct JxStateFolder *jx_records_folder(const JxRecords *records);
 
 JxRecord *jx_record_new(JxRecords *records);
 /* Frees it. The keeper takes over the resources that are left. Accepts NULL. */

@@ -11,137 +11,174 @@
 #include <unistd.h>
 
 enum {
-    LAST_WAIT_US = 2 * G_USEC_PER_SEC,
+    LONGEST_DELAY_US = G_USEC_PER_SEC / 2,
     /* An abandoned record that nobody could undo for this long names an engine that is gone. */
     LONGEST_LIFE_S = 30 * 24 * 3600,
 };
 
-typedef enum {
-    OPEN,
-    WRITE,
-    CLOSE,
-    REMOVE,
-    END_THREAD,
-} Action;
-
 typedef struct {
-    Action action;
-    JxRecordFile *file;
-    char *line;
+    JxCallback work; /* NULL ends the thread */
+    void *data;
+    gint64 given_us;
 } Task;
 
 /* Counted with g_atomic_rc_box, since a thread that is stuck outlives its owner. */
 struct JxStateFolder {
-    GAsyncQueue *tasks, *ended;
     GThread *thread;
+    GMutex mutex;
+    GCond changed;
+    GQueue tasks; /* the first stays here while it is being done */
 };
 
 struct JxRecordFile {
     JxStateFolder *folder;
     char *path;
     int fd;
+    bool is_to_be_removed;
 };
 
-/* `id` may be NULL. */
-static char *path_of(const char *id)
-{
-    return g_build_filename(g_get_user_state_dir(), "jobexec", "active", id, NULL);
-}
+typedef struct {
+    JxRecordFile *file;
+    char *text;
+} Line;
 
-static void perform(const Task *task)
-{
-    JxRecordFile *file = task->file;
-    if (task->action == OPEN) {
-        g_autofree char *parent = g_path_get_dirname(file->path);
-        g_mkdir_with_parents(parent, 0700);
-        file->fd = open(file->path, O_RDWR | O_CREAT | O_APPEND | O_NOFOLLOW | O_CLOEXEC, 0600);
-        if (flock(file->fd, LOCK_SH) != 0 && file->fd >= 0) {
-            /* Without locks, the record would look abandoned. */
-            unlink(file->path);
-            jx_close(&file->fd);
-        }
-    } else if (task->action == WRITE) {
-        /* An outdated record could have a kept container removed. */
-        if (file->fd >= 0 && !jx_write_all(file->fd, task->line, strlen(task->line), "", NULL)) {
-            unlink(file->path);
-            jx_close(&file->fd);
-        }
-    } else {
-        if (task->action == REMOVE)
-            unlink(file->path);
-        jx_close(&file->fd);
-        g_free(file->path);
-        g_free(file);
-    }
-}
-
-static void folder_clear(void *data)
-{
-    const JxStateFolder *folder = data;
-    g_async_queue_unref(folder->tasks);
-    g_async_queue_unref(folder->ended);
-}
+/* The thread */
 
 static void *serve(void *data)
 {
     JxStateFolder *folder = data;
+    g_mutex_lock(&folder->mutex);
     for (bool has_ended = false; !has_ended;) {
-        g_autofree Task *task = g_async_queue_pop(folder->tasks);
-        has_ended = task->action == END_THREAD;
-        if (!has_ended)
-            perform(task);
-        g_free(task->line);
+        while (!folder->tasks.length)
+            g_cond_wait(&folder->changed, &folder->mutex);
+        const Task *task = g_queue_peek_head(&folder->tasks);
+        g_mutex_unlock(&folder->mutex);
+        has_ended = !task->work;
+        if (task->work)
+            task->work(task->data);
+        g_mutex_lock(&folder->mutex);
+        g_free(g_queue_pop_head(&folder->tasks));
+        g_cond_broadcast(&folder->changed);
     }
-    g_async_queue_push(folder->ended, folder);
-    g_atomic_rc_box_release_full(folder, folder_clear);
+    g_mutex_unlock(&folder->mutex);
+    g_atomic_rc_box_release(folder);
     return NULL;
 }
 
-static void push(JxStateFolder *folder, Task task)
+static void push(JxStateFolder *folder, JxCallback work, void *data)
 {
-    if (folder->thread)
-        g_async_queue_push(folder->tasks, g_memdup2(&task, sizeof task));
-    else if (task.file)
-        perform(&task);
-    if (!folder->thread)
-        g_free(task.line);
+    Task task = {work, data, g_get_monotonic_time()};
+    g_mutex_lock(&folder->mutex);
+    g_queue_push_tail(&folder->tasks, g_memdup2(&task, sizeof task));
+    g_mutex_unlock(&folder->mutex);
+    g_cond_broadcast(&folder->changed);
 }
 
-JxStateFolder *jx_state_folder_new(void)
-{
-    JxStateFolder *folder = g_atomic_rc_box_new(JxStateFolder);
-    *folder = (JxStateFolder){g_async_queue_new(), g_async_queue_new()};
-    return folder;
-}
-
-void jx_state_folder_free(JxStateFolder *folder)
-{
-    push(folder, (Task){END_THREAD});
-    if (folder->thread && g_async_queue_timeout_pop(folder->ended, LAST_WAIT_US))
-        g_thread_join(folder->thread);
-    g_atomic_rc_box_release_full(folder, folder_clear);
-}
-
-JxRecordFile *jx_record_file_open(JxStateFolder *folder, const char *id)
+void jx_state_folder_run(JxStateFolder *folder, JxCallback work, void *data)
 {
     if (!folder->thread) {
         folder->thread = jx_thread_start("records", serve, g_atomic_rc_box_acquire(folder), NULL);
         if (!folder->thread)
             g_atomic_rc_box_release(folder);
     }
+    if (folder->thread)
+        push(folder, work, data);
+    else
+        work(data);
+}
+
+bool jx_state_folder_wait(JxStateFolder *folder)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&folder->mutex);
+    for (const Task *first; (first = g_queue_peek_head(&folder->tasks));) {
+        gint64 deadline = first->given_us + LONGEST_DELAY_US;
+        if (g_get_monotonic_time() >= deadline)
+            return false;
+        g_cond_wait_until(&folder->changed, &folder->mutex, deadline);
+    }
+    return true;
+}
+
+JxStateFolder *jx_state_folder_new(void)
+{
+    return g_atomic_rc_box_new0(JxStateFolder);
+}
+
+void jx_state_folder_free(JxStateFolder *folder)
+{
+    if (folder->thread) {
+        push(folder, NULL, NULL);
+        if (jx_state_folder_wait(folder))
+            g_thread_join(folder->thread);
+    }
+    g_atomic_rc_box_release(folder);
+}
+
+/* The records' files */
+
+/* `id` may be NULL. */
+static char *path_of(const char *id)
+{
+    return JX_STATE_PATH("active", id);
+}
+
+int jx_open_to_append(const char *path, int flags)
+{
+    g_autofree char *parent = g_path_get_dirname(path);
+    flags |= O_RDWR | O_CREAT | O_APPEND | O_NOFOLLOW | O_CLOEXEC;
+    int fd = open(path, flags, 0600);
+    return fd < 0 && g_mkdir_with_parents(parent, 0700) == 0 ? open(path, flags, 0600) : fd;
+}
+
+static void open_file(void *data)
+{
+    JxRecordFile *file = data;
+    file->fd = jx_open_to_append(file->path, 0);
+    if (flock(file->fd, LOCK_SH) != 0 && file->fd >= 0) {
+        /* Without locks, the record would look abandoned. */
+        unlink(file->path);
+        jx_close(&file->fd);
+    }
+}
+
+static void write_line(void *data)
+{
+    g_autofree Line *line = data;
+    JxRecordFile *file = line->file;
+    /* An outdated record could have a kept container removed. */
+    if (file->fd >= 0 && !jx_write_all(file->fd, line->text, strlen(line->text), "", NULL)) {
+        unlink(file->path);
+        jx_close(&file->fd);
+    }
+    g_free(line->text);
+}
+
+static void close_file(void *data)
+{
+    g_autofree JxRecordFile *file = data;
+    if (file->is_to_be_removed)
+        unlink(file->path);
+    jx_close(&file->fd);
+    g_free(file->path);
+}
+
+JxRecordFile *jx_record_file_open(JxStateFolder *folder, const char *id)
+{
     JxRecordFile *file = g_memdup2(&(JxRecordFile){folder, path_of(id), -1}, sizeof *file);
-    push(folder, (Task){OPEN, file});
+    jx_state_folder_run(folder, open_file, file);
     return file;
 }
 
 void jx_record_file_write(JxRecordFile *file, const char *line)
 {
-    push(file->folder, (Task){WRITE, file, g_strconcat(line, "\n", NULL)});
+    jx_state_folder_run(file->folder, write_line,
+                        g_memdup2(&(Line){file, g_strconcat(line, "\n", NULL)}, sizeof(Line)));
 }
 
 void jx_record_file_close(JxRecordFile *file, bool remove)
 {
-    push(file->folder, (Task){remove ? REMOVE : CLOSE, file});
+    file->is_to_be_removed = remove;
+    jx_state_folder_run(file->folder, close_file, file);
 }
 
 /* The last whole line of an abandoned file, or NULL. */

@@ -7,13 +7,23 @@
 #pragma once
 
 #include "base/json.h"
+#include "base/loop.h"
+
+#define JX_STATE_PATH(...) g_build_filename(g_get_user_state_dir(), "jobexec", __VA_ARGS__, NULL)
 
 typedef struct JxStateFolder JxStateFolder;
 typedef struct JxRecordFile JxRecordFile;
 
 JxStateFolder *jx_state_folder_new(void);
-/* After all of its files. Waits two seconds at most for what is still to be written. */
+/* After all of its files. Waits as jx_state_folder_wait() does. */
 void jx_state_folder_free(JxStateFolder *folder);
+/* Has the folder's thread call `work`, after all that it was given before. */
+void jx_state_folder_run(JxStateFolder *folder, JxCallback work, void *data);
+/* Waits until the thread has done all that it was given. False if it is half a second behind. */
+bool jx_state_folder_wait(JxStateFolder *folder);
+
+/* Opens a private file for appending, and makes its folders if need be. Blocks. */
+int jx_open_to_append(const char *path, int flags);
 
 JxRecordFile *jx_record_file_open(JxStateFolder *folder, const char *id);
 /* Appends a line. The last whole line is the record. */

@@ -63,8 +63,10 @@ gint64 jx_time_limit_left(const JxTimeLimit *limit)
 
 void jx_time_limit_check(JxTimeLimit *limit)
 {
+    /* Our count may have begun late, if we were suspended at the start. */
+    gint64 first = MAX(jx_time_limit_left(limit), LATE_MS);
     for (; limit; limit = limit->outer) {
-        if (limit->timer && own_time_left(limit) <= LATE_MS)
+        if (limit->timer && own_time_left(limit) <= first)
             expire(limit);
     }
 }

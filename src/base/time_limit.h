@@ -25,6 +25,6 @@ void jx_time_limit_reset(JxTimeLimit *limit);
 
 /* The time until the first limit runs out, at least 1; 0 if there is none. */
 gint64 jx_time_limit_left(const JxTimeLimit *limit);
-/* Another process has seen the time run out: expires each limit that is due, without waiting for
- * its timer. */
+/* Another process has seen the time run out: expires the first limit, and each other that is due,
+ * without waiting for their timers. */
 void jx_time_limit_check(JxTimeLimit *limit);

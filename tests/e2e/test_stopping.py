@@ -36,7 +36,9 @@ def stop(engine, container):
 
 @pytest.mark.core
 @every_way
-def test_a_job_that_something_else_stopped_is_no_success(jobs, engine, name):
+def test_a_job_that_something_else_stopped_is_no_success(jobs, engine, name, request):
+    if engine.kind == "podman" and "plain" in request.node.name:
+        pytest.skip("Podman does not always report a stop, and this job has no supervisor")
     job = jobs.start_ready(TRAPS)
     stop(engine, container_of(engine, name))
     result = job.finish()

@@ -9,7 +9,9 @@
 
 enum {
     MISSED_EXIT_MS = 500,
-    EVENTS_MS = 1000,
+    /* For the events, after the exit. Podman can be set to keep none. */
+    EVENTS_MS = 10000,
+    PODMAN_EVENTS_MS = 1000,
 };
 
 typedef enum {
@@ -175,7 +177,8 @@ static void on_waited(const JxReply *reply, void *data)
     if (container->event_state == EVENTS_NOT_ASKED && code == JX_EXIT_SIGNAL + SIGKILL)
         follow_events(container);
     bool awaits_events = container->event_state == EVENTS_COMING && !container->exit_error;
-    jx_after(&container->timer, awaits_events ? EVENTS_MS : 0, end_events, container);
+    gint64 patience = jx_engine_is_podman(container->engine) ? PODMAN_EVENTS_MS : EVENTS_MS;
+    jx_after(&container->timer, awaits_events ? patience : 0, end_events, container);
 }
 
 /* Some versions of Podman miss the next exit of a very short job. */

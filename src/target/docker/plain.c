@@ -37,7 +37,7 @@ struct JxPlain {
     State state;
     gint64 timeout_ms;
     JxProcessEnd end;
-    bool output_ended, paused;
+    bool has_deadline, output_ended, paused;
     int early_signal; /* a stop that came during the start */
     gint64 allowance;
     JxSource *timer;
@@ -91,6 +91,7 @@ static void stop(void *data, int signal, gint64 grace_ms)
     if (plain->state == EXITED)
         return;
     plain->end.stopped_by = JX_STOPPED_BY_CALLER;
+    plain->has_deadline = true;
     note(plain, JX_DETAIL_DEADLINE, json_integer(jx_now() + grace_ms + KEEPER_DELAY_MS));
     if (plain->state == STARTING) {
         plain->early_signal = signal;
@@ -99,6 +100,15 @@ static void stop(void *data, int signal, gint64 grace_ms)
     jx_container_signal(plain->container, signal);
     plain->allowance = MAX(plain->allowance, signal == SIGKILL ? G_MAXINT64 : STOPPING_ALLOWANCE);
     apply_pause(plain);
+}
+
+/* The start's answer or the first output, whichever comes first, shows that the job has started. */
+static void note_deadline(JxPlain *plain)
+{
+    if (plain->timeout_ms && !plain->has_deadline)
+        note(plain, JX_DETAIL_DEADLINE,
+             json_integer(jx_now() + plain->timeout_ms + KEEPER_DELAY_MS));
+    plain->has_deadline = true;
 }
 
 static void on_started(const GError *error, void *data)
@@ -124,9 +134,7 @@ static void on_started(const GError *error, void *data)
         report_end(plain, (JxProcessEnd){0});
         return;
     }
-    if (plain->timeout_ms)
-        note(plain, JX_DETAIL_DEADLINE,
-             json_integer(jx_now() + plain->timeout_ms + KEEPER_DELAY_MS));
+    note_deadline(plain);
     if (spec->interactive)
         jx_attach_relay(jx_container_stream(plain->container), STDIN_FILENO);
     if (spec->tty && spec->window.rows)
@@ -166,6 +174,8 @@ static void on_exited(const JxContainerExit *exit, void *data)
 static void on_output(int stream, const char *bytes, size_t length, void *data)
 {
     JxPlain *plain = data;
+    if (plain->state == STARTING)
+        note_deadline(plain);
     if (plain->paused && plain->allowance > 0) {
         plain->allowance -= (gint64)length;
         apply_pause(plain);

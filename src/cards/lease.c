@@ -113,6 +113,11 @@ static bool read_need(const JxCardRequest *request, Need *need)
         return true;
     }
     *need = (Need){request->lease_named ? NEED_NAMED : NEED_ANNOUNCE};
+    if (jx_selection_decode(request->fixed, &need->selection)) {
+        if (!need->selection.ids && need->selection.count != JX_ALL_CARDS)
+            need->selection.ids = jx_selection_ids(&need->selection);
+        return true;
+    }
     if ((!request->lease_named && jx_request_is_monitor(body)) ||
         !jx_selection_of_request(body, false, &need->selection))
         return false;

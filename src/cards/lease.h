@@ -15,6 +15,9 @@ typedef struct {
     /* Cards that `request` names in Docker's own words are waited for. Otherwise the job goes ahead
      * at once, and only tells the other jobs that it holds them. */
     bool lease_named;
+    /* In place of `request`, for a container that exists: jx_selection_encode() of its cards. They
+     * cannot change, so numbers are the machine's own, and a count N means the first N. */
+    const char *fixed;
     const char *title; /* how other users see the job */
     gint64 wait_ms;    /* negative for no bound */
     unsigned all;      /* --accel-all, or 0 */

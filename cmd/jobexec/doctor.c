@@ -157,6 +157,16 @@ static void check_health(Doctor *doctor, const JxCards *cards)
                    "%s:%d is broken, and no job gets it: %s", cards->vendor->name, card->index,
                    card->status);
             remedy("read the driver's messages (dmesg), then reset the card or reload the driver");
+        } else if (card->health == JX_CARD_DRAINED) {
+            report(doctor, WARNING, "cards", "%s:%d is drained, and no job gets it%s%s",
+                   cards->vendor->name, card->index, *card->status ? ": " : "", card->status);
+            remedy("when it is fit for use, run: sudo jobexec devices resume %s:%d",
+                   cards->vendor->name, card->index);
+        } else if (card->health == JX_CARD_SLICED) {
+            report(doctor, WARNING, "cards", "%s:%d is in MIG mode, so --accel does not lease it",
+                   cards->vendor->name, card->index);
+            remedy("name a slice with --gpus device=MIG-..., or run: nvidia-smi -i %d -mig 0",
+                   card->index);
         } else if (!g_file_test(node, G_FILE_TEST_EXISTS)) {
             without_node |= JX_CARD_BIT(card->position);
         }

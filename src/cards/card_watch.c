@@ -182,7 +182,7 @@ static void on_read(const GError *error, void *task)
     bool is_news = adopt_reading(watch, task);
     if (watch->processes->len || jx_cards_in_health(watch->cards, JX_CARD_RESETTING))
         jx_after(&watch->poll, FAST_POLL_MS, poll_machine, watch);
-    else if (watch->vendor->examine)
+    else
         jx_after(&watch->poll, SLOW_POLL_MS, poll_machine, watch);
 
     if (state == WATCH_STARTING || state == WATCH_SCANS_PROCESSES)

@@ -1,6 +1,7 @@
 #include "cards/cards.h"
 
 #include "base/text.h"
+#include "cards/drain.h"
 #include "cards/sysroot.h"
 
 #include <stdlib.h>
@@ -68,15 +69,40 @@ static void assign_positions(JxCards *cards)
     }
 }
 
+static void ask_driver(JxCards *cards)
+{
+    for (JxCard *card = cards->card; card < cards->card + cards->count; card++) {
+        if (card->health == JX_CARD_DRAINED) {
+            card->health = JX_CARD_READY;
+            g_clear_pointer(&card->status, g_free);
+        }
+        if (cards->vendor->examine)
+            cards->vendor->examine(card);
+    }
+}
+
+static void mark_drained(JxCards *cards)
+{
+    JxDrain drain;
+    for (JxCard *card = cards->card; card < cards->card + cards->count; card++) {
+        if (card->health < JX_CARD_DRAINED && jx_drain_read(cards, card, &drain)) {
+            g_free(card->status);
+            card->health = JX_CARD_DRAINED;
+            card->status = drain.reason;
+        }
+    }
+}
+
 JxCards *jx_cards_discover(const JxVendor *vendor)
 {
     JxCards *cards = g_new0(JxCards, 1);
     cards->vendor = vendor;
     vendor->discover(cards);
     qsort(cards->card, cards->count, sizeof(JxCard), compare_cards);
-    jx_cards_examine(cards);
+    ask_driver(cards);
     forget_false_positions(cards);
     assign_positions(cards);
+    mark_drained(cards);
     return cards;
 }
 
@@ -106,8 +132,8 @@ void jx_cards_free(JxCards *cards)
 
 void jx_cards_examine(JxCards *cards)
 {
-    for (unsigned i = 0; cards->vendor->examine && i < cards->count; i++)
-        cards->vendor->examine(&cards->card[i]);
+    ask_driver(cards);
+    mark_drained(cards);
 }
 
 bool jx_cards_copy_health(JxCards *cards, const JxCards *copy)
@@ -229,11 +255,13 @@ char *jx_cards_summary(const JxCards *cards)
     bool any = false;
     for (unsigned i = 0; i < cards->count; i++) {
         const JxCard *card = &cards->card[i];
-        if (card->health < JX_CARD_BROKEN)
+        if (card->health < JX_CARD_DRAINED)
             continue;
         g_string_append_printf(text, "%s%s:%d is ", any ? "; " : " (", vendor, card->index);
         if (card->health == JX_CARD_SLICED)
             g_string_append(text, "in MIG mode");
+        else if (card->health == JX_CARD_DRAINED)
+            g_string_append_printf(text, "drained%s%s", *card->status ? ": " : "", card->status);
         else
             g_string_append_printf(text, "broken: %s", card->status);
         any = true;

@@ -17,6 +17,7 @@ typedef guint64 JxCardSet;
 typedef enum {
     JX_CARD_READY,
     JX_CARD_RESETTING,
+    JX_CARD_DRAINED, /* see cards/drain.h */
     JX_CARD_BROKEN,
     JX_CARD_SLICED, /* in NVIDIA's MIG mode: only its slices compute, and those are not leased */
 } JxCardHealth;
@@ -103,7 +104,7 @@ void jx_cards_free(JxCards *cards);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(JxCards, jx_cards_free)
 /* For a vendor's discovery. It takes over the card's strings. */
 void jx_cards_add(JxCards *cards, JxCard card);
-/* Reads every card's health again. */
+/* Reads every card's health again, and whether it is drained. */
 void jx_cards_examine(JxCards *cards);
 /* Takes the health from a copy that was examined, and says whether any card's has changed. */
 bool jx_cards_copy_health(JxCards *cards, const JxCards *copy);

@@ -3,18 +3,20 @@
 #include "base/environment.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "cards/description.h"
 
 #include <string.h>
 #include <unistd.h>
 
 #define HOLDERS_SHOWN 8
-#define TITLE_LIMIT 100 /* characters */
 #define SUSPENDED_AFTER_US ((gint64)3 * JX_LOCK_WATCH_MS * 1000)
 
 void jx_holder_free(JxHolder *holder)
 {
     jx_selection_clear(&holder->selection);
     g_free(holder->title);
+    g_free(holder->command);
+    g_free(holder->pipeline);
     g_free(holder->entry);
     g_free(holder->waited_as);
     g_free(holder->container);
@@ -127,22 +129,14 @@ JxLockQueue *jx_waiters_open(const JxVendor *vendor, GError **error)
     return open_queue(vendor, "-queue", error);
 }
 
-static char *short_title(const char *text)
-{
-    char *title = jx_printable(text ? text : "");
-    if (g_utf8_strlen(title, -1) > TITLE_LIMIT)
-        *g_utf8_offset_to_pointer(title, TITLE_LIMIT) = '\0';
-    return title;
-}
-
-JxLock *jx_holder_join(JxLockQueue *queue, const JxSelection *selection, const char *title,
+JxLock *jx_holder_join(JxLockQueue *queue, const JxSelection *selection, const json_t *description,
                        const char *waited_as, GError **error)
 {
     g_autofree char *cards = jx_selection_encode(selection);
-    g_autofree char *shown = short_title(title);
     /* Earlier releases share the runtime folder, so these keys cannot be renamed. */
-    json_auto_t *record = json_pack("{so ss si ss*}", "cards", jx_json_text(cards), "title", shown,
-                                    "pid", getpid(), "ticket", waited_as);
+    json_auto_t *record = json_pack("{so si ss*}", "cards", jx_json_text(cards), "pid", getpid(),
+                                    "ticket", waited_as);
+    json_object_update(record, (json_t *)description);
     return jx_lock_queue_join(queue, record, error);
 }
 
@@ -152,11 +146,14 @@ JxHolder *jx_holder_of_entry(const JxLockEntry *entry)
     if (!jx_selection_decode(jx_json_string(entry->record, "cards"), &selection))
         return NULL;
     gint64 pid = jx_json_integer(entry->record, "pid");
+    const char *title = jx_json_string(entry->record, "title");
     JxHolder *holder = g_new(JxHolder, 1);
     *holder = (JxHolder){
         .kind = JX_HOLDER_JOB,
         .selection = selection,
-        .title = short_title(jx_json_string(entry->record, "title")),
+        .title = jx_description_text(title ? title : ""),
+        .command = jx_description_text(jx_json_string(entry->record, "command")),
+        .pipeline = jx_description_text(jx_json_string(entry->record, "pipeline_title")),
         .since_us = entry->since_us,
         .pid = (int)CLAMP(pid, 0, G_MAXINT),
         .user = entry->user,

@@ -18,10 +18,11 @@ typedef enum {
 typedef struct {
     JxHolderKind kind;
     JxSelection selection;
-    char *title;     /* safe to print */
-    gint64 since_us; /* as g_get_real_time(), or 0 */
-    int pid;         /* or 0 */
-    uid_t user;      /* a job's */
+    char *title;              /* safe to print */
+    char *command, *pipeline; /* the same, or NULL: see cards/description.h */
+    gint64 since_us;          /* as g_get_real_time(), or 0 */
+    int pid;                  /* or 0 */
+    uid_t user;               /* a job's */
     char *entry;     /* the id of a job's entry, which a container has in a label; or NULL */
     char *waited_as; /* the id of the job's entry among the waiters, or NULL */
     char *container; /* the id of a container, or of a job's where it is known; or NULL */
@@ -53,8 +54,9 @@ void jx_waiters_describe(GString *text, const GPtrArray *waiters, const GPtrArra
 
 JxLockQueue *jx_holders_open(const JxVendor *vendor, GError **error);
 JxLockQueue *jx_waiters_open(const JxVendor *vendor, GError **error);
-/* Puts a job of this process on one of those two queues. `waited_as` may be NULL. */
-JxLock *jx_holder_join(JxLockQueue *queue, const JxSelection *selection, const char *title,
+/* Puts a job of this process on one of those two queues. `description` is from
+ * jx_job_description(). `waited_as` may be NULL. */
+JxLock *jx_holder_join(JxLockQueue *queue, const JxSelection *selection, const json_t *description,
                        const char *waited_as, GError **error);
 /* NULL for an entry that makes no sense. */
 JxHolder *jx_holder_of_entry(const JxLockEntry *entry);

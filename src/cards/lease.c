@@ -16,6 +16,8 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "cards/card_watch.h"
+#include "cards/description.h"
+#include "cards/history.h"
 #include "cards/placement.h"
 #include "cards/visible.h"
 
@@ -68,7 +70,8 @@ struct JxLeases {
 
 struct JxLease {
     Need need;
-    char *title, *key;
+    json_t *description;
+    char *key;
     gint64 started_ms, wait_ms;
     LeaseState state;
     Queue *queue; /* NULL unless it is pending */
@@ -236,6 +239,7 @@ static void grant(JxLease *lease, char **ids)
         *id = g_strconcat(lease->need.selection.vendor->name, ":", bare, NULL);
     }
     lease->devices = ids;
+    jx_history_begin(lease->holder, jx_lease_devices(lease), lease->description);
     lease->state = LEASE_GRANTED;
     leave_queue(lease);
     jx_after(&lease->delivery, 0, deliver, lease);
@@ -247,7 +251,7 @@ static void announce(JxLease *lease)
     const JxSelection *selection = &lease->need.selection;
     g_autoptr(JxLockQueue) holders = jx_holders_open(selection->vendor, NULL);
     if (holders)
-        lease->holder = jx_holder_join(holders, selection, lease->title, NULL, NULL);
+        lease->holder = jx_holder_join(holders, selection, lease->description, NULL, NULL);
     lease->need.kind = NEED_ANNOUNCE;
     grant(lease, jx_selection_ids(selection));
 }
@@ -308,7 +312,7 @@ static bool join_waiters(Queue *queue, GError **error)
             continue;
         }
         lease->waiter =
-            jx_holder_join(queue->waiters, &lease->need.selection, lease->title, NULL, error);
+            jx_holder_join(queue->waiters, &lease->need.selection, lease->description, NULL, error);
         if (!lease->waiter)
             return false;
         lease->state = LEASE_WAITING;
@@ -385,7 +389,8 @@ static bool take_cards(JxLease *lease, JxCardSet set, GError **error)
 {
     JxLockQueue *queue = lease->queue->holders;
     g_auto(JxSelection) chosen = jx_selection_of_set(lease->cards, set);
-    lease->holder = jx_holder_join(queue, &chosen, lease->title, jx_lock_id(lease->waiter), error);
+    lease->holder =
+        jx_holder_join(queue, &chosen, lease->description, jx_lock_id(lease->waiter), error);
     g_autoptr(GPtrArray) holders = lease->holder ? jx_holders_read(queue, error) : NULL;
     if (!holders)
         return false;
@@ -592,7 +597,7 @@ JxLease *jx_lease_start(JxLeases *leases, const JxCardRequest *request, const Jx
     JxLease *lease = g_new(JxLease, 1);
     *lease = (JxLease){
         .need = need,
-        .title = g_strdup(request->title),
+        .description = jx_job_description(request),
         .key = request->scope ? g_strdup(request->scope) : jx_random_hex(32),
         .started_ms = jx_now(),
         .wait_ms = request->wait_ms,
@@ -658,14 +663,14 @@ void jx_lease_free(JxLease *lease)
     if (!lease)
         return;
     leave_queue(lease);
-    jx_lock_free(lease->holder);
+    jx_history_free_lock(lease->holder);
     jx_source_clear(&lease->delivery);
     clear_need(&lease->need);
     g_strfreev(lease->devices);
     g_clear_error(&lease->error);
     g_free(lease->notice);
     g_free(lease->awaited);
-    g_free(lease->title);
+    json_decref(lease->description);
     g_free(lease->key);
     g_free(lease);
 }

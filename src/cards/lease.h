@@ -23,7 +23,9 @@ typedef struct {
     unsigned all;      /* --accel-all, or 0 */
     unsigned share;    /* --accel-share, or 0 */
     int priority;
-    const json_t *variables; /* the NAME=VALUE entries that the user passes to the job, or NULL */
+    const json_t *variables;  /* the NAME=VALUE entries that the user passes to the job, or NULL */
+    const GPtrArray *secrets; /* NAME=VALUE, masked where others see the command; or NULL */
+    bool hides_command;       /* it may have secrets that are not among those */
 
     /* Whom the cards are for; NULL for the pipeline job of our own process. */
     const JxPipelineJob *pipeline;

@@ -64,20 +64,7 @@ static json_t *read_entries(void)
     return entries;
 }
 
-/* Only root may read that of another user's process. */
-static char **environment_of(pid_t pid)
-{
-    g_autofree char *path = g_strdup_printf("/proc/%d/environ", pid);
-    g_autofree char *text = NULL;
-    gsize length = 0;
-    g_file_get_contents(path, &text, &length, NULL);
-    g_autoptr(GStrvBuilder) entries = g_strv_builder_new();
-    for (gsize at = 0; at < length; at += strlen(text + at) + 1)
-        g_strv_builder_add(entries, text + at);
-    return g_strv_builder_end(entries);
-}
-
-static char *title_in(char **environment)
+char *jx_pipeline_title(char **environment)
 {
     static const char *const systems[][3] = {
         {"GITHUB_REPOSITORY", "GITHUB_RUN_ID", "GITHUB_JOB"},
@@ -132,9 +119,9 @@ static pid_t examine_process(Search *search, pid_t pid)
     if (!search->worker && g_strcmp0(name, "Runner.Worker") == 0)
         search->worker = jx_owner_of(pid);
 
-    g_auto(GStrv) environment = environment_of(pid);
+    g_auto(GStrv) environment = jx_process_strings("", pid, "environ");
     if (!search->job->title)
-        search->job->title = title_in(environment);
+        search->job->title = jx_pipeline_title(environment);
     const char *inherited = g_environ_getenv(environment, JX_SCOPE_VARIABLE);
     g_auto(GStrv) scopes = g_strsplit(inherited ? inherited : "", "/", 0);
     for (guint i = g_strv_length(scopes); i-- > 0;) {

@@ -34,6 +34,9 @@ JxPipelineJob *jx_pipeline_job_find(pid_t caller, const json_t *labels);
 void jx_pipeline_job_free(JxPipelineJob *job);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(JxPipelineJob, jx_pipeline_job_free)
 
+/* The title of the CI job that has these variables, or NULL. */
+char *jx_pipeline_title(char **environment);
+
 /* Tells every user's process that the descendants of `process` belong to the job with this scope,
  * whatever becomes of their environment. That lasts until jx_lock_free(). NULL if the runtime
  * folder cannot be written, where there is no lease to find either. */

@@ -75,6 +75,18 @@ char *jx_sysroot_pci_folder(const char *address)
     return g_strconcat("/sys/bus/pci/devices/", address, NULL);
 }
 
+char **jx_process_strings(const char *root, int pid, const char *name)
+{
+    g_autofree char *path = g_strdup_printf("%s/proc/%d/%s", root, pid, name);
+    g_autofree char *text = NULL;
+    gsize length = 0;
+    g_file_get_contents(path, &text, &length, NULL);
+    g_autoptr(GStrvBuilder) strings = g_strv_builder_new();
+    for (gsize at = 0; at < length; at += strlen(text + at) + 1)
+        g_strv_builder_add(strings, text + at);
+    return g_strv_builder_end(strings);
+}
+
 int jx_number_after(const char *text, const char *prefix)
 {
     guint64 number;

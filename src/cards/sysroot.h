@@ -20,6 +20,9 @@ char **jx_sysroot_list(const char *folder);
 /* The folder of a PCI device, with its "vendor" and "numa_node". */
 char *jx_sysroot_pci_folder(const char *address);
 
+/* A process's "cmdline" or "environ", below `root`. Empty if we may not read it. */
+char **jx_process_strings(const char *root, int pid, const char *name);
+
 /* N when `text` is `prefix` and then the number N; else -1. Accepts a NULL text. */
 int jx_number_after(const char *text, const char *prefix);
 /* The rest of the line that starts with `key`, with no blanks around it; or NULL. */

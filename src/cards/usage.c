@@ -1,5 +1,6 @@
 #include "cards/usage.h"
 
+#include "cards/description.h"
 #include "cards/processes.h"
 
 #define ENGINE_TIMEOUT_MS 10000
@@ -71,7 +72,10 @@ static void add_foreign_holders(JxCardUsage *usage, GPtrArray *containers)
             g_ptr_array_add(usage->holders, g_ptr_array_steal_index(containers, i));
     }
     JxCardSet unexplained = jx_cards_all(cards) & ~jx_holders_cards(usage->holders, cards);
-    g_ptr_array_extend_and_steal(usage->holders, jx_card_processes_find(cards, NULL, unexplained));
+    GPtrArray *processes = jx_card_processes_find(cards, NULL, unexplained);
+    for (guint i = 0; i < processes->len; i++)
+        jx_describe_process(processes->pdata[i]);
+    g_ptr_array_extend_and_steal(usage->holders, processes);
 }
 
 GPtrArray *jx_card_usage_read(const JxContainerSource *source, GError **engine_error,
@@ -106,17 +110,35 @@ GPtrArray *jx_card_usage_holders(const JxCardUsage *usage, const JxCard *card)
     return holders;
 }
 
+const char *const jx_card_states[] = {"free",    "held",   "busy", "resetting", "draining",
+                                      "drained", "broken", "mig",  NULL};
+
 const char *jx_card_usage_state(const JxCardUsage *usage, const JxCard *card)
 {
-    static const char *const words[] = {
-        [JX_CARD_RESETTING] = "resetting",
-        [JX_CARD_BROKEN] = "broken",
-        [JX_CARD_SLICED] = "mig",
-    };
-    if (card->health != JX_CARD_READY)
-        return words[card->health];
     g_autoptr(GPtrArray) holders = jx_card_usage_holders(usage, card);
+    switch (card->health) {
+    case JX_CARD_RESETTING:
+        return "resetting";
+    case JX_CARD_DRAINED:
+        return holders->len ? "draining" : "drained";
+    case JX_CARD_BROKEN:
+        return "broken";
+    case JX_CARD_SLICED:
+        return "mig";
+    case JX_CARD_READY:
+        break;
+    }
     if (!holders->len)
         return "free";
     return ((const JxHolder *)holders->pdata[0])->kind == JX_HOLDER_PROCESS ? "busy" : "held";
+}
+
+const char *jx_holder_kind(const JxHolder *holder)
+{
+    static const char *const kinds[] = {
+        [JX_HOLDER_JOB] = "job",
+        [JX_HOLDER_CONTAINER] = "container",
+        [JX_HOLDER_PROCESS] = "process",
+    };
+    return kinds[holder->kind];
 }

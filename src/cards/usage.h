@@ -13,7 +13,10 @@ typedef struct {
 GPtrArray *jx_card_usage_read(const JxContainerSource *source, GError **engine_error,
                               GError **error);
 
-/* "free", "held", "busy" (a process with no lease has it open), "resetting" or "broken" */
+/* The words for a card's state, ending with NULL. docs/devices.md explains them. */
+extern const char *const jx_card_states[];
 const char *jx_card_usage_state(const JxCardUsage *usage, const JxCard *card);
+/* "job", "container" or "process" */
+const char *jx_holder_kind(const JxHolder *holder);
 /* The holders of one card; free the array alone. */
 GPtrArray *jx_card_usage_holders(const JxCardUsage *usage, const JxCard *card);

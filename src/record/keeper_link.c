@@ -65,15 +65,9 @@ static char **keeper_environment(void)
                                            "G_SLICE",
                                            NULL};
     /* The keeper works in /, so that it keeps no file system busy. */
-    static const char *const paths[] = {"DOCKER_CONFIG",
-                                        "DOCKER_CERT_PATH",
-                                        "SSL_CERT_FILE",
-                                        "SSL_CERT_DIR",
-                                        "TMPDIR",
-                                        "XDG_RUNTIME_DIR",
-                                        "XDG_STATE_HOME",
-                                        "JOBEXEC_RUNTIME_DIR",
-                                        NULL};
+    static const char *const paths[] = {
+        "DOCKER_CONFIG",   "DOCKER_CERT_PATH", "SSL_CERT_FILE",       "SSL_CERT_DIR",    "TMPDIR",
+        "XDG_RUNTIME_DIR", "XDG_STATE_HOME",   "JOBEXEC_RUNTIME_DIR", "JOBEXEC_SYSROOT", NULL};
     char **variables = g_new0(char *, 1);
     for (const char *const *name = settings; *name; name++) {
         if (g_getenv(*name))

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "base/thread.h"
 #include "base/tree.h"
+#include "cards/history.h"
 #include "record/state_folder.h"
 
 #include <unistd.h>
@@ -134,6 +135,8 @@ static void on_resource_undone(const GError *error, void *data)
     } else {
         if (error && undoing->undo.notice)
             undoing->undo.notice(error->message, undoing->data);
+        if (undoing->current->kind == JX_RESOURCE_LEASE)
+            jx_history_end(undoing->current->lock);
         jx_record_drop(undoing->record, undoing->current);
     }
     jx_after(&undoing->next, 0, undo_next, undoing);

@@ -32,6 +32,8 @@ JxCardRequest jx_spec_card_request(const JxSpec *spec)
         .share = spec->accel_share,
         .priority = spec->priority,
         .variables = json_object_get(spec->request, "Env"),
+        .secrets = spec->secrets,
+        .hides_command = spec->is_in_workflow,
     };
 }
 

@@ -453,8 +453,10 @@ def test_entries_and_labels_keep_the_form_that_other_releases_read(machine, hold
     (queued,) = machine.runtime.glob("jobexec.cards-habana-queue.*")
     record = json.loads(held.read_text())
     assert re.fullmatch(r"\d{18}-[0-9a-f]{12}", record.pop("ticket"))
+    assert record.pop("command").startswith("sh -c 'echo has=")
     assert record == {"cards": "habana=/dev/accel/accel0", "title": name, "pid": holder.pid}
     record = json.loads(queued.read_text())
+    del record["command"]
     assert record == {"cards": "habana:all", "title": BUSYBOX, "pid": waiter.pid}
     labels = engine.inspect(name)["Config"]["Labels"]
     assert labels["jobexec.cards"] == "habana=/dev/accel/accel0"

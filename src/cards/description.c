@@ -1,0 +1,68 @@
+#include "cards/description.h"
+
+#include "base/text.h"
+#include "cards/sysroot.h"
+#include "mask/mask.h"
+
+#include <string.h>
+#include <unistd.h>
+
+/* In characters. Three such texts and 64 cards fit in a lock queue's record. */
+#define TEXT_LIMIT 160
+
+char *jx_description_text(const char *text)
+{
+    char *shown = text ? jx_printable(text) : NULL;
+    if (shown && g_utf8_strlen(shown, -1) > TEXT_LIMIT)
+        memcpy(g_utf8_offset_to_pointer(shown, TEXT_LIMIT - 3), "...", sizeof "...");
+    return shown;
+}
+
+/* As it would be typed into a shell. Each word is masked first, since quotes would change a secret.
+ */
+static char *command_line(char **words, JxMasker *masker)
+{
+    g_autoptr(GString) line = g_string_new(NULL);
+    for (; *words && line->len <= (size_t)4 * TEXT_LIMIT; words++) {
+        g_autofree char *word = masker ? jx_masker_apply(masker, *words) : g_strdup(*words);
+        bool is_plain = *word && !strpbrk(word, " \t\n'\"\\$&|;<>()`");
+        g_autofree char *quoted = is_plain ? NULL : g_shell_quote(word);
+        jx_append_item(line, " ", is_plain ? word : quoted);
+    }
+    return line->len ? jx_description_text(line->str) : NULL;
+}
+
+static char *command_of(const JxCardRequest *request)
+{
+    if (request->hides_command)
+        return NULL;
+    g_autoptr(JxMasker) masker = jx_masker_new();
+    for (guint i = 0; request->secrets && i < request->secrets->len; i++)
+        jx_masker_add(masker, strchr(request->secrets->pdata[i], '=') + 1);
+    json_auto_t *all = json_array();
+    json_array_extend(all, jx_json_at(request->request, "Entrypoint"));
+    json_array_extend(all, jx_json_at(request->request, "Cmd"));
+    g_auto(GStrv) words = jx_json_to_strv(all);
+    /* An empty entry point only clears the image's. */
+    return command_line(words + (words[0] && !*words[0]), masker);
+}
+
+json_t *jx_job_description(const JxCardRequest *request)
+{
+    g_autoptr(JxPipelineJob) own = request->pipeline ? NULL : jx_pipeline_job_find(getpid(), NULL);
+    g_autofree char *pipeline = jx_description_text((own ? own : request->pipeline)->title);
+    g_autofree char *title = jx_description_text(request->title ? request->title : "");
+    g_autofree char *command = command_of(request);
+    return json_pack("{ss ss* ss*}", "title", title, "command", command, "pipeline_title",
+                     pipeline);
+}
+
+void jx_describe_process(JxHolder *process)
+{
+    g_autofree char *root = jx_sysroot();
+    g_auto(GStrv) words = jx_process_strings(root, process->pid, "cmdline");
+    g_auto(GStrv) environment = jx_process_strings(root, process->pid, "environ");
+    g_autofree char *pipeline = jx_pipeline_title(environment);
+    process->command = command_line(words, NULL);
+    process->pipeline = jx_description_text(pipeline);
+}

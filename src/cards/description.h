@@ -1,0 +1,13 @@
+/* What other users are told about a holder, besides its cards: its name, its command, and the CI
+ * job that it belongs to. */
+#pragma once
+
+#include "cards/lease.h"
+
+/* For jx_holder_join(): an object with "title", and with "command" and "pipeline_title" where the
+ * job has them. The job's secrets are masked. */
+json_t *jx_job_description(const JxCardRequest *request);
+/* Text from anybody, cut short and safe to print. NULL for NULL. */
+char *jx_description_text(const char *text);
+/* Adds the command and the CI job of a process with no lease, as far as /proc shows them to us. */
+void jx_describe_process(JxHolder *process);

@@ -3,7 +3,7 @@
 
 #include "base/loop.h"
 #include "docker/api.h"
-#include "target/docker/docker_sandbox.h"
+#include "target/docker/keeper_socket.h"
 
 #include <signal.h>
 #include <stdio.h>

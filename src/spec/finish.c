@@ -235,3 +235,26 @@ bool jx_spec_finish(JxSpec *spec, GError **error)
     return jx_finish_cards(spec, error) && jx_finish_workspace(spec, error) &&
            jx_finish_seccomp(spec, error);
 }
+
+bool jx_spec_is_noticeable(const JxSpec *spec)
+{
+    static const char *const options[] = {"name", "cidfile", "label", "publish", "volumes-from"};
+    for (size_t i = 0; i < G_N_ELEMENTS(options); i++) {
+        if (jx_spec_given(spec, options[i]))
+            return true;
+    }
+    const json_t *binds = jx_json_at(spec->request, "HostConfig.Binds");
+    for (size_t i = 0; i < json_array_size(binds); i++) {
+        if (*json_string_value(json_array_get(binds, i)) != '/')
+            return true;
+    }
+    const json_t *mounts = jx_json_at(spec->request, "HostConfig.Mounts");
+    for (size_t i = 0; i < json_array_size(mounts); i++) {
+        if (jx_json_is(json_array_get(mounts, i), "Type", "volume"))
+            return true;
+    }
+    const char *network = jx_json_string(spec->request, "HostConfig.NetworkMode");
+    return jx_json_true(spec->request, "HostConfig.PublishAllPorts") ||
+           (network &&
+            !g_strv_contains((const char *[]){"default", "bridge", "host", "none", NULL}, network));
+}

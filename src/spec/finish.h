@@ -15,3 +15,5 @@ bool jx_spec_restarts(const JxSpec *spec);
 const char *jx_spec_plain_option(const JxSpec *spec);
 /* Whether its container has no supervisor: for such an option, or so that its log can be kept. */
 bool jx_spec_is_plain(const JxSpec *spec);
+/* Whether the next command could trip over its container while that is still being removed. */
+bool jx_spec_is_noticeable(const JxSpec *spec);

@@ -117,6 +117,13 @@ def test_proxies_of_config_json_reach_the_job(jobexec, engine, env):
     ]
 
 
+def test_a_dry_run_hides_the_password_of_a_proxy(jobexec, env):
+    proxies = {"default": {"httpProxy": "http://me:pa@ss@p:1", "ftpProxy": "http://me@p:2"}}
+    Path(env["DOCKER_CONFIG"], "config.json").write_text(json.dumps({"proxies": proxies}))
+    shown = jobexec.ok("run", "--dry-run", BUSYBOX).json()["Env"]
+    assert {"http_proxy=http://me:***@p:1", "ftp_proxy=http://me@p:2"} <= set(shown)
+
+
 @pytest.mark.core
 def test_nothing_is_dropped_in_silence(jobexec, engine, name, env):
     kind = "podman" if engine.kind == "podman" else "old"

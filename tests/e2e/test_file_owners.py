@@ -44,7 +44,9 @@ def test_the_jobs_user_can_still_write_in_a_later_run(jobs, workspace, shared):
     assert can(USER, "grep 2 b/c; rm -r b", workspace)
 
 
-def test_a_batch_job_that_ends_leaves_the_others_their_files(jobexec, engine, name, workspace, shared):
+def test_a_batch_job_that_ends_leaves_the_others_their_files(
+    jobexec, engine, name, workspace, shared
+):
     batch = Batch(jobexec, engine, name).write("""
         jobs:
           short: {run: ./await b}
@@ -73,8 +75,10 @@ def test_each_of_two_users_gets_their_own_files(jobs, workspace, shared, first_t
     users = [USER, OTHER_USER]
     make = "umask 077; mkdir {0}; touch {0}/checkpoint"
     script = f"echo ready; read; {make}; echo made; read"
-    running = [jobs.start_ready(script.format(user.pw_name), "-i", *shared, user=user, stdin=-1, bufsize=0)
-               for user in users]
+    running = [
+        jobs.start_ready(script.format(user.pw_name), "-i", *shared, user=user, stdin=-1, bufsize=0)
+        for user in users
+    ]
     for job in running:
         job.stdin.write(b"\n")
         job.expect("made")
@@ -90,7 +94,9 @@ def test_each_of_two_users_gets_their_own_files(jobs, workspace, shared, first_t
 def test_a_file_that_could_be_either_users_goes_to_neither(jobs, workspace, shared):
     workspace.chmod(0o2777)
     first = start(jobs, USER, "touch before", "true", *shared)
-    second = start(jobs, OTHER_USER, "touch public; umask 077; touch private", "touch after", *shared)
+    second = start(
+        jobs, OTHER_USER, "touch public; umask 077; touch private", "touch after", *shared
+    )
     assert "2 new files may be this job's or those of another user's" in first.finish(b"\n").err
     assert second.finish(b"\n").returncode == 0
     owners = [ids(workspace / file)[0] for file in ("before", "public", "private", "after")]
@@ -115,17 +121,24 @@ def test_every_bind_of_the_callers_is_given_back(jobs, tmp_path, way, cards):
 
 def a_copy_for_the_client(folder, finish=":"):
     """Runs a command where `folder` is another one, with the same names and times in it."""
-    script = f"cp -a {folder} {folder}-copy; mount --bind {folder}-copy {folder}; cd {folder}; {finish}"
+    script = (
+        f"cp -a {folder} {folder}-copy; mount --bind {folder}-copy {folder}; cd {folder}; {finish}"
+    )
     return ["unshare", "--mount", "sh", "-ec", f'{script}; exec "$@"', "sh"]
 
 
 @pytest.mark.core
 @every_way
-@pytest.mark.parametrize("finish", [":", "touch -d tomorrow code; mount -o remount,bind,ro $PWD; cd $PWD"],
-                         ids=["writable", "read-only"])
+@pytest.mark.parametrize(
+    "finish",
+    [":", "touch -d tomorrow code; mount -o remount,bind,ro $PWD; cd $PWD"],
+    ids=["writable", "read-only"],
+)
 def test_another_folder_at_the_same_path_is_refused(jobs, workspace, finish):
     write_files(workspace, {"code": "old"})
-    result = jobs.run("cat /w/code", "-v", f"{workspace}:/w", wrap=a_copy_for_the_client(workspace, finish))
+    result = jobs.run(
+        "cat /w/code", "-v", f"{workspace}:/w", wrap=a_copy_for_the_client(workspace, finish)
+    )
     assert (result.returncode, result.out) == (125, "")
     assert f"does not see the files of {workspace}" in result.err
     assert os.listdir(f"{workspace}-copy") == ["code"] and not jobs.containers()

@@ -43,11 +43,15 @@ def test_the_keeper_holds_nothing_of_the_callers(jobs, env, tmp_path):
     wait_until(lambda: not keepers(env), "the keeper's end")
 
 
-@pytest.mark.parametrize("prepare", [
-    "export XDG_STATE_HOME=/dev/null/none",
-    "mount -t tmpfs -o ro none $XDG_STATE_HOME",
-    "mount -t tmpfs -o size=4k none $XDG_STATE_HOME; head -c 4096 /dev/zero >$XDG_STATE_HOME/full",
-], ids=["missing", "read-only", "full"])
+@pytest.mark.parametrize(
+    "prepare",
+    [
+        "export XDG_STATE_HOME=/dev/null/none",
+        "mount -t tmpfs -o ro none $XDG_STATE_HOME",
+        "mount -t tmpfs -o size=4k none $XDG_STATE_HOME; yes >$XDG_STATE_HOME/full 2>&- || :",
+    ],
+    ids=["missing", "read-only", "full"],
+)
 @pytest.mark.parametrize("way", ["plain"])
 def test_a_bad_state_folder_stops_no_job(jobs, env, prepare):
     Path(env["XDG_STATE_HOME"]).mkdir(parents=True)
@@ -61,8 +65,12 @@ def test_a_bad_state_folder_stops_no_job(jobs, env, prepare):
 def test_a_later_command_gives_the_files_back(jobs, env, workspace):
     give_to(USER, workspace)
     job = jobs.start_ready(f"touch /w/made; {TRAPS}", "-v", f"{workspace}:/w", user=USER)
-    wait_until(lambda: any("armed" in record.read_text() for record in workspace.parent.glob(
-        "home-*/.local/state/jobexec/active/*")))
+    wait_until(
+        lambda: any(
+            "armed" in record.read_text()
+            for record in workspace.parent.glob("home-*/.local/state/jobexec/active/*")
+        )
+    )
     kill_with_keeper(job, env)
     jobs.wait_until_gone()
     assert (workspace / "made").stat().st_uid == 0
@@ -78,7 +86,9 @@ def kill_namespace(process, env):
     wait_until(lambda: not keepers(env))
 
 
-@pytest.mark.parametrize("flags", [["--name={}"], ["--rm", "--name={}", "--log-opt=max-size=1m"]], ids=str)
+@pytest.mark.parametrize(
+    "flags", [["--name={}"], ["--rm", "--name={}", "--log-opt=max-size=1m"]], ids=str
+)
 def test_a_job_ends_after_its_clients_pid_namespace(jobs, engine, env, name, flags):
     flags = [flag.format(name) for flag in flags]
     kill_namespace(jobs.start_ready(TRAPS, *flags, wrap=OWN_NAMESPACE), env)
@@ -107,12 +117,18 @@ def test_a_service_ends_after_its_clients_pid_namespace(jobexec, engine, env, wo
     assert not engine.get("/networks", filters={"name": [network]})
 
 
-@pytest.mark.parametrize("line", [
-    "run --name {name} --label test={name} --net=none {image} sh -c 'echo ready; sleep 300'",
-    "run --log-opt max-size=1m --label test={name} --net=none {image} sh -c 'echo ready; sleep 300'",
-    "workflow /w/workflow.yml",
-], ids=["name", "log-opt", "service"])
-def test_a_job_ends_after_its_clients_container(docker, jobexec, engine, installed, workspace, name, line):
+@pytest.mark.parametrize(
+    "line",
+    [
+        "run --name {name} --label test={name} --net=none {image} sh -c 'echo ready; sleep 300'",
+        "run --log-opt max-size=1m -l test={name} --net=none {image} sh -c 'echo ready; sleep 300'",
+        "workflow /w/workflow.yml",
+    ],
+    ids=["name", "log-opt", "service"],
+)
+def test_a_job_ends_after_its_clients_container(
+    docker, jobexec, engine, installed, workspace, name, line
+):
     JobRunner(jobexec, workspace).arguments(services(name))
     system = [f"-v{path}:{path}:ro" for path in ("/usr", "/lib", "/lib64", "/etc/ld.so.cache")]
     outer = ["run", "--rm", f"--name={name}-client", "--net=host", *system, f"-v{installed}:/tool"]
@@ -137,18 +153,26 @@ def test_a_kept_container_that_the_user_started_again_is_left_alone(jobs, engine
     assert engine.inspect(name)["State"]["Running"]
 
 
-@pytest.mark.parametrize("line", [
-    "jobexec run -d {options} {image} sleep 300",
-    "{library} -d {options} {image} sleep 300",
-    "echo sleep 300 | jobexec batch --init=false {options} --image {image} - >/dev/null 2>&1 &",
-    "jobexec workflow {workspace}/inner.yml >/dev/null 2>&1 &",
-], ids=["detached", "library", "batch", "workflow"])
+@pytest.mark.parametrize(
+    "line",
+    [
+        "jobexec run -d {options} {image} sleep 300",
+        "{library} -d {options} {image} sleep 300",
+        "echo sleep 300 | jobexec batch --init=false {options} --image {image} - >/dev/null 2>&1 &",
+        "jobexec workflow {workspace}/inner.yml >/dev/null 2>&1 &",
+    ],
+    ids=["detached", "library", "batch", "workflow"],
+)
 def test_what_a_host_step_started_ends_with_its_job(jobexec, engine, workspace, name, line):
     inner = JobRunner(jobexec, workspace)
     inner.arguments(services(name))
     (workspace / "workflow.yml").rename(workspace / "inner.yml")
-    line = line.format(options=f"--stop-timeout=1 --net=none --label test={name}", image=BUSYBOX,
-                       library=BUILD / "src/api/run_job", workspace=workspace)
+    line = line.format(
+        options=f"--stop-timeout=1 --net=none --label test={name}",
+        image=BUSYBOX,
+        library=BUILD / "src/api/run_job",
+        workspace=workspace,
+    )
     inner.ok(f"""
         steps:
           - run: |
@@ -170,7 +194,8 @@ def test_a_killed_workflows_scripts_are_removed_at_once(jobexec, engine, workspa
 
 def test_a_services_secrets_stay_out_of_the_engine(jobexec, engine, workspace, name):
     runner = JobRunner(jobexec, workspace)
-    process = runner.start(f"""
+    process = runner.start(
+        f"""
         container: {REDIS_IMAGE}
         services:
           db:
@@ -179,8 +204,10 @@ def test_a_services_secrets_stay_out_of_the_engine(jobexec, engine, workspace, n
             command: sh -c 'exec redis-server --protected-mode no --requirepass "$REDISCLI_AUTH"'
             options: --label test={name} --health-cmd "redis-cli ping | grep PONG"
         steps:
-          - run: echo "@ $(redis-cli -h db -a ${{{{ secrets.PASSWORD }}}} ping 2>/dev/null)"; sleep 300
-        """, "--secret=PASSWORD=hidden-value")
+          - run: echo "@ $(redis-cli -h db -a ${{{{ secrets.PASSWORD }}}} ping 2>&-)"; sleep 300
+        """,
+        "--secret=PASSWORD=hidden-value",
+    )
     process.expect("@ PONG")
     (service,) = running(engine, name)
     assert "hidden-value" not in json.dumps(engine.inspect(service["Id"]))
@@ -190,14 +217,17 @@ def test_a_services_secrets_stay_out_of_the_engine(jobexec, engine, workspace, n
 
 
 def test_a_service_with_secrets_can_be_unhealthy(jobexec, engine, workspace):
-    outcome = JobRunner(jobexec, workspace)(f"""
+    outcome = JobRunner(jobexec, workspace)(
+        f"""
         services:
           db:
             image: {REDIS_IMAGE}
             env: {{TOKEN: "${{{{ secrets.TOKEN }}}}"}}
             options: --health-cmd "echo no $TOKEN; false" --health-interval 1s --health-retries 1
         steps: [run: "true"]
-        """, "--secret=TOKEN=hidden-value")
+        """,
+        "--secret=TOKEN=hidden-value",
+    )
     assert outcome.code == 1 and "service db is unhealthy: no ***" in outcome.job["reason"]
     assert "Ready to accept connections" in outcome.log
 
@@ -212,13 +242,17 @@ class OwnEngine:
         self.folder = write_files(folder, {"daemon.json": json.dumps(settings)})
         self.env = {"DOCKER_HOST": f"unix://{folder}/socket"}
         self.docker = lambda *words, **options: docker(*words, env=self.env, **options)
-        dockerd = "dockerd -H unix://$PWD/socket --data-root $PWD/data --bridge none --iptables=false"
+        dockerd = (
+            "dockerd -H unix://$PWD/socket --data-root $PWD/data --bridge none --iptables=false"
+        )
         # Each line of input starts the engine, or stops it.
         script = f"""mount -t tmpfs none /run
             while read; do {dockerd} --config-file $PWD/daemon.json >>log 2>&1 &
                 read; kill $!; wait $!; echo stopped $((++count)); done"""
         unshare = program("unshare", "--mount", "--net", "--pid", "--mount-proc", "--kill-child")
-        self.shell = unshare.start("bash", "-c", script, cwd=folder, stdin=subprocess.PIPE, bufsize=0)
+        self.shell = unshare.start(
+            "bash", "-c", script, cwd=folder, stdin=subprocess.PIPE, bufsize=0
+        )
         self.start()
         assert self.docker("load", input=docker.ok("save", BUSYBOX).stdout).returncode == 0
 
@@ -233,18 +267,28 @@ class OwnEngine:
 
 @pytest.fixture
 def own_engine(engine, docker, program, tmp_path):
-    return lambda live_restore=False: OwnEngine(engine, docker, program, tmp_path / "engine", live_restore)
+    return lambda live_restore=False: OwnEngine(
+        engine, docker, program, tmp_path / "engine", live_restore
+    )
 
 
 def test_an_engine_restart_fails_only_the_jobs_that_were_running(own_engine, jobexec, workspace):
     own = own_engine()
     saving = "trap 'exit 0' TERM; echo ready; sleep 300 & wait"
-    write_files(workspace, {"batch.yml": f"""
+    write_files(
+        workspace,
+        {
+            "batch.yml": f"""
         jobs:
           supervised: {{run: "{saving}"}}
           plain: {{run: "{saving}", init: false}}
-          queued: {{run: "true", matrix: {{n: {list(range(10))}, init: [true, false]}}, init: "${{{{ matrix.init }}}}"}}
-        """})
+          queued:
+            run: "true"
+            matrix: {{n: {list(range(10))}, init: [true, false]}}
+            init: ${{{{ matrix.init }}}}
+        """
+        },
+    )
     words = ["batch", "batch.yml", "-j2", "--net=none", "--image", BUSYBOX, "--out=out"]
     batch = jobexec.start(*words, env=own.env)
     batch.expect("[supervised] ready")
@@ -255,14 +299,18 @@ def test_an_engine_restart_fails_only_the_jobs_that_were_running(own_engine, job
     result = batch.finish()
     assert result.returncode == 1
     jobs = json.loads((workspace / "out/report.json").read_text())["jobs"]
-    assert [job["id"] for job in jobs if job["result"] != "success"] == ["supervised", "plain"], result.err
+    assert [job["id"] for job in jobs if job["result"] != "success"] == ["supervised", "plain"], (
+        result.err
+    )
     wait_until(lambda: own.docker("ps", "-aq").out == "", "the containers' removal")
 
 
 @pytest.mark.parametrize("keeper", ["lives", "is killed"])
 def test_a_named_job_ends_after_a_restart_with_live_restore(own_engine, jobexec, env, keeper):
     own = own_engine(live_restore=True)
-    job = jobexec.start("run", "--name=kept", "--net=none", BUSYBOX, "bash", "-c", TRAPS, env=own.env)
+    job = jobexec.start(
+        "run", "--name=kept", "--net=none", BUSYBOX, "bash", "-c", TRAPS, env=own.env
+    )
     job.expect("ready")
     wait_until(lambda: own.docker("ps", "-q").out, "the start's end")
     own.stop()

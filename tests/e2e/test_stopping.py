@@ -86,13 +86,16 @@ def test_a_stopped_job_container_fails_its_workflow(jobexec, engine, workspace, 
 
 
 @supervised_ways
-@pytest.mark.parametrize("script", [
-    "exec -a python bash /w/train",
-    f"{START}; echo next",
-    f"bash -c '{START}; :' & wait",
-    f"{START} | cat",
-    f"timeout 300 bash -c '{START}; :'; :",
-])
+@pytest.mark.parametrize(
+    "script",
+    [
+        "exec -a python bash /w/train",
+        f"{START}; echo next",
+        f"bash -c '{START}; :' & wait",
+        f"{START} | cat",
+        f"timeout 300 bash -c '{START}; :'; :",
+    ],
+)
 def test_a_trainer_is_told_before_its_workers(jobs, workspace, script):
     write_files(workspace, {"train": TRAINER})
     job = jobs.start_ready(script, "-v", f"{workspace}:/w", "--stop-timeout=300")
@@ -103,16 +106,21 @@ def test_a_trainer_is_told_before_its_workers(jobs, workspace, script):
 
 
 @pytest.mark.parametrize("place", ["", f"container: {BUSYBOX}"], ids=["host", "container"])
-@pytest.mark.parametrize("line", ["(exec -a python bash train)", "(exec -a python bash train) & wait"])
+@pytest.mark.parametrize(
+    "line", ["(exec -a python bash train)", "(exec -a python bash train) & wait"]
+)
 def test_a_steps_trainer_is_told_before_its_workers(jobexec, engine, workspace, place, line):
     write_files(workspace, {"train": TRAINER})
     runner = JobRunner(jobexec, workspace)
-    process = runner.start(f"""
+    process = runner.start(
+        f"""
         {place}
         steps:
           - uses: actions/checkout@v4
           - {{shell: bash, run: "{line}; :"}}
-        """, "--stop-timeout=100")
+        """,
+        "--stop-timeout=100",
+    )
     process.expect("ready\n")
     process.terminate()
     assert "ready\nsaved\n" in runner.finish(process).log
@@ -160,8 +168,12 @@ def test_a_job_that_ended_in_time_keeps_its_result_and_frees_its_card(jobs, tmp_
     assert job.finish().returncode == 7
 
 
-@pytest.mark.parametrize("job_key, step_key", [("", "timeout-minutes: 0.04"), ("timeout-minutes: 0.04", "")])
-def test_a_workflows_timeouts_hold_while_it_is_suspended(jobexec, workspace, name, job_key, step_key):
+@pytest.mark.parametrize(
+    "job_key, step_key", [("", "timeout-minutes: 0.04"), ("timeout-minutes: 0.04", "")]
+)
+def test_a_workflows_timeouts_hold_while_it_is_suspended(
+    jobexec, workspace, name, job_key, step_key
+):
     runner = JobRunner(jobexec, workspace)
     process = runner.start(f"""
         {job_key}
@@ -180,15 +192,20 @@ def test_a_workflows_timeouts_hold_while_it_is_suspended(jobexec, workspace, nam
 
 
 @pytest.mark.parametrize("ending", ["time-out", "two signals"])
-def test_a_paused_container_cannot_hang_a_workflow(jobexec, engine, workspace, tmp_path, name, ending):
+def test_a_paused_container_cannot_hang_a_workflow(
+    jobexec, engine, workspace, tmp_path, name, ending
+):
     Machine(tmp_path).habana(1)
     runner = JobRunner(jobexec, workspace)
-    process = runner.start(f"""
+    process = runner.start(
+        f"""
         container: {{image: {BUSYBOX}, options: --accel habana --label test={name}}}
         steps:
           - run: echo ready; sleep 300
             timeout-minutes: {0.05 if ending == "time-out" else 5}
-        """, "--stop-timeout=1" if ending == "time-out" else "--stop-timeout=300")
+        """,
+        "--stop-timeout=1" if ending == "time-out" else "--stop-timeout=300",
+    )
     process.expect("ready\n")
     engine.post(f"/containers/{container_of(engine, name)}/pause")
     if ending == "two signals":
@@ -203,11 +220,14 @@ def test_a_paused_container_cannot_hang_a_workflow(jobexec, engine, workspace, t
 @pytest.mark.parametrize("ending", ["time-out", "two signals"])
 def test_a_stopped_supervisor_cannot_hang_a_workflow(jobexec, workspace, name, ending):
     runner = JobRunner(jobexec, workspace)
-    process = runner.start(f"""
+    process = runner.start(
+        f"""
         timeout-minutes: {0.05 if ending == "time-out" else 5}
         steps:
           - run: kill -STOP $PPID; echo ready; exec -a {name} sleep 300
-        """, "--stop-timeout=1" if ending == "time-out" else "--stop-timeout=300")
+        """,
+        "--stop-timeout=1" if ending == "time-out" else "--stop-timeout=300",
+    )
     process.expect("ready\n")
     if ending == "two signals":
         process.send_signal(signal.SIGINT)
@@ -227,7 +247,8 @@ def test_an_image_with_tini_gives_no_warning(jobs, build_image):
 def test_a_job_may_make_its_own_process_group(jobs, flags):
     # setpgid() refuses only the leader of a session.
     pid, _, _, _, group, session, terminal, foreground = jobs.run(
-        "cat /proc/$$/stat; :", *flags).out.split()[:8]
+        "cat /proc/$$/stat; :", *flags
+    ).out.split()[:8]
     assert pid == group != session
     assert (terminal != "0", foreground == pid) == (bool(flags), bool(flags))
 
@@ -256,7 +277,9 @@ def test_python_is_unbuffered_where_that_is_ours_to_say(jobexec, engine, name, b
 
 
 def test_supervisors_on_the_host_are_reaped(jobexec, workspace):
-    text = "on: push\njobs:\n  j:\n    runs-on: self-hosted\n    strategy: {matrix: {n: [1, 2, 3]}}\n"
+    text = (
+        "on: push\njobs:\n  j:\n    runs-on: self-hosted\n    strategy: {matrix: {n: [1, 2, 3]}}\n"
+    )
     step = "ps -o stat= --ppid $(ps -o ppid= -p $PPID) | grep -c Z || :"
     write_files(workspace, {"w.yml": f"{text}    steps: [run: '{step}']\n"})
     counts = [line.split()[-1] for line in jobexec.ok("workflow", "w.yml").out.splitlines()]

@@ -86,6 +86,19 @@ static JxDocker *docker_of(void *target)
     return &((Target *)target)->docker;
 }
 
+/* A dry run's output ends up in logs. */
+static void hide_proxy_passwords(json_t *variables)
+{
+    g_autoptr(GRegex) password =
+        g_regex_new("^\\w+_proxy=(\\w+://)?+[^:@]*:\\K.*(?=@)", G_REGEX_CASELESS, 0, NULL);
+    for (size_t i = 0; i < json_array_size(variables); i++) {
+        json_t *variable = json_array_get(variables, i);
+        g_autofree char *shown =
+            g_regex_replace_literal(password, json_string_value(variable), -1, 0, "***", 0, NULL);
+        json_string_set(variable, shown);
+    }
+}
+
 static json_t *preview(void *target, const JxSpec *spec, GError **error)
 {
     JxCardRequest cards = jx_spec_card_request(spec);
@@ -94,6 +107,7 @@ static json_t *preview(void *target, const JxSpec *spec, GError **error)
         !jx_lease_preview(&cards, request, spec->notices, error))
         return NULL;
     jx_engine_add_proxies(docker_of(target)->engine, request);
+    hide_proxy_passwords(jx_json_at(request, "Env"));
     return json_incref(request);
 }
 

@@ -1,7 +1,6 @@
 #include "target/docker/docker_sandbox.h"
 
 #include "base/files.h"
-#include "base/owner.h"
 #include "base/request.h"
 #include "docker/api.h"
 #include "docker/pull.h"
@@ -12,6 +11,7 @@
 #include "target/docker/binds.h"
 #include "target/docker/files.h"
 #include "target/docker/health.h"
+#include "target/docker/keeper_socket.h"
 #include "target/docker/labels.h"
 #include "target/docker/ownership.h"
 #include "target/docker/plain.h"
@@ -20,10 +20,7 @@
 #include "target/docker/teardown.h"
 #include "target/docker/workspace_mount.h"
 
-#include <poll.h>
 #include <string.h>
-#include <sys/socket.h>
-#include <sys/un.h>
 
 enum {
     CREATE_WAIT_MS = 10000, /* for the answer to a create that we no longer want */
@@ -31,7 +28,6 @@ enum {
     NAME_POLLS = 300,
     OUTAGE_POLL_MS = 250,
     LONGEST_OUTAGE_MS = 2 * 60 * 1000,
-    KEEPER_WAIT_MS = 60 * 1000,
 };
 
 typedef enum {
@@ -99,50 +95,7 @@ static const json_t *own_mounts(const JxDocker *docker)
     return jx_json_at(docker->own_container, "Mounts");
 }
 
-static void on_swept(const GError *error, void *targets)
-{
-    jx_background_done(targets);
-}
-
-/* Called where a job would only wait, so that the sweep costs it no time. */
-static void sweep_once(JxDocker *docker)
-{
-    if (!docker->has_swept && docker->targets->settings.keeper)
-        jx_sweep_abandoned(docker->engine, on_swept, jx_background_start(docker->targets));
-    docker->has_swept = true;
-}
-
 /* 1. The image, the cards, and the container that we ourselves run in */
-
-typedef struct {
-    JxDocker *docker;
-    JxCallback done;
-    void *data;
-} OwnContainerCall;
-
-/* An engine that does not know our container is a neighbour, as docker:dind is. Paths are then
- * left as they are, and the workspace's proof tells whether they are shared. */
-static void on_own_container(const JxReply *reply, void *data)
-{
-    g_autofree OwnContainerCall *call = data;
-    if (!call->docker->own_container)
-        call->docker->own_container =
-            reply->error || !reply->json ? json_null() : json_incref(reply->json);
-    call->done(call->data);
-}
-
-bool jx_docker_find_own_container(JxCall **slot, JxDocker *docker, JxCallback done, void *data)
-{
-    g_autofree char *id = docker->own_container ? NULL : jx_own_container();
-    if (!id) {
-        docker->own_container = docker->own_container ? docker->own_container : json_null();
-        return false;
-    }
-    jx_api_inspect_container(
-        slot, docker->engine, id, on_own_container,
-        g_memdup2(&(OwnContainerCall){docker, done, data}, sizeof(OwnContainerCall)));
-    return true;
-}
 
 static void report_phase(DockerSandbox *self)
 {
@@ -180,7 +133,7 @@ static void on_queued(const char *text, void *data)
 {
     DockerSandbox *self = data;
     self->cards = CARDS_QUEUED_FOR;
-    sweep_once(self->docker);
+    jx_docker_sweep_once(self->docker);
     report_phase(self);
     on_notice(text, self);
 }
@@ -255,20 +208,6 @@ static void resume(void *data)
 }
 
 /* 2. The container is created */
-
-json_t *jx_docker_labels(const JxDocker *docker, const JxRecord *record, bool is_kept)
-{
-    json_t *labels =
-        json_pack("{ss ss}", JX_LABEL_OWNER, jx_owner_self(), JX_LABEL_JOB, record->id);
-    g_autofree char *scope = is_kept ? g_strdup(jx_inherited_scopes()) : jx_scope_label(record);
-    if (scope)
-        json_object_set_new(labels, JX_LABEL_SCOPE, jx_json_text(scope));
-    const char *client = jx_json_string(docker->own_container, "Id");
-    const char *started = jx_json_string(docker->own_container, "State.StartedAt");
-    if (client && started)
-        json_object_set_new(labels, JX_LABEL_CLIENT, json_sprintf("%s@%s", client, started));
-    return labels;
-}
 
 static bool needs_supervisor(const DockerSandbox *self)
 {
@@ -373,26 +312,6 @@ static void on_refused(DockerSandbox *self, const GError *refusal)
     }
 }
 
-/* An abstract socket by the container's id, which its keeper holds for as long as it is at work. */
-static int open_keeper_socket(const char *id, bool listens)
-{
-    struct sockaddr_un address = {.sun_family = AF_UNIX};
-    g_snprintf(address.sun_path + 1, sizeof address.sun_path - 1, "jobexec-keeper-%s", id);
-    const struct sockaddr *name = (const struct sockaddr *)&address;
-    int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-    if (listens ? bind(fd, name, sizeof address) || listen(fd, SOMAXCONN)
-                : connect(fd, name, sizeof address))
-        jx_close(&fd);
-    return fd;
-}
-
-void jx_await_keeper(const char *container)
-{
-    JX_AUTO_FD int fd = open_keeper_socket(container, false);
-    if (fd >= 0)
-        poll(&(struct pollfd){.fd = fd, .events = POLLIN}, 1, KEEPER_WAIT_MS);
-}
-
 static void record_container(DockerSandbox *self)
 {
     json_auto_t *details = json_pack("{ss so}", "id", self->id, "engine",
@@ -400,7 +319,7 @@ static void record_container(DockerSandbox *self)
     jx_sandbox_record(self->sandbox, JX_RESOURCE_PROCESSES, json_copy(details), -1);
     if (!is_kept(self))
         jx_sandbox_record(self->sandbox, JX_RESOURCE_CONTAINER, json_copy(details), -1);
-    JX_AUTO_FD int listener = self->spec->detach ? open_keeper_socket(self->id, true) : -1;
+    JX_AUTO_FD int listener = self->spec->detach ? jx_keeper_socket_listen(self->id) : -1;
     if (listener >= 0)
         jx_sandbox_record(self->sandbox, JX_RESOURCE_LOCK, NULL, listener);
 }
@@ -431,7 +350,7 @@ static void on_created(const JxReply *reply, void *data)
             jx_supervised_start(self->supervised, on_connected, self);
         else
             self->plain = jx_plain_new(self->docker->engine, self->sandbox, on_connected, self);
-        sweep_once(self->docker);
+        jx_docker_sweep_once(self->docker);
         g_auto(GStrv) warnings = jx_json_to_strv(jx_json_at(reply->json, "Warnings"));
         for (char **warning = warnings; *warning; warning++)
             on_notice(*warning, self);
@@ -576,7 +495,7 @@ static void fail(DockerSandbox *self, const GError *error)
         return;
     }
     if (has_answered)
-        sweep_once(self->docker);
+        jx_docker_sweep_once(self->docker);
     jx_sandbox_opened(self->sandbox, self->failure);
 }
 
@@ -611,30 +530,6 @@ static void await_health(void *data, JxServiceReady ready, void *ready_data)
 }
 
 /* 5. It closes */
-
-/* Whether the next command could trip over a container that is still being removed. */
-static bool is_noticeable(const JxSpec *spec)
-{
-    static const char *const options[] = {"name", "cidfile", "label", "publish", "volumes-from"};
-    for (size_t i = 0; i < G_N_ELEMENTS(options); i++) {
-        if (jx_spec_given(spec, options[i]))
-            return true;
-    }
-    const json_t *binds = jx_json_at(spec->request, "HostConfig.Binds");
-    for (size_t i = 0; i < json_array_size(binds); i++) {
-        if (*json_string_value(json_array_get(binds, i)) != '/')
-            return true;
-    }
-    const json_t *mounts = jx_json_at(spec->request, "HostConfig.Mounts");
-    for (size_t i = 0; i < json_array_size(mounts); i++) {
-        if (jx_json_is(json_array_get(mounts, i), "Type", "volume"))
-            return true;
-    }
-    const char *network = jx_json_string(spec->request, "HostConfig.NetworkMode");
-    return jx_json_true(spec->request, "HostConfig.PublishAllPorts") ||
-           (network &&
-            !g_strv_contains((const char *[]){"default", "bridge", "host", "none", NULL}, network));
-}
 
 static void on_let_go(const JxSupervisedEnd *end, void *data)
 {
@@ -671,7 +566,7 @@ static void on_let_go(const JxSupervisedEnd *end, void *data)
 
     jx_ownership_closed(sandbox, end->message);
     JxResourceKinds awaited = JX_ALL_KINDS;
-    if (is_clean && !sandbox->was_stopped && !is_kept(self) && !is_noticeable(self->spec)) {
+    if (is_clean && !sandbox->was_stopped && !is_kept(self) && !jx_spec_is_noticeable(self->spec)) {
         /* Nothing runs any more, and the engine removes the container by itself. A lease still
          * lasts until the container has stopped. */
         awaited &= ~JX_KIND(JX_RESOURCE_CONTAINER);

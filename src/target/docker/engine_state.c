@@ -1,0 +1,63 @@
+#include "target/docker/engine_state.h"
+
+#include "base/owner.h"
+#include "docker/api.h"
+#include "sandbox/scope.h"
+#include "target/docker/labels.h"
+#include "target/docker/sweep.h"
+
+typedef struct {
+    JxDocker *docker;
+    JxCallback done;
+    void *data;
+} OwnContainerCall;
+
+/* An engine that does not know our container is a neighbour, as docker:dind is. Paths are then
+ * left as they are, and the workspace's proof tells whether they are shared. */
+static void on_own_container(const JxReply *reply, void *data)
+{
+    g_autofree OwnContainerCall *call = data;
+    if (!call->docker->own_container)
+        call->docker->own_container =
+            reply->error || !reply->json ? json_null() : json_incref(reply->json);
+    call->done(call->data);
+}
+
+bool jx_docker_find_own_container(JxCall **slot, JxDocker *docker, JxCallback done, void *data)
+{
+    g_autofree char *id = docker->own_container ? NULL : jx_own_container();
+    if (!id) {
+        docker->own_container = docker->own_container ? docker->own_container : json_null();
+        return false;
+    }
+    jx_api_inspect_container(
+        slot, docker->engine, id, on_own_container,
+        g_memdup2(&(OwnContainerCall){docker, done, data}, sizeof(OwnContainerCall)));
+    return true;
+}
+
+json_t *jx_docker_labels(const JxDocker *docker, const JxRecord *record, bool is_kept)
+{
+    json_t *labels =
+        json_pack("{ss ss}", JX_LABEL_OWNER, jx_owner_self(), JX_LABEL_JOB, record->id);
+    g_autofree char *scope = is_kept ? g_strdup(jx_inherited_scopes()) : jx_scope_label(record);
+    if (scope)
+        json_object_set_new(labels, JX_LABEL_SCOPE, jx_json_text(scope));
+    const char *client = jx_json_string(docker->own_container, "Id");
+    const char *started = jx_json_string(docker->own_container, "State.StartedAt");
+    if (client && started)
+        json_object_set_new(labels, JX_LABEL_CLIENT, json_sprintf("%s@%s", client, started));
+    return labels;
+}
+
+static void on_swept(const GError *error, void *targets)
+{
+    jx_background_done(targets);
+}
+
+void jx_docker_sweep_once(JxDocker *docker)
+{
+    if (!docker->has_swept && docker->targets->settings.keeper)
+        jx_sweep_abandoned(docker->engine, on_swept, jx_background_start(docker->targets));
+    docker->has_swept = true;
+}

@@ -1,0 +1,27 @@
+/* What the sandboxes on one engine share. */
+#pragma once
+
+#include "cards/lease.h"
+#include "sandbox/targets.h"
+#include "target/docker/images.h"
+
+typedef struct {
+    JxTargets *targets;
+    JxEngine *engine;
+    JxImages *images;
+    JxLeases *leases;
+    /* The container that we run in, as the engine describes it; a JSON null if there is none that
+     * it knows; NULL until that is found out. */
+    json_t *own_container;
+    bool has_swept;
+    bool lacks_our_files; /* the engine could not mount our socket, so we no longer offer it */
+    gint64 outage_began;  /* by jx_now(), while sandboxes wait for the engine to return; else 0 */
+} JxDocker;
+
+/* Finds out `own_container` if that is not known; then it returns true, and calls back. */
+bool jx_docker_find_own_container(JxCall **slot, JxDocker *docker, JxCallback done, void *data);
+/* The labels of what a job creates. One that `is_kept` outlasts the job. */
+json_t *jx_docker_labels(const JxDocker *docker, const JxRecord *record, bool is_kept);
+/* The first call starts the sweep for what dead jobs have left. It is made where a job would only
+ * wait, so that the sweep costs the job no time. */
+void jx_docker_sweep_once(JxDocker *docker);

@@ -1,4 +1,5 @@
-/* Completion scripts for bash and zsh. */
+#include "completion.h"
+
 #include "help.h"
 
 #include "cards/accel.h"

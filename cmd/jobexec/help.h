@@ -1,4 +1,4 @@
-/* What is written from the command and option tables: --help, the manual page, completions. */
+/* --help, which is written from the tables of commands and options. */
 #pragma once
 
 #include "command.h"
@@ -20,6 +20,3 @@ char *jx_flag_spelling(const JxFlag *flag);
 
 void jx_write_overview(GString *out);
 void jx_write_help(GString *out, const JxCommand *command);
-void jx_write_manual(GString *out);
-void jx_write_bash_completion(GString *out);
-void jx_write_zsh_completion(GString *out);

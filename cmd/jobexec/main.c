@@ -1,7 +1,9 @@
 /* Finds the command, parses its line, runs it and prints its error. */
 #include "command.h"
+#include "completion.h"
 #include "console.h"
 #include "help.h"
+#include "manual.h"
 
 #include "base/environment.h"
 #include "base/files.h"

@@ -1,4 +1,5 @@
-/* The manual page, in roff. */
+#include "manual.h"
+
 #include "help.h"
 
 /* Text that stays text, on a line of its own. */

@@ -133,13 +133,12 @@ static Maker find_maker(const Walk *walk, const struct statx *file, const struct
             maker = other->mark == gid ? MADE_BY_ANY_USERS_JOB : maker;
         } else if (in_jobs_folder && wanted->is_marked) {
             continue; /* such as what tar has unpacked with the archive's own groups */
-        } else if (wanted->job_uid != uid && other->job_uid == uid &&
-                   wanted->job_uid != JX_UNKNOWN_UID) {
+        } else if ((wanted->job_uid != uid && other->job_uid == uid &&
+                    wanted->job_uid != JX_UNKNOWN_UID) ||
+                   (!inherits_group(file, folder) && !other->mark && wanted->is_marked)) {
             return MADE_BY_SOMEBODY_ELSE;
-        } else if (inherits_group(file, folder) || (!other->mark && !wanted->is_marked)) {
+        } else if (inherits_group(file, folder) || !other->mark) {
             maker = MADE_BY_ANY_USERS_JOB;
-        } else if (!other->mark) {
-            return MADE_BY_SOMEBODY_ELSE;
         }
     }
     return maker;

@@ -1,6 +1,6 @@
 /* For LD_PRELOAD: a disk that stops answering. While the file $STALL exists, each write or sync of
  * a file whose path starts with $STALL_PATH blocks. A blocked call makes the file $STALL.hit. */
-#define _GNU_SOURCE
+#define _GNU_SOURCE 1
 #include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>

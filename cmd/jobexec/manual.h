@@ -1,0 +1,6 @@
+/* The manual page, in roff. */
+#pragma once
+
+#include <glib.h>
+
+void jx_write_manual(GString *out);

@@ -11,6 +11,7 @@
 static const JxFlag flags[] = {
     JX_PLAN_FLAGS,
     {"fail-fast", 0, NULL, "Cancel the run when a job fails"},
+    {"host", 0, NULL, "Run the jobs on this machine, with no container"},
     {"reuse", 0, NULL, "Let jobs with equal container settings share a live container"},
     {0},
 };
@@ -23,12 +24,13 @@ static int run(const JxArguments *arguments, GError **error)
                 "batch takes one file, or - for a shell command on each line of stdin");
         return JX_EXIT_FAILURE;
     }
-    jx_allow_many_descriptors();
     g_autoptr(JxTargets) targets = jx_all_targets(
         &(JxTargetSettings){JX_OWN_PROGRAM, .resumes = jx_arguments_switch(arguments, "resume")});
     JxBatchOptions options = {
         .targets = targets,
         .job_options = arguments->job_options,
+        .open_files = jx_allow_many_descriptors(),
+        .host = jx_arguments_switch(arguments, "host"),
         .reuse = jx_arguments_switch(arguments, "reuse"),
         .fail_fast = jx_arguments_switch(arguments, "fail-fast"),
         .resume = jx_arguments_switch(arguments, "resume"),
@@ -53,7 +55,7 @@ const JxCommand jx_command_batch = {
     .name = "batch",
     .summary = "Run many jobs from one file, filling the machine's cards",
     .usage = "batch [OPTIONS] FILE.yml\n"
-             "batch --image IMAGE [OPTIONS] -",
+             "batch (--image IMAGE | --host) [OPTIONS] -",
     .description = "Runs the jobs of a batch file, or a shell command from each line of stdin. A "
                    "job starts as soon as its needs and its cards allow. The options of run are "
                    "defaults for every job. Without -j, jobs with cards fill the cards, and the "

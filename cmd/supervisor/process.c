@@ -8,6 +8,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 static void close_slot(int *fd)
@@ -89,6 +90,19 @@ static void open_pipes(Process *process, Link *link, bool in_container, int stre
     }
 }
 
+/* The path leads through our own descriptor, so it needs no writable folder, and holds for children
+ * that have closed theirs. If there is no file, the variable is unset, and a write to it fails. */
+static void open_output_file(Process *process)
+{
+    char path[48];
+    process->output_file = memfd_create(JX_OUTPUT_VARIABLE, MFD_CLOEXEC);
+    snprintf(path, sizeof path, "/proc/%d/fd/%d", getpid(), process->output_file);
+    if (process->output_file >= 0)
+        setenv(JX_OUTPUT_VARIABLE, path, 1);
+    else
+        unsetenv(JX_OUTPUT_VARIABLE);
+}
+
 Process *process_start(Link *link, Message *message, bool in_container)
 {
     JxSpawnMessage request = {0};
@@ -100,10 +114,13 @@ Process *process_start(Link *link, Message *message, bool in_container)
         .on_timeout = request.stop,
         .input = -1,
         .outputs = {-1, -1},
+        .output_file = -1,
         .output_mode = request.flags & JX_SPAWN_PIPES ? OUTPUT_PASSED : OUTPUT_RELAYED,
         .window = JX_WINDOW,
     };
 
+    if (request.flags & JX_SPAWN_OUTPUT_FILE)
+        open_output_file(process);
     int streams[3] = {-1, -1, -1};
     if (request.flags & JX_SPAWN_TTY)
         open_terminal(process, request.window, in_container, streams);
@@ -271,7 +288,15 @@ void process_report(Process *process, Link *link, uint64_t seal)
     }
     close_slot(&process->input);
     process->end.seal = seal;
-    link_send(link, JX_MESSAGE_ENDED, process->number, &process->end, sizeof process->end);
+    struct {
+        JxEndedMessage end;
+        char file[JX_MAX_OUTPUT_FILE + 1];
+    } report;
+    report.end = process->end;
+    ssize_t length = pread(process->output_file, report.file, sizeof report.file, 0);
+    close_slot(&process->output_file);
+    link_send(link, JX_MESSAGE_ENDED, process->number, &report,
+              sizeof report.end + (length > 0 ? length : 0));
     process->state = PROCESS_REPORTED;
     process->timeout_at = process->kill_at = process->look_at = 0;
 }

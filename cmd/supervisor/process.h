@@ -39,6 +39,7 @@ typedef struct Process {
 
     int input; /* our ends, or -1 */
     int outputs[2];
+    int output_file; /* see JX_SPAWN_OUTPUT_FILE; or -1 */
     Buffer unwritten;
     bool input_ended;
     OutputMode output_mode;

@@ -5,6 +5,7 @@
 #include "batch/file.h"
 #include "batch/front_end.h"
 #include "batch/keys.h"
+#include "batch/outputs.h"
 #include "batch/secrets.h"
 #include "job/job.h"
 #include "sandbox/targets.h"
@@ -51,6 +52,7 @@ static JxBatch *batch_new(const char *title, const JxBatchOptions *options, bool
         .title = g_strdup(title),
         .environment = lint ? json_object() : read_environment(),
         .variables_read = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+        .output_readers = g_hash_table_new(NULL, NULL),
         .base_written = json_object(),
         .root = jx_graph_new(),
         .masker = jx_masker_new(),
@@ -72,6 +74,8 @@ void jx_batch_free(JxBatch *batch)
     g_hash_table_unref(batch->images);
     g_hash_table_unref(batch->notices);
     g_hash_table_unref(batch->variables_read);
+    g_hash_table_unref(batch->output_readers);
+    g_strfreev(batch->host_shell);
     jx_masker_free(batch->masker);
     jx_masker_free(batch->secret_values);
     jx_spec_free(batch->base);
@@ -91,7 +95,8 @@ static JxBatchPlacement *placement_of(JxBatch *batch, const JxSpec *spec)
     if (!wanted.on_cluster && !jx_selection_decode(spec->accel, &wanted.cards))
         jx_selection_of_request(spec->request, false, &wanted.cards);
     g_autofree char *cards = wanted.cards.vendor ? jx_selection_encode(&wanted.cards) : NULL;
-    char *key = g_strdup_printf("%d %d %s", wanted.on_cluster, !spec->accel, cards ? cards : "");
+    char *key = g_strdup_printf("%d %d %u %u %s", jx_target_of(spec), !spec->accel, spec->accel_all,
+                                spec->accel_share, cards ? cards : "");
 
     JxBatchPlacement *placement = g_hash_table_lookup(batch->placements, key);
     if (placement) {
@@ -107,7 +112,7 @@ static JxBatchPlacement *placement_of(JxBatch *batch, const JxSpec *spec)
 
 static JxSpec *image_of(JxBatch *batch, const JxSpec *spec)
 {
-    if (spec->cluster.context)
+    if (spec->cluster.context || spec->on_host)
         return NULL;
     g_autofree char *key =
         g_strdup_printf("%d %s %s", spec->pull, spec->image, spec->platform ? spec->platform : "");
@@ -120,6 +125,7 @@ static void note_spec(JxBatch *batch, JxBatchJob *job, const JxSpec *spec)
 {
     job->placement = placement_of(batch, spec);
     job->image = image_of(batch, spec);
+    job->priority = spec->priority;
     /* From the start: one job may print what only another is given. */
     jx_job_mask_secrets(spec, batch->masker);
     for (guint i = 0; i < spec->notices->len; i++)
@@ -151,8 +157,9 @@ static bool check_job(JxBatch *batch, JxNode *node, GHashTable *taken, JxProblem
     g_autoptr(JxSpec) spec = jx_batch_build_spec(batch, node, NULL, problems);
     if (!spec)
         return false;
+    batch->uses_containers |= !spec->on_host;
     g_autoptr(GError) error = NULL;
-    if (!check_unique(taken, node, spec, &error) ||
+    if (!check_unique(taken, node, spec, &error) || !jx_batch_check_outputs(node, spec, &error) ||
         (!batch->lint && !jx_targets_check(batch->options->targets, spec, &error))) {
         jx_problems_add(problems, JX_PROBLEM_ERROR, job->at, "%s", error->message);
         return false;
@@ -192,6 +199,8 @@ static void check_all(JxBatch *batch, JxProblems *problems)
     jx_batch_build_base(batch, problems);
     if (jx_problems_count(problems, JX_PROBLEM_ERROR) == before)
         check_jobs(batch, problems);
+    if (!has_errors(problems) && !batch->uses_containers)
+        jx_batch_refuse_container_defaults(batch, problems);
 }
 
 void jx_batch_check(const JxYamlFile *file, JxProblems *problems)

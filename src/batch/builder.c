@@ -1,5 +1,6 @@
 #include "batch/builder.h"
 
+#include "batch/outputs.h"
 #include "spec/variables.h"
 
 #include <string.h>
@@ -41,6 +42,12 @@ static json_t *evaluate(JxSpecBuilder *builder, const JxYaml *node)
         return NULL;
     GError *error = NULL;
     json_t *value = jx_template_expand(node, &builder->scope, &error);
+    /* A function such as fromJSON() fails on a placeholder, and may not on the real output. */
+    if (!value && builder->has_placeholders &&
+        g_hash_table_contains(builder->batch->output_readers, node)) {
+        g_error_free(error);
+        return json_string(node->text);
+    }
     if (!value) {
         jx_problems_take(builder->problems, error);
         builder->failed = true;
@@ -179,7 +186,8 @@ static json_t *job_environment(JxSpecBuilder *builder, const JxBatchJob *job)
     return variables;
 }
 
-JxSpecBuilder jx_builder_for_job(const JxBatch *batch, const JxNode *node, JxProblems *problems)
+JxSpecBuilder jx_builder_for_job(JxBatch *batch, const JxNode *node, json_t *written,
+                                 JxProblems *problems)
 {
     const JxBatchJob *job = node->data;
     bool reads_env = job->reads_env || batch->defaults_read_env;
@@ -189,7 +197,13 @@ JxSpecBuilder jx_builder_for_job(const JxBatch *batch, const JxNode *node, JxPro
         .scope = jx_batch_scope(job->line ? NULL : jx_batch_contexts(batch, node)),
         .node = node,
         .is_unknowable = batch->lint && (reads_env || job->unknown_matrix),
+        /* A definition must be the same in a dry run as in the real one. */
+        .has_placeholders = job->reads_outputs && !batch->runner && !written,
+        .written = written,
     };
+    if (builder.has_placeholders)
+        json_object_set_new(builder.scope.contexts, "needs",
+                            jx_batch_needs_with_placeholders(node));
     if (reads_env)
         json_object_set_new(builder.scope.contexts, "env", job_environment(&builder, job));
     return builder;

@@ -5,10 +5,11 @@
 #include "spec/options.h"
 
 typedef struct {
-    const JxBatch *batch;
+    JxBatch *batch;
     const JxNode *node; /* NULL for the base */
     JxExprScope scope;
-    bool is_unknowable; /* `jobexec check` cannot know what the expressions give */
+    bool is_unknowable;    /* `jobexec check` cannot know what the expressions give */
+    bool has_placeholders; /* for the outputs of needs that have not run */
 
     JxSpec *spec;
     json_t *written; /* the options as the user gave them, after expressions; or NULL */
@@ -22,7 +23,8 @@ typedef struct {
 } JxKeyValue;
 
 /* The builder has no spec yet. The caller owns its `scope.contexts`. */
-JxSpecBuilder jx_builder_for_job(const JxBatch *batch, const JxNode *node, JxProblems *problems);
+JxSpecBuilder jx_builder_for_job(JxBatch *batch, const JxNode *node, json_t *written,
+                                 JxProblems *problems);
 /* A new reference to the contexts of one key. In `env` itself the env context is our environment
  * alone, or PATH=${{ env.PATH }}:/x would grow twice. */
 json_t *jx_builder_contexts(const JxSpecBuilder *builder, const char *key);

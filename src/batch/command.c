@@ -37,6 +37,12 @@ static bool read_shell(JxSpecBuilder *builder, JxBatchShell *shell)
         jx_builder_refuse(builder, source, "shell", "is empty");
         return false;
     }
+    JxBatch *batch = builder->batch;
+    if (!text && builder->spec->on_host && !batch->lint) {
+        batch->host_shell = batch->host_shell ? batch->host_shell : jx_batch_host_shell();
+        *shell = (JxBatchShell){g_strdupv(batch->host_shell), JX_SCRIPT_FOR_SH};
+        return true;
+    }
     GError *error = NULL;
     if (!jx_batch_shell_parse(text, shell, &error)) {
         jx_builder_fail(builder, source->at, error, jx_template_is_dynamic(source));
@@ -67,7 +73,9 @@ static void set_script(JxSpecBuilder *builder, const char *script, const JxYaml 
         jx_builder_fail(builder, at, error, false);
     /* The image's ENTRYPOINT would take the script for its arguments; one of the user's wraps it.
      */
-    if (!jx_spec_given(builder->spec, "entrypoint"))
+    JxBatchJob *job = builder->node->data;
+    job->skips_entrypoint = !builder->spec->on_host && !jx_spec_given(builder->spec, "entrypoint");
+    if (job->skips_entrypoint)
         jx_spec_set(builder->spec, "entrypoint", "", NULL);
     set_command(builder, (const char *const *)words, at);
     if (builder->written)
@@ -121,6 +129,11 @@ void jx_batch_set_command(JxSpecBuilder *builder)
         read_run(builder, jx_yaml_get(keys, "run"));
     else if (jx_yaml_get(keys, "command"))
         read_command(builder, jx_yaml_get(keys, "command"));
+    else if (builder->spec->on_host)
+        jx_builder_fail(builder, job->at,
+                        g_error_new_literal(JX_ERROR, JX_ERROR_INVALID,
+                                            "a job on the host needs 'run' or 'command'"),
+                        false);
     if (jx_yaml_get(job->keys, "shell") && !jx_yaml_get(keys, "run"))
         jx_builder_refuse(builder, jx_yaml_get(job->keys, "shell"), "shell",
                           "has nothing to do: the job has no 'run'");

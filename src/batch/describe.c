@@ -4,6 +4,7 @@
 #include "base/units.h"
 #include "batch/keys.h"
 #include "sandbox/targets.h"
+#include "spec/options.h"
 
 #include <string.h>
 
@@ -34,19 +35,35 @@ static json_t *outside_inputs(const JxSpec *spec, const json_t *written)
         g_autofree char *name = jx_variable_name(spec->secrets->pdata[i]);
         json_object_set_new(secrets, name, json_true());
     }
-    g_autofree char *folder = mounts_relative_path(written) ? g_get_current_dir() : NULL;
+    g_autofree char *folder =
+        spec->on_host || mounts_relative_path(written) ? g_get_current_dir() : NULL;
     return json_pack("[o o s? s?]", variables, secrets, spec->workspace_source, folder);
+}
+
+/* The defaults that need a container say nothing about a job on the host. */
+static void define_for_host(json_t *written)
+{
+    const char *key;
+    json_t *value;
+    void *next;
+    json_object_foreach_safe(written, next, key, value) {
+        if (jx_batch_key_is_option(key) && !jx_option_suits_host(key))
+            json_object_del(written, key);
+    }
+    json_object_set_new(written, "host", json_true());
 }
 
 char *jx_batch_define_job(const JxNode *node, void *data)
 {
     static const char *const own_limits[] = {"timeout", "idle-timeout", "retries"};
-    const JxBatch *batch = data;
+    JxBatch *batch = data;
     json_auto_t *written = json_deep_copy(batch->base_written);
     char *why = NULL;
     g_autoptr(JxSpec) spec = jx_batch_rebuild_spec(batch, node, written, &why);
     if (!spec)
         return why;
+    if (spec->on_host)
+        define_for_host(written);
     const JxYaml *keys = ((JxBatchJob *)node->data)->keys;
     for (size_t i = 0; i < G_N_ELEMENTS(own_limits); i++)
         jx_json_set(written, own_limits[i], jx_yaml_to_json(jx_yaml_get(keys, own_limits[i])));
@@ -70,6 +87,21 @@ static void describe_command(GString *text, const JxSpec *spec)
     }
 }
 
+static void describe_cards(GString *text, const JxBatchPlacement *placement)
+{
+    JxSelection cards = placement->cards;
+    if (!cards.vendor)
+        return;
+    if (jx_batch_card_count(placement) && (!cards.ids || placement->example->accel_all))
+        cards = (JxSelection){cards.vendor, jx_batch_card_count(placement)};
+    g_autofree char *words = jx_selection_describe(&cards);
+    g_string_append_printf(text, "cards: %s", words);
+    if (placement->example->accel_share > 1)
+        g_string_append_printf(text, ", shared among up to %u jobs",
+                               placement->example->accel_share);
+    g_string_append_c(text, '\n');
+}
+
 char *jx_batch_describe_job(const JxNode *node, void *batch)
 {
     char *why = NULL;
@@ -77,9 +109,17 @@ char *jx_batch_describe_job(const JxNode *node, void *batch)
     if (!spec)
         return why;
     GString *text = g_string_new(NULL);
-    g_string_append_printf(text, "image: %s\n", spec->image);
+    if (spec->on_host)
+        g_string_append(text, "host: true\n");
+    else
+        g_string_append_printf(text, "image: %s\n", spec->image);
     if (spec->accel)
         g_string_append_printf(text, "accel: %s\n", spec->accel);
+    describe_cards(text, ((JxBatchJob *)node->data)->placement);
+    if (spec->priority)
+        g_string_append_printf(text, "priority: %d\n", spec->priority);
+    if (node->matrix && node->parent->max_parallel)
+        g_string_append_printf(text, "max-parallel: %u\n", node->parent->max_parallel);
     if (spec->timeout_ms) {
         g_autofree char *time = jx_format_duration(spec->timeout_ms);
         g_string_append_printf(text, "timeout: %s\n", time);
@@ -108,20 +148,19 @@ static bool uses_cluster(const JxBatch *batch)
 }
 
 /* NULL for a job of the engine, and for one with an error, which the plan shows. */
-static json_t *manifest_of(const JxBatch *batch, const JxNode *node)
+static json_t *manifest_of(JxBatch *batch, const JxNode *node)
 {
     g_autofree char *why = NULL;
     g_autoptr(JxSpec) spec = jx_batch_rebuild_spec(batch, node, NULL, &why);
     if (!spec || !spec->cluster.context)
         return NULL;
-    spec->title = g_strdup(node->id);
     return jx_targets_preview(batch->options->targets, spec, NULL);
 }
 
 /* A job at a time: as values, the manifests of a large batch would take ten times the memory. */
 char *jx_batch_manifests(const GPtrArray *nodes, void *data)
 {
-    const JxBatch *batch = data;
+    JxBatch *batch = data;
     if (!uses_cluster(batch))
         return NULL;
     GString *list = g_string_new("{\"apiVersion\": \"v1\", \"kind\": \"List\", \"items\": [\n");

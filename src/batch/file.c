@@ -24,6 +24,7 @@ typedef struct {
     /* Of the job whose expressions are being checked; `node` is NULL for the defaults. */
     const JxNode *node;
     json_t *axes; /* NULL if they are not known */
+    const char *key;
     bool reads_env;
 } Reader;
 
@@ -48,7 +49,8 @@ static char *suggest_key(const char *word)
         {"steps", "; a batch's job has one 'run' script"},
         {"script", "; did you mean 'run'?"},
         {"cmd", "; did you mean 'command'?"},
-        {"strategy", "; put 'matrix' directly in the job"},
+        {"strategy", "; put 'matrix' and 'max-parallel' directly in the job"},
+        {"outputs", "; let the job write NAME=VALUE lines to the file $JOBEXEC_OUTPUT"},
         {"fail-fast", "; give --fail-fast on the command line"},
         {"depends_on", "; did you mean 'needs'?"},
     };
@@ -101,8 +103,28 @@ static void check_matrix_use(Reader *reader, const char *name, JxPosition at)
     jx_problems_add(reader->problems, JX_PROBLEM_ERROR, at, "the matrix has no '%s'%s", name, hint);
 }
 
-static void check_needs_use(Reader *reader, const char *const *path, JxPosition at)
+/* Other keys decide where and when the job runs, which is checked before anything has run. */
+static void check_outputs_use(Reader *reader, const JxNode *need, const JxContextUse *use,
+                              JxPosition at)
 {
+    static const char *const keys[] = {"run", "command", "env", "if", NULL};
+    if (!g_strv_contains(keys, reader->key)) {
+        jx_problems_add(reader->problems, JX_PROBLEM_ERROR, at,
+                        "'%s' cannot read outputs; only 'run', 'command', 'env' and 'if' can",
+                        reader->key);
+        return;
+    }
+    JxBatchJob *giver = need->data;
+    giver->outputs_read = giver->outputs_read ? giver->outputs_read : json_object();
+    if (use->path[3])
+        json_object_set_new(giver->outputs_read, use->path[3], json_true());
+    ((JxBatchJob *)reader->node->data)->reads_outputs = true;
+    g_hash_table_add(reader->batch->output_readers, (void *)use->scalar);
+}
+
+static void check_needs_use(Reader *reader, const JxContextUse *use, JxPosition at)
+{
+    const char *const *path = use->path + 1;
     const JxNode *other = jx_node_find(reader->batch->root, path[0]);
     if (!other) {
         g_autofree char *hint = suggest_job(reader, path[0]);
@@ -111,11 +133,11 @@ static void check_needs_use(Reader *reader, const char *const *path, JxPosition 
     } else if (!reader->node->needs || !g_ptr_array_find(reader->node->needs, other, NULL)) {
         jx_problems_add(reader->problems, JX_PROBLEM_ERROR, at,
                         "'%s' is not among this job's needs; add it there", path[0]);
+    } else if (path[1] && g_ascii_strcasecmp(path[1], "outputs") == 0) {
+        check_outputs_use(reader, other, use, at);
     } else if (path[1] && g_ascii_strcasecmp(path[1], "result") != 0) {
         jx_problems_add(reader->problems, JX_PROBLEM_ERROR, at,
-                        "needs.%s has no '%s': a batch's job has only a 'result', and passes data "
-                        "on in files",
-                        path[0], path[1]);
+                        "needs.%s has no '%s', only 'result' and 'outputs'", path[0], path[1]);
     }
 }
 
@@ -134,7 +156,7 @@ static void check_use(const JxContextUse *use, void *data)
     } else if (g_ascii_strcasecmp(context, "matrix") == 0) {
         check_matrix_use(reader, name, at);
     } else if (g_ascii_strcasecmp(context, "needs") == 0 && name && reader->node) {
-        check_needs_use(reader, use->path + 1, at);
+        check_needs_use(reader, use, at);
     } else if (g_ascii_strcasecmp(context, "strategy") == 0 && name) {
         g_autofree char *lower = g_ascii_strdown(name, -1);
         if (!g_strv_contains(strategy, lower))
@@ -156,6 +178,7 @@ static void check_keys(Reader *reader, const JxYaml *keys)
         check_with(reader, reader->node ? "matrix strategy needs env" : "matrix strategy env");
     for (size_t i = 0; keys && i < keys->count; i++) {
         const JxYaml *key = keys->keys[i];
+        reader->key = key->text;
         if (keys->items[i]->lost_bang)
             jx_problems_error(reader->problems, keys->items[i],
                               "YAML drops a '!' at the start of a value; put the value in quotes");
@@ -206,6 +229,7 @@ static void read_condition(Reader *reader, JxNode *node, const JxYaml *condition
         return;
     }
     JxTemplateCheck check = check_with(reader, "needs env " JX_EXPR_STATUS_FUNCTIONS);
+    reader->key = "if";
     jx_condition_check(condition, &check);
     node->condition = g_strdup(jx_yaml_text(condition));
 }
@@ -254,6 +278,7 @@ static json_t *read_matrix(Reader *reader, JxNode *node, const JxYaml *matrix)
  * it is pasted. */
 static void set_leg(JxNode *leg, JxBatchJob job)
 {
+    job.outputs_read = NULL;
     job.matrix = leg->matrix;
     leg->matrix = jx_spelling_drop(job.matrix);
     jx_batch_set_job(leg, job);
@@ -389,8 +414,10 @@ static bool check_top(const JxYaml *root, JxProblems *problems)
         if (g_strv_contains(known, key) || g_str_has_prefix(key, "x-") || *key == '.')
             continue;
         g_autofree char *hint = jx_suggestion(key, known);
-        jx_problems_error(problems, root->keys[i], "unknown key '%s'%s", key,
-                          *hint ? hint : "; a key that only holds anchors starts with 'x-'");
+        const char *advice = *hint ? hint : "; a key that only holds anchors starts with 'x-'";
+        if (jx_option_find(key) || g_strv_contains(jx_batch_own_keys + JX_BATCH_GRAPH_KEYS, key))
+            advice = "; to give it to every job, put it under 'defaults'";
+        jx_problems_error(problems, root->keys[i], "unknown key '%s'%s", key, advice);
     }
     const JxYaml *jobs = jx_yaml_get(root, "jobs"), *defaults = jx_yaml_get(root, "defaults");
     if (!is_map_or_null(defaults))

@@ -3,6 +3,7 @@
 #include "base/loop.h"
 #include "batch/describe.h"
 #include "batch/keys.h"
+#include "batch/outputs.h"
 #include "job/job.h"
 #include "sandbox/pool.h"
 #include "sandbox/targets.h"
@@ -14,7 +15,14 @@ enum {
     JOBS_ON_CLUSTER = 100,
 };
 
+/* A card's weight in its vendor's quota. Any number of jobs up to 16 can share it evenly. */
+enum {
+    CARD_WEIGHT = 720720
+};
+
 typedef struct {
+    JxBatch *batch;
+    const JxBatchJob *declared;
     JxTask *task;
     JxJob *job;
     json_t *notes; /* for keeps(); NULL without --out */
@@ -49,11 +57,12 @@ static bool choose_quota(JxNode *node, void *data, GError **error)
     const JxBatchPlacement *placement = ((JxBatchJob *)node->data)->placement;
     if (node->children)
         return true;
+    node->priority = ((JxBatchJob *)node->data)->priority;
     if (placement->cards_here) {
-        const JxSelection *cards = &placement->cards;
-        unsigned count = cards->ids ? g_strv_length(cards->ids) : cards->count;
-        node->quota = jx_runner_quota(batch->runner, cards->vendor->name, placement->cards_here);
-        node->weight = count == JX_ALL_CARDS ? placement->cards_here : count;
+        node->quota = jx_runner_quota(batch->runner, placement->cards.vendor->name,
+                                      placement->cards_here * CARD_WEIGHT);
+        node->weight = jx_batch_card_count(placement) *
+                       (CARD_WEIGHT / MAX(placement->example->accel_share, 1));
     } else if (!batch->options->limited && placement->on_cluster) {
         node->quota = jx_runner_quota(batch->runner, "cluster", JOBS_ON_CLUSTER);
     } else if (!batch->options->limited) {
@@ -78,8 +87,8 @@ static char *seccomp_of(const JxSpec *spec)
 static json_t *notes_of(const JxSpec *spec, JxResume *resume)
 {
     g_autofree char *seccomp = seccomp_of(spec);
-    const char *files =
-        spec->workspace_source ? jx_resume_files(resume, spec->workspace_source) : NULL;
+    g_autofree char *folder = jx_batch_job_folder(spec);
+    const char *files = folder ? jx_resume_files(resume, folder) : NULL;
     return json_pack("{ss* ss*}", "seccomp", *seccomp ? seccomp : NULL, "files", files);
 }
 
@@ -97,10 +106,10 @@ static bool keeps(const JxNode *node, const JxOutcome *earlier, JxResume *resume
         return false;
     }
     const char *stamp = jx_json_string(earlier->notes, "files");
-    g_autofree char *files = spec->workspace_source
-                                 ? jx_resume_compare_files(resume, spec->workspace_source, stamp)
-                                 : NULL;
-    g_autofree char *image = jx_resume_compare_image(resume, spec->image, earlier->image_id);
+    g_autofree char *folder = jx_batch_job_folder(spec);
+    g_autofree char *files = folder ? jx_resume_compare_files(resume, folder, stamp) : NULL;
+    g_autofree char *image =
+        spec->image ? jx_resume_compare_image(resume, spec->image, earlier->image_id) : NULL;
     *why = files && image ? g_strconcat(files, ", and ", image, NULL)
                           : g_strdup(files ? files : image);
     return true;
@@ -170,22 +179,55 @@ static void on_pull(const JxPullProgress *progress, void *data)
     jx_task_status(running->task, progress->stage == JX_PULL_MOVED ? status : NULL);
 }
 
+/* Images from vendors often set their paths in an ENTRYPOINT. The run says so once for each. */
+static void tell_of_entrypoint(const Running *running)
+{
+    g_auto(GStrv) words =
+        jx_json_to_strv(jx_json_at(jx_job_image(running->job), "Config.Entrypoint"));
+    if (!running->declared->skips_entrypoint || !*words)
+        return;
+    g_autofree char *line = g_strjoinv(" ", words);
+    char *text = g_strdup_printf(
+        "scripts do not use the ENTRYPOINT of %s (%s), and lack any variables that it sets; to use "
+        "it, give it as 'entrypoint', or give 'command' in place of 'run'",
+        running->declared->image->image, line);
+    if (g_hash_table_add(running->batch->notices, text))
+        jx_runner_notice(running->batch->runner, text);
+}
+
 static void on_image(const char *id, void *data)
 {
-    jx_task_image(((Running *)data)->task, id);
+    const Running *running = data;
+    jx_task_image(running->task, id);
+    tell_of_entrypoint(running);
 }
 
 static void on_done(const JxJobResult *result, void *data)
 {
     g_autofree Running *running = data;
     JxResult failed = result->cancelled ? JX_RESULT_CANCELLED : JX_RESULT_FAILURE;
+    json_auto_t *outputs = result->output_file ? json_object() : NULL;
     JxTaskEnd end = {
         .result = result->exit_code == 0 ? JX_RESULT_SUCCESS : failed,
         .reason = result->cancelled ? NULL : result->reason,
         .exit_code = result->exit_code,
         .attempts = result->attempts,
+        .outputs = outputs,
         .notes = running->notes,
     };
+    g_autoptr(GError) error = NULL;
+    bool held_secret = false;
+    if (outputs &&
+        !jx_batch_read_outputs(result->output_file, running->batch->masker, outputs, &held_secret,
+                               &error) &&
+        end.result == JX_RESULT_SUCCESS) {
+        g_prefix_error(&error, "its " JX_OUTPUT_VARIABLE " file cannot be read: ");
+        end.result = JX_RESULT_FAILURE;
+        end.reason = error->message;
+    }
+    if (held_secret)
+        jx_task_notice(running->task,
+                       "a secret in the job's outputs is masked, for its dependants too");
     jx_task_finish(running->task, &end);
     json_decref(running->notes);
 }
@@ -216,14 +258,14 @@ static void *start(JxTask *task, JxNode *node, void *data)
         jx_task_finish(task, &(JxTaskEnd){JX_RESULT_FAILURE, why, JX_EXIT_FAILURE});
         return NULL;
     }
-    spec->title = g_strdup(node->id);
     spec->resume_key = g_strdup(jx_task_key(task));
     spec->lease_cards = placement->cards_here > 0;
     spec->merge_output = jx_task_merges_output(task);
     spec->window = jx_terminal_window(-1);
 
     Running *running = g_new(Running, 1);
-    *running = (Running){.task = task, .on_cluster = placement->on_cluster};
+    *running = (Running){
+        .batch = batch, .declared = node->data, .task = task, .on_cluster = placement->on_cluster};
     if (jx_runner_resume(batch->runner))
         running->notes = notes_of(spec, jx_runner_resume(batch->runner));
     running->job =
@@ -277,11 +319,11 @@ static void identify_next_image(const char *id, void *data)
 }
 
 /* The usual workspace is stamped before any job runs, since git holds up the loop meanwhile. */
-static void stamp_workspace(void *key, void *value, void *resume)
+static void stamp_workspace(void *key, void *placement, void *resume)
 {
-    const JxSpec *spec = value;
-    if (spec->workspace_source)
-        jx_resume_files(resume, spec->workspace_source);
+    g_autofree char *folder = jx_batch_job_folder(((JxBatchPlacement *)placement)->example);
+    if (folder)
+        jx_resume_files(resume, folder);
 }
 
 static void on_run_notice(const char *text, void *runner)
@@ -301,7 +343,7 @@ static void open_run(JxRunner *runner, void *data)
     for (void **notice = notices; *notice; notice++)
         jx_runner_notice(runner, *notice);
     if (jx_runner_resume(runner))
-        g_hash_table_foreach(batch->images, stamp_workspace, jx_runner_resume(runner));
+        g_hash_table_foreach(batch->placements, stamp_workspace, jx_runner_resume(runner));
     if (!batch->options->resume) {
         jx_runner_begin(runner);
         return;
@@ -324,7 +366,9 @@ static void close_run(JxRunner *runner, void *data)
 }
 
 const JxFrontEnd jx_batch_front_end = {
-    .rules = {.condition = test_condition, .prepare = choose_quota},
+    .rules = {.condition = test_condition,
+              .prepare = choose_quota,
+              .finish_group = jx_batch_merge_outputs},
     .definition = jx_batch_define_job,
     .describe = jx_batch_describe_job,
     .document = jx_batch_manifests,

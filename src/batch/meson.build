@@ -7,6 +7,7 @@ sources += files(
   'front_end.c',
   'keys.c',
   'model.c',
+  'outputs.c',
   'secrets.c',
   'shell.c',
 )

@@ -1,7 +1,8 @@
 #include "batch/model.h"
 
 const char *const jx_batch_own_keys[] = {
-    "needs", "if", "matrix", "run", "shell", "command", "reuse", "continue-on-error", NULL};
+    "needs",        "if", "matrix", "run", "shell", "command", "host", "reuse", "continue-on-error",
+    "max-parallel", NULL};
 
 bool jx_batch_key_is_option(const char *key)
 {
@@ -11,6 +12,7 @@ bool jx_batch_key_is_option(const char *key)
 static void free_job(void *job)
 {
     json_decref(((JxBatchJob *)job)->matrix);
+    json_decref(((JxBatchJob *)job)->outputs_read);
     g_free(job);
 }
 
@@ -18,6 +20,26 @@ void jx_batch_set_job(JxNode *node, JxBatchJob job)
 {
     node->data = g_memdup2(&job, sizeof job);
     node->free_data = free_job;
+}
+
+unsigned jx_batch_card_count(const JxBatchPlacement *placement)
+{
+    const JxSelection *cards = &placement->cards;
+    unsigned all = placement->example->accel_all;
+    if (!cards->ids && cards->count != JX_ALL_CARDS)
+        return cards->count;
+    /* With --accel-all, a card's number counts within that many. */
+    if (all)
+        return placement->cards_here ? MIN(all, placement->cards_here) : all;
+    return cards->ids ? g_strv_length(cards->ids) : placement->cards_here;
+}
+
+char *jx_batch_job_folder(const JxSpec *spec)
+{
+    if (!spec->on_host)
+        return g_strdup(spec->workspace_source);
+    const char *folder = jx_json_string(spec->request, "WorkingDir");
+    return g_canonicalize_filename(folder ? folder : ".", NULL);
 }
 
 JxExprScope jx_batch_scope(json_t *contexts)

@@ -15,7 +15,8 @@ enum {
 typedef struct {
     JxTargets *targets;
     const GArray *job_options; /* of JxGivenFlag: the command line's defaults for every job */
-    bool reuse, fail_fast, resume, dry_run;
+    rlim_t open_files;         /* the soft limit on descriptors for jobs on the host */
+    bool host, reuse, fail_fast, resume, dry_run;
     bool limited; /* -j was given, so no default limit applies */
 } JxBatchOptions;
 
@@ -40,8 +41,12 @@ typedef struct {
     guint legs;         /* how many its matrix has, whichever of them are selected */
     bool reads_env;     /* an expression in it reads the env context */
     bool matrix_reads_env;
-    bool unknown_matrix; /* the matrix reads variables, which `jobexec check` does not */
-    bool has_errors;     /* an expression is wrong, so no spec can be built */
+    bool unknown_matrix;   /* the matrix reads variables, which `jobexec check` does not */
+    bool has_errors;       /* an expression is wrong, so no spec can be built */
+    bool reads_outputs;    /* of its needs */
+    json_t *outputs_read;  /* not of a leg: the names that its dependants read, or NULL */
+    bool skips_entrypoint; /* its script takes the place of the image's ENTRYPOINT */
+    int priority;
     JxBatchPlacement *placement;
     JxSpec *image; /* a spec with the same image, to pull it by */
 } JxBatchJob;
@@ -58,10 +63,13 @@ typedef struct {
     json_t *environment;        /* ours */
     GHashTable *variables_read; /* each NAME of an env.NAME in the file */
     bool reads_all_variables;   /* as toJSON(env) does */
+    GHashTable *output_readers; /* the YAML scalars that read a need's outputs */
     JxMasker *secret_values;    /* the secrets that secrets.c looks for, or NULL */
 
     JxSpec *base;         /* the defaults that are the same for every job */
     json_t *base_written; /* those defaults as the user wrote them */
+    char **host_shell;    /* see jx_batch_host_shell(); NULL until a job needs it */
+    bool uses_containers;
     JxNode *root;
     JxMasker *masker;
     GHashTable *placements; /* of JxBatchPlacement, by key */
@@ -75,6 +83,10 @@ typedef struct {
 } JxBatch;
 
 void jx_batch_set_job(JxNode *node, JxBatchJob job);
+/* How many cards each of its jobs takes; 0 for all, on a machine that has none. */
+unsigned jx_batch_card_count(const JxBatchPlacement *placement);
+/* The folder whose files the job runs on, or NULL. */
+char *jx_batch_job_folder(const JxSpec *spec);
 /* Whether a job's key is an option of `run`, rather than one of jx_batch_own_keys. */
 bool jx_batch_key_is_option(const char *key);
 /* Ends with NULL. The first JX_BATCH_GRAPH_KEYS place a job in the graph, and have no default. */

@@ -75,7 +75,7 @@ static void read_job_secrets(JxBatch *batch, const JxNode *node)
             if (!source || as_in_first_leg)
                 continue;
             g_autoptr(JxProblems) ignored = jx_problems_new();
-            JxSpecBuilder builder = jx_builder_for_job(batch, node, ignored);
+            JxSpecBuilder builder = jx_builder_for_job(batch, node, NULL, ignored);
             g_autoptr(GArray) values =
                 jx_builder_values(&builder, options[i].key, options[i].kind, source);
             for (guint j = 0; j < values->len; j++)

@@ -1,5 +1,6 @@
 #include "batch/shell.h"
 
+#include "base/program.h"
 #include "base/text.h"
 
 #include <string.h>
@@ -115,6 +116,17 @@ bool jx_batch_shell_parse(const char *text, JxBatchShell *shell, GError **error)
     return (*last == '-' &&
             (shell->passing == JX_SCRIPT_AS_ARGUMENT || g_str_has_suffix(last, "c"))) ||
            refuse_shell(text, error);
+}
+
+char **jx_batch_host_shell(void)
+{
+    static const char *const probe[] = {"sh", "-c", "set -o pipefail", NULL};
+    g_autoptr(GString) has_pipefail = jx_program_output(&(JxProgramCall){.argv = probe}, NULL);
+    g_autofree char *bash = has_pipefail ? NULL : g_find_program_in_path("bash");
+    const char *line = has_pipefail ? "sh -o pipefail -e -c"
+                       : bash       ? "bash --posix -o pipefail -e -c"
+                                    : "sh -e -c";
+    return g_strsplit(line, " ", -1);
 }
 
 void jx_batch_shell_clear(JxBatchShell *shell)

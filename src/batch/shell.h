@@ -18,6 +18,9 @@ typedef struct {
 
 /* `text` is the value of the key `shell`, or NULL for the default. */
 bool jx_batch_shell_parse(const char *text, JxBatchShell *shell, GError **error);
+/* The words of the default shell on this machine. Choosing it once saves each job a process. Blocks
+ * for a moment. */
+char **jx_batch_host_shell(void);
 void jx_batch_shell_clear(JxBatchShell *shell);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(JxBatchShell, jx_batch_shell_clear)
 

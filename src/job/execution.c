@@ -91,6 +91,7 @@ JxExecution *jx_execution_start_command(JxSandbox *sandbox, const JxSpec *spec, 
         .merge_output = spec->merge_output,
         .main = true,
         .last = !is_shared,
+        .has_output_file = spec->has_output_file,
     };
     JxExecutionRules rules = {"the job", limit, jx_image_stop_signal(sandbox->image, spec->request),
                               spec->stop_timeout_ms};

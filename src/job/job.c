@@ -231,8 +231,12 @@ static void begin_attempt(void *data)
         job->pool_user = jx_pool_enter(job->targets, spec, &observer, on_shared_sandbox, job);
         return;
     }
-    JxSandboxRequest request = {jx_target_of(spec), JX_USE_JOB, spec, job->record,
-                                spec->secrets->len > 0};
+    JxSandboxRequest request = {jx_target_of(spec),
+                                JX_USE_JOB,
+                                spec,
+                                job->record,
+                                spec->secrets->len > 0,
+                                .open_files = spec->open_files};
     job->sandbox = jx_sandbox_open(job->targets, &request, &observer, on_opened, job);
     jx_sandbox_hold(job->sandbox, job->paused);
 }
@@ -323,6 +327,7 @@ static void end_attempt(void *data)
     JxJobResult result = {verdict.exit_code, verdict.reason};
     if (was_stopped && expiry)
         result = (JxJobResult){JX_EXIT_TIMEOUT, expiry, .timed_out = true};
+    result.output_file = verdict.output_file;
 
     if (was_stopped && job->cancel_signal) {
         finish_cancelled(job);
@@ -359,6 +364,11 @@ static void finish(JxJob *job, JxJobResult result)
 }
 
 /* What the caller can ask at any time */
+
+const json_t *jx_job_image(const JxJob *job)
+{
+    return job->sandbox->image;
+}
 
 void jx_job_cancel(JxJob *job, int signal)
 {

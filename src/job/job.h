@@ -12,6 +12,7 @@ typedef struct {
     bool cancelled;
     bool timed_out;
     unsigned attempts;
+    GBytes *output_file; /* what its last attempt wrote to JOBEXEC_OUTPUT, not masked; or NULL */
 } JxJobResult;
 
 /* Comes once, after all output. The job is freed when it returns. */
@@ -23,6 +24,8 @@ JxJob *jx_job_start(JxTargets *targets, JxSpec *spec, JxMasker *masker, const Jx
                     JxJobDone done, void *data);
 /* Just the adding of its secrets, for showing a job without running it. */
 void jx_job_mask_secrets(const JxSpec *spec, JxMasker *masker);
+/* During the observer's `image`: the image as the engine describes it. */
+const json_t *jx_job_image(const JxJob *job);
 /* Passes `signal` on, and kills the job after its grace period; a second call kills at once. The
  * exit code is 128+signal. SIGPIPE (the reader left) is sent as the job's stop signal. */
 void jx_job_cancel(JxJob *job, int signal);

@@ -56,6 +56,7 @@ JxVerdict jx_verdict_of(const JxProcessEnd *end, const char *subject, const json
 {
     JxVerdict verdict = {end->code, .stopped_by = end->stopped_by, .final = end->final,
                          .lost = end->lost};
+    verdict.output_file = end->output_file ? g_bytes_ref(end->output_file) : NULL;
     if (end->lost) {
         verdict.reason = g_strdup_printf("%s's status is unknown: %s", subject, end->failure);
     } else if (end->failure) {
@@ -91,5 +92,6 @@ void jx_verdict_clear(JxVerdict *verdict)
 {
     g_free(verdict->reason);
     g_free(verdict->grace_notice);
+    g_bytes_unref(verdict->output_file);
     *verdict = (JxVerdict){0};
 }

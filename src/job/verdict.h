@@ -8,8 +8,9 @@ typedef struct {
     char *reason;  /* what the code alone does not say, or NULL */
     char *grace_notice; /* a sentence if the grace period ran out; else NULL */
     JxStopCause stopped_by;
-    bool final; /* another attempt cannot help */
-    bool lost;  /* the status is unknown */
+    bool final;          /* another attempt cannot help */
+    bool lost;           /* the status is unknown */
+    GBytes *output_file; /* see JxProcessEnd */
 } JxVerdict;
 
 /* `subject` is "the job" or "the step". `settings` made the container, or is NULL. */

@@ -262,6 +262,20 @@ JxResult jx_node_conclusion(const JxNode *node)
     return node->result == JX_RESULT_FAILURE && allowed ? JX_RESULT_SUCCESS : node->result;
 }
 
+void jx_node_merge_outputs(JxNode *matrix, const JxNode *leg)
+{
+    if (!leg->outputs || (leg->children && leg->result != JX_RESULT_SUCCESS))
+        return;
+    if (!matrix->outputs)
+        matrix->outputs = json_object();
+    const char *name;
+    json_t *value;
+    json_object_foreach(leg->outputs, name, value) {
+        if (!json_is_string(value) || json_string_length(value) > 0)
+            json_object_set(matrix->outputs, name, value);
+    }
+}
+
 json_t *jx_nodes_context(const GPtrArray *nodes)
 {
     json_t *context = json_object();

@@ -28,6 +28,7 @@ struct JxNode {
     guint max_parallel;       /* of a matrix; 0 for no limit */
     JxQuota *quota;           /* or NULL */
     guint weight;             /* how much of the quota the job takes; starts as 1 */
+    int priority;             /* of the jobs that could start, the highest goes first */
 
     /* Known once the node has ended. */
     JxResult result;
@@ -70,6 +71,8 @@ bool jx_graph_select(JxNode *root, const char *const *ids, GError **error);
 
 /* The result that dependants see: a failure with continue_on_error is a success. */
 JxResult jx_node_conclusion(const JxNode *node);
+/* Gives the matrix those of the leg's outputs that are not empty. */
+void jx_node_merge_outputs(JxNode *matrix, const JxNode *leg);
 /* {KEY: {"result", "outputs"}} for ended nodes, such as the `jobs` context of a group's children.
  * Accepts NULL. */
 json_t *jx_nodes_context(const GPtrArray *nodes);

@@ -12,13 +12,15 @@ typedef enum {
 
 struct JxQuota {
     guint capacity, used;
-    GHashTable *queues; /* by weight */
+    GHashTable *queues; /* by weight and priority */
 };
 
 /* Jobs that ask for the same thing, in order: when the first cannot start, none can. */
 typedef struct {
+    gint64 key;
     JxQuota *quota;
     guint weight;
+    int priority;
     GQueue jobs;
 } Queue;
 
@@ -88,15 +90,16 @@ static Progress *progress_of(JxScheduler *scheduler, JxNode *node)
 
 /* Places */
 
-static Queue *queue_for(JxScheduler *scheduler, JxQuota *quota, guint weight)
+static Queue *queue_for(JxScheduler *scheduler, JxQuota *quota, guint weight, int priority)
 {
     quota = quota ? quota : scheduler->unlimited;
     weight = MIN(weight, quota->capacity);
-    Queue *queue = g_hash_table_lookup(quota->queues, GUINT_TO_POINTER(weight));
+    gint64 key = (gint64)priority * ((gint64)1 << 32) + weight;
+    Queue *queue = g_hash_table_lookup(quota->queues, &key);
     if (!queue) {
         queue = g_new(Queue, 1);
-        *queue = (Queue){.quota = quota, .weight = weight};
-        g_hash_table_insert(quota->queues, GUINT_TO_POINTER(weight), queue);
+        *queue = (Queue){.key = key, .quota = quota, .weight = weight, .priority = priority};
+        g_hash_table_insert(quota->queues, &queue->key, queue);
         g_ptr_array_add(scheduler->queues, queue);
     }
     return queue;
@@ -114,7 +117,14 @@ static void release_place(JxScheduler *scheduler, Progress *progress, bool keep_
     }
 }
 
-/* Of the jobs that fit now, the one that has waited longest. */
+static bool goes_before(const Progress *job, const Progress *other)
+{
+    if (job->queue->priority != other->queue->priority)
+        return job->queue->priority > other->queue->priority;
+    return job->arrival < other->arrival;
+}
+
+/* The first of the jobs that fit now. */
 static JxNode *next_job(const JxScheduler *scheduler)
 {
     if (scheduler->limit && scheduler->running >= scheduler->limit)
@@ -124,7 +134,7 @@ static JxNode *next_job(const JxScheduler *scheduler)
         Queue *queue = scheduler->queues->pdata[i];
         JxNode *job = g_queue_peek_head(&queue->jobs);
         if (job && queue->weight <= queue->quota->capacity - queue->quota->used &&
-            (!next || job->progress->arrival < next->progress->arrival))
+            (!next || goes_before(job->progress, next->progress)))
             next = job;
     }
     return next;
@@ -173,20 +183,6 @@ static void end_group(JxScheduler *scheduler, JxNode *group)
     else
         end(scheduler, group, result,
             result == JX_RESULT_CANCELLED ? progress->cancel_reason : NULL);
-}
-
-static void merge_outputs(JxNode *matrix, const JxNode *leg)
-{
-    if (!leg->outputs || (leg->children && leg->result != JX_RESULT_SUCCESS))
-        return;
-    if (!matrix->outputs)
-        matrix->outputs = json_object();
-    const char *name;
-    json_t *value;
-    json_object_foreach(leg->outputs, name, value) {
-        if (!json_is_string(value) || json_string_length(value) > 0)
-            json_object_set(matrix->outputs, name, value);
-    }
 }
 
 static bool has_failed(const JxNode *node)
@@ -307,7 +303,7 @@ static void enqueue(JxScheduler *scheduler, JxNode *job)
     Progress *progress = job->progress;
     progress->state = QUEUED;
     progress->arrival = ++scheduler->arrivals;
-    progress->queue = queue_for(scheduler, job->quota, job->weight);
+    progress->queue = queue_for(scheduler, job->quota, job->weight, job->priority);
     g_queue_push_tail_link(&progress->queue->jobs, &progress->link);
 }
 
@@ -353,7 +349,7 @@ static void pass_on_end(JxScheduler *scheduler, JxNode *node)
     }
 
     if (node->matrix) {
-        merge_outputs(group, node);
+        jx_node_merge_outputs(group, node);
         release_legs(scheduler, group);
     }
     for (guint i = 0; node->dependants && i < node->dependants->len; i++) {
@@ -420,7 +416,8 @@ JxQuota *jx_scheduler_quota(JxScheduler *scheduler, const char *name, guint capa
     JxQuota *quota = g_hash_table_lookup(scheduler->quotas, name);
     if (!quota) {
         quota = g_new(JxQuota, 1);
-        *quota = (JxQuota){.capacity = MAX(capacity, 1), .queues = g_hash_table_new(NULL, NULL)};
+        *quota = (JxQuota){.capacity = MAX(capacity, 1),
+                           .queues = g_hash_table_new(g_int64_hash, g_int64_equal)};
         g_hash_table_insert(scheduler->quotas, g_strdup(name), quota);
     }
     return quota;
@@ -470,8 +467,9 @@ void jx_scheduler_request_place(JxScheduler *scheduler, JxNode *job)
     Progress *progress = job->progress;
     jx_scheduler_release_place(scheduler, job, true);
     progress->state = QUEUED_AGAIN;
-    progress->queue = queue_for(scheduler, progress->holding ? NULL : job->quota, job->weight);
-    /* The job keeps its number, so only other started jobs can be ahead of it. */
+    progress->queue =
+        queue_for(scheduler, progress->holding ? NULL : job->quota, job->weight, G_MAXINT);
+    /* Started jobs go before all others, in the order in which they first queued. */
     GList *later = progress->queue->jobs.head;
     while (later && ((JxNode *)later->data)->progress->arrival < progress->arrival)
         later = later->next;

@@ -81,8 +81,9 @@ static json_t *shared_request(const JxSpec *spec)
 
 static char *key_of(const JxSpec *spec, json_t *request)
 {
-    json_auto_t *settings = json_pack("[O s? s? s? I]", request, spec->accel, spec->platform,
-                                      spec->workspace_target, (json_int_t)spec->stop_timeout_ms);
+    json_auto_t *settings =
+        json_pack("[O s? i i s? s? I]", request, spec->accel, spec->accel_all, spec->accel_share,
+                  spec->platform, spec->workspace_target, (json_int_t)spec->stop_timeout_ms);
     return jx_json_dump(settings, JSON_COMPACT | JSON_SORT_KEYS);
 }
 

@@ -227,6 +227,7 @@ static void send_spawn(JxProcess *process, const JxSpawn *spawn)
                  (spawn->merge_output ? JX_SPAWN_MERGE : 0) |
                  (process->events.round_ended ? JX_SPAWN_ROUNDS : 0) |
                  (spawn->last ? JX_SPAWN_LAST : 0) | (spawn->main ? JX_SPAWN_MAIN : 0) |
+                 (spawn->has_output_file ? JX_SPAWN_OUTPUT_FILE : 0) |
                  (pipe_count ? JX_SPAWN_PIPES : 0),
         .argument_count = g_strv_length((char **)spawn->argv),
         .timeout_ms = spawn->timeout_ms,
@@ -308,9 +309,9 @@ static char *describe_failure(const JxProcess *process, const JxEndedMessage *me
 static bool receive_end(JxProcess *process, const char *bytes, size_t length)
 {
     JxEndedMessage message;
-    if (length != sizeof message)
+    if (length < sizeof message)
         return false;
-    memcpy(&message, bytes, length);
+    memcpy(&message, bytes, sizeof message);
     if (message.seal != jx_session_seal(process->session) || message.code > 255 ||
         message.signal >= NSIG || message.stopped_by > JX_STOPPED_BY_OUTSIDER ||
         message.stop_signal >= NSIG ||
@@ -325,6 +326,10 @@ static bool receive_end(JxProcess *process, const char *bytes, size_t length)
     g_autofree char *failure =
         message.outcome == JX_STARTED ? NULL : describe_failure(process, &message, &end.code);
     end.failure = failure;
+    g_autoptr(GBytes) file = length > sizeof message
+                                 ? g_bytes_new(bytes + sizeof message, length - sizeof message)
+                                 : NULL;
+    end.output_file = file;
     end.final = failure && message.outcome != JX_NO_RESOURCES;
     if (message.survivors || end.stopped_by == JX_STOPPED_BY_OUTSIDER)
         jx_session_spoil(process->session);

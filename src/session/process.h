@@ -19,7 +19,8 @@ typedef struct {
      * output, and it gets the signals that are sent to the container. The children of any other
      * process may live on; what they write more than 5 s after its end is dropped. */
     bool main;
-    bool last; /* no process follows, so the sandbox may end without waiting for us */
+    bool last;            /* no process follows, so the sandbox may end without waiting for us */
+    bool has_output_file; /* it gets JOBEXEC_OUTPUT */
     /* The sandbox stops the process after this time (0 for never), even if we are suspended. */
     gint64 timeout_ms;
     JxStopMessage on_timeout;
@@ -35,6 +36,7 @@ typedef struct {
     JxStopCause stopped_by;
     int stop_signal;
     bool grace_ran_out;
+    GBytes *output_file; /* see JX_SPAWN_OUTPUT_FILE; NULL if nothing was written */
 } JxProcessEnd;
 
 typedef struct {

@@ -15,6 +15,8 @@
 #define JX_SOCKET_NAME "socket"
 /* An empty file beside a supervisor that was copied in. The supervisor writes a byte to it. */
 #define JX_STARTED_NAME "started"
+/* Names the file of JX_SPAWN_OUTPUT_FILE. */
+#define JX_OUTPUT_VARIABLE "JOBEXEC_OUTPUT"
 
 /* The supervisor's first argument: where it finds the client. */
 #define JX_MODE_SOCKET "socket" /* in its folder; pipes for output are passed over it */
@@ -34,6 +36,7 @@ enum {
     JX_WINDOW = 512 * 1024,
     /* What a pipe can still hold when its process ends; it is delivered whatever the window. */
     JX_FINAL_OUTPUT = 1024 * 1024,
+    JX_MAX_OUTPUT_FILE = 64 * 1024,
 };
 
 typedef enum {
@@ -104,6 +107,9 @@ enum {
     JX_SPAWN_LAST = 1 << 4,
     JX_SPAWN_PIPES = 1 << 5,  /* write ends come with it: stdout's, and stderr's unless merged */
     JX_SPAWN_ROUNDS = 1 << 6, /* relayed output is read in rounds: see JxProcessEvents */
+    /* The process gets an empty file in the supervisor's memory. Its content follows the
+     * JxEndedMessage, cut after JX_MAX_OUTPUT_FILE + 1 bytes. */
+    JX_SPAWN_OUTPUT_FILE = 1 << 7,
 };
 
 typedef struct {

@@ -204,7 +204,8 @@ static bool finish_on_host(JxSpec *spec, GError **error)
 {
     spec->detach = spec->reserved_ms || spec->reserved_while;
     spec->remove = true;
-    if (!check_host_options(spec, error) || !check_watching(spec, error))
+    if (!check_host_options(spec, error) || !check_watching(spec, error) ||
+        !jx_finish_cards(spec, error))
         return false;
     jx_finish_secrets(spec);
     jx_finish_variables(spec);

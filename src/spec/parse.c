@@ -88,3 +88,21 @@ bool jx_spec_parse(JxSpec *spec, const char *const *words, GError **error)
     return arguments && jx_spec_set_options(spec, arguments->job_options, error) &&
            jx_spec_set_operands(spec, (const char *const *)arguments->operands, error);
 }
+
+JxSpec *jx_spec_copy_for_host(const JxSpec *spec)
+{
+    /* Their values are copied, since a file may be a pipe that cannot be read twice. */
+    static const char *const variables[] = {"env", "env-file", "secret", "secret-file", NULL};
+    g_autoptr(JxSpec) own = spec->draft->lint ? jx_spec_new_lint() : jx_spec_new();
+    own->on_host = true;
+    json_object_update(own->draft->variables, spec->draft->variables);
+    for (guint i = 0; i < spec->secrets->len; i++)
+        g_ptr_array_add(own->secrets, g_strdup(spec->secrets->pdata[i]));
+    for (guint i = 0; i < spec->draft->given->len; i++) {
+        const JxGivenOption *given = &g_array_index(spec->draft->given, JxGivenOption, i);
+        const char *name = given->option->flag.name;
+        if (jx_option_suits_host(name) && !g_strv_contains(variables, name))
+            apply(own, given->option, given->value, NULL);
+    }
+    return jx_spec_copy(own);
+}

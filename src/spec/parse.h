@@ -17,3 +17,6 @@ bool jx_spec_set_operands(JxSpec *spec, const char *const *operands, GError **er
 bool jx_spec_parse_options(JxSpec *spec, const char *const *words, GError **error);
 /* The same for all that may follow `jobexec run`, operands included. */
 bool jx_spec_parse(JxSpec *spec, const char *const *words, GError **error);
+
+/* As jx_spec_copy(), for a job on the host: the options that need a container are left out. */
+JxSpec *jx_spec_copy_for_host(const JxSpec *spec);

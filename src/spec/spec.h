@@ -54,6 +54,7 @@ struct JxSpec {
     /* Set by callers, not by options. */
     bool on_host;        /* it has no container; its request has only Cmd, Env and the like */
     bool inherits_input; /* on the host, and without -i: its stdin is ours, not /dev/null */
+    guint64 open_files;  /* on the host: the soft limit on its descriptors; 0 for ours */
     /* With one of these a job on the host is a reservation, and is finished with `detach`. It has
      * no command, and keeps its cards this long, or while this process (see base/owner.h) lives. */
     gint64 reserved_ms;
@@ -64,7 +65,8 @@ struct JxSpec {
     bool reuse;          /* may share a live container with jobs of equal settings */
     bool lease_cards;    /* cards named in Docker's own words are leased, as with --accel */
     bool merge_output;   /* the caller shows stdout and stderr as one stream, so keep their order */
-    JxWindow window;     /* of the caller's terminal, for --tty */
+    bool has_output_file;                    /* where it has a supervisor, it gets JOBEXEC_OUTPUT */
+    JxWindow window;                         /* of the caller's terminal, for --tty */
     char *registry_user, *registry_password; /* for its pull; NULL for Docker's own login */
 
     struct JxDraft *draft; /* what the options have said so far; private to this folder */

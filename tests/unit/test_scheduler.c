@@ -226,6 +226,22 @@ static void a_heavy_job_holds_up_no_light_one(void **state)
     finish(bench, "c", JX_RESULT_SUCCESS, "+b");
 }
 
+static void a_higher_priority_goes_first_but_behind_started_jobs(void **state)
+{
+    g_autoptr(Bench) bench = bench_new(1);
+    JxNode *started = add(bench->root, "a", NULL, NULL);
+    add(bench->root, "b", NULL, NULL);
+    add(bench->root, "c", NULL, NULL);
+    add(bench->root, "d", "b", NULL)->priority = 1;
+    expect(bench, "+a");
+    jx_scheduler_release_place(bench->scheduler, started, true);
+    expect(bench, "+b");
+    jx_scheduler_request_place(bench->scheduler, started);
+    finish(bench, "b", JX_RESULT_SUCCESS, ">a");
+    finish(bench, "a", JX_RESULT_SUCCESS, "+d");
+    finish(bench, "d", JX_RESULT_SUCCESS, "+c");
+}
+
 static void a_waiting_job_lends_its_place(void **state)
 {
     g_autoptr(Bench) bench = bench_new(1);
@@ -383,6 +399,7 @@ int main(void)
         cmocka_unit_test(fail_fast_spares_an_allowed_failure),
         cmocka_unit_test(legs_share_their_outputs),
         cmocka_unit_test(a_heavy_job_holds_up_no_light_one),
+        cmocka_unit_test(a_higher_priority_goes_first_but_behind_started_jobs),
         cmocka_unit_test(a_waiting_job_lends_its_place),
         cmocka_unit_test(always_outlasts_a_cancel_but_not_force),
         cmocka_unit_test(calls_expand_late_and_cancel_alone),

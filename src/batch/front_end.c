@@ -212,6 +212,7 @@ static void on_done(const JxJobResult *result, void *data)
         .reason = result->cancelled ? NULL : result->reason,
         .exit_code = result->exit_code,
         .attempts = result->attempts,
+        .ended_ms = result->ended_ms,
         .outputs = outputs,
         .notes = running->notes,
     };

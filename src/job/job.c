@@ -50,6 +50,7 @@ struct JxJob {
 
     State state;
     unsigned attempts;
+    gint64 ended_ms;
     int cancel_signal;
     bool paused, has_cidfile;
     JxSource *next;
@@ -291,6 +292,7 @@ static void close_sandbox(JxJob *job, JxVerdict verdict)
 {
     JxSandbox *sandbox = g_steal_pointer(&job->sandbox);
     job->state = CLOSING;
+    job->ended_ms = jx_now();
     job->verdict = verdict;
     jx_source_clear(&job->next);
     if (job->pool_user) {
@@ -350,6 +352,7 @@ static void finish(JxJob *job, JxJobResult result)
     g_autofree char *reason = result.reason ? jx_masker_apply(job->masker, result.reason) : NULL;
     result.reason = reason;
     result.attempts = job->attempts;
+    result.ended_ms = job->ended_ms;
     struct stat status;
     if (job->has_cidfile && stat(job->spec->cidfile, &status) == 0 && status.st_size == 0)
         unlink(job->spec->cidfile);

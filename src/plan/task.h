@@ -40,6 +40,8 @@ typedef struct {
     /* What JxFrontEnd.keeps will need to know of a success; or NULL. It goes into the journal as it
      * is, so it must hold no secret. It stays the caller's. */
     json_t *notes;
+    /* By jx_now(), or 0 for now. The next job may have had its cards since. */
+    gint64 ended_ms;
 } JxTaskEnd;
 
 /* The last call on a task. No callback about the job follows. */

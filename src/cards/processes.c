@@ -8,6 +8,7 @@
 
 /* A driver is slow to ask, so a process that it has named counts for this long while it lives. */
 #define DRIVER_INTERVAL_MS 1000
+#define UNKNOWN "unknown" /* a program's name */
 
 /* Only the link is read: a stat through it could hang on a dead file server. */
 static JxCardSet card_behind(const char *link, const JxCards *cards, bool *computes)
@@ -45,7 +46,7 @@ static void add_process(GPtrArray *found, const JxCards *cards, JxCardSet card, 
     *process = (JxHolder){
         .kind = JX_HOLDER_PROCESS,
         .selection = {.vendor = cards->vendor, .ids = jx_cards_ids(cards, card)},
-        .title = jx_printable(program ? program : "unknown"),
+        .title = jx_printable(program ? program : UNKNOWN),
         .pid = pid,
         .link = g_strdup(link),
     };
@@ -115,8 +116,9 @@ GPtrArray *jx_card_processes_find(const JxCards *cards, const GPtrArray *known, 
         const JxHolder *process = known->pdata[i];
         JxCardSet card = jx_selection_cards(&process->selection, cards);
         g_autofree char *folder = g_strdup_printf("/proc/%d", process->pid);
-        if (process->link ? card_behind(process->link, cards, NULL) & card
-                          : !is_due && jx_sysroot_has(folder))
+        /* A process that /proc hides from us can only be asked about. */
+        bool may_live = g_str_equal(process->title, UNKNOWN) || jx_sysroot_has(folder);
+        if (process->link ? card_behind(process->link, cards, NULL) & card : !is_due && may_live)
             add_process(found, cards, card, process->pid, process->title, process->link);
         else if (!process->link)
             searched |= card;

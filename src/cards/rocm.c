@@ -77,7 +77,8 @@ static void add_cards(JxCards *cards, const GArray *nodes, bool integrated)
     const char *address = NULL;
     for (guint i = 0; i < nodes->len; i++) {
         const Node *node = &g_array_index(nodes, Node, i);
-        bool is_partition = i && node->serial && node->serial == node[-1].serial;
+        /* The partitions of a board differ only in the function, the last three bits. */
+        bool is_partition = i && node->location >> 3 == node[-1].location >> 3;
         const char *own = address_of(addresses, node->minor);
         address = own || !is_partition ? own : address;
         if ((address && is_integrated(address)) != integrated)

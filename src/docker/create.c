@@ -14,7 +14,7 @@
 enum {
     CDI_COUNT_LIMIT = 1024, /* more than any machine has, so Podman still refuses such a count */
     PLATFORM_API = 41,
-    PODMAN_WITH_CDI = 505,
+    PODMAN_WITH_CDI = 504,
 };
 
 typedef struct {
@@ -136,7 +136,7 @@ static bool adapt_to_podman(const Creation *creation, const json_t *info, GError
         if (jx_engine_podman_version(engine) < PODMAN_WITH_CDI)
             return jx_fail(error, JX_ERROR_INVALID,
                            "Podman's service would ignore the request for cards (--accel nvidia, "
-                           "--gpus or a CDI name in --device); upgrade to Podman 5.5, or name the "
+                           "--gpus or a CDI name in --device); upgrade to Podman 5.4, or name the "
                            "device nodes");
         if (!request_through_cdi(json_array_get(requests, i), error))
             return false;

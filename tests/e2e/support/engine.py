@@ -96,7 +96,7 @@ class Engine:
 
     def has_cdi(self):
         """Whether this Podman's service takes CDI names."""
-        return tuple(map(int, self.get("/version")["Version"].split(".")[:2])) >= (5, 5)
+        return tuple(map(int, self.get("/version")["Version"].split(".")[:2])) >= (5, 4)
 
     def inspect(self, container):
         """What `docker inspect` prints, or None when there is no such container."""

@@ -48,7 +48,8 @@ static int run(const JxArguments *arguments, GError **error)
     g_auto(GStrv) lines = g_strsplit(g_strchomp(text), "\n", -1);
     for (char **line = lines; *line; line++)
         fprintf(stderr, "jobexec: %s\n", *line);
-    return ready ? jx_run_plan(arguments, jx_batch_settings(batch), error) : JX_EXIT_FAILURE;
+    return ready ? jx_run_plan("batch", arguments, targets, jx_batch_settings(batch), error)
+                 : JX_EXIT_FAILURE;
 }
 
 const JxCommand jx_command_batch = {

@@ -25,7 +25,8 @@ typedef struct {
 
 extern const JxCommand jx_command_run, jx_command_lease, jx_command_pull, jx_command_exec,
     jx_command_logs, jx_command_ps, jx_command_rm, jx_command_devices, jx_command_doctor,
-    jx_command_batch, jx_command_workflow, jx_command_check, jx_command_eval;
+    jx_command_batch, jx_command_workflow, jx_command_check, jx_command_eval, jx_command_submit,
+    jx_command_jobs, jx_command_wait, jx_command_cancel, jx_command_prune;
 
 /* All of them, in the order of --help, ending with NULL. */
 extern const JxCommand *const jx_commands[];

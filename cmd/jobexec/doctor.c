@@ -1,5 +1,6 @@
 /* `jobexec doctor`: checks what a job needs of this machine, and names the remedies. */
 #include "command.h"
+#include "prune.h"
 
 #include "base/environment.h"
 #include "base/scratch.h"
@@ -9,6 +10,8 @@
 #include "cards/sysroot.h"
 #include "cards/usage.h"
 #include "docker/api.h"
+#include "record/prune.h"
+#include "record/state_folder.h"
 #include "session/session.h"
 #include "target/docker/card_holders.h"
 #include "target/docker/sweep.h"
@@ -289,6 +292,29 @@ static void check_disks(Doctor *doctor)
     }
 }
 
+static void report_size(Doctor *doctor, const char *title, const char *path, gint64 bytes)
+{
+    g_autofree char *size = jx_format_size(bytes);
+    report(doctor, FINE, "stored", "%s: %s in %s", title, size, path);
+}
+
+static void check_stores(Doctor *doctor)
+{
+    g_autofree char *state = JX_STATE_PATH(NULL), *logs = JX_STATE_PATH("jobs");
+    if (g_mkdir_with_parents(state, 0700) != 0 || eaccess(state, W_OK) != 0) {
+        report(doctor, WARNING, "stored", "cannot write in %s, so no job can be submitted: %s",
+               state, g_strerror(errno));
+        remedy("set XDG_STATE_HOME to a folder that you can write to");
+    }
+    gint64 log_bytes = jx_usage_of(logs).bytes;
+    report_size(doctor, "history", state, MAX(jx_usage_of(state).bytes - log_bytes, 0));
+    report_size(doctor, "logs", logs, log_bytes);
+    for (const JxStore *store = jx_stores; store->name; store++) {
+        g_autofree char *path = jx_store_path(store);
+        report_size(doctor, store->title, path, jx_usage_of(path).bytes);
+    }
+}
+
 static void check_left_overs(Doctor *doctor)
 {
     g_autoptr(GPtrArray) found = g_ptr_array_new_with_free_func(g_free);
@@ -317,6 +343,7 @@ static int run(const JxArguments *arguments, GError **error)
     check_cards(&doctor);
     check_leases(&doctor);
     check_disks(&doctor);
+    check_stores(&doctor);
     if (doctor.engine)
         check_left_overs(&doctor);
     json_decref(doctor.info);
@@ -332,7 +359,8 @@ const JxCommand jx_command_doctor = {
     .usage = "doctor",
     .description =
         "Checks the engine, its socket and runtimes, the cards, the folder for leases, "
-        "disk space and left-overs, and gives a remedy for each finding. It repairs "
+        "disk space and left-overs, and gives a remedy for each finding. It also shows the size of "
+        "the history, the logs and the caches. It repairs "
         "nothing. The exit code is 1 when there is a problem, and 0 with warnings alone.",
     .example = "jobexec doctor",
     .run = run,

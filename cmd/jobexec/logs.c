@@ -1,6 +1,7 @@
-/* `jobexec logs`: copies a container's log to our streams. */
+/* `jobexec logs`: copies a job's or a container's log to our streams. */
 #include "command.h"
 #include "console.h"
+#include "job_log.h"
 
 #include "base/loop.h"
 #include "base/units.h"
@@ -119,6 +120,19 @@ static int copy_logs(JxEngine *engine, const char *name, const JxLogsRequest *re
                              logs.signal != 0);
 }
 
+static int copy_job_log(JxHistory *history, const char *id, const JxLogsRequest *request,
+                        GError **error)
+{
+    if (request->since || request->until || request->timestamps) {
+        jx_fail(error, JX_ERROR_INVALID,
+                "--since, --until and --timestamps are for containers: a job's log has no times");
+        return JX_EXIT_FAILURE;
+    }
+    bool has_tail = request->tail && !g_str_equal(request->tail, "all");
+    return jx_copy_job_log(history, id, has_tail ? g_ascii_strtoll(request->tail, NULL, 10) : -1,
+                           request->follow, error);
+}
+
 static int run(const JxArguments *arguments, GError **error)
 {
     const char *tail = jx_arguments_value(arguments, "tail");
@@ -134,24 +148,38 @@ static int run(const JxArguments *arguments, GError **error)
                              .timestamps = jx_arguments_switch(arguments, "timestamps")};
     const char *name = arguments->operands[0];
     if (!name || !*name || arguments->operands[1]) {
-        jx_fail(error, JX_ERROR_INVALID, "logs needs the name or id of one container");
+        jx_fail(error, JX_ERROR_INVALID, "logs needs the id of one job, or one container");
+        return EXIT_FAILURE;
+    }
+    g_autoptr(JxHistory) history = jx_history_new();
+    g_autoptr(GError) no_job = NULL;
+    if (jx_history_find(history, name, &no_job))
+        return copy_job_log(history, name, &request, error);
+    /* A job's id could also be the start of a container's. */
+    const char *container = jx_engine_container_name(name);
+    if (strchr(container, '/')) {
+        g_propagate_error(error, g_steal_pointer(&no_job));
         return EXIT_FAILURE;
     }
     g_autoptr(JxEngine) engine = jx_engine_new(error);
-    return engine ? copy_logs(engine, jx_engine_container_name(name), &request, error)
-                  : EXIT_FAILURE;
+    int code = engine ? copy_logs(engine, container, &request, error) : EXIT_FAILURE;
+    if (*error && jx_is_job_id(name))
+        g_prefix_error(error, "%s. As a container: ", no_job->message);
+    return code;
 }
 
 const JxCommand jx_command_logs = {
     .name = "logs",
-    .summary = "Show a container's output",
-    .usage = "logs [OPTIONS] CONTAINER",
-    .description = "Writes what a container that was started with -d, or kept, has written: its "
-                   "stdout to stdout, and its stderr to stderr.",
-    .example = "jobexec logs -f --tail 100 db",
+    .summary = "Show the output of a submitted job, or of a container",
+    .usage = "logs [-f] [-n N] ID[/JOB]\n"
+             "logs [OPTIONS] CONTAINER",
+    .description = "Writes a submitted job's log to stdout. For a container that was started with "
+                   "-d, or kept, its stdout goes to stdout, and its stderr to stderr.",
+    .example = "jobexec logs -f 3f9a1c07/train/2\n"
+               "jobexec logs -f --tail 100 db",
     .flags =
         (const JxFlag[]){
-            {"follow", 'f', NULL, "Go on until the container ends"},
+            {"follow", 'f', NULL, "Go on until the job or the container ends"},
             {"tail", 'n', "N|all", "Start with the last N lines"},
             {"since", 0, "TIME", "Start at a time such as 2025-01-31T14:00:00Z, or an age: 10m"},
             {"until", 0, "TIME", "End at such a time or age"},

@@ -21,13 +21,25 @@
 #include <unistd.h>
 
 const JxCommand *const jx_commands[] = {
-    &jx_command_run,    &jx_command_lease,
-    &jx_command_batch,  &jx_command_workflow,
-    &jx_command_check,  &jx_command_devices,
-    &jx_command_doctor, &jx_command_pull,
-    &jx_command_exec,   &jx_command_logs,
-    &jx_command_ps,     &jx_command_rm,
-    &jx_command_eval,   NULL,
+    &jx_command_run,
+    &jx_command_lease,
+    &jx_command_batch,
+    &jx_command_workflow,
+    &jx_command_submit,
+    &jx_command_jobs,
+    &jx_command_wait,
+    &jx_command_cancel,
+    &jx_command_prune,
+    &jx_command_check,
+    &jx_command_devices,
+    &jx_command_doctor,
+    &jx_command_pull,
+    &jx_command_exec,
+    &jx_command_logs,
+    &jx_command_ps,
+    &jx_command_rm,
+    &jx_command_eval,
+    NULL,
 };
 
 /* Otherwise the first socket that we open would become a standard stream. */

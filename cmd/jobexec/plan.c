@@ -1,5 +1,7 @@
 #include "plan.h"
 
+#include "submit.h"
+
 #include "base/loop.h"
 #include "base/units.h"
 
@@ -36,15 +38,28 @@ static void give_up(void *data)
     _exit(JX_EXIT_SIGNAL + run->first_signal);
 }
 
-static void on_signal(int number, void *data)
+static void cancel(Run *run, int number, const char *reason)
 {
-    Run *run = data;
     if (run->first_signal && number != SIGHUP && !run->give_up)
         jx_after(&run->give_up, KILLED_CLEAN_UP_MS, give_up, run);
     run->first_signal = run->first_signal ? run->first_signal : number;
+    jx_runner_cancel(run->runner, number, reason);
+}
+
+static void on_signal(int number, void *run)
+{
     g_autofree char *name = jx_format_signal(number);
     g_autofree char *reason = g_strconcat("the run was cancelled by ", name, NULL);
-    jx_runner_cancel(run->runner, number, reason);
+    cancel(run, number, reason);
+}
+
+static void on_cancel_command(const char *job, void *data)
+{
+    Run *run = data;
+    if (job)
+        jx_runner_cancel_job(run->runner, job);
+    else
+        cancel(run, SIGTERM, "the run was " JX_CANCELLED_BY_USER);
 }
 
 static void on_done(int exit_code, void *data)
@@ -69,15 +84,26 @@ static bool read_flags(const JxArguments *arguments, JxRunSettings *settings, GE
            jx_fail(error, JX_ERROR_INVALID, "--out: the folder's name is empty");
 }
 
-int jx_run_plan(const JxArguments *arguments, JxRunSettings settings, GError **error)
+int jx_run_plan(const char *command, const JxArguments *arguments, JxTargets *targets,
+                JxRunSettings settings, GError **error)
 {
     g_autofree const char **selected = jx_arguments_values(arguments, "job");
     settings.selected = selected;
     Run run = {0};
-    if (read_flags(arguments, &settings, error))
-        run.runner = jx_runner_start(&settings, on_done, &run, error);
-    if (!run.runner)
+    g_autofree char *name = jx_masker_apply(settings.masker, settings.title);
+    JxCommandStart start = {.command = command, name, on_cancel_command, &run};
+    if (!read_flags(arguments, &settings, error) ||
+        (!settings.dry_run && !jx_begin_command(targets, start, error)))
         return JX_EXIT_FAILURE;
+    settings.record = targets->command;
+    run.runner = jx_runner_start(&settings, on_done, &run, error);
+    if (!run.runner) {
+        g_autofree char *reason = jx_masker_apply(settings.masker, (*error)->message);
+        jx_command_record_end(settings.record, NULL, JX_STATE_FAILURE, JX_EXIT_FAILURE, reason);
+        jx_command_record_close(g_steal_pointer(&targets->command));
+        return JX_EXIT_FAILURE;
+    }
+    jx_command_record_note_commit(settings.record);
 
     /* A log that outgrows the limit on file sizes is an error to report, like a full disk. */
     signal(SIGXFSZ, SIG_IGN);
@@ -87,6 +113,7 @@ int jx_run_plan(const JxArguments *arguments, JxRunSettings settings, GError **e
     jx_loop_run_until(&run.done);
     jx_source_clear(&signals);
     jx_source_clear(&run.give_up);
+    jx_command_record_close(g_steal_pointer(&targets->command));
     jx_runner_free(run.runner);
     return run.exit_code;
 }

@@ -3,6 +3,7 @@
 
 #include "args/args.h"
 #include "plan/runner.h"
+#include "sandbox/targets.h"
 
 #include <sys/resource.h>
 
@@ -21,4 +22,5 @@
 rlim_t jx_allow_many_descriptors(void);
 
 /* Fills in the settings for those flags, runs the graph to its end, and gives the exit code. */
-int jx_run_plan(const JxArguments *arguments, JxRunSettings settings, GError **error);
+int jx_run_plan(const char *command, const JxArguments *arguments, JxTargets *targets,
+                JxRunSettings settings, GError **error);

@@ -5,6 +5,7 @@
 #include "base/loop.h"
 #include "docker/api.h"
 #include "docker/listing.h"
+#include "session/protocol.h"
 #include "session/session.h"
 #include "target/docker/labels.h"
 #include "target/docker/sweep.h"
@@ -62,6 +63,20 @@ static json_t *list(JxEngine *engine, bool all, int count, const json_t *filters
     return jx_await(&call, error);
 }
 
+/* A supervised container's command is the supervisor, its mode, and then the job's own command. */
+static void show_own_command(json_t *container)
+{
+    const char *command = jx_json_string(container, "Command");
+    if (!command || !jx_container_is_ours(container) ||
+        g_strcmp0(jx_container_label(container, JX_LABEL_KIND), JX_KIND_SUPERVISED) != 0)
+        return;
+    /* Podman leaves the entrypoint out by itself. */
+    if (!g_str_has_prefix(command, JX_SUPERVISOR_FOLDER "/"))
+        return;
+    g_auto(GStrv) words = g_strsplit(command, " ", 3);
+    json_object_set_new(container, "Command", json_string(words[1] && words[2] ? words[2] : ""));
+}
+
 static int run(const JxArguments *arguments, GError **error)
 {
     if (arguments->operands[0]) {
@@ -80,6 +95,8 @@ static int run(const JxArguments *arguments, GError **error)
     json_auto_t *containers = engine ? list(engine, all, (int)count, filters, error) : NULL;
     if (!containers)
         return EXIT_FAILURE;
+    for (size_t i = 0; i < json_array_size(containers); i++)
+        show_own_command(json_array_get(containers, i));
     g_autoptr(GString) text = jx_listing_render(listing, containers);
     return jx_write_all(STDOUT_FILENO, text->str, text->len, "stdout", error) ? 0 : EXIT_FAILURE;
 }

@@ -2,12 +2,15 @@
 #include "command.h"
 
 #include "base/loop.h"
+#include "base/text.h"
 #include "docker/api.h"
+#include "record/history.h"
 #include "target/docker/keeper_socket.h"
 
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 enum {
     AT_ONCE = 16
@@ -104,6 +107,25 @@ static void on_ready(const JxReply *reply, void *data)
         start_next(all);
 }
 
+/* With -f the engine's "no such container" is a success, which would hide that the job runs on. */
+static bool check_names(char **names, GError **error)
+{
+    g_autoptr(JxHistory) history = jx_history_new();
+    for (; *names; names++) {
+        g_autofree char *shown = jx_printable(*names);
+        if (jx_history_find(history, *names, NULL))
+            return jx_fail(error, JX_ERROR_INVALID,
+                           "%s is a job, not a container; stop it with `jobexec cancel %s`", shown,
+                           shown);
+        if (strchr(jx_engine_container_name(*names), '/'))
+            return jx_fail(error, JX_ERROR_INVALID,
+                           "there is no container '%s'; `jobexec cancel ID/JOB` stops a job of a "
+                           "batch or a workflow, and `jobexec jobs` lists the ids",
+                           shown);
+    }
+    return true;
+}
+
 static int run(const JxArguments *arguments, GError **error)
 {
     size_t count = g_strv_length(arguments->operands);
@@ -111,7 +133,8 @@ static int run(const JxArguments *arguments, GError **error)
         jx_fail(error, JX_ERROR_INVALID, "rm needs the names or ids of containers, none empty");
         return EXIT_FAILURE;
     }
-    g_autoptr(JxEngine) engine = jx_engine_new(error);
+    g_autoptr(JxEngine) engine =
+        check_names(arguments->operands, error) ? jx_engine_new(error) : NULL;
     if (!engine)
         return EXIT_FAILURE;
 
@@ -139,7 +162,7 @@ const JxCommand jx_command_rm = {
     .summary = "Remove containers",
     .usage = "rm [OPTIONS] CONTAINER...",
     .description = "Removes containers that were started with -d or kept, and prints their names. "
-                   "With -f, one that is gone already is no error.",
+                   "With -f, one that is gone already is no error. For a job, use cancel.",
     .example = "jobexec rm -f db",
     .flags =
         (const JxFlag[]){

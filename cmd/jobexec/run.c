@@ -2,8 +2,10 @@
 
 #include "command.h"
 #include "console.h"
+#include "submit.h"
 
 #include "base/loop.h"
+#include "base/text.h"
 #include "docker/pull_view.h"
 #include "job/job.h"
 #include "keeper/all_targets.h"
@@ -23,6 +25,7 @@ enum {
 
 typedef struct {
     JxConsole *console;
+    JxCommandRecord *record;
     JxPullView *pulls;
     JxRawMode *raw_mode;
     JxJob *job;
@@ -31,7 +34,9 @@ typedef struct {
     gint64 grace_ms;
     int cancel_signal;
     int exit_code;
-    bool stopped, done;
+    char *reason;
+    bool is_on_cluster;
+    bool cancelled_by_command, cancelled, stopped, done;
 } Run;
 
 /* The first of the caller's streams that is a terminal gives the size. */
@@ -49,6 +54,7 @@ static void on_output(JxStream stream, const char *bytes, size_t length, void *d
 static void on_notice(const char *text, void *data)
 {
     const Run *run = data;
+    jx_command_record_notice(run->record, NULL, text);
     if (run->pulling)
         jx_pull_view_notice(run->pulls, text);
     else
@@ -61,6 +67,24 @@ static void on_phase(JxPhase phase, void *data)
     g_clear_pointer(&run->raw_mode, jx_raw_mode_free);
     if (phase == JX_PHASE_RUNNING && run->wants_raw_mode)
         run->raw_mode = jx_raw_mode_new(STDIN_FILENO);
+    if (phase == JX_PHASE_RUNNING)
+        jx_command_record_running(run->record, NULL);
+    if (phase == JX_PHASE_PULLING)
+        jx_command_record_notice(run->record, NULL, "pulling its image");
+    if (phase == JX_PHASE_WAITING && run->is_on_cluster)
+        jx_command_record_notice(run->record, NULL, "waiting for a node");
+}
+
+static void on_devices(const char *const *names, void *data)
+{
+    const Run *run = data;
+    jx_command_record_devices(run->record, NULL, names);
+    jx_command_record_note_commit(run->record);
+}
+
+static void on_image(const char *id, void *data)
+{
+    jx_command_record_image(((Run *)data)->record, NULL, id);
 }
 
 static void on_pull(const JxPullProgress *progress, void *data)
@@ -83,11 +107,14 @@ static void on_done(const JxJobResult *result, void *data)
     run->exit_code = result->exit_code;
     run->stopped = result->cancelled || result->timed_out || run->cancel_signal;
     run->done = true;
+    run->cancelled = result->cancelled;
+    run->reason = g_strdup(result->cancelled && run->cancelled_by_command ? JX_CANCELLED_BY_USER
+                                                                          : result->reason);
     /* As in any pipeline, a reader that leaves needs no comment. */
     if (result->cancelled && run->cancel_signal == SIGPIPE)
         return;
-    if (result->reason)
-        jx_console_notice(run->console, result->reason);
+    if (run->reason)
+        jx_console_notice(run->console, run->reason);
     g_autofree char *plain = g_strdup_printf("the job failed with exit code %d", result->exit_code);
     if (result->exit_code && !result->cancelled)
         jx_console_annotate(run->console, result->reason ? result->reason : plain);
@@ -115,6 +142,14 @@ static void on_cancel(int signal, void *data)
         jx_job_cancel(run->job, signal);
 }
 
+static void on_cancel_command(const char *job, void *data)
+{
+    Run *run = data;
+    run->cancelled_by_command = true;
+    if (run->job)
+        on_cancel(SIGTERM, run);
+}
+
 static void on_pause(bool paused, void *data)
 {
     const Run *run = data;
@@ -131,11 +166,36 @@ static void on_signal(int signal, void *data)
         jx_job_signal(run->job, signal);
 }
 
-static int run_job(JxTargets *targets, JxSpec *spec)
+/* The job's name in `jobexec jobs`: --name, or else its image and its command. */
+static char *name_of(const JxSpec *spec, JxMasker *masker)
 {
+    g_autoptr(GString) name = g_string_new(spec->name ? spec->name : spec->image);
+    g_auto(GStrv) words = jx_json_to_strv(spec->name ? NULL : jx_json_at(spec->request, "Cmd"));
+    for (char **word = words; *word; word++)
+        jx_append_item(name, " ", *word);
+    return name->len ? jx_masker_apply(masker, name->str) : g_strdup("reservation");
+}
+
+static int run_job(JxTargets *targets, JxSpec *given, GError **error)
+{
+    g_autoptr(JxSpec) spec = given;
     Run run = {.quiet = spec->quiet,
                .wants_raw_mode = spec->tty && spec->interactive && !spec->detach,
-               .grace_ms = spec->stop_timeout_ms};
+               .grace_ms = spec->stop_timeout_ms,
+               .is_on_cluster = spec->cluster.context != NULL};
+    g_autoptr(JxMasker) masker = jx_masker_new();
+    jx_job_mask_secrets(spec, masker);
+    g_autofree char *name = name_of(spec, masker);
+    JxCommandStart start = {
+        .command = spec->on_host ? "lease" : "run", name, on_cancel_command, &run};
+    if (!jx_begin_command(targets, start, error))
+        return JX_EXIT_FAILURE;
+    run.record = targets->command;
+    /* A job that may wait for cards sees the files as they are when it gets them. */
+    if (!spec->accel || run.is_on_cluster || g_str_equal(spec->accel, "none")) {
+        jx_command_record_accept(run.record);
+        jx_command_record_note_commit(run.record);
+    }
     run.console = jx_console_new(&(JxConsoleEvents){on_cancel, on_pause, on_signal}, &run);
     spec->merge_output = jx_console_is_merged(run.console);
     if (isatty(STDOUT_FILENO) || isatty(STDIN_FILENO))
@@ -143,17 +203,21 @@ static int run_job(JxTargets *targets, JxSpec *spec)
     for (guint i = 0; i < spec->notices->len; i++)
         on_notice(spec->notices->pdata[i], &run);
 
-    g_autoptr(JxMasker) masker = jx_masker_new();
-    JxObserver observer = {
-        .output = on_output, .notice = on_notice, .phase = on_phase, .pull = on_pull};
-    run.job = jx_job_start(targets, spec, masker, &observer, on_done, &run);
+    JxObserver observer = {on_output, on_notice, on_phase, on_devices, on_pull, on_image};
+    run.job = jx_job_start(targets, g_steal_pointer(&spec), masker, &observer, on_done, &run);
     jx_loop_run_until(&run.done);
 
     bool is_drained = false;
     jx_targets_drain(targets, jx_set_flag, &is_drained);
     jx_loop_run_until(&is_drained);
     jx_source_clear(&run.escape);
-    return jx_console_finish(run.console, run.exit_code, run.stopped);
+    int code = jx_console_finish(run.console, run.exit_code, run.stopped);
+    JxJobState failed = run.cancelled ? JX_STATE_CANCELLED : JX_STATE_FAILURE;
+    jx_command_record_end(run.record, NULL, code ? failed : JX_STATE_SUCCESS, code,
+                          code == run.exit_code ? run.reason : "its output could not be written");
+    jx_command_record_close(g_steal_pointer(&targets->command));
+    g_free(run.reason);
+    return code;
 }
 
 static int print_request(JxTargets *targets, const JxSpec *spec, GError **error)
@@ -182,12 +246,16 @@ int jx_run_in_foreground(JxSpec *given, GError **error)
         &(JxTargetSettings){JX_OWN_PROGRAM, !g_str_equal(program_invocation_short_name, "docker")});
     if (spec->dry_run)
         return print_request(targets, spec, error);
+    if (spec->interactive && jx_is_submitted()) {
+        jx_fail(error, JX_ERROR_INVALID, "-i: a submitted job has no input; leave it out");
+        return JX_EXIT_FAILURE;
+    }
     if (spec->interactive && !spec->detach && !jx_check_input(spec->tty, error))
         return JX_EXIT_FAILURE;
     if (!jx_targets_check(targets, spec, error) ||
         !jx_targets_connect(targets, jx_target_of(spec), spec, error))
         return JX_EXIT_FAILURE;
-    return run_job(targets, g_steal_pointer(&spec));
+    return run_job(targets, g_steal_pointer(&spec), error);
 }
 
 static int run(const JxArguments *arguments, GError **error)

@@ -99,7 +99,8 @@ static int run_workflow(const JxArguments *arguments, GError **error)
     bool ready = jx_workflow_run_prepare(run);
     g_autofree char *findings = jx_workflow_run_findings(run);
     fputs(findings, stderr);
-    return ready ? jx_run_plan(arguments, jx_workflow_run_settings(run), error) : JX_EXIT_FAILURE;
+    return ready ? jx_run_plan("workflow", arguments, targets, jx_workflow_run_settings(run), error)
+                 : JX_EXIT_FAILURE;
 }
 
 const JxCommand jx_command_workflow = {

@@ -22,8 +22,9 @@ GString *jx_align_columns(const char *text)
             glong *widest = &g_array_index(widths, glong, column);
             *widest = MAX(*widest, MAX(width + COLUMN_GAP, NARROWEST_COLUMN));
             if (writing)
-                g_string_append_printf(out, "%.*s%*s", (int)length + is_last, cell,
-                                       is_last ? 0 : (int)(*widest - width), "");
+                g_string_append_len(out, cell, (gssize)length + is_last);
+            for (; writing && !is_last && width < *widest; width++)
+                g_string_append_c(out, ' ');
             column = is_last ? 0 : column + 1;
             cell += length + 1;
         }

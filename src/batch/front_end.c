@@ -148,8 +148,10 @@ static void on_phase(JxPhase phase, void *data)
     /* Giving back a large folder takes time, in which the next job can have the cards. */
     if (phase == JX_PHASE_CLEANING_UP)
         jx_task_release_place(running->task, false);
-    if (phase == JX_PHASE_RUNNING || (phase == JX_PHASE_WAITING && running->on_cluster))
+    if (phase == JX_PHASE_RUNNING)
         jx_task_running(running->task);
+    if (phase == JX_PHASE_WAITING && running->on_cluster)
+        jx_task_pending(running->task);
     /* A cluster starts a pending job without asking us, so such a job keeps its place. */
     if (phase == JX_PHASE_WAITING && !running->on_cluster) {
         running->state = AWAITS_CARDS;

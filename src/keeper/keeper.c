@@ -2,6 +2,7 @@
 
 #include "keeper/all_targets.h"
 #include "record/keeper_link.h"
+#include "record/prune.h"
 
 #include <signal.h>
 #include <sys/prctl.h>
@@ -207,5 +208,7 @@ int jx_keeper_main(void)
     jx_loop_run_until(&keeper.owner_is_gone);
     g_hash_table_unref(keeper.copies);
     jx_targets_free(keeper.targets);
+    /* Nobody waits for the keeper, so this delays no job. */
+    jx_prune_history_if_due();
     return 0;
 }

@@ -48,6 +48,8 @@ typedef struct {
     const JxFrontEnd *front_end;
     void *data;
 
+    struct JxCommandRecord *record; /* for `jobexec jobs`; or NULL */
+
     /* The flags that both commands have. */
     guint limit;                 /* -j, or 0 */
     const char *out;             /* or NULL */

@@ -2,6 +2,7 @@ sources += files(
   'graph.c',
   'matrix.c',
   'preview.c',
+  'recording.c',
   'resume.c',
   'runner.c',
   'scheduler.c',

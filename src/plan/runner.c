@@ -2,6 +2,7 @@
 
 #include "base/loop.h"
 #include "plan/preview.h"
+#include "plan/recording.h"
 #include "report/strip_ansi.h"
 
 #include <errno.h>
@@ -38,7 +39,7 @@ struct JxRunner {
     Stage stage;
     bool write_failed;
     bool disk_stalled; /* the --out folder's disk did not answer */
-    bool may_tidy;
+    bool has_begun, may_tidy;
     gint64 stall_limit_ms;
     GHashTable *selected; /* with --job: the ids of the jobs in the graph */
     JxSource *turn, *frame, *deadline, *stall_check;
@@ -51,6 +52,8 @@ void jx_runner_notice(JxRunner *runner, const char *text)
 {
     g_autofree char *clean = jx_clean_line(runner->run.settings.masker, text);
     jx_display_notice(runner->run.display, clean);
+    if (!runner->has_begun)
+        jx_command_record_notice(runner->run.settings.record, NULL, clean);
 }
 
 /* Reports */
@@ -104,10 +107,12 @@ static void on_done(void *data)
     bool passed = runner->run.settings.dry_run ? !runner->write_failed
                                                : result_of(runner) == JX_RESULT_SUCCESS;
     int exit_code = passed ? 0 : EXIT_JOB_FAILED;
+    exit_code = runner->run.signal ? JX_EXIT_SIGNAL + runner->run.signal : exit_code;
+    g_auto(JxReport) report = report_of(true, runner);
+    jx_record_result(&runner->run.settings, &report, exit_code);
     runner->stage = DONE;
     jx_source_clear(&runner->deadline);
-    runner->done(runner->run.signal ? JX_EXIT_SIGNAL + runner->run.signal : exit_code,
-                 runner->data);
+    runner->done(exit_code, runner->data);
 }
 
 void jx_runner_closed(JxRunner *runner)
@@ -154,6 +159,8 @@ static void on_turn(void *data)
     if (runner->stage < SAVING) {
         jx_tasks_update_pauses(runner->tasks);
         jx_scheduler_advance(runner->run.scheduler);
+        if (runner->has_begun)
+            jx_command_record_accept(runner->run.settings.record);
         if (jx_tasks_have_ended(runner->tasks))
             close_run(runner);
     } else if (runner->stage == DRAINING && jx_display_is_empty(runner->run.display)) {
@@ -170,6 +177,7 @@ static void wake(void *data)
 
 void jx_runner_begin(JxRunner *runner)
 {
+    runner->has_begun = true;
     jx_scheduler_begin(runner->run.scheduler);
     wake(runner);
 }
@@ -262,6 +270,33 @@ void jx_runner_cancel_node(JxRunner *runner, JxNode *node, const char *reason)
 {
     jx_scheduler_cancel(runner->run.scheduler, node, false, reason);
     wake(runner);
+}
+
+void jx_runner_cancel_job(JxRunner *runner, const char *id)
+{
+    JxNode *node = runner->run.settings.root;
+    g_auto(GStrv) keys = g_strsplit(id, "/", 0);
+    for (char **key = keys; *key && node; key++)
+        node = jx_node_find(node, *key);
+    if (!node || runner->stage >= SAVING)
+        return;
+    /* A job that waits for its needs ends only after them, but its result is known now. */
+    g_autoptr(GPtrArray) jobs = node->children ? jx_node_leaves(node) : g_ptr_array_new();
+    if (!node->children)
+        g_ptr_array_add(jobs, node);
+    guint unstarted = 0;
+    for (guint i = 0; i < jobs->len; i++) {
+        if (jx_job_has_started(jobs->pdata[i]))
+            continue;
+        unstarted++;
+        jx_scheduler_cancel(runner->run.scheduler, jobs->pdata[i], true, JX_CANCELLED_BY_USER);
+        jx_record_ended_node(&runner->run.settings, jobs->pdata[i], JX_RESULT_CANCELLED, -1,
+                             JX_CANCELLED_BY_USER);
+    }
+    if (node->children && unstarted == jobs->len)
+        jx_record_ended_node(&runner->run.settings, node, JX_RESULT_CANCELLED, -1,
+                             JX_CANCELLED_BY_USER);
+    jx_runner_cancel_node(runner, node, JX_CANCELLED_BY_USER);
 }
 
 static void on_write_failed(const char *text, void *data)
@@ -395,6 +430,7 @@ JxRunner *jx_runner_start(const JxRunSettings *settings, void (*done)(int exit_c
     runner->run.scheduler =
         jx_scheduler_new(settings->root, settings->limit, &settings->front_end->rules,
                          settings->data, &jx_tasks_events, runner->tasks);
+    jx_record_graph(settings, settings->root);
     jx_after(&runner->turn, 0, on_open, runner);
     return runner;
 }

@@ -19,6 +19,9 @@ void jx_runner_closed(JxRunner *runner);
 void jx_runner_cancel(JxRunner *runner, int signal, const char *reason);
 /* Cancels one job or group that is under way, as a concurrency group does. */
 void jx_runner_cancel_node(JxRunner *runner, JxNode *node, const char *reason);
+/* For `jobexec cancel`: a job, leg or group by its id. A job that has not started never will,
+ * whatever its condition. */
+void jx_runner_cancel_job(JxRunner *runner, const char *id);
 /* See jx_scheduler_quota(). */
 JxQuota *jx_runner_quota(JxRunner *runner, const char *name, guint capacity);
 /* NULL without --out. */

@@ -2,6 +2,7 @@
 
 #include "base/loop.h"
 #include "base/text.h"
+#include "plan/recording.h"
 #include "report/lines.h"
 #include "report/live_view.h"
 #include "report/strip_ansi.h"
@@ -111,6 +112,11 @@ static char *clean(const JxTask *task, const char *text)
     return jx_clean_line(task->run->settings.masker, text);
 }
 
+static JxCommandRecord *record_of(const JxTask *task)
+{
+    return task->run->settings.record;
+}
+
 static void wake(const JxTask *task)
 {
     task->run->wake(task->run->data);
@@ -138,6 +144,7 @@ static JxOutcome *outcome_of(JxTask *task)
 static bool keep(JxNode *job, void *data)
 {
     JxTask *task = task_of(data, job);
+    jx_record_queued_node(&task->run->settings, job, "its turn");
     if (!task->run->settings.resume)
         return false;
     g_autofree char *why = NULL;
@@ -217,6 +224,7 @@ static void start(JxNode *job, void *data)
     const JxTaskContext *run = task->run;
     JxOutcome *outcome = outcome_of(task);
     task->state = STARTING;
+    jx_command_record_begin(record_of(task), job->id, outcome->name);
     task->lines = jx_lines_new(run->display, outcome->id, task->tasks->started++);
     task->link.data = task;
     g_queue_push_tail_link(&task->tasks->active, &task->link);
@@ -259,6 +267,7 @@ static void ended(JxNode *node, void *data)
     if (task->run->resume)
         jx_resume_end(node);
     if (node->children) {
+        jx_record_ended_node(&task->run->settings, node, node->result, -1, node->reason);
         if (node->parent && node->result == JX_RESULT_FAILURE && node->reason) {
             g_autofree char *text = g_strdup_printf("%s failed: %s", node->id, node->reason);
             g_autofree char *line = clean(task, text);
@@ -276,6 +285,8 @@ static void ended(JxNode *node, void *data)
             g_strconcat(reason, outcome->allowed ? " (continue-on-error)" : "", NULL);
         outcome->reason = clean(task, whole);
     }
+    jx_record_ended_node(&task->run->settings, node, node->result, outcome->exit_code,
+                         outcome->reason);
     jx_result_counts_add(&task->tasks->counts, outcome);
     if (task->run->folder)
         jx_folder_update_reports(task->run->folder);
@@ -290,8 +301,16 @@ const JxSchedulerEvents jx_tasks_events = {keep, start, stop, proceed, ended};
 
 /* What front ends call */
 
+void jx_task_pending(JxTask *task)
+{
+    jx_command_record_notice(record_of(task), task->node->id, "waiting for a node");
+    if (task->in_folder)
+        jx_folder_running(task->in_folder);
+}
+
 void jx_task_running(JxTask *task)
 {
+    jx_command_record_running(record_of(task), task->node->id);
     if (task->in_folder)
         jx_folder_running(task->in_folder);
 }
@@ -300,6 +319,7 @@ void jx_task_output(JxTask *task, JxStream stream, const char *bytes, size_t len
 {
     if (task->in_folder)
         jx_folder_write(task->in_folder, bytes, length);
+    jx_command_record_output(record_of(task), task->node->id, bytes, length);
     bool dropped = task->stopping && jx_display_is_full(task->run->display);
     task->lost_lines |= dropped;
     jx_lines_write(task->lines, stream, bytes, length, !dropped);
@@ -310,6 +330,7 @@ void jx_task_output(JxTask *task, JxStream stream, const char *bytes, size_t len
 void jx_task_notice(JxTask *task, const char *text)
 {
     g_autofree char *plain = jx_clean_lines(task->run->settings.masker, text);
+    jx_command_record_notice(record_of(task), task->node->id, plain);
     /* The notice starts a line of its own, even if the job is in the middle of one. */
     g_autofree char *unfinished = jx_lines_unfinished(task->lines);
     if (unfinished && task->in_folder)
@@ -334,11 +355,13 @@ void jx_task_devices(JxTask *task, const char *const *names)
     task->outcome->devices = g_strdupv((char **)names);
     for (char **name = task->outcome->devices; name && *name; name++)
         replace(name, jx_printable(*name));
+    jx_command_record_devices(record_of(task), task->node->id, names);
 }
 
 void jx_task_image(JxTask *task, const char *id)
 {
     replace(&task->outcome->image_id, jx_printable(id));
+    jx_command_record_image(record_of(task), task->node->id, id);
 }
 
 const char *jx_task_key(const JxTask *task)
@@ -458,6 +481,11 @@ void jx_task_finish(JxTask *task, const JxTaskEnd *end)
 }
 
 /* What the runner asks */
+
+bool jx_job_has_started(const JxNode *job)
+{
+    return job->task && job->task->state != QUEUED;
+}
 
 bool jx_tasks_any_running(const JxTasks *tasks)
 {

@@ -10,6 +10,8 @@
 /* The job has got as far as its own command, and so replaces its earlier run in the --out folder.
  */
 void jx_task_running(JxTask *task);
+/* The same for a job that a cluster has taken, and will start without asking us. */
+void jx_task_pending(JxTask *task);
 /* The job's output, masked already, in any pieces. It goes to the log, and out in whole lines. */
 void jx_task_output(JxTask *task, JxStream stream, const char *bytes, size_t length);
 /* A line of our own among the job's output, and in its log. All texts below are masked here. */
@@ -70,6 +72,8 @@ void jx_tasks_free(JxTasks *tasks);
 /* Their data is the JxTasks. */
 extern const JxSchedulerEvents jx_tasks_events;
 
+/* Whether the scheduler has started this job. */
+bool jx_job_has_started(const JxNode *job);
 /* Pauses the jobs while their output cannot be written fast enough, and unpauses them after. */
 void jx_tasks_update_pauses(JxTasks *tasks);
 /* Whether the front end is at work on any job. */

@@ -4,6 +4,8 @@
 
 #include "base/error.h"
 
+#define JX_CANCELLED_BY_USER "cancelled by `jobexec cancel`"
+
 typedef struct JxCancelSocket JxCancelSocket;
 
 /* `job` is the id of a job within the command, or NULL for all of it. May free the socket. */

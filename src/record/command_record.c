@@ -46,7 +46,7 @@ struct JxCommandRecord {
     JxStateFolder *folder; /* NULL for a submitted command */
     Files *files;
     JxCancelSocket *cancels;
-    bool is_handed_over;
+    bool has_begun_job, is_handed_over;
 
     Entry own;
     GHashTable *jobs;        /* of Entry, by id */
@@ -215,7 +215,8 @@ static bool sum_up_jobs(JxCommandRecord *record)
         reason = reason ? reason : of[JX_FIELD_REASON];
         are_placed &= job->since || of[JX_FIELD_DEVICES] || of[JX_FIELD_REASON];
     }
-    if (record->job_lines->len) {
+    /* Until a job has begun, the command may wait for something itself. */
+    if (record->has_begun_job) {
         set_devices(&record->own, devices);
         set(&record->own, JX_FIELD_REASON, reason);
     }
@@ -413,6 +414,7 @@ void jx_command_record_begin(JxCommandRecord *record, const char *job, const cha
     if (!record || entry_of(record, job))
         return;
     Entry entry = queued_job(record, job, name);
+    record->has_begun_job = true;
     g_hash_table_insert(record->jobs, g_strdup(job), g_memdup2(&entry, sizeof entry));
     save(record, &entry);
 }

@@ -35,10 +35,9 @@ static void *reap(void *pid)
 void jx_ask_for_commit(const char *answer_path)
 {
     /* The options keep git from rewriting the index, and from starting a daemon. */
-    static char *const argv[] = {
-        "git",      "--no-optional-locks", "-ccore.fsmonitor=false", "status", "--porcelain=v2",
-        "--branch", "--no-ahead-behind",   "--untracked-files=no",   "--",     ".",
-        NULL};
+    g_auto(GStrv) argv = g_strsplit("git --no-optional-locks -c core.fsmonitor=false status "
+                                    "--porcelain=v2 --branch --no-ahead-behind -uno -- .",
+                                    " ", 0);
     JX_AUTO_FD int answer = is_in_working_tree() ? jx_open_to_append(answer_path, O_EXCL) : -1;
     if (answer < 0 || flock(answer, LOCK_EX) != 0)
         return;

@@ -263,6 +263,15 @@ const JxSummary *jx_history_find(JxHistory *history, const char *id, GError **er
     return job;
 }
 
+bool jx_history_find_all(JxHistory *history, char *const *ids, GError **error)
+{
+    if (!*ids)
+        return jx_fail(error, JX_ERROR_INVALID, "name a job by its id; `jobexec jobs` lists them");
+    while (*ids && jx_history_find(history, *ids, error))
+        ids++;
+    return !*ids;
+}
+
 const JxSummary *jx_history_await(JxHistory *history, const char *id, GError **error)
 {
     const JxSummary *summary = jx_history_find(history, id, error);

@@ -30,7 +30,9 @@ bool jx_history_read_ended(JxHistory *history, GError **error);
 void jx_history_read_jobs(JxHistory *history, const JxSummary *command);
 /* The present summary of "ID" or "ID/JOB"; or JX_ERROR_NOT_FOUND. */
 const JxSummary *jx_history_find(JxHistory *history, const char *id, GError **error);
-/* The same, once the job has ended. */
+/* The same for each of `ids`, which ends with NULL and must not be empty. */
+bool jx_history_find_all(JxHistory *history, char *const *ids, GError **error);
+/* The summary once the job has ended. */
 const JxSummary *jx_history_await(JxHistory *history, const char *id, GError **error);
 
 /* The file with the output of "ID" or "ID/JOB". */

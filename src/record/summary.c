@@ -38,6 +38,13 @@ bool jx_summary_is(const JxSummary *summary, JxField field, const char *text)
     return g_strcmp0(summary->of[field], text) == 0;
 }
 
+gint64 jx_summary_duration(const JxSummary *summary)
+{
+    if (jx_summary_state(summary) == JX_STATE_RUNNING)
+        return MAX((g_get_real_time() / 1000) - jx_summary_number(summary, JX_FIELD_STARTED), 0);
+    return summary->of[JX_FIELD_DURATION] ? jx_summary_number(summary, JX_FIELD_DURATION) : -1;
+}
+
 bool jx_is_job_id(const char *text)
 {
     return strspn(text, "0123456789abcdef") == JX_ID_LENGTH &&

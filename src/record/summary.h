@@ -51,6 +51,8 @@ JxJobState jx_summary_state(const JxSummary *summary);
 bool jx_summary_has_ended(const JxSummary *summary);
 gint64 jx_summary_number(const JxSummary *summary, JxField field); /* 0 if it is not known */
 bool jx_summary_is(const JxSummary *summary, JxField field, const char *text);
+/* The length of a running job so far, or of an ended one; negative if it is not known. */
+gint64 jx_summary_duration(const JxSummary *summary);
 /* Whether `text` has the form "ID" or "ID/JOB". */
 bool jx_is_job_id(const char *text);
 void jx_summary_append_line(GString *text, const JxSummary *summary);

@@ -16,7 +16,8 @@ typedef struct JxTargets {
     JxTarget of_kind[JX_TARGET_COUNT]; /* whoever makes the object fills these in */
     JxRecords *records;
     char id[JX_ID_LENGTH + 1]; /* the command's id in `jobexec jobs`; final once a job starts */
-    GQueue pool;               /* see sandbox/pool.h */
+    struct JxCommandRecord *command; /* see record/command_record.h; or NULL */
+    GQueue pool;                     /* see sandbox/pool.h */
     /* A sentence that belongs to no running job; or NULL. */
     void (*notice)(const char *text, void *data);
     void *notice_data;

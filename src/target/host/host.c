@@ -2,6 +2,7 @@
 
 #include "base/files.h"
 #include "base/owner.h"
+#include "record/command_record.h"
 #include "sandbox/targets.h"
 #include "spec/finish.h"
 #include "target/host/host_sandbox.h"
@@ -56,6 +57,8 @@ typedef struct {
     int process; /* a descriptor, or -1 */
     JxDone done;
     void *data;
+    JxCommandRecord *reservation; /* or NULL */
+    bool is_cancelled;
 } Ending;
 
 static Ending *ending_new(const JxRecord *record, const JxResource *resource, JxDone done,
@@ -72,6 +75,12 @@ static void report_end(void *data)
     jx_source_clear(&ending->source);
     jx_close(&ending->process);
     json_decref(ending->details);
+    if (ending->is_cancelled)
+        jx_command_record_end(ending->reservation, NULL, JX_STATE_CANCELLED,
+                              JX_EXIT_SIGNAL + SIGTERM, JX_CANCELLED_BY_USER);
+    else
+        jx_command_record_end(ending->reservation, NULL, JX_STATE_SUCCESS, 0, NULL);
+    jx_command_record_close(ending->reservation);
     ending->done(NULL, ending->data);
 }
 
@@ -122,9 +131,19 @@ static void watch_process(void *data)
         jx_after(&ending->source, SLOW_POLL_MS, watch_process, ending);
 }
 
+static void on_cancel(const char *job, void *data)
+{
+    Ending *ending = data;
+    ending->is_cancelled = true;
+    report_end(ending);
+}
+
 static void await_end(void *target, const JxResource *resource, JxDone done, void *data)
 {
     Ending *ending = ending_new(NULL, resource, done, data);
+    ending->reservation = jx_command_record_adopt(
+        ((Host *)target)->targets->records, jx_json_string(resource->details, JX_DETAIL_SUMMARY),
+        resource->lock, on_cancel, ending);
     gint64 until = jx_json_integer(resource->details, JX_DETAIL_UNTIL);
     jx_after(&ending->source, MAX(until - jx_now(), 0), until ? report_end : watch_process, ending);
 }

@@ -2,6 +2,7 @@
 
 #include "base/files.h"
 #include "base/owner.h"
+#include "record/command_record.h"
 #include "sandbox/scope.h"
 #include "sandbox/targets.h"
 #include "session/socket.h"
@@ -192,7 +193,10 @@ static void hand_over(void *data)
         json_object_set_new(details, JX_DETAIL_WHILE, json_string(spec->reserved_while));
     else
         json_object_set_new(details, JX_DETAIL_UNTIL, json_integer(jx_now() + spec->reserved_ms));
-    jx_sandbox_record(self->sandbox, JX_RESOURCE_PROCESSES, details, -1);
+    int lock = -1;
+    g_autofree char *summary = jx_command_record_hand_over(self->sandbox->targets->command, &lock);
+    json_object_set_new(details, JX_DETAIL_SUMMARY, json_string(summary));
+    jx_sandbox_record(self->sandbox, JX_RESOURCE_PROCESSES, details, lock);
 
     for (char **variable = self->variables; *variable; variable++) {
         g_autofree char *line = g_strconcat(*variable, "\n", NULL);

@@ -6,8 +6,9 @@
 
 /* Details of its JX_RESOURCE_PROCESSES. */
 #define JX_DETAIL_SUPERVISOR "supervisor" /* as jx_owner_of() names it */
-#define JX_DETAIL_WHILE "while" /* the same for the process that a reservation lasts for */
-#define JX_DETAIL_UNTIL "until" /* or when the reservation ends, by jx_now() */
+#define JX_DETAIL_WHILE "while"     /* the same for the process that a reservation lasts for */
+#define JX_DETAIL_SUMMARY "summary" /* see jx_command_record_hand_over() */
+#define JX_DETAIL_UNTIL "until"     /* or when the reservation ends, by jx_now() */
 
 /* `leases` may be NULL if the sandbox has no spec. */
 void jx_host_sandbox_open(JxLeases *leases, JxSandbox *sandbox);

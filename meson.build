@@ -32,13 +32,13 @@ add_project_arguments(
 libraries = [
   dependency('glib-2.0', version: '>=2.72', include_type: 'system'),
   dependency('jansson', version: '>=2.13'),
-  dependency('libcurl', version: '>=7.81'),
   dependency('yaml-0.1'),
   dependency('libseccomp'),
   cc.find_library('m'),
   cc.find_library('dl'),
   dependency('threads'),
-  # Only its headers: it is loaded when first needed (src/base/library.h).
+  # Only their headers: they are loaded when first needed (src/base/library.h).
+  dependency('libcurl', version: '>=7.81').partial_dependency(compile_args: true),
   dependency('libarchive', version: '>=3.6').partial_dependency(compile_args: true),
 ]
 includes = include_directories('src')

@@ -20,7 +20,7 @@ install -D -m 644 -t "$tree/usr/share/doc/jobexec" "$root/README.md"
 cp -r --no-preserve=mode "$root/docs" "$tree/usr/share/doc/jobexec/"
 
 # dpkg-shlibdeps reads the package's name from a source package's control file. It does not see
-# libarchive, which is loaded when first needed.
+# libcurl and libarchive, which are loaded when first needed.
 mkdir "$tree/DEBIAN"
 printf 'Source: jobexec\n\nPackage: jobexec\nArchitecture: any\n' >debian/control
 depends=$(find "$tree/usr/bin" "$tree/usr/lib" -type f \( -name jobexec -o -name '*.so*' \) \
@@ -34,7 +34,7 @@ Version: $version
 Architecture: $architecture
 Maintainer: ${DEBFULLNAME:-$(id -un)} <${DEBEMAIL:-$(id -un)@localhost}>
 Installed-Size: $(du -sk "$tree/usr" | cut -f1)
-Depends: ${depends#shlibs:Depends=}, libarchive13t64 | libarchive13
+Depends: ${depends#shlibs:Depends=}, libcurl4t64 | libcurl4 (>= 7.81), libarchive13t64 | libarchive13
 Recommends: git, ca-certificates
 Suggests: docker.io | docker-ce | podman, nodejs
 Section: devel

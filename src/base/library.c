@@ -5,7 +5,7 @@
 
 static bool load(JxLibrary *library, GError **error)
 {
-    void *handle = dlopen(library->file, RTLD_NOW | RTLD_LOCAL);
+    void *handle = dlopen(library->file, RTLD_LAZY | RTLD_LOCAL);
     if (!handle)
         return jx_fail(error, JX_ERROR_FAILED, "%s; install the package %s", dlerror(),
                        library->package);

@@ -253,7 +253,7 @@ static void resume_upload(void *data)
     JxCall *call = data;
     jx_source_clear(&call->upload_ready);
     if (!call->finished)
-        curl_easy_pause(call->transfer.easy, CURLPAUSE_CONT);
+        jx_curl.easy_pause(call->transfer.easy, CURLPAUSE_CONT);
 }
 
 static size_t read_upload(char *buffer, size_t unit, size_t length, void *data)
@@ -281,11 +281,11 @@ static void set_headers(JxCall *call)
     if (authorization)
         g_ptr_array_add(call->header_lines, g_strconcat("Authorization: ", authorization, NULL));
     /* "Expect: 100-continue" would cost a round trip. */
-    struct curl_slist *headers = curl_slist_append(NULL, "Expect:");
+    struct curl_slist *headers = jx_curl.slist_append(NULL, "Expect:");
     for (guint i = 0; i < call->header_lines->len; i++)
-        headers = curl_slist_append(headers, call->header_lines->pdata[i]);
+        headers = jx_curl.slist_append(headers, call->header_lines->pdata[i]);
     call->transfer.headers = headers;
-    curl_easy_setopt(call->transfer.easy, CURLOPT_HTTPHEADER, headers);
+    jx_curl.easy_setopt(call->transfer.easy, CURLOPT_HTTPHEADER, headers);
 }
 
 static void send_request(JxCall *call)
@@ -294,29 +294,29 @@ static void send_request(JxCall *call)
     jx_transport_prepare(call->http->transport, &call->transfer, call->path);
     CURL *easy = call->transfer.easy;
     set_headers(call);
-    curl_easy_setopt(easy, CURLOPT_CUSTOMREQUEST, call->method);
+    jx_curl.easy_setopt(easy, CURLOPT_CUSTOMREQUEST, call->method);
     if (g_str_equal(call->method, "HEAD")) {
-        curl_easy_setopt(easy, CURLOPT_NOBODY, 1L);
+        jx_curl.easy_setopt(easy, CURLOPT_NOBODY, 1L);
     } else if (call->upload_pipe >= 0) {
         fcntl(call->upload_pipe, F_SETFL, O_NONBLOCK);
-        curl_easy_setopt(easy, CURLOPT_UPLOAD, 1L);
-        curl_easy_setopt(easy, CURLOPT_READFUNCTION, read_upload);
-        curl_easy_setopt(easy, CURLOPT_READDATA, call);
+        jx_curl.easy_setopt(easy, CURLOPT_UPLOAD, 1L);
+        jx_curl.easy_setopt(easy, CURLOPT_READFUNCTION, read_upload);
+        jx_curl.easy_setopt(easy, CURLOPT_READDATA, call);
         /* The body could not be sent again if an idle connection turned out to be closed. */
-        curl_easy_setopt(easy, CURLOPT_FRESH_CONNECT, 1L);
+        jx_curl.easy_setopt(easy, CURLOPT_FRESH_CONNECT, 1L);
     } else if (call->upload || g_str_equal(call->method, "POST")) {
         size_t length = 0;
         const char *bytes = call->upload ? g_bytes_get_data(call->upload, &length) : NULL;
-        curl_easy_setopt(easy, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)length);
-        curl_easy_setopt(easy, CURLOPT_POSTFIELDS, bytes ? bytes : "");
+        jx_curl.easy_setopt(easy, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)length);
+        jx_curl.easy_setopt(easy, CURLOPT_POSTFIELDS, bytes ? bytes : "");
     }
-    curl_easy_setopt(easy, CURLOPT_TIMEOUT_MS, (long)call->timeout_ms);
+    jx_curl.easy_setopt(easy, CURLOPT_TIMEOUT_MS, (long)call->timeout_ms);
     if (call->events.bytes)
-        curl_easy_setopt(easy, CURLOPT_BUFFERSIZE, (long)READ_SIZE);
-    curl_easy_setopt(easy, CURLOPT_HEADERFUNCTION, collect_header);
-    curl_easy_setopt(easy, CURLOPT_HEADERDATA, call);
-    curl_easy_setopt(easy, CURLOPT_WRITEFUNCTION, collect_body);
-    curl_easy_setopt(easy, CURLOPT_WRITEDATA, call);
+        jx_curl.easy_setopt(easy, CURLOPT_BUFFERSIZE, (long)READ_SIZE);
+    jx_curl.easy_setopt(easy, CURLOPT_HEADERFUNCTION, collect_header);
+    jx_curl.easy_setopt(easy, CURLOPT_HEADERDATA, call);
+    jx_curl.easy_setopt(easy, CURLOPT_WRITEFUNCTION, collect_body);
+    jx_curl.easy_setopt(easy, CURLOPT_WRITEDATA, call);
     jx_transport_add(call->http->transport, &call->transfer);
 }
 
@@ -327,7 +327,7 @@ void jx_call_pause(JxCall *call, bool paused)
     call->paused = paused;
     if (call->throttled && !call->finished) {
         call->throttled = false;
-        curl_easy_pause(call->transfer.easy, CURLPAUSE_CONT);
+        jx_curl.easy_pause(call->transfer.easy, CURLPAUSE_CONT);
     }
     schedule(call);
 }
@@ -335,12 +335,12 @@ void jx_call_pause(JxCall *call, bool paused)
 static void proceed(JxCall *call, const GError *error)
 {
     call->waiting = false;
-    if (call->path && !error) {
+    call->error = error ? g_error_copy(error) : NULL;
+    if (!error && jx_transport_open(call->http->transport, &call->error) && call->path) {
         send_request(call);
         return;
     }
-    call->error = error ? g_error_copy(error) : NULL;
-    call->status = error ? 0 : 200;
+    call->status = call->error ? 0 : 200;
     call->finished = true;
     schedule(call);
 }

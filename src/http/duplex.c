@@ -69,8 +69,8 @@ static CURLcode send_rest(JxDuplex *duplex, GBytes *bytes)
     const char *start = g_bytes_get_data(bytes, &length);
     while (duplex->sent < length) {
         size_t count = 0;
-        CURLcode code = curl_easy_send(duplex->transfer.easy, start + duplex->sent,
-                                       length - duplex->sent, &count);
+        CURLcode code = jx_curl.easy_send(duplex->transfer.easy, start + duplex->sent,
+                                          length - duplex->sent, &count);
         if (code != CURLE_OK)
             return code;
         duplex->sent += count;
@@ -183,7 +183,7 @@ static void receive(void *data)
     }
     char buffer[READ_SIZE];
     size_t count = 0;
-    CURLcode code = curl_easy_recv(duplex->transfer.easy, buffer, sizeof buffer, &count);
+    CURLcode code = jx_curl.easy_recv(duplex->transfer.easy, buffer, sizeof buffer, &count);
     if (code == CURLE_AGAIN)
         return;
     /* A server that closes with input unread resets the connection: that is a normal end. */
@@ -219,7 +219,7 @@ static void note_connection(CURLcode code, void *data)
 {
     JxDuplex *duplex = data;
     duplex->result = code;
-    curl_easy_getinfo(duplex->transfer.easy, CURLINFO_ACTIVESOCKET, &duplex->fd);
+    jx_curl.easy_getinfo(duplex->transfer.easy, CURLINFO_ACTIVESOCKET, &duplex->fd);
     jx_after(&duplex->writable, 0, send_request, duplex);
 }
 
@@ -248,8 +248,8 @@ static void connect_to_server(const JxReply *ready, void *data)
     duplex->request = format_request(duplex);
     duplex->transfer = (JxTransfer){.finished = note_connection, .data = duplex};
     jx_transport_prepare(duplex->transport, &duplex->transfer, duplex->path);
-    curl_easy_setopt(duplex->transfer.easy, CURLOPT_CONNECT_ONLY, 1L);
-    curl_easy_setopt(duplex->transfer.easy, CURLOPT_HTTPPROXYTUNNEL, 1L);
+    jx_curl.easy_setopt(duplex->transfer.easy, CURLOPT_CONNECT_ONLY, 1L);
+    jx_curl.easy_setopt(duplex->transfer.easy, CURLOPT_HTTPPROXYTUNNEL, 1L);
     jx_transport_add(duplex->transport, &duplex->transfer);
 }
 

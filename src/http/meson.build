@@ -2,6 +2,7 @@ sources += files(
   'call.c',
   'duplex.c',
   'json_lines.c',
+  'libcurl.c',
   'origin.c',
   'transport.c',
   'url.c',

@@ -2,9 +2,8 @@
  * them. */
 #pragma once
 
+#include "http/libcurl.h"
 #include "http/origin.h"
-
-#include <curl/curl.h>
 
 typedef struct JxTransport JxTransport;
 
@@ -22,6 +21,8 @@ JxTransport *jx_transport_new(const JxOrigin *origin, JxHttpExplain explain, voi
 void jx_transport_free(JxTransport *transport);
 const JxOrigin *jx_transport_origin(const JxTransport *transport);
 
+/* Before any transfer: loads libcurl, unless that has been done. */
+bool jx_transport_open(JxTransport *transport, GError **error);
 /* Gives the transfer a handle for `path` on the server. Set further options, then add it. */
 void jx_transport_prepare(const JxTransport *transport, JxTransfer *transfer, const char *path);
 void jx_transport_add(JxTransport *transport, JxTransfer *transfer);

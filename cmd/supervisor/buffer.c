@@ -17,7 +17,9 @@ void *resize(void *memory, size_t size)
 
 char *buffer_reserve(Buffer *buffer, size_t length)
 {
-    if (buffer->capacity - buffer->end < length && buffer->start) {
+    /* A move that wins little room would have to be made again and again. */
+    if (buffer->capacity - buffer->end < length && buffer->start >= buffer_length(buffer) &&
+        buffer->start) {
         memmove(buffer->memory, buffer_bytes(buffer), buffer_length(buffer));
         buffer->end -= buffer->start;
         buffer->start = 0;

@@ -21,7 +21,7 @@ static int connect_to_client(void)
 
 bool link_open(Link *link, const char *mode)
 {
-    *link = (Link){.is_socket = strcmp(mode, JX_MODE_STDIO) != 0};
+    *link = (Link){.is_socket = strcmp(mode, JX_MODE_STDIO) != 0 && strcmp(mode, JX_MODE_SSH) != 0};
     link->in = strcmp(mode, JX_MODE_SOCKET) == 0 ? connect_to_client()
                                                  : fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 3);
     link->out = fcntl(link->is_socket ? link->in : STDOUT_FILENO, F_DUPFD_CLOEXEC, 3);

@@ -1,9 +1,12 @@
 /* The supervisor: a container's init, or the parent of a job's processes on the host. It starts
  * what the client asks for, and stops everything when the client is gone. */
+#include "files.h"
 #include "memory.h"
 #include "mount.h"
 #include "owners.h"
 #include "process.h"
+
+#include "transfer/wire.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -32,13 +35,15 @@ enum {
 typedef struct {
     Link link;
     int signals;
-    bool in_container;
+    bool in_container, over_ssh;
     JxSetupMessage setup;
     Process *processes;
     Process *main;          /* until its end is reported */
     JxStopCause stopped_by; /* why every process is to end */
     Stop daemons;           /* what is left then, when the client's processes have ended */
     int64_t deadline;       /* at which all is killed and we exit; 0 for none */
+    int64_t beat_at;        /* or 0 */
+    int silent_beats;
     int exit_code;
 } Supervisor;
 
@@ -82,6 +87,8 @@ static bool kill_everything(Supervisor *self)
 /* `folders` is the rest of the client's CLOSE, or NULL. */
 static _Noreturn void finish(Supervisor *self, Message *folders)
 {
+    if (self->over_ssh)
+        _exit(0);
     JxClosedMessage closed = {.survivors = !kill_everything(self), .was_asked = folders != NULL};
     for (Process *process = self->processes; process; process = process->next) {
         if (process->state == PROCESS_EXITED)
@@ -110,9 +117,14 @@ static void stop_everything(Supervisor *self, JxStopCause cause)
 static void lose_client(Supervisor *self)
 {
     link_close(&self->link);
-    for (Process *process = self->processes; process; process = process->next)
+    self->beat_at = 0;
+    for (Process *process = self->processes; process; process = process->next) {
+        if (self->over_ssh && process->state == PROCESS_RUNNING && !process->released)
+            kill(process->pid, SIGTERM);
         process_release(process);
-    stop_everything(self, JX_STOPPED_BY_CALLER);
+    }
+    if (!self->over_ssh)
+        stop_everything(self, JX_STOPPED_BY_CALLER);
 }
 
 static void set_up(Supervisor *self, Message *message)
@@ -123,6 +135,7 @@ static void set_up(Supervisor *self, Message *message)
         _exit(EXIT_UNKNOWN);
     self->deadline = 0;
     self->exit_code = 0;
+    self->beat_at = self->setup.beat_ms ? now() + self->setup.beat_ms : 0;
     struct rlimit limit;
     if (self->setup.open_files && getrlimit(RLIMIT_NOFILE, &limit) == 0)
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){self->setup.open_files, limit.rlim_max});
@@ -238,6 +251,18 @@ static bool is_due(int64_t time)
     return time && now() >= time;
 }
 
+/* Gives the time until the next beat. Beats are counted, since we too may have been frozen. */
+static int beat(Supervisor *self)
+{
+    if (is_due(self->beat_at)) {
+        self->beat_at = now() + self->setup.beat_ms;
+        link_send(&self->link, JX_MESSAGE_BEAT, 0, NULL, 0);
+        if (self->silent_beats++ == JX_SILENT_BEATS)
+            lose_client(self);
+    }
+    return self->beat_at ? (int)MIN(MAX(self->beat_at - now(), 0), INT32_MAX) : INT32_MAX;
+}
+
 /* The client has the same timers, but may be suspended. */
 static void keep_time(const Supervisor *self, Process *process)
 {
@@ -300,6 +325,8 @@ static int serve_processes(Supervisor *self)
             slot = &process->next;
         }
     }
+    if (self->over_ssh && self->link.in < 0 && !any_unreported)
+        finish(self, NULL);
     if (self->stopped_by && !any_unreported) {
         stop_begin(&self->daemons, (int)self->setup.stop.signal);
         if (!stop_advance(&self->daemons))
@@ -330,6 +357,8 @@ static void wait_and_serve(Supervisor *self, int timeout)
         process_serve(each, &self->link, at);
     if (slots[0].revents)
         take_signals(self);
+    if (slots[1].revents)
+        self->silent_beats = 0;
     if (slots[1].revents && !link_receive(&self->link))
         lose_client(self);
     for (Message message; link_next(&self->link, &message);)
@@ -340,11 +369,11 @@ static void wait_and_serve(Supervisor *self, int timeout)
 static _Noreturn void run(Supervisor *self)
 {
     for (;;) {
-        int timeout = serve_processes(self);
+        int until_beat = beat(self), timeout = serve_processes(self);
         if (is_due(self->deadline))
             finish(self, NULL);
         if (link_flush(&self->link))
-            wait_and_serve(self, timeout);
+            wait_and_serve(self, MIN(timeout, until_beat));
         else
             lose_client(self);
     }
@@ -364,8 +393,11 @@ int main(int argc, char **argv)
 {
     /* Any further arguments are the job's command, there for `docker ps` to show. */
     const char *mode = argc > 1 ? argv[1] : "";
+    if (strcmp(mode, JX_MODE_FILES) == 0 && argc == 7)
+        return files_main(argv + 2);
     Supervisor self = {
-        .in_container = strcmp(mode, JX_MODE_HOST) != 0,
+        .in_container = strcmp(mode, JX_MODE_HOST) != 0 && strcmp(mode, JX_MODE_SSH) != 0,
+        .over_ssh = strcmp(mode, JX_MODE_SSH) == 0,
         .setup.stop.signal = SIGTERM,
         .deadline = now() + SETUP_WAIT_MS,
         .exit_code = EXIT_UNKNOWN,
@@ -377,10 +409,10 @@ int main(int argc, char **argv)
         return EXIT_UNKNOWN;
     }
     closefrom(self.in_container ? STDERR_FILENO + 1 : JX_HOST_INPUT_FD + 1);
-    fcntl(JX_HOST_LOCK_FD, F_SETFD, FD_CLOEXEC);
+    fcntl(JX_HOST_LOCK_FD, F_SETFD, self.over_ssh ? 0 : FD_CLOEXEC);
     fcntl(JX_HOST_INPUT_FD, F_SETFD, FD_CLOEXEC);
     prctl(PR_SET_NAME, JX_SUPERVISOR_NAME);
-    prctl(PR_SET_CHILD_SUBREAPER, 1);
+    prctl(PR_SET_CHILD_SUBREAPER, !self.over_ssh);
 
     sigset_t all;
     sigfillset(&all);

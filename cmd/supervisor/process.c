@@ -63,6 +63,11 @@ static void open_terminal(Process *process, JxResizeMessage window, bool in_cont
         (void)!symlink(ptsname(master), "/dev/console");
         ioctl(slave, TIOCSCTTY, 0);
     }
+    struct termios modes;
+    if ((process->flags & JX_SPAWN_RAW_OUTPUT) && tcgetattr(slave, &modes) == 0) {
+        modes.c_oflag &= ~OPOST;
+        tcsetattr(slave, TCSANOW, &modes);
+    }
     fcntl(master, F_SETFL, O_NONBLOCK);
     process->outputs[0] = duplicate(master);
     process->input = duplicate(master);
@@ -116,7 +121,7 @@ Process *process_start(Link *link, Message *message, bool in_container)
         .outputs = {-1, -1},
         .output_file = -1,
         .output_mode = request.flags & JX_SPAWN_PIPES ? OUTPUT_PASSED : OUTPUT_RELAYED,
-        .window = JX_WINDOW,
+        .window = request.flags & JX_SPAWN_BULK ? JX_BULK_WINDOW : JX_WINDOW,
     };
 
     if (request.flags & JX_SPAWN_OUTPUT_FILE)

@@ -6,6 +6,7 @@ sources += files(
   'environment.c',
   'error.c',
   'files.c',
+  'git.c',
   'glob.c',
   'image_reference.c',
   'json.c',

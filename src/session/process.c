@@ -13,8 +13,8 @@
 
 enum {
     READ_SIZE = 256 * 1024,
-    /* The window, the supervisor's last read beyond it, and what both pipes hold at the end. */
-    MOST_UNCREDITED = JX_WINDOW + 2 * JX_FINAL_OUTPUT + 4 * JX_DATA_BLOCK,
+    /* The supervisor's last read, and what both pipes hold at the end. */
+    MOST_BEYOND_WINDOW = 2 * JX_FINAL_OUTPUT + 4 * JX_DATA_BLOCK,
 };
 
 typedef struct {
@@ -33,7 +33,7 @@ struct JxProcess {
 
     Pipe pipes[2]; /* where the carrier can pass them; otherwise output comes in messages */
     bool paused;
-    uint32_t uncredited;
+    uint32_t window, uncredited;
     /* Only for a reader with `round_ended`. */
     int arrivals; /* an epoll descriptor, which lists the pipes in the order they were written to */
     JxSource *next_round;
@@ -228,6 +228,7 @@ static void send_spawn(JxProcess *process, const JxSpawn *spawn)
                  (process->events.round_ended ? JX_SPAWN_ROUNDS : 0) |
                  (spawn->last ? JX_SPAWN_LAST : 0) | (spawn->main ? JX_SPAWN_MAIN : 0) |
                  (spawn->has_output_file ? JX_SPAWN_OUTPUT_FILE : 0) |
+                 (spawn->bulk ? JX_SPAWN_BULK : 0) | (spawn->raw_output ? JX_SPAWN_RAW_OUTPUT : 0) |
                  (pipe_count ? JX_SPAWN_PIPES : 0),
         .argument_count = g_strv_length((char **)spawn->argv),
         .timeout_ms = spawn->timeout_ms,
@@ -345,7 +346,7 @@ static bool receive(void *data, JxMessageType type, const char *bytes, size_t le
     case JX_MESSAGE_STDOUT:
     case JX_MESSAGE_STDERR:
         process->uncredited += length;
-        if (process->uncredited > MOST_UNCREDITED)
+        if (process->uncredited > process->window + MOST_BEYOND_WINDOW)
             return false;
         deliver(process, type == JX_MESSAGE_STDOUT ? JX_STDOUT : JX_STDERR, bytes, length);
         grant_credit(process);
@@ -359,7 +360,7 @@ static bool receive(void *data, JxMessageType type, const char *bytes, size_t le
         memcpy(&credit, bytes, length);
         process->input_window += credit;
         watch_input(process);
-        return process->input_window <= JX_WINDOW;
+        return process->input_window <= process->window;
     case JX_MESSAGE_ENDED:
         return receive_end(process, bytes, length);
     default:
@@ -381,8 +382,9 @@ JxProcess *jx_process_spawn(JxSession *session, const JxSpawn *spawn, const JxPr
         .pipes = {{process, JX_STDOUT, -1}, {process, JX_STDERR, -1}},
         .arrivals = -1,
         .input_fd = spawn->has_input ? spawn->input_fd : -1,
-        .input_window = JX_WINDOW,
+        .window = spawn->bulk ? JX_BULK_WINDOW : JX_WINDOW,
     };
+    process->input_window = process->window;
     process->number = jx_session_open_channel(session, &ops, process);
     send_spawn(process, spawn);
     jx_process_pause(process, false);

@@ -14,6 +14,8 @@ typedef struct {
     int input_fd;
     bool tty; /* a terminal of its own; all output is then JX_STDOUT */
     JxWindow window;
+    bool raw_output;   /* that terminal leaves line ends alone, since ours will see to them */
+    bool bulk;         /* it moves files, so more may be on its way */
     bool merge_output; /* stderr goes into stdout's pipe, which keeps their order */
     /* The sandbox's own command. Its end kills every other process, /proc/1/fd/1 leads to its
      * output, and it gets the signals that are sent to the container. The children of any other

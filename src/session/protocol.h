@@ -24,6 +24,9 @@
 #define JX_MODE_HOST "host"     /* no container: a socket as its stdin */
 #define JX_HOST_LOCK_FD 3       /* in that mode it keeps this one, if it is open, until it ends */
 #define JX_HOST_INPUT_FD 4      /* and this is the stdin of a process that is sent no input */
+/* As on the host, but the client is on stdin and stdout. Its processes are jobexec commands, which
+ * inherit descriptor 3, and see to their own children: a submitted job outlives the login. */
+#define JX_MODE_SSH "ssh"
 
 /* Tells a supervisor that its client is dead, which a broken attach stream may never do. */
 #define JX_SIGNAL_ORPHANED 64
@@ -34,6 +37,8 @@ enum {
     /* Input and output that may be on its way, for each process. Both sides always read what
      * arrives, and this bounds it, so a control message never waits for a slow reader. */
     JX_WINDOW = 512 * 1024,
+    JX_BULK_WINDOW = 4 * 1024 * 1024, /* enough to fill a network with a long round trip */
+    JX_SILENT_BEATS = 6,              /* without a byte, after which the other side is lost */
     /* What a pipe can still hold when its process ends; it is delivered whatever the window. */
     JX_FINAL_OUTPUT = 1024 * 1024,
     JX_MAX_OUTPUT_FILE = 64 * 1024,
@@ -62,6 +67,8 @@ typedef enum {
     JX_MESSAGE_WORKING, /* each second while files are given back */
     JX_MESSAGE_GIVEN_BACK,
     JX_MESSAGE_CLOSED, /* JxClosedMessage */
+    /* Both ways: see JxSetupMessage. */
+    JX_MESSAGE_BEAT,
 } JxMessageType;
 
 typedef struct {
@@ -84,6 +91,8 @@ typedef struct {
     uint64_t seal;
     JxStopMessage stop;  /* how to stop when the client is gone */
     uint64_t open_files; /* the soft limit on descriptors; 0 leaves it */
+    /* For a network that may fall silent: each side sends a BEAT this often. 0 for never. */
+    int64_t beat_ms;
 } JxSetupMessage;
 
 /* Names one folder of one running kernel. All zeros if the folder cannot be examined. */
@@ -110,6 +119,8 @@ enum {
     /* The process gets an empty file in the supervisor's memory. Its content follows the
      * JxEndedMessage, cut after JX_MAX_OUTPUT_FILE + 1 bytes. */
     JX_SPAWN_OUTPUT_FILE = 1 << 7,
+    JX_SPAWN_BULK = 1 << 8,
+    JX_SPAWN_RAW_OUTPUT = 1 << 9,
 };
 
 typedef struct {

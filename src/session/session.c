@@ -1,12 +1,16 @@
 /* The connection. All that arrives comes from a container, so nothing in it is trusted. */
 #include "session/session.h"
 
+#include "base/environment.h"
 #include "base/time_limit.h"
+#include "base/units.h"
 
 #include <string.h>
 
 enum {
-    ANSWER_MS = 5000
+    ANSWER_MS = 5000,
+    USUAL_SILENCE_MS = 60 * 1000,
+    SHORTEST_SILENCE_MS = 1000,
 };
 
 typedef struct {
@@ -30,6 +34,9 @@ struct JxSession {
     uint32_t last_number;
     uint64_t seal;
     JxTimeLimit answer_limit; /* counts while an answer is due */
+    gint64 beat_ms;
+    int silent_beats;
+    JxSource *beat;
 
     bool has_greeted, is_spoiled, is_frozen, has_closed;
     JxHelloMessage hello;
@@ -57,6 +64,33 @@ void jx_session_expect_answer(JxSession *session)
 {
     if (!session->end_reason)
         jx_time_limit_start(&session->answer_limit);
+}
+
+gint64 jx_network_beat_ms(GError **error)
+{
+    const char *setting = jx_getenv("JOBEXEC_SILENCE_TIMEOUT");
+    gint64 limit = USUAL_SILENCE_MS;
+    if (!setting || (jx_parse_time_limit(setting, &limit, error) &&
+                     (limit >= SHORTEST_SILENCE_MS ||
+                      jx_fail(error, JX_ERROR_INVALID, "it must be at least 1s"))))
+        return (limit + JX_SILENT_BEATS - 1) / JX_SILENT_BEATS;
+    g_prefix_error(error, "JOBEXEC_SILENCE_TIMEOUT: ");
+    return 0;
+}
+
+/* Beats are counted, not time, so that our own suspension is not taken for the other's silence. */
+static void beat(void *data)
+{
+    JxSession *session = data;
+    if (session->silent_beats++ < JX_SILENT_BEATS) {
+        jx_after(&session->beat, session->beat_ms, beat, session);
+        jx_session_send(session, JX_MESSAGE_BEAT, 0, NULL, 0, NULL, 0);
+        return;
+    }
+    g_autofree char *time = jx_format_duration(session->beat_ms * JX_SILENT_BEATS);
+    g_autofree char *reason = g_strconcat("the connection was silent for ", time, NULL);
+    session->is_frozen = true;
+    jx_session_break(session, reason);
 }
 
 static void free_channel(void *data)
@@ -106,6 +140,7 @@ static void hang_up(JxSession *session, const char *reason)
         return;
     session->end_reason = g_strdup(reason);
     jx_time_limit_reset(&session->answer_limit);
+    jx_source_clear(&session->beat);
     if (session->carrier.free)
         session->carrier.free(session->carrier.data);
     session->carrier = (JxCarrier){0};
@@ -205,6 +240,8 @@ static bool receive_hello(JxSession *session, const char *bytes, size_t length)
     session->own_env = g_strv_builder_end(env);
     session->has_greeted = true;
     session->hello = hello;
+    if (session->beat_ms)
+        jx_after(&session->beat, session->beat_ms, beat, session);
     greet(session, &hello);
     return true;
 }
@@ -213,6 +250,8 @@ static bool receive_message(JxSession *session, JxHeader header, const char *byt
 {
     if (!session->has_greeted)
         return header.type == JX_MESSAGE_HELLO && receive_hello(session, bytes, header.length);
+    if (header.type == JX_MESSAGE_BEAT)
+        return true;
     if (header.type == JX_MESSAGE_WORKING || header.type == JX_MESSAGE_GIVEN_BACK ||
         header.type == JX_MESSAGE_ENDED)
         jx_time_limit_reset(&session->answer_limit);
@@ -239,6 +278,7 @@ void jx_session_receive(JxSession *session, const char *bytes, size_t length)
 {
     if (session->end_reason)
         return;
+    session->silent_beats = 0;
     g_rc_box_acquire(session);
     GByteArray *received = g_byte_array_append(session->received, (const guint8 *)bytes, length);
     size_t at = 0;
@@ -264,6 +304,7 @@ void jx_session_set_up(JxSession *session, JxSetupMessage setup, const char *wor
 {
     setup.version = JX_PROTOCOL_VERSION;
     session->seal = setup.seal;
+    session->beat_ms = setup.beat_ms;
     session->greeted = greeted;
     session->greeted_data = data;
     g_autoptr(GByteArray) message = g_byte_array_new();

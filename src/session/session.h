@@ -37,6 +37,10 @@ void jx_session_receive(JxSession *session, const char *bytes, size_t length);
 /* The connection has ended. Open processes end as lost, with this reason. */
 void jx_session_break(JxSession *session, const char *reason);
 
+/* For JxSetupMessage.beat_ms: the beat with which both sides give up on a silent network after
+ * JOBEXEC_SILENCE_TIMEOUT, or a minute. 0 after an error. */
+gint64 jx_network_beat_ms(GError **error);
+
 /* `hello` is NULL if the session broke first. */
 typedef void (*JxSessionGreeted)(const JxHelloMessage *hello, void *data);
 /* Once, before anything else. `workspace` and `greeted` may be NULL. */

@@ -7,8 +7,6 @@
 #define BRANCHES "refs/heads/"
 #define ORIGIN "refs/remotes/origin/"
 #define ALL_TAGS "+refs/tags/*:refs/tags/*"
-/* The files are moved and may get another owner, which `git diff-index` would take for changes. */
-#define STAT_SETTINGS "[core]\n\ttrustctime = false\n\tcheckStat = minimal\n"
 
 static bool is_local(const char *location)
 {
@@ -50,36 +48,13 @@ static bool fetch_history(const JxClone *clone, const char *folder, GError **err
             fetch(clone, folder, JX_GIT("+" ORIGIN "*:" ORIGIN "*"), error));
 }
 
-/* As after a push: the branch and its origin are both at the commit. */
-static bool set_head(const JxRevision *revision, const char *folder, GError **error)
-{
-    if (!g_str_has_prefix(revision->ref, BRANCHES))
-        return jx_git(folder, JX_GIT("update-ref", "--no-deref", "HEAD", revision->commit), error);
-    const char *branch = revision->ref + strlen(BRANCHES);
-    g_autofree char *remote = g_strconcat(ORIGIN, branch, NULL);
-    return jx_git(folder, JX_GIT("update-ref", remote, revision->commit), error) &&
-           jx_git(folder, JX_GIT("branch", "--quiet", "--track", "--", branch, remote), error);
-}
-
 /* A repository with the revision as its HEAD, and no files yet. */
 static bool start(const JxClone *clone, const char *folder, GError **error)
 {
     const JxRevision *revision = clone->revision;
-    bool on_branch = g_str_has_prefix(revision->ref, BRANCHES);
-    const char *branch = on_branch ? revision->ref + strlen(BRANCHES) : "main";
-    const char *format = strlen(revision->commit) == 64 ? "sha256" : "sha1";
-    g_autofree char *hooks = g_build_filename(folder, ".git", "hooks", NULL);
-    g_autofree char *info = g_build_filename(folder, ".git", "info", NULL);
-    g_autofree char *address = jx_git_without_login(clone->location);
-    return jx_git(folder,
-                  JX_GIT("init", "--quiet", "--template=", "--object-format", format,
-                         "--initial-branch", branch),
-                  error) &&
-           jx_make_folder(hooks, error) && jx_make_folder(info, error) &&
-           jx_git_add_config(folder, STAT_SETTINGS, error) &&
-           jx_git(folder, JX_GIT("remote", "add", "--", "origin", address), error) &&
+    return jx_git_init(folder, revision, clone->location, error) &&
            (!*revision->commit ||
-            (fetch_history(clone, folder, error) && set_head(revision, folder, error)));
+            (fetch_history(clone, folder, error) && jx_git_set_head(folder, revision, error)));
 }
 
 /* The URL of a working tree's origin; NULL for any other location. */

@@ -10,7 +10,6 @@ sources += files(
   'fetch.c',
   'file_reader.c',
   'file_writer.c',
-  'git.c',
   'hash_files.c',
   'move_checkout.c',
   'run_folders.c',

@@ -53,32 +53,6 @@ static bool is_unchanged(JxFileAt at, const File *file)
            now.changed_ns == file->version.changed_ns;
 }
 
-/* Adds the option of ls-files that ignores `path`, if that is below `top`. */
-static void add_exclusion(GStrvBuilder *words, const char *path, const char *top)
-{
-    g_autofree char *real = realpath(path, NULL);
-    if (!real || !top || !jx_path_within(real, top) || g_str_equal(real, top))
-        return;
-    g_autoptr(GString) option = g_string_new("--exclude=/");
-    for (const char *at = jx_path_below(real, top); *at; at++)
-        g_string_append_printf(option, "%s%c", strchr("*?[\\", *at) ? "\\" : "", *at);
-    g_strv_builder_add(words, option->str);
-}
-
-/* Each entry is a letter, a space and a name. The letter is H for a file that git compares with its
- * index, S for one that a sparse working tree may lack, and another for the rest. */
-static GString *list_names(const char *folder, const char *const *left_out, GError **error)
-{
-    g_autofree char *top = realpath(folder, NULL);
-    g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
-    g_strv_builder_add_many(builder, "ls-files", "-z", "-v", "--cached", "--others",
-                            "--exclude-standard", NULL);
-    for (; *left_out; left_out++)
-        add_exclusion(builder, *left_out, top);
-    g_auto(GStrv) words = g_strv_builder_end(builder);
-    return jx_git_output(folder, (const char *const *)words, error);
-}
-
 static bool note_versions(JxSnapshot *snapshot, GError **error)
 {
     g_auto(JxLocator) locator = {0};
@@ -174,7 +148,7 @@ static bool fill(JxSnapshot *snapshot, const char *const *left_out, GError **err
     if (!snapshot->head || snapshot->use == JX_SNAPSHOT_FOR_ACTION)
         return jx_copy_folder(snapshot->folder, snapshot->copies, left_out, error);
     snapshot->files = g_array_new(FALSE, FALSE, sizeof(File));
-    return (snapshot->names = list_names(snapshot->folder, left_out, error)) &&
+    return (snapshot->names = jx_git_list_files(snapshot->folder, left_out, error)) &&
            note_versions(snapshot, error) && find_changed(snapshot, error) &&
            jx_make_folder(snapshot->copies, error) &&
            jx_worker_parallel(snapshot->files->len, FILES_WORTH_A_THREAD, copy_changed, snapshot,

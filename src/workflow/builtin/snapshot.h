@@ -5,7 +5,7 @@
  * the working tree while it is unchanged, and else from the commit. */
 #pragma once
 
-#include "workflow/builtin/git.h"
+#include "base/git.h"
 
 typedef enum {
     JX_SNAPSHOT_FOR_CHECKOUT, /* without what git ignores */

@@ -1,8 +1,8 @@
 #include "workflow/run/project.h"
 
 #include "base/environment.h"
+#include "base/git.h"
 #include "base/worktree.h"
-#include "workflow/builtin/git.h"
 
 #include <string.h>
 #include <unistd.h>

@@ -54,3 +54,16 @@ JxRevision *jx_git_head(const char *folder, GError **error);
 bool jx_revision_is(const JxRevision *revision, const char *ref);
 void jx_revision_free(JxRevision *revision);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(JxRevision, jx_revision_free)
+
+/* Makes a repository for the revision, with no objects yet. `origin` is an address, or NULL. */
+bool jx_git_init(const char *folder, const JxRevision *revision, const char *origin,
+                 GError **error);
+/* Once it has the commit. As after a push, the branch and its origin are both at the commit. */
+bool jx_git_set_head(const char *folder, const JxRevision *revision, GError **error);
+
+/* The files at and below `folder` that git does not ignore. Of the paths in `left_out`, only what
+ * git tracks is listed. Each entry is a letter, a space, a name and a NUL. The letter is H for a
+ * file that git compares with its index, S for one that a sparse working tree may lack, and another
+ * for the rest. A file in conflict is listed for each side, and a '/' ends the name of a repository
+ * that merely lies inside this one. */
+GString *jx_git_list_files(const char *folder, const char *const *left_out, GError **error);

@@ -1,10 +1,15 @@
-#include "workflow/builtin/git.h"
+#include "base/git.h"
 
 #include "base/files.h"
 #include "base/program.h"
 
 #include <fcntl.h>
+#include <stdlib.h>
 #include <string.h>
+
+#define BRANCHES "refs/heads/"
+/* The files are moved and may get another owner, which `git diff-index` would take for changes. */
+#define STAT_SETTINGS "[core]\n\ttrustctime = false\n\tcheckStat = minimal\n"
 
 static char *token_header(const char *token)
 {
@@ -256,4 +261,58 @@ JxRevision *jx_git_resolve(const char *location, const char *ref, const JxGitTok
     jx_fail(error, JX_ERROR_NOT_FOUND, "it has no branch or tag '%s'%s", name,
             name[strspn(name, "0123456789abcdef")] ? "" : "; a commit needs all of its digits");
     return NULL;
+}
+
+bool jx_git_init(const char *folder, const JxRevision *revision, const char *origin, GError **error)
+{
+    bool on_branch = g_str_has_prefix(revision->ref, BRANCHES);
+    const char *branch = on_branch ? revision->ref + strlen(BRANCHES) : "main";
+    const char *format = strlen(revision->commit) == 64 ? "sha256" : "sha1";
+    g_autofree char *hooks = g_build_filename(folder, ".git", "hooks", NULL);
+    g_autofree char *info = g_build_filename(folder, ".git", "info", NULL);
+    g_autofree char *address = origin ? jx_git_without_login(origin) : NULL;
+    return jx_git(folder,
+                  JX_GIT("init", "--quiet", "--template=", "--object-format", format,
+                         "--initial-branch", branch),
+                  error) &&
+           jx_make_folder(hooks, error) && jx_make_folder(info, error) &&
+           jx_git_add_config(folder, STAT_SETTINGS, error) &&
+           (!address || jx_git(folder, JX_GIT("remote", "add", "--", "origin", address), error));
+}
+
+bool jx_git_set_head(const char *folder, const JxRevision *revision, GError **error)
+{
+    if (!g_str_has_prefix(revision->ref, BRANCHES))
+        return jx_git(folder, JX_GIT("update-ref", "--no-deref", "HEAD", revision->commit), error);
+    const char *branch = revision->ref + strlen(BRANCHES);
+    g_autofree char *remote = g_strconcat("refs/remotes/origin/", branch, NULL);
+    return jx_git(folder, JX_GIT("update-ref", remote, revision->commit), error) &&
+           jx_git(folder,
+                  JX_GIT("-c", "branch.autoSetupMerge=true", "branch", "--quiet", "--", branch,
+                         remote),
+                  error);
+}
+
+/* Adds the option of ls-files that ignores `path`, if that is below `top`. */
+static void add_exclusion(GStrvBuilder *words, const char *path, const char *top)
+{
+    g_autofree char *real = realpath(path, NULL);
+    if (!real || !top || !jx_path_within(real, top) || g_str_equal(real, top))
+        return;
+    g_autoptr(GString) option = g_string_new("--exclude=/");
+    for (const char *at = jx_path_below(real, top); *at; at++)
+        g_string_append_printf(option, "%s%c", strchr("*?[\\", *at) ? "\\" : "", *at);
+    g_strv_builder_add(words, option->str);
+}
+
+GString *jx_git_list_files(const char *folder, const char *const *left_out, GError **error)
+{
+    g_autofree char *top = realpath(folder, NULL);
+    g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
+    g_strv_builder_add_many(builder, "ls-files", "-z", "-v", "--cached", "--others",
+                            "--exclude-standard", NULL);
+    for (; *left_out; left_out++)
+        add_exclusion(builder, *left_out, top);
+    g_auto(GStrv) words = g_strv_builder_end(builder);
+    return jx_git_output(folder, (const char *const *)words, error);
 }

@@ -1,0 +1,1 @@
+sources += files('folders.c', 'listing.c', 'results.c', 'small_git.c', 'transfer.c', 'wire.c')

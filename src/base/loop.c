@@ -54,13 +54,15 @@ static void finalize(GSource *base)
         close(source->signal_fd);
 }
 
-static Source *arm(JxSource **slot, JxCallback callback, void *data)
+/* `ready_time` is -1 unless it is a timer. Set later, the time would cost a wake-up of the loop. */
+static Source *arm(JxSource **slot, gint64 ready_time, JxCallback callback, void *data)
 {
     static GSourceFuncs functions = {.dispatch = dispatch, .finalize = finalize};
     jx_source_clear(slot);
     *slot = g_source_new(&functions, sizeof(Source));
     /* Otherwise GLib takes the descriptor out of its poll set and back around every dispatch. */
     g_source_set_can_recurse(*slot, TRUE);
+    g_source_set_ready_time(*slot, ready_time);
     g_source_attach(*slot, g_main_context_get_thread_default());
     Source *source = (Source *)*slot;
     source->callback = callback;
@@ -70,23 +72,22 @@ static Source *arm(JxSource **slot, JxCallback callback, void *data)
 
 void jx_after(JxSource **slot, gint64 milliseconds, JxCallback callback, void *data)
 {
-    arm(slot, callback, data)->timer_slot = slot;
-    g_source_set_ready_time(*slot, g_get_monotonic_time() + milliseconds * 1000);
+    arm(slot, g_get_monotonic_time() + milliseconds * 1000, callback, data)->timer_slot = slot;
 }
 
 void jx_when_readable(JxSource **slot, int fd, JxCallback callback, void *data)
 {
-    g_source_add_unix_fd(&arm(slot, callback, data)->base, fd, G_IO_IN | G_IO_HUP | G_IO_ERR);
+    g_source_add_unix_fd(&arm(slot, -1, callback, data)->base, fd, G_IO_IN | G_IO_HUP | G_IO_ERR);
 }
 
 void jx_when_writable(JxSource **slot, int fd, JxCallback callback, void *data)
 {
-    g_source_add_unix_fd(&arm(slot, callback, data)->base, fd, G_IO_OUT | G_IO_HUP | G_IO_ERR);
+    g_source_add_unix_fd(&arm(slot, -1, callback, data)->base, fd, G_IO_OUT | G_IO_HUP | G_IO_ERR);
 }
 
 void jx_when_broken(JxSource **slot, int fd, JxCallback callback, void *data)
 {
-    g_source_add_unix_fd(&arm(slot, callback, data)->base, fd, G_IO_HUP | G_IO_ERR);
+    g_source_add_unix_fd(&arm(slot, -1, callback, data)->base, fd, G_IO_HUP | G_IO_ERR);
 }
 
 void jx_when_signalled(JxSource **slot, const int *numbers, JxSignalCallback callback, void *data)
@@ -104,7 +105,7 @@ void jx_when_signalled(JxSource **slot, const int *numbers, JxSignalCallback cal
     }
     sigprocmask(SIG_BLOCK, &set, NULL);
 
-    Source *source = arm(slot, NULL, data);
+    Source *source = arm(slot, -1, NULL, data);
     source->signal_callback = callback;
     source->signal_fd = signalfd(-1, &set, SFD_NONBLOCK | SFD_CLOEXEC);
     g_source_add_unix_fd(*slot, source->signal_fd, G_IO_IN);

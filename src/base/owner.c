@@ -8,7 +8,8 @@
 #include <unistd.h>
 
 enum {
-    ID_LENGTH = 64
+    ID_LENGTH = 64,
+    DIGEST_SIZE = 8 + 1,
 };
 
 /* An owner is these parts, joined by dots. */
@@ -21,14 +22,13 @@ enum {
     PART_COUNT
 };
 
-static char *digest_of(const char *path, const char *salt)
+static void digest_file(const char *path, const char *salt, char digest[DIGEST_SIZE])
 {
     g_autofree char *content = NULL;
     g_file_get_contents(path, &content, NULL, NULL);
     g_autofree char *salted = g_strconcat(salt, content, NULL);
-    char *digest = g_compute_checksum_for_string(G_CHECKSUM_SHA256, salted, -1);
-    digest[8] = '\0';
-    return digest;
+    g_autofree char *whole = g_compute_checksum_for_string(G_CHECKSUM_SHA256, salted, -1);
+    g_strlcpy(digest, whole, DIGEST_SIZE);
 }
 
 /* The clock tick at which the process started; "" once it has ended; NULL if /proc hides it. */
@@ -46,9 +46,12 @@ static char *start_time_of(const char *pid)
 
 char *jx_owner_of(pid_t pid)
 {
-    /* Images and cloned disks share a machine id, so the host name is part of it. */
-    g_autofree char *machine = digest_of("/etc/machine-id", g_get_host_name());
-    g_autofree char *boot = digest_of("/proc/sys/kernel/random/boot_id", "");
+    static _Thread_local char machine[DIGEST_SIZE], boot[DIGEST_SIZE];
+    if (!*machine) {
+        /* Images and cloned disks share a machine id, so the host name is part of it. */
+        digest_file("/etc/machine-id", g_get_host_name(), machine);
+        digest_file("/proc/sys/kernel/random/boot_id", "", boot);
+    }
     g_autofree char *number = g_strdup_printf("%d", pid);
     g_autofree char *started = start_time_of(pid == getpid() ? "self" : number);
     struct stat namespace = {0};

@@ -66,7 +66,14 @@ static void set_script(JxSpecBuilder *builder, const char *script, const JxYaml 
     }
     g_autoptr(GPtrArray) hidden = jx_batch_secrets_in_script(builder, &shell, run, script);
     g_autoptr(GPtrArray) variables = g_ptr_array_new_with_free_func(g_free);
-    g_auto(GStrv) words = jx_batch_shell_command(&shell, script, hidden, variables);
+    /* On the host a shell takes longer to start than all the rest of a job. It is still needed in
+     * another folder, to set PWD. */
+    bool may_skip_shell = builder->batch->runner && builder->spec->on_host && !hidden->len &&
+                          !jx_builder_setting(builder, "shell") &&
+                          !jx_spec_given(builder->spec, "workdir");
+    g_auto(GStrv) words = may_skip_shell ? jx_batch_plain_command(script) : NULL;
+    if (!words)
+        words = jx_batch_shell_command(&shell, script, hidden, variables);
     for (guint i = 0; i < variables->len && !error; i++)
         jx_spec_set(builder->spec, "secret", variables->pdata[i], &error);
     if (error)

@@ -129,6 +129,23 @@ char **jx_batch_host_shell(void)
     return g_strsplit(line, " ", -1);
 }
 
+char **jx_batch_plain_command(const char *script)
+{
+    /* The shell has its own versions of these programs, which differ. */
+    static const char *const built_in[] = {"kill", "printf", "pwd", "time", NULL};
+    char **words = NULL;
+    if (script[strspn(script, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS " %+,-./:=@_")] ||
+        !g_shell_parse_argv(script, NULL, &words, NULL))
+        return NULL;
+    /* A path may lead to a script with no #! line, and bash lets an exported function go first. */
+    g_autofree char *function = g_strconcat("BASH_FUNC_", words[0], "%%", NULL);
+    g_autofree char *program = g_find_program_in_path(words[0]);
+    if (!program || strpbrk(words[0], "/=") || g_strv_contains(built_in, words[0]) ||
+        g_getenv(function))
+        g_clear_pointer(&words, g_strfreev);
+    return words;
+}
+
 void jx_batch_shell_clear(JxBatchShell *shell)
 {
     g_clear_pointer(&shell->words, g_strfreev);

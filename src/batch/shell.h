@@ -21,6 +21,9 @@ bool jx_batch_shell_parse(const char *text, JxBatchShell *shell, GError **error)
 /* The words of the default shell on this machine. Choosing it once saves each job a process. Blocks
  * for a moment. */
 char **jx_batch_host_shell(void);
+/* The words of a script that only names a program of this machine and its arguments, for which a
+ * shell would do nothing but start that program. NULL for any other script. */
+char **jx_batch_plain_command(const char *script);
 void jx_batch_shell_clear(JxBatchShell *shell);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(JxBatchShell, jx_batch_shell_clear)
 

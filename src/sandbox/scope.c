@@ -4,7 +4,7 @@
 #include "base/files.h"
 #include "base/owner.h"
 #include "base/scratch.h"
-#include "sandbox/targets.h"
+#include "cards/pipeline.h"
 
 #include <fcntl.h>
 #include <unistd.h>
@@ -46,17 +46,20 @@ char *jx_scope_label(const JxRecord *record)
     return append(jx_inherited_scopes(), "/", own);
 }
 
-static JxResource *scope_resource(JxRecord *record)
+/* Takes over `value`. */
+static void set_detail(JxRecord *record, const char *detail, json_t *value)
 {
     JxResource *scope = jx_record_find(record, 0, JX_RESOURCE_SCOPE);
-    return scope ? scope
-                 : jx_record_add(record,
-                                 (JxResource){JX_RESOURCE_SCOPE, JX_TARGET_DOCKER, .lock = -1});
+    if (scope)
+        jx_record_set(record, scope, detail, value);
+    else
+        jx_record_add(record, (JxResource){JX_RESOURCE_SCOPE, JX_TARGET_DOCKER, 0,
+                                           json_pack("{so}", detail, value), -1});
 }
 
 void jx_record_scope(JxRecord *record)
 {
-    jx_record_set(record, scope_resource(record), "used", json_true());
+    set_detail(record, "used", json_true());
 }
 
 bool jx_hand_down_scope(JxRecord *record, json_t *variables, GError **error)
@@ -66,8 +69,7 @@ bool jx_hand_down_scope(JxRecord *record, json_t *variables, GError **error)
         return false;
     g_autofree char *scope = jx_scope_of(record);
     g_autofree char *mark = g_strconcat(folder, "/", scope, "-used", NULL);
-    jx_record_set(record, scope_resource(record), "mark", json_string(mark));
-    jx_record_folder(record, 0, mark);
+    set_detail(record, "mark", json_string(mark));
     g_autofree char *label = jx_scope_label(record);
     g_autofree char *marks = append(jx_getenv(MARK_VARIABLE), ":", mark);
     json_object_set_new(variables, JX_SCOPE_VARIABLE, jx_json_text(label));
@@ -79,4 +81,11 @@ bool jx_scope_was_used(const JxResource *scope)
 {
     const char *mark = jx_json_string(scope->details, "mark");
     return jx_json_true(scope->details, "used") || (mark && access(mark, F_OK) == 0);
+}
+
+void jx_scope_remove_mark(const JxResource *scope)
+{
+    const char *mark = jx_json_string(scope->details, "mark");
+    if (mark)
+        unlink(mark);
 }

@@ -21,3 +21,5 @@ void jx_record_scope(JxRecord *record);
 bool jx_hand_down_scope(JxRecord *record, json_t *variables, GError **error);
 /* Whether anything may carry the scope of this JX_RESOURCE_SCOPE. */
 bool jx_scope_was_used(const JxResource *scope);
+/* Once that resource is undone. */
+void jx_scope_remove_mark(const JxResource *scope);

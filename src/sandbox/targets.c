@@ -7,6 +7,7 @@
 #include "base/tree.h"
 #include "cards/history.h"
 #include "record/state_folder.h"
+#include "sandbox/scope.h"
 
 #include <unistd.h>
 
@@ -137,6 +138,8 @@ static void on_resource_undone(const GError *error, void *data)
             undoing->undo.notice(error->message, undoing->data);
         if (undoing->current->kind == JX_RESOURCE_LEASE)
             jx_history_end(undoing->current->lock);
+        if (undoing->current->kind == JX_RESOURCE_SCOPE)
+            jx_scope_remove_mark(undoing->current);
         jx_record_drop(undoing->record, undoing->current);
     }
     jx_after(&undoing->next, 0, undo_next, undoing);

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 
 from figures import Bound, Figure, Growth, Ratio
-from harness import Bench, Check, Words, mark, marks, pipeline
+from harness import Bench, Check, Unavailable, Words, mark, marks, pipeline
 from support import BUSYBOX
 
 
@@ -33,6 +33,34 @@ def short_jobs(bench: Bench) -> Iterator[Figure]:
     yield Ratio(what, fresh, peer, docker, 1.15)
     yield Ratio(what, fresh, "bare API: create, start, wait, delete", floor)
     yield Ratio(f"{what}, `--reuse`", reused, peer, docker, 15)
+
+
+def host_jobs(bench: Bench) -> Iterator[Figure]:
+    """1,000 commands on the host, eight at a time, beside task-spooler."""
+    if not shutil.which("tsp"):
+        raise Unavailable("task-spooler is not installed")
+    count = bench.size(1000)
+    made = bench.workspace / "made"
+    made.mkdir()
+    bench.env["TS_SOCKET"] = str(bench.folder / "tmp/spooler")
+
+    def all_made(output: str) -> bool:
+        links = list(made.iterdir())
+        for link in links:
+            link.unlink()
+        return len(links) == count
+
+    # task-spooler takes a program's words, so a line with shell syntax costs it a shell too.
+    for kind, name, shell in [("commands", "{}", ""), ("shell lines", "$(({}))", "sh -c")]:
+        lines = [f"ln -s . made/{name.format(number)}" for number in range(count)]
+        (bench.workspace / "jobs").write_text("\n".join(lines))
+        queued = [f"tsp {shell} '{line}'" if shell else f"tsp {line}" for line in lines]
+        waits = [f"tsp -w {number}" for number in range(max(count - 8, 0), count)]
+        (bench.workspace / "spool").write_text("\n".join(["tsp -S 8", *queued, *waits, "tsp -K"]))
+        batch = pipeline(["cat", "jobs"], [bench.jobexec, "batch", "--host", "-j8", "-"])
+        contenders = (bench.timed(words, all_made) for words in (batch, ["sh", "spool"]))
+        ours, theirs = bench.medians(5, *contenders)
+        yield Ratio(f"{count:,} {kind} on the host, 8 at a time", ours, "task-spooler", theirs, 1)
 
 
 def large_batch(bench: Bench) -> Iterator[Figure]:
@@ -68,4 +96,4 @@ def large_batch(bench: Bench) -> Iterator[Figure]:
     yield Bound(f"Running {large:,} jobs, peak memory", peak, 100, "MB")
 
 
-CASES = [short_jobs, large_batch]
+CASES = [short_jobs, host_jobs, large_batch]

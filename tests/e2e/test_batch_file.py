@@ -145,7 +145,7 @@ def test_every_fault_is_named_with_its_place(jobexec, workspace):
     [
         ("", [], "b.yml:1:1: a batch file needs 'jobs'"),
         ("echo a\necho b", [], "- < FILE"),
-        ("jobs: {a: {strategy: {matrix: {n: [1]}}}}", [], "put 'matrix' and 'max-parallel' directly"),
+        ("jobs: {a: {strategy: {matrix: {n: [1]}}}}", [], "put 'matrix' and 'max-parallel'"),
         ("jobs:\n\ta: {}", [], "b.yml:2:1: not valid YAML: a tab"),
         ("jobs:\n  a:\n    run: echo a: b", [], "holds ': ' in quotes"),
         ("on: push\njobs: {a: {}}", [], "jobexec workflow"),

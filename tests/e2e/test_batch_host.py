@@ -32,6 +32,19 @@ def test_lines_run_here_with_our_variables_and_limits(jobexec, workspace):
     assert result.returncode == 1 and "1 succeeded, 1 failed" in result.err
 
 
+def test_a_plain_line_does_what_the_shell_would_do(jobexec, shell, workspace):
+    write_files(workspace, {"bin/tool": "#!/bin/sh\necho program $A $@\n", "script": "echo in $0"})
+    for program in ("bin/tool", "script"):
+        (workspace / program).chmod(0o755)
+    lines = ["tool a=1  --b", "A=set tool", "./script", "umask", "exit 3", "missing", "tool ~ *n"]
+    env = {"PATH": f"{workspace}/bin:{os.environ['PATH']}"}
+    jobexec("batch", "--host", "--out", "out", "-", input="\n".join(lines), env=env)
+    for line, job in zip(lines, read_jobs(workspace / "out").values(), strict=True):
+        expected = shell(line, env=env)
+        assert job["exit_code"] == expected.returncode
+        assert job["exit_code"] or (workspace / "out" / job["log"]).read_text() == expected.out
+
+
 def test_time_outs_retries_secrets_and_leftovers_are_as_in_a_container(run, workspace):
     (workspace / "sub").mkdir()
     result = run("""

@@ -20,6 +20,7 @@ enum {
 typedef struct {
     JxTargets *targets;
     JxLeases *own_leases; /* for a machine with no engine */
+    int supervisor_program;
 } Host;
 
 /* A container can hold a card with no lease, so this machine's engine is asked if there is one. */
@@ -35,7 +36,8 @@ static JxLeases *leases_of(Host *host)
 static void open_sandbox(void *target, JxSandbox *sandbox)
 {
     const JxSpec *spec = sandbox->request.spec;
-    jx_host_sandbox_open(spec && spec->accel ? leases_of(target) : NULL, sandbox);
+    jx_host_sandbox_open(spec && spec->accel ? leases_of(target) : NULL,
+                         &((Host *)target)->supervisor_program, sandbox);
 }
 
 static json_t *preview(void *target, const JxSpec *spec, GError **error)
@@ -151,6 +153,7 @@ static void await_end(void *target, const JxResource *resource, JxDone done, voi
 static void free_target(void *target)
 {
     g_autofree Host *host = target;
+    jx_close(&host->supervisor_program);
     jx_leases_free(host->own_leases);
 }
 
@@ -161,5 +164,5 @@ JxTarget jx_host_target(JxTargets *targets)
                                     .undo = undo,
                                     .await_end = await_end,
                                     .free = free_target};
-    return (JxTarget){&ops, g_memdup2(&(Host){targets}, sizeof(Host))};
+    return (JxTarget){&ops, g_memdup2(&(Host){targets, .supervisor_program = -1}, sizeof(Host))};
 }

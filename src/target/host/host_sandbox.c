@@ -28,6 +28,7 @@ typedef struct {
     char *scope;
     json_t *scope_variables;
     JxLock *mark; /* see jx_pipeline_job_mark() */
+    int *program;
     JxLease *lease;
     bool is_waiting, is_started;
     char **variables;
@@ -51,12 +52,12 @@ static bool is_job(const HostSandbox *self)
 /* The supervisor */
 
 /* Gives 0, or the error's number. */
-static int spawn_supervisor(const HostSandbox *self, int program, int connection, pid_t *pid)
+static int spawn_supervisor(const HostSandbox *self, int connection, pid_t *pid)
 {
     const int *own_lock = self->sandbox->request.lock;
     int lock = own_lock ? *own_lock : (self->lease ? jx_lease_descriptor(self->lease) : -1);
     /* These copies are out of the way of the descriptors that the supervisor gets. */
-    JX_AUTO_FD int program_copy = fcntl(program, F_DUPFD_CLOEXEC, JX_HOST_INPUT_FD + 1);
+    JX_AUTO_FD int program_copy = fcntl(*self->program, F_DUPFD_CLOEXEC, JX_HOST_INPUT_FD + 1);
     JX_AUTO_FD int connection_copy = fcntl(connection, F_DUPFD_CLOEXEC, JX_HOST_INPUT_FD + 1);
     g_autofree char *path = g_strdup_printf("/proc/self/fd/%d", program_copy);
     posix_spawn_file_actions_t actions;
@@ -84,13 +85,17 @@ static int spawn_supervisor(const HostSandbox *self, int program, int connection
 static bool start_supervisor(HostSandbox *self, GError **error)
 {
     JxSandbox *sandbox = self->sandbox;
-    JX_AUTO_FD int program = memfd_create(JX_SUPERVISOR_NAME, MFD_CLOEXEC);
-    if (!jx_supervisor_write(program, error))
-        return false;
+    if (*self->program < 0) {
+        *self->program = memfd_create(JX_SUPERVISOR_NAME, MFD_CLOEXEC);
+        if (!jx_supervisor_write(*self->program, error)) {
+            jx_close(self->program);
+            return false;
+        }
+    }
     int ends[2] = {-1, -1};
     pid_t pid = 0;
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) == 0)
-        errno = spawn_supervisor(self, program, ends[1], &pid);
+        errno = spawn_supervisor(self, ends[1], &pid);
     jx_close(&ends[1]);
     if (errno) {
         jx_close(&ends[0]);
@@ -260,13 +265,14 @@ static void free_sandbox(void *data)
     g_strfreev(self->variables);
 }
 
-void jx_host_sandbox_open(JxLeases *leases, JxSandbox *sandbox)
+void jx_host_sandbox_open(JxLeases *leases, int *program, JxSandbox *sandbox)
 {
     static const JxSandboxOps ops = {
         .resume = start_if_ready, .run = reserve, .close = close_sandbox, .free = free_sandbox};
     HostSandbox *self = g_new(HostSandbox, 1);
     *self = (HostSandbox){sandbox, sandbox->request.spec, jx_scope_of(sandbox->request.record),
                           json_object()};
+    self->program = program;
     sandbox->ops = &ops;
     sandbox->self = self;
     g_autoptr(GError) error = NULL;

@@ -10,5 +10,6 @@
 #define JX_DETAIL_SUMMARY "summary" /* see jx_command_record_hand_over() */
 #define JX_DETAIL_UNTIL "until"     /* or when the reservation ends, by jx_now() */
 
-/* `leases` may be NULL if the sandbox has no spec. */
-void jx_host_sandbox_open(JxLeases *leases, JxSandbox *sandbox);
+/* `leases` may be NULL if the sandbox has no spec. All sandboxes share `program`, which
+ * outlives them: a descriptor of the supervisor's program, or -1 until one has needed it. */
+void jx_host_sandbox_open(JxLeases *leases, int *program, JxSandbox *sandbox);

@@ -38,7 +38,8 @@ static json_t *holder_json(const JxHolder *holder)
 static json_t *drain_json(const JxCards *cards, const JxCard *card)
 {
     JxDrain drain;
-    if (!jx_drain_read(cards, card, &drain))
+    g_autofree char *place = jx_card_place(cards, card);
+    if (!jx_drain_read(place, &drain))
         return json_null();
     g_autofree char *reason = drain.reason;
     return json_pack("{ss so}", "reason", reason, "since", jx_devices_instant(drain.since_us));
@@ -265,9 +266,9 @@ static bool change_cards(char **names, const char *reason, GError **error)
     for (guint i = 0; i < all->len; i++) {
         const JxCards *cards = ((const JxCardUsage *)all->pdata[i])->cards;
         for (const JxCard *card = cards->card; card < cards->card + cards->count; card++) {
+            g_autofree char *place = jx_card_place(cards, card);
             if ((sets[i] & JX_CARD_BIT(card->position)) &&
-                !(reason ? jx_card_drain(cards, card, reason, error)
-                         : jx_card_resume(cards, card, error)))
+                !(reason ? jx_drain_begin(place, reason, error) : jx_drain_end(place, error)))
                 return false;
         }
     }

@@ -81,11 +81,24 @@ static void ask_driver(JxCards *cards)
     }
 }
 
+/* A UUID would not do: the driver may not know it after a reboot. */
+char *jx_card_place(const JxCards *cards, const JxCard *card)
+{
+    const char *vendor = cards->vendor->name;
+    if (!card->address || strchr(card->address, '/'))
+        return g_strdup_printf("%s-%s", vendor, strrchr(card->node, '/') + 1);
+    unsigned partition = 0;
+    for (const JxCard *other = cards->card; other < card; other++)
+        partition += g_strcmp0(other->address, card->address) == 0;
+    return g_strdup_printf("%s-%s-%u", vendor, card->address, partition);
+}
+
 static void mark_drained(JxCards *cards)
 {
     JxDrain drain;
     for (JxCard *card = cards->card; card < cards->card + cards->count; card++) {
-        if (card->health < JX_CARD_DRAINED && jx_drain_read(cards, card, &drain)) {
+        g_autofree char *place = jx_card_place(cards, card);
+        if (card->health < JX_CARD_DRAINED && jx_drain_read(place, &drain)) {
             g_free(card->status);
             card->health = JX_CARD_DRAINED;
             card->status = drain.reason;

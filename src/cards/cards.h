@@ -121,6 +121,9 @@ JxCardSet jx_cards_with_id(const JxCards *cards, const char *id);
 /* The same for a list that a container was given. An id of no card may be a spelling that only the
  * vendor's runtime knows, so it stands for every card. A node of no card stands for none. */
 JxCardSet jx_cards_named(const JxCards *cards, const char *const *ids);
+/* A name for the card's place in the machine, which a reboot does not change. It can name a file.
+ */
+char *jx_card_place(const JxCards *cards, const JxCard *card);
 /* The indices, as text. */
 char **jx_cards_ids(const JxCards *cards, JxCardSet set);
 /* "habana:0,3" */

@@ -1,9 +1,8 @@
 /* Cards that the machine's operator has taken out of use. Each has a file in
- * /var/lib/jobexec/drained (below JOBEXEC_SYSROOT), named by its place in the machine, since a
- * reboot can change its index. */
+ * /var/lib/jobexec/drained (below JOBEXEC_SYSROOT). `place` is from jx_card_place(). */
 #pragma once
 
-#include "cards/cards.h"
+#include "base/error.h"
 
 #define JX_DRAIN_REASON_LIMIT 200 /* characters */
 
@@ -13,8 +12,8 @@ typedef struct {
 } JxDrain;
 
 /* False if the card is not drained. Free the reason. */
-bool jx_drain_read(const JxCards *cards, const JxCard *card, JxDrain *drain);
-/* Replaces the reason of a card that is drained already. */
-bool jx_card_drain(const JxCards *cards, const JxCard *card, const char *reason, GError **error);
+bool jx_drain_read(const char *place, JxDrain *drain);
+/* Replaces the reason of a card that is drained already. It changes the umask for a moment. */
+bool jx_drain_begin(const char *place, const char *reason, GError **error);
 /* Succeeds for a card that is not drained. */
-bool jx_card_resume(const JxCards *cards, const JxCard *card, GError **error);
+bool jx_drain_end(const char *place, GError **error);

@@ -9,6 +9,7 @@
 #   kubernetes  the servers, kubectl and etcd (conda-forge, with micromamba)
 #   docker26    Debian 13's engine, unpacked (from the machine's Debian mirror)
 #   actions     @actions/core (npm)
+#   patterns    @actions/glob and minimatch (npm)
 set -euo pipefail
 umask 022
 # shellcheck source=docker/setup.sh
@@ -42,12 +43,17 @@ from_next_debian() {
   "$folder/bin/dockerd" --version
 }
 
+from_npm() {
+  npm install --prefix "$folder" --no-audit --no-fund --ignore-scripts "$@"
+}
+
 fetch() {
   case $1 in
   peers) from_conda_forge docker-cli=29 act actionlint ;;
   kubernetes) from_conda_forge kubernetes-server=1.34 kubernetes-client=1.34 etcd ;;
   docker26) from_next_debian docker.io containerd ;;
-  actions) npm install --prefix "$folder" --no-audit --no-fund --ignore-scripts @actions/core@1.11.1 ;;
+  actions) from_npm @actions/core@1.11.1 ;;
+  patterns) from_npm @actions/glob@0.7.0 minimatch@10.2.5 ;;
   *) say "no such tool: $1" && return 1 ;;
   esac
 }

@@ -13,7 +13,7 @@ cd "$root"
 packages=("${BUILD_PACKAGES[@]}" "${ENGINE_PACKAGES[@]}" libcmocka-dev dpkg-dev git time
   python3-pytest python3-pytest-timeout python3-pytest-xdist python3-yaml
   groff-base npm redis-server strace zsh)
-tools=(peers actions)
+tools=(peers actions patterns)
 werror=false # Another compiler's new warning is a finding of the linters, and stops no test.
 if [[ ${1-} == --lint ]]; then
   packages+=(clang-format clang-tidy shellcheck flake8 mypy)

@@ -35,12 +35,14 @@ def test_hash_files_follows_the_glob_rules(jobexec, workspace):
         (["?.lock\n# a comment\nz\\[1\\].txt"], ["a.lock", "z[1].txt"]),
         (["--follow-symbolic-links", "l*/c/*"], ["b/c/d.lock"]),
         ([f"{workspace.parent}/**/[ao]*.lock"], ["a.lock"]),
-        (["l*/c/*", "../outside.lock", "a.lock/"], []),
+        (["l*/c/*", "link/*", f"{workspace.parent}/outside.lock", "a.lock/"], []),
     ]:
         digests = b"".join(hashlib.sha256(name.encode()).digest() for name in matched)
         arguments = ", ".join(f"'{pattern}'" for pattern in patterns)
         wanted = hashlib.sha256(digests).hexdigest() if matched else ""
         assert jobexec.ok("eval", f"hashFiles({arguments})").json() == wanted, patterns
+    for pattern, cause in [("../outside.lock", "no '..'"), ("--follow", "no option '--follow'")]:
+        assert cause in jobexec("eval", f"hashFiles('{pattern}')").err
 
 
 def same(value, wanted):

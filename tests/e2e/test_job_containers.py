@@ -111,7 +111,7 @@ def test_a_container_may_run_as_any_user(run, workspace, caller, options, uid):
               mkdir -p a/b ~/c $RUNNER_TEMP/d $RUNNER_TOOL_CACHE/tool/1; cp build a/b
           - uses: actions/upload-artifact@v4
             with: {{path: a, name: "${{{{ hashFiles('a') }}}}"}}
-          - {{uses: actions/download-artifact@v4, with: {{path: ~/c/new/place}}}}
+          - {{uses: actions/download-artifact@v5, with: {{path: ~/c/new/place}}}}
           - run: touch ~/c/new/file a/file; chmod +x ~/c/new/place/b/build; sh ~/c/new/place/b/build
         """,
         user=caller,

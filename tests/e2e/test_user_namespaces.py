@@ -82,7 +82,7 @@ def test_a_workflows_container_may_run_as_any_user(own_engine, jobexec, workspac
           - uses: actions/checkout@v4
           - run: umask 077; mkdir -p a/b $RUNNER_TOOL_CACHE/tool/1; mv file a/b
           - {{uses: actions/upload-artifact@v4, with: {{path: a}}}}
-          - {{uses: actions/download-artifact@v4, with: {{path: back}}}}
+          - {{uses: actions/download-artifact@v5, with: {{path: back}}}}
           - run: touch a/b/file back/b/new; echo @ $(id -u) $(cat back/b/file)
         """,
         user=USER,

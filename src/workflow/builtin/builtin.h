@@ -1,5 +1,5 @@
-/* The actions that jobexec serves itself: actions/checkout, upload-artifact, download-artifact,
- * cache, cache/restore and cache/save. They run on this machine, also for a container job. */
+/* The actions that jobexec serves itself: checkout, and those for artifacts and caches. They run on
+ * this machine, also for a container job. */
 #pragma once
 
 #include "base/worker.h"
@@ -10,7 +10,7 @@
 
 typedef struct JxBuiltin JxBuiltin;
 
-/* NULL for any other action, and for one of these that has an override. The ref does not matter. */
+/* NULL for any other action, and for one of these that has an override. */
 const JxBuiltin *jx_builtin_find(const JxRunFolders *folders, const JxUses *uses);
 /* Whether it has a post stage, which runs under success(). */
 bool jx_builtin_has_post(const JxBuiltin *builtin);
@@ -21,6 +21,7 @@ void jx_builtin_list_inputs(const JxBuiltin *builtin, GPtrArray *names);
 void jx_builtin_prepare(const JxBuiltin *builtin, JxRunFolders *folders, const JxYaml *with);
 
 typedef struct {
+    const char *ref; /* of `uses`: the action behaves as that version does */
     bool post;
     const json_t *inputs; /* `with`: an object of strings. Defaults are filled in here. */
     const json_t *state;  /* for the post stage: what the main stage gave */

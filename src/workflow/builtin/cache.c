@@ -1,10 +1,12 @@
-/* actions/cache, with its restore and save halves. As on GitHub, a cache that cannot be restored
- * or saved is a warning, since the job can do without it; but it cannot do with half of one. */
+/* As on GitHub, a cache that cannot be restored or saved is a warning, since the job can do without
+ * it. A cache that was restored only in part fails the step. */
+#include "workflow/builtin/cache.h"
+
 #include "base/environment.h"
 #include "base/files.h"
 #include "base/units.h"
+#include "base/worker.h"
 #include "workflow/builtin/cache_store.h"
-#include "workflow/builtin/invocation.h"
 #include "workflow/builtin/store.h"
 
 #include <string.h>
@@ -30,14 +32,15 @@ static void append_place(GString *text, const JxFileReader *reader, const char *
         g_string_append_printf(text, "%s:%s", reader->files->system, path);
 }
 
-/* An entry belongs to one project and one `path`. */
+/* An entry belongs to one project and one `path`. Scopes are stored, so this must not change. */
 static char *scope_of(const JxInvocation *invocation, const char *project, const JxSearch *search)
 {
     g_autoptr(GString) text = g_string_new(project);
     for (guint i = 0; i < search->patterns->len; i++) {
         const JxSearchPattern *pattern = search->patterns->pdata[i];
         g_autofree char *parts = g_strjoinv("/", pattern->parts);
-        g_string_append_printf(text, "\n%d%d%s\n", pattern->excludes, pattern->folders_only, parts);
+        bool is_folder = pattern->folders_only || g_str_has_suffix(pattern->text, "/**");
+        g_string_append_printf(text, "\n%d%d%s\n", pattern->excludes, is_folder, parts);
         append_place(text, invocation->reader, pattern->root);
     }
     return g_compute_checksum_for_string(G_CHECKSUM_SHA256, text->str, -1);
@@ -86,9 +89,9 @@ static char *stored_key(const JxInvocation *invocation, const char *key)
 
 static bool check_key(const char *key, GError **error)
 {
-    return (g_utf8_strlen(key, -1) <= LONGEST_KEY && !strchr(key, ',')) ||
+    return (*key && g_utf8_strlen(key, -1) <= LONGEST_KEY && !strchr(key, ',')) ||
            jx_fail(error, JX_ERROR_INVALID,
-                   "'%s' is not a valid key: it may have %d characters, and no comma", key,
+                   "'%s' is not a valid key: it must have 1 to %d characters, and no comma", key,
                    LONGEST_KEY);
 }
 
@@ -147,6 +150,8 @@ static bool run_restore(const JxInvocation *invocation, GError **error)
         return jx_fail(error, JX_ERROR_NOT_FOUND,
                        "there is no cache for the key '%s', and 'fail-on-cache-miss' is set", key);
     if (!found) {
+        if (invocation->version == JX_VERSION_OF(4, 1, 0))
+            jx_set_output(invocation, "cache-hit", "false");
         jx_worker_log("There is no cache for the key '%s'", key);
         return true;
     }
@@ -165,54 +170,66 @@ static bool read_limit(gint64 *limit, GError **error)
     return false;
 }
 
+static bool save(const JxInvocation *invocation, const char *key, gint64 limit, GError **error)
+{
+    g_auto(Cache) cache = {0};
+    if (!check_key(key, error) || !cache_open(&cache, invocation, error))
+        return false;
+    g_autofree char *stored = stored_key(invocation, key);
+    json_auto_t *present = jx_cache_find(&cache.store, stored, false);
+    if (present) {
+        jx_worker_log("The cache '%s' exists, so it is not saved again", key);
+        return true;
+    }
+    gint64 bytes;
+    if (!jx_cache_save(&cache.store, stored, cache.search, invocation->reader, limit, &bytes,
+                       error))
+        return false;
+    g_autofree char *size = jx_format_size(bytes);
+    jx_worker_log("Saved the cache '%s' (%s)", key, size);
+    return true;
+}
+
 static bool run_save(const JxInvocation *invocation, GError **error)
 {
     /* The job may have changed the files that the key was computed from. */
     const char *key =
         invocation->post ? jx_json_string(invocation->state, "key") : jx_input(invocation, "key");
-    if (!key) {
-        jx_worker_log("The cache is not saved, since its restore did not finish");
-        return true;
-    }
-    g_autofree char *stored = stored_key(invocation, key);
-    gint64 limit, bytes;
-    g_auto(Cache) cache = {0};
-    if (!check_key(key, error) || !read_limit(&limit, error) ||
-        !cache_open(&cache, invocation, error))
+    gint64 limit;
+    if (!read_limit(&limit, error))
         return false;
-    json_auto_t *present = jx_cache_find(&cache.store, stored, false);
     g_autoptr(GError) cause = NULL;
-    if (present) {
-        jx_worker_log("The cache '%s' exists, so it is not saved again", key);
-    } else if (jx_cache_save(&cache.store, stored, cache.search, invocation->reader, limit, &bytes,
-                             &cause)) {
-        g_autofree char *size = jx_format_size(bytes);
-        jx_worker_log("Saved the cache '%s' (%s)", key, size);
-    } else {
+    if (!key)
+        jx_worker_log("The cache is not saved, since its restore did not finish");
+    else if (!save(invocation, key, limit, &cause))
         jx_worker_log("Warning: cannot save the cache '%s': %s", key, cause->message);
-    }
     return true;
 }
 
 /* clang-format off */
-#define COMMON_INPUTS                   \
-    {"path", .use = JX_INPUT_REQUIRED}, \
-    {"key", .use = JX_INPUT_REQUIRED},  \
-    {"enableCrossOsArchive", "false", JX_SWITCH, JX_INPUT_NO_EFFECT}
-#define RESTORE_INPUTS                          \
-    {"restore-keys"},                           \
-    {"fail-on-cache-miss", "false", JX_SWITCH}, \
-    {"lookup-only", "false", JX_SWITCH}
-#define SAVE_INPUTS {"upload-chunk-size", .use = JX_INPUT_NO_EFFECT}
+#define RESTORE_INPUTS                                                                    \
+    {"path", .use = JX_INPUT_REQUIRED},                                                   \
+    {"key", .use = JX_INPUT_REQUIRED},                                                    \
+    {"restore-keys"},                                                                     \
+    {"fail-on-cache-miss", "false", JX_SWITCH, JX_INPUT_LENIENT, JX_VERSION_OF(3, 2, 4)}, \
+    {"lookup-only", "false", JX_SWITCH, JX_INPUT_LENIENT, JX_VERSION_OF(3, 3, 0)},        \
+    {"enableCrossOsArchive", "false", .use = JX_INPUT_NO_EFFECT}
 /* clang-format on */
 
 static const JxInput cache_inputs[] = {
-    COMMON_INPUTS, RESTORE_INPUTS,
-    SAVE_INPUTS,   {"save-always", "false", JX_SWITCH, JX_INPUT_NO_EFFECT},
+    RESTORE_INPUTS,
+    {"upload-chunk-size", .use = JX_INPUT_NO_EFFECT},
+    {"save-always", "false", .use = JX_INPUT_NO_EFFECT},
     {NULL},
 };
-static const JxInput restore_inputs[] = {COMMON_INPUTS, RESTORE_INPUTS, {NULL}};
-static const JxInput save_inputs[] = {COMMON_INPUTS, SAVE_INPUTS, {NULL}};
+static const JxInput restore_inputs[] = {RESTORE_INPUTS, {NULL}};
+static const JxInput save_inputs[] = {
+    {"path"},
+    {"key"},
+    {"upload-chunk-size", .use = JX_INPUT_NO_EFFECT},
+    {"enableCrossOsArchive", "false", .use = JX_INPUT_NO_EFFECT},
+    {NULL},
+};
 
 const JxBuiltin jx_builtin_cache = {"actions/cache", "", cache_inputs, run_restore, run_save};
 const JxBuiltin jx_builtin_cache_restore = {"actions/cache", "restore", restore_inputs,

@@ -44,19 +44,12 @@ json_t *jx_cache_find(const JxCacheStore *store, const char *key, bool prefix)
     return json_incref(best);
 }
 
-static bool add_size(JxWalkEntry *entry, void *size, GError **error)
-{
-    *(gint64 *)size += BLOCK + (S_ISREG(entry->status.st_mode) ? entry->status.st_size : 0);
-    return true;
-}
-
-/* A record's "size", which shows whether its entry has lost files or bytes; -1 if it cannot be
- * read. Holes and hard links count in full here, but not in the record's "disk_size". */
+/* A record's "size", which shows whether its entry has lost files or bytes. Holes and hard links
+ * count in full here, but not in the record's "disk_size". */
 static gint64 measure(const char *entry)
 {
-    gint64 size = 0;
-    g_autofree char *files = g_build_filename(entry, JX_ENTRY_FILES, NULL);
-    return jx_walk((JxFileAt){AT_FDCWD, files}, files, add_size, &size, NULL) ? size : -1;
+    JxEntrySize size = jx_entry_measure(entry);
+    return size.names * BLOCK + size.bytes;
 }
 
 /* A restore holds an entry's lock shared, and eviction exclusively. -1 if it cannot be had. */
@@ -170,6 +163,7 @@ bool jx_cache_save(const JxCacheStore *store, const char *key, const JxSearch *s
     struct stat status = {0};
     stat(store->folder, &status);
     JxSearch others = *search;
+    others.links = JX_FOLLOW_ROOTS;
     others.skipped = &status; /* `path: ~/.cache` holds the store itself */
     bool copied = jx_search_walk(&others, reader, save_match, &saving, error) &&
                   jx_copy_finish(&saving.copy, error);

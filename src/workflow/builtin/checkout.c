@@ -1,11 +1,14 @@
-/* actions/checkout. The checkout is made in a private folder and then moved into the workspace, so
+/* The checkout is made in a private folder and then moved into the workspace, so
  * git never runs on this machine in a repository that a job has touched. */
+#include "workflow/builtin/checkout.h"
+
 #include "base/files.h"
+#include "base/worker.h"
 #include "expr/template.h"
 #include "workflow/builtin/clone.h"
-#include "workflow/builtin/invocation.h"
 #include "workflow/builtin/move_checkout.h"
 #include "workflow/builtin/store.h"
+#include "workflow/model/uses.h"
 
 #include <fcntl.h>
 #include <string.h>

@@ -68,12 +68,18 @@ static void keep_to_workspace(JxSearch *search, const char *workspace)
 
 char *jx_hash_files(JxFileReader *reader, const char *const *patterns, GError **error)
 {
-    bool follow = g_strcmp0(*patterns, "--follow-symbolic-links") == 0;
+    bool follow = *patterns && g_str_has_prefix(*patterns, "--");
+    if (follow && g_ascii_strcasecmp(*patterns, "--follow-symbolic-links") != 0) {
+        jx_fail(error, JX_ERROR_INVALID,
+                "hashFiles() has no option '%s'; its only one is --follow-symbolic-links",
+                *patterns);
+        return NULL;
+    }
     g_autofree char *lines = g_strjoinv("\n", (char **)patterns + follow);
     g_autoptr(JxSearch) search = jx_search_new(reader, lines, error);
     if (!search || !jx_file_reader_open(reader, error))
         return NULL;
-    search->follow_links = follow;
+    search->links = follow ? JX_FOLLOW_ALL : JX_FOLLOW_NONE;
     keep_to_workspace(search, reader->workspace);
     g_autoptr(GChecksum) sum = g_checksum_new(G_CHECKSUM_SHA256);
     Hashing hashing = {reader, sum};

@@ -22,6 +22,7 @@ JxRunFolders *jx_run_folders_new(const JxRunFoldersConfig *config)
         .snapshots = g_ptr_array_new_with_free_func((GDestroyNotify)jx_snapshot_free),
     };
     g_mutex_init(&folders->mutex);
+    g_mutex_init(&folders->artifacts_mutex);
     return folders;
 }
 
@@ -35,6 +36,7 @@ static void folders_clear(void *data)
     JxRunFolders *folders = data;
     g_ptr_array_unref(folders->snapshots);
     g_mutex_clear(&folders->mutex);
+    g_mutex_clear(&folders->artifacts_mutex);
     g_strfreev(folders->left_out);
     json_decref(folders->overrides);
     g_free(folders->source);

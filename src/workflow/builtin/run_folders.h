@@ -21,7 +21,8 @@ typedef struct {
     bool has_remote;
     JxRevision head;
     char *artifacts;
-    char *attempt_id; /* tells what this run stored from what an earlier one did */
+    char *attempt_id;       /* tells what this run stored from what an earlier one did */
+    GMutex artifacts_mutex; /* held while an artifact takes its name */
 
     /* The rest is private. */
     json_t *overrides;

@@ -15,6 +15,7 @@ enum {
 static void pattern_free(void *data)
 {
     JxSearchPattern *pattern = data;
+    g_free(pattern->text);
     g_free(pattern->root);
     g_strfreev(pattern->parts);
     g_free(pattern);
@@ -27,25 +28,26 @@ void jx_search_free(JxSearch *search)
     g_free(search);
 }
 
-/* The workspace and the home folder are taken as they are, even with a '[' in their names. */
+/* The paths of the workspace and the home folder are no patterns, even with a '[' in them. */
 static JxSearchPattern *pattern_new(const JxFileReader *reader, char *text)
 {
     JxSearchPattern *pattern = g_new0(JxSearchPattern, 1);
     for (; *text == '!'; text = g_strchug(text + 1))
         pattern->excludes = !pattern->excludes;
-    pattern->folders_only = g_str_has_suffix(text, "/") || g_str_has_suffix(text, "/**");
+    pattern->text = g_strdup(text);
+    pattern->folders_only = g_str_has_suffix(text, "/");
     size_t known = jx_path_within(text, reader->workspace) ? strlen(reader->workspace) : 0;
-    size_t literal = known + strcspn(text + known, "*?[\\");
-    if (text[literal]) {
-        while (literal > 0 && text[literal - 1] != '/')
-            literal--;
+    g_autoptr(GString) root = g_string_new_len(text, (gssize)known);
+    g_auto(GStrv) names = g_strsplit(text + known, "/", -1);
+    char **name = names;
+    for (char *literal; *name && (literal = jx_glob_literal(*name)); name++) {
+        g_string_append_printf(root, "%s/", literal);
+        g_free(literal);
     }
-    g_autofree char *root = g_strndup(text, literal);
-    pattern->root = jx_file_reader_absolute(reader, root);
-    g_auto(GStrv) names = g_strsplit(text + literal, "/", -1);
+    pattern->root = jx_file_reader_absolute(reader, root->str);
     g_autoptr(GStrvBuilder) parts = g_strv_builder_new();
-    for (char **name = names; *name; name++) {
-        if (**name && !g_str_equal(*name, "."))
+    for (; *name; name++) {
+        if (**name)
             g_strv_builder_add(parts, *name);
     }
     pattern->parts = g_strv_builder_end(parts);
@@ -152,8 +154,8 @@ static bool walk_folder(const Walk *walk, const JxMatch *folder)
     return walked;
 }
 
-/* A place that can never be read, such as a tmpfs, does not stop a search that only passes by. A
- * circle of links leads nowhere, so nothing is lost there. */
+/* Takes over `cause`, and goes on with the search after two errors: a place that can never be read,
+ * such as a tmpfs, and a circle of links, which leads to no file. */
 static bool pass_over(const Walk *walk, const char *path, GError *cause)
 {
     if (cause->code != JX_ERROR_DENIED && cause->code != JX_ERROR_INVALID) {
@@ -185,7 +187,7 @@ static bool walk_path(const Walk *walk, const char *path, const char *real)
         return pass_over(walk, path, cause);
     if (!match.status.st_mode)
         return true;
-    if (S_ISLNK(match.status.st_mode) && walk->search->follow_links) {
+    if (S_ISLNK(match.status.st_mode) && walk->search->links == JX_FOLLOW_ALL) {
         g_autofree char *target = jx_file_reader_follow(walk->reader, real, &cause);
         return target ? walk_path(walk, path, target) : pass_over(walk, path, cause);
     }
@@ -199,13 +201,40 @@ static bool walk_path(const Walk *walk, const char *path, const char *real)
     return !is_folder || fit == FIT_NONE || walk_folder(walk, &match);
 }
 
+static bool check_pattern(const JxSearchPattern *pattern, GError **error)
+{
+    if (!*pattern->text)
+        return jx_fail(error, JX_ERROR_INVALID, "'!' needs a pattern after it");
+    g_autofree char *names = g_strconcat("/", pattern->text, "/", NULL);
+    return (!strstr(names, "/../") && !strstr(names + 1, "/./")) ||
+           jx_fail(error, JX_ERROR_INVALID,
+                   "GitHub allows no '..' in the pattern '%s', and '.' only at its start; give an "
+                   "absolute path",
+                   pattern->text);
+}
+
+/* The real path of a root. The links above it are always followed. */
+static char *find_root(const JxSearch *search, JxFileReader *reader, const char *root,
+                       GError **error)
+{
+    if (search->links != JX_FOLLOW_NONE || jx_path_within(reader->workspace, root))
+        return jx_file_reader_follow(reader, root, error);
+    g_autofree char *parent = g_path_get_dirname(root);
+    g_autofree char *real = jx_file_reader_resolve(reader, parent, error);
+    return real ? g_build_filename(real, strrchr(root, '/'), NULL) : NULL;
+}
+
 bool jx_search_walk(const JxSearch *search, JxFileReader *reader, JxMatchVisitor visit, void *data,
                     GError **error)
 {
+    for (guint i = 0; i < search->patterns->len; i++) {
+        if (!check_pattern(search->patterns->pdata[i], error))
+            return false;
+    }
     g_autoptr(GPtrArray) above = g_ptr_array_new();
     for (guint i = 0; i < search->roots->len; i++) {
         const Walk walk = {search, reader, visit, data, error, search->roots->pdata[i], above};
-        g_autofree char *real = jx_file_reader_follow(reader, walk.root, error);
+        g_autofree char *real = find_root(search, reader, walk.root, error);
         if (!real || !walk_path(&walk, walk.root, real))
             return false;
     }

@@ -6,16 +6,24 @@
 #include "workflow/builtin/file_reader.h"
 
 typedef struct {
-    char *root;   /* absolute: the part before the first wildcard */
+    char *text;   /* as it is written, without its '!' */
+    char *root;   /* absolute: the names before the first one with a wildcard */
     char **parts; /* the names after it */
     bool excludes, folders_only;
 } JxSearchPattern;
+
+/* Which symbolic links a walk follows. It visits the others as links. */
+typedef enum {
+    JX_FOLLOW_NONE,
+    JX_FOLLOW_ROOTS, /* only a root that is itself a link */
+    JX_FOLLOW_ALL,
+} JxSearchLinks;
 
 typedef struct {
     GPtrArray *patterns; /* of JxSearchPattern */
     GPtrArray *roots;    /* where the search starts: the patterns' roots, none within another */
     /* Set these before a walk. */
-    bool follow_links;
+    JxSearchLinks links;
     bool skip_hidden;
     const struct stat *skipped; /* a folder to leave out, or NULL */
 } JxSearch;
@@ -33,7 +41,7 @@ typedef struct {
 
 typedef bool (*JxMatchVisitor)(const JxMatch *match, void *data, GError **error);
 
-/* Visits files, folders and links in sorted order, a folder before what it holds. A root that is a
- * link is always followed. */
+/* Visits files, folders and links in sorted order, a folder before what it holds. As on GitHub, it
+ * fails if a pattern has "..", or a "." after its start. */
 bool jx_search_walk(const JxSearch *search, JxFileReader *reader, JxMatchVisitor visit, void *data,
                     GError **error);

@@ -80,6 +80,30 @@ bool jx_staging_publish(JxStaging *staging, const char *entry, GError **error)
     return jx_fail_errno(error, "cannot store %s", entry);
 }
 
+char *jx_entry_files(const char *entry)
+{
+    return g_build_filename(entry, JX_ENTRY_FILES, NULL);
+}
+
+static bool add_size(JxWalkEntry *entry, void *data, GError **error)
+{
+    JxEntrySize *size = data;
+    size->names++;
+    if (S_ISREG(entry->status.st_mode)) {
+        size->files++;
+        size->bytes += entry->status.st_size;
+    }
+    return true;
+}
+
+JxEntrySize jx_entry_measure(const char *entry)
+{
+    g_autofree char *files = jx_entry_files(entry);
+    JxEntrySize size = {0};
+    bool measured = jx_walk((JxFileAt){AT_FDCWD, files}, files, add_size, &size, NULL);
+    return measured ? size : (JxEntrySize){0};
+}
+
 bool jx_entry_write_record(const JxStaging *staging, json_t *record, GError **error)
 {
     jx_json_set(record, "version", json_integer(FORMAT_VERSION));

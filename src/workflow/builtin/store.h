@@ -23,6 +23,15 @@ bool jx_staging_publish(JxStaging *staging, const char *entry, GError **error);
 #define JX_ENTRY_FILES "files"
 #define JX_ENTRY_RECORD "entry.json"
 
+char *jx_entry_files(const char *entry);
+
+typedef struct {
+    gint64 names;        /* of files, folders and links, with the folder "files" itself */
+    gint64 files, bytes; /* holes and further hard links count in full */
+} JxEntrySize;
+
+/* All zeros if the entry's files cannot be read. */
+JxEntrySize jx_entry_measure(const char *entry);
 /* Adds the format's version to the record. */
 bool jx_entry_write_record(const JxStaging *staging, json_t *record, GError **error);
 /* NULL if there is none, or it is of another version. Its "path" is the entry's. */

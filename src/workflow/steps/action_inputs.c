@@ -142,6 +142,7 @@ static void run_builtin(JxStep *step)
     static const JxBuiltinEvents events = {on_builtin_line, on_builtin_done};
     const JxJobSite *site = jx_step_site(step);
     JxBuiltinCall call = {
+        .ref = step->uses->ref,
         .post = step->stage == JX_STAGE_POST,
         .inputs = step->inputs,
         .state = step->state,

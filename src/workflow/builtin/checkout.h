@@ -1,0 +1,6 @@
+/* actions/checkout. */
+#pragma once
+
+#include "workflow/builtin/invocation.h"
+
+extern const JxBuiltin jx_builtin_checkout;

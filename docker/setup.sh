@@ -28,7 +28,7 @@ as_root() {
   if ((EUID == 0)); then
     "$@"
   else
-    sudo --preserve-env=CI,JOBEXEC_TEST_TOOLS "$@"
+    sudo --preserve-env=CI,JOBEXEC_TEST_TOOLS,JOBEXEC_TEST_DATA "$@"
   fi
 }
 

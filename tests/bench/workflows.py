@@ -102,7 +102,7 @@ def check_corpus(bench: Bench) -> Iterator[Figure]:
     """check of the real workflows in the test data."""
     files = sorted((DATA / "workflows").glob("*/.github/workflows/*.y*ml"))
     if not files:
-        raise Unavailable(f"no workflows in {DATA}")
+        raise Unavailable("JOBEXEC_TEST_DATA names no folder of workflows")
     # Both must find a mistake in a last file, which shows that they read that far.
     last = write_workflow(bench, "last", [ON_HOST], ["run: echo ${{ nothing.here }}"])
 

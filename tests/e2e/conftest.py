@@ -42,9 +42,9 @@ def engine():
 
 @pytest.fixture(scope="session")
 def data():
-    """The folder of real workflows and expression cases, which is kept beside the checkout."""
+    """The folder of real workflows and expression cases."""
     if not DATA.is_dir():
-        pytest.skip(f"no test data in {DATA}")
+        pytest.skip("JOBEXEC_TEST_DATA names no folder")
     return DATA
 
 

@@ -2,7 +2,7 @@
 
 import re
 
-from support import write_files
+from support import ROOT, write_files
 
 JOB = "on: push\njobs:\n  a:\n"
 STEPS = JOB + "    runs-on: x\n    steps:\n"
@@ -25,10 +25,10 @@ def test_real_workflows(jobexec, data):
     jobexec.ok("check", *(path for path in files if str(path) not in invalid))
 
 
-def test_finds_the_double_tag_in_the_gaudi_workflow(jobexec, data):
-    result = jobexec("check", *sorted((data / "seeds").iterdir()))
+def test_finds_the_double_tag_in_the_gaudi_workflow(jobexec):
+    result = jobexec("check", *sorted((ROOT / "tests/workflows/accelerators").iterdir()))
     assert result.returncode == 1
-    assert re.fullmatch(r".*gaudi2-nonregression.yml:122:23: .*:latest:latest.*\n", result.err)
+    assert re.fullmatch(r".*gaudi.yml:28:26: .*:latest:latest.*\n", result.err)
 
 
 def test_each_file_is_checked_as_its_kind(jobexec, workspace):

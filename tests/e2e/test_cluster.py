@@ -8,6 +8,7 @@ import signal
 import subprocess
 import tempfile
 import time
+from datetime import datetime
 
 import pytest
 import yaml
@@ -298,7 +299,8 @@ def test_resume_attaches_to_jobs_that_still_run(jobexec, start, cluster, name, w
         return job["spec"]["activeDeadlineSeconds"]
 
     assert deadline() == 910
-    time.sleep(1)  # The deadline counts whole seconds.
+    began = datetime.fromisoformat(cluster.items("jobs", name)[0]["status"]["startTime"])
+    wait_until(lambda: time.time() > began.timestamp() + 1, "a whole second of the deadline")
     second = jobexec.start("batch", "--cluster", "--out=out", "--resume", "batch.yml")
     wait_until(lambda: deadline() > 910, "the deadline to move")
     (folder / "go").touch()

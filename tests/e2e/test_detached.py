@@ -6,7 +6,7 @@ import os
 import random
 import signal
 import subprocess
-import time
+import threading
 
 import pytest
 from scripted_engine import frame, scripted_fixture  # noqa: F401
@@ -106,14 +106,17 @@ def test_exec_on_a_terminal(jobexec, box):
 
 def test_a_slow_resize_does_not_undo_a_later_one(jobexec, scripted):
     rows = []
+    has_seen_the_resize = threading.Event()
 
     def attach(handler, _):
         handler.take_over(b"")
+        handler.rfile.read(1)
+        has_seen_the_resize.set()
         handler.rfile.read()
 
     def resize(handler, request):
         if request.query["h"] == "30":
-            time.sleep(1)
+            has_seen_the_resize.wait(60)
         rows.append(request.query["h"])
         handler.reply(200, {})
 
@@ -122,6 +125,7 @@ def test_a_slow_resize_does_not_undo_a_later_one(jobexec, scripted):
     terminal = jobexec.on_terminal("exec", "-it", "box", "sh", size=(30, 100))
     wait_until(lambda: scripted.seen("/exec/e/resize"))
     terminal.resize(40, 120)
+    terminal.send("typed after it\n")
     wait_until(lambda: len(rows) == 2)
     assert rows == ["30", "40"]
 

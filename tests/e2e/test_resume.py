@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 from batches import Batch
-from support import BUSYBOX, write_files
+from support import BUSYBOX, ROOT, write_files
 from workflow_support import WORKFLOW
 
 pytest_plugins = ["workflow_support"]
@@ -230,3 +230,13 @@ def test_a_changed_seccomp_profile_is_a_changed_job(batch):
 
     batch.write("jobs: {a: {security-opt: seccomp=profile.json, run: echo a >> ran}}")
     assert [ran("keyctl"), ran("keyctl", indent=2), ran("swapon")] == [["a"], [], ["a"]]
+
+
+def test_a_run_and_its_artifacts_of_the_first_release_are_resumed(jobexec, workspace):
+    """Never rewrite this folder: users have its like. A new format gets one more."""
+    shutil.copytree(ROOT / "tests/stored-artifacts/version-1", workspace, dirs_exist_ok=True)
+    result = jobexec.ok(
+        "workflow", "workflow.yml", "--out=out", "--resume", env={"MAY_PUBLISH": "1"}
+    )
+    assert "got weights with 0.25" in result.out and "trained" not in result.out
+    assert "trained" in (workspace / "out/logs/train.log").read_text()

@@ -1,20 +1,19 @@
 """`jobexec run`: its two forms, streams, exit codes and removal."""
 
 import os
+import re
 import select
 import signal
 import subprocess
 
 import pytest
-import yaml
 from jobs import every_way, supervised_ways
-from support import BUSYBOX, GAUDI_IMAGE, REGISTRY, SCRATCH, wait_until, write_files
+from support import BUSYBOX, GAUDI_IMAGE, ROOT, REGISTRY, SCRATCH, wait_until, write_files
 
 
 @pytest.mark.xdist_group("gaudi-image")
-def test_the_gaudi_step_runs_with_docker_replaced(shell, engine, workspace, data):
-    workflow = yaml.safe_load((data / "seeds/gaudi2-nonregression.yml").read_text())
-    step = workflow["jobs"]["stable-diffusion"]["steps"][-1]["run"]
+def test_the_readmes_gaudi_step_runs_with_docker_replaced(shell, engine, workspace):
+    (step,) = re.findall(r"```sh\n(docker run .*?)```", (ROOT / "README.md").read_text(), re.S)
     script = """
         echo $PWD $HABANA_VISIBLE_DEVICES $OMPI_MCA_btl_vader_single_copy_mechanism $GAUDI2_CI
         readlink /proc/self/ns/net; readlink /proc/self/ns/ipc
@@ -22,11 +21,11 @@ def test_the_gaudi_step_runs_with_docker_replaced(shell, engine, workspace, data
         grep -o '[0-9a-f]\\{64\\}/hostname' /proc/self/mountinfo >id
         echo complaint >&2; exit 3
     """
-    write_files(workspace, {"tests/ci/slow_tests_diffusers.sh": script})
+    write_files(workspace, {"tests/ci/slow_tests_1x.sh": script})
     if engine.image(GAUDI_IMAGE):
         engine.delete(f"/images/{GAUDI_IMAGE}", force=1)
 
-    result = shell(step.replace("docker", "jobexec", 1))
+    result = shell(step.replace("docker", "jobexec", 1), env={"IMAGE": GAUDI_IMAGE})
 
     assert result.out.splitlines() == [
         "/root/workspace all none 1",

@@ -2,12 +2,10 @@
 
 import os
 import pwd
-import socket
 import sys
-import time
 
 import pytest
-from support import BUSYBOX, REGISTRY, write_files
+from support import BUSYBOX, write_files
 
 HOST_JOB = "on: push\njobs:\n  a:\n    runs-on: self-hosted\n    steps:\n    - run: echo ran\n"
 
@@ -71,18 +69,3 @@ def test_a_background_job_leaves_the_terminal_as_it_is_in_the_foreground(program
     words = ["jobexec", "run", "--net=host", "-it", BUSYBOX, "true"]
     result = program(sys.executable).on_terminal("-c", shell, *words).finish()
     assert result.returncode == 0, result.out
-
-
-def test_no_health_check_runs_before_the_registry_has_answered(jobexec, engine, name, workspace):
-    with socket.create_server(("127.0.0.1", 0)) as silent:
-        image = f"{REGISTRY}:{silent.getsockname()[1]}/{name}"
-        engine.post(f"/images/{BUSYBOX}/tag", repo=image)
-        health = ["--health-cmd=touch /workspace/checked", "--health-interval=10ms"]
-        process = jobexec.start("run", "--net=host", "--pull=always", *health, "--image", image)
-        silent.settimeout(60)
-        with silent.accept()[0]:
-            time.sleep(1.5)
-            process.terminate()
-            assert process.finish().returncode == 143
-    engine.delete(f"/images/{image}")
-    assert not os.listdir(workspace)

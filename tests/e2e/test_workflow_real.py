@@ -1,5 +1,5 @@
-"""Real workflows: three run unchanged, with stand-ins for the programs and actions that they call,
-and the rest are planned."""
+"""Workflows with the shapes that accelerator projects use. Three of our own are run, with stand-ins
+for the programs and actions that they call. Real ones are only planned."""
 
 import base64
 import re
@@ -8,64 +8,45 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import yaml
-from support import write_files
+from support import ROOT, write_files
 
 pytest_plugins = ["workflow_support"]
 
 HUB_TOKEN = "hf_kX93mQ7vLp2Zr8Tb"
-GAUDI_JOBS = [
-    "stable-diffusion",
-    "deepspeed",
-    "fsdp",
-    "multi-card",
-    "single-card",
-    "text-generation",
-    "trl",
-    "sentence-transformers",
-]
+WORKFLOWS = ROOT / "tests/workflows/accelerators"
 
 
 @pytest.mark.xdist_group("gaudi-image")
-def test_gaudi_workflow(project, data, engine, tmp_path):
+def test_gaudi_workflow(project, engine, tmp_path):
     def script(words):
-        return f'echo "ran {words} in $PWD, CI=$GAUDI2_CI, host $(hostname)"; touch left-behind\n'
+        return f'echo "ran {words} in $PWD, nightly $NIGHTLY"; touch left-behind\n'
 
-    suites = ("diffusers", "deepspeed", "8x", "1x", "trl")
-    files = {f"tests/ci/slow_tests_{suite}.sh": script(suite) for suite in suites}
-    project.commit({**files, "make.sh": script("$*")})
-    upstream = write_files(
-        tmp_path / "upstream",
-        {"tests/ci/sentence_transformers.sh": script("$(cat sentence-transformers/README)")},
-    )
-    other = write_files(tmp_path / "other", {"README": "embeddings"})
+    project.commit({"suites/speech.sh": script("speech"), "suites/any.sh": script("$*")})
+    kernels = write_files(tmp_path / "kernels", {"downstream.sh": script("$(cat search/README)")})
+    search = write_files(tmp_path / "search", {"README": "search"})
 
     result = project.run(
-        *("--secret", "TEXT_GENERATION_CI_HUB_TOKEN"),
-        *("--repository", f"huggingface/optimum-habana={upstream}"),
-        *("--repository", f"UKPLab/sentence-transformers={other}"),
-        file=data / "seeds/gaudi2-nonregression.yml",
-        env={"TEXT_GENERATION_CI_HUB_TOKEN": HUB_TOKEN},
+        *("--secret", "MODEL_TOKEN"),
+        *("--repository", f"acme/kernels={kernels}"),
+        *("--repository", f"acme/Search={search}"),
+        file=WORKFLOWS / "gaudi.yml",
+        env={"MODEL_TOKEN": HUB_TOKEN},
         expect=1,
     )
 
-    assert re.findall(r"ran (.*) in /root/workspace, CI=1", result.out) == [
-        "diffusers",
-        "deepspeed",
-        "slow_tests_fsdp TOKEN=***",
-        "8x",
-        "slow_tests_text_generation_example TOKEN=***",
-        "trl",
-        "embeddings",
+    ran = re.findall(r"ran (.*) in /src, nightly 1", result.out)
+    assert ran == ["speech", "language TOKEN=***", "search"]
+    assert list(project.results().items()) == [
+        ("speech", "success"),
+        ("vision", "failure"),
+        ("language", "success"),
+        ("downstream", "success"),
     ]
-    jobs = project.jobs()
-    assert list(jobs) == GAUDI_JOBS
-    assert [key for key, job in jobs.items() if job["result"] != "success"] == ["single-card"]
-    assert jobs["single-card"]["result"] == "failure"
-    assert "Pull image" in jobs["single-card"]["reason"]
-    assert re.search(r"gaudi2-nonregression.yml:\d+:\d+: warning: .*:latest:latest", result.err)
+    assert "Get the image" in project.jobs()["vision"]["reason"]
+    assert re.search(r"gaudi.yml:\d+:\d+: warning: .*:latest:latest", result.err)
 
     specs = engine.specs(str(tmp_path))
-    assert len(specs) == 7
+    assert len(specs) == 3
     for spec in specs:
         assert "HABANA_VISIBLE_DEVICES=all" in spec["process"]["env"]
         assert "CAP_SYS_NICE" in spec["process"]["capabilities"]["effective"]
@@ -84,23 +65,20 @@ def add_programs(tmp_path, programs):
     write_files(tmp_path / "bin", {key: f"#!/bin/sh\n{body}\n" for key, body in programs.items()})
 
 
-def test_mii_workflow(project, journal, data, git, env, tmp_path):
-    add_programs(tmp_path, {key: f'note {key} "$@"' for key in ("pip", "pip3", "ds_report")})
-    add_programs(tmp_path, {"python": ":", "pytest": 'note pytest "$@" "$(cat suite)"'})
-    # The real git clones from folders, where the workflow names GitHub.
+def test_nvidia_workflow(project, journal, git, env, tmp_path):
+    add_programs(tmp_path, {"pip": 'note pip "$@"', "pytest": 'note pytest "$@" "$(cat suite)"'})
+    # The real git clones from a folder, where the workflow names GitHub.
     env.update(
         GIT_CONFIG_COUNT="1",
         GIT_CONFIG_KEY_0=f"url.file://{tmp_path}/hub/.insteadOf",
         GIT_CONFIG_VALUE_0="https://github.com/",
     )
-    for path in ("huggingface/transformers", "microsoft/DeepSpeed-MII.git"):
-        folder = tmp_path / "hub" / path
-        git.ok("init", "-q", folder)
-        for branch in ("main", "topic"):
-            write_files(folder, {"tests/legacy/suite": f"of {branch}"})
-            for words in (("checkout", "-qB", branch), ("add", "."), ("commit", "-qm", branch)):
-                git.ok(*words, cwd=folder)
-        git.ok("tag", "v4.42.4", cwd=folder)
+    client = tmp_path / "hub/acme/client.git"
+    git.ok("init", "-q", client)
+    for branch in ("main", "topic"):
+        write_files(client, {"checks/suite": f"of {branch}"})
+        for words in (("checkout", "-qB", branch), ("add", "."), ("commit", "-qm", branch)):
+            git.ok(*words, cwd=client)
     action = """
         name: Set up
         runs:
@@ -108,33 +86,33 @@ def test_mii_workflow(project, journal, data, git, env, tmp_path):
           steps:
             - shell: bash
               run: |
-                echo TORCH_CACHE=/torch-cache >> $GITHUB_ENV
-                echo PYTEST_OPTS="--maxfail=100 -rF" >> $GITHUB_ENV
+                echo WHEELS=/wheels >> $GITHUB_ENV
+                echo CHECK_OPTIONS="-x -q" >> $GITHUB_ENV
     """
-    project.commit({".github/workflows/setup-venv/action.yml": action})
+    project.commit({".github/actions/python/action.yml": action})
 
-    for arguments, branch in (((), "main"), (("--input", "mii_branch=topic"), "topic")):
-        result = project.run(*arguments, file=data / "seeds/nv-mii.yml")
-        assert f"Cloning DeepSpeed-MII branch: {branch}" in result.out
-        last = journal.lines()[-1]
-        assert last == f"pytest --maxfail=100 -rF --forked -m deepspeed ./ of {branch}"
-    assert journal.lines()[0].startswith("pip3 install -U --cache-dir /torch-cache torch")
+    for arguments, branch in (((), "main"), (("--input", "client_ref=topic"), "topic")):
+        project.run(*arguments, file=WORKFLOWS / "nvidia.yml")
+        assert journal.lines()[-2:] == [
+            "pip install --cache-dir /wheels .[serving]",
+            f"pytest -x -q -m serving of {branch}",
+        ]
 
 
-CREDENTIALS_ACTION = """
+SIGN_IN_ACTION = """
     const core = require("@actions/core");
-    core.exportVariable("AWS_SESSION", `${core.getInput("aws-region")}`);
-    core.info(`signed in with ${core.getInput("aws-secret-access-key", {required: true})}`);
+    core.exportVariable("CLOUD_SESSION", core.getInput("region"));
+    core.info(`signed in with ${core.getInput("key", {required: true})}`);
 """
-RUNNER_ACTION = """
+MACHINES_ACTION = """
     const core = require("@actions/core");
     const note = (text) => require("fs").appendFileSync(process.env.JOURNAL, `${text}\\n`);
     if (core.getInput("mode") === "start") {
-      note(`start ${core.getInput("ec2-image-id")} in ${process.env.AWS_SESSION}`);
+      note(`start ${core.getInput("image")} in ${process.env.CLOUD_SESSION}`);
       core.setOutput("label", "trn-7f3a");
-      core.setOutput("ec2-instance-id", "i-0abc");
+      core.setOutput("machine", "i-0abc");
     } else {
-      note(`stop ${core.getInput("label")} ${core.getInput("ec2-instance-id")}`);
+      note(`stop ${core.getInput("label")} ${core.getInput("machine")}`);
     }
 """
 
@@ -147,35 +125,31 @@ RUNNER_ACTION = """
         ("pass never", 128 + signal.SIGINT, "cancelled"),
     ],
 )
-def test_neuron_workflow(project, journal, data, node_modules, tmp_path, tests, code, result):
-    add_programs(tmp_path, {"pip": ":", "pytest": f"note tests; {tests}"})
-    arguments = ["-P", "ubuntu-latest=host", "-P", "trn-*=host", "--var", "TRAINIUM_AMI_ID=ami-1"]
-    arguments += ["--secret", "AWS_ACCESS_KEY_ID=k3y", "--secret", "AWS_SECRET_ACCESS_KEY=s3cr3t"]
-    for repository, source in (
-        ("aws-actions/configure-aws-credentials", CREDENTIALS_ACTION),
-        ("philschmid/philschmid-ec2-github-runner", RUNNER_ACTION),
-    ):
+def test_trainium_workflow(project, journal, node_modules, tmp_path, tests, code, result):
+    add_programs(tmp_path, {"pytest": f"note tests; {tests}"})
+    arguments = ["-P", "ubuntu-latest=host", "-P", "trn-*=host", "--var", "MACHINE_IMAGE=ami-1"]
+    arguments += ["--secret", "CLOUD_KEY=s3cr3t"]
+    for repository, source in {
+        "acme/sign-in": SIGN_IN_ACTION,
+        "acme/machines": MACHINES_ACTION,
+    }.items():
         manifest = "name: Stand-in\nruns: {using: node20, main: main.js}\n"
         folder = write_files(tmp_path / repository, {"action.yml": manifest, "main.js": source})
         (folder / "node_modules").symlink_to(node_modules)
         arguments += ["--repository", f"{repository}={folder}"]
     project.commit({"setup.py": ""})
 
-    run = project.start(*arguments, file=data / "seeds/neuron-distributed.yml")
+    run = project.start(*arguments, file=WORKFLOWS / "trainium.yml")
     if result == "cancelled":
         journal.wait_for("tests")
         run.send_signal(signal.SIGINT)
     ended = run.finish()
 
     assert ended.returncode == code, ended.out + ended.err
-    assert journal.lines() == ["start ami-1 in us-east-1", "tests", "stop trn-7f3a i-0abc"]
-    assert project.results() == {
-        "start-runner": "success",
-        "optimum-neuron-tests": result,
-        "stop-runner": "success",
-    }
+    assert journal.lines() == ["start ami-1 in eu-west-1", "tests", "stop trn-7f3a i-0abc"]
+    assert project.results() == {"rent": "success", "tests": result, "give-back": "success"}
     assert "signed in with ***" in ended.out
-    assert "GH_PERSONAL_ACCESS_TOKEN, HF_TOKEN_OPTIMUM_NEURON_CI are used but not" in ended.err
+    assert "RUNNER_TOKEN, MODEL_TOKEN are used but not" in ended.err
 
 
 def needed_inputs(workflow):

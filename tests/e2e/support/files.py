@@ -7,7 +7,8 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[3]
 BUILD = Path(os.environ.get("JOBEXEC_TEST_BUILD", ROOT / "build-test")).resolve()
-DATA = ROOT.parent / "shared/data"
+# Other projects' workflows and expression cases; see docs/testing.md.
+DATA = Path(os.environ.get("JOBEXEC_TEST_DATA") or "/nonexistent")
 # Where docker/tools.sh puts the programs that Debian does not package.
 TOOLS = Path(os.environ.get("JOBEXEC_TEST_TOOLS", "/var/cache/jobexec-tests"))
 

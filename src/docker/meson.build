@@ -3,6 +3,7 @@ sources += files(
   'archive.c',
   'attach.c',
   'build.c',
+  'build_trace.c',
   'create.c',
   'endpoint.c',
   'engine.c',

@@ -210,7 +210,7 @@ def test_docker_actions_are_built_and_run(run, workspace):
                   post-entrypoint: /copy/post.sh
                 """,
             "Dockerfile": f'FROM {BUSYBOX}\nCOPY . /copy\nENTRYPOINT ["/copy/main.sh"]\n',
-            ".dockerignore": "Dockerfile\n*.yml\nkeys\n!keys/public\n",
+            ".dockerignore": "*.yml\nkeys\n!keys/public\n",
             "keys/private": "",
             "keys/public": "",
             "main.sh": """
@@ -240,7 +240,7 @@ def test_docker_actions_are_built_and_run(run, workspace):
     assert outcome.said == [
         "2 two words two words manifest step /github/workspace /github/home "
         "/github/file_commands /github/runner_temp/x",
-        "/copy: keys main.sh post.sh /copy/keys: public",
+        "/copy: Dockerfile keys main.sh post.sh /copy/keys: public",
         "1 made",
         "a b",
         "post 2",

@@ -1,12 +1,16 @@
 /* A build has three steps: a worker reads the Dockerfile, the base images are pulled, and then a
- * second worker packs the context into a pipe that the engine's call reads. */
+ * second worker packs the context into a pipe that the engine's call reads. If BuildKit then lacks
+ * more images, the last two steps are repeated. */
 #include "target/docker/build.h"
 
+#include "args/args.h"
 #include "base/archive.h"
+#include "base/environment.h"
 #include "base/files.h"
 #include "base/text.h"
 #include "base/worker.h"
 #include "docker/api.h"
+#include "docker/build.h"
 #include "docker/pull.h"
 #include "target/docker/dockerignore.h"
 
@@ -21,7 +25,10 @@ struct JxImageBuild {
     JxImageBuild **slot;
     JxEngine *engine;
     char *dockerfile;
-    GQueue bases; /* the images that are still to be looked for */
+    GQueue bases;       /* the images that are still to be looked for */
+    GHashTable *missed; /* the set of the images that BuildKit has asked for */
+    bool pull_failed;
+    JxBuilder builder;
     JxWorker *worker;
     JxCall *call;
     JxPull *pull;
@@ -34,6 +41,7 @@ struct JxImageBuild {
 typedef struct {
     JxImageBuild *build; /* only for the loop */
     char *dockerfile;
+    JxBuilder builder;
     GQueue bases;
     int pipe; /* the write end, or -1 */
     JxDockerignore *ignore;
@@ -41,7 +49,7 @@ typedef struct {
 
 static Task *task_new(JxImageBuild *build, int pipe)
 {
-    Task task = {.build = build, .dockerfile = g_strdup(build->dockerfile), .pipe = pipe};
+    Task task = {build, g_strdup(build->dockerfile), build->builder, .pipe = pipe};
     return g_memdup2(&task, sizeof task);
 }
 
@@ -55,24 +63,30 @@ static void task_free(void *data)
     g_free(task);
 }
 
+static void stop_sending(JxImageBuild *build)
+{
+    jx_call_clear(&build->call);
+    /* This ends a write that the worker is blocked in. */
+    jx_close(&build->context);
+    jx_worker_cancel(&build->worker);
+}
+
 void jx_docker_build_cancel(JxImageBuild **slot)
 {
     JxImageBuild *build = g_steal_pointer(slot);
     if (!build)
         return;
-    jx_call_clear(&build->call);
+    stop_sending(build);
     jx_pull_cancel(build->pull);
-    /* This ends a write that the worker is blocked in. */
-    jx_close(&build->context);
-    jx_worker_cancel(&build->worker);
+    g_hash_table_unref(build->missed);
     g_queue_clear_full(&build->bases, g_free);
     g_free(build->dockerfile);
     g_free(build);
 }
 
-static void finish(const char *image, const GError *error, void *data)
+static void finish(const char *image, const GError *error, const JxImageBuild *finished)
 {
-    const JxImageBuild build = *(JxImageBuild *)data;
+    const JxImageBuild build = *finished;
     jx_docker_build_cancel(build.slot);
     build.events.done(image, error, build.data);
 }
@@ -86,10 +100,12 @@ static void print(const char *text, void *data)
 static bool choose_entry(JxWalkEntry *entry, bool *wanted, void *data, GError **error)
 {
     const Task *task = data;
-    /* The builder needs these two, and leaves them out of the image if it is told to. */
-    if (*entry->relative && !g_str_equal(entry->relative, strrchr(task->dockerfile, '/') + 1) &&
-        !g_str_equal(entry->relative, ".dockerignore") &&
-        jx_dockerignore_excludes(task->ignore, entry->relative)) {
+    /* Either builder needs the Dockerfile. The classic one leaves it out of the image if
+     * .dockerignore says so, and needs that file too. */
+    bool is_needed =
+        !*entry->relative || g_str_equal(entry->relative, strrchr(task->dockerfile, '/') + 1) ||
+        (task->builder == JX_BUILDER_CLASSIC && g_str_equal(entry->relative, ".dockerignore"));
+    if (!is_needed && jx_dockerignore_excludes(task->ignore, entry->relative)) {
         *wanted = false;
         entry->skip = !jx_dockerignore_has_exceptions(task->ignore);
     }
@@ -100,14 +116,16 @@ static bool pack_context(void *data, GError **error)
 {
     Task *task = data;
     g_autofree char *folder = g_path_get_dirname(task->dockerfile);
-    g_autofree char *rules = g_build_filename(folder, ".dockerignore", NULL);
+    g_autofree char *own_rules = g_strconcat(task->dockerfile, ".dockerignore", NULL);
+    g_autofree char *folder_rules = g_build_filename(folder, ".dockerignore", NULL);
+    const char *rules = g_file_test(own_rules, G_FILE_TEST_EXISTS) ? own_rules : folder_rules;
     g_autofree char *text = g_file_test(rules, G_FILE_TEST_EXISTS)
                                 ? jx_read_text(rules, MAX_TEXT_BYTES, error)
                                 : g_strdup("");
     if (!text)
         return false;
     if (!(task->ignore = jx_dockerignore_parse(text, error))) {
-        g_prefix_error(error, ".dockerignore: ");
+        g_prefix_error(error, "%s: ", strrchr(rules, '/') + 1);
         return false;
     }
     g_autofree char *top = g_build_filename(folder, ".", NULL);
@@ -122,6 +140,32 @@ static void on_packed(const GError *error, void *data)
         finish(NULL, error, ((Task *)data)->build);
 }
 
+static void look_for_next_base(JxImageBuild *build);
+
+/* BuildKit knows best which images a Dockerfile needs, but cannot pull them for us. If our own pull
+ * has not helped, the classic builder gets its turn: it can pull, and needs no `# syntax` image. */
+static void on_built(const JxBuildResult *result, void *data)
+{
+    JxImageBuild *build = data;
+    if (!result->error || !result->missing->len) {
+        finish(result->image, result->error, build);
+        return;
+    }
+    stop_sending(build);
+    for (guint i = 0; i < result->missing->len && !build->pull_failed; i++) {
+        if (g_hash_table_add(build->missed, g_strdup(result->missing->pdata[i])))
+            g_queue_push_tail(&build->bases, g_strdup(result->missing->pdata[i]));
+    }
+    if (g_queue_is_empty(&build->bases)) {
+        g_autofree char *line =
+            g_strdup_printf("Warning: BuildKit cannot get %s, so the classic builder is tried\n",
+                            (char *)result->missing->pdata[0]);
+        print(line, build);
+        build->builder = JX_BUILDER_CLASSIC;
+    }
+    look_for_next_base(build);
+}
+
 static void send_context(JxImageBuild *build)
 {
     static const JxWorkerType packing = {pack_context, NULL, on_packed, task_free};
@@ -134,18 +178,18 @@ static void send_context(JxImageBuild *build)
     }
     build->context = ends[0];
     jx_worker_start(&build->worker, &packing, task_new(build, ends[1]));
-    jx_api_build(&build->call, build->engine, strrchr(build->dockerfile, '/') + 1, build->context,
-                 &(JxBuildEvents){print, finish}, build);
+    JxBuildRequest request = {build->builder, build->context, strrchr(build->dockerfile, '/') + 1};
+    jx_api_build(&build->call, build->engine, &request, &(JxBuildCallEvents){print, on_built},
+                 build);
 }
 
-static void look_for_next_base(JxImageBuild *build);
-
-/* The builder has the last word on a base image, so a failure here is only a warning. */
+/* The build may not need this image after all, so a failure is only a warning. */
 static void on_pulled(const GError *error, void *data)
 {
     JxImageBuild *build = data;
     build->pull = NULL;
     if (error) {
+        build->pull_failed = true;
         g_autofree char *line = g_strdup_printf("Warning: %s\n", error->message);
         print(line, build);
     }
@@ -191,6 +235,16 @@ static bool list_bases(void *data, GError **error)
     return true;
 }
 
+/* Every Docker engine that we support has BuildKit. Podman uses its own builder in either case. */
+static JxBuilder choose_builder(void)
+{
+    const char *setting = jx_getenv("DOCKER_BUILDKIT");
+    bool wanted = true;
+    if (setting)
+        jx_parse_switch(setting, &wanted, NULL);
+    return wanted ? JX_BUILDER_BUILDKIT : JX_BUILDER_CLASSIC;
+}
+
 static void on_bases_listed(const GError *error, void *data)
 {
     Task *task = data;
@@ -212,6 +266,8 @@ void jx_docker_build(JxImageBuild **slot, JxEngine *engine, const char *dockerfi
         .slot = slot,
         .engine = engine,
         .dockerfile = g_canonicalize_filename(dockerfile, NULL),
+        .missed = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+        .builder = choose_builder(),
         .context = -1,
         .events = *events,
         .data = data,

@@ -1,7 +1,7 @@
-/* Builds an image from a Dockerfile on this machine. */
+/* Builds an image from a Dockerfile on this machine, with BuildKit where the engine has it. */
 #pragma once
 
-#include "docker/build.h"
+#include "docker/engine.h"
 #include "sandbox/sandbox.h"
 
 /* The context is the Dockerfile's folder, less what its .dockerignore excludes. Base images that

@@ -304,8 +304,6 @@ static void check_cards(const JxBatch *batch, const JxBatchJob *job, JxProblems 
         g_autoptr(JxCards) cards = jx_cards_discover(placement->cards.vendor);
         placement->is_checked = true;
         placement->cards_here = jx_card_count(jx_cards_working(cards));
-        /* Cards in Docker's words are left to the engine where we see none. */
-        placement->example->lease_cards = placement->cards_here > 0;
         JxCardRequest request = jx_spec_card_request(placement->example);
         jx_lease_check(&request, &placement->error);
     }

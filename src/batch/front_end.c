@@ -262,7 +262,7 @@ static void *start(JxTask *task, JxNode *node, void *data)
         return NULL;
     }
     spec->resume_key = g_strdup(jx_task_key(task));
-    spec->lease_cards = placement->cards_here > 0;
+    spec->is_pipeline_job = true;
     spec->merge_output = jx_task_merges_output(task);
     spec->window = jx_terminal_window(-1);
 

@@ -78,15 +78,19 @@ GPtrArray *jx_card_watch_holders(const JxCardWatch *watch)
     return holders;
 }
 
-static JxCardSet foreign_cards(const JxCardWatch *watch)
+static JxCardSet foreign_cards(const JxCardWatch *watch, JxCardSet in_use)
 {
-    g_autoptr(GPtrArray) holders = jx_card_watch_holders(watch);
-    return jx_holders_cards(holders, watch->cards);
+    JxCardSet set = jx_holders_cards(watch->processes, watch->cards) & ~in_use;
+    for (guint i = 0; i < watch->containers->len; i++) {
+        const Container *container = watch->containers->pdata[i];
+        set |= jx_selection_cards(&container->holder->selection, watch->cards);
+    }
+    return set;
 }
 
-JxCardSet jx_card_watch_usable(const JxCardWatch *watch)
+JxCardSet jx_card_watch_usable(const JxCardWatch *watch, JxCardSet in_use)
 {
-    return jx_cards_in_health(watch->cards, JX_CARD_READY) & ~foreign_cards(watch);
+    return jx_cards_in_health(watch->cards, JX_CARD_READY) & ~foreign_cards(watch, in_use);
 }
 
 static bool read_machine(void *task, GError **error)
@@ -150,7 +154,7 @@ static void scan_processes(JxCardWatch *watch)
     if (watch->worker)
         return;
     watch->state = WATCH_SCANS_PROCESSES;
-    watch->foreign = foreign_cards(watch);
+    watch->foreign = foreign_cards(watch, 0);
     start_reading(watch, jx_cards_working(watch->cards) & ~watch->leased & ~watch->foreign);
 }
 
@@ -190,7 +194,7 @@ static void on_read(const GError *error, void *task)
     if (state == WATCH_AWAITS_WORKER)
         scan_processes(watch);
     else if (state == WATCH_SCANS_PROCESSES)
-        watch->events.checked(jx_card_watch_usable(watch) & ~watch->foreign, watch->data);
+        watch->events.checked(jx_card_watch_usable(watch, 0) & ~watch->foreign, watch->data);
     if (is_news)
         watch->events.changed(watch->data);
 }

@@ -37,10 +37,12 @@ bool jx_card_watch_is_stalled(const JxCardWatch *watch);
 
 /* The rest needs the cards to have been read. */
 
-/* The cards that are ready and have no foreign holder. */
-JxCardSet jx_card_watch_usable(const JxCardWatch *watch);
+/* The cards that are ready and have no foreign holder. A process on one that is `in_use` by a job
+ * is taken for a part of that job. */
+JxCardSet jx_card_watch_usable(const JxCardWatch *watch, JxCardSet in_use);
 /* The foreign holders; free the array alone. */
 GPtrArray *jx_card_watch_holders(const JxCardWatch *watch);
 /* Looks for foreign holders, and reads the health again. `holders` is the lock queue of the leases,
- * in which our own jobs have just taken the `chosen` cards. False while another check runs. */
+ * in which our own jobs have just taken the `chosen` cards, which were idle. False while another
+ * check runs. */
 bool jx_card_watch_check(JxCardWatch *watch, JxLockQueue *holders, JxCardSet chosen);

@@ -5,7 +5,6 @@
 #include "mask/mask.h"
 
 #include <string.h>
-#include <unistd.h>
 
 /* In characters. Three such texts and 64 cards fit in a lock queue's record. */
 #define TEXT_LIMIT 160
@@ -49,8 +48,7 @@ static char *command_of(const JxCardRequest *request)
 
 json_t *jx_job_description(const JxCardRequest *request)
 {
-    g_autoptr(JxPipelineJob) own = request->pipeline ? NULL : jx_pipeline_job_find(getpid(), NULL);
-    g_autofree char *pipeline = jx_description_text((own ? own : request->pipeline)->title);
+    g_autofree char *pipeline = jx_description_text(request->pipeline->title);
     g_autofree char *title = jx_description_text(request->title ? request->title : "");
     g_autofree char *command = command_of(request);
     return json_pack("{ss ss* ss*}", "title", title, "command", command, "pipeline_title",

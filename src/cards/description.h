@@ -2,10 +2,11 @@
  * job that it belongs to. */
 #pragma once
 
-#include "cards/lease.h"
+#include "cards/holder.h"
+#include "cards/request.h"
 
-/* For jx_holder_join(): an object with "title", and with "command" and "pipeline_title" where the
- * job has them. The job's secrets are masked. */
+/* For jx_holder_record(): an object with "title", and with "command" and "pipeline_title" where the
+ * job has them. The job's secrets are masked. `request->pipeline` must be set. */
 json_t *jx_job_description(const JxCardRequest *request);
 /* Text from anybody, cut short and safe to print. NULL for NULL. */
 char *jx_description_text(const char *text);

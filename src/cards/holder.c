@@ -4,8 +4,8 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "cards/description.h"
+#include "lockqueue/bell.h"
 
-#include <string.h>
 #include <unistd.h>
 
 #define HOLDERS_SHOWN 8
@@ -14,6 +14,7 @@
 void jx_holder_free(JxHolder *holder)
 {
     jx_selection_clear(&holder->selection);
+    jx_terms_clear(&holder->terms);
     g_free(holder->title);
     g_free(holder->command);
     g_free(holder->pipeline);
@@ -45,6 +46,26 @@ JxHolder *jx_holders_find(const GPtrArray *holders, const char *entry)
             return holder;
     }
     return NULL;
+}
+
+JxHolder *jx_holders_find_key(const GPtrArray *holders, const char *key)
+{
+    for (guint i = 0; i < holders->len; i++) {
+        JxHolder *holder = holders->pdata[i];
+        if (g_strcmp0(holder->terms.key, key) == 0)
+            return holder;
+    }
+    return NULL;
+}
+
+bool jx_holders_have_process(const GPtrArray *jobs, const JxHolder *job)
+{
+    for (guint i = 0; i < jobs->len; i++) {
+        const JxHolder *other = jobs->pdata[i];
+        if (other->pid == job->pid && other->user == job->user)
+            return true;
+    }
+    return false;
 }
 
 char *jx_holder_user(const JxHolder *holder)
@@ -91,16 +112,13 @@ void jx_holders_describe(GString *text, const GPtrArray *holders, const JxCards 
         g_string_append_printf(text, "; %u more holders", count - HOLDERS_SHOWN);
 }
 
-void jx_waiters_describe(GString *text, const GPtrArray *waiters, const GPtrArray *holders,
-                         const JxLock *own)
+void jx_waiters_describe(GString *text, const GPtrArray *ahead)
 {
     const JxHolder *first = NULL;
-    unsigned ahead = 0;
-    for (guint i = 0; i < waiters->len; i++) {
-        const JxHolder *waiter = waiters->pdata[i];
-        if (own && strcmp(waiter->entry, jx_lock_id(own)) >= 0)
-            break;
-        if (!waiter->suspended && !jx_waiter_is_served(holders, waiter) && !ahead++)
+    unsigned count = 0;
+    for (guint i = 0; i < ahead->len; i++) {
+        const JxHolder *waiter = ahead->pdata[i];
+        if (!waiter->suspended && !count++)
             first = waiter;
     }
     if (!first)
@@ -109,8 +127,8 @@ void jx_waiters_describe(GString *text, const GPtrArray *waiters, const GPtrArra
     g_autofree char *wanted = jx_selection_describe(&first->selection);
     jx_append_item(text, "; ", "");
     g_string_append_printf(text, "behind %s, which waits for %s", who, wanted);
-    if (ahead > 1)
-        g_string_append_printf(text, ", and %u more in the queue", ahead - 1);
+    if (count > 1)
+        g_string_append_printf(text, ", and %u more in the queue", count - 1);
 }
 
 static JxLockQueue *open_queue(const JxVendor *vendor, const char *purpose, GError **error)
@@ -129,15 +147,16 @@ JxLockQueue *jx_waiters_open(const JxVendor *vendor, GError **error)
     return open_queue(vendor, "-queue", error);
 }
 
-JxLock *jx_holder_join(JxLockQueue *queue, const JxSelection *selection, const json_t *description,
-                       const char *waited_as, GError **error)
+json_t *jx_holder_record(const JxSelection *selection, const JxTerms *terms,
+                         const json_t *description, const char *waited_as)
 {
     g_autofree char *cards = jx_selection_encode(selection);
     /* Earlier releases share the runtime folder, so these keys cannot be renamed. */
-    json_auto_t *record = json_pack("{so si ss*}", "cards", jx_json_text(cards), "pid", getpid(),
-                                    "ticket", waited_as);
+    json_t *record = json_pack("{so si ss*}", "cards", jx_json_text(cards), "pid", getpid(),
+                               "ticket", waited_as);
     json_object_update(record, (json_t *)description);
-    return jx_lock_queue_join(queue, record, error);
+    jx_terms_encode(terms, record);
+    return record;
 }
 
 JxHolder *jx_holder_of_entry(const JxLockEntry *entry)
@@ -160,15 +179,26 @@ JxHolder *jx_holder_of_entry(const JxLockEntry *entry)
         .entry = g_strdup(entry->id),
         .waited_as = g_strdup(jx_json_string(entry->record, "ticket")),
         .suspended = g_get_real_time() - entry->touched_us > SUSPENDED_AFTER_US,
+        .is_asleep = entry->touched_us - g_get_real_time() > G_TIME_SPAN_DAY,
+        .terms = jx_terms_decode(entry->record),
     };
     return holder;
+}
+
+bool jx_waiter_is_suspended(const JxHolder *waiter)
+{
+    return waiter->is_asleep
+               ? jx_bell_is_ignored(waiter->terms.bell, waiter->user, SUSPENDED_AFTER_US)
+               : waiter->suspended;
 }
 
 static bool collect(const JxLockEntry *entry, void *holders)
 {
     JxHolder *holder = jx_holder_of_entry(entry);
-    if (holder)
+    if (holder) {
+        holder->suspended = jx_waiter_is_suspended(holder);
         g_ptr_array_add(holders, holder);
+    }
     return true;
 }
 

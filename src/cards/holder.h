@@ -1,13 +1,14 @@
 /* A job, container or process that holds cards; or a waiter, which is a job that waits for some. */
 #pragma once
 
-#include "cards/selection.h"
+#include "cards/terms.h"
 #include "lockqueue/lock_queue.h"
 
 /* Each vendor has two lock queues, the holders and the waiters, whose names start with this. */
 #define JX_CARD_QUEUES "cards-"
 
-#define JX_PRIORITY_LIMIT 100
+/* A running job looks this often whether its entry, and its cards, are still its own. */
+#define JX_HOLDER_CHECK_MS 2000
 
 typedef enum {
     JX_HOLDER_JOB,       /* an entry in a lock queue */
@@ -26,7 +27,9 @@ typedef struct {
     char *entry;     /* the id of a job's entry, which a container has in a label; or NULL */
     char *waited_as; /* the id of the job's entry among the waiters, or NULL */
     char *container; /* the id of a container, or of a job's where it is known; or NULL */
-    bool suspended;  /* of a waiter: its process has not touched its entry for a while */
+    bool suspended;  /* of a waiter: its process does not answer */
+    bool is_asleep;  /* of a waiter: see cards/sleeper.h */
+    JxTerms terms;   /* a job's */
     char *link;      /* a process's descriptor, in /proc */
 } JxHolder;
 
@@ -37,6 +40,10 @@ GPtrArray *jx_holders_new(void);
 JxCardSet jx_holders_cards(const GPtrArray *holders, const JxCards *cards);
 /* The holder with this entry, or NULL. */
 JxHolder *jx_holders_find(const GPtrArray *holders, const char *entry);
+/* The first holder with this JxTerms.key, or NULL. */
+JxHolder *jx_holders_find_key(const GPtrArray *holders, const char *key);
+/* Whether one of the jobs belongs to the same process as `job`. */
+bool jx_holders_have_process(const GPtrArray *jobs, const JxHolder *job);
 
 /* "train (user ada, pid 4711)", "container web", "process 4711 (python3)" */
 char *jx_holder_describe(const JxHolder *holder);
@@ -48,19 +55,20 @@ char *jx_holder_age(const JxHolder *holder);
  * of one of the `wanted` cards: */
 void jx_holders_describe(GString *text, const GPtrArray *holders, const JxCards *cards,
                          JxCardSet wanted);
-/* "behind ..., which waits for 8 habana cards", about the waiters before `own` (NULL for all). */
-void jx_waiters_describe(GString *text, const GPtrArray *waiters, const GPtrArray *holders,
-                         const JxLock *own);
+/* "behind ..., which waits for 8 habana cards", about the waiters that are `ahead` of a job. */
+void jx_waiters_describe(GString *text, const GPtrArray *ahead);
 
 JxLockQueue *jx_holders_open(const JxVendor *vendor, GError **error);
 JxLockQueue *jx_waiters_open(const JxVendor *vendor, GError **error);
-/* Puts a job of this process on one of those two queues. `description` is from
- * jx_job_description(). `waited_as` may be NULL. */
-JxLock *jx_holder_join(JxLockQueue *queue, const JxSelection *selection, const json_t *description,
-                       const char *waited_as, GError **error);
+/* For a job of this process in one of those two queues. `description` is from jx_job_description().
+ * `waited_as` may be NULL. */
+json_t *jx_holder_record(const JxSelection *selection, const JxTerms *terms,
+                         const json_t *description, const char *waited_as);
 /* NULL for an entry that makes no sense. */
 JxHolder *jx_holder_of_entry(const JxLockEntry *entry);
 /* A whole lock queue, in order. */
 GPtrArray *jx_holders_read(JxLockQueue *queue, GError **error);
+/* More exact than `suspended` after jx_holder_of_entry(), which does not look at a bell. */
+bool jx_waiter_is_suspended(const JxHolder *waiter);
 /* Whether `waiter` has its cards already, and is about to leave the queue. */
 bool jx_waiter_is_served(const GPtrArray *holders, const JxHolder *waiter);

@@ -2,46 +2,18 @@
 #pragma once
 
 #include "cards/containers.h"
-#include "cards/pipeline.h"
+#include "cards/request.h"
 
 /* The leases of one process. */
 typedef struct JxLeases JxLeases;
 typedef struct JxLease JxLease;
 
-/* What a job says about cards. Nothing here has to outlive the function that it is given to. */
-typedef struct {
-    const char *accel;     /* the value of --accel, or NULL */
-    const json_t *request; /* the body of the container's create request, or NULL */
-    /* Cards that `request` names in Docker's own words are waited for. Otherwise the job goes ahead
-     * at once, and only tells the other jobs that it holds them. */
-    bool lease_named;
-    /* In place of `request`, for a container that exists: jx_selection_encode() of its cards. They
-     * cannot change, so numbers are the machine's own, and a count N means the first N. */
-    const char *fixed;
-    const char *title; /* how other users see the job */
-    gint64 wait_ms;    /* negative for no bound */
-    unsigned all;      /* --accel-all, or 0 */
-    unsigned share;    /* --accel-share, or 0 */
-    int priority;
-    const json_t *variables;  /* the NAME=VALUE entries that the user passes to the job, or NULL */
-    const GPtrArray *secrets; /* NAME=VALUE, masked where others see the command; or NULL */
-    bool hides_command;       /* it may have secrets that are not among those */
-
-    /* Whom the cards are for; NULL for the pipeline job of our own process. */
-    const JxPipelineJob *pipeline;
-    /* jx_scope_of() the job's record, or NULL. With it the job's processes on the host find its
-     * lease, and the job is a pipeline job of its own, as a batch's or a workflow's is. */
-    const char *scope;
-    /* The descendants of this process get their cards from the lease; or 0. To end the lease with
-     * that process is left to the caller. */
-    pid_t lent_to;
-} JxCardRequest;
-
 /* Each comes from the loop, and may free the lease. */
 typedef struct {
     /* The job has to wait. The sentence says for which cards, and who holds them. */
     void (*waiting)(const char *text, void *data);
-    /* Something else that the user should know, such as a broken card that was left out. */
+    /* Something else that the user should know, such as a broken card that was left out. One
+     * may come at any time while the job has its cards. */
     void (*notice)(const char *text, void *data);
     /* Once: the job has its cards, or (with an error) never will. JX_ERROR_TIMED_OUT means that
      * `wait_ms` ran out. */
@@ -54,7 +26,7 @@ JxLeases *jx_leases_new(const JxContainerSource *containers);
 /* After all of its leases. Accepts NULL. */
 void jx_leases_free(JxLeases *leases);
 
-/* NULL when the job uses no cards. */
+/* NULL when the job uses no cards; `leases` may then be NULL. */
 JxLease *jx_lease_start(JxLeases *leases, const JxCardRequest *request, const JxLeaseEvents *events,
                         void *data);
 /* Leaves the queue, or closes our descriptor. Accepts NULL. */

@@ -96,7 +96,8 @@ static void add_job(Search *search, const char *key, const char *pipeline, const
     if (search->job->key)
         return;
     search->job->key = g_strdup(is_key(pipeline) ? pipeline : key);
-    search->job->owner = owner ? g_strndup(owner, strcspn(owner, "-")) : NULL;
+    search->job->owner =
+        owner && !jx_owner_is_dead(owner) ? g_strndup(owner, strcspn(owner, "-")) : NULL;
 }
 
 static void add_entry(Search *search, const json_t *entry)

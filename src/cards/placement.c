@@ -120,39 +120,50 @@ static guint64 score(const JxCards *cards, const Groups *nodes, JxCardSet group,
     return untouched_nodes << 32 | by_block << 16 | by_node;
 }
 
-JxCardSet jx_placement_best(const JxCards *cards, const JxSelection *selection, JxCardSet available)
+JxCardSet jx_placement_around(const JxCards *cards, const JxSelection *selection,
+                              JxCardSet available, JxCardSet kept)
 {
     Groups groups = {0}, nodes = {0};
-    find_groups(cards, selection, available, &groups);
+    kept &= available;
+    unsigned kept_count = jx_card_count(kept);
+    if (cards->shape != JX_SHAPE_ANY || selection->ids || selection->count == JX_ALL_CARDS) {
+        find_groups(cards, selection, available, &groups);
+    } else if (selection->count <= kept_count) {
+        find_loose_groups(cards, selection->count, kept, &groups);
+    } else {
+        find_loose_groups(cards, selection->count - kept_count, available & ~kept, &groups);
+        for (unsigned i = 0; i < groups.count; i++)
+            groups.group[i] |= kept;
+    }
     split_by_numa_node(cards, &nodes);
     JxCardSet best = 0;
     guint64 best_score = 0;
     for (unsigned i = 0; i < groups.count; i++) {
-        guint64 value = score(cards, &nodes, groups.group[i], available & ~groups.group[i]);
+        JxCardSet group = groups.group[i];
+        guint64 value = (guint64)jx_card_count(group & kept) << 48 |
+                        score(cards, &nodes, group, available & ~group);
         if (!best || value > best_score) {
-            best = groups.group[i];
+            best = group;
             best_score = value;
         }
     }
     return best;
 }
 
-static JxCardSet useful_cards(const JxCards *cards, const JxSelection *selection)
+JxCardSet jx_placement_best(const JxCards *cards, const JxSelection *selection, JxCardSet available)
+{
+    return jx_placement_around(cards, selection, available, 0);
+}
+
+JxCardSet jx_placement_useful(const JxCards *cards, const JxSelection *selection,
+                              JxCardSet available)
 {
     Groups groups = {0};
-    find_groups(cards, selection, jx_cards_working(cards), &groups);
+    find_groups(cards, selection, available, &groups);
     JxCardSet useful = 0;
     for (unsigned i = 0; i < groups.count; i++)
         useful |= groups.group[i];
     return useful;
-}
-
-JxCardSet jx_placement_next(const JxCards *cards, const JxSelection *selection,
-                            JxCardSet *available)
-{
-    JxCardSet group = jx_placement_best(cards, selection, *available);
-    *available &= ~(group ? group : useful_cards(cards, selection));
-    return group;
 }
 
 static void describe_shape(GString *text, const JxCards *cards)
@@ -171,7 +182,7 @@ static void describe_shape(GString *text, const JxCards *cards)
 
 bool jx_placement_check(const JxCards *cards, const JxSelection *selection, GError **error)
 {
-    if (useful_cards(cards, selection))
+    if (jx_placement_useful(cards, selection, jx_cards_working(cards)))
         return true;
     g_autofree char *wanted = jx_selection_describe(selection);
     g_autofree char *summary = jx_cards_summary(cards);

@@ -7,11 +7,12 @@
 JxCardSet jx_placement_best(const JxCards *cards, const JxSelection *selection,
                             JxCardSet available);
 
-/* Serves the next waiter of the queue. Gives its cards, or 0 if it must wait, and takes out
- * of *available what later jobs may not have. A job that waits keeps them off every card that
- * could serve it, or a stream of small jobs would starve a large one. */
-JxCardSet jx_placement_next(const JxCards *cards, const JxSelection *selection,
-                            JxCardSet *available);
+/* The same, but it has as many of the `kept` cards as it can. */
+JxCardSet jx_placement_around(const JxCards *cards, const JxSelection *selection,
+                              JxCardSet available, JxCardSet kept);
+/* Every card that is in a group within `available`. */
+JxCardSet jx_placement_useful(const JxCards *cards, const JxSelection *selection,
+                              JxCardSet available);
 
 /* Fails, saying what the machine has, when no amount of waiting would help. `cards` are from
  * jx_accel_discover(). */

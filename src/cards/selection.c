@@ -203,6 +203,36 @@ char *jx_request_card_list(const json_t *request, const JxVendor *vendor)
     return NULL;
 }
 
+/* Whether the list at `path` would name this vendor's cards if it had only `item`. */
+static bool names_cards_alone(const char *path, json_t *item, const JxVendor *vendor)
+{
+    json_auto_t *request = json_object();
+    jx_json_append(request, path, json_incref(item));
+    g_autofree char *flag = jx_request_card_list(request, vendor);
+    return flag != NULL;
+}
+
+void jx_request_forget_cards(json_t *request, const JxVendor *vendor)
+{
+    static const char *const paths[] = {"Env", "HostConfig.Devices", "HostConfig.DeviceRequests"};
+    for (size_t i = 0; i < G_N_ELEMENTS(paths); i++) {
+        json_t *list = jx_json_at(request, paths[i]);
+        for (size_t at = json_array_size(list); at-- > 0;) {
+            json_t *item = json_array_get(list, at);
+            if (!names_cards_alone(paths[i], item, vendor))
+                continue;
+            /* A request for a number of cards is filled in, and so keeps its capabilities. */
+            if (list == jx_json_at(request, "HostConfig.DeviceRequests") &&
+                !jx_json_is(item, "Driver", "cdi")) {
+                json_object_del(item, "DeviceIDs");
+                jx_json_set(item, "Count", json_integer(1));
+            } else {
+                json_array_remove(list, at);
+            }
+        }
+    }
+}
+
 char *jx_selection_encode(const JxSelection *selection)
 {
     if (selection->ids) {

@@ -27,6 +27,8 @@ const JxVendor *jx_request_implied_vendor(const json_t *request, const json_t *i
 bool jx_request_has_device(const json_t *request, const char *node);
 /* The flag by which a request chooses this vendor's cards itself, or NULL. */
 char *jx_request_card_list(const json_t *request, const JxVendor *vendor);
+/* Takes out all that names this vendor's cards, so that its `attach` can put in others. */
+void jx_request_forget_cards(json_t *request, const JxVendor *vendor);
 
 /* For lock queues and labels: "habana:all", "habana:2" (any two), "habana=0,3". */
 char *jx_selection_encode(const JxSelection *selection);

@@ -3,9 +3,9 @@
  */
 #include "lockqueue/lock_queue.h"
 
-#include "base/environment.h"
 #include "base/files.h"
 #include "base/text.h"
+#include "lockqueue/bell.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -17,7 +17,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#define ADVICE "(JOBEXEC_RUNTIME_DIR chooses the place)"
 /* An entry's file is "jobexec.QUEUE.ARRIVAL-RANDOM". Other programs use the default folder too. */
 #define ENTRY_PREFIX "jobexec."
 /* An entry has this name until it is locked and complete. */
@@ -28,6 +27,7 @@ enum {
     RANDOM_DIGITS = 12,
     JOIN_ATTEMPTS = 1000,
     DRAFT_LIFE_S = 3600,
+    TIDIED_FILES = 32,
 };
 
 struct JxLockQueue {
@@ -41,45 +41,6 @@ struct JxLock {
     char *id;
     int fd;
 };
-
-const char *jx_runtime_folder(void)
-{
-    const char *chosen = jx_getenv("JOBEXEC_RUNTIME_DIR");
-    if (chosen)
-        return chosen;
-    /* We use no subfolder, since the user who made it could remove everybody's entries. The
-     * folder's mode decides, and not our rights, so that root chooses the same one as other users.
-     */
-    struct stat status;
-    return stat("/run/lock", &status) == 0 && (status.st_mode & S_IWOTH) ? "/run/lock" : "/var/tmp";
-}
-
-static bool make_shared_folder(const char *path, GError **error)
-{
-    g_autofree char *parent = g_path_get_dirname(path);
-    if (!jx_make_folder(parent, error))
-        return false;
-    if (mkdir(path, 01777) != 0)
-        return errno == EEXIST || jx_fail_errno(error, "cannot make the folder %s " ADVICE, path);
-    JX_AUTO_FD int fd = open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-    return (fd >= 0 && fchmod(fd, 01777) == 0) || jx_fail_errno(error, "cannot share %s", path);
-}
-
-static DIR *open_folder(const char *path, GError **error)
-{
-    struct stat status;
-    if (lstat(path, &status) != 0) {
-        if (!make_shared_folder(path, error))
-            return NULL;
-    } else if (S_ISLNK(status.st_mode) && status.st_uid != 0 && status.st_uid != geteuid()) {
-        jx_fail(error, JX_ERROR_DENIED, "%s is another user's symbolic link " ADVICE, path);
-        return NULL;
-    }
-    DIR *folder = opendir(path);
-    if (!folder)
-        jx_fail_errno(error, "cannot open the folder %s " ADVICE, path);
-    return folder;
-}
 
 /* Gives a descriptor of a live entry; or -1, with errno 0 when there is no such entry. A dead one
  * is removed if the folder lets us. */
@@ -136,11 +97,15 @@ static bool is_entry_name(const char *name)
 }
 
 /* Removes the dead entries of every queue, since some are never listed again, and /run/lock is
- * small. */
+ * small. Of many files it takes a random few, or a long queue would slow every start. */
 static void tidy(DIR *folder)
 {
+    gint32 count = 0;
     for (const struct dirent *file; (file = readdir(folder));) {
         const char *name = file->d_name;
+        if (!g_str_has_prefix(name, "jobexec") || g_random_int_range(0, ++count) >= TIDIED_FILES)
+            continue;
+        jx_bell_tidy(name);
         if (may_be_file(file) && (is_entry_name(name) || is_old_draft(dirfd(folder), name)))
             remove_if_dead(dirfd(folder), name);
     }
@@ -149,7 +114,7 @@ static void tidy(DIR *folder)
 JxLockQueue *jx_lock_queue_open(const char *name, GError **error)
 {
     g_autofree char *path = g_canonicalize_filename(jx_runtime_folder(), NULL);
-    DIR *folder = open_folder(path, error);
+    DIR *folder = jx_runtime_folder_open(path, error);
     if (!folder)
         return NULL;
     tidy(folder);
@@ -170,9 +135,25 @@ void jx_lock_queue_close(JxLockQueue *queue)
     g_free(queue);
 }
 
-/* The ids of the queue's entries in order, dead ones included. */
-static GPtrArray *read_ids(JxLockQueue *queue, GError **error)
+/* A clean-up may have removed the folder, and another process may have made it again. */
+static bool follow_folder(JxLockQueue *queue, GError **error)
 {
+    struct stat named, opened;
+    if (stat(queue->path, &named) == 0 && fstat(dirfd(queue->folder), &opened) == 0 &&
+        named.st_ino == opened.st_ino && named.st_dev == opened.st_dev)
+        return true;
+    DIR *folder = jx_runtime_folder_open(queue->path, error);
+    if (!folder)
+        return false;
+    closedir(queue->folder);
+    queue->folder = folder;
+    return true;
+}
+
+GPtrArray *jx_lock_queue_ids(JxLockQueue *queue, GError **error)
+{
+    if (!follow_folder(queue, error))
+        return NULL;
     g_autoptr(GPtrArray) ids = g_ptr_array_new_with_free_func(g_free);
     size_t length = strlen(queue->prefix);
     rewinddir(queue->folder);
@@ -189,8 +170,7 @@ static GPtrArray *read_ids(JxLockQueue *queue, GError **error)
     return g_steal_pointer(&ids);
 }
 
-/* Leaves entry->record NULL when it is not a live entry. */
-static bool read_entry(JxLockQueue *queue, JxLockEntry *entry, GError **error)
+bool jx_lock_queue_read(JxLockQueue *queue, JxLockEntry *entry, GError **error)
 {
     g_autofree char *name = g_strconcat(queue->prefix, entry->id, NULL);
     struct stat status;
@@ -201,8 +181,7 @@ static bool read_entry(JxLockQueue *queue, JxLockEntry *entry, GError **error)
         return errno == 0 || jx_fail_errno(error, "cannot read %s/%s", queue->path, name);
     entry->user = status.st_uid;
     entry->since_us = g_ascii_strtoll(entry->id, NULL, 10);
-    entry->touched_us = CLAMP(status.st_mtim.tv_sec, 0, G_MAXUINT32) * G_USEC_PER_SEC +
-                        status.st_mtim.tv_nsec / 1000;
+    entry->touched_us = jx_changed_us(&status);
     entry->record = json_loadb(text, (size_t)length, 0, NULL);
     return true;
 }
@@ -212,7 +191,7 @@ static bool walk_after(JxLockQueue *queue, const char *after,
                        bool (*visit)(const JxLockEntry *entry, void *data), void *data,
                        GError **error)
 {
-    g_autoptr(GPtrArray) ids = read_ids(queue, error);
+    g_autoptr(GPtrArray) ids = jx_lock_queue_ids(queue, error);
     if (!ids)
         return false;
     bool more = true;
@@ -220,7 +199,7 @@ static bool walk_after(JxLockQueue *queue, const char *after,
         JxLockEntry entry = {.id = ids->pdata[i]};
         if (strcmp(entry.id, after) <= 0)
             continue;
-        if (!read_entry(queue, &entry, error))
+        if (!jx_lock_queue_read(queue, &entry, error))
             return false;
         more = !entry.record || visit(&entry, data);
         json_decref(entry.record);
@@ -257,23 +236,30 @@ GPtrArray *jx_lock_queue_list(JxLockQueue *queue, GError **error)
     return jx_lock_queue_walk(queue, collect, entries, error) ? g_steal_pointer(&entries) : NULL;
 }
 
-static bool write_draft(JxLockQueue *queue, JxLock *lock, const char *text, GError **error)
+static bool write_draft(JxLockQueue *queue, JxLock *lock, const json_t *record, GError **error)
 {
+    g_autofree char *text = jx_json_dump(record, JSON_COMPACT);
+    lock->fd = -1;
+    if (strlen(text) > JX_LOCK_RECORD_LIMIT)
+        return jx_fail(error, JX_ERROR_INVALID, "an entry in %s may have %d bytes at most",
+                       queue->path, JX_LOCK_RECORD_LIMIT);
+    if (!follow_folder(queue, error))
+        return false;
     g_autofree char *random = jx_random_hex(RANDOM_DIGITS);
     lock->path = g_strconcat(queue->path, "/" DRAFT_PREFIX, random, NULL);
     /* The file is private until it is locked, so that no other user can lock it first. */
     lock->fd = open(lock->path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     struct flock request = {.l_type = F_WRLCK};
     if (lock->fd < 0 || fcntl(lock->fd, F_OFD_SETLK, &request) != 0 || fchmod(lock->fd, 0644) != 0)
-        return jx_fail_errno(error, "cannot make a file in %s " ADVICE, queue->path);
+        return jx_fail_errno(error, "cannot make a file in %s " JX_RUNTIME_ADVICE, queue->path);
     return jx_write_all(lock->fd, text, strlen(text), lock->path, error);
 }
 
-static bool move_entry(JxLockQueue *queue, JxLock *lock, gint64 arrival, GError **error)
+/* Takes over `id`. */
+static bool move_entry(JxLockQueue *queue, JxLock *lock, char *id, GError **error)
 {
-    g_autofree char *random = jx_random_hex(RANDOM_DIGITS);
     g_free(lock->id);
-    lock->id = g_strdup_printf("%0*" G_GINT64_FORMAT "-%s", ARRIVAL_DIGITS, arrival, random);
+    lock->id = id;
     g_autofree char *path = g_strconcat(queue->path, "/", queue->prefix, lock->id, NULL);
     if (!is_id(lock->id))
         return jx_fail(error, JX_ERROR_FAILED, "an entry in %s has an impossible time of arrival",
@@ -298,9 +284,11 @@ static bool take_last_place(JxLockQueue *queue, JxLock *lock, GError **error)
     gint64 latest = 0;
     for (int attempt = 0; attempt < JOIN_ATTEMPTS; attempt++) {
         gint64 now = g_get_real_time();
-        gint64 arrival = MAX(now, latest + 1);
+        g_autofree char *random = jx_random_hex(RANDOM_DIGITS);
+        char *id = g_strdup_printf("%0*" G_GINT64_FORMAT "-%s", ARRIVAL_DIGITS,
+                                   MAX(now, latest + 1), random);
         latest = 0;
-        if (!move_entry(queue, lock, arrival, error) ||
+        if (!move_entry(queue, lock, id, error) ||
             !walk_after(queue, lock->id, note_arrival, &latest, error))
             return false;
         if (!latest)
@@ -311,16 +299,33 @@ static bool take_last_place(JxLockQueue *queue, JxLock *lock, GError **error)
 
 JxLock *jx_lock_queue_join(JxLockQueue *queue, const json_t *record, GError **error)
 {
-    g_autofree char *text = jx_json_dump(record, JSON_COMPACT);
-    if (strlen(text) > JX_LOCK_RECORD_LIMIT) {
-        jx_fail(error, JX_ERROR_INVALID, "an entry in %s may have %d bytes at most", queue->path,
-                JX_LOCK_RECORD_LIMIT);
-        return NULL;
-    }
     JxLock *lock = g_new0(JxLock, 1);
-    if (!write_draft(queue, lock, text, error) || !take_last_place(queue, lock, error))
+    if (!write_draft(queue, lock, record, error) || !take_last_place(queue, lock, error))
         g_clear_pointer(&lock, jx_lock_free);
     return lock;
+}
+
+JxLock *jx_lock_queue_rewrite(JxLockQueue *queue, const JxLock *old, const json_t *record,
+                              GError **error)
+{
+    JxLock *lock = g_new0(JxLock, 1);
+    if (!write_draft(queue, lock, record, error) ||
+        !move_entry(queue, lock, g_strdup(old->id), error))
+        g_clear_pointer(&lock, jx_lock_free);
+    return lock;
+}
+
+bool jx_lock_is_held(const JxLock *lock)
+{
+    g_autofree char *link = g_strdup_printf("/proc/self/fd/%d", lock->fd);
+    JX_AUTO_FD int fd = open(link, O_RDONLY | O_CLOEXEC);
+    struct flock request = {.l_type = F_RDLCK};
+    return fd >= 0 && fcntl(fd, F_OFD_GETLK, &request) == 0 && request.l_type != F_UNLCK;
+}
+
+bool jx_lock_is_lost(const JxLock *lock)
+{
+    return access(lock->path, F_OK) != 0 && errno == ENOENT;
 }
 
 const char *jx_lock_id(const JxLock *lock)
@@ -336,6 +341,11 @@ int jx_lock_descriptor(const JxLock *lock)
 void jx_lock_touch(const JxLock *lock)
 {
     futimens(lock->fd, NULL);
+}
+
+void jx_lock_touch_ahead(const JxLock *lock)
+{
+    futimens(lock->fd, (struct timespec[]){{.tv_nsec = UTIME_OMIT}, {.tv_sec = G_MAXINT32}});
 }
 
 void jx_lock_free(JxLock *lock)
@@ -384,9 +394,16 @@ struct JxLockWatch {
     void *data;
 };
 
+static bool watch_folder(const JxLockWatch *watch)
+{
+    const uint32_t events = IN_MOVED_TO | IN_CLOSE_WRITE | IN_DELETE;
+    return watch->fd >= 0 && inotify_add_watch(watch->fd, jx_runtime_folder(), events) >= 0;
+}
+
 static void look(void *data)
 {
     JxLockWatch *watch = data;
+    watch_folder(watch); /* it may have been removed and made again */
     watch->gathering = false;
     jx_after(&watch->timer, watch->next_look_ms, look, watch);
     if (watch->events)
@@ -419,8 +436,7 @@ JxLockWatch *jx_lock_watch_new(const char *prefix, JxCallback changed, void *dat
     watch->changed = changed;
     watch->data = data;
     watch->fd = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
-    const uint32_t events = IN_MOVED_TO | IN_CLOSE_WRITE | IN_DELETE;
-    if (watch->fd >= 0 && inotify_add_watch(watch->fd, jx_runtime_folder(), events) >= 0)
+    if (watch_folder(watch))
         jx_when_readable(&watch->events, watch->fd, read_events, watch);
     watch->next_look_ms = watch->events ? SECOND_LOOK_MS : WITHOUT_INOTIFY_MS;
     jx_after(&watch->timer, watch->next_look_ms, look, watch);

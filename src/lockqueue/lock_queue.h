@@ -11,6 +11,7 @@
 
 #include "base/json.h"
 #include "base/loop.h"
+#include "lockqueue/runtime_folder.h"
 
 #include <sys/types.h>
 
@@ -28,21 +29,28 @@ typedef struct {
     json_t *record;
 } JxLockEntry;
 
-/* JOBEXEC_RUNTIME_DIR, or a place that every user of this machine can write to. */
-const char *jx_runtime_folder(void);
-
 /* `name` is letters, digits and '-', 100 at most: give a digest of anything a user wrote. */
 JxLockQueue *jx_lock_queue_open(const char *name, GError **error);
 /* Our entries in it stay valid. Accepts NULL. */
 void jx_lock_queue_close(JxLockQueue *queue);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(JxLockQueue, jx_lock_queue_close)
 
-/* Joins at the end. The record cannot be changed afterwards. */
+/* Joins at the end. */
 JxLock *jx_lock_queue_join(JxLockQueue *queue, const json_t *record, GError **error);
+/* A new entry in the place of `old`, which is still to be freed, and whose file may be lost. */
+JxLock *jx_lock_queue_rewrite(JxLockQueue *queue, const JxLock *old, const json_t *record,
+                              GError **error);
+/* Whether nobody has called jx_lock_release() on it. */
+bool jx_lock_is_held(const JxLock *lock);
+/* Whether its file is gone: it was released, or something has cleaned the folder. */
+bool jx_lock_is_lost(const JxLock *lock);
 const char *jx_lock_id(const JxLock *lock);
 int jx_lock_descriptor(const JxLock *lock);
 /* Shows that our process is not suspended, which the lock alone cannot. This wakes no watch. */
 void jx_lock_touch(const JxLock *lock);
+/* Gives it a time in the far future: our process will sleep, and touch it no more until it wakes.
+ */
+void jx_lock_touch_ahead(const JxLock *lock);
 /* Closes our descriptor: the entry goes, unless a copy still holds it. Accepts NULL. */
 void jx_lock_free(JxLock *lock);
 /* Ends the entry behind any copy of its descriptor, at once and in every process, and wakes the
@@ -55,6 +63,11 @@ GPtrArray *jx_lock_queue_list(JxLockQueue *queue, GError **error);
 /* The same, one at a time until `visit` returns false, which saves reading the rest. */
 bool jx_lock_queue_walk(JxLockQueue *queue, bool (*visit)(const JxLockEntry *entry, void *data),
                         void *data, GError **error);
+
+/* The ids of its entries in order, dead ones included. No entry is opened. */
+GPtrArray *jx_lock_queue_ids(JxLockQueue *queue, GError **error);
+/* Fills in the entry that has this `id`. Its record is a new reference, or NULL if it has ended. */
+bool jx_lock_queue_read(JxLockQueue *queue, JxLockEntry *entry, GError **error);
 
 /* Calls `changed` from the loop within milliseconds of a join, a leave or a death in any queue
  * whose name starts with `prefix`, and at least every JX_LOCK_WATCH_MS. Start the watch before the

@@ -1,1 +1,1 @@
-sources += files('lock_queue.c')
+sources += files('bell.c', 'lock_queue.c', 'runtime_folder.c')

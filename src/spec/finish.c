@@ -25,7 +25,7 @@ JxCardRequest jx_spec_card_request(const JxSpec *spec)
     return (JxCardRequest){
         .accel = spec->accel,
         .request = spec->request,
-        .lease_named = spec->lease_cards,
+        .lease_named = true,
         .title = title ? title : spec->image,
         .wait_ms = spec->accel_wait_ms,
         .all = spec->accel_all,

@@ -59,12 +59,12 @@ struct JxSpec {
      * no command, and keeps its cards this long, or while this process (see base/owner.h) lives. */
     gint64 reserved_ms;
     char *reserved_while;
-    char *title;         /* how others see the job in `jobexec devices`, or NULL */
-    char *resume_key;    /* names the job across processes, for --resume on a cluster; or NULL */
-    bool is_in_workflow; /* it gets the variables that it would get on GitHub, and no others */
-    bool reuse;          /* may share a live container with jobs of equal settings */
-    bool lease_cards;    /* cards named in Docker's own words are leased, as with --accel */
-    bool merge_output;   /* the caller shows stdout and stderr as one stream, so keep their order */
+    char *title;          /* how others see the job in `jobexec devices`, or NULL */
+    char *resume_key;     /* names the job across processes, for --resume on a cluster; or NULL */
+    bool is_in_workflow;  /* it gets the variables that it would get on GitHub, and no others */
+    bool reuse;           /* may share a live container with jobs of equal settings */
+    bool is_pipeline_job; /* its containers share cards only with each other, as a batch job's do */
+    bool merge_output; /* the caller shows stdout and stderr as one stream, so keep their order */
     bool has_output_file;                    /* where it has a supervisor, it gets JOBEXEC_OUTPUT */
     JxWindow window;                         /* of the caller's terminal, for --tty */
     char *registry_user, *registry_password; /* for its pull; NULL for Docker's own login */

@@ -63,24 +63,6 @@ static void the_largest_block_stays_free(void **state)
     assert_true(place(largest, 63, G_MAXUINT64) == G_MAXUINT64 >> 1);
 }
 
-static void a_waiting_job_keeps_only_what_could_serve_it(void **state)
-{
-    g_autoptr(JxCards) cards = machine(JX_SHAPE_ALIGNED, 8, 4);
-    JxCardSet available = 0xfe;
-    assert_int_equal(jx_placement_next(cards, &(JxSelection){cards->vendor, 8}, &available), 0);
-    assert_int_equal(available, 0);
-
-    available = 0xfe;
-    JxSelection named = {cards->vendor, .ids = (char *[]){"0", "1", NULL}};
-    assert_int_equal(jx_placement_next(cards, &named, &available), 0);
-    assert_int_equal(available, 0xfc);
-
-    cards->card[7].health = JX_CARD_BROKEN;
-    available = 0x7e;
-    assert_int_equal(jx_placement_next(cards, &(JxSelection){cards->vendor, 4}, &available), 0);
-    assert_int_equal(available, 0x70);
-}
-
 static bool has_shape(JxCardSet set, JxCardShape shape)
 {
     unsigned first = (unsigned)__builtin_ctzll(set), size = jx_card_count(set);
@@ -244,7 +226,6 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(values_of_the_option),
         cmocka_unit_test(the_largest_block_stays_free),
-        cmocka_unit_test(a_waiting_job_keeps_only_what_could_serve_it),
         cmocka_unit_test(a_group_is_found_whenever_there_is_one),
         cmocka_unit_test(cards_in_dockers_own_words),
         ON_TWO_CARDS(a_lease_needs_no_engine_and_ends_when_it_is_released),

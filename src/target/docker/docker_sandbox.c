@@ -158,6 +158,8 @@ static void ask_for_cards(DockerSandbox *self, const json_t *request)
 {
     JxCardRequest cards = jx_spec_card_request(self->spec);
     cards.request = request;
+    g_autofree char *scope = jx_scope_of(self->sandbox->request.record);
+    cards.scope = self->spec->is_pipeline_job ? scope : NULL;
     self->lease = jx_lease_start(self->docker->leases, &cards,
                                  &(JxLeaseEvents){on_queued, on_notice, on_cards}, self);
     self->cards = self->lease ? CARDS_ASKED_FOR : CARDS_SETTLED;

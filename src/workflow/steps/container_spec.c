@@ -103,7 +103,7 @@ static bool define(JxSpec *spec, const JxJobSite *site, json_t *definition, cons
     set_credentials(spec, site, json_object_get(definition, "credentials"));
     spec->title = g_strdup(site->title);
     spec->is_in_workflow = true;
-    spec->lease_cards = true;
+    spec->is_pipeline_job = true;
     return set_value(spec, "image", json_object_get(definition, "image"), error) &&
            set_env(spec, json_object_get(definition, "env"), view, error) &&
            set_values(spec, "publish", json_object_get(definition, "ports"), error) &&

@@ -105,8 +105,6 @@ static bool open_container(Action *action, const char *image, GError **error)
     if (!action->spec)
         return false;
     jx_site_add_hosts(site, action->spec);
-    /* It names no cards, and must not wait for those that its own job holds. */
-    action->spec->lease_cards = false;
     JxSandboxRequest request = {JX_TARGET_DOCKER, JX_USE_MANY, action->spec, site->record};
     action->sandbox = jx_sandbox_open(jx_agent_settings(site->agent)->targets, &request,
                                       &jx_container_observer, on_container, action);

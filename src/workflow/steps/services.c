@@ -238,11 +238,6 @@ void jx_services_settle_cards(const JxServices *services, JxSpec *container)
 {
     for (unsigned i = 0; i < services->all->len; i++) {
         const Service *service = services->all->pdata[i];
-        const json_t *requests = jx_json_at(service->spec->request, "HostConfig.DeviceRequests");
-        /* On GitHub the job and its service share the runner's cards, so one lease covers both. */
-        if (jx_json_integer(json_array_get(requests, 0), "Count") < 0 &&
-            jx_spec_given(container, "gpus"))
-            container->lease_cards = false;
         if (service->watched.has_cards && container->accel_wait_ms < 0)
             container->accel_wait_ms = WAIT_WHILE_HOLDING_MS;
     }

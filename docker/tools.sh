@@ -7,6 +7,7 @@
 #
 #   peers       the Docker CLI 29, act and actionlint (conda-forge, with micromamba)
 #   kubernetes  the servers, kubectl and etcd (conda-forge, with micromamba)
+#   pueue       the queue that the benchmark compares submit with (conda-forge, with micromamba)
 #   docker26    Debian 13's engine, unpacked (from the machine's Debian mirror)
 #   actions     @actions/core (npm)
 #   patterns    @actions/glob and minimatch (npm)
@@ -51,6 +52,7 @@ fetch() {
   case $1 in
   peers) from_conda_forge docker-cli=29 act actionlint ;;
   kubernetes) from_conda_forge kubernetes-server=1.34 kubernetes-client=1.34 etcd ;;
+  pueue) from_conda_forge pueue ;;
   docker26) from_next_debian docker.io containerd ;;
   actions) from_npm @actions/core@1.11.1 ;;
   patterns) from_npm @actions/glob@0.7.0 minimatch@10.2.5 ;;

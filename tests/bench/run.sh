@@ -9,7 +9,7 @@ set -euo pipefail
 install_missing "${BUILD_PACKAGES[@]}" "${ENGINE_PACKAGES[@]}" git time task-spooler python3-pytest \
   containernetworking-plugins
 # The cases that need a missing peer say so in the table.
-"$root/docker/tools.sh" install peers kubernetes || :
+"$root/docker/tools.sh" install peers kubernetes pueue || :
 build_release "$root/build-bench"
 as_root "$root/docker/engine.sh" with docker env PYTHONPATH="$root/tests/e2e" \
   /usr/bin/python3 -B "$root/tests/bench/main.py" "$root/build-bench/cmd/jobexec/jobexec" "$@"

@@ -148,10 +148,16 @@ static void start_if_ready(void *data)
         sandbox->state != JX_SANDBOX_OPENING)
         return;
     self->is_started = true;
+    g_autoptr(GError) error = NULL;
+    /* The record is empty until now, so a job that waits has no keeper to take up memory. */
+    if (is_job(self) &&
+        !jx_hand_down_scope(sandbox->request.record, self->scope_variables, &error)) {
+        jx_sandbox_opened(sandbox, error);
+        return;
+    }
     self->variables = list_variables(self);
     sandbox->variables = (const char *const *)self->variables;
     sandbox->folder = is_job(self) ? jx_json_string(self->spec->request, "WorkingDir") : NULL;
-    g_autoptr(GError) error = NULL;
     if (!is_reservation(self))
         start_supervisor(self, &error);
     jx_sandbox_opened(sandbox, error);
@@ -275,13 +281,6 @@ void jx_host_sandbox_open(JxLeases *leases, int *program, JxSandbox *sandbox)
     self->program = program;
     sandbox->ops = &ops;
     sandbox->self = self;
-    g_autoptr(GError) error = NULL;
-    if (is_job(self) &&
-        !jx_hand_down_scope(sandbox->request.record, self->scope_variables, &error)) {
-        self->is_started = true;
-        jx_sandbox_opened(sandbox, error);
-        return;
-    }
     if (self->spec) {
         JxCardRequest cards = jx_spec_card_request(self->spec);
         cards.scope = self->scope;

@@ -87,6 +87,10 @@ void jx_move_to_history(const char *line)
     jx_summary_append_line(complete, summary);
     g_autofree char *path = JX_STATE_PATH("history");
     JX_AUTO_FD int fd = jx_open_to_append(path, 0);
+    /* A power cut may have left the line before without its end. */
+    char last;
+    if (pread(fd, &last, 1, lseek(fd, 0, SEEK_END) - 1) == 1 && last != '\n')
+        g_string_prepend_c(complete, '\n');
     if (jx_append_lines(fd, complete->str, NULL))
         jx_remove_live_files(id);
 }

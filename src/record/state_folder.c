@@ -201,7 +201,8 @@ static json_t *read_if_abandoned(const char *id)
     return json_loads(start ? start : text, 0, NULL);
 }
 
-json_t *jx_abandoned_records(void)
+/* Takes over a reference to the queue, and puts the records in it. */
+static void *find_abandoned(void *answers)
 {
     json_t *found = json_array();
     g_autofree char *path = path_of(NULL);
@@ -213,6 +214,27 @@ json_t *jx_abandoned_records(void)
         if (owner && jx_json_is(stored, "id", id) && jx_owner_is_on_this_machine(owner))
             json_array_append(found, stored);
     }
+    g_async_queue_push(answers, found);
+    g_async_queue_unref(answers);
+    return NULL;
+}
+
+static void free_json(void *value)
+{
+    json_decref(value);
+}
+
+json_t *jx_abandoned_records(void)
+{
+    g_autoptr(GAsyncQueue) answers = g_async_queue_new_full(free_json);
+    GThread *thread = jx_thread_start("sweep", find_abandoned, g_async_queue_ref(answers), NULL);
+    if (!thread)
+        find_abandoned(answers);
+    json_t *found = g_async_queue_timeout_pop(answers, LONGEST_DELAY_US);
+    if (thread && found)
+        g_thread_join(thread);
+    else if (thread)
+        g_thread_unref(thread);
     return found;
 }
 

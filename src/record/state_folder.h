@@ -32,6 +32,7 @@ void jx_record_file_close(JxRecordFile *file, bool remove);
 
 /* These two block. */
 
-/* The abandoned records of this user and machine, in their stored form. */
+/* The abandoned records of this user and machine, in their stored form. NULL if the folder takes
+ * over half a second, which leaves them to a later command. */
 json_t *jx_abandoned_records(void);
 bool jx_record_is_abandoned(const char *id);

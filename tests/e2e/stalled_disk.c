@@ -1,5 +1,6 @@
-/* For LD_PRELOAD: a disk that stops answering. While the file $STALL exists, each write or sync of
- * a file whose path starts with $STALL_PATH blocks. A blocked call makes the file $STALL.hit. */
+/* For LD_PRELOAD: a disk that stops answering. While the file $STALL exists, each write, sync or
+ * flock() of a file whose path starts with $STALL_PATH blocks. A blocked call makes the file
+ * $STALL.hit. */
 #define _GNU_SOURCE 1
 #include <fcntl.h>
 #include <limits.h>
@@ -28,6 +29,12 @@ ssize_t write(int fd, const void *bytes, size_t length)
 {
     stall(fd);
     return syscall(SYS_write, fd, bytes, length);
+}
+
+int flock(int fd, int operation)
+{
+    stall(fd);
+    return (int)syscall(SYS_flock, fd, operation);
 }
 
 int fdatasync(int fd)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 from batches import Batch, results
-from support import BUSYBOX, wait_until
+from support import BUSYBOX, wait_until, write_files
 
 # It prints until it is stopped, and leaves a file to say that SIGINT or SIGTERM came.
 TALKER = "trap 'touch stopped; exit 1' INT TERM; touch up; while :; do echo hi; sleep 0.1; done"
@@ -155,3 +155,11 @@ def test_stdout_is_whole_after_a_stall(jobexec, disk, workspace, tmp_path, engin
     disk.recover()
     assert run.finish().returncode == 0
     assert (tmp_path / "stdout").read_text().split() == [str(n + 1) for n in range(1000000)]
+
+
+def test_a_stalled_state_folder_keeps_no_foreground_job(jobexec, disk, env):
+    disk.holds(write_files(Path(env["XDG_STATE_HOME"]), {"jobexec/active/abandoned": ""}))
+    disk.stall()
+    assert jobexec.ok("lease", "echo", "ran").out == "ran\n"
+    disk.wait_for_a_write()
+    disk.recover()

@@ -7,7 +7,8 @@
 static GString *rewritten(const char *bytes, size_t size)
 {
     g_autoptr(JxSummaries) summaries = jx_summaries_new();
-    jx_summaries_parse(summaries, g_string_free(g_string_new_len(bytes, (gssize)size), FALSE), size);
+    jx_summaries_parse(summaries, g_string_free(g_string_new_len(bytes, (gssize)size), FALSE),
+                       size);
     GString *text = g_string_new(NULL);
     for (guint i = 0; i < summaries->all->len; i++) {
         g_assert(jx_summary_duration(summaries->all->pdata[i]) >= -1);

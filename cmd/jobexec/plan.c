@@ -17,6 +17,7 @@ enum {
 
 typedef struct {
     JxRunner *runner;
+    JxCommandRecord *record;
     bool done;
     int exit_code;
     int first_signal;
@@ -35,6 +36,7 @@ static void give_up(void *data)
 {
     const Run *run = data;
     fputs("jobexec: the clean-up does not end; leaving it to the keeper\n", stderr);
+    jx_command_record_give_up(run->record, JX_STATE_CANCELLED, JX_EXIT_SIGNAL + run->first_signal);
     _exit(JX_EXIT_SIGNAL + run->first_signal);
 }
 
@@ -95,7 +97,7 @@ int jx_run_plan(const char *command, const JxArguments *arguments, JxTargets *ta
     if (!read_flags(arguments, &settings, error) ||
         (!settings.dry_run && !jx_begin_command(targets, start, error)))
         return JX_EXIT_FAILURE;
-    settings.record = targets->command;
+    settings.record = run.record = targets->command;
     run.runner = jx_runner_start(&settings, on_done, &run, error);
     if (!run.runner) {
         g_autofree char *reason = jx_masker_apply(settings.masker, (*error)->message);

@@ -6,6 +6,7 @@
 
 #include "base/loop.h"
 #include "base/text.h"
+#include "cards/need.h"
 #include "docker/pull_view.h"
 #include "job/job.h"
 #include "keeper/all_targets.h"
@@ -120,13 +121,22 @@ static void on_done(const JxJobResult *result, void *data)
         jx_console_annotate(run->console, result->reason ? result->reason : plain);
 }
 
+static JxJobState state_of(const Run *run, int exit_code)
+{
+    if (!exit_code)
+        return JX_STATE_SUCCESS;
+    return run->cancelled || !run->done ? JX_STATE_CANCELLED : JX_STATE_FAILURE;
+}
+
 static void escape(void *data)
 {
     Run *run = data;
     jx_raw_mode_free(run->raw_mode);
     jx_console_notice(run->console,
                       "the engine does not answer; leaving the clean-up to the keeper");
-    _exit(run->done ? run->exit_code : JX_EXIT_SIGNAL + run->cancel_signal);
+    int code = run->done ? run->exit_code : JX_EXIT_SIGNAL + run->cancel_signal;
+    jx_command_record_give_up(run->record, state_of(run, code), code);
+    _exit(code);
 }
 
 static void on_cancel(int signal, void *data)
@@ -192,7 +202,9 @@ static int run_job(JxTargets *targets, JxSpec *given, GError **error)
         return JX_EXIT_FAILURE;
     run.record = targets->command;
     /* A job that may wait for cards sees the files as they are when it gets them. */
-    if (!spec->accel || run.is_on_cluster || g_str_equal(spec->accel, "none")) {
+    JxCardRequest cards = jx_spec_card_request(spec);
+    g_auto(JxNeed) need = {0};
+    if (run.is_on_cluster || !jx_need_read(&cards, &need)) {
         jx_command_record_accept(run.record);
         jx_command_record_note_commit(run.record);
     }
@@ -212,8 +224,7 @@ static int run_job(JxTargets *targets, JxSpec *given, GError **error)
     jx_loop_run_until(&is_drained);
     jx_source_clear(&run.escape);
     int code = jx_console_finish(run.console, run.exit_code, run.stopped);
-    JxJobState failed = run.cancelled ? JX_STATE_CANCELLED : JX_STATE_FAILURE;
-    jx_command_record_end(run.record, NULL, code ? failed : JX_STATE_SUCCESS, code,
+    jx_command_record_end(run.record, NULL, state_of(&run, code), code,
                           code == run.exit_code ? run.reason : "its output could not be written");
     jx_command_record_close(g_steal_pointer(&targets->command));
     g_free(run.reason);

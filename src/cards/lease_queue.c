@@ -357,6 +357,8 @@ static gint64 due_time(const JxTicket *ticket, bool stalled)
     if (!ticket->queue || !(stalled || lacks_cards(ticket)) ||
         (ticket->awaited && ticket->wait_ms < 0))
         return G_MAXINT64;
+    if (ticket->reports_at_once && !ticket->awaited && ticket->wait_ms)
+        return ticket->started_ms;
     return ticket->started_ms + MAX(ticket->awaited ? ticket->wait_ms : 0, SILENT_WAIT_MS);
 }
 

@@ -341,6 +341,15 @@ void jx_command_record_close(JxCommandRecord *record)
     record_free(record, is_refused || record->is_handed_over ? NULL : record->own_line->str);
 }
 
+void jx_command_record_give_up(JxCommandRecord *record, JxJobState state, int exit_code)
+{
+    JxStateFolder *folder = record ? record->folder : NULL;
+    jx_command_record_end(record, NULL, state, exit_code, "its clean-up was left to the keeper");
+    jx_command_record_close(record);
+    if (folder)
+        jx_state_folder_wait(folder);
+}
+
 char *jx_command_record_hand_over(JxCommandRecord *record, int *lock)
 {
     if (!record)
@@ -388,6 +397,11 @@ void jx_command_record_accept(JxCommandRecord *record)
         return;
     record->has_started_all = true;
     flush(record);
+}
+
+bool jx_command_record_is_awaited(const JxCommandRecord *record)
+{
+    return record && record->accepted;
 }
 
 /* The command itself is in a queue or past it, so none of its jobs needs to be waited for. */

@@ -31,11 +31,16 @@ JxCommandRecord *jx_command_record_new(JxRecords *records, const JxCommandStart 
  * shown only now, so that the log is whole by then. */
 void jx_command_record_close(JxCommandRecord *record);
 
+/* For a process that exits in the middle of a cancel: ends the command, and waits for the write. */
+void jx_command_record_give_up(JxCommandRecord *record, JxJobState state, int exit_code);
+
 /* Notes the commit of the current folder, and whether tracked files differ from it. Once. */
 void jx_command_record_note_commit(JxCommandRecord *record);
 /* The command has started all that it can for now. It is accepted as soon as each of those jobs
  * waits, has cards, runs or has ended. */
 void jx_command_record_accept(JxCommandRecord *record);
+/* Whether `jobexec submit` still waits for that. */
+bool jx_command_record_is_awaited(const JxCommandRecord *record);
 
 /* A job within the command has not started yet, since it waits for `awaited`. */
 void jx_command_record_queue(JxCommandRecord *record, const char *job, const char *name,

@@ -208,6 +208,28 @@ def test_a_reservation_is_listed_until_it_ends_or_is_cancelled(queue, machine):
     assert queue.wait(queue.list("-a")[1]["id"]) == 0
 
 
+def test_a_job_keeps_the_cards_of_a_reservation_that_ends_at_logout(queue, machine, shell):
+    id = shell.ok("export $(jobexec lease --accel=habana:1 --while $$); "
+                  "jobexec submit lease --accel=habana:1 sleep 600; true").out.strip()
+    queue.reaches(id, "running")
+    wait_until(lambda: len(queue.list()) == 1, "the reservation to end")
+    assert queue.jobexec("lease", "--accel=habana:1", "--accel-wait=0", "true").returncode == 124
+    assert queue.job(id)["state"] == "running"
+
+
+def test_a_container_job_outlasts_the_reservation_that_it_was_submitted_in(
+    queue, machine, shell, name, workspace
+):
+    id = shell.ok(
+        "export $(jobexec lease --accel=habana:1 --while $$); "
+        f"id=$(jobexec submit run --label test={name} --accel=habana:1 --image {BUSYBOX} "
+        f"sh -c '{UNTIL_GO}'); until jobexec logs $id | grep -q ready; do sleep 0.1; done; echo $id"
+    ).out.strip()
+    wait_until(lambda: len(queue.list()) <= 1, "the reservation to end")
+    (workspace / "go").touch()
+    assert queue.wait(id) == 0
+
+
 SWEEP = f"""
 jobs:
   train:

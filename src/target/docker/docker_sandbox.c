@@ -4,6 +4,7 @@
 #include "base/request.h"
 #include "docker/api.h"
 #include "docker/pull.h"
+#include "record/command_record.h"
 #include "sandbox/scope.h"
 #include "sandbox/targets.h"
 #include "spec/finish.h"
@@ -158,6 +159,7 @@ static void ask_for_cards(DockerSandbox *self, const json_t *request)
 {
     JxCardRequest cards = jx_spec_card_request(self->spec);
     cards.request = request;
+    cards.reports_at_once = jx_command_record_is_awaited(self->sandbox->targets->command);
     g_autofree char *scope = jx_scope_of(self->sandbox->request.record);
     cards.scope = self->spec->is_pipeline_job ? scope : NULL;
     self->lease = jx_lease_start(self->docker->leases, &cards,

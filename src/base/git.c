@@ -51,6 +51,13 @@ char *jx_git_without_login(const char *address)
                 : g_strdup(address);
 }
 
+char *jx_git_alternates_variable(const char *objects)
+{
+    /* Without the quotes, a colon would end the path. */
+    g_autofree char *escaped = g_strescape(objects, NULL);
+    return g_strdup_printf("GIT_ALTERNATE_OBJECT_DIRECTORIES=\"%s\"", escaped);
+}
+
 /* Settings go through the environment, since a command line is open to other users. */
 static void add_setting(GPtrArray *env, guint *count, const char *key, const char *value)
 {
@@ -106,7 +113,7 @@ static GPtrArray *environment_for(const JxGitCall *call)
     return env;
 }
 
-static GString *output_of(const JxGitCall *call, const char *const *words, GError **error)
+GString *jx_git_call(const JxGitCall *call, const char *const *words, GError **error)
 {
     g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
     g_strv_builder_add(builder, "git");
@@ -127,7 +134,7 @@ static GString *output_of(const JxGitCall *call, const char *const *words, GErro
 
 bool jx_git_run(const JxGitCall *call, const char *const *words, GError **error)
 {
-    g_autoptr(GString) output = output_of(call, words, error);
+    g_autoptr(GString) output = jx_git_call(call, words, error);
     return output != NULL;
 }
 
@@ -138,7 +145,7 @@ bool jx_git(const char *folder, const char *const *words, GError **error)
 
 GString *jx_git_output(const char *folder, const char *const *words, GError **error)
 {
-    return output_of(&(JxGitCall){folder}, words, error);
+    return jx_git_call(&(JxGitCall){folder}, words, error);
 }
 
 char *jx_git_line(const char *folder, const char *const *words)
@@ -244,8 +251,8 @@ JxRevision *jx_git_resolve(const char *location, const char *ref, const JxGitTok
     g_autofree char *peeled = g_strconcat(name, "^{}", NULL);
     g_autofree char *address = jx_git_without_login(location);
     g_autoptr(GString) output =
-        output_of(&(JxGitCall){"/", token, location},
-                  JX_GIT("ls-remote", "--symref", "--", address, last, peeled), error);
+        jx_git_call(&(JxGitCall){"/", token, location},
+                    JX_GIT("ls-remote", "--symref", "--", address, last, peeled), error);
     if (!output) {
         if (error)
             (*error)->code = JX_ERROR_UNREACHABLE;

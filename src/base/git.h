@@ -16,6 +16,8 @@ char *jx_git_token_config(const JxGitToken *token);
 bool jx_git_add_config(const char *folder, const char *text, GError **error);
 /* An address without the USER:PASSWORD@ that an HTTP one may have. */
 char *jx_git_without_login(const char *address);
+/* The NAME=VALUE that lets git read the objects in the folder `objects` too. */
+char *jx_git_alternates_variable(const char *objects);
 
 /* All but `folder` may be NULL. */
 typedef struct {
@@ -27,6 +29,7 @@ typedef struct {
 } JxGitCall;
 
 /* git runs no hook, takes no optional lock, asks nothing, and starts nothing in the background. */
+GString *jx_git_call(const JxGitCall *call, const char *const *words, GError **error);
 bool jx_git_run(const JxGitCall *call, const char *const *words, GError **error);
 bool jx_git(const char *folder, const char *const *words, GError **error);
 GString *jx_git_output(const char *folder, const char *const *words, GError **error);

@@ -2,6 +2,7 @@
 
 import base64
 import http.server
+import json
 import re
 import threading
 
@@ -276,3 +277,143 @@ def test_a_login_in_an_address_never_reaches_the_job(
         ],
         options=[f"--repository=o/lib={served}/o/lib"],
     )
+
+
+# Refs, and the kinds of clone that a user may have.
+
+
+def state(wanted):
+    """A step that compares the branch, the commit's description, and the remote refs."""
+    found = """$(git branch --show-current; git describe --tags --exact-match || echo -
+        git for-each-ref --format='%(refname:lstrip=2)' refs/remotes)"""
+    return sh(f"test \"$(echo {found})\" = '{wanted}'")
+
+
+def test_a_pushed_tag_is_checked_out_as_a_tag(run, commit, workspace, tmp_path):
+    commit(workspace, {"a": "1"}, "moved")
+    commit(workspace, {"a": "2"}, "v1")
+    write_files(workspace, {"a": "edited"})
+    for tag, kind in (("v1", "tag"), ("moved", "commit"), ("new", "commit")):
+        (tmp_path / "event").write_text(json.dumps({"ref": f"refs/tags/{tag}"}))
+        check = sh(f"test $(cat a) = edited -a $(git cat-file -t {tag}) = {kind}")
+        steps = [use("checkout", {"id": "c"}), check, state(tag)]
+        steps += [expect("steps.c.outputs.ref", f"refs/tags/{tag}")]
+        steps += [use("checkout", ref=tag, fetch_depth=0), check, sh(f"git diff --quiet @ {tag}")]
+        run(steps, options=["--event-file", tmp_path / "event"])
+
+
+def test_the_refs_of_a_pull_request(jobexec, flow, commit, git, workspace, tmp_path):
+    commit(tmp_path / "server", {"a": "base"})
+    git.ok("clone", "-q", tmp_path / "server", ".")
+    other = commit(tmp_path / "server", {"a": "other"})
+    git.ok("-C", tmp_path / "server", "update-ref", "refs/pull/12/head", other)
+    git.ok("push", "-q", "origin", "main:topic")
+    git.ok("switch", "-q", "topic")
+    head = commit(workspace, {"a": "topic"})
+    write_files(workspace, {"a": "edited"})
+    steps = []
+    for ref, content, wanted in [
+        ("", "edited", "- pull/1/merge"),
+        ("refs/pull/1/head", "edited", "- pull/1/head"),
+        ("${{ github.head_ref }}", "edited", "topic - origin/topic"),
+        ("${{ github.event.pull_request.head.sha }}", "edited", "-"),
+        ("refs/pull/12/head", "other", "- pull/12/head"),
+        (other, "other", "-"),
+    ]:
+        steps += [use("checkout", ref=ref), sh(f"test $(cat a) = {content}"), state(wanted)]
+    steps += [use("checkout", fetch_depth=0), sh(f"test $(git rev-parse origin/topic) = {head}")]
+    path = flow([*steps, *failing(use("checkout", ref="refs/pull/2/head"), "none")])
+    path.write_text(path.read_text().replace('"push"', '"pull_request"'))
+    assert "no branch or tag 'refs/pull/2/head'" in jobexec.ok("workflow", path).out
+
+
+def test_a_detached_head_stays_detached(run, commit, git, workspace):
+    first = commit(workspace, {"a": "1"})
+    commit(workspace, {"a": "2"})
+    git.ok("switch", "-q", "--detach", first)
+    run([use("checkout"), state("-"), use("checkout", ref="${{ github.ref }}"), state("-")])
+
+
+def test_without_clean_only_untracked_files_of_the_same_repository_stay(
+    run, commit, git, workspace, tmp_path
+):
+    commit(tmp_path / "other", {"o": ""})
+    commit(workspace, {"same": "1", "gone": "", "d/e/gone": "", "kept/gone": "", "to-file/f": ""})
+    git.ok("branch", "old")
+    git.ok("rm", "-rq", "gone", "d", "kept", "to-file")
+    commit(workspace, {"to-file": "", "new": ""})
+
+    def has(names):
+        return sh(f"test \"$(find * | LC_ALL=C sort | xargs)\" = '{names}'")
+
+    log = run(
+        [
+            sh("touch early"),
+            use("checkout", ref="old", clean=False),
+            sh("touch made kept/made added; git add added; mkdir new; touch new/f; echo 2 >same"),
+            use("checkout", clean=False),
+            has("kept kept/made made new same to-file"),
+            sh("test $(cat same) = 1 -a ! -e .git/earlier; git diff --quiet"),
+            use("checkout", repository="o/other", clean=False),
+            has("o"),
+        ],
+        options=[f"--repository=o/other={tmp_path}/other"],
+    )
+    assert log.count("so it is emptied") == 2
+
+
+def test_odd_values_count_as_on_github(run, commit, workspace):
+    for content in "123":
+        commit(workspace, {"a": content})
+    steps = []
+    for action_, inputs, count in [
+        ("checkout", {"fetch_depth": "", "lfs": "", "submodules": "no", "ssh_strict": False}, 1),
+        ("checkout", {"fetch_depth": 2.5}, 2),
+        ("checkout", {"fetch_depth": -1}, 3),
+        ("checkout", {"fetch_depth": "all"}, 3),
+        ("checkout@v1", {}, 3),
+    ]:
+        steps += [use(action_, **inputs), sh(f"test $(git rev-list --count HEAD) = {count}")]
+    steps += [use("checkout", token="t", persist_credentials=""), sh("! grep extra .git/config")]
+    assert "'submodules' is 'no', which counts as false" in run(steps)
+
+
+@pytest.mark.parametrize(
+    "options",
+    ["--filter=blob:none", "--filter=tree:0 --sparse", "--depth=1", "--depth=2 --filter=blob:none"],
+)
+def test_what_a_clone_lacks_comes_from_its_origin(run, commit, git, workspace, tmp_path, options):
+    server = tmp_path / "ser:ver"
+    for number in range(5):
+        commit(server, {"d/f": str(number), "top": "old"}, f"v{number}")
+    git.ok("-C", server, "branch", "side", "v1")
+    git.ok("-C", server, "config", "uploadpack.allowFilter", "true")
+    git.ok("clone", "-q", *options.split(), f"file://{server}", ".")
+    commit(workspace, {"unpushed": ""})
+    write_files(workspace, {"top": "edited"})
+    before = snapshot(workspace)
+
+    def whole(count, content="4edited"):
+        script = f"git fsck; git log -p >/dev/null; test $(git rev-list --count @) = {count}"
+        return sh(f"{script}; test $(cat d/f top) = {content}")
+
+    steps = [use("checkout"), whole(1), use("checkout", fetch_depth=4), whole(4)]
+    steps += [use("checkout", ref="side", fetch_depth=2), whole(2, "1old")]
+    steps += [use("checkout", fetch_depth=0), whole(6), sh("git diff --quiet v1 origin/side")]
+    run(steps)
+    assert snapshot(workspace) == before
+
+    server.rename(tmp_path / "unreachable")
+    at_hand = [] if "sparse" in options else [use("checkout"), whole(1)]
+    log = run([*at_hand, *failing(use("checkout", fetch_depth=0), "all")])
+    assert "does not appear to be a git repository" in log
+
+
+def test_the_project_may_be_a_linked_worktree(run, commit, git, workspace, tmp_path):
+    commit(tmp_path / "main", {"a": "main", "d/f": "1"}, "v1")
+    git.ok("-C", tmp_path / "main", "worktree", "add", "-qb", "topic", workspace)
+    head = commit(workspace, {"a": "topic"})
+    git.ok("sparse-checkout", "set", "none")
+    write_files(workspace, {"a": "edited"})
+    check = f"test $(cat a d/f) = edited1 -a -d .git -a $(git rev-parse @) = {head}; git describe"
+    run([use("checkout", fetch_depth=0), sh(check), state("topic - origin/main origin/topic")])

@@ -1,5 +1,5 @@
-/* The checkout is made in a private folder and then moved into the workspace, so
- * git never runs on this machine in a repository that a job has touched. */
+/* The checkout is made in a private folder and then moved into the workspace, so git never runs on
+ * this machine in a repository that a job has touched. */
 #include "workflow/builtin/checkout.h"
 
 #include "base/files.h"
@@ -32,13 +32,36 @@ static const char *input_or(const JxInvocation *invocation, const char *name, co
     return *jx_input(invocation, name) ? jx_input(invocation, name) : other;
 }
 
-static bool means_working_tree(const Checkout *checkout, const JxRevision *head)
+/* Whether `ref` is refs/pull/N/head, where the event's ref is refs/pull/N/merge. */
+static bool is_head_of_request(const char *ref, const char *event_ref)
+{
+    return g_str_has_prefix(event_ref, "refs/pull/") && g_str_has_suffix(ref, "/head") &&
+           strncmp(ref, event_ref, strlen(ref) - strlen("head")) == 0 &&
+           g_str_equal(event_ref + strlen(ref) - strlen("head"), "merge");
+}
+
+/* The working tree stands for its own branch and commit, and for those of the event. Gives the
+ * full ref that the job gets it under, "" for a bare commit, or NULL if `ref` is another one. */
+static char *working_tree_ref(const Checkout *checkout, const JxRevision *head)
 {
     const JxInvocation *invocation = checkout->invocation;
-    const char *ref = jx_input(invocation, "ref");
-    return !*ref || jx_revision_is(head, ref) ||
-           (checkout->is_own && (g_str_equal(ref, jx_github(invocation, "ref")) ||
-                                 g_str_equal(ref, jx_github(invocation, "sha"))));
+    const char *ref = jx_input(invocation, "ref"), *event_ref = jx_github(invocation, "ref");
+    if (checkout->is_own && *head->commit) {
+        if (!*ref || g_str_equal(ref, event_ref) ||
+            (g_str_has_prefix(event_ref, "refs/tags/") &&
+             g_str_equal(ref, jx_github(invocation, "ref_name"))))
+            return g_strdup(event_ref);
+        if (is_head_of_request(ref, event_ref))
+            return g_strdup(ref);
+        if (g_str_equal(ref, jx_github(invocation, "head_ref")))
+            return g_strconcat("refs/heads/", ref, NULL);
+    }
+    if (*ref && (g_ascii_strcasecmp(ref, head->commit) == 0 ||
+                 (checkout->is_own && g_str_equal(ref, jx_github(invocation, "sha")))))
+        return g_strdup("");
+    bool is_head =
+        !*ref || jx_revision_is(head, ref) || (checkout->is_own && g_str_equal(ref, event_ref));
+    return is_head ? g_strdup(head->ref) : NULL;
 }
 
 static bool make_sparse(const Checkout *checkout, GError **error)
@@ -62,7 +85,9 @@ static bool set_origin(const Checkout *checkout, GError **error)
         !jx_git(checkout->folder, JX_GIT("remote", "set-url", "--", "origin", checkout->url),
                 error))
         return false;
-    if (!*checkout->token.token ||
+    /* GitHub's action takes an empty value of this one input for false, and not for the default. */
+    g_autofree char *given = jx_input_as_given(checkout->invocation, "persist-credentials");
+    if (!*checkout->token.token || (given && !*given) ||
         !jx_input_is(checkout->invocation, "persist-credentials", "true"))
         return true;
     if (jx_file_reader_volume(checkout->invocation->reader, checkout->target)) {
@@ -105,36 +130,75 @@ static bool has_moved(const Checkout *checkout, const JxRevision *head)
            !g_str_equal(head->commit, folders->head.commit);
 }
 
-/* `head` is that of the working tree's snapshot, or NULL if the repository has none. */
-static bool clone_repository(const Checkout *checkout, const JxRevision *head, GError **error)
+/* `with_changes` says that the files are those of the working tree's snapshot. */
+static bool clone_revision(const Checkout *checkout, const JxClone *clone, bool with_changes,
+                           GError **error)
 {
     const JxInvocation *invocation = checkout->invocation;
-    JxClone clone = checkout->clone;
-    bool moved = head && has_moved(checkout, head);
-    clone.revision = moved ? &invocation->folders->head : head;
-    g_autoptr(JxRevision) resolved = NULL;
-    if (!clone.revision || !means_working_tree(checkout, clone.revision))
-        clone.revision = resolved =
-            jx_git_resolve(clone.location, jx_input(invocation, "ref"), clone.token, error);
-    else if (moved)
-        jx_worker_log("Warning: HEAD has moved since the run started, so the job gets the run's "
-                      "commit without uncommitted changes");
-    if (!clone.revision)
-        return false;
-    bool as_it_stands = clone.revision == head;
-    if (!(as_it_stands ? jx_clone_working_tree(&clone, invocation->folders, checkout->folder, error)
-                       : jx_clone_commit(&clone, checkout->folder, error)) ||
+    if (!(with_changes ? jx_clone_working_tree(clone, invocation->folders, checkout->folder, error)
+                       : jx_clone_commit(clone, checkout->folder, error)) ||
         !make_sparse(checkout, error) || !check_large_files(checkout, error) ||
         !set_origin(checkout, error))
         return false;
-    const char *commit = clone.revision->commit;
-    jx_set_output(invocation, "ref", input_or(invocation, "ref", clone.revision->ref));
+    const char *commit = clone->revision->commit;
+    const char *ref = input_or(invocation, "ref", clone->revision->ref);
+    jx_set_output(invocation, "ref", jx_git_is_commit_id(ref) ? "" : ref);
     jx_set_output(invocation, "commit", commit);
     jx_worker_log("Checked out %s at %.12s%s%s", checkout->repository,
                   *commit ? commit : "no commit",
-                  as_it_stands ? ", with the uncommitted changes in " : "",
-                  as_it_stands ? clone.location : "");
+                  with_changes ? ", with the uncommitted changes in " : "",
+                  with_changes ? clone->location : "");
     return true;
+}
+
+static bool lacks_commit(const char *location, const char *commit)
+{
+    JxGitCall call = {location, .env = JX_GIT("GIT_NO_LAZY_FETCH=1")};
+    return jx_git_is_working_tree(location) &&
+           !jx_git_run(&call, JX_GIT("cat-file", "-e", commit), NULL);
+}
+
+/* A clone may lack a ref that its origin has, such as that of another pull request. */
+static bool clone_ref(const Checkout *checkout, GError **error)
+{
+    const char *ref = jx_input(checkout->invocation, "ref");
+    JxClone clone = checkout->clone;
+    g_autoptr(GError) cause = NULL;
+    g_autoptr(JxRevision) revision = jx_git_resolve(clone.location, ref, clone.token, &cause);
+    bool is_lacking = revision ? jx_git_is_commit_id(ref) && lacks_commit(clone.location, ref)
+                               : cause->code == JX_ERROR_NOT_FOUND;
+    g_autofree char *origin = is_lacking ? jx_clone_origin(clone.location) : NULL;
+    if (origin) {
+        jx_worker_log("%s has no '%s', so its origin is asked", clone.location, ref);
+        clone.location = origin;
+        g_clear_error(&cause);
+        if (!revision)
+            revision = jx_git_resolve(origin, ref, clone.token, &cause);
+    }
+    if (!revision) {
+        g_propagate_error(error, g_steal_pointer(&cause));
+        return false;
+    }
+    clone.revision = revision;
+    return clone_revision(checkout, &clone, false, error);
+}
+
+/* `head` is that of the working tree's snapshot. */
+static bool clone_working_tree(const Checkout *checkout, const JxRevision *head, GError **error)
+{
+    bool moved = has_moved(checkout, head);
+    if (moved)
+        head = &checkout->invocation->folders->head;
+    g_autofree char *ref = working_tree_ref(checkout, head);
+    if (!ref)
+        return clone_ref(checkout, error);
+    if (moved)
+        jx_worker_log("Warning: HEAD has moved since the run started, so the job gets the run's "
+                      "commit without uncommitted changes");
+    JxClone clone = checkout->clone;
+    /* The github context gives a detached HEAD this name, which no branch may have. */
+    clone.revision = &(JxRevision){head->commit, g_str_equal(ref, "refs/heads/HEAD") ? "" : ref};
+    return clone_revision(checkout, &clone, !moved, error);
 }
 
 static bool fill_folder(const Checkout *checkout, GError **error)
@@ -142,11 +206,11 @@ static bool fill_folder(const Checkout *checkout, GError **error)
     const JxInvocation *invocation = checkout->invocation;
     const char *location = checkout->clone.location;
     if (!jx_git_has_files(location))
-        return clone_repository(checkout, NULL, error);
+        return clone_ref(checkout, error);
     const JxSnapshot *snapshot =
         jx_run_folders_snapshot(invocation->folders, location, JX_SNAPSHOT_FOR_CHECKOUT, error);
     if (!snapshot || snapshot->head)
-        return snapshot && clone_repository(checkout, snapshot->head, error);
+        return snapshot && clone_working_tree(checkout, snapshot->head, error);
 
     static const char *const for_git[] = {"ref", "sparse-checkout"};
     for (size_t i = 0; i < G_N_ELEMENTS(for_git); i++) {
@@ -196,6 +260,18 @@ static void prepare_checkout(JxRunFolders *folders, const JxYaml *with)
         jx_clone_prepare(folders, location, submodules_of(jx_yaml_get_text(with, "submodules")));
 }
 
+/* As on GitHub, what is not a positive number asks for all history. */
+static guint read_depth(const JxInvocation *invocation)
+{
+    const char *usual = invocation->version < JX_VERSION_OF(2, 0, 0) ? "0" : "1";
+    const char *text = input_or(invocation, "fetch-depth", usual);
+    char *end;
+    double depth = g_ascii_strtod(text, &end);
+    if (*end)
+        jx_worker_log("Warning: the input 'fetch-depth' is '%s', which counts as 0", text);
+    return !*end && depth >= 1 && depth < G_MAXINT ? (guint)depth : 0;
+}
+
 static bool read_settings(Checkout *checkout, GError **error)
 {
     const JxInvocation *invocation = checkout->invocation;
@@ -203,16 +279,11 @@ static bool read_settings(Checkout *checkout, GError **error)
     if (*jx_input(invocation, "repository") && !jx_is_repository_name(checkout->repository))
         return jx_fail(error, JX_ERROR_INVALID,
                        "the input 'repository' must be OWNER/REPO, not '%s'", checkout->repository);
-    guint64 depth;
-    if (!g_ascii_string_to_unsigned(jx_input(invocation, "fetch-depth"), 10, 0, G_MAXINT, &depth,
-                                    NULL))
-        return jx_fail(error, JX_ERROR_INVALID,
-                       "the input 'fetch-depth' must be a number of commits, or 0 for all");
     const char *location = local_location(folders, checkout->repository);
     checkout->is_own = g_ascii_strcasecmp(checkout->repository, folders->repository) == 0;
     checkout->clone = (JxClone){
         .location = location ? location : checkout->url,
-        .depth = (guint)depth,
+        .depth = read_depth(invocation),
         .tags = jx_input_is(invocation, "fetch-tags", "true"),
         .submodules = submodules_of(jx_input(invocation, "submodules")),
         .token = &checkout->token,
@@ -254,22 +325,23 @@ static const JxInput inputs[] = {
     {"path"},
     {"token"},
     {"github-server-url"},
-    {"persist-credentials", "true", JX_SWITCH},
-    {"clean", "true", JX_SWITCH},
-    {"fetch-depth", "1"},
-    {"fetch-tags", "false", JX_SWITCH},
-    {"submodules", "false", JX_SWITCH "|recursive"},
-    {"lfs", "false", JX_SWITCH},
-    {"sparse-checkout"},
-    {"sparse-checkout-cone-mode", "true", JX_SWITCH},
+    {"persist-credentials", "true", JX_SWITCH, JX_INPUT_LENIENT},
+    {"clean", "true", JX_SWITCH, JX_INPUT_LENIENT},
+    {"fetch-depth"},
+    {"fetch-tags", "false", JX_SWITCH, JX_INPUT_LENIENT, JX_VERSION_OF(3, 6, 0)},
+    {"submodules", "false", JX_SWITCH "|recursive", JX_INPUT_LENIENT},
+    {"lfs", "false", JX_SWITCH, JX_INPUT_LENIENT},
+    {"sparse-checkout", .since = JX_VERSION_OF(3, 5, 3)},
+    {"sparse-checkout-cone-mode", "true", JX_SWITCH, JX_INPUT_LENIENT, JX_VERSION_OF(3, 5, 3)},
     {"filter", .use = JX_INPUT_NO_EFFECT},
-    {"show-progress", "false", JX_SWITCH, JX_INPUT_NO_EFFECT},
-    {"set-safe-directory", "true", JX_SWITCH, JX_INPUT_NO_EFFECT},
-    {"allow-unsafe-pr-checkout", "false", JX_SWITCH, JX_INPUT_NO_EFFECT},
+    {"show-progress", "false", .use = JX_INPUT_NO_EFFECT},
+    {"set-safe-directory", "true", .use = JX_INPUT_NO_EFFECT},
+    {"allow-unsafe-pr-checkout", "false", .use = JX_INPUT_NO_EFFECT},
     {"ssh-key", .use = JX_INPUT_REFUSED},
-    {"ssh-known-hosts", .use = JX_INPUT_REFUSED},
-    {"ssh-strict", "true", JX_SWITCH, JX_INPUT_REFUSED},
-    {"ssh-user", "git", .use = JX_INPUT_REFUSED},
+    /* GitHub's action uses these three only with a key. */
+    {"ssh-known-hosts", .use = JX_INPUT_NO_EFFECT},
+    {"ssh-strict", "true", .use = JX_INPUT_NO_EFFECT},
+    {"ssh-user", "git", .use = JX_INPUT_NO_EFFECT},
     {NULL},
 };
 

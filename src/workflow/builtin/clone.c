@@ -1,11 +1,15 @@
 #include "workflow/builtin/clone.h"
 
 #include "base/files.h"
+#include "base/tree.h"
 
 #include <string.h>
 
 #define BRANCHES "refs/heads/"
 #define ORIGIN "refs/remotes/origin/"
+#define TAGS "refs/tags/"
+#define PULLS "refs/pull/"
+#define ALL_BRANCHES "+" BRANCHES "*:" ORIGIN "*"
 #define ALL_TAGS "+refs/tags/*:refs/tags/*"
 
 static bool is_local(const char *location)
@@ -13,8 +17,18 @@ static bool is_local(const char *location)
     return g_path_is_absolute(location) || g_str_has_prefix(location, "file://");
 }
 
-static bool fetch(const JxClone *clone, const char *folder, const char *const *refspecs,
-                  GError **error)
+char *jx_clone_origin(const char *location)
+{
+    g_autofree char *origin = jx_git_is_working_tree(location)
+                                  ? jx_git_line(location, JX_GIT("remote", "get-url", "origin"))
+                                  : NULL;
+    return origin && !strchr(origin, ':') ? g_canonicalize_filename(origin, location)
+                                          : g_steal_pointer(&origin);
+}
+
+/* `variables` are shell assignments for the sending side, if that is on this machine. */
+static bool run_fetch(const JxClone *clone, const char *folder, const char *variables,
+                      const char *const *arguments, GError **error)
 {
     g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
     g_strv_builder_add_many(builder, "fetch", "--quiet", "--no-tags", "--update-shallow",
@@ -23,29 +37,115 @@ static bool fetch(const JxClone *clone, const char *folder, const char *const *r
     if (clone->depth)
         g_strv_builder_add(builder, depth);
     /* The pack stays on this machine, so compressing it would only cost time. */
+    g_autofree char *sender = g_strdup_printf("--upload-pack=%s git -c pack.window=0 -c "
+                                              "pack.compression=0 -c maintenance.auto=false "
+                                              "-c gc.auto=0 upload-pack",
+                                              variables);
     if (is_local(clone->location))
-        g_strv_builder_add(builder,
-                           "--upload-pack=git -c pack.window=0 -c pack.compression=0 upload-pack");
-    g_strv_builder_add(builder, "origin");
-    g_strv_builder_addv(builder, (const char **)refspecs);
+        g_strv_builder_add(builder, sender);
+    g_autofree char *address = jx_git_without_login(clone->location);
+    g_strv_builder_add_many(builder, "--", address, NULL);
+    g_strv_builder_addv(builder, (const char **)arguments);
     g_auto(GStrv) words = g_strv_builder_end(builder);
     return jx_git_run(&(JxGitCall){folder, clone->token, clone->location},
                       (const char *const *)words, error);
 }
 
+/* A partial clone gets the objects that it lacks from its origin while it sends them. They go to a
+ * folder of ours, so that the user's repository stays as it is. */
+static bool fetch_from_partial(const JxClone *clone, const char *folder,
+                               const char *const *refspecs, GError **error)
+{
+    g_autofree char *lacking = g_build_filename(folder, ".git", "lacking", NULL);
+    g_autofree char *quoted = g_shell_quote(lacking);
+    g_autofree char *objects = jx_git_line(
+        clone->location, JX_GIT("rev-parse", "--path-format=absolute", "--git-path", "objects"));
+    g_autofree char *alternates = jx_git_alternates_variable(objects ? objects : "");
+    g_autofree char *quoted_alternates = g_shell_quote(alternates);
+    g_autofree char *variables = g_strdup_printf(
+        "env GIT_NO_LAZY_FETCH=0 GIT_OBJECT_DIRECTORY=%s %s", quoted, quoted_alternates);
+    return jx_make_folder(lacking, error) && run_fetch(clone, folder, variables, refspecs, error) &&
+           jx_remove_tree(lacking, error);
+}
+
+static bool fetch(const JxClone *clone, const char *folder, const char *const *refspecs,
+                  GError **error)
+{
+    g_autoptr(GError) cause = NULL;
+    if (run_fetch(clone, folder, "", refspecs, &cause))
+        return true;
+    if (jx_git_is_working_tree(clone->location) &&
+        jx_git(clone->location, JX_GIT("config", "--get-regexp", "promisor$|partialclone$"), NULL))
+        return fetch_from_partial(clone, folder, refspecs, error);
+    g_propagate_error(error, g_steal_pointer(&cause));
+    return false;
+}
+
+static bool tag_is_at_commit(const char *repository, const JxRevision *revision)
+{
+    g_autofree char *peeled = g_strconcat(revision->ref, "^{commit}", NULL);
+    g_autofree char *commit = jx_git_line(repository, JX_GIT("rev-parse", "--verify", peeled));
+    return g_strcmp0(commit, revision->commit) == 0;
+}
+
 static bool fetch_history(const JxClone *clone, const char *folder, GError **error)
 {
     const JxRevision *revision = clone->revision;
+    bool is_working_tree = jx_git_is_working_tree(clone->location);
     if (clone->depth) {
-        g_autofree char *tag = g_strdup_printf("+%s:%s", revision->ref, revision->ref);
-        const char *tags = g_str_has_prefix(revision->ref, "refs/tags/") ? tag : NULL;
-        return fetch(clone, folder, JX_GIT(revision->commit, clone->tags ? ALL_TAGS : tags), error);
+        bool has_tag = g_str_has_prefix(revision->ref, TAGS) &&
+                       (!is_working_tree || tag_is_at_commit(clone->location, revision));
+        g_autofree char *tag =
+            has_tag ? g_strdup_printf("+%s:%s", revision->ref, revision->ref) : NULL;
+        return fetch(clone, folder, JX_GIT(revision->commit, clone->tags ? ALL_TAGS : tag), error);
     }
     /* A clone knows branches of its own origin that it never checked out. */
-    return fetch(clone, folder, JX_GIT(revision->commit, "+" BRANCHES "*:" ORIGIN "*", ALL_TAGS),
-                 error) &&
-           (!jx_git_is_working_tree(clone->location) ||
-            fetch(clone, folder, JX_GIT("+" ORIGIN "*:" ORIGIN "*"), error));
+    return fetch(clone, folder, JX_GIT(revision->commit, ALL_BRANCHES, ALL_TAGS), error) &&
+           (!is_working_tree || fetch(clone, folder, JX_GIT("+" ORIGIN "*:" ORIGIN "*"), error));
+}
+
+/* Gets from its origin the history that a shallow clone could not give. */
+static bool deepen(const JxClone *clone, const char *folder, GError **error)
+{
+    g_autofree char *is_shallow =
+        clone->depth != 1 && jx_git_is_working_tree(clone->location)
+            ? jx_git_line(clone->location, JX_GIT("rev-parse", "--is-shallow-repository"))
+            : NULL;
+    if (g_strcmp0(is_shallow, "true") != 0)
+        return true;
+    g_autoptr(GString) listed = jx_git_output(
+        folder, JX_GIT("rev-list", "--first-parent", "--reverse", clone->revision->commit), error);
+    if (!listed)
+        return false;
+    guint count = listed->len / (strlen(clone->revision->commit) + 1);
+    if (clone->depth && count >= clone->depth)
+        return true;
+    /* The origin has the oldest of these commits, even if the newer ones are not pushed. git takes
+     * its largest depth for all history. */
+    const char *oldest = g_strdelimit(listed->str, "\n", '\0');
+    g_autofree char *origin = jx_clone_origin(clone->location);
+    JxClone rest = {origin, .depth = clone->depth ? clone->depth - count + 1 : G_MAXINT,
+                    .token = clone->token};
+    g_autoptr(GError) cause = NULL;
+    if (origin &&
+        fetch(&rest, folder, JX_GIT(oldest, clone->depth ? NULL : ALL_BRANCHES, ALL_TAGS), &cause))
+        return true;
+    return jx_fail(error, JX_ERROR_FAILED,
+                   "%s is a shallow clone with less history than 'fetch-depth' asks for, and the "
+                   "rest cannot be fetched: %s; run `git fetch --unshallow` there",
+                   clone->location, cause ? cause->message : "it has no origin");
+}
+
+/* Makes the ref that GitHub's checkout leaves for a pull request or a tag. An event may name a tag
+ * that the user does not have. */
+static bool add_ref(const JxRevision *revision, const char *folder, GError **error)
+{
+    g_autofree char *name = NULL;
+    if (g_str_has_prefix(revision->ref, PULLS))
+        name = g_strconcat("refs/remotes/pull/", revision->ref + strlen(PULLS), NULL);
+    else if (g_str_has_prefix(revision->ref, TAGS) && !tag_is_at_commit(folder, revision))
+        name = g_strdup(revision->ref);
+    return !name || jx_git(folder, JX_GIT("update-ref", name, revision->commit), error);
 }
 
 /* A repository with the revision as its HEAD, and no files yet. */
@@ -54,21 +154,14 @@ static bool start(const JxClone *clone, const char *folder, GError **error)
     const JxRevision *revision = clone->revision;
     return jx_git_init(folder, revision, clone->location, error) &&
            (!*revision->commit ||
-            (fetch_history(clone, folder, error) && jx_git_set_head(folder, revision, error)));
-}
-
-/* The URL of a working tree's origin; NULL for any other location. */
-static char *origin_of(const char *location)
-{
-    return jx_git_is_working_tree(location)
-               ? jx_git_line(location, JX_GIT("remote", "get-url", "origin"))
-               : NULL;
+            (fetch_history(clone, folder, error) && deepen(clone, folder, error) &&
+             add_ref(revision, folder, error) && jx_git_set_head(folder, revision, error)));
 }
 
 /* An address such as ../lib.git starts from the server, not from the user's folder. */
 static char *base_address(const JxClone *clone)
 {
-    char *origin = origin_of(clone->location);
+    char *origin = jx_clone_origin(clone->location);
     return origin ? origin : g_strdup(clone->location);
 }
 
@@ -118,7 +211,7 @@ static JxSubmodules one_level_down(JxSubmodules submodules)
     return submodules == JX_SUBMODULES_ALL ? JX_SUBMODULES_ALL : JX_SUBMODULES_NONE;
 }
 
-/* A submodule that the user has checked out is taken as it stands, too. */
+/* A submodule that the user has checked out comes with its uncommitted changes too. */
 static bool add_submodule(const JxClone *outer, JxRunFolders *folders, const char *folder,
                           const char *name, GError **error)
 {
@@ -137,7 +230,7 @@ static bool add_submodule(const JxClone *outer, JxRunFolders *folders, const cha
     /* This fails for a submodule that is not committed yet, which needs no registering. */
     register_submodules(outer, folder, name, NULL);
     /* No push from the job may land in the user's own folder. */
-    g_autofree char *origin = origin_of(source);
+    g_autofree char *origin = jx_clone_origin(source);
     g_autofree char *address = origin ? jx_git_without_login(origin) : NULL;
     return jx_git(target,
                   address ? JX_GIT("remote", "set-url", "--", "origin", address)
@@ -153,13 +246,20 @@ bool jx_clone_working_tree(const JxClone *clone, JxRunFolders *folders, const ch
     if (!snapshot)
         return false;
     JxClone at_head = *clone;
-    at_head.revision = snapshot->head;
+    if (!clone->revision)
+        at_head.revision = snapshot->head;
     if (!start(&at_head, folder, error) || !jx_snapshot_write(snapshot, folder, error))
         return false;
+    /* The user's branch counts as pushed, whatever ref the job has. */
+    const JxRevision *head = snapshot->head;
+    if (!clone->depth && g_str_has_prefix(head->ref, BRANCHES)) {
+        g_autofree char *pushed = g_strconcat(ORIGIN, head->ref + strlen(BRANCHES), NULL);
+        if (!jx_git(folder, JX_GIT("update-ref", pushed, head->commit), error))
+            return false;
+    }
     /* With a fresh index, git sees as changed only what the user has not committed. */
-    if (*snapshot->head->commit &&
-        !(jx_git(folder, JX_GIT("read-tree", "HEAD"), error) &&
-          jx_git(folder, JX_GIT("update-index", "-q", "--refresh"), error)))
+    if (*head->commit && !(jx_git(folder, JX_GIT("read-tree", "HEAD"), error) &&
+                           jx_git(folder, JX_GIT("update-index", "-q", "--refresh"), error)))
         return false;
     for (guint i = 0; clone->submodules && i < snapshot->submodules->len; i++) {
         if (!add_submodule(clone, folders, folder, snapshot->submodules->pdata[i], error))

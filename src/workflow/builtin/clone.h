@@ -20,11 +20,14 @@ typedef struct {
     const JxGitToken *token; /* or NULL */
 } JxClone;
 
-/* The revision's files. */
+/* The revision's files. What a shallow or partial clone at `location` lacks comes from its origin.
+ */
 bool jx_clone_commit(const JxClone *clone, const char *folder, GError **error);
-/* The files of the run's snapshot of the working tree at `location`. Its HEAD takes the place of
- * `revision`. */
+/* The files of the run's snapshot of the working tree at `location`. `revision` is the snapshot's
+ * commit under any ref, or NULL for its HEAD. */
 bool jx_clone_working_tree(const JxClone *clone, JxRunFolders *folders, const char *folder,
                            GError **error);
 /* Takes the snapshots that this will need. One that fails is tried again then. */
 void jx_clone_prepare(JxRunFolders *folders, const char *location, JxSubmodules submodules);
+/* The address of a working tree's origin; NULL if it has none, and for any other location. */
+char *jx_clone_origin(const char *location);

@@ -1,6 +1,7 @@
 #include "workflow/builtin/move_checkout.h"
 
 #include "base/files.h"
+#include "base/git.h"
 #include "base/text.h"
 #include "base/tree.h"
 #include "base/worker.h"
@@ -12,6 +13,8 @@
 #include <limits.h>
 #include <string.h>
 #include <unistd.h>
+
+#define EARLIER ".git/earlier"
 
 enum {
     MAX_REFS_BYTES = 64 << 20
@@ -112,9 +115,45 @@ static bool add_to_volume(JxFileReader *reader, const char *checkout, const char
            jx_file_writer_commit(writer, error);
 }
 
+/* Copies a file of the job's .git into the checkout's, under the name "earlier". */
+static bool borrow(JxFileReader *reader, const char *target, const char *name, const char *checkout)
+{
+    g_autofree char *path = g_build_filename(target, ".git", name, NULL);
+    g_autofree char *real = jx_file_reader_follow(reader, path, NULL);
+    g_auto(JxCopy) copy = {JX_COPY_CONTENT};
+    return real &&
+           jx_copy_one(&copy, jx_file_reader_locate(reader, real), checkout, EARLIER, path, NULL) &&
+           copy.files == 1;
+}
+
+/* The paths in the index of the repository at `target`, with NULs between them. NULL if there is
+ * none, or it has another origin. git reads copies of two of its files, and obeys neither. */
+static GString *list_tracked(JxFileReader *reader, const char *checkout, const char *target)
+{
+    g_autofree char *copy = g_build_filename(checkout, EARLIER, NULL);
+    g_autofree char *origin = jx_git_line(checkout, JX_GIT("config", "remote.origin.url"));
+    g_autofree char *earlier_origin =
+        borrow(reader, target, "config", checkout)
+            ? jx_git_line(checkout, JX_GIT("config", "--file", copy, "remote.origin.url"))
+            : NULL;
+    GString *names = NULL;
+    if (origin && g_strcmp0(origin, earlier_origin) == 0) {
+        g_autofree char *index = g_strconcat("GIT_INDEX_FILE=", copy, NULL);
+        names = borrow(reader, target, "index", checkout)
+                    ? jx_git_call(&(JxGitCall){checkout, .env = JX_GIT(index)},
+                                  JX_GIT("ls-files", "-z"), NULL)
+                    : g_string_new(NULL);
+    }
+    unlink(copy);
+    return names;
+}
+
 typedef struct {
     const JxPathMap *volumes;
-    bool clean;
+    const char *checkout;
+    /* The set of the tracked files and their folders; NULL if nothing at all is kept. */
+    GHashTable *tracked;
+    GPtrArray *folders; /* the paths of those that were entered */
 } Clearing;
 
 /* Removing a mount point here would detach its volume in the container. */
@@ -124,17 +163,75 @@ static bool clear_entry(JxWalkEntry *entry, void *data, GError **error)
     if (!*entry->relative)
         return true;
     entry->skip = true;
-    if (!clearing->clean && !jx_path_within(entry->relative, ".git"))
-        return true;
     bool holds_volume = false;
     for (size_t i = 0; i < clearing->volumes->count; i++) {
         if (g_str_equal(clearing->volumes->mounts[i].inside, entry->path))
             return true;
         holds_volume |= jx_path_within(clearing->volumes->mounts[i].inside, entry->path);
     }
+    if (clearing->tracked && !jx_path_within(entry->relative, ".git")) {
+        g_autofree char *path = g_build_filename(clearing->checkout, entry->relative, NULL);
+        struct stat coming;
+        bool is_replaced = lstat(path, &coming) == 0;
+        bool is_tracked = g_hash_table_contains(clearing->tracked, entry->relative);
+        if (!is_replaced && !is_tracked)
+            return true;
+        if (S_ISDIR(entry->status.st_mode) && (!is_replaced || S_ISDIR(coming.st_mode))) {
+            g_ptr_array_add(clearing->folders, g_strdup(entry->relative));
+            entry->skip = false;
+            return true;
+        }
+    }
     entry->skip = !holds_volume;
     return holds_volume || jx_remove_at(entry->at.folder, entry->at.name) ||
            jx_fail_errno(error, "cannot remove %s", entry->path);
+}
+
+/* As `git checkout --force` would, in an earlier checkout of the same repository. A plain folder
+ * has no origin to compare, and tracks nothing. */
+static GHashTable *find_tracked(JxFileReader *reader, const char *checkout, const char *target)
+{
+    g_autoptr(GString) names = jx_git_is_working_tree(checkout)
+                                   ? list_tracked(reader, checkout, target)
+                                   : g_string_new(NULL);
+    if (!names) {
+        jx_worker_log("%s is no checkout of this repository, so it is emptied, as on GitHub",
+                      target);
+        return NULL;
+    }
+    GHashTable *tracked = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    for (const char *name = names->str; *name; name += strlen(name) + 1) {
+        for (const char *end = strchr(name, '\0');
+             end && g_hash_table_add(tracked, g_strndup(name, end - name));)
+            end = memrchr(name, '/', end - name);
+    }
+    return tracked;
+}
+
+/* `relative` below `root` is where this machine has `target`. */
+static bool clear(JxFileReader *reader, const char *checkout, const char *target, const char *root,
+                  const char *relative, bool clean, GError **error)
+{
+    g_auto(JxLocator) locator = {0};
+    JxFileAt top = jx_locate(&locator, root, relative, JX_DO_NOT_MAKE);
+    g_autoptr(GPtrArray) names = jx_list_folder(top);
+    if (!names)
+        return errno == ENOENT || errno == ENOTDIR ||
+               jx_fail_errno(error, "cannot read %s", target);
+    if (!names->len)
+        return true;
+    g_autoptr(GHashTable) tracked = clean ? NULL : find_tracked(reader, checkout, target);
+    g_autoptr(GPtrArray) folders = g_ptr_array_new_with_free_func(g_free);
+    if (!jx_walk(top, target, clear_entry, &(Clearing){reader->volumes, checkout, tracked, folders},
+                 error))
+        return false;
+    /* A folder goes only if it is empty now. */
+    for (guint i = folders->len; i-- > 0;) {
+        g_autofree char *path = g_build_filename(relative, folders->pdata[i], NULL);
+        JxFileAt folder = jx_locate(&locator, root, path, JX_DO_NOT_MAKE);
+        unlinkat(folder.folder, folder.name, AT_REMOVEDIR);
+    }
+    return true;
 }
 
 bool jx_move_checkout(JxFileReader *reader, const char *checkout, const char *commit,
@@ -151,8 +248,7 @@ bool jx_move_checkout(JxFileReader *reader, const char *checkout, const char *co
     if (!relative || (volume && !jx_path_within(reader->workspace, volume->inside)))
         return true;
     g_auto(JxLocator) locator = {0};
-    JxFileAt folder = jx_locate(&locator, root, relative, JX_MAKE);
-    return (!jx_stat_at(folder, &(struct stat){0}) ||
-            jx_walk(folder, target, clear_entry, &(Clearing){reader->volumes, clean}, error)) &&
-           jx_move_tree((JxFileAt){AT_FDCWD, checkout}, folder, target, error);
+    return clear(reader, checkout, target, root, relative, clean, error) &&
+           jx_move_tree((JxFileAt){AT_FDCWD, checkout},
+                        jx_locate(&locator, root, relative, JX_MAKE), target, error);
 }

@@ -4,7 +4,8 @@
 
 #include "workflow/builtin/file_reader.h"
 
-/* Moves what the folder `checkout` holds to the real path `target`. With `clean` all that was there
- * goes first, and else only its .git. `commit` is the checkout's, or "". Blocks. */
+/* Moves what the folder `checkout` holds to the real path `target`. All that was there goes
+ * first. Without `clean`, an earlier checkout of the same repository keeps its untracked files.
+ * `commit` is the checkout's, or "". Blocks. */
 bool jx_move_checkout(JxFileReader *reader, const char *checkout, const char *commit,
                       const char *target, bool clean, GError **error);

@@ -224,9 +224,12 @@ static bool write_from_commit(const JxSnapshot *snapshot, const char *target, co
     g_autofree char *random = jx_random_hex(12);
     g_autofree char *index = g_strdup_printf("GIT_INDEX_FILE=%s/%s", snapshot->scratch, random);
     g_autofree char *repository = g_strdup_printf("GIT_DIR=%s/.git", snapshot->folder);
+    /* The job's repository has the files that a partial clone lacks. */
+    g_autofree char *objects = g_build_filename(target, ".git", "objects", NULL);
+    g_autofree char *alternates = jx_git_alternates_variable(objects);
     JxGitCall call = {
         .folder = target,
-        .env = JX_GIT(index, repository, "GIT_WORK_TREE=.", "GIT_LFS_SKIP_SMUDGE"),
+        .env = JX_GIT(index, repository, alternates, "GIT_WORK_TREE=.", "GIT_LFS_SKIP_SMUDGE"),
     };
     if (!jx_git_run(&call,
                     JX_GIT("-c", "core.splitIndex=false", "-c", "core.sparseCheckout=false",

@@ -2,6 +2,7 @@
 
 import json
 import os
+import time
 from collections.abc import Iterator
 
 from cards import Machine
@@ -113,4 +114,21 @@ def large_context(bench: Bench) -> Iterator[Figure]:
     yield Growth("`eval`, objects in the context", sizes, bench.medians(7, *map(evaluate, sizes)))
 
 
-CASES = [large_workspace, crowded_engine, many_secrets, many_images, large_context]
+def many_leases(bench: Bench) -> Iterator[Figure]:
+    """`devices --since` over a history of up to 100,000 leases."""
+    machine = Machine(bench.folder).habana()
+    sizes = bench.sizes(10000)
+    times = []
+    for count in sizes:
+        first = time.time_ns() // 1000 - 2 * count
+        lines = []
+        for n in range(count):
+            lease: dict[str, object] = {"entry": str(n), "title": "job", "devices": [f"habana:{n % 8}"]}
+            lines += [{**lease, "began": first + 2 * n}, {**lease, "ended": first + 2 * n + 1}]
+        machine.write("/var/tmp/jobexec-history.0.2025-01.00", "\n".join(map(json.dumps, lines)))
+        words: Words = [bench.jobexec, "devices", "--since=7d"]
+        times += bench.medians(5, bench.timed(words, says(f" {count}\n")))
+    yield Growth("`devices --since`, leases", sizes, times)
+
+
+CASES = [large_workspace, crowded_engine, many_secrets, many_images, large_context, many_leases]

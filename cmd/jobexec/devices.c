@@ -7,7 +7,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "cards/drain.h"
-#include "cards/history.h"
+#include "cards/lease_history.h"
 #include "session/session.h"
 #include "target/docker/card_holders.h"
 
@@ -168,10 +168,10 @@ static bool parse_period(const char *text, gint64 *milliseconds, GError **error)
         g_prefix_error(error, "--since: ");
         return false;
     }
-    return (*milliseconds && *milliseconds <= JX_HISTORY_DAYS * G_TIME_SPAN_DAY / 1000) ||
+    return (*milliseconds && *milliseconds <= JX_LEASE_HISTORY_DAYS * G_TIME_SPAN_DAY / 1000) ||
            jx_fail(error, JX_ERROR_INVALID,
                    "--since: give more than 0s, and at most %dd, which is all that is kept",
-                   JX_HISTORY_DAYS);
+                   JX_LEASE_HISTORY_DAYS);
 }
 
 static int show(const JxArguments *arguments, GError **error)

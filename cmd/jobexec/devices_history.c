@@ -5,7 +5,7 @@
 #include "base/environment.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "cards/history.h"
+#include "cards/lease_history.h"
 
 #include <string.h>
 
@@ -89,7 +89,7 @@ static void add_users(json_t *history, GHashTable *totals)
 
 json_t *jx_devices_history(const GPtrArray *all, gint64 read_us, gint64 period_ms)
 {
-    g_autoptr(GPtrArray) leases = jx_history_read(read_us - period_ms * 1000);
+    g_autoptr(GPtrArray) leases = jx_lease_history_read(read_us - period_ms * 1000);
     gint64 now = g_get_real_time(), since = now - period_ms * 1000;
     json_t *history = json_pack("{so so s[] s[] s[]}", "since", jx_devices_instant(since), "until",
                                 jx_devices_instant(now), "cards", "users", "leases");

@@ -95,6 +95,9 @@ struct JxVendor {
     void (*configure)(json_t *request, unsigned count);
     /* The cards. Where the machine has none, it adds what it can for "every card". */
     void (*attach)(json_t *request, const JxCards *cards, JxCardSet set);
+    /* For a request that names exactly these cards in Docker's own words, and keeps them: adds what
+     * those words lack. May be NULL. */
+    void (*complete)(json_t *request, const JxCards *cards, JxCardSet set);
 };
 
 /* Never NULL: a machine without the driver has no cards. This and jx_cards_examine() can block. */

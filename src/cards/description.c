@@ -6,29 +6,18 @@
 
 #include <string.h>
 
-/* In characters. Three such texts and 64 cards fit in a lock queue's record. */
-#define TEXT_LIMIT 160
-
-char *jx_description_text(const char *text)
-{
-    char *shown = text ? jx_printable(text) : NULL;
-    if (shown && g_utf8_strlen(shown, -1) > TEXT_LIMIT)
-        memcpy(g_utf8_offset_to_pointer(shown, TEXT_LIMIT - 3), "...", sizeof "...");
-    return shown;
-}
-
 /* As it would be typed into a shell. Each word is masked first, since quotes would change a secret.
  */
 static char *command_line(char **words, JxMasker *masker)
 {
     g_autoptr(GString) line = g_string_new(NULL);
-    for (; *words && line->len <= (size_t)4 * TEXT_LIMIT; words++) {
+    for (; *words && line->len <= (size_t)4 * JX_HOLDER_TEXT_LIMIT; words++) {
         g_autofree char *word = masker ? jx_masker_apply(masker, *words) : g_strdup(*words);
         bool is_plain = *word && !strpbrk(word, " \t\n'\"\\$&|;<>()`");
         g_autofree char *quoted = is_plain ? NULL : g_shell_quote(word);
         jx_append_item(line, " ", is_plain ? word : quoted);
     }
-    return line->len ? jx_description_text(line->str) : NULL;
+    return line->len ? jx_holder_text(line->str) : NULL;
 }
 
 static char *command_of(const JxCardRequest *request)
@@ -48,8 +37,8 @@ static char *command_of(const JxCardRequest *request)
 
 json_t *jx_job_description(const JxCardRequest *request)
 {
-    g_autofree char *pipeline = jx_description_text(request->pipeline->title);
-    g_autofree char *title = jx_description_text(request->title ? request->title : "");
+    g_autofree char *pipeline = jx_holder_text(request->pipeline->title);
+    g_autofree char *title = jx_holder_text(request->title ? request->title : "");
     g_autofree char *command = command_of(request);
     return json_pack("{ss ss* ss*}", "title", title, "command", command, "pipeline_title",
                      pipeline);
@@ -62,5 +51,5 @@ void jx_describe_process(JxHolder *process)
     g_auto(GStrv) environment = jx_process_strings(root, process->pid, "environ");
     g_autofree char *pipeline = jx_pipeline_title(environment);
     process->command = command_line(words, NULL);
-    process->pipeline = jx_description_text(pipeline);
+    process->pipeline = jx_holder_text(pipeline);
 }

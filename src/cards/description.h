@@ -8,7 +8,5 @@
 /* For jx_holder_record(): an object with "title", and with "command" and "pipeline_title" where the
  * job has them. The job's secrets are masked. `request->pipeline` must be set. */
 json_t *jx_job_description(const JxCardRequest *request);
-/* Text from anybody, cut short and safe to print. NULL for NULL. */
-char *jx_description_text(const char *text);
 /* Adds the command and the CI job of a process with no lease, as far as /proc shows them to us. */
 void jx_describe_process(JxHolder *process);

@@ -3,13 +3,21 @@
 #include "base/environment.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "cards/description.h"
 #include "lockqueue/bell.h"
 
+#include <string.h>
 #include <unistd.h>
 
 #define HOLDERS_SHOWN 8
 #define SUSPENDED_AFTER_US ((gint64)3 * JX_LOCK_WATCH_MS * 1000)
+
+char *jx_holder_text(const char *text)
+{
+    char *shown = text ? jx_printable(text) : NULL;
+    if (shown && g_utf8_strlen(shown, -1) > JX_HOLDER_TEXT_LIMIT)
+        memcpy(g_utf8_offset_to_pointer(shown, JX_HOLDER_TEXT_LIMIT - 3), "...", sizeof "...");
+    return shown;
+}
 
 void jx_holder_free(JxHolder *holder)
 {
@@ -170,9 +178,9 @@ JxHolder *jx_holder_of_entry(const JxLockEntry *entry)
     *holder = (JxHolder){
         .kind = JX_HOLDER_JOB,
         .selection = selection,
-        .title = jx_description_text(title ? title : ""),
-        .command = jx_description_text(jx_json_string(entry->record, "command")),
-        .pipeline = jx_description_text(jx_json_string(entry->record, "pipeline_title")),
+        .title = jx_holder_text(title ? title : ""),
+        .command = jx_holder_text(jx_json_string(entry->record, "command")),
+        .pipeline = jx_holder_text(jx_json_string(entry->record, "pipeline_title")),
         .since_us = entry->since_us,
         .pid = (int)CLAMP(pid, 0, G_MAXINT),
         .user = entry->user,

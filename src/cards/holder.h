@@ -10,6 +10,9 @@
 /* A running job looks this often whether its entry, and its cards, are still its own. */
 #define JX_HOLDER_CHECK_MS 2000
 
+/* In characters. Three such texts and 64 cards fit in a lock queue's record. */
+#define JX_HOLDER_TEXT_LIMIT 160
+
 typedef enum {
     JX_HOLDER_JOB,       /* an entry in a lock queue */
     JX_HOLDER_CONTAINER, /* known only to the engine */
@@ -32,6 +35,9 @@ typedef struct {
     JxTerms terms;   /* a job's */
     char *link;      /* a process's descriptor, in /proc */
 } JxHolder;
+
+/* Text from anybody, cut short and safe to print. NULL for NULL. */
+char *jx_holder_text(const char *text);
 
 void jx_holder_free(JxHolder *holder);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(JxHolder, jx_holder_free)

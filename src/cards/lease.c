@@ -3,7 +3,7 @@
 #include "cards/lease.h"
 
 #include "base/request.h"
-#include "cards/history.h"
+#include "cards/lease_history.h"
 #include "cards/lease_queue.h"
 #include "cards/placement.h"
 #include "cards/visible.h"
@@ -136,10 +136,10 @@ static void begin_holding(JxLease *lease)
     lease->devices =
         name_devices(need->selection.vendor, ticket->set ? jx_cards_ids(cards, ticket->set)
                                                          : jx_selection_ids(&need->selection));
-    jx_history_begin(ticket->holder, jx_lease_devices(lease), ticket->description);
+    jx_lease_history_begin(ticket->holder, jx_lease_devices(lease), ticket->description);
     if (need->notice)
         add_notice(need->notice, lease);
-    if (need->kind == JX_NEED_ACCEL && !need->selection.ids &&
+    if (need->kind != JX_NEED_FIXED && ticket->set && !need->selection.ids &&
         need->selection.count == JX_ALL_CARDS && ticket->set != jx_cards_all(cards)) {
         g_autofree char *summary = jx_cards_summary(cards);
         g_autofree char *text =
@@ -233,7 +233,7 @@ void jx_lease_free(JxLease *lease)
     if (!lease)
         return;
     jx_lease_queue_remove(&lease->ticket);
-    jx_history_free_lock(lease->ticket.holder);
+    jx_lease_history_free_lock(lease->ticket.holder);
     jx_ticket_clear(&lease->ticket);
     jx_source_clear(&lease->delivery);
     g_queue_clear_full(&lease->notices, g_free);

@@ -246,15 +246,38 @@ JxCardSet jx_need_given(const JxNeed *need, const JxCards *cards, JxCardSet leas
     return need->numbers ? pick(cards, leased, need->numbers, need->by_module) : leased;
 }
 
+/* Whether Docker's word for every card would also give the job one that is drained. */
+static bool reaches_drained_card(const JxNeed *need, const JxCards *cards, JxCardSet given)
+{
+    JxCardSet unusable =
+        jx_cards_in_health(cards, JX_CARD_BROKEN) | jx_cards_in_health(cards, JX_CARD_SLICED);
+    return !need->selection.ids && (jx_cards_all(cards) & ~unusable & ~given);
+}
+
+/* False where the lease has every card only because we cannot tell which ones the request means. */
+static bool names_exactly(const JxNeed *need, const JxCards *cards, const json_t *request)
+{
+    for (char **id = need->selection.ids; id && *id; id++) {
+        if (!jx_cards_with_id(cards, *id))
+            return false;
+    }
+    g_autofree char *flag = jx_request_card_list(request, cards->vendor);
+    return flag && !need->is_privileged;
+}
+
 void jx_need_apply(const JxNeed *need, const JxCards *cards, JxCardSet leased, json_t *request)
 {
     JxCardSet given = jx_need_given(need, cards, leased);
     if (need->kind == JX_NEED_ACCEL) {
         cards->vendor->attach(request, cards, given);
         cards->vendor->configure(request, jx_card_count(given));
-    } else if (need->kind == JX_NEED_NAMED && need->is_rewritten) {
+    } else if (need->kind == JX_NEED_NAMED &&
+               (need->is_rewritten || reaches_drained_card(need, cards, given))) {
         jx_request_forget_cards(request, cards->vendor);
         cards->vendor->attach(request, cards, given);
+    } else if (need->kind == JX_NEED_NAMED && cards->vendor->complete &&
+               names_exactly(need, cards, request)) {
+        cards->vendor->complete(request, cards, given);
     }
     if (need->kind == JX_NEED_NAMED && need->is_privileged && given != jx_cards_all(cards)) {
         g_autoptr(GStrvBuilder) builder = g_strv_builder_new();

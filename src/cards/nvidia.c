@@ -107,6 +107,17 @@ static void pass_node(json_t *request, const char *node)
         jx_preset_device(request, node);
 }
 
+static void pass_nodes(json_t *request, const JxCards *cards, JxCardSet set)
+{
+    for (const JxCard *card = cards->card; card < cards->card + cards->count; card++) {
+        if (set & JX_CARD_BIT(card->position))
+            pass_node(request, card->node);
+    }
+    pass_node(request, "/dev/nvidiactl");
+    pass_node(request, UVM);
+    pass_node(request, "/dev/nvidia-uvm-tools");
+}
+
 static void attach(json_t *request, const JxCards *cards, JxCardSet set)
 {
     json_t *entry = request_to_fill(request, cards->vendor);
@@ -118,7 +129,6 @@ static void attach(json_t *request, const JxCards *cards, JxCardSet set)
         const JxCard *card = &cards->card[i];
         if (!(set & JX_CARD_BIT(card->position)))
             continue;
-        pass_node(request, card->node);
         lacks_uuid |= !card->uuid;
         if (card->uuid) {
             g_free(ids[count]);
@@ -126,9 +136,7 @@ static void attach(json_t *request, const JxCards *cards, JxCardSet set)
         }
         count++;
     }
-    pass_node(request, "/dev/nvidiactl");
-    pass_node(request, UVM);
-    pass_node(request, "/dev/nvidia-uvm-tools");
+    pass_nodes(request, cards, set);
     if (lacks_uuid && set == jx_cards_all(cards)) {
         jx_json_set(entry, "Count", json_integer(-1)); /* as --gpus all */
         return;
@@ -160,4 +168,5 @@ const JxVendor jx_vendor_nvidia = {
     .find_computing = jx_nvml_find_computing,
     .configure = jx_preset_shared_memory,
     .attach = attach,
+    .complete = pass_nodes,
 };

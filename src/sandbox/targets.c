@@ -5,7 +5,7 @@
 #include "base/text.h"
 #include "base/thread.h"
 #include "base/tree.h"
-#include "cards/history.h"
+#include "cards/lease_history.h"
 #include "record/state_folder.h"
 #include "sandbox/scope.h"
 
@@ -137,7 +137,7 @@ static void on_resource_undone(const GError *error, void *data)
         if (error && undoing->undo.notice)
             undoing->undo.notice(error->message, undoing->data);
         if (undoing->current->kind == JX_RESOURCE_LEASE)
-            jx_history_end(undoing->current->lock);
+            jx_lease_history_end(undoing->current->lock);
         if (undoing->current->kind == JX_RESOURCE_SCOPE)
             jx_scope_remove_mark(undoing->current);
         jx_record_drop(undoing->record, undoing->current);

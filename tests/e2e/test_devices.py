@@ -8,7 +8,7 @@ import subprocess
 import time
 
 import pytest
-from cards import Machine
+from cards import Machine, gpu_uuid
 from jobs import kill_with_keeper
 from support import BUSYBOX, OTHER_USER, USER, wait_until
 
@@ -76,6 +76,17 @@ def test_a_drained_card_goes_to_no_new_job(alone, machine, hold):
     waiter = hold("--accel=habana:1", until="stderr")
     assert alone.ok("devices", "resume", "habana:1").out.startswith("habana:1 is ")
     waiter.expect("has=0.")
+
+
+def test_dockers_words_get_no_drained_card(jobexec, alone, machine, engine):
+    machine.nvidia(2)
+    alone.ok("devices", "drain", "habana:0", "nvidia:0", "--reason=hot")
+    show = (BUSYBOX, "sh", "-c", "echo $HABANA_VISIBLE_DEVICES$NVIDIA_VISIBLE_DEVICES")
+    result = jobexec.ok("run", "--runtime=habana", "-eHABANA_VISIBLE_DEVICES=all", *show)
+    assert result.out == "1\n" and "habana:0 is drained: hot" in result.err
+    assert jobexec.ok("run", "--gpus=all", *show).out == f"{gpu_uuid(1)}\n"
+    result = jobexec("run", "--gpus=device=0", *show)
+    assert result.returncode == 125 and "nvidia:0 is drained: hot" in result.err
 
 
 def test_a_waiting_job_does_not_get_a_card_that_was_drained_meanwhile(alone, machine, hold):

@@ -70,12 +70,12 @@ def sent(jobexec, scripted):
     return request
 
 
-def plan(jobexec, accel, **more):
-    return jobexec.ok("run", "--dry-run", "--accel", accel, BUSYBOX, **more).json()
+def plan(jobexec, value, option="--accel"):
+    return jobexec.ok("run", "--dry-run", option, value, BUSYBOX).json()
 
 
 def nodes_of(request):
-    return [device["PathOnHost"] for device in request["HostConfig"]["Devices"]]
+    return [device["PathOnHost"] for device in request["HostConfig"].get("Devices") or []]
 
 
 def forget_uuids(machine):
@@ -161,6 +161,17 @@ def test_nvidias_nodes_are_passed_too(jobexec, machine, engine):
     assert sorted(seen.split()) == [UVM, "/dev/nvidia3", "/dev/nvidiactl"]
     (machine.root / UVM[1:]).unlink()  # The toolkit makes it at the first start after a boot.
     assert nodes_of(plan(jobexec, "nvidia:1")) == ["/dev/nvidia3", "/dev/nvidiactl"]
+    assert nodes_of(plan(jobexec, "device=1", "--gpus")) == ["/dev/nvidia2", "/dev/nvidiactl"]
+    assert len(nodes_of(plan(jobexec, "all", "--gpus"))) == 5
+    assert nodes_of(plan(jobexec, "device=something-new", "--gpus")) == []
+
+
+@pytest.mark.parametrize("variable", ["CUDA", "HIP", "ROCR"])
+def test_the_hosts_numbers_would_hide_a_containers_cards(jobexec, machine, variable):
+    machine.nvidia().rocm()
+    accel, name = "nvidia:2" if variable == "CUDA" else "rocm:2", f"{variable}_VISIBLE_DEVICES"
+    result = jobexec("run", "--dry-run", "--accel", accel, "-e", name, BUSYBOX, env={name: "4,5"})
+    assert result.returncode == 125 and f"{name}=4,5 would hide" in result.err
 
 
 def test_cards_that_nobody_has_opened_yet(jobexec, machine, nvml, cards):

@@ -10,7 +10,6 @@
 
 #include "base/owner.h"
 #include "base/text.h"
-#include "cards/description.h"
 #include "cards/sysroot.h"
 #include "docker/api.h"
 #include "target/docker/labels.h"
@@ -109,9 +108,9 @@ static JxHolder *holder_of(const json_t *container, const char *cards)
         .kind = JX_HOLDER_CONTAINER,
         .selection = selection,
         .title = jx_printable(name ? name + (*name == '/') : id),
-        .command = jx_description_text(jx_json_string(container, "Command")),
+        .command = jx_holder_text(jx_json_string(container, "Command")),
         .pipeline =
-            jx_description_text(jx_container_label(container, "com.gitlab.gitlab-runner.job.url")),
+            jx_holder_text(jx_container_label(container, "com.gitlab.gitlab-runner.job.url")),
         .since_us = CLAMP(created, 0, G_MAXINT64 / G_USEC_PER_SEC) * G_USEC_PER_SEC,
         .entry = jx_container_is_ours(container) ? g_strdup(entry) : NULL,
         .container = g_strdup(id),

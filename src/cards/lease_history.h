@@ -6,16 +6,17 @@
 
 #include "lockqueue/lock_queue.h"
 
-#define JX_HISTORY_DAYS 90
+#define JX_LEASE_HISTORY_DAYS 90
 
 /* `holder` is the lease's entry among the holders, or NULL. `devices` are such as "habana:3".
  * `description` is from jx_job_description(). */
-void jx_history_begin(const JxLock *holder, const char *const *devices, const json_t *description);
+void jx_lease_history_begin(const JxLock *holder, const char *const *devices,
+                            const json_t *description);
 /* Call this just before jx_lock_release() on a lease's descriptor. Accepts -1. */
-void jx_history_end(int lease);
+void jx_lease_history_end(int lease);
 /* Frees the lock. That is the lease's end, unless it has ended before or another process has a copy
  * of its descriptor. Accepts NULL. */
-void jx_history_free_lock(JxLock *holder);
+void jx_lease_history_free_lock(JxLock *holder);
 
 typedef struct {
     char *entry; /* the id of its entry among the holders */
@@ -27,4 +28,4 @@ typedef struct {
 } JxPastLease;
 
 /* Every user's leases (of JxPastLease) but those that ended before `since_us`, oldest first. */
-GPtrArray *jx_history_read(gint64 since_us);
+GPtrArray *jx_lease_history_read(gint64 since_us);

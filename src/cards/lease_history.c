@@ -1,11 +1,11 @@
 /* A file is "jobexec-history.UID.YYYY-MM.N", with a JSON object on each line. Any user can put
  * anything into the folder, so no link is followed, only a file of our own is written, and a line
  * counts for the owner of its file. */
-#include "cards/history.h"
+#include "cards/lease_history.h"
 
 #include "base/files.h"
 #include "base/text.h"
-#include "cards/description.h"
+#include "cards/holder.h"
 #include "cards/sysroot.h"
 
 #include <errno.h>
@@ -46,7 +46,7 @@ static GPtrArray *list_files(const char *folder, const char *prefix)
 static void remove_old_files(const char *folder, const char *prefix)
 {
     g_autoptr(GPtrArray) paths = list_files(folder, prefix);
-    gint64 oldest = (g_get_real_time() - JX_HISTORY_DAYS * G_TIME_SPAN_DAY) / G_USEC_PER_SEC;
+    gint64 oldest = (g_get_real_time() - JX_LEASE_HISTORY_DAYS * G_TIME_SPAN_DAY) / G_USEC_PER_SEC;
     struct stat status;
     for (guint i = 0; i < paths->len; i++) {
         if (lstat(paths->pdata[i], &status) == 0 && status.st_mtime < oldest)
@@ -86,7 +86,8 @@ static void append(json_t *line)
     json_decref(line);
 }
 
-void jx_history_begin(const JxLock *holder, const char *const *devices, const json_t *description)
+void jx_lease_history_begin(const JxLock *holder, const char *const *devices,
+                            const json_t *description)
 {
     if (holder)
         append(json_pack("{ss sI so ss* ss*}", "entry", jx_lock_id(holder), "began",
@@ -113,14 +114,14 @@ static void append_end(const char *path)
                          (json_int_t)g_get_real_time()));
 }
 
-void jx_history_end(int lease)
+void jx_lease_history_end(int lease)
 {
     g_autofree char *path = entry_path(lease);
     if (path)
         append_end(path);
 }
 
-void jx_history_free_lock(JxLock *holder)
+void jx_lease_history_free_lock(JxLock *holder)
 {
     g_autofree char *path = holder ? entry_path(jx_lock_descriptor(holder)) : NULL;
     jx_lock_free(holder);
@@ -151,14 +152,14 @@ static JxPastLease *lease_of(const json_t *line, uid_t user)
     *lease = (JxPastLease){
         .entry = g_strdup(jx_json_string(line, "entry")),
         .user = user,
-        .title = jx_description_text(jx_json_string(line, "title")),
-        .pipeline = jx_description_text(jx_json_string(line, "pipeline")),
+        .title = jx_holder_text(jx_json_string(line, "title")),
+        .pipeline = jx_holder_text(jx_json_string(line, "pipeline")),
         .devices = jx_json_to_strv(json_object_get(line, "devices")),
         .began_us = jx_json_integer(line, "began"),
     };
     for (char **device = lease->devices; *device; device++) {
         g_autofree char *given = *device;
-        *device = jx_description_text(given);
+        *device = jx_holder_text(given);
     }
     return lease;
 }
@@ -213,7 +214,7 @@ static int compare_leases(const void *first, const void *second)
     return (a->began_us > b->began_us) - (a->began_us < b->began_us);
 }
 
-GPtrArray *jx_history_read(gint64 since_us)
+GPtrArray *jx_lease_history_read(gint64 since_us)
 {
     g_autoptr(GHashTable) unended =
         g_hash_table_new_full(g_str_hash, g_str_equal, g_free, free_lease);

@@ -74,6 +74,7 @@ static json_t *usage_json(const GPtrArray *all)
             g_autofree char *wanted = jx_selection_encode(&waiter->selection);
             json_t *entry = holder_json(waiter);
             jx_json_set(entry, "wants", jx_json_text(wanted));
+            jx_json_set(entry, "priority", json_integer(waiter->terms.priority));
             jx_json_set(entry, "suspended", json_boolean(waiter->suspended));
             jx_json_append(root, "queue", entry);
         }
@@ -132,6 +133,8 @@ static char *as_table(const GPtrArray *all)
             g_autofree char *wanted = jx_selection_describe(&waiter->selection);
             g_string_append_printf(queue, "%u\t%s%s", place + 1, wanted,
                                    waiter->suspended ? " (suspended)" : "");
+            if (waiter->terms.priority)
+                g_string_append_printf(queue, " (priority %d)", waiter->terms.priority);
             add_holder(queue, waiter);
         }
     }

@@ -2,6 +2,7 @@
 
 #include "cards/description.h"
 #include "cards/processes.h"
+#include "cards/queue_rule.h"
 
 #define ENGINE_TIMEOUT_MS 10000
 
@@ -57,6 +58,7 @@ static bool read_queues(JxCardUsage *usage, GError **error)
         if (jx_waiter_is_served(usage->holders, usage->waiters->pdata[i]))
             g_ptr_array_remove_index(usage->waiters, i);
     }
+    jx_queue_sort(usage->waiters, usage->holders);
     return true;
 }
 

@@ -5,7 +5,8 @@
 
 typedef struct {
     JxCards *cards;
-    GPtrArray *holders, *waiters; /* of JxHolder */
+    GPtrArray *holders,
+        *waiters; /* of JxHolder; the waiters in the order in which they are served */
 } JxCardUsage;
 
 /* A JxCardUsage for each vendor that has cards here. It blocks. With no answer from `source` (which

@@ -157,6 +157,15 @@ def test_holders_are_shown_with_command_and_ci_job(alone, machine, hold):
     assert "echo" not in kept.read_text()
 
 
+def test_the_queue_is_shown_in_the_order_of_service(alone, machine, hold):
+    hold("--accel=habana:2")
+    for priority in (0, 5, -1):
+        hold("--accel=habana:1", f"--priority={priority}", until="stderr")
+    queue = alone.ok("devices", "--json").json()["queue"]
+    assert [job["priority"] for job in queue] == [5, 0, -1]
+    assert re.search(r"\n1 +1 habana card \(priority 5\)", alone.ok("devices").out)
+
+
 def test_history_has_every_users_leases_however_they_end(alone, machine, hold):
     alone.ok("lease", "--accel=habana:2", "true", user=USER, env=GITHUB, umask=0o077)
     killed = hold("--accel=habana:2", user=OTHER_USER)

@@ -29,6 +29,7 @@ add_project_arguments(
   language: 'c',
 )
 
+parser_archive = cc.find_library('http_parser', static: true, required: false)
 libraries = [
   dependency('glib-2.0', version: '>=2.72', include_type: 'system'),
   dependency('jansson', version: '>=2.13'),
@@ -37,6 +38,8 @@ libraries = [
   cc.find_library('m'),
   cc.find_library('dl'),
   dependency('threads'),
+  # It is small, and every host job may need it. So it is linked in, where there is an archive.
+  cc.find_library('http_parser', has_headers: 'http_parser.h', static: parser_archive.found()),
   # Only their headers: they are loaded when first needed (src/base/library.h).
   dependency('libcurl', version: '>=7.81').partial_dependency(compile_args: true),
   dependency('libarchive', version: '>=3.6').partial_dependency(compile_args: true),

@@ -7,7 +7,8 @@ PATH=$PATH:/usr/sbin:/sbin
 # shellcheck disable=SC2034
 {
   BUILD_PACKAGES=(gcc libc6-dev meson ninja-build pkg-config
-    libglib2.0-dev libjansson-dev libcurl4-openssl-dev libyaml-dev libseccomp-dev libarchive-dev)
+    libglib2.0-dev libjansson-dev libcurl4-openssl-dev libyaml-dev libseccomp-dev libarchive-dev
+    libhttp-parser-dev)
   IMAGE_PACKAGES=(busybox-static bash-static)
   ENGINE_PACKAGES=(docker.io docker-registry iproute2 procps socat curl openssl "${IMAGE_PACKAGES[@]}")
 }

@@ -5,7 +5,7 @@
 #   docker/tools.sh install NAME...   installs those that are missing; fails if one cannot be had
 #   docker/tools.sh path NAME         prints the folder of its programs; fails if not installed
 #
-#   peers       the Docker CLI 29, act and actionlint (conda-forge, with micromamba)
+#   peers       the Docker CLI 29 with Compose and buildx, act and actionlint (conda-forge, with micromamba)
 #   kubernetes  the servers, kubectl and etcd (conda-forge, with micromamba)
 #   pueue       the queue that the benchmark compares submit with (conda-forge, with micromamba)
 #   docker26    Debian 13's engine, unpacked (from the machine's Debian mirror)
@@ -50,7 +50,7 @@ from_npm() {
 
 fetch() {
   case $1 in
-  peers) from_conda_forge docker-cli=29 act actionlint ;;
+  peers) from_conda_forge docker-cli=29 docker-compose docker-buildx act actionlint ;;
   kubernetes) from_conda_forge kubernetes-server=1.34 kubernetes-client=1.34 etcd ;;
   pueue) from_conda_forge pueue ;;
   docker26) from_next_debian docker.io containerd ;;

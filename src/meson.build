@@ -27,6 +27,7 @@ subdir('workflow/model')
 subdir('workflow/builtin')
 subdir('workflow/steps')
 subdir('workflow/run')
+subdir('proxy')
 subdir('keeper')
 
 core = static_library(

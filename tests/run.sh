@@ -11,7 +11,7 @@ set -euo pipefail
 cd "$root"
 
 packages=("${BUILD_PACKAGES[@]}" "${ENGINE_PACKAGES[@]}" libcmocka-dev dpkg-dev git time
-  python3-pytest python3-pytest-timeout python3-pytest-xdist python3-yaml
+  python3-pytest python3-pytest-timeout python3-pytest-xdist python3-yaml python3-docker
   groff-base npm redis-server strace zsh)
 tools=(peers actions patterns)
 werror=false # Another compiler's new warning is a finding of the linters, and stops no test.

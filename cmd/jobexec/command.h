@@ -26,11 +26,13 @@ typedef struct {
 extern const JxCommand jx_command_run, jx_command_lease, jx_command_pull, jx_command_exec,
     jx_command_logs, jx_command_ps, jx_command_rm, jx_command_devices, jx_command_doctor,
     jx_command_batch, jx_command_workflow, jx_command_check, jx_command_eval, jx_command_submit,
-    jx_command_jobs, jx_command_wait, jx_command_cancel, jx_command_prune;
+    jx_command_jobs, jx_command_wait, jx_command_cancel, jx_command_prune, jx_command_proxy;
 
 /* All of them, in the order of --help, ending with NULL. */
 extern const JxCommand *const jx_commands[];
 
+/* `words` follow the command's name, and end with NULL. */
+JxArguments *jx_command_parse(const JxCommand *command, const char *const *words, GError **error);
 /* Runs "COMMAND ARGUMENT...", which ends with NULL. Prints any error, and gives the exit code. */
 int jx_dispatch(const char *const *words);
 /* The program when it is called as `docker` (docker_link.c). */

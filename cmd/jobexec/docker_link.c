@@ -1,9 +1,12 @@
-/* jobexec, called through a link named `docker`. It serves `pull` and `run` itself. Other calls go
- * to the real client, or, where there is none, to the few commands of ours that match. */
+/* jobexec, called through a link named `docker`. It serves `pull` and `run` itself, unless they
+ * have an option that it lacks. Other calls go to the real client, or, where there is none, to the
+ * few commands of ours that match. */
 #include "command.h"
 
 #include "base/text.h"
+#include "docker/endpoint.h"
 #include "sandbox/scope.h"
+#include "spec/options.h"
 #include "target/docker/labels.h"
 
 #include <signal.h>
@@ -18,33 +21,25 @@ enum {
 
 typedef enum {
     OURS,
-    OURS_IF_ALONE, /* the real client's, if there is one */
-    LABELLED,      /* the real client's; what it creates joins the job's scope */
+    THEIRS, /* the real client's, if there is one */
 } Service;
 
 typedef struct {
     const char *group, *verb; /* docker [GROUP] VERB */
     Service service;
-    const char *command;
+    const JxCommand *command; /* or NULL */
+    bool creates;
 } Route;
 
 static const Route routes[] = {
-    {NULL, "run", OURS, "run"},
-    {"container", "run", OURS, "run"},
-    {NULL, "pull", OURS, "pull"},
-    {"image", "pull", OURS, "pull"},
-    {NULL, "exec", OURS_IF_ALONE, "exec"},
-    {"container", "exec", OURS_IF_ALONE, "exec"},
-    {NULL, "logs", OURS_IF_ALONE, "logs"},
-    {"container", "logs", OURS_IF_ALONE, "logs"},
-    {NULL, "ps", OURS_IF_ALONE, "ps"},
-    {"container", "ls", OURS_IF_ALONE, "ps"},
-    {"container", "ps", OURS_IF_ALONE, "ps"},
-    {NULL, "rm", OURS_IF_ALONE, "rm"},
-    {"container", "rm", OURS_IF_ALONE, "rm"},
-    {NULL, "create", LABELLED},
-    {"container", "create", LABELLED},
-    {"network", "create", LABELLED},
+    {NULL, "run", OURS, &jx_command_run, true},  {"container", "run", OURS, &jx_command_run, true},
+    {NULL, "pull", OURS, &jx_command_pull},      {"image", "pull", OURS, &jx_command_pull},
+    {NULL, "exec", THEIRS, &jx_command_exec},    {"container", "exec", THEIRS, &jx_command_exec},
+    {NULL, "logs", THEIRS, &jx_command_logs},    {"container", "logs", THEIRS, &jx_command_logs},
+    {NULL, "ps", THEIRS, &jx_command_ps},        {"container", "ls", THEIRS, &jx_command_ps},
+    {"container", "ps", THEIRS, &jx_command_ps}, {NULL, "rm", THEIRS, &jx_command_rm},
+    {"container", "rm", THEIRS, &jx_command_rm}, {NULL, "create", THEIRS, NULL, true},
+    {"container", "create", THEIRS, NULL, true}, {"network", "create", THEIRS, NULL, true},
 };
 
 /* What may stand before docker's command. The first three are passed on in variables. */
@@ -114,7 +109,8 @@ static void become_client(const char *client, char **argv, int label_at, GError 
         g_ptr_array_add(words, *word);
     const char *scope = jx_inherited_scopes();
     g_autofree char *label = g_strconcat("--label=" JX_LABEL_SCOPE "=", scope, NULL);
-    if (scope && label_at >= 0) {
+    /* A job's own socket does this for every client, but an engine on the network gives it none. */
+    if (scope && label_at >= 0 && !jx_engine_behind_job_socket()) {
         if (!jx_mark_inherited_scopes(error))
             return;
         g_ptr_array_insert(words, (int)words->len - label_at, label);
@@ -125,28 +121,45 @@ static void become_client(const char *client, char **argv, int label_at, GError 
     jx_fail_errno(error, "cannot run %s", client);
 }
 
-static bool apply_client_flags(const JxArguments *arguments, GError **error)
+/* The first of the flags before the verb that no variable can pass on, or NULL. */
+static const JxFlag *lacking_client_flag(const JxArguments *arguments)
 {
     for (guint i = 0; i < arguments->flags->len; i++) {
+        const JxFlag *flag = g_array_index(arguments->flags, JxGivenFlag, i).flag;
+        if (!flag->value || !g_str_has_prefix(flag->value, "DOCKER_"))
+            return flag;
+    }
+    return NULL;
+}
+
+static bool apply_client_flags(const JxArguments *arguments, GError **error)
+{
+    const JxFlag *lacking = lacking_client_flag(arguments);
+    if (lacking)
+        return jx_fail(error, JX_ERROR_INVALID,
+                       "`docker --%s` is not supported by this link to jobexec; leave it out "
+                       "(for TLS, set DOCKER_TLS_VERIFY and DOCKER_CERT_PATH)",
+                       lacking->name);
+    for (guint i = 0; i < arguments->flags->len; i++) {
         const JxGivenFlag *given = &g_array_index(arguments->flags, JxGivenFlag, i);
-        const char *variable = given->flag->value;
-        if (!variable || !g_str_has_prefix(variable, "DOCKER_"))
-            return jx_fail(error, JX_ERROR_INVALID,
-                           "`docker --%s` is not supported by this link to jobexec; leave it out "
-                           "(for TLS, set DOCKER_TLS_VERIFY and DOCKER_CERT_PATH)",
-                           given->flag->name);
         /* On the command line, a context wins over DOCKER_HOST. */
-        if (g_str_equal(variable, "DOCKER_CONTEXT"))
+        if (g_str_equal(given->flag->value, "DOCKER_CONTEXT"))
             g_unsetenv("DOCKER_HOST");
-        g_setenv(variable, given->value, TRUE);
+        g_setenv(given->flag->value, given->value, TRUE);
     }
     return true;
+}
+
+static bool has_all_options(const JxCommand *command, const JxArguments *before, char **rest)
+{
+    g_autoptr(JxArguments) arguments = jx_command_parse(command, (const char *const *)rest, NULL);
+    return arguments && !lacking_client_flag(before);
 }
 
 static int serve(const Route *route, char **rest)
 {
     g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
-    g_strv_builder_add(builder, route->command);
+    g_strv_builder_add(builder, route->command->name);
     g_strv_builder_addv(builder, (const char **)rest);
     g_auto(GStrv) words = g_strv_builder_end(builder);
     return jx_dispatch((const char *const *)words);
@@ -160,10 +173,14 @@ static int route_call(char **argv, GError **error)
     char **rest = NULL;
     const Route *route = arguments ? find_route(arguments->operands, &rest) : NULL;
 
-    g_autofree char *client = route && route->service == OURS ? NULL : find_real_client();
+    bool is_ours =
+        route && route->service == OURS && has_all_options(route->command, arguments, rest);
+    g_autofree char *client = is_ours ? NULL : find_real_client();
     if (client) {
-        bool labelled = route && route->service == LABELLED;
-        become_client(client, argv, labelled ? (int)g_strv_length(rest) : -1, error);
+        if (route && route->command == &jx_command_run && !jx_engine_behind_job_socket())
+            fprintf(stderr, "jobexec: this line has an option that jobexec lacks, so %s runs it\n",
+                    client);
+        become_client(client, argv, route && route->creates ? (int)g_strv_length(rest) : -1, error);
     } else if (!route || !route->command) {
         const char *verb = arguments && arguments->operands[0] ? arguments->operands[0] : argv[1];
         g_autofree char *shown = jx_printable(verb ? verb : "COMMAND");

@@ -21,25 +21,11 @@
 #include <unistd.h>
 
 const JxCommand *const jx_commands[] = {
-    &jx_command_run,
-    &jx_command_lease,
-    &jx_command_batch,
-    &jx_command_workflow,
-    &jx_command_submit,
-    &jx_command_jobs,
-    &jx_command_wait,
-    &jx_command_cancel,
-    &jx_command_prune,
-    &jx_command_check,
-    &jx_command_devices,
-    &jx_command_doctor,
-    &jx_command_pull,
-    &jx_command_exec,
-    &jx_command_logs,
-    &jx_command_ps,
-    &jx_command_rm,
-    &jx_command_eval,
-    NULL,
+    &jx_command_run,    &jx_command_lease, &jx_command_batch, &jx_command_workflow,
+    &jx_command_submit, &jx_command_jobs,  &jx_command_wait,  &jx_command_cancel,
+    &jx_command_prune,  &jx_command_proxy, &jx_command_check, &jx_command_devices,
+    &jx_command_doctor, &jx_command_pull,  &jx_command_exec,  &jx_command_logs,
+    &jx_command_ps,     &jx_command_rm,    &jx_command_eval,  NULL,
 };
 
 /* Otherwise the first socket that we open would become a standard stream. */
@@ -111,19 +97,21 @@ static int run_help(const char *topic, GError **error)
     return print(text, error);
 }
 
-static int run_command(const char *const *words, GError **error)
+JxArguments *jx_command_parse(const JxCommand *command, const char *const *words, GError **error)
 {
-    const JxCommand *command = find_command(words[0], error);
-    if (!command)
-        return JX_EXIT_FAILURE;
     JxSyntax syntax = {
         .flags = command->flags,
         .flags_end_at_operand = command->flags_end_at_operand,
         .offers_help = true,
     };
-    g_autoptr(JxArguments) arguments = command->job_options
-                                           ? jx_options_parse(words + 1, syntax, error)
-                                           : jx_arguments_parse(words + 1, &syntax, error);
+    return command->job_options ? jx_options_parse(words, syntax, error)
+                                : jx_arguments_parse(words, &syntax, error);
+}
+
+static int run_command(const char *const *words, GError **error)
+{
+    const JxCommand *command = find_command(words[0], error);
+    g_autoptr(JxArguments) arguments = command ? jx_command_parse(command, words + 1, error) : NULL;
     if (!arguments)
         return JX_EXIT_FAILURE;
     return arguments->wants_help ? run_help(command->name, error) : command->run(arguments, error);

@@ -50,6 +50,13 @@ const char *jx_path_below(const char *path, const char *folder)
     return rest + (*rest == '/');
 }
 
+bool jx_is_same_file(const char *first, const char *second)
+{
+    struct stat one, other;
+    return stat(first, &one) == 0 && stat(second, &other) == 0 && one.st_dev == other.st_dev &&
+           one.st_ino == other.st_ino;
+}
+
 char *jx_file_identity(const struct stat *status)
 {
     return g_strdup_printf("%jx:%jx", (uintmax_t)status->st_dev, (uintmax_t)status->st_ino);

@@ -19,5 +19,7 @@ bool jx_make_folder(const char *path, GError **error);
 bool jx_path_within(const char *path, const char *folder);
 /* What `path` has after `folder`, which it is within: "" for the folder itself. */
 const char *jx_path_below(const char *path, const char *folder);
+/* Whether both paths lead to one file. */
+bool jx_is_same_file(const char *first, const char *second);
 /* Text that is the same for all hard links to one file, and for no other. */
 char *jx_file_identity(const struct stat *status);

@@ -124,9 +124,16 @@ bool jx_owner_is_dead(const char *owner)
 
 char *jx_own_container(void)
 {
+    return jx_container_of(getpid());
+}
+
+char *jx_container_of(pid_t pid)
+{
     /* Docker and Podman both mount /etc/hostname from a folder named after the container. */
     g_autofree char *mounts = NULL;
-    g_file_get_contents("/proc/self/mountinfo", &mounts, NULL, NULL);
+    g_autofree char *path = pid == getpid() ? g_strdup("/proc/self/mountinfo")
+                                            : g_strdup_printf("/proc/%d/mountinfo", pid);
+    g_file_get_contents(path, &mounts, NULL, NULL);
     const char *end = mounts ? strstr(mounts, "/hostname /etc/hostname ") : NULL;
     if (!end)
         return NULL;

@@ -19,3 +19,5 @@ pid_t jx_owner_pid(const char *owner);
 bool jx_owner_is_dead(const char *owner);
 /* The id of the container that we run in, or NULL. */
 char *jx_own_container(void);
+/* The same for another process. */
+char *jx_container_of(pid_t pid);

@@ -11,10 +11,12 @@
 
 /* The first that applies. */
 typedef enum {
-    JX_PIPELINE_JOBEXEC, /* the caller descends from a job, or from the PID of `lease --while` */
-    JX_PIPELINE_GITHUB,  /* it descends from a process named Runner.Worker */
-    JX_PIPELINE_GITLAB,  /* the container has GitLab's job id */
-    JX_PIPELINE_COMPOSE, /* it has Compose's project */
+    JX_PIPELINE_JOBEXEC,   /* the caller descends from a job, or from the PID of `lease --while` */
+    JX_PIPELINE_GITHUB,    /* it descends from a process named Runner.Worker */
+    JX_PIPELINE_GITLAB,    /* the container has GitLab's job id */
+    JX_PIPELINE_COMPOSE,   /* it has Compose's project */
+    JX_PIPELINE_CONTAINER, /* the proxy's: a container with the engine's socket, and what it makes
+                            */
     JX_PIPELINE_ALONE,
 } JxPipelineKind;
 

@@ -156,6 +156,14 @@ static char *default_host(void)
     return g_strdup("unix://" DEFAULT_SOCKET);
 }
 
+const char *jx_engine_behind_job_socket(void)
+{
+    const char *host = jx_getenv("DOCKER_HOST"), *pair = jx_getenv(JX_ENGINE_VARIABLE);
+    return host && pair && g_str_has_prefix(pair, host) && pair[strlen(host)] == '='
+               ? pair + strlen(host) + 1
+               : NULL;
+}
+
 bool jx_endpoint_find(JxEndpoint *endpoint, GError **error)
 {
     g_autofree char *folder = jx_getenv("DOCKER_CONFIG")
@@ -163,6 +171,8 @@ bool jx_endpoint_find(JxEndpoint *endpoint, GError **error)
                                   : g_build_filename(g_get_home_dir(), ".docker", NULL);
     if (!load_config(endpoint, folder, error))
         return false;
+    if (jx_engine_behind_job_socket())
+        return use_environment(endpoint, jx_engine_behind_job_socket(), folder, error);
     if (jx_getenv("DOCKER_HOST"))
         return use_environment(endpoint, jx_getenv("DOCKER_HOST"), folder, error);
 

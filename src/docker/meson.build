@@ -4,6 +4,7 @@ sources += files(
   'attach.c',
   'build.c',
   'build_trace.c',
+  'client_call.c',
   'create.c',
   'endpoint.c',
   'engine.c',

@@ -1,5 +1,6 @@
 #include "keeper/all_targets.h"
 
+#include "proxy/job_socket.h"
 #include "target/docker/docker.h"
 #include "target/host/host.h"
 #include "target/kube/cluster.h"
@@ -10,5 +11,6 @@ JxTargets *jx_all_targets(const JxTargetSettings *settings)
     targets->of_kind[JX_TARGET_HOST] = jx_host_target(targets);
     targets->of_kind[JX_TARGET_DOCKER] = jx_docker_target(targets);
     targets->of_kind[JX_TARGET_KUBE] = jx_kube_target(settings->resumes);
+    targets->job_sockets = jx_job_sockets(targets);
     return targets;
 }

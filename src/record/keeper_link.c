@@ -53,17 +53,10 @@ GArray *jx_locks_new(void)
  * GitHub's runner kills each process that has its RUNNER_TRACKING_ID. */
 static char **keeper_environment(void)
 {
-    static const char *const settings[] = {"DOCKER_HOST",
-                                           "DOCKER_CONTEXT",
-                                           "DOCKER_API_VERSION",
-                                           "DOCKER_TLS",
-                                           "DOCKER_TLS_VERIFY",
-                                           "HOME",
-                                           "LD_LIBRARY_PATH",
-                                           "ASAN_OPTIONS",
-                                           "UBSAN_OPTIONS",
-                                           "G_SLICE",
-                                           NULL};
+    static const char *const settings[] = {
+        "DOCKER_HOST",  "JOBEXEC_ENGINE",    "DOCKER_CONTEXT", "DOCKER_API_VERSION",
+        "DOCKER_TLS",   "DOCKER_TLS_VERIFY", "HOME",           "LD_LIBRARY_PATH",
+        "ASAN_OPTIONS", "UBSAN_OPTIONS",     "G_SLICE",        NULL};
     /* The keeper works in /, so that it keeps no file system busy. */
     static const char *const paths[] = {
         "DOCKER_CONFIG",   "DOCKER_CERT_PATH", "SSL_CERT_FILE",       "SSL_CERT_DIR",    "TMPDIR",

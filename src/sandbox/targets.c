@@ -48,6 +48,8 @@ void jx_targets_free(JxTargets *targets)
     bool is_drained = false;
     jx_targets_drain(targets, jx_set_flag, &is_drained);
     jx_loop_run_until(&is_drained);
+    if (targets->job_sockets.free)
+        targets->job_sockets.free(targets->job_sockets.self);
     for (const JxTarget *target = targets->of_kind; target < targets->of_kind + JX_TARGET_COUNT;
          target++) {
         if (target->ops && target->ops->free)

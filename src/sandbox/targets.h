@@ -11,9 +11,20 @@ typedef struct {
     bool resumes;
 } JxTargetSettings;
 
+/* Gives a job on the host an engine socket of its own: see proxy/job_socket.h. */
+typedef struct {
+    /* Sets the variables that name the socket in an object. NULL if there is no engine here. */
+    void *(*open)(void *self, JxSandbox *sandbox, json_t *variables);
+    /* Calls back, perhaps from inside, when all that was made through the socket is gone. */
+    void (*close)(void *socket, JxCallback closed, void *data);
+    void (*free)(void *self);
+    void *self;
+} JxJobSockets;
+
 typedef struct JxTargets {
     JxTargetSettings settings;
     JxTarget of_kind[JX_TARGET_COUNT]; /* whoever makes the object fills these in */
+    JxJobSockets job_sockets;          /* and these */
     JxRecords *records;
     char id[JX_ID_LENGTH + 1]; /* the command's id in `jobexec jobs`; final once a job starts */
     struct JxCommandRecord *command; /* see record/command_record.h; or NULL */

@@ -37,19 +37,23 @@ JX_SETTER(jx_set_priority)
     return true;
 }
 
-/* The variable is about this machine, so it says nothing to a cluster. */
-bool jx_finish_cards(JxSpec *spec, GError **error)
+bool jx_default_accel_all(unsigned *count, GError **error)
 {
     const char *all = jx_getenv("JOBEXEC_ACCEL_ALL");
-    gint64 count;
-    if (!all || spec->accel_all || spec->draft->lint || spec->cluster.context)
-        return true;
-    if (!jx_read_integer(all, 1, JX_CARD_LIMIT, &count, error)) {
+    gint64 number = 0;
+    if (all && !jx_read_integer(all, 1, JX_CARD_LIMIT, &number, error)) {
         g_prefix_error(error, "JOBEXEC_ACCEL_ALL: ");
         return false;
     }
-    spec->accel_all = (unsigned)count;
+    *count = (unsigned)number;
     return true;
+}
+
+/* The variable is about this machine, so it says nothing to a cluster. */
+bool jx_finish_cards(JxSpec *spec, GError **error)
+{
+    return spec->accel_all || spec->draft->lint || spec->cluster.context ||
+           jx_default_accel_all(&spec->accel_all, error);
 }
 
 static bool is_count(const char *text)

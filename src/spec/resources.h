@@ -6,6 +6,8 @@
 JX_SETTER(jx_set_accel);
 JX_SETTER(jx_keep_card_count);
 JX_SETTER(jx_set_priority);
+/* JOBEXEC_ACCEL_ALL, or 0. */
+bool jx_default_accel_all(unsigned *count, GError **error);
 bool jx_finish_cards(JxSpec *spec, GError **error);
 JX_SETTER(jx_check_gpus);
 JX_SETTER(jx_add_device);

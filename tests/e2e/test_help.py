@@ -6,8 +6,8 @@ import shutil
 import pytest
 from support import unavailable
 
-COMMANDS = """run lease batch workflow submit jobs wait cancel prune check devices doctor pull exec
-logs ps rm eval""".split()
+COMMANDS = """run lease batch workflow submit jobs wait cancel prune proxy check devices doctor pull
+exec logs ps rm eval""".split()
 
 
 def test_each_command_has_help_that_fits_and_an_example(jobexec):

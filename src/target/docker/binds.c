@@ -8,7 +8,7 @@
 static void add_folder(JxPathMap *binds, const char *source, const char *target)
 {
     g_autofree char *real = *source == '/' ? realpath(source, NULL) : NULL;
-    if (real && g_file_test(real, G_FILE_TEST_IS_DIR))
+    if (real && target && g_file_test(real, G_FILE_TEST_IS_DIR))
         jx_path_map_add(binds, target, real);
 }
 
@@ -17,7 +17,8 @@ JxPathMap *jx_writable_binds(const json_t *request)
     JxPathMap *found = jx_path_map_new();
     const json_t *binds = jx_json_at(request, "HostConfig.Binds");
     for (size_t i = 0; i < json_array_size(binds); i++) {
-        g_auto(GStrv) parts = g_strsplit(json_string_value(json_array_get(binds, i)), ":", 3);
+        const char *bind = json_string_value(json_array_get(binds, i));
+        g_auto(GStrv) parts = g_strsplit(bind ? bind : "", ":", 3);
         g_auto(GStrv) options = g_strsplit(g_strv_length(parts) == 3 ? parts[2] : "", ",", 0);
         if (g_strv_length(parts) > 1 && !g_strv_contains((const char *const *)options, "ro"))
             add_folder(found, parts[0], parts[1]);

@@ -12,16 +12,22 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-/* An entry has "job" (a record's id), "since", "uid", "mark" and "folders". Its file's time is set
- * to 0 when the job's processes have ended. */
+/* An entry has "job" (a record's id), "caller", "since", "uid", "mark" and "folders". Its file's
+ * time is set to 0 when the job's processes have ended. */
 #define WRITERS_QUEUE "writers"
 
-/* A JX_RESOURCE_FILES has the first four of those, and "engine", "image", "armed" and "folders": a
- * list of objects with "source" (on this machine), "target" and "is_workspace". */
+/* A JX_RESOURCE_FILES has the first five of those, and "caller_group", "engine", "image", "armed"
+ * and "folders": a list of objects with "source" (on this machine), "target" and "is_workspace". */
 
-static uint32_t own_mark(void)
+static uint32_t mark_of(uid_t caller)
 {
-    return JX_FIRST_MARK + geteuid() % JX_MARK_COUNT;
+    return JX_FIRST_MARK + caller % JX_MARK_COUNT;
+}
+
+/* An entry of an earlier release names no caller: it is the user who made the entry. */
+static uid_t caller_in(const json_t *entry, uid_t maker)
+{
+    return jx_json_at(entry, "caller") ? (uid_t)jx_json_integer(entry, "caller") : maker;
 }
 
 /* Other jobs */
@@ -33,14 +39,17 @@ static GPtrArray *list_writers(void)
     return writers ? writers : g_ptr_array_new();
 }
 
-/* Adds a JxOtherJob for each way in which another job can write in `folder`. */
-static void find_others(const GPtrArray *writers, const char *job, const char *folder,
+/* Adds a JxOtherJob for each way in which another job than that of the entry `own` can write in
+ * `folder`. */
+static void find_others(const GPtrArray *writers, const json_t *own, const char *folder,
                         GArray *others)
 {
+    const char *job = jx_json_string(own, "job");
     for (guint i = 0; i < writers->len; i++) {
         const JxLockEntry *writer = writers->pdata[i];
         JxOtherJob other = {.since = jx_json_integer(writer->record, "since"),
-                            .same_user = writer->user == geteuid(),
+                            .same_user = caller_in(writer->record, writer->user) ==
+                                         caller_in(own, geteuid()),
                             .job_uid = (uint32_t)jx_json_integer(writer->record, "uid"),
                             .mark = (uint32_t)jx_json_integer(writer->record, "mark")};
         /* Of two jobs of ours that end together, each must not leave the files to the other. */
@@ -65,7 +74,7 @@ static bool needs_mark(const json_t *entry)
     g_autoptr(GArray) others = g_array_new(FALSE, FALSE, sizeof(JxOtherJob));
     g_auto(GStrv) paths = jx_json_to_strv(jx_json_at(entry, "folders"));
     for (char **path = paths; *path; path++)
-        find_others(writers, jx_json_string(entry, "job"), *path, others);
+        find_others(writers, entry, *path, others);
     uint32_t uid = (uint32_t)jx_json_integer(entry, "uid");
     for (guint i = 0; i < others->len; i++) {
         const JxOtherJob *other = &g_array_index(others, JxOtherJob, i);
@@ -76,14 +85,14 @@ static bool needs_mark(const json_t *entry)
     return false;
 }
 
-static void mark_request(const json_t *image, json_t *request)
+static void mark_request(const json_t *image, uint32_t mark, json_t *request)
 {
     g_auto(GStrv) parts = g_strsplit(jx_image_user(image, request), ":", 2);
     const char *user = parts[0] && *parts[0] ? parts[0] : "0";
     const char *group = parts[0] && parts[1] ? parts[1] : NULL;
     if (group || jx_job_uid(image, request) == 0)
         jx_json_append(request, "HostConfig.GroupAdd", json_string(group ? group : "0"));
-    jx_json_set(request, "User", json_sprintf("%s:%u", user, own_mark()));
+    jx_json_set(request, "User", json_sprintf("%s:%u", user, mark));
 }
 
 /* The start */
@@ -94,58 +103,88 @@ static void add_folder(json_t *folders, const char *source, const char *target, 
                                              target, "is_workspace", is_workspace));
 }
 
-void jx_ownership_begin(JxEngine *engine, JxSandbox *sandbox, json_t *request)
+/* `spec` is NULL for the proxy's containers. Gives the details of the resource, or NULL. */
+static json_t *join_writers(JxEngine *engine, const JxWriter *writer, const JxSpec *spec,
+                            json_t *request, JxLock **lock)
 {
-    const JxSpec *spec = sandbox->request.spec;
+    const char *workspace = spec ? spec->workspace_source : NULL;
+    uint32_t mark = mark_of(writer->uid);
+    g_autofree char *marked_user = g_strdup_printf(":%u", mark);
+    bool is_marked = g_str_has_suffix(jx_image_user(writer->image, request), marked_user);
     json_auto_t *folders = json_array();
-    json_auto_t *entry = json_pack("{ss sI sI si}", "job", sandbox->request.record->id, "since",
-                                   (json_int_t)g_get_real_time() * 1000, "uid",
-                                   (json_int_t)jx_job_uid(sandbox->image, request), "mark", 0);
-    if (spec->workspace_source) {
-        add_folder(folders, spec->workspace_source, spec->workspace_target, true);
-        jx_json_append(entry, "folders", jx_json_text(spec->workspace_source));
+    json_auto_t *entry =
+        json_pack("{ss sI sI sI si}", "job", writer->job, "caller", (json_int_t)writer->uid,
+                  "since", (json_int_t)writer->since_us * 1000, "uid",
+                  (json_int_t)jx_job_uid(writer->image, request), "mark", is_marked ? mark : 0);
+    if (workspace) {
+        add_folder(folders, workspace, spec->workspace_target, true);
+        jx_json_append(entry, "folders", jx_json_text(workspace));
     }
     /* The other paths of an engine elsewhere are that machine's. */
-    g_autoptr(JxPathMap) binds = jx_writable_binds(jx_engine_socket(engine) ? spec->request : NULL);
+    g_autoptr(JxPathMap) binds =
+        jx_writable_binds(!jx_engine_socket(engine) ? NULL : (spec ? spec->request : request));
     for (const JxMapping *bind = binds->mounts; bind && bind < binds->mounts + binds->count;
          bind++) {
         struct stat status;
         if (g_str_equal(bind->outside, "/") ||
-            (spec->workspace_source && jx_path_within(bind->outside, spec->workspace_source)))
+            (workspace && jx_path_within(bind->outside, workspace)))
             continue;
         jx_json_append(entry, "folders", jx_json_text(bind->outside));
-        if (stat(bind->outside, &status) == 0 && status.st_uid == geteuid())
+        if (stat(bind->outside, &status) == 0 && status.st_uid == writer->uid)
             add_folder(folders, bind->outside, bind->inside, false);
     }
     if (!jx_json_at(entry, "folders"))
-        return;
+        return NULL;
 
     /* Joining comes before looking, so that of two jobs that start together, one sees the other. */
     g_autoptr(JxLockQueue) queue = jx_lock_queue_open(WRITERS_QUEUE, NULL);
-    JxLock *lock = queue ? jx_lock_queue_join(queue, entry, NULL) : NULL;
-    if (lock && needs_mark(entry)) {
-        mark_request(sandbox->image, request);
-        jx_json_set(entry, "mark", json_integer(own_mark()));
-        JxLock *unmarked = lock;
-        lock = jx_lock_queue_join(queue, entry, NULL);
+    *lock = queue ? jx_lock_queue_join(queue, entry, NULL) : NULL;
+    if (*lock && !writer->exists && needs_mark(entry)) {
+        mark_request(writer->image, mark, request);
+        jx_json_set(entry, "mark", json_integer(mark));
+        JxLock *unmarked = *lock;
+        *lock = jx_lock_queue_join(queue, entry, NULL);
         jx_lock_free(unmarked);
     }
     /* Root needs no change of owner, only its own group back. */
-    if (geteuid() == 0 && !jx_json_integer(entry, "mark"))
+    if (writer->uid == 0 && !jx_json_integer(entry, "mark"))
         json_array_clear(folders);
     json_object_set(entry, "folders", folders);
-    json_object_set(entry, "image", jx_json_at(sandbox->image, "Id"));
+    json_object_set(entry, "image", jx_json_at(writer->image, "Id"));
+    jx_json_set(entry, "caller_group", json_integer(writer->gid));
     jx_json_set(entry, "engine", jx_json_text(jx_engine_host(engine)));
-    jx_json_set(entry, "is_in_workflow", json_boolean(spec->is_in_workflow));
-    jx_sandbox_record(sandbox, JX_RESOURCE_FILES, json_incref(entry),
-                      lock ? jx_lock_descriptor(lock) : -1);
+    jx_json_set(entry, "is_in_workflow", json_boolean(spec && spec->is_in_workflow));
+    return json_incref(entry);
+}
+
+void jx_ownership_begin(JxEngine *engine, JxSandbox *sandbox, json_t *request)
+{
+    JxWriter writer = {sandbox->request.record->id, geteuid(), getegid(), g_get_real_time(),
+                       sandbox->image};
+    JxLock *lock = NULL;
+    json_t *details = join_writers(engine, &writer, sandbox->request.spec, request, &lock);
+    if (details)
+        jx_sandbox_record(sandbox, JX_RESOURCE_FILES, details,
+                          lock ? jx_lock_descriptor(lock) : -1);
     jx_lock_free(lock);
+}
+
+JxResource *jx_ownership_begin_for(JxEngine *engine, JxRecord *record, const JxWriter *writer,
+                                   json_t *request)
+{
+    JxLock *lock = NULL;
+    JxResource files = {JX_RESOURCE_FILES, JX_TARGET_DOCKER};
+    files.details = join_writers(engine, writer, NULL, request, &lock);
+    files.lock = lock ? jx_lock_descriptor(lock) : -1;
+    JxResource *added = files.details ? jx_record_add(record, files) : NULL;
+    jx_lock_free(lock);
+    return added;
 }
 
 void jx_ownership_arm(JxSandbox *sandbox)
 {
-    jx_record_set(sandbox->request.record, jx_sandbox_resource(sandbox, JX_RESOURCE_FILES), "armed",
-                  json_true());
+    jx_record_set(sandbox->request.record, jx_sandbox_resource(sandbox, JX_RESOURCE_FILES),
+                  JX_DETAIL_ARMED, json_true());
 }
 
 /* What a supervisor is asked */
@@ -154,8 +193,9 @@ static JxOwnership own_ownership(gint64 since)
 {
     struct stat namespace = {0};
     stat("/proc/self/ns/user", &namespace);
-    return (JxOwnership){namespace.st_ino,  since, geteuid(), getegid(), .job_uid = JX_UNKNOWN_UID,
-                         .mark = own_mark()};
+    return (JxOwnership){
+        namespace.st_ino,          since, geteuid(), getegid(), .job_uid = JX_UNKNOWN_UID,
+        .mark = mark_of(geteuid())};
 }
 
 /* `others` may be NULL. */
@@ -177,14 +217,16 @@ static GByteArray *message_for(const JxResource *files, const json_t *folders)
     futimens(files->lock, (const struct timespec[2]){{0}, {0}});
     g_autoptr(GPtrArray) writers = list_writers();
     JxOwnership ownership = own_ownership(jx_json_integer(details, "since"));
+    ownership.uid = caller_in(details, geteuid());
+    ownership.gid = (gid_t)jx_json_integer(details, "caller_group");
+    ownership.mark = mark_of(ownership.uid);
     ownership.job_uid = (uint32_t)jx_json_integer(details, "uid");
     ownership.is_marked = jx_json_integer(details, "mark") != 0;
     GByteArray *message = g_byte_array_new();
     for (size_t i = 0; i < json_array_size(folders); i++) {
         const json_t *folder = json_array_get(folders, i);
         g_autoptr(GArray) others = g_array_new(FALSE, FALSE, sizeof(JxOtherJob));
-        find_others(writers, jx_json_string(details, "job"), jx_json_string(folder, "source"),
-                    others);
+        find_others(writers, details, jx_json_string(folder, "source"), others);
         /* A workflow job's workspace is not used again, and its files keep their modes. */
         ownership.keep_access =
             !jx_json_true(details, "is_in_workflow") || !jx_json_true(folder, "is_workspace");
@@ -207,8 +249,9 @@ static json_t *select_folders(const JxSandbox *sandbox, const JxResource *files,
                               bool for_own_supervisor)
 {
     json_t *selected = json_array();
-    const json_t *folders =
-        jx_json_true(files->details, "armed") ? jx_json_at(files->details, "folders") : NULL;
+    const json_t *folders = jx_json_true(files->details, JX_DETAIL_ARMED)
+                                ? jx_json_at(files->details, "folders")
+                                : NULL;
     bool is_root = sandbox->session ? jx_session_hello(sandbox->session)->uid == 0 : false;
     for (size_t i = 0; i < json_array_size(folders); i++) {
         json_t *folder = json_array_get(folders, i);
@@ -241,7 +284,7 @@ void jx_ownership_closed(JxSandbox *sandbox, const JxClosedMessage *answer)
         jx_sandbox_notice(sandbox, text);
     }
     if (!json_array_size(jx_json_at(files->details, "folders")) ||
-        !jx_json_true(files->details, "armed"))
+        !jx_json_true(files->details, JX_DETAIL_ARMED))
         jx_record_drop(sandbox->request.record, files);
 }
 
@@ -250,6 +293,7 @@ void jx_ownership_closed(JxSandbox *sandbox, const JxClosedMessage *answer)
 typedef struct {
     JxTargets *targets;
     JxRecord *record;
+    bool is_on_host; /* a proxy that runs as root needs no container for its clients' files */
     JxSpec *spec;
     char *folder; /* the first, for messages */
     GByteArray *message;
@@ -269,7 +313,8 @@ static Helper *helper_new(JxTargets *targets, JxRecord *record, JxDone done, voi
     spec->request = json_pack("{ss ss s{s[s]} s{ss ss s[s]}}", "User", "0:0", "WorkingDir", "/",
                               "Healthcheck", "Test", "NONE", "HostConfig", "NetworkMode", "none",
                               "UsernsMode", "host", "SecurityOpt", "label=disable");
-    return g_memdup2(&(Helper){targets, record, spec, .done = done, .data = data}, sizeof(Helper));
+    return g_memdup2(&(Helper){targets, record, .spec = spec, .done = done, .data = data},
+                     sizeof(Helper));
 }
 
 /* Gives the folder's path in the helper. */
@@ -280,7 +325,7 @@ static const char *helper_mount(Helper *helper, const char *source)
                               "Target", json_sprintf("/.folder-%zu", number));
     jx_json_append(helper->spec->request, "HostConfig.Mounts", mount);
     helper->folder = helper->folder ? helper->folder : g_strdup(source);
-    return jx_json_string(mount, "Target");
+    return jx_json_string(mount, helper->is_on_host ? "Source" : "Target");
 }
 
 static void helper_end(const JxProcessEnd *end, void *data)
@@ -336,6 +381,8 @@ static void helper_start(Helper *helper, const char *image)
     helper->spec->image = g_strdup(image);
     jx_json_set(helper->spec->request, "Image", json_string(image));
     JxSandboxRequest request = {JX_TARGET_DOCKER, JX_USE_CLEAN_UP, helper->spec, helper->record};
+    if (helper->is_on_host)
+        request = (JxSandboxRequest){JX_TARGET_HOST, JX_USE_CLEAN_UP, .record = helper->record};
     helper->sandbox = jx_sandbox_open(helper->targets, &request, NULL, on_helper_opened, helper);
 }
 
@@ -343,8 +390,10 @@ void jx_ownership_undo(JxTargets *targets, JxRecord *record, const JxResource *f
                        void *data)
 {
     Helper *helper = helper_new(targets, record, done, data);
-    const json_t *listed =
-        jx_json_true(files->details, "armed") ? jx_json_at(files->details, "folders") : NULL;
+    helper->is_on_host = geteuid() == 0 && caller_in(files->details, 0) != 0;
+    const json_t *listed = jx_json_true(files->details, JX_DETAIL_ARMED)
+                               ? jx_json_at(files->details, "folders")
+                               : NULL;
     json_auto_t *folders = json_array();
     for (size_t i = 0; i < json_array_size(listed); i++) {
         json_auto_t *folder = json_copy(json_array_get(listed, i));

@@ -18,6 +18,22 @@
 /* Before the container is created. Adds the sandbox's JX_RESOURCE_FILES, if it has a writable bind,
  * and may give `request` a marking group. */
 void jx_ownership_begin(JxEngine *engine, JxSandbox *sandbox, json_t *request);
+
+/* A container that the proxy's client makes. */
+typedef struct {
+    const char *job; /* tells it from other writers */
+    uid_t uid;       /* the caller's */
+    gid_t gid;
+    gint64 since_us; /* as g_get_real_time() */
+    const json_t *image;
+    bool exists; /* so it is too late to give it a marking group */
+} JxWriter;
+
+/* The same as jx_ownership_begin() for such a container. Gives the resource, or NULL. */
+JxResource *jx_ownership_begin_for(JxEngine *engine, JxRecord *record, const JxWriter *writer,
+                                   json_t *request);
+
+#define JX_DETAIL_ARMED "armed" /* true in a JX_RESOURCE_FILES once its container may have run */
 /* The container is about to run: until then, nothing is given back. */
 void jx_ownership_arm(JxSandbox *sandbox);
 

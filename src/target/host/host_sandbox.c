@@ -29,6 +29,7 @@ typedef struct {
     json_t *scope_variables;
     JxLock *mark; /* see jx_pipeline_job_mark() */
     int *program;
+    void *socket; /* see JxJobSockets */
     JxLease *lease;
     bool is_waiting, is_started;
     char **variables;
@@ -155,6 +156,9 @@ static void start_if_ready(void *data)
         jx_sandbox_opened(sandbox, error);
         return;
     }
+    const JxJobSockets *sockets = &sandbox->targets->job_sockets;
+    if (sockets->open && (is_job(self) || sandbox->request.use == JX_USE_MANY))
+        self->socket = sockets->open(sockets->self, sandbox, self->scope_variables);
     self->variables = list_variables(self);
     sandbox->variables = (const char *const *)self->variables;
     sandbox->folder = is_job(self) ? jx_json_string(self->spec->request, "WorkingDir") : NULL;
@@ -242,7 +246,10 @@ static void on_session_closed(void *data)
     JxSandbox *sandbox = self->sandbox;
     g_clear_pointer(&sandbox->session, jx_session_free);
     /* Containers that its processes have started may be on its cards. */
-    if (is_job(self) || self->lease)
+    if (self->socket)
+        sandbox->targets->job_sockets.close(g_steal_pointer(&self->socket), on_session_closed,
+                                            self);
+    else if (is_job(self) || self->lease)
         jx_undo(sandbox->targets, sandbox->request.record,
                 &(JxUndo){0, JX_KIND(JX_RESOURCE_SCOPE), on_notice, on_scope_undone}, self);
     else

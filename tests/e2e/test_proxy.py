@@ -1,0 +1,179 @@
+"""`jobexec proxy` as a socket: what it passes unchanged, and what it refuses."""
+
+import hashlib
+import json
+import os
+import signal
+import socket
+import stat
+import subprocess
+
+import pytest
+from support import BUSYBOX, OTHER_USER, USER, EngineError, wait_until, write_files
+
+pytest_plugins = ["pipelines"]
+
+
+def answer(proxy, request):
+    """The status and the body of the reply to these bytes."""
+    with proxy.connect() as connection, connection.makefile("rb") as reader:
+        connection.sendall(request)
+        head, _, body = reader.read().rpartition(b"\r\n\r\n")
+    return int(head.rpartition(b"HTTP/1.")[2].split()[1]), body
+
+
+@pytest.mark.core
+def test_streams_half_close_and_a_terminal(proxy, docker, name):
+    env = proxy.start().env
+    data = os.urandom(8 << 20)
+    run = ("run", "--rm", "--network=none")
+    script = "cat; echo end >&2; exit 3"
+    echoed = docker(*run, "-i", BUSYBOX, "sh", "-c", script, input=data, env=env)
+    assert (echoed.returncode, echoed.stdout == data, echoed.err) == (3, True, "end\n")
+
+    events = docker.start("events", "--since=1", "--filter", f"container={name}", env=env)
+    docker.ok(*run, "-d", "--name", name, BUSYBOX, "sleep", "600", env=env)
+    events.expect("start")
+    digest = docker.ok("exec", "-i", name, "md5sum", input=data, env=env).out
+    assert digest.startswith(hashlib.md5(data).hexdigest())
+    terminal = docker.on_terminal("exec", "-it", name, "sh", "-c", "read x; test -t 0 && echo $x$x",
+                                  env=env)
+    terminal.send("word\n")
+    terminal.expect("wordword")
+    assert terminal.finish().returncode == 0
+
+
+def test_builds_and_large_uploads(proxy, docker, plugins, engine, name, workspace):
+    env = proxy.start().env
+    data = os.urandom(20 << 20)
+    write_files(workspace, {"Dockerfile": f"FROM {BUSYBOX}\nCOPY large /\n"})
+    (workspace / "large").write_bytes(data)
+    docker.ok("buildx", "build", "-t", name, ".", env=env)
+    docker.ok("create", "--name", name, name, env=env)
+    docker.ok("cp", f"{name}:/large", "copy", env=env)
+    assert (workspace / "copy").read_bytes() == data
+    proxy.api.build(f"{name}-classic", workspace)
+    assert engine.image(f"{name}-classic")
+
+
+def test_the_python_sdk(proxy, machine, program, name):
+    script = f"""if True:
+        import docker
+        client = docker.from_env()
+        try:  # A refused upgrade must not leave a connection on which a create goes unread.
+            client.api.attach_socket("{name}")
+        except docker.errors.NotFound:
+            pass
+        gpus = [docker.types.DeviceRequest(count=-1, capabilities=[["gpu"]])]
+        box = client.containers.run("{BUSYBOX}", "sleep 600", name="{name}", detach=True,
+                                    device_requests=gpus, network_mode="none")
+        print(box.exec_run("sh -c 'echo $NVIDIA_VISIBLE_DEVICES'").output.decode())
+        box.remove(force=True)
+    """
+    result = program("/usr/bin/python3").ok("-c", script, env=proxy.start("--accel-all=2").env)
+    assert result.out.count("GPU-") == 2
+
+
+@pytest.mark.parametrize("prefix", ["", "/v1.24", "/v1.41", "http://docker/v1.41"])
+def test_every_form_of_a_create_is_seen(proxy, machine, engine, name, prefix):
+    body = json.dumps({"Image": BUSYBOX, "Labels": None, "HostConfig": {
+        "DeviceRequests": [{"Count": 1, "Capabilities": [["gpu"]]}]}}).encode()
+    status, _ = answer(
+        proxy.start(),
+        f"POST {prefix}/containers/%63reate?name={name} HTTP/1.1\r\nHost: docker\r\n".encode()
+        + b"Content-Type: application/json\r\nExpect: 100-continue\r\n"
+        + b"transfer-encoding: chunked\r\n\r\n5\r\n%s\r\n" % body[:5]
+        + b"%x\r\n%s\r\n0\r\n\r\n" % (len(body) - 5, body[5:]),
+    )
+    (request,) = engine.inspect(name)["HostConfig"]["DeviceRequests"]
+    assert (status, len(request["DeviceIDs"])) == (201, 1)
+
+
+def test_bad_requests_get_an_engine_error(proxy, name):
+    proxy.start()
+    create = b"POST /containers/create HTTP/1.1\r\nHost: d\r\nContent-Length: %d\r\n\r\n%s"
+    for request, cause in (
+        (b"\x16\x03\x01 hello", "is not HTTP"),
+        (b"GET /_ping HTTP/1.1\r\nA: " + b"a" * (2 << 20), "head is over the limit of 1 MiB"),
+        (create % (5 << 20, b" " * (5 << 20)), "body is over the limit of 4 MiB"),
+        (create % (5, b'{"a":'), "not JSON, at 1:5"),
+        (create % (2, b"[]"), "not a JSON object"),
+    ):
+        status, body = answer(proxy, request)
+        assert status == 400 and cause in json.loads(body)["message"]
+    odd = {"Binds": [1], "Mounts": [{"Type": "bind", "Source": "/"}]}
+    with pytest.raises(EngineError, match="cannot unmarshal"):
+        proxy.api.post("/containers/create", {"Image": BUSYBOX, "HostConfig": odd}, name=name)
+    assert answer(proxy, b"GET /_ping HTTP/1.0\r\nConnection: keep-alive\r\n\r\n") == (200, b"OK")
+
+
+def test_the_client_prints_our_errors(proxy, machine, docker, tmp_path):
+    result = docker("run", "--gpus", "5", BUSYBOX, env=proxy.start().env)
+    assert result.returncode == 125 and "Error response from daemon: jobexec: " in result.err
+    proxy.kill()
+    proxy.start(env={"DOCKER_HOST": f"unix://{tmp_path}/none.sock"})
+    assert "the proxy cannot reach the engine" in docker("ps", env=proxy.env).err
+    assert "none.sock" in docker("create", BUSYBOX, env=proxy.env).err
+    assert "none.sock" in docker("stop", "any", env=proxy.env).err
+
+
+def test_many_connections_and_clients_that_leave(proxy):
+    proxy.start()
+    proxy.api.get("/_ping")
+
+    def descriptors():
+        return len(os.listdir(f"/proc/{proxy.process.pid}/fd"))
+
+    before = descriptors()
+    connections = [proxy.connect() for _ in range(300)]
+    for index, connection in enumerate(connections):
+        connection.sendall(b"GET /events HTTP/1.1\r\nHost: d\r\n\r\n"[:None if index % 2 else 9])
+    assert all(connection.recv(12) == b"HTTP/1.1 200" for connection in connections[1::2])
+    assert proxy.api.get("/_ping") == b"OK"
+    for connection in connections:
+        connection.close()
+    wait_until(lambda: descriptors() < before + 10)
+
+
+def test_who_may_use_the_socket(proxy, jobexec, docker):
+    alone = jobexec.start("proxy", "--listen", f"unix://{proxy.socket}", umask=0)
+    alone.expect("listening", "stderr")
+    assert stat.S_IMODE(proxy.socket.stat().st_mode) == 0o600
+    assert "another program listens" in jobexec("proxy", "--listen", proxy.socket).err
+    alone.send_signal(signal.SIGTERM)
+    assert alone.finish().returncode == 0 and not proxy.socket.exists()
+
+    proxy.start()
+    docker.ok("ps", user=USER, env=proxy.env)
+    assert "permission denied" in docker("ps", user=OTHER_USER, extra_groups=[], env=proxy.env).err
+
+
+def test_refused_settings(jobexec, engine, tmp_path):
+    (tmp_path / "file").touch()
+    listen = ("--listen", tmp_path / "proxy.sock")
+    for words, env, cause in (
+        ((), {}, "give --listen SOCKET"),
+        (("--listen", "tcp://127.0.0.1:1"), {}, "only on a unix socket"),
+        (("--listen", tmp_path / "file"), {}, "is not a socket"),
+        (("--listen", tmp_path / ("x" * 120)), {}, "too long"),
+        (("--listen", engine.socket), {}, "both --listen and the engine's socket"),
+        ((*listen, "--group", "no-such"), {}, "no group 'no-such'"),
+        ((*listen, "--accel-all", "0"), {}, "--accel-all: "),
+        ((*listen, "--timeout", "soon"), {}, "--timeout: "),
+        (listen, {"DOCKER_HOST": engine.tcp_host}, "needs an engine on a unix socket"),
+    ):
+        result = jobexec("proxy", *words, env=env)
+        assert result.returncode == 125 and cause in result.err
+
+
+def test_a_socket_of_systemds_outlasts_the_proxy(proxy, jobexec, docker):
+    with socket.socket(socket.AF_UNIX) as listener:
+        listener.bind(str(proxy.socket))
+        listener.listen()
+        wrap = ["bash", "-c", 'LISTEN_PID=$$ LISTEN_FDS=1 exec "$@" 3<&0 </dev/null', "-"]
+        for _ in range(2):
+            client = docker.start("version", env=proxy.env, stdin=subprocess.DEVNULL)
+            served = jobexec.start("proxy", "--listen", proxy.socket, wrap=wrap, stdin=listener)
+            assert client.finish().returncode == 0
+            served.terminate()
+            assert served.finish().returncode == 0

@@ -105,13 +105,16 @@ def test_neurons_torus_is_known_to_every_user(jobexec, machine, cards):
     assert result.returncode == 125 and "aligned sets of 1, 4, 8 or 16" in result.err
 
 
-def test_amd_cards_are_counted_by_bus_and_serve_gpus(machine, cards, held_by):
+def test_amd_cards_are_counted_by_bus_and_serve_gpus(jobexec, machine, cards, held_by):
     machine.rocm(4, minors=(130, 131, 129, 128))
     assert cards("node") == [f"/dev/dri/renderD{minor}" for minor in (130, 131, 129, 128)]
     assert held_by(DeviceRequests=[{"Count": -1}]) == [0, 1, 2, 3]
     assert held_by(DeviceRequests=[{"Count": 1}]) == [0]
     assert held_by("AMD_VISIBLE_DEVICES=1-2", Runtime="amd") == [1, 2]
     assert held_by("AMD_VISIBLE_DEVICES=0xF000000000000003", Runtime="amd") == [3]
+    request = plan(jobexec, "1", "--gpus")  # The engine would give every such job card 0.
+    assert nodes_of(request) == ["/dev/kfd", "/dev/dri/renderD130"]
+    assert not request["HostConfig"].get("DeviceRequests")
 
 
 def test_amd_partitions_follow_their_board_and_are_drained_alone(jobexec, machine, cards):

@@ -8,8 +8,10 @@
 #include <sys/stat.h>
 
 #define NO_COMMIT "0000000000000000000000000000000000000000"
-/* Without this option, git would rewrite the user's index as it compares. */
-#define GIT(...) ((const char *const[]){"git", "--no-optional-locks", __VA_ARGS__, NULL})
+/* Without these options, git would rewrite the user's index as it compares, or start a daemon. */
+#define GIT(...)                                                                       \
+    ((const char *const[]){"git", "--no-optional-locks", "-c", "core.fsmonitor=false", \
+                           __VA_ARGS__, NULL})
 
 static GString *output_of(const char *folder, const char *const *argv)
 {

@@ -1,7 +1,6 @@
 #include "batch/file.h"
 
 #include "base/text.h"
-#include "expr/spelling.h"
 #include "plan/matrix.h"
 #include "spec/options.h"
 
@@ -274,16 +273,6 @@ static json_t *read_matrix(Reader *reader, JxNode *node, const JxYaml *matrix)
 
 /* Jobs */
 
-/* --resume knows a leg by the node's values, which are plain so that a spelling counts only where
- * it is pasted. */
-static void set_leg(JxNode *leg, JxBatchJob job)
-{
-    job.outputs_read = NULL;
-    job.matrix = leg->matrix;
-    leg->matrix = jx_spelling_drop(job.matrix);
-    jx_batch_set_job(leg, job);
-}
-
 static void read_job(Reader *reader, JxNode *node)
 {
     JxBatchJob *job = node->data;
@@ -305,8 +294,10 @@ static void read_job(Reader *reader, JxNode *node)
     job->reads_env = reader->reads_env;
     job->legs = node->children ? node->children->len : 1;
     job->unknown_matrix = matrix && !axes;
+    JxBatchJob leg = *job;
+    leg.outputs_read = NULL;
     for (guint i = 0; node->children && i < node->children->len; i++)
-        set_leg(node->children->pdata[i], *job);
+        jx_batch_set_job(node->children->pdata[i], leg);
 }
 
 static bool check_id(const Reader *reader, const JxYaml *key)

@@ -200,7 +200,7 @@ static void tell_of_entrypoint(const Running *running)
 static void on_image(const char *id, void *data)
 {
     const Running *running = data;
-    jx_task_image(running->task, id);
+    jx_task_image(running->task, running->declared->image->image, id);
     tell_of_entrypoint(running);
 }
 

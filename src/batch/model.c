@@ -11,7 +11,6 @@ bool jx_batch_key_is_option(const char *key)
 
 static void free_job(void *job)
 {
-    json_decref(((JxBatchJob *)job)->matrix);
     json_decref(((JxBatchJob *)job)->outputs_read);
     g_free(job);
 }
@@ -56,6 +55,6 @@ json_t *jx_batch_contexts(const JxBatch *batch, const JxNode *node)
                         json_pack("{sisi}", "job-index", node->matrix ? (int)node->index : 0,
                                   "job-total", (int)job->legs));
     if (node->matrix)
-        json_object_set(contexts, "matrix", job->matrix);
+        json_object_set(contexts, "matrix", node->matrix);
     return contexts;
 }

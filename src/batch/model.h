@@ -37,7 +37,6 @@ typedef struct {
     JxPosition at;
     const JxYaml *keys; /* of a job in a file, or NULL */
     const char *line;   /* of a job from stdin, or NULL */
-    json_t *matrix;     /* a leg's values as they were written, or NULL */
     guint legs;         /* how many its matrix has, whichever of them are selected */
     bool reads_env;     /* an expression in it reads the env context */
     bool matrix_reads_env;

@@ -227,7 +227,7 @@ void jx_batch_mask_leg_name(const JxBatch *batch, JxNode *leg)
     const JxBatchJob *job = leg->data;
     if (!batch->secret_values || !job->matrix_reads_env || !g_str_has_suffix(leg->name, "..."))
         return;
-    json_t *values = json_deep_copy(job->matrix);
+    json_t *values = json_deep_copy(leg->matrix);
     jx_masker_apply_json(batch->secret_values, values);
     json_auto_t *entry = jx_matrix_leg_new(values);
     g_autofree char *name = jx_matrix_leg_name(leg->parent->name, entry);

@@ -47,6 +47,7 @@ typedef struct {
     JxMasker *masker;
     const JxFrontEnd *front_end;
     void *data;
+    const char *code_folder; /* whose commit the reports name; NULL for the current one */
 
     struct JxCommandRecord *record; /* for `jobexec jobs`; or NULL */
 

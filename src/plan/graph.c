@@ -113,6 +113,21 @@ JxNode *jx_node_declared(const JxNode *node)
     return node->matrix ? node->parent : (JxNode *)node;
 }
 
+json_t *jx_node_masked_values(const JxNode *node, JxMasker *masker)
+{
+    json_t *values = node->parent ? jx_node_masked_values(node->parent, masker) : NULL, *value;
+    const char *key;
+    json_object_foreach(node->matrix, key, value) {
+        g_autofree char *text = jx_outcome_value_text(value);
+        g_autofree char *masked = jx_masker_apply(masker, text);
+        g_autofree char *name = jx_masker_apply(masker, key);
+        values = values ? values : json_object();
+        json_object_set_new(values, name,
+                            g_str_equal(masked, text) ? json_incref(value) : jx_json_text(masked));
+    }
+    return values;
+}
+
 static void collect(const JxNode *group, bool with_groups, GPtrArray *found)
 {
     for (guint i = 0; i < length_of(group->children); i++) {

@@ -3,6 +3,7 @@
  * root is the group of a file's jobs. */
 #pragma once
 
+#include "mask/mask.h"
 #include "report/outcome.h"
 
 typedef struct JxNode JxNode;
@@ -16,7 +17,7 @@ struct JxNode {
     guint index;                   /* among its siblings, from 0: strategy.job-index */
     GPtrArray *children;           /* or NULL */
     GPtrArray *needs, *dependants; /* or NULL */
-    json_t *matrix;                /* a leg's values; NULL for any other node */
+    json_t *matrix;                /* a leg's values (see expr/spelling.h); else NULL */
 
     /* The front end sets these by the time the node is prepared. The node owns the texts. */
     void *data;
@@ -60,6 +61,9 @@ JxNode *jx_node_find(const JxNode *group, const char *key);
 bool jx_node_is_matrix(const JxNode *node);
 /* The node as the file has it: a leg's parent, or else the node itself. It has the needs. */
 JxNode *jx_node_declared(const JxNode *node);
+/* For reports: the values of the legs that the node is or lies in, masked; NULL if there are none.
+ */
+json_t *jx_node_masked_values(const JxNode *node, JxMasker *masker);
 /* The jobs that run under `group`, in the file's order. */
 GPtrArray *jx_node_leaves(const JxNode *group);
 

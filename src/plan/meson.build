@@ -1,6 +1,8 @@
 sources += files(
+  'code_version.c',
   'graph.c',
   'matrix.c',
+  'overview.c',
   'preview.c',
   'recording.c',
   'resume.c',

@@ -6,6 +6,8 @@
 
 #include "base/text.h"
 #include "base/worktree.h"
+#include "expr/spelling.h"
+#include "report/provenance.h"
 
 #include <string.h>
 
@@ -71,7 +73,9 @@ static const char *inputs_of(JxNode *node)
     feed(sum, inputs_of(node->parent));
     /* A number is only a position: a leg or a line is the same job when others come before it. */
     feed(sum, node->key[strspn(node->key, G_CSET_DIGITS)] ? node->key : "");
-    g_autofree char *values = node->matrix ? jx_json_dump(node->matrix, JSON_SORT_KEYS) : NULL;
+    /* A value's spelling counts only where it is pasted. */
+    json_auto_t *plain = jx_spelling_drop(node->matrix);
+    g_autofree char *values = plain ? jx_json_dump(plain, JSON_SORT_KEYS) : NULL;
     feed(sum, values ? values : "");
     guint64 stamps = GUINT64_TO_LE(sum_of_stamps(node->needs));
     g_checksum_update(sum, (const guchar *)&stamps, sizeof stamps);
@@ -172,7 +176,6 @@ char *jx_resume_compare_image(const JxResume *resume, const char *name, const ch
     const char *present = g_hash_table_lookup(resume->images, name);
     if (!earlier || !present || g_str_equal(earlier, present))
         return NULL;
-    const char *colon = strchr(earlier, ':');
-    return g_strdup_printf("in an image that has changed since (%.12s)",
-                           colon ? colon + 1 : earlier);
+    g_autofree char *id = jx_short_image_id(earlier);
+    return g_strdup_printf("in an image that has changed since (%s)", id);
 }

@@ -1,9 +1,12 @@
 #include "plan/runner.h"
 
 #include "base/loop.h"
+#include "plan/overview.h"
 #include "plan/preview.h"
 #include "plan/recording.h"
+#include "report/provenance.h"
 #include "report/strip_ansi.h"
+#include "report/table.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -68,7 +71,7 @@ static JxResult result_of(const JxRunner *runner)
 static JxReport report_of(bool finished, void *data)
 {
     const JxRunner *runner = data;
-    JxReport report = jx_tasks_report(runner->tasks);
+    JxReport report = jx_overview_report(&runner->run.settings, jx_tasks_progress(runner->tasks));
     /* An unfinished report says what remains true if the run is killed. */
     report.result = finished ? result_of(runner) : JX_RESULT_CANCELLED;
     report.finished = finished;
@@ -86,6 +89,11 @@ static void show_table(JxRunner *runner)
         g_autofree char *where = g_strconcat("the report is ", page, NULL);
         jx_runner_notice(runner, where);
     }
+    g_auto(JxProvenance) provenance = jx_provenance_of(report.jobs);
+    if (provenance.difference) {
+        g_autofree char *line = g_strconcat("warning: ", provenance.difference, NULL);
+        jx_runner_notice(runner, line);
+    }
     g_autofree char *warning = runner->run.resume ? jx_resume_warning(runner->run.resume) : NULL;
     if (warning)
         jx_runner_notice(runner, warning);
@@ -94,7 +102,9 @@ static void show_table(JxRunner *runner)
 static void on_frame(void *data)
 {
     JxRunner *runner = data;
-    g_autofree char *view = jx_tasks_draw(runner->tasks, jx_terminal_window(STDERR_FILENO));
+    g_autofree char *view = jx_overview_draw(
+        &runner->run.settings, jx_tasks_progress(runner->tasks), jx_terminal_window(STDERR_FILENO),
+        jx_display_has_colour(runner->run.display, JX_STDERR));
     jx_display_set_view(runner->run.display, view);
     jx_after(&runner->frame, FRAME_MS, on_frame, runner);
 }

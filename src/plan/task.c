@@ -2,10 +2,10 @@
 
 #include "base/loop.h"
 #include "base/text.h"
+#include "plan/code_version.h"
 #include "plan/recording.h"
-#include "report/lines.h"
-#include "report/live_view.h"
 #include "report/strip_ansi.h"
+#include "report/table.h"
 
 #include <signal.h>
 #include <string.h>
@@ -16,12 +16,11 @@ enum {
     /* Jobs are paused while this much of their logs waits for the disk. */
     MAX_BACKLOG = 4 * 1024 * 1024,
     MAX_BACKLOG_WHEN_STOPPING = 64 * 1024 * 1024,
-    MAX_QUEUED_ROWS = 5,
 };
 
 typedef enum {
     QUEUED,
-    STARTING, /* it waits for its log */
+    STARTING, /* it waits for its log, and then for git */
     RUNNING,
     WAITING,  /* it waits for cards or a concurrency group */
     FINISHED, /* a success waits for the journal here */
@@ -51,17 +50,17 @@ struct JxTask {
     JxFolderJob *in_folder; /* NULL without --out */
     char *status, *key;
     gint64 since_ms;
-    bool keeps_clock, paused, stopping, lost_lines;
+    bool has_run, keeps_clock, paused, stopping, lost_lines;
 };
 
 struct JxTasks {
     const JxTaskContext *run;
     GPtrArray *all;
     GQueue active; /* the tasks that have started and not finished */
-    JxResultCounts counts;
+    JxRunProgress progress;
+    JxCodeVersion *code; /* NULL until a job starts with --out */
     guint started;
-    size_t tail_bytes[2];        /* kept of other jobs, and of failures */
-    gint64 started_ms, since_ms; /* the run's start: by the calendar, and by jx_now() */
+    size_t tail_bytes[2]; /* kept of other jobs, and of failures */
     Pause pause;
 };
 
@@ -95,14 +94,14 @@ JxTasks *jx_tasks_new(const JxTaskContext *context)
     *tasks = (JxTasks){
         .run = context,
         .all = g_ptr_array_new_with_free_func(free_task),
-        .started_ms = g_get_real_time() / 1000,
-        .since_ms = jx_now(),
+        .progress = {.started_ms = g_get_real_time() / 1000, .since_ms = jx_now()},
     };
     return tasks;
 }
 
 void jx_tasks_free(JxTasks *tasks)
 {
+    jx_code_version_free(tasks->code);
     g_ptr_array_unref(tasks->all);
     g_free(tasks);
 }
@@ -126,6 +125,12 @@ static void replace(char **field, char *text)
 {
     g_free(*field);
     *field = text;
+}
+
+static void update_reports(const JxTask *task)
+{
+    if (task->run->folder)
+        jx_folder_update_reports(task->run->folder);
 }
 
 static JxOutcome *outcome_of(JxTask *task)
@@ -166,7 +171,8 @@ static bool keep(JxNode *job, void *data)
 static void start_clock(JxTask *task)
 {
     task->since_ms = jx_now();
-    task->outcome->started_ms = task->tasks->started_ms + task->since_ms - task->tasks->since_ms;
+    const JxRunProgress *run = &task->tasks->progress;
+    task->outcome->started_ms = run->started_ms + task->since_ms - run->since_ms;
 }
 
 static void update_pause(JxTask *task)
@@ -218,6 +224,41 @@ static void start_job(const char *error, void *data)
     update_pause(task);
 }
 
+/* The job starts, or goes on after a wait. */
+static void go_ahead(void *data)
+{
+    JxTask *task = data;
+    if (task->tasks->code && !task->has_run)
+        replace(&task->outcome->code, g_strdup(jx_code_version_stamp(task->tasks->code)));
+    if (task->state == STARTING) {
+        start_job(NULL, task);
+        return;
+    }
+    task->state = RUNNING;
+    if (!task->keeps_clock)
+        start_clock(task);
+    task->run->settings.front_end->proceed(task->job);
+}
+
+static void go_ahead_on_known_code(JxTask *task)
+{
+    const JxRunSettings *settings = &task->run->settings;
+    JxCodeVersion **code = &task->tasks->code;
+    if (task->run->folder && !*code)
+        *code = jx_code_version_new(settings->code_folder ? settings->code_folder : ".",
+                                    settings->out, go_ahead);
+    if (!*code || task->has_run || task->stopping || !jx_code_version_ask(*code, task))
+        go_ahead(task);
+}
+
+static void on_log_made(const char *error, void *task)
+{
+    if (error)
+        start_job(error, task);
+    else
+        go_ahead_on_known_code(task);
+}
+
 static void start(JxNode *job, void *data)
 {
     JxTask *task = task_of(data, job);
@@ -238,7 +279,7 @@ static void start(JxNode *job, void *data)
     g_autofree char *both = g_strconcat(jx_folder_run_id(run->folder), outcome->fingerprint, NULL);
     g_autofree char *digest = g_compute_checksum_for_string(G_CHECKSUM_SHA256, both, -1);
     task->key = g_strndup(digest, 32);
-    task->in_folder = jx_folder_start(run->folder, outcome, start_job, task);
+    task->in_folder = jx_folder_start(run->folder, outcome, on_log_made, task);
 }
 
 static void stop(JxNode *job, bool force, void *data)
@@ -246,6 +287,9 @@ static void stop(JxNode *job, bool force, void *data)
     JxTask *task = job->task;
     int signal = task->run->signal ? task->run->signal : SIGTERM;
     task->stopping = true;
+    /* A cancel does not wait for git. */
+    if (jx_code_version_withdraw(task->tasks->code, task))
+        go_ahead(task);
     if (task->job)
         task->run->settings.front_end->stop(task->job, force ? SIGKILL : signal);
     update_pause(task);
@@ -253,11 +297,7 @@ static void stop(JxNode *job, bool force, void *data)
 
 static void proceed(JxNode *job, void *data)
 {
-    JxTask *task = job->task;
-    task->state = RUNNING;
-    if (!task->keeps_clock)
-        start_clock(task);
-    task->run->settings.front_end->proceed(task->job);
+    go_ahead_on_known_code(job->task);
 }
 
 static void ended(JxNode *node, void *data)
@@ -278,6 +318,8 @@ static void ended(JxNode *node, void *data)
 
     JxOutcome *outcome = outcome_of(task);
     outcome->result = node->result;
+    outcome->matrix =
+        task->run->folder ? jx_node_masked_values(node, task->run->settings.masker) : NULL;
     outcome->allowed = node->result != jx_node_conclusion(node);
     if (!outcome->reason) {
         const char *reason = node->reason ? node->reason : "it was cancelled";
@@ -287,9 +329,8 @@ static void ended(JxNode *node, void *data)
     }
     jx_record_ended_node(&task->run->settings, node, node->result, outcome->exit_code,
                          outcome->reason);
-    jx_result_counts_add(&task->tasks->counts, outcome);
-    if (task->run->folder)
-        jx_folder_update_reports(task->run->folder);
+    jx_result_counts_add(&task->tasks->progress.counts, outcome);
+    update_reports(task);
     if (!outcome->resumed) {
         g_autoptr(GString) line = g_string_new(NULL);
         jx_report_append_end(line, outcome, jx_display_has_colour(task->run->display, JX_STDERR));
@@ -310,6 +351,8 @@ void jx_task_pending(JxTask *task)
 
 void jx_task_running(JxTask *task)
 {
+    task->has_run = true;
+    update_reports(task);
     jx_command_record_running(record_of(task), task->node->id);
     if (task->in_folder)
         jx_folder_running(task->in_folder);
@@ -342,7 +385,7 @@ void jx_task_notice(JxTask *task, const char *text)
 
 void jx_task_status(JxTask *task, const char *text)
 {
-    if (jx_display_is_live(task->run->display, JX_STDERR))
+    if (task->run->folder || jx_display_is_live(task->run->display, JX_STDERR))
         replace(&task->status, text ? clean(task, text) : NULL);
 }
 
@@ -358,8 +401,9 @@ void jx_task_devices(JxTask *task, const char *const *names)
     jx_command_record_devices(record_of(task), task->node->id, names);
 }
 
-void jx_task_image(JxTask *task, const char *id)
+void jx_task_image(JxTask *task, const char *name, const char *id)
 {
+    replace(&task->outcome->image, name ? clean(task, name) : NULL);
     replace(&task->outcome->image_id, jx_printable(id));
     jx_command_record_image(record_of(task), task->node->id, id);
 }
@@ -377,6 +421,7 @@ bool jx_task_merges_output(const JxTask *task)
 void jx_task_release_place(JxTask *task, bool keep_quota)
 {
     task->state = WAITING;
+    update_reports(task);
     /* A job that has had cards before is between two attempts, and its time runs on. */
     task->keeps_clock = task->outcome->devices != NULL;
     jx_scheduler_release_place(task->run->scheduler, task->node, keep_quota);
@@ -445,6 +490,7 @@ static void on_saved(const char *error, void *data)
 void jx_task_finish(JxTask *task, const JxTaskEnd *end)
 {
     JxOutcome *outcome = task->outcome;
+    jx_code_version_withdraw(task->tasks->code, task);
     jx_lines_flush(task->lines);
     if (task->lost_lines) {
         g_autofree char *text = g_strdup_printf(
@@ -501,102 +547,23 @@ bool jx_tasks_have_ended(const JxTasks *tasks)
     return has_ended(tasks->run->settings.root);
 }
 
-JxReport jx_tasks_report(const JxTasks *tasks)
+const JxRunProgress *jx_tasks_progress(const JxTasks *tasks)
 {
-    const JxRunSettings *settings = &tasks->run->settings;
-    g_autoptr(GPtrArray) jobs = jx_node_leaves(settings->root);
-    JxReport report = {
-        .title = jx_clean_line(settings->masker, settings->title),
-        .started_ms = tasks->started_ms,
-        .duration_ms = jx_now() - tasks->since_ms,
-        .outcomes = g_ptr_array_sized_new(jobs->len),
-        .unfinished = g_ptr_array_new_with_free_func(g_free),
-        .counts = tasks->counts,
-    };
-    for (guint i = 0; i < jobs->len; i++) {
-        const JxNode *job = jobs->pdata[i];
-        if (has_ended(job))
-            g_ptr_array_add(report.outcomes, job->task->outcome);
-        else
-            g_ptr_array_add(report.unfinished, jx_printable(job->id));
-    }
-    return report;
+    return &tasks->progress;
 }
 
-static char *label_of(const JxTasks *tasks, const JxNode *job)
+JxTaskView jx_task_view(const JxNode *node)
 {
-    /* A leg's default name starts with its job's, which the id has said already. */
-    const char *name = job->name, *values = strstr(name, " (");
-    if (job->matrix && values && g_str_has_prefix(name, job->parent->key))
-        name = values + 1;
-    g_autofree char *label =
-        g_strconcat(job->id, g_str_equal(job->name, job->key) ? NULL : " ", name, NULL);
-    return jx_clean_line(tasks->run->settings.masker, label);
-}
-
-static JxLiveRow active_row(const JxTask *task)
-{
-    GString *detail = g_string_new(NULL);
-    jx_append_cards(detail, task->outcome->devices);
-    g_autofree char *unfinished = jx_lines_unfinished(task->lines);
-    const char *parts[] = {task->stopping ? "stopping" : task->status, unfinished};
-    for (size_t i = 0; i < G_N_ELEMENTS(parts); i++) {
-        if (parts[i])
-            jx_append_item(detail, "  ", parts[i]);
-    }
-    return (JxLiveRow){
-        .state = task->state == WAITING ? JX_ROW_WAITING
-                 : task->stopping       ? JX_ROW_STOPPING
-                                        : JX_ROW_RUNNING,
-        .label = label_of(task->tasks, task->node),
-        .detail = g_string_free(detail, FALSE),
-        .elapsed_ms = jx_now() - task->since_ms,
-    };
-}
-
-static char *why_queued(const JxNode *job)
-{
-    for (const JxNode *node = job; node; node = node->parent) {
-        for (guint i = 0; node->needs && i < node->needs->len; i++) {
-            const JxNode *need = node->needs->pdata[i];
-            if (!has_ended(need))
-                return g_strconcat("needs ", need->id, NULL);
-        }
-    }
-    return g_strdup("queued");
-}
-
-char *jx_tasks_draw(const JxTasks *tasks, JxWindow window)
-{
-    g_autoptr(GPtrArray) jobs = jx_node_leaves(tasks->run->settings.root);
-    g_autoptr(GArray) rows = jx_live_rows_new();
-    JxLiveView view = {
-        .total = jobs->len,
-        .failed = tasks->counts.of[JX_RESULT_FAILURE],
-        .elapsed_ms = jx_now() - tasks->since_ms,
-        .rows = rows,
-    };
-    for (size_t i = 0; i < G_N_ELEMENTS(tasks->counts.of); i++)
-        view.ended += tasks->counts.of[i];
-
-    /* Running jobs come first, then those that wait for cards or a group, then a few that have not
-     * started. */
-    guint room = jx_live_view_room(window);
-    for (int waiting = 0; waiting <= 1; waiting++) {
-        for (const GList *link = tasks->active.head; link; link = link->next) {
-            const JxTask *task = link->data;
-            view.running += !waiting && task->state != WAITING;
-            if ((task->state == WAITING) == waiting && rows->len < room)
-                g_array_append_vals(rows, (JxLiveRow[]){active_row(task)}, 1);
-        }
-    }
-    room = MIN(room, rows->len + MAX_QUEUED_ROWS);
-    for (guint i = 0; i < jobs->len && rows->len < room; i++) {
-        const JxNode *job = jobs->pdata[i];
-        if (job->task && job->task->outcome)
-            continue;
-        JxLiveRow row = {JX_ROW_QUEUED, label_of(tasks, job), why_queued(job)};
-        g_array_append_val(rows, row);
-    }
-    return jx_live_view_draw(&view, window, jx_display_has_colour(tasks->run->display, JX_STDERR));
+    const JxTask *task = node->task;
+    if (!task || task->state == QUEUED)
+        return (JxTaskView){JX_TASK_QUEUED};
+    JxTaskView view = {task->has_run ? JX_TASK_RUNNING : JX_TASK_PREPARING,
+                       task->outcome,
+                       task->status,
+                       task->lines,
+                       task->since_ms,
+                       task->stopping};
+    if (task->state == ENDED || task->state == WAITING)
+        view.state = task->state == ENDED ? JX_TASK_ENDED : JX_TASK_WAITING;
+    return view;
 }

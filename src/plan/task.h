@@ -2,8 +2,8 @@
 #pragma once
 
 #include "plan/resume.h"
-#include "report/display.h"
-#include "report/report.h"
+#include "report/lines.h"
+#include "report/outcome.h"
 
 /* For front ends */
 
@@ -19,7 +19,8 @@ void jx_task_notice(JxTask *task, const char *text);
 /* What the job does now, for the live view: a step's name, "pulling IMAGE"; or NULL. */
 void jx_task_status(JxTask *task, const char *text);
 void jx_task_devices(JxTask *task, const char *const *names);
-void jx_task_image(JxTask *task, const char *id);
+/* `name` may be NULL. */
+void jx_task_image(JxTask *task, const char *name, const char *id);
 /* Names this job with this definition in this --out folder, the same after --resume; NULL with no
  * folder. Hexadecimal digits. */
 const char *jx_task_key(const JxTask *task);
@@ -79,6 +80,28 @@ void jx_tasks_update_pauses(JxTasks *tasks);
 /* Whether the front end is at work on any job. */
 bool jx_tasks_any_running(const JxTasks *tasks);
 bool jx_tasks_have_ended(const JxTasks *tasks);
-/* Fills in all but the result and `finished`. */
-JxReport jx_tasks_report(const JxTasks *tasks);
-char *jx_tasks_draw(const JxTasks *tasks, JxWindow window);
+
+/* For the reports and the live view */
+
+typedef struct {
+    JxResultCounts counts;
+    gint64 started_ms, since_ms; /* the run's start: by the calendar, and by jx_now() */
+} JxRunProgress;
+
+typedef struct {
+    enum {
+        JX_TASK_QUEUED,
+        JX_TASK_WAITING,   /* it has released its place */
+        JX_TASK_PREPARING, /* it has not got as far as its command */
+        JX_TASK_RUNNING,
+        JX_TASK_ENDED,
+    } state;
+    const JxOutcome *outcome; /* as far as it is known; NULL while it is queued */
+    const char *status;       /* see jx_task_status(); or NULL */
+    const JxLines *lines;     /* or NULL */
+    gint64 since_ms;
+    bool is_stopping;
+} JxTaskView;
+
+const JxRunProgress *jx_tasks_progress(const JxTasks *tasks);
+JxTaskView jx_task_view(const JxNode *node);

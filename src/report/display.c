@@ -112,6 +112,17 @@ bool jx_display_is_merged(const JxDisplay *display)
     return display->out == display->err;
 }
 
+/* In the background the terminal is the shell's, whose prompt may stand where the view stood. So
+ * the view is forgotten there, and not erased. */
+static bool owns_terminal(JxDisplay *display)
+{
+    pid_t foreground = tcgetpgrp(STDERR_FILENO);
+    if (foreground <= 0 || foreground == getpgrp())
+        return true;
+    g_string_truncate(display->view, 0);
+    return false;
+}
+
 /* In one write, so that the view does not flicker. */
 static void write_above_view(JxDisplay *display, const char *lines, size_t length)
 {
@@ -126,7 +137,7 @@ void jx_display_write(JxDisplay *display, JxStream stream, const char *lines, si
     Channel *channel = channel_of(display, stream);
     if (display->lent)
         g_string_append_len(channel->held, lines, (gssize)length);
-    else if (channel->live && display->view->len)
+    else if (channel->live && display->view->len && owns_terminal(display))
         write_above_view(display, lines, length);
     else
         jx_sink_write(channel->sink, lines, length);
@@ -142,7 +153,8 @@ void jx_display_set_view(JxDisplay *display, const char *lines)
 {
     bool shown = display->view->len > 0;
     /* A terminal that is behind, or stopped, gets no frames to catch up on. */
-    if (display->lent || (*lines ? !jx_sink_is_empty(display->err->sink) : !shown))
+    if (display->lent || (*lines ? !jx_sink_is_empty(display->err->sink) : !shown) ||
+        !owns_terminal(display))
         return;
     guint rows = 0;
     for (const char *c = lines; *c; c++)

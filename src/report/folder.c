@@ -2,7 +2,10 @@
 
 #include "base/files.h"
 #include "base/text.h"
+#include "report/html.h"
 #include "report/logs.h"
+#include "report/results.h"
+#include "report/results_file.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -20,7 +23,7 @@ enum {
     MAX_NAMED_JOBS = 5,
 };
 
-/* report.json comes last, so that whoever waits for it finds the others too. */
+/* results.csv comes before these. report.json is last, so whoever waits for it finds the others. */
 static const struct {
     const char *name;
     void (*write)(FILE *file, const JxReport *report);
@@ -53,6 +56,7 @@ struct JxFolder {
     void *data;
     JxJournal *journal;
     JxLogFiles *logs;
+    JxResultsFile results;
     GPtrArray *jobs;
 
     /* The earlier successes. A leg can be found by its fingerprint even after a new leg has taken
@@ -114,17 +118,40 @@ static void on_report_written(const JxWrite *write, int error_number)
         folder->closed(folder->data);
 }
 
+/* `name` is for replace_file(), or NULL. */
+static void render(const JxFolder *folder, const char *name,
+                   void (*write_report)(FILE *file, const JxReport *report), JxWrite *write)
+{
+    FILE *file = open_memstream(&write->bytes, &write->length);
+    if (name)
+        fprintf(file, "%s%c", name, '\0');
+    write_report(file, &folder->report);
+    /* Like all our allocations, this one is not expected to fail. */
+    if (ferror(file) || fclose(file) != 0)
+        g_error("no memory for a report");
+}
+
 /* One at a time, so that only one is in memory. */
 static void write_next_report(JxFolder *folder)
 {
     JxWrite write = {replace_file, &folder->out, .done = on_report_written, .data = folder};
-    FILE *file = open_memstream(&write.bytes, &write.length);
-    fprintf(file, "%s%c", reports[folder->next_report].name, '\0');
-    reports[folder->next_report].write(file, &folder->report);
-    /* Like all our allocations, this one is not expected to fail. */
-    if (ferror(file) || fclose(file) != 0)
-        g_error("no memory for a report");
+    render(folder, reports[folder->next_report].name, reports[folder->next_report].write, &write);
     jx_writer_add(folder->out.writer, write);
+}
+
+static void on_results_written(const JxWrite *write, int error_number)
+{
+    JxFolder *folder = write->data;
+    if (error_number) {
+        g_free(jx_folder_writer_fail(&folder->out, JX_RESULTS_CSV, error_number));
+    } else if (folder->report.finished && !g_str_equal(folder->results.name, JX_RESULTS_CSV)) {
+        g_autofree char *text = g_strdup_printf(
+            "%s/" JX_RESULTS_CSV " is not as jobexec wrote it, so it stays, and the table is %s/%s",
+            folder->out.path, folder->out.path, folder->results.name);
+        folder->events.warning(text, folder->data);
+    }
+    folder->next_report = 0;
+    write_next_report(folder);
 }
 
 static void warn_of_removed_logs(const JxFolder *folder)
@@ -156,8 +183,9 @@ static void on_ready_for_reports(const char *failure, void *data)
     if (last)
         warn_of_removed_logs(folder);
     folder->report = folder->events.report(last, folder->data);
-    folder->next_report = 0;
-    write_next_report(folder);
+    JxWrite write = {.done = on_results_written, .data = folder};
+    render(folder, NULL, jx_report_write_csv, &write);
+    jx_results_file_write(&folder->results, folder->journal, write);
 }
 
 static void begin_reports(void *data)
@@ -230,6 +258,7 @@ static void replace_earlier_run(JxFolder *folder)
     if (folder->mode == JX_FOLDER_REPLACE) {
         jx_journal_clear(folder->journal);
         jx_log_files_list(folder->logs);
+        jx_results_file_list(&folder->results, folder->journal);
     }
     GHashTableIter successes;
     g_hash_table_iter_init(&successes, folder->by_id);
@@ -387,6 +416,7 @@ static void forget(JxFolder *folder, const Success *success)
 static void replay(const json_t *line, void *data)
 {
     JxFolder *folder = data;
+    jx_results_file_replay(&folder->results, line);
     JxLogFile *log = jx_log_files_replay(folder->logs, line);
     const char *id = jx_json_string(line, "id"), *fingerprint = jx_json_string(line, "fingerprint");
     if (id)
@@ -424,7 +454,10 @@ static bool open_for_writing(JxFolder *folder, GError **error)
     /* If this run were killed early, an earlier run's report would pass for its own. */
     for (size_t i = 0; i < G_N_ELEMENTS(reports) && folder->mode != JX_FOLDER_RESUME; i++)
         unlinkat(folder->out.fd, reports[i].name, 0);
-    jx_after(&folder->reports_due, FIRST_REPORTS_MS, begin_reports, folder);
+    if (folder->mode != JX_FOLDER_RESUME)
+        jx_results_file_remove(&folder->results);
+    folder->next_reports_ms = jx_now() + FIRST_REPORTS_MS;
+    jx_folder_update_reports(folder);
     return true;
 }
 
@@ -438,6 +471,7 @@ JxFolder *jx_folder_open(const char *path, JxFolderMode mode, const JxFolderEven
         .events = *events,
         .data = data,
         .logs = jx_log_files_new(&folder->out),
+        .results = {&folder->out},
         .jobs = g_ptr_array_new_with_free_func(g_free),
         .by_fingerprint = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, free_success),
         .by_id = g_hash_table_new(g_str_hash, g_str_equal),

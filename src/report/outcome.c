@@ -1,6 +1,8 @@
 #include "report/outcome.h"
 
 #include "base/units.h"
+#include "base/worktree.h"
+#include "expr/expr.h"
 
 #include <math.h>
 #include <string.h>
@@ -37,7 +39,10 @@ void jx_outcome_free(JxOutcome *outcome)
     g_strfreev(outcome->devices);
     json_decref(outcome->outputs);
     g_free(outcome->log);
+    json_decref(outcome->matrix);
+    g_free(outcome->image);
     g_free(outcome->image_id);
+    g_free(outcome->code);
     g_free(outcome->fingerprint);
     json_decref(outcome->notes);
     g_free(outcome->tail);
@@ -48,6 +53,18 @@ void jx_outcome_free(JxOutcome *outcome)
 bool jx_outcome_went_wrong(const JxOutcome *outcome)
 {
     return outcome->result == JX_RESULT_FAILURE || outcome->timed_out;
+}
+
+const char *jx_outcome_state(const JxOutcome *outcome)
+{
+    if (outcome->stage == JX_STAGE_ENDED)
+        return jx_result_name(outcome->result);
+    return outcome->stage == JX_STAGE_RUNNING ? "running" : "queued";
+}
+
+char *jx_outcome_value_text(const json_t *value)
+{
+    return jx_expr_paste(value, &(JxExprScope){.as_written = true});
 }
 
 const char *jx_outcome_own_name(const JxOutcome *outcome)
@@ -69,7 +86,7 @@ json_t *jx_outcome_to_json(const JxOutcome *outcome)
     g_autofree char *started = outcome->started_ms ? jx_format_instant(outcome->started_ms) : NULL;
     g_autofree char *log = outcome->log ? g_strconcat("logs/", outcome->log, NULL) : NULL;
     /* clang-format off */
-    return json_pack("{ss ss? ss ss? so? si ss? sf so ss? so ss? sb sb}",
+    json_t *job = json_pack("{ss ss? ss ss? so? si ss? sf so ss? ss? so ss? sb sb}",
         "id", outcome->id,
         "name", outcome->name,
         "result", jx_result_name(outcome->result),
@@ -79,12 +96,15 @@ json_t *jx_outcome_to_json(const JxOutcome *outcome)
         "started", started,
         "seconds", (double)outcome->duration_ms / 1000,
         "devices", jx_json_from_strv((const char *const *)outcome->devices),
+        "image", outcome->image,
         "image_id", outcome->image_id,
         "outputs", outcome->outputs ? json_incref(outcome->outputs) : json_object(),
         "log", log,
         "allowed_failure", outcome->allowed,
         "resumed", outcome->resumed);
     /* clang-format on */
+    jx_worktree_describe(job, outcome->code);
+    return job;
 }
 
 json_t *jx_outcome_to_journal(const JxOutcome *outcome)
@@ -92,9 +112,18 @@ json_t *jx_outcome_to_journal(const JxOutcome *outcome)
     json_t *line = jx_outcome_to_json(outcome);
     json_object_set_new(line, "fingerprint", json_string(outcome->fingerprint));
     json_object_set_new(line, "stamp", json_integer((json_int_t)outcome->stamp));
+    if (outcome->code)
+        json_object_set_new(line, "code", json_string(outcome->code));
     if (outcome->notes)
         json_object_set(line, "notes", outcome->notes);
     return line;
+}
+
+/* Digests are shown cut short, and a job may have written to the journal. */
+static char *digest_in(const json_t *job, const char *key)
+{
+    const char *text = jx_json_string(job, key);
+    return text && g_str_is_ascii(text) ? g_strdup(text) : NULL;
 }
 
 JxOutcome *jx_outcome_from_journal(const json_t *job)
@@ -113,7 +142,9 @@ JxOutcome *jx_outcome_from_journal(const json_t *job)
         .duration_ms = llround(json_number_value(json_object_get(job, "seconds")) * 1000),
         .devices = jx_json_to_strv(json_object_get(job, "devices")),
         .outputs = json_object_size(outputs) ? json_incref(outputs) : NULL,
-        .image_id = g_strdup(jx_json_string(job, "image_id")),
+        .code = digest_in(job, "code"),
+        .image = g_strdup(jx_json_string(job, "image")),
+        .image_id = digest_in(job, "image_id"),
         .notes = json_incref(json_object_get(job, "notes")),
         .fingerprint = g_strdup(jx_json_string(job, "fingerprint")),
         .stamp = (guint64)jx_json_integer(job, "stamp"),

@@ -1,4 +1,4 @@
-/* What is kept of a job that has ended: a row of the reports and of the journal. */
+/* What is kept of a job: a row of the reports and of the journal. */
 #pragma once
 
 #include "base/json.h"
@@ -16,20 +16,29 @@ const char *jx_result_name(JxResult result);
 /* "succeeded", "failed", "was cancelled", "was skipped" */
 const char *jx_result_verb(JxResult result);
 
+typedef enum {
+    JX_STAGE_ENDED,
+    JX_STAGE_RUNNING,
+    JX_STAGE_QUEUED, /* it has not got as far as its command, or waits between two attempts */
+} JxStage;
+
 /* All texts are masked, and valid UTF-8. */
 typedef struct {
     char *id, *name, *reason;
-    JxResult result;
-    bool allowed;  /* it failed, and had continue-on-error */
-    bool resumed;  /* --resume kept its earlier success */
-    int exit_code; /* negative for none */
+    JxStage stage;
+    JxResult result; /* once it has ended */
+    bool allowed;    /* it failed, and had continue-on-error */
+    bool resumed;    /* --resume kept its earlier success */
+    int exit_code;   /* negative for none */
     unsigned attempts;
     gint64 started_ms; /* since the epoch; 0 if it never started */
     gint64 duration_ms;
-    char **devices;  /* or NULL */
-    json_t *outputs; /* or NULL */
-    char *image_id;  /* or NULL */
-    char *log;       /* a file's name in the logs folder, or NULL */
+    char **devices;         /* or NULL */
+    json_t *outputs;        /* or NULL */
+    json_t *matrix;         /* a leg's values (see expr/spelling.h), or NULL */
+    char *image, *image_id; /* or NULL */
+    char *code;             /* see jx_worktree_code_stamp(); or NULL */
+    char *log;              /* a file's name in the logs folder, or NULL */
 
     /* For --resume: these are in the journal, and not in report.json. See plan/resume.c. */
     char *fingerprint;
@@ -47,7 +56,11 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(JxOutcome, jx_outcome_free)
 bool jx_outcome_went_wrong(const JxOutcome *outcome);
 /* The job's name, or "" if the name only repeats the end of the id. */
 const char *jx_outcome_own_name(const JxOutcome *outcome);
-/* A job of report.json. */
+/* The name of its result; or "running" or "queued". */
+const char *jx_outcome_state(const JxOutcome *outcome);
+/* A matrix value or an output as it was written. Accepts NULL. */
+char *jx_outcome_value_text(const json_t *value);
+/* A job of report.json, but for its `matrix`, whose spellings jansson cannot write. */
 json_t *jx_outcome_to_json(const JxOutcome *outcome);
 /* A success as a line of the journal, and back. The `log` is not read back. */
 json_t *jx_outcome_to_journal(const JxOutcome *outcome);

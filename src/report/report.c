@@ -1,5 +1,8 @@
 #include "report/report.h"
 
+#include "base/worktree.h"
+#include "report/provenance.h"
+
 enum {
     REPORT_VERSION = 1
 };
@@ -9,6 +12,7 @@ enum {
 void jx_report_clear(JxReport *report)
 {
     g_clear_pointer(&report->title, g_free);
+    g_clear_pointer(&report->jobs, g_ptr_array_unref);
     g_clear_pointer(&report->outcomes, g_ptr_array_unref);
     g_clear_pointer(&report->unfinished, g_ptr_array_unref);
 }
@@ -27,23 +31,31 @@ void jx_write_escaped(FILE *file, const char *text)
 void jx_report_write_json(FILE *file, const JxReport *report)
 {
     g_autofree char *started = jx_format_instant(report->started_ms);
-    json_t *unfinished = json_array();
-    for (guint i = 0; i < report->unfinished->len; i++)
-        json_array_append_new(unfinished, json_string(report->unfinished->pdata[i]));
-    json_t *head =
-        json_pack("{si ss ss sb ss sf so}", "version", REPORT_VERSION, "name", report->title,
-                  "result", jx_result_name(report->result), "finished", report->finished, "started",
-                  started, "seconds", (double)report->duration_ms / 1000, "unfinished", unfinished);
+    json_t *unfinished = json_array(), *running = json_array();
+    for (guint i = 0; i < report->unfinished->len; i++) {
+        const JxOutcome *job = report->unfinished->pdata[i];
+        json_array_append_new(unfinished, json_string(job->id));
+        if (job->stage == JX_STAGE_RUNNING)
+            json_array_append_new(running, json_string(job->id));
+    }
+    g_auto(JxProvenance) provenance = jx_provenance_of(report->jobs);
+    json_t *head = json_pack(
+        "{si ss ss sb ss sf so so}", "version", REPORT_VERSION, "name", report->title, "result",
+        jx_result_name(report->result), "finished", report->finished, "started", started, "seconds",
+        (double)report->duration_ms / 1000, "unfinished", unfinished, "running", running);
+    jx_worktree_describe(head, provenance.code);
+    json_object_set_new(head, "mixed_code", json_boolean(provenance.difference));
     fputc('{', file);
     json_dumpf(head, file, JSON_STYLE | JSON_EMBED);
     json_decref(head);
 
     fputs(", \"jobs\": [", file);
     for (guint i = 0; i < report->outcomes->len; i++) {
-        json_t *job = jx_outcome_to_json(report->outcomes->pdata[i]);
-        g_autofree char *text = jx_json_dump(job, JSON_STYLE);
-        fprintf(file, "%s\n  %s", i ? "," : "", text);
-        json_decref(job);
+        const JxOutcome *outcome = report->outcomes->pdata[i];
+        json_auto_t *job = jx_outcome_to_json(outcome);
+        g_autofree char *fields = jx_json_dump(job, JSON_STYLE | JSON_EMBED);
+        g_autofree char *values = jx_outcome_value_text(outcome->matrix);
+        fprintf(file, "%s\n  {%s, \"matrix\": %s}", i ? "," : "", fields, *values ? values : "{}");
     }
     fputs("\n]}\n", file);
 }
@@ -94,6 +106,32 @@ static void write_totals(FILE *file, const JxReport *report)
     write_time(file, report->duration_ms);
 }
 
+static void write_property(FILE *file, const char *name, const char *value)
+{
+    if (!value)
+        return;
+    fprintf(file, "      <property name=\"%s\"", name);
+    write_attribute(file, "value", value);
+    fputs("/>\n", file);
+}
+
+static void write_properties(FILE *file, const JxReport *report)
+{
+    g_auto(JxProvenance) provenance = jx_provenance_of(report->jobs);
+    if (!provenance.code && !provenance.images->len)
+        return;
+    json_auto_t *code = json_object();
+    jx_worktree_describe(code, provenance.code);
+    fputs("    <properties>\n", file);
+    write_property(file, "commit", jx_json_string(code, "commit"));
+    if (provenance.code)
+        write_property(file, "dirty", jx_json_true(code, "dirty") ? "true" : "false");
+    for (guint i = 0; i < provenance.images->len; i++)
+        write_property(file, "image_id", ((JxOutcome *)provenance.images->pdata[i])->image_id);
+    write_property(file, "mixed_code", provenance.difference);
+    fputs("    </properties>\n", file);
+}
+
 void jx_report_write_junit(FILE *file, const JxReport *report)
 {
     g_autofree char *started = jx_format_instant(report->started_ms);
@@ -103,11 +141,12 @@ void jx_report_write_junit(FILE *file, const JxReport *report)
     write_totals(file, report);
     write_attribute(file, "timestamp", started);
     fputs(">\n", file);
+    write_properties(file, report);
     for (guint i = 0; i < report->outcomes->len; i++)
         write_case(file, report->outcomes->pdata[i]);
     /* JUnit has no result for a whole run, so a killed run would pass without these cases. */
     for (guint i = 0; i < report->unfinished->len; i++) {
-        char *id = report->unfinished->pdata[i];
+        char *id = ((JxOutcome *)report->unfinished->pdata[i])->id;
         write_case(file,
                    &(JxOutcome){.id = id,
                                 .name = id,

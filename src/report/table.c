@@ -1,5 +1,4 @@
-/* The reports that go to the terminal. */
-#include "report/report.h"
+#include "report/table.h"
 
 #include "base/units.h"
 #include "report/style.h"

@@ -56,6 +56,11 @@ class Batch:
     def jobs(self):
         return read_jobs(self.out)
 
+    def report(self):
+        """report.json; empty while there is none."""
+        path = self.out / "report.json"
+        return json.loads(path.read_text()) if path.exists() else {}
+
     def log(self, key):
         return (self.out / self.jobs()[key]["log"]).read_text()
 

@@ -5,9 +5,9 @@ import signal
 import subprocess
 
 import pytest
-from batches import Batch, interval, most_at_once, results
+from batches import AWAIT, Batch, interval, most_at_once, results
 from cards import Machine
-from support import BUSYBOX, REGISTRY, wait_until
+from support import BUSYBOX, REGISTRY, wait_until, write_files
 
 
 @pytest.fixture
@@ -226,3 +226,67 @@ def test_a_terminal_gets_a_live_view_that_jobs_cannot_break(batch):
     assert "[train] red\r\n" in shown and "title" not in shown
     assert set(re.findall(r"\033\[[?0-9;]*(.)", shown)) <= set("JAlh")
     assert "\033" not in shown[shown.index("JOB "):]
+
+
+def test_nested_progress_bars_take_one_row(jobexec, workspace):
+    """These are the bytes of two nested tqdm bars, with a tqdm.write() between the epochs."""
+    write_files(workspace, {"await": AWAIT, "batch.yml": r"""
+        jobs:
+          train:
+            run: |
+              for epoch in 1 2; do
+                printf '\router %s' $epoch
+                for n in $(seq 50); do printf '\n\rinner %s.%s\033' $epoch $n; printf '[A'; done
+                ./await seen$epoch
+                printf '\r       \r\n\r          \r\033[Aloss of epoch %s\n' $epoch
+              done
+              printf '\router done\n'
+    """})  # fmt: skip
+    run = jobexec.on_terminal("batch", "batch.yml", "--host", env={"NO_COLOR": "1"})
+    for epoch in (1, 2):
+        run.expect(f"s  inner {epoch}.50")
+        (workspace / f"seen{epoch}").touch()
+    lines = re.findall(r"\[train\] (.*)\r\n", run.finish().out)
+    assert [line for line in lines if line != "outer 1"] == [
+        "loss of epoch 1", "loss of epoch 2", "outer done",
+    ]  # fmt: skip
+
+
+def test_a_batch_in_the_background_draws_nothing(jobexec, program, workspace):
+    text = "jobs: {a: {run: ./await go; echo behind; sleep 0.3; echo still; ./await end}}"
+    write_files(workspace, {"await": AWAIT, "batch.yml": text})
+    script = f"{jobexec.path} batch batch.yml --host; bg; echo PROMPT; read; fg"
+    run = program("bash", "-m", "-c", script).on_terminal(env={"NO_COLOR": "1"})
+    run.expect("1 running")
+    run.send("\x1a")
+    run.expect("PROMPT\r\n")
+    (workspace / "go").touch()
+    assert run.expect("still\r\n").split("PROMPT\r\n")[-1] == "[a] behind\r\n[a] still\r\n"
+    run.send("\n")
+    run.seen["stdout"] = b""
+    run.expect("1 running")
+    (workspace / "end").touch()
+    assert run.finish().returncode == 0
+
+
+def test_a_file_may_say_tilde_and_gi_and_hears_of_an_unused_entrypoint(batch, build_image, env):
+    image = build_image('ENTRYPOINT ["env", "SET_UP=yes"]')
+    write_files(env["HOME"], {"data/file": "mine\n", "vars": "A=1"})
+    batch.write("""
+        defaults:
+          image: %s
+          volume: ~/data:/a
+          mount: type=bind,src=~/data,dst=/b
+          env-file: ~/vars
+          shm-size: 1Gi
+          reuse: true
+        jobs:
+          m: {matrix: {n: [1, 2]}, run: 'echo $A$SET_UP $(cat /a/file /b/file)'}
+    """ % image)
+    batch.options = batch.options[2:]
+    result = batch.run()
+    assert sorted(result.out.splitlines()) == ["[m/1] 1 mine mine", "[m/2] 1 mine mine"]
+    assert result.err.count(f"the ENTRYPOINT of {image} (env SET_UP=yes)") == 1
+    assert "ENTRYPOINT" not in batch.run("--entrypoint", "").err
+    result = batch.write("{env: {A: 1}, jobs: {a: {run: x}}}").run()
+    assert "unknown key 'env'; to give it to every job, put it under 'defaults'" in result.err

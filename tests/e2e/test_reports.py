@@ -61,12 +61,13 @@ def test_names_and_output_stay_text_and_secrets_stay_masked(batch):
     suite = ElementTree.parse(batch.out / "junit.xml").find("testsuite")
     assert [suite.get(key) for key in ("tests", "failures", "skipped")] == ["3", "1", "1"]
     shown = first["name"].replace("\uffff", "\ufffd")
-    assert suite[0].get("name") == shown
-    assert "<script>x</script>]]>" in suite[0].find("failure").text
+    assert suite.find("testcase").get("name") == shown
+    assert "<script>x</script>]]>" in suite.find("testcase/failure").text
 
     page = Page((batch.out / "report.html").read_text())
-    assert not page.tags & {"script", "img", "link"}
-    assert page.text.index("Failures (1)") < page.text.index("Other jobs (2)")
+    assert not page.tags & {"img", "link"}
+    assert (batch.out / "report.html").read_text().count("<script") == 1
+    assert page.text.index("Failures (1)") < page.text.index("Jobs (3)")
     assert shown in page.text and "<script>x</script>" in page.text
     assert all(link.startswith("#") or (batch.out / link).is_file() for link in page.links)
 
@@ -134,7 +135,8 @@ def test_sigkill_leaves_no_container_and_loses_no_job(batch):
     run.expect("[stuck] up")
     second = batch.run("--resume")
     assert second.returncode == 125 and "in use by another run" in second.err
-    wait_until(lambda: results(batch.jobs()) == {"done": "success"}, "the report")
+    wait_until(lambda: batch.report().get("running") == ["stuck"], "the report")
+    assert results(batch.jobs()) == {"done": "success"}
     run.kill_group()
     wait_until(lambda: not batch.containers(), "the container to go")
     report = json.loads((batch.out / "report.json").read_text())
@@ -144,7 +146,7 @@ def test_sigkill_leaves_no_container_and_loses_no_job(batch):
     suite = ElementTree.parse(batch.out / "junit.xml").find("testsuite")
     assert (suite.get("tests"), suite.get("errors")) == ("2", "1")
     assert "not ended" in suite.find("testcase[@name='stuck']/error").get("message")
-    assert "stuck" in Page((batch.out / "report.html").read_text()).text.split("Not ended (1)")[1]
+    assert "1 succeeded, 1 running, 0 queued" in Page((batch.out / "report.html").read_text()).text
 
     with open(batch.out / "jobexec.journal", "a") as journal:
         journal.write('{"id":"half a li')

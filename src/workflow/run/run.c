@@ -173,5 +173,6 @@ char *jx_workflow_run_findings(const JxWorkflowRun *run)
 
 JxRunSettings jx_workflow_run_settings(JxWorkflowRun *run)
 {
-    return (JxRunSettings){run->title, run->root, run->masker, &jx_workflow_front_end, run};
+    return (JxRunSettings){run->title, run->root,         run->masker, &jx_workflow_front_end,
+                           run,        run->project->root};
 }

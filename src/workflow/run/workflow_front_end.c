@@ -71,6 +71,11 @@ static void on_devices(const char *const *names, void *data)
     jx_task_devices(((Started *)data)->task, names);
 }
 
+static void on_image(const char *id, void *data)
+{
+    jx_task_image(((Started *)data)->task, NULL, id);
+}
+
 static void on_terminal(bool taken, void *data)
 {
     jx_runner_lend_terminal(((Started *)data)->job->run->runner, taken);
@@ -112,7 +117,7 @@ static void on_job_done(const JxWorkflowJobResult *result, void *data)
 static void run_job(void *data)
 {
     static const JxWorkflowJobEvents events = {
-        .observer = {on_output, on_notice, on_phase, on_devices},
+        .observer = {on_output, on_notice, on_phase, on_devices, .image = on_image},
         .step = on_status,
         .terminal = on_terminal,
         .done = on_job_done,

@@ -85,6 +85,11 @@ void jx_log_devices(JxLog *log, const char *const *names)
     log->observer.devices(names, log->data);
 }
 
+void jx_log_image(JxLog *log, const char *id)
+{
+    log->observer.image(id, log->data);
+}
+
 void jx_log_pull(JxLog *log, const struct JxPullProgress *progress)
 {
     log->observer.pull(progress, log->data);

@@ -23,5 +23,6 @@ void jx_log_notice(JxLog *log, const char *format, ...) G_GNUC_PRINTF(2, 3);
 void jx_log_watch_phases(JxLog *log, void (*watcher)(JxPhase phase, void *data), void *data);
 /* The observer's other reports. */
 void jx_log_phase(JxLog *log, JxPhase phase);
+void jx_log_image(JxLog *log, const char *id);
 void jx_log_devices(JxLog *log, const char *const *names);
 void jx_log_pull(JxLog *log, const struct JxPullProgress *progress);

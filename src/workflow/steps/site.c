@@ -138,6 +138,7 @@ static void on_container(const GError *error, void *data)
         return;
     }
     site->view.container = site->sandbox->id;
+    jx_log_image(site->log, jx_json_string(site->sandbox->image, "Id"));
     if (!jx_session_hello(site->sandbox->session)->can_write)
         jx_work_folder_share_tools(site->workspace);
     jx_files_unref(site->files);

@@ -59,7 +59,9 @@ const JxCommand jx_command_batch = {
              "batch (--image IMAGE | --host) [OPTIONS] -",
     .description = "Runs the jobs of a batch file, or a shell command from each line of stdin. A "
                    "job starts as soon as its needs and its cards allow. The options of run are "
-                   "defaults for every job. Without -j, jobs with cards fill the cards, and the "
+                   "defaults for every job. NAME=VALUE lines that a job writes to the file "
+                   "$JOBEXEC_OUTPUT become columns of results.csv in the --out folder. Without -j, "
+                   "jobs with cards fill the cards, and the "
                    "others run one to a processor, from 4 to 32 at once. The exit code is 1 if a "
                    "job failed, and 125 if the input is invalid and nothing ran.",
     .example = "jobexec batch nightly.yml --out results --resume\n"

@@ -95,8 +95,9 @@ static JxBatchPlacement *placement_of(JxBatch *batch, const JxSpec *spec)
     if (!wanted.on_cluster && !jx_selection_decode(spec->accel, &wanted.cards))
         jx_selection_of_request(spec->request, false, &wanted.cards);
     g_autofree char *cards = wanted.cards.vendor ? jx_selection_encode(&wanted.cards) : NULL;
-    char *key = g_strdup_printf("%d %d %u %u %s", jx_target_of(spec), !spec->accel, spec->accel_all,
-                                spec->accel_share, cards ? cards : "");
+    char *key = g_strdup_printf("%d %d %d %u %u %s", jx_target_of(spec), !spec->accel,
+                                jx_json_true(spec->request, "HostConfig.Privileged"),
+                                spec->accel_all, spec->accel_share, cards ? cards : "");
 
     JxBatchPlacement *placement = g_hash_table_lookup(batch->placements, key);
     if (placement) {

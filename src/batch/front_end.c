@@ -8,6 +8,8 @@
 #include "sandbox/pool.h"
 #include "sandbox/targets.h"
 
+#include <string.h>
+
 /* Without -j. Jobs with cards are limited by the cards alone. */
 enum {
     MIN_JOBS_WITHOUT_CARDS = 4,
@@ -15,9 +17,11 @@ enum {
     JOBS_ON_CLUSTER = 100,
 };
 
-/* A card's weight in its vendor's quota. Any number of jobs up to 16 can share it evenly. */
 enum {
-    CARD_WEIGHT = 720720
+    /* A card's weight in its vendor's quota. Any number of jobs up to 16 can share it evenly. */
+    CARD_WEIGHT = 720720,
+    /* How long a job's cards may take to reach the next job, as from a shared container. */
+    HAND_OVER_MS = 5000,
 };
 
 typedef struct {
@@ -32,7 +36,9 @@ typedef struct {
         AWAITS_CARDS, /* it has given up its place under -j */
         AWAITS_PLACE, /* it has its cards, and does not start without a place */
     } state;
-    bool paused;
+    bool paused, has_cards;
+    char *untold_wait; /* see on_notice() */
+    JxSource *wait_check;
 } Running;
 
 /* Rules */
@@ -127,6 +133,7 @@ static void end_wait(Running *running)
     if (running->state != AWAITS_CARDS)
         return;
     running->state = AWAITS_PLACE;
+    jx_source_clear(&running->wait_check);
     jx_task_request_place(running->task);
 }
 
@@ -135,9 +142,37 @@ static void on_output(JxStream stream, const char *bytes, size_t length, void *d
     jx_task_output(((Running *)data)->task, stream, bytes, length);
 }
 
+static bool cards_pass_among_jobs(const JxBatch *batch)
+{
+    return batch->jobs_with_cards ||
+           (batch->cards_released_ms && jx_now() - batch->cards_released_ms < HAND_OVER_MS);
+}
+
+static void check_wait(void *data)
+{
+    Running *running = data;
+    if (cards_pass_among_jobs(running->batch))
+        jx_after(&running->wait_check, HAND_OVER_MS, check_wait, running);
+    else
+        jx_task_notice(running->task, running->untold_wait);
+}
+
+/* A wait for the batch's own jobs is no news. If it outlasts them, it is told without its list of
+ * holders, which is out of date by then. */
 static void on_notice(const char *text, void *data)
 {
-    jx_task_notice(((Running *)data)->task, text);
+    Running *running = data;
+    const char *holders = strstr(text, ": ");
+    if (running->state != AWAITS_CARDS || !g_str_has_prefix(text, "waiting for ") || !holders ||
+        !cards_pass_among_jobs(running->batch)) {
+        jx_task_notice(running->task, text);
+        return;
+    }
+    g_free(running->untold_wait);
+    running->untold_wait =
+        g_strdup_printf("%.*s: see `jobexec devices`", (int)(holders - text), text);
+    jx_task_quiet_notice(running->task, running->untold_wait);
+    check_wait(running);
 }
 
 static void on_phase(JxPhase phase, void *data)
@@ -165,6 +200,8 @@ static void on_phase(JxPhase phase, void *data)
 static void on_devices(const char *const *names, void *data)
 {
     Running *running = data;
+    running->batch->jobs_with_cards += !running->has_cards && *names;
+    running->has_cards |= *names != NULL;
     jx_task_devices(running->task, names);
     jx_task_status(running->task, NULL);
     end_wait(running);
@@ -207,6 +244,12 @@ static void on_image(const char *id, void *data)
 static void on_done(const JxJobResult *result, void *data)
 {
     g_autofree Running *running = data;
+    jx_source_clear(&running->wait_check);
+    g_free(running->untold_wait);
+    if (running->has_cards) {
+        running->batch->jobs_with_cards--;
+        running->batch->cards_released_ms = jx_now();
+    }
     JxResult failed = result->cancelled ? JX_RESULT_CANCELLED : JX_RESULT_FAILURE;
     json_auto_t *outputs = result->output_file ? json_object() : NULL;
     JxTaskEnd end = {

@@ -25,6 +25,9 @@ unsigned jx_batch_card_count(const JxBatchPlacement *placement)
 {
     const JxSelection *cards = &placement->cards;
     unsigned all = placement->example->accel_all;
+    if (!placement->example->accel &&
+        jx_json_true(placement->example->request, "HostConfig.Privileged"))
+        return placement->cards_here;
     if (!cards->ids && cards->count != JX_ALL_CARDS)
         return cards->count;
     /* With --accel-all, a card's number counts within that many. */

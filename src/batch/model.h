@@ -79,6 +79,8 @@ typedef struct {
     JxRunner *runner;
     guint processors;
     bool prefetched;
+    guint jobs_with_cards;
+    gint64 cards_released_ms; /* when the last such job ended, by jx_now(); or 0 */
 } JxBatch;
 
 void jx_batch_set_job(JxNode *node, JxBatchJob job);

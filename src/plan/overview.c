@@ -30,6 +30,8 @@ static JxOutcome *unfinished_outcome(const JxRunSettings *settings, const JxNode
                                      JxTaskView task)
 {
     g_autofree char *why = task.outcome ? g_strdup(task.status) : why_queued(job);
+    if (!why && task.state == JX_TASK_PREPARING)
+        why = g_strdup("starting");
     JxOutcome outcome = {
         .id = jx_printable(job->id),
         .name = jx_clean_line(settings->masker, job->name),

@@ -383,6 +383,11 @@ void jx_task_notice(JxTask *task, const char *text)
     jx_task_output(task, JX_STDERR, line, strlen(line));
 }
 
+void jx_task_quiet_notice(JxTask *task, const char *text)
+{
+    jx_command_record_notice(record_of(task), task->node->id, text);
+}
+
 void jx_task_status(JxTask *task, const char *text)
 {
     if (task->run->folder || jx_display_is_live(task->run->display, JX_STDERR))

@@ -16,6 +16,8 @@ void jx_task_pending(JxTask *task);
 void jx_task_output(JxTask *task, JxStream stream, const char *bytes, size_t length);
 /* A line of our own among the job's output, and in its log. All texts below are masked here. */
 void jx_task_notice(JxTask *task, const char *text);
+/* A notice that only `jobexec jobs` shows, as what the job waits for. */
+void jx_task_quiet_notice(JxTask *task, const char *text);
 /* What the job does now, for the live view: a step's name, "pulling IMAGE"; or NULL. */
 void jx_task_status(JxTask *task, const char *text);
 void jx_task_devices(JxTask *task, const char *const *names);

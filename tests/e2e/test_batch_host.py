@@ -122,20 +122,42 @@ def test_max_parallel_and_priority_decide_what_starts(run, workspace):
     assert result.out.split() == ["[high]", "[first]", "[second]", "[low]"]
 
 
-def test_jobs_take_turns_on_cards_and_say_nothing_of_it(run, workspace, tmp_path):
+def test_legs_take_turns_on_cards_and_tell_only_of_waits_for_others(jobexec, workspace, tmp_path):
+    Machine(tmp_path).nvidia(2)
+    write_files(workspace, {"await": AWAIT, "batch.yml": """
+        jobs:
+          m:
+            matrix: {n: [1, 2]}
+            accel: nvidia:all
+            accel-all: 1
+            run: until grep -qs 'waiting for cards' out/report.html || [ -e 1 ]; do sleep .05; done
+              && touch 1
+          both: {accel: "nvidia:2", run: "true"}
+    """})  # fmt: skip
+    other = jobexec.start("lease", "--accel", "nvidia:1", "--", "sh", "-c", "echo up; ./await free")
+    other.expect("up")
+    run = jobexec.start("batch", "batch.yml", "--host", "--out", "out")
+    shown = run.expect("[both] jobexec: waiting for 2 nvidia cards", "stderr")
+    (workspace / "free").touch()
+    assert run.finish().returncode == 0 and shown.count("waiting") == 1
+    jobs = read_jobs(workspace / "out")
+    assert jobs["m/1"]["devices"] == jobs["m/2"]["devices"]
+    assert most_at_once(jobs.values()) == 1
+
+
+def test_legs_that_agree_share_a_card(run, workspace, tmp_path):
+    Machine(tmp_path).nvidia(1)
     result = run("""
         jobs:
           m:
-            matrix: {n: [1, 2, 3, 4, 5, 6]}
+            matrix: {n: [1, 2, 3, 4]}
             accel: nvidia:1
-            run: |
-              mkdir "$CUDA_VISIBLE_DEVICES"
-              touch ${{ matrix.n }}; ./await 2
-              rmdir "$CUDA_VISIBLE_DEVICES"
-    """, env=Machine(tmp_path).nvidia(2).env)
+            accel-share: 3
+            run: touch ${{ matrix.n }}; ./await 1; ./await 2; ./await 3
+    """)
     jobs = read_jobs(workspace / "out").values()
-    assert result.returncode == 0 and "waiting" not in result.err
-    assert {tuple(job["devices"]) for job in jobs} == {("nvidia:0",), ("nvidia:1",)}
+    assert result.returncode == 0 and most_at_once(jobs) <= 3
+    assert [job["devices"] for job in jobs] == [["nvidia:0"]] * 4
 
 
 def test_a_dry_run_shows_the_cards_of_each_job(jobexec, workspace, tmp_path):

@@ -65,6 +65,11 @@ void jx_time_limit_check(JxTimeLimit *limit)
 {
     /* Our count may have begun late, if we were suspended at the start. */
     gint64 first = MAX(jx_time_limit_left(limit), LATE_MS);
+    /* A limit that has expired here too is the one that was meant, and the next is not due. */
+    for (const JxTimeLimit *each = limit; each; each = each->outer) {
+        if (each->limit_ms && !each->timer && each->used_ms >= each->limit_ms)
+            first = LATE_MS;
+    }
     for (; limit; limit = limit->outer) {
         if (limit->timer && own_time_left(limit) <= first)
             expire(limit);

@@ -2,8 +2,8 @@
 #include "base/files.h"
 #include "batch/batch.h"
 #include "command.h"
-#include "workflow/model/action.h"
-#include "workflow/model/workflow.h"
+#include "workflow/model/action_yaml.h"
+#include "workflow/model/local_calls.h"
 
 #include <string.h>
 #include <unistd.h>
@@ -79,7 +79,7 @@ static void check_file(const char *path, GHashTable *repositories, JxProblems *p
         if (!g_hash_table_contains(repositories, repository))
             g_hash_table_insert(repositories, g_strdup(repository), jx_local_files_new(repository));
         JxLocalFiles *files = g_hash_table_lookup(repositories, repository);
-        jx_local_files_keep(files, jx_workflow_new(g_steal_pointer(&file), files, problems));
+        jx_local_files_check(files, g_steal_pointer(&file), problems);
     }
 }
 

@@ -4,14 +4,14 @@
 
 #include "keeper/all_targets.h"
 #include "spec/parse.h"
-#include "spec/secrets.h"
-#include "workflow/run/run.h"
+#include "workflow/run/workflow_run.h"
 
 #include <stdio.h>
 #include <unistd.h>
 
 static const JxFlag flags[] = {
     JX_PLAN_FLAGS,
+    {"skip", 0, "ID", "Do not run this job, and go on as if it had passed"},
     {"event", 0, "NAME", "The event; by default workflow_dispatch if listed, else the first"},
     {"event-file", 0, "FILE", "The event's payload, as JSON, instead of one made from git"},
     {"base", 0, "REF", "Apply the branch and path filters to the changes since REF"},
@@ -21,6 +21,11 @@ static const JxFlag flags[] = {
     {"secret", 0, "NAME[=VALUE]", "Give a secret; with no value, take it from the environment"},
     {"secret-file", 0, "FILE", "Give the secrets in a file of NAME=VALUE lines"},
     {"platform", 'P', "LABEL=host|IMAGE", "Say where jobs with this label run; it may be a glob"},
+    {"accel", 'A', "LABEL=VENDOR:N", "Lease these cards for each job with this label"},
+    {"accel-wait", 0, "DURATION", "Fail a job whose cards are not free after this long"},
+    {"accel-all", 0, "N", "Let \"all cards\" mean N of them, in containers and in docker run"},
+    {"accel-share", 0, "N", "Let up to N jobs that all say so share a card"},
+    {"priority", 0, "N", "Higher goes first among the jobs that wait for cards: -100 to 100"},
     {"repository", 0, "OWNER/REPO=DIR|URL", "Take a repository from there, for uses and checkout"},
     {"stop-timeout", 0, "DURATION", "How long a step that is stopped has to end; 10s by default"},
     {"docker-socket", 0, NULL, "Mount the engine's socket in job containers and Docker actions"},
@@ -36,24 +41,21 @@ static const char *const *values(const JxArguments *arguments, const char *flag,
     return list;
 }
 
-/* An error does not show a secret's name, so it says which one is meant. */
-static bool check_secrets(const JxArguments *arguments, GError **error)
+/* The flags that are job options too, as words for a spec. */
+static char **card_options(const JxArguments *arguments)
 {
-    g_autofree const char **secrets = jx_arguments_values(arguments, "secret");
-    for (unsigned i = 0; secrets[i]; i++) {
-        g_autofree char *entry = jx_secret_resolve(secrets[i], error);
-        if (!entry) {
-            g_prefix_error(error, "--secret: number %u: ", i + 1);
-            return false;
-        }
+    static const char *const names[] = {"accel-wait", "accel-all", "accel-share", "priority"};
+    char **words = g_new0(char *, G_N_ELEMENTS(names) + 1), **next = words;
+    for (size_t i = 0; i < G_N_ELEMENTS(names); i++) {
+        const char *value = jx_arguments_value(arguments, names[i]);
+        if (value)
+            *next++ = g_strdup_printf("--%s=%s", names[i], value);
     }
-    return true;
+    return words;
 }
 
 static int run_workflow(const JxArguments *arguments, GError **error)
 {
-    if (!check_secrets(arguments, error))
-        return JX_EXIT_FAILURE;
     if (g_strv_length(arguments->operands) != 1) {
         jx_fail(error, JX_ERROR_INVALID, "name one workflow file: jobexec workflow FILE.yml");
         return JX_EXIT_FAILURE;
@@ -61,6 +63,7 @@ static int run_workflow(const JxArguments *arguments, GError **error)
     g_autoptr(GPtrArray) lists = g_ptr_array_new_with_free_func(g_free);
     g_autofree char *program = g_file_read_link("/proc/self/exe", NULL);
     g_autoptr(JxTargets) targets = jx_all_targets(&(JxTargetSettings){JX_OWN_PROGRAM});
+    g_auto(GStrv) for_cards = card_options(arguments);
     JxWorkflowRunRequest request = {
         .targets = targets,
         .path = arguments->operands[0],
@@ -73,6 +76,9 @@ static int run_workflow(const JxArguments *arguments, GError **error)
         .secrets = values(arguments, "secret", lists),
         .secret_files = values(arguments, "secret-file", lists),
         .platforms = values(arguments, "platform", lists),
+        .accelerators = values(arguments, "accel", lists),
+        .card_options = (const char *const *)for_cards,
+        .skipped = values(arguments, "skip", lists),
         .repositories = values(arguments, "repository", lists),
         .selected = values(arguments, "job", lists),
         .out = jx_arguments_value(arguments, "out"),
@@ -86,7 +92,8 @@ static int run_workflow(const JxArguments *arguments, GError **error)
     };
     const char *grace = jx_arguments_value(arguments, "stop-timeout");
     g_autoptr(JxSpec) limits = jx_spec_new();
-    if (grace && !jx_spec_set(limits, "stop-timeout", grace, error))
+    if ((grace && !jx_spec_set(limits, "stop-timeout", grace, error)) ||
+        !jx_spec_parse_options(limits, request.card_options, error))
         return JX_EXIT_FAILURE;
     request.stop_timeout_ms = limits->stop_timeout_ms;
     if (request.shell_on_failure && !(isatty(STDIN_FILENO) && isatty(STDERR_FILENO))) {
@@ -113,6 +120,7 @@ const JxCommand jx_command_workflow = {
         "self-hosted job runs, on this machine. Jobs work on scratch copies and leave your "
         "checkout alone. Without -j, only one at a time runs on this machine.",
     .example = "jobexec workflow .github/workflows/tests.yml --secret HF_TOKEN\n"
+               "jobexec workflow -A gpu=nvidia:2 --skip lint .github/workflows/gpu.yml\n"
                "jobexec workflow -P 'ubuntu-*=ubuntu:24.04' --event pull_request --base main "
                "ci.yml",
     .flags = flags,

@@ -24,6 +24,7 @@ static void assign(json_t *values, const char *name, size_t name_length, const c
                    size_t value_length)
 {
     g_autofree char *key = g_strndup(name, name_length);
+    json_object_del(values, key);
     json_object_set_new(values, key, json_stringn(value, value_length));
 }
 
@@ -60,7 +61,7 @@ bool jx_assignments_parse(const char *text, json_t *values, GError **error)
         if (arrows) {
             if (!read_block(&lines, arrows, values, error))
                 return false;
-        } else if (equals && name_length) {
+        } else if (equals) {
             assign(values, lines.line, name_length, equals + 1, lines.length - name_length - 1);
         } else if (lines.length) {
             return jx_fail(error, JX_ERROR_INVALID,

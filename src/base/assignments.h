@@ -4,5 +4,7 @@
 #include "base/json.h"
 
 /* Sets each name=value line and each name<<DELIMITER block of the UTF-8 `text` in the object
- * `values`. What comes before a fault is kept. Errors are "line N: cause", and quote no value. */
+ * `values`, whose keys are then in the order of their last assignment. A line that starts with =
+ * has the name "". What comes before a fault is kept. Errors are "line N: cause", and quote no
+ * value. */
 bool jx_assignments_parse(const char *text, json_t *values, GError **error);

@@ -28,6 +28,8 @@ typedef struct {
     /* jx_scope_of() the job's record, or NULL. With it the job's processes on the host find its
      * lease, and the job is a pipeline job of its own, as a batch's or a workflow's is. */
     const char *scope;
+    /* That job has a lease already, which `accel` shares as Docker's own words would. */
+    bool shares_job_lease;
     /* The descendants of this process get their cards from the lease; or 0. To end the lease with
      * that process is left to the caller. */
     pid_t lent_to;

@@ -17,7 +17,7 @@ void jx_ticket_describe(JxTicket *ticket, const JxCardRequest *request)
     ticket->reports_at_once = request->reports_at_once;
     const JxPipelineJob *pipeline = request->pipeline;
     const char *scope = request->scope;
-    bool is_named = ticket->need.kind != JX_NEED_ACCEL;
+    bool is_named = ticket->need.kind != JX_NEED_ACCEL || request->shares_job_lease;
     const char *job = pipeline->kind == JX_PIPELINE_ALONE ? NULL : pipeline->key;
     ticket->terms = (JxTerms){
         .key = scope && !is_named ? g_strdup(scope) : jx_random_hex(32),

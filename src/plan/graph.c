@@ -190,7 +190,7 @@ char *jx_graph_find_cycle(const JxNode *group, JxNode **first)
     return NULL;
 }
 
-static JxNode *find_by_id(JxNode *root, const char *id, GError **error)
+JxNode *jx_graph_find(JxNode *root, const char *id, GError **error)
 {
     g_auto(GStrv) keys = g_strsplit(id, "/", -1);
     /* A batch's own id may have a slash in it. */
@@ -209,7 +209,7 @@ static JxNode *find_by_id(JxNode *root, const char *id, GError **error)
         ids->pdata[i] = ((JxNode *)ids->pdata[i])->id;
     g_ptr_array_add(ids, NULL);
     g_autofree char *hint = jx_suggestion(id, (const char *const *)ids->pdata);
-    jx_fail(error, JX_ERROR_INVALID, "--job: there is no job '%s'%s", id, hint);
+    jx_fail(error, JX_ERROR_INVALID, "there is no job '%s'%s", id, hint);
     return NULL;
 }
 
@@ -247,9 +247,11 @@ bool jx_graph_select(JxNode *root, const char *const *ids, GError **error)
     /* A wanted node keeps all its children. A group around it keeps only the wanted ones. */
     g_autoptr(GPtrArray) wanted = g_ptr_array_new();
     for (; *ids; ids++) {
-        JxNode *node = find_by_id(root, *ids, error);
-        if (!node)
+        JxNode *node = jx_graph_find(root, *ids, error);
+        if (!node) {
+            g_prefix_error(error, "--job: ");
             return false;
+        }
         g_ptr_array_add(wanted, node);
     }
 
@@ -272,6 +274,8 @@ bool jx_graph_select(JxNode *root, const char *const *ids, GError **error)
 
 JxResult jx_node_conclusion(const JxNode *node)
 {
+    if (node->counts_as_passed && node->result == JX_RESULT_SKIPPED)
+        return JX_RESULT_SUCCESS;
     /* A matrix has its legs' conclusions already. */
     bool allowed = node->continue_on_error && !jx_node_is_matrix(node);
     return node->result == JX_RESULT_FAILURE && allowed ? JX_RESULT_SUCCESS : node->result;

@@ -25,6 +25,7 @@ struct JxNode {
     char *name;               /* for people; starts as the key, or a leg's default name */
     char *condition;          /* the text of its `if`, for reasons; NULL stands for success() */
     bool continue_on_error;   /* dependants and the run take its failure for a success */
+    bool counts_as_passed;    /* it does not run, and dependants take that for a success */
     bool fail_fast;           /* of a group: a child's failure cancels the other children */
     guint max_parallel;       /* of a matrix; 0 for no limit */
     JxQuota *quota;           /* or NULL */
@@ -69,6 +70,8 @@ GPtrArray *jx_node_leaves(const JxNode *group);
 
 /* A cycle among the children, as "a -> b -> a", or NULL. *first is its first node. */
 char *jx_graph_find_cycle(const JxNode *group, JxNode **first);
+/* The node with this id. Fails, with the nearest id, if there is none. */
+JxNode *jx_graph_find(JxNode *root, const char *id, GError **error);
 /* --job: drops all but the nodes with these ids and what they need. An id may reach into children
  * that are there already. Fails, with the nearest id, for one that is unknown. */
 bool jx_graph_select(JxNode *root, const char *const *ids, GError **error);

@@ -257,6 +257,7 @@ static bool expand(Expansion *expansion, const json_t *matrix, GError **error)
             return false;
     }
     return json_array_size(expansion->legs) > 0 ||
+           (!expansion->as_written && json_object_size(expansion->lists)) ||
            jx_fail(error, JX_ERROR_INVALID, "the matrix makes no job");
 }
 

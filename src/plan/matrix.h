@@ -12,10 +12,10 @@ typedef struct {
 
 /* Gives an array with an object for each leg: {"values": its `matrix` context, "label": "v1, v2"}.
  * More than `limit` legs are JX_ERROR_DENIED, a huge product before it is made. `fault` may be
- * NULL. */
+ * NULL. The array may be empty: GitHub then runs the job once, with no matrix. */
 json_t *jx_matrix_expand(const json_t *matrix, size_t limit, JxMatrixFault *fault, GError **error);
 /* The same for a batch, whose values keep their spelling: an entry of `include` or `exclude` tells
- * 3.10 from 3.1. */
+ * 3.10 from 3.1. A matrix with no leg is an error. */
 json_t *jx_matrix_expand_as_written(const json_t *matrix, size_t limit, JxMatrixFault *fault,
                                     GError **error);
 /* The nearest node to the fault in the matrix as it is written. NULL if `matrix` is. */

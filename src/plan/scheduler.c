@@ -319,6 +319,11 @@ static void decide(JxScheduler *scheduler, JxNode *node)
     }
     if (node->parent && !node->matrix)
         condition_holds(scheduler, node, &holds, &error);
+    node->counts_as_passed &= holds;
+    if (node->counts_as_passed) {
+        end(scheduler, node, JX_RESULT_SKIPPED, "--skip leaves it out, and it counts as passed");
+        return;
+    }
     if (node->parent && !error && holds && scheduler->rules.prepare)
         scheduler->rules.prepare(node, scheduler->rules_data, &error);
 

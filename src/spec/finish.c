@@ -26,6 +26,7 @@ JxCardRequest jx_spec_card_request(const JxSpec *spec)
         .accel = spec->accel,
         .request = spec->request,
         .lease_named = true,
+        .shares_job_lease = spec->shares_job_lease,
         .title = title ? title : spec->image,
         .wait_ms = spec->accel_wait_ms,
         .all = spec->accel_all,

@@ -64,6 +64,7 @@ struct JxSpec {
     bool is_in_workflow;  /* it gets the variables that it would get on GitHub, and no others */
     bool reuse;           /* may share a live container with jobs of equal settings */
     bool is_pipeline_job; /* its containers share cards only with each other, as a batch job's do */
+    bool shares_job_lease; /* see JxCardRequest */
     bool merge_output; /* the caller shows stdout and stderr as one stream, so keep their order */
     bool has_output_file;                    /* where it has a supervisor, it gets JOBEXEC_OUTPUT */
     JxWindow window;                         /* of the caller's terminal, for --tty */

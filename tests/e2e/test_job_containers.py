@@ -178,7 +178,7 @@ def test_card_requests_take_leases(run, tmp_path):
         steps: [run: "true"]
         """
     )
-    assert shared.job["devices"] == ["nvidia:all"]
+    assert shared.job["devices"] == [f"nvidia:{index}" for index in range(4)]
 
 
 def test_node_actions_need_nothing_from_the_image(run, node_modules):

@@ -147,7 +147,6 @@ def test_workflow_commands_and_masking(run):
               echo "##[set-output name=old;]a%3Bb"
               echo "::set-env name=OLD::1"
               echo "::stop-commands::tok"; echo "::set-output name=old::no"; echo "::tok::"
-              echo "::add-matcher::a.json"; echo "::remove-matcher owner=a::"
               echo "::debug::unseen"; echo "::unknown::seen"
               echo "::warning file=a.c,line=2,title=T::$S"
               echo "sum $S" >> $GITHUB_STEP_SUMMARY
@@ -155,7 +154,7 @@ def test_workflow_commands_and_masking(run):
             run: |
               printf '@ %s' "${S:0:5}"; sleep 0.1; echo "${S:5}"
               echo "@ $(printf %s "$S" | base64)"
-              echo "::add-mask::literal-word"; echo "::add-matcher::b.json"
+              echo "::add-mask::literal-word"
           - run: test ${{ steps.a.outputs.secret }} = ${{ secrets.S }} && printf "@ $OLD"
         """,
         f"--secret=S={secret}",
@@ -164,7 +163,6 @@ def test_workflow_commands_and_masking(run):
     assert outcome.job["outputs"] == {"plain": "a;b"}
     assert "'leak' is dropped" in outcome.shown
     assert "Warning: a.c:2: T: ***" in outcome.log and "::unknown::seen" in outcome.log
-    assert outcome.log.count("Problem matchers have no effect") == 1
     stored = "".join(path.read_text() for path in run.out.rglob("*") if path.is_file())
     assert "sum ***" in stored
     for word in (secret, base64.b64encode(secret.encode()).decode(), "literal-word", "unseen"):

@@ -167,7 +167,9 @@ def test_what_is_missing_or_idle_is_named(project, journal, tmp_path):
     assert "the secret ABSENT is used but not given" in said
     assert "add --secret ABSENT with the value in the environment" in said
     assert "the variables SWITCH, RELEASE are used but not given" in said
-    assert "ci.yml:2:1: warning: `permissions` has no effect" in said
+    assert "permissions" not in said
+    with_token = project.run("--dry-run", "--secret", "GITHUB_TOKEN=t0ken").err
+    assert "ci.yml:2:1: warning: `permissions` has no effect" in with_token
     assert "ci.yml:7:5: warning: `environment` has no effect" in said
     assert "NOT_NEEDED" not in said
 

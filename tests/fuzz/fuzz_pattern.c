@@ -1,5 +1,5 @@
 /* The input is a filter's pattern, a newline, and a name. */
-#include "workflow/run/pattern.h"
+#include "workflow/run/filter_pattern.h"
 
 #include <stdint.h>
 

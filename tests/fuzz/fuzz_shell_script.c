@@ -14,6 +14,6 @@ static void visit(const JxShellWord *words, size_t count, void *script)
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     g_autofree char *script = g_strndup(size ? (const char *)data : "", size);
-    jx_step_shell_each_command(script, visit, script);
+    jx_shell_each_command(script, visit, script);
     return 0;
 }

@@ -1,7 +1,7 @@
 /* The same text as a command file, a .dockerignore and a `shell`. */
 #include "base/assignments.h"
 #include "target/docker/dockerignore.h"
-#include "workflow/steps/step_shell.h"
+#include "workflow/model/step_shell.h"
 
 #include <stdint.h>
 

@@ -1,5 +1,5 @@
 /* Workflow commands: however a step's output is cut into reads, the same comes out. */
-#include "workflow/steps/scanner.h"
+#include "workflow/steps/command_scanner.h"
 
 #include <stdint.h>
 

@@ -1,7 +1,7 @@
 /* Workflow and action files: the YAML tree, its checks, and the expansion of its templates. */
 #include "expr/template.h"
-#include "workflow/model/action.h"
-#include "workflow/model/workflow.h"
+#include "workflow/model/action_yaml.h"
+#include "workflow/model/local_calls.h"
 
 #include <stdint.h>
 

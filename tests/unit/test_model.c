@@ -2,8 +2,8 @@
  * finding that is expected. */
 #include "unit.h"
 
-#include "workflow/model/action.h"
-#include "workflow/model/workflow.h"
+#include "workflow/model/action_yaml.h"
+#include "workflow/model/workflow_yaml.h"
 
 #include <string.h>
 
@@ -61,7 +61,10 @@ static void events(void **state)
     EXPECT(
         {"^" JOBS, "the workflow has no 'on'"},
         {JOBS "on: [push, ^pul_request]", "unknown event*did you mean 'pull_request'?"},
-        {JOBS "on: {push: {^branch: a}}", "unknown key*did you mean 'branches'?"},
+        {JOBS "on: {push: {^branch: a}}", "warning: unknown key*no effect*'branches'?"},
+        {JOBS "on: {workflow_dispatch: {^branches: [a]}}", "warning: unknown key*"},
+        {JOBS "on: {workflow_dispatch: {inputs: {a: {^name: A}, b: }}}", "warning: unknown key*"},
+        {JOBS "on: {workflow_call: {^branches: [a]}}", "unknown key*"},
         {JOBS "on: {push: {paths: a, ^paths-ignore: b}}", "*cannot be combined*"},
         {JOBS "on: {pull_request: {types: [closed, ^opend]}}", "warning: *mean 'opened'?"},
         {JOBS "on: push\npermissions: {pages: write, ^content: read}", "unknown*mean 'contents'?"},
@@ -108,6 +111,10 @@ static void jobs(void **state)
         {JOB "container: {image: 'docker://a', options: '--gpus ${{ vars.N }}'}"},
         {JOB "container: {image: '', options: --shm-size \"16gb\" --env-file /nowhere}"},
         {JOB "container: {image: a, options: ^--shm-sise 1g}", "warning: *--shm-size*"},
+        {JOB "container: {image: a, options: ^--accel nvidia:1}", "warning: *GitHub's runner*"},
+        {JOB "container: {image: a, options: ^--health-cmd 'a -z'}", "warning: *double quotes*"},
+        {JOB "strategy: {matrix: ^{a: [1], exclude: [a: 1]}}", "warning: *runs once*"},
+        {JOB "container: {image: a, options: ^\"-t\\n-i\"}", "warning: *line break*"},
         {JOB "container: ${{ ^secrets.P }}", "the context 'secrets'*"},
         {JOB "concurrency: {group: a, queue: max, cancel-in-progress: ^true}", "*queue: max*"},
         {JOB "strategy: {matrix: {a: ^[]}}", "*"},
@@ -129,7 +136,10 @@ static void steps(void **state)
         {STEP "{run: x, id: a}\n  - {run: x, id: ^A}", "an earlier step has the id*"},
         {STEP "{run: '${{ ^steps.a.outcome }}', id: a}", "warning: steps.a*"},
         {STEP "{run: x, if: ^secrets.A}", "the context 'secrets'*"},
-        {STEP "{run: x, shell: ^zsh}", "*needs a {0}*"},
+        {STEP "{run: x, shell: ^zsh}", "*needs {0}*"},
+        {STEP "{run: x, shell: ^'sh -c \"{ . {0}; }\"'}", "*a single brace*"},
+        {STEP "run: ^''", "warning: *empty"},
+        {STEP "uses: $/a"},
         {STEP "{run: x, ^background: true}", "warning: 'background' is valid on GitHub*"},
         {STEP "^wait-all:", "warning: 'wait-all'*"});
 }

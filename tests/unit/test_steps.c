@@ -3,9 +3,10 @@
 
 #include "base/assignments.h"
 #include "target/docker/dockerignore.h"
+#include "workflow/model/command_line.h"
+#include "workflow/model/step_shell.h"
+#include "workflow/steps/command_scanner.h"
 #include "workflow/steps/ports.h"
-#include "workflow/steps/scanner.h"
-#include "workflow/steps/step_shell.h"
 
 #include <string.h>
 
@@ -22,8 +23,9 @@ static void check_assignments(const char *text, const char *expected, const char
 
 static void assignments_are_taken_literally(void **state)
 {
-    check_assignments("a=1\n\nb= x=y # z\na=2", "{'a':'2','b':' x=y # z'}", NULL);
+    check_assignments("a=1\n\nb= x=y # z\na=2", "{'b':' x=y # z','a':'2'}", NULL);
     check_assignments("a=1\r\n b =", "{'a':'1\\r',' b ':''}", NULL);
+    check_assignments("=1\n", "{'':'1'}", NULL);
     check_assignments("a=b<<c\n", "{'a':'b<<c'}", NULL);
     check_assignments("a<<b=c\nx\nb=c\n", "{'a':'x'}", NULL);
     check_assignments("a<<E\n\n E\nEE\n\nE\nb<<E\nE", "{'a':'\\n E\\nEE\\n','b':''}", NULL);
@@ -35,7 +37,6 @@ static void assignments_before_a_fault_are_kept(void **state)
     check_assignments("a=1\nb<<E\nx\nE\r\n", "{'a':'1'}", "line 2: the delimiter is never closed");
     check_assignments("<<E\nE\n", "{}", "line 1: name<<DELIMITER needs");
     check_assignments("a<<\n\n", "{}", "line 1: name<<DELIMITER needs");
-    check_assignments("=1\n", "{}", "line 1: expected");
 }
 
 static void keep_text(const char *bytes, size_t length, void *data)
@@ -131,8 +132,9 @@ static void shells_give_githubs_commands(void **state)
         {"python", "python|/a b", ".py"},
         {"pwsh", "pwsh|-command|. '/a b'", ".ps1"},
         {"bash -x  -e {0}", "bash|-x|-e|/a b", ".sh"},
+        {"sh -c \"{{ . {0}; }}\"", "sh|-c|{ . /a b; }", ".sh"},
         {"/bin/bash {0}", "/bin/bash|/a b", ""},
-        {"sh -c \"cat {0} \\\"\\$x\" '{0} 2' it's \"\"", "sh|-c|cat /a b \"\\$x|/a b 2|it's|",
+        {"sh -c \"cat {0} \\\"\\$x\" '{0} 2' it's \"\"", "sh|-c|cat /a b \"\\$x|'/a b|2'|it's|",
          ".sh"},
     };
     for (size_t i = 0; i < G_N_ELEMENTS(CASES); i++) {
@@ -145,6 +147,28 @@ static void shells_give_githubs_commands(void **state)
     assert_null(jx_step_shell_parse("perl", NULL));
     assert_null(jx_step_shell_parse("bash -x", NULL));
     assert_null(jx_step_shell_parse(" ", NULL));
+    assert_null(jx_step_shell_parse("sh {0} {1}", NULL));
+}
+
+static void command_lines_are_split_as_dotnet_does(void **state)
+{
+    static const char *const CASES[][2] = {
+        {" a\tb  ", "a|b"},
+        {"\"a b c\" d", "a b c|d"},
+        {"'a b' #c $d", "'a|b'|#c|$d"},
+        {"a\nb\r\n", "a\nb\r\n"},
+        {"\"ab\\\"c\" \"\\\\\" d", "ab\"c|\\|d"},
+        {"a\\\\\\b d\"e f\"g h", "a\\\\\\b|de fg|h"},
+        {"a\\\\\\\"b c", "a\\\"b|c"},
+        {"a\\\\\\\\\"b c\" d", "a\\\\b c|d"},
+        {"\"p\"\"q r\" \"\" s", "p\"q r||s"},
+        {"\"never closed", "never closed"},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(CASES); i++) {
+        g_auto(GStrv) words = jx_split_command_line(CASES[i][0]);
+        g_autofree char *joined = g_strjoinv("|", words);
+        assert_string_equal(joined, CASES[i][1]);
+    }
 }
 
 static void dockerignore_follows_dockers_rules(void **state)
@@ -191,6 +215,7 @@ int main(void)
         cmocka_unit_test(an_open_line_is_not_held_back),
         cmocka_unit_test(a_command_that_is_too_long_is_never_shown),
         cmocka_unit_test(shells_give_githubs_commands),
+        cmocka_unit_test(command_lines_are_split_as_dotnet_does),
         cmocka_unit_test(dockerignore_follows_dockers_rules),
         cmocka_unit_test(a_port_has_one_holder),
     };

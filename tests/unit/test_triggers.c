@@ -1,8 +1,8 @@
 #include "unit.h"
 
 #include "base/json.h"
+#include "workflow/run/filter_pattern.h"
 #include "workflow/run/filters.h"
-#include "workflow/run/pattern.h"
 #include "workflow/run/project.h"
 
 static void patterns_follow_the_documented_rules(void **state)

@@ -156,5 +156,5 @@ void jx_check_docker_lines(const JxYaml *script, JxProblems *problems)
 {
     const char *docker = strstr(script->text, "docker");
     if (docker && (strstr(docker, " run") || strstr(docker, " pull")))
-        jx_step_shell_each_command(script->text, check_command, &(Script){script, problems});
+        jx_shell_each_command(script->text, check_command, &(Script){script, problems});
 }

@@ -8,9 +8,57 @@ enum {
     LONGEST_ID = 100
 };
 
+/* Keys that a context cannot have. GitHub reads them as null without a word, so the file is valid,
+ * but it is seldom what was meant; with `needs` it never is. */
+static const struct {
+    const char *context, *cause;
+    JxSeverity severity;
+} causes[] = {
+    {"needs", "this job does not list it in 'needs'", JX_PROBLEM_SCRIPT},
+    {"steps", "no earlier step has that id"},
+    {"matrix", "the job's matrix has no such key"},
+    {"inputs", "no such input is declared"},
+    {"jobs", "there is no such job"},
+};
+
+void jx_know_context(JxChecker *checker, const char *context)
+{
+    json_object_set_new(checker->known, context, json_object());
+}
+
+bool jx_know_key(JxChecker *checker, const char *context, const char *key)
+{
+    json_t *keys = json_object_get(checker->known, context);
+    g_autofree char *lower = g_ascii_strdown(key, -1);
+    return !json_object_get(keys, lower) && json_object_set(keys, lower, json_true()) == 0;
+}
+
+void jx_know_keys(JxChecker *checker, const char *context, const JxYaml *map)
+{
+    for (size_t i = 0; jx_yaml_is(map, JX_YAML_MAP) && i < map->count; i++)
+        jx_know_key(checker, context, map->keys[i]->text);
+}
+
+static void check_reference(const JxContextUse *use, void *data)
+{
+    const JxChecker *checker = data;
+    for (size_t i = 0; use->path[1] && i < G_N_ELEMENTS(causes); i++) {
+        if (g_ascii_strcasecmp(use->path[0], causes[i].context) != 0)
+            continue;
+        json_t *keys = json_object_get(checker->known, causes[i].context);
+        g_autofree char *lower = g_ascii_strdown(use->path[1], -1);
+        if (!keys || json_object_get(keys, lower))
+            return;
+        g_autofree char *suggestion = jx_expr_suggest_member(keys, lower);
+        jx_problems_add_in(checker->problems, causes[i].severity, use->scalar, use->offset,
+                           "%s.%s is always empty: %s%s", use->path[0], use->path[1],
+                           causes[i].cause, suggestion);
+    }
+}
+
 static JxTemplateCheck template_check(JxChecker *checker, const char *names)
 {
-    return (JxTemplateCheck){names, checker->problems, jx_check_reference, checker};
+    return (JxTemplateCheck){names, checker->problems, check_reference, checker};
 }
 
 static void check_expressions(JxChecker *checker, const JxYaml *node, const char *names)
@@ -22,8 +70,8 @@ static void check_expressions(JxChecker *checker, const JxYaml *node, const char
 
 static void fail_kind(JxChecker *checker, const JxYaml *node, unsigned kinds, const char *what)
 {
-    if (kinds & JX_KIND(STRING))
-        kinds &= ~(JX_KIND(NUMBER) | JX_KIND(BOOLEAN));
+    if (kinds & JX_TAKES(STRING))
+        kinds &= ~(JX_TAKES(NUMBER) | JX_TAKES(BOOLEAN));
     g_autoptr(GString) wanted = g_string_new(NULL);
     for (JxYamlKind kind = JX_YAML_BOOLEAN; kind <= JX_YAML_MAP; kind++) {
         if (kinds & 1u << kind)
@@ -49,18 +97,28 @@ static void fail_word(JxChecker *checker, const JxYaml *node, const JxShape *sha
 static void fail_key(JxChecker *checker, const JxYaml *key, const JxShape *shape, const char *what)
 {
     g_autoptr(GPtrArray) keys = g_ptr_array_new();
-    for (const JxField *field = shape->fields; field->key; field++)
+    for (const JxKey *field = shape->fields; field->key; field++)
         g_ptr_array_add(keys, (char *)field->key);
     g_ptr_array_add(keys, NULL);
     g_autofree char *suggestion = jx_suggestion(key->text, (const char *const *)keys->pdata);
     g_autofree char *all = g_strjoinv(", ", (char **)keys->pdata);
-    jx_problems_error(checker->problems, key, "unknown key '%s' in %s%s%s", key->text, what,
-                      *suggestion ? suggestion : "; it takes: ", *suggestion ? "" : all);
+    bool is_ignored = shape->ignores_other_keys;
+    jx_problems_add(checker->problems, is_ignored ? JX_PROBLEM_WARNING : JX_PROBLEM_ERROR, key->at,
+                    "unknown key '%s' in %s%s%s%s", key->text, what,
+                    is_ignored ? ", which has no effect" : "",
+                    *suggestion ? suggestion : "; it takes: ", *suggestion ? "" : all);
 }
 
-static const JxField *find_field(const JxShape *shape, const char *key)
+static void note_unsupported(JxChecker *checker, const JxYaml *node, const char *what)
 {
-    for (const JxField *field = shape->fields; field && field->key; field++) {
+    jx_problems_add(checker->problems, JX_PROBLEM_WARNING, node->at,
+                    "%s is valid on GitHub, but jobexec does not run it", what);
+    g_ptr_array_add(checker->unsupported, (void *)node);
+}
+
+static const JxKey *find_field(const JxShape *shape, const char *key)
+{
+    for (const JxKey *field = shape->fields; field && field->key; field++) {
         if (g_str_equal(field->key, key))
             return field;
     }
@@ -72,7 +130,7 @@ void jx_check_fields(JxChecker *checker, const JxYaml *map, const JxShape *shape
 {
     for (size_t i = 0; i < map->count; i++) {
         const JxYaml *key = map->keys[i];
-        const JxField *field = find_field(shape, key->text);
+        const JxKey *field = find_field(shape, key->text);
         if (g_str_equal(key->text, "<<")) {
             jx_problems_error(checker->problems, key,
                               "workflows have no '<<'; use an alias for a whole value");
@@ -83,14 +141,14 @@ void jx_check_fields(JxChecker *checker, const JxYaml *map, const JxShape *shape
             g_autofree char *quoted = g_strconcat("'", key->text, "'", NULL);
             jx_check_shape(checker, map->items[i], field ? field->shape : shape->values,
                            field && field->names ? field->names : names, quoted);
-            if (field && field->use == JX_FIELD_UNSUPPORTED)
-                jx_note_unsupported(checker, key, quoted);
+            if (field && field->use == JX_KEY_UNSUPPORTED)
+                note_unsupported(checker, key, quoted);
         } else {
             fail_key(checker, key, shape, what);
         }
     }
-    for (const JxField *field = shape->fields; field && field->key; field++) {
-        if (field->use == JX_FIELD_REQUIRED && !jx_yaml_get(map, field->key))
+    for (const JxKey *field = shape->fields; field && field->key; field++) {
+        if (field->use == JX_KEY_REQUIRED && !jx_yaml_get(map, field->key))
             jx_problems_error(checker->problems, map, "%s has no '%s'", what, field->key);
     }
 }
@@ -125,7 +183,7 @@ bool jx_check_shape(JxChecker *checker, const JxYaml *node, const JxShape *shape
     else if (fits && shape->walk)
         shape->walk(checker, node, names);
     else if (dynamic && (fits || is_lone_expression(node->text) ||
-                         !(shape->kinds & (JX_KIND(LIST) | JX_KIND(MAP)))))
+                         !(shape->kinds & (JX_TAKES(LIST) | JX_TAKES(MAP)))))
         check_expressions(checker, node, names);
     else if (fits)
         walk(checker, node, shape, names, what);
@@ -153,11 +211,14 @@ bool jx_check_id(JxChecker *checker, const JxYaml *id)
            jx_problems_error(checker->problems, id, "an id has at most %d characters", LONGEST_ID);
 }
 
-void jx_note_unsupported(JxChecker *checker, const JxYaml *node, const char *what)
+JxUses *jx_check_uses(JxChecker *checker, const JxYaml *owner)
 {
-    jx_problems_add(checker->problems, JX_PROBLEM_WARNING, node->at,
-                    "%s is valid on GitHub, but jobexec does not run it", what);
-    g_ptr_array_add(checker->unsupported, (void *)node);
+    const JxYaml *node = jx_yaml_get(owner, "uses");
+    g_autoptr(GError) error = NULL;
+    JxUses *uses = jx_uses_parse(node->text, &error);
+    if (!uses)
+        jx_problems_error(checker->problems, node, "%s", error->message);
+    return uses;
 }
 
 static void walk_condition(JxChecker *checker, const JxYaml *node, const char *names)
@@ -175,18 +236,19 @@ static void check_not_empty(JxChecker *checker, const JxYaml *node)
 static void check_positive(JxChecker *checker, const JxYaml *node)
 {
     if (!(node->number > 0))
-        jx_problems_error(checker->problems, node, "a time-out must be more than 0 minutes");
+        jx_problems_add(checker->problems, JX_PROBLEM_WARNING, node->at,
+                        "a time-out counts only if it is more than 0 minutes");
 }
 
 const JxShape jx_shape_anything = {~0u, .walk = check_expressions};
 const JxShape jx_shape_prose = {~0u, .items = &jx_shape_prose, .values = &jx_shape_prose,
                                 .verbatim = true};
-const JxShape jx_shape_plain_text = {JX_KIND_TEXT | JX_KIND(NULL), .verbatim = true};
-const JxShape jx_shape_text = {JX_KIND_TEXT | JX_KIND(NULL)};
-const JxShape jx_shape_word = {JX_KIND_TEXT, .check = check_not_empty};
-const JxShape jx_shape_words = {JX_KIND_TEXT | JX_KIND(LIST), .items = &jx_shape_word,
+const JxShape jx_shape_plain_text = {JX_TAKES_TEXT | JX_TAKES(NULL), .verbatim = true};
+const JxShape jx_shape_text = {JX_TAKES_TEXT | JX_TAKES(NULL)};
+const JxShape jx_shape_word = {JX_TAKES_TEXT, .check = check_not_empty};
+const JxShape jx_shape_words = {JX_TAKES_TEXT | JX_TAKES(LIST), .items = &jx_shape_word,
                                 .check = check_not_empty};
-const JxShape jx_shape_boolean = {JX_KIND(BOOLEAN)};
-const JxShape jx_shape_minutes = {JX_KIND(NUMBER), .check = check_positive};
-const JxShape jx_shape_variables = {JX_KIND_OPTIONAL_MAP, .values = &jx_shape_text};
-const JxShape jx_shape_condition = {JX_KIND_TEXT | JX_KIND(NULL), .walk = walk_condition};
+const JxShape jx_shape_boolean = {JX_TAKES(BOOLEAN)};
+const JxShape jx_shape_minutes = {JX_TAKES(NUMBER), .check = check_positive};
+const JxShape jx_shape_variables = {JX_TAKES_OPTIONAL_MAP, .values = &jx_shape_text};
+const JxShape jx_shape_condition = {JX_TAKES_TEXT | JX_TAKES(NULL), .walk = walk_condition};

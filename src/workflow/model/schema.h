@@ -1,29 +1,28 @@
 /* The shapes that a file's values may have, as tables, and the walk that checks a tree against
- * them. Private to this folder. */
+ * them. */
 #pragma once
 
 #include "expr/template.h"
-#include "workflow/model/workflow.h"
+#include "workflow/model/uses.h"
 
 typedef struct {
     JxProblems *problems;
     GPtrArray *unsupported;
     const JxYaml *root;
-    JxLocalFiles *files; /* NULL when no other file is to be read */
+    const JxUsesCheck *local; /* NULL when no other file is to be read */
     /* For each context, the keys that it is known to have where the walk is: {"steps": {"build":
      * true}}, all in lower case. A context that is absent may have any. */
     json_t *known;
-    const JxYaml *job;  /* the one that the walk is in, or NULL */
-    guint levels_below; /* of the local workflows that it calls */
+    const JxYaml *job; /* the one that the walk is in, or NULL */
 } JxChecker;
 
 typedef struct JxShape JxShape;
 
 typedef enum {
-    JX_FIELD_OPTIONAL,
-    JX_FIELD_REQUIRED,
-    JX_FIELD_UNSUPPORTED, /* valid on GitHub; jobexec does not run it */
-} JxFieldUse;
+    JX_KEY_OPTIONAL,
+    JX_KEY_REQUIRED,
+    JX_KEY_UNSUPPORTED, /* valid on GitHub; jobexec does not run it */
+} JxKeyUse;
 
 typedef struct {
     const char *key; /* NULL ends a table */
@@ -31,12 +30,12 @@ typedef struct {
     /* What expressions in and below it may use (see jx_expr_check). NULL keeps what holds for the
      * map; at the top, no expression is allowed. */
     const char *names;
-    JxFieldUse use;
-} JxField;
+    JxKeyUse use;
+} JxKey;
 
-#define JX_KIND(NAME) (1u << JX_YAML_##NAME)
-#define JX_KIND_TEXT (JX_KIND(STRING) | JX_KIND(NUMBER) | JX_KIND(BOOLEAN))
-#define JX_KIND_OPTIONAL_MAP (JX_KIND(MAP) | JX_KIND(NULL))
+#define JX_TAKES(NAME) (1u << JX_YAML_##NAME)
+#define JX_TAKES_TEXT (JX_TAKES(STRING) | JX_TAKES(NUMBER) | JX_TAKES(BOOLEAN))
+#define JX_TAKES_OPTIONAL_MAP (JX_TAKES(MAP) | JX_TAKES(NULL))
 #define JX_WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})
 
 /* Where expressions are allowed, one may stand for a value of any shape. */
@@ -45,8 +44,9 @@ struct JxShape {
     const char *const *words; /* the scalars that are allowed; NULL for any */
     const JxShape *items;     /* of a list */
     const JxShape *values;    /* of a map, under keys that `fields` lacks */
-    const JxField *fields;
-    bool verbatim; /* ${{ }} is plain text in it */
+    const JxKey *fields;
+    bool ignores_other_keys; /* GitHub does, so a key that `fields` lacks is only a warning */
+    bool verbatim;           /* ${{ }} is plain text in it */
     /* Runs in place of the walk below a node of the right kind. */
     void (*walk)(JxChecker *checker, const JxYaml *node, const char *names);
     /* Runs after the walk, if that found no error. */
@@ -61,26 +61,13 @@ void jx_check_fields(JxChecker *checker, const JxYaml *map, const JxShape *shape
                      const char *what);
 /* A job's or a step's id. */
 bool jx_check_id(JxChecker *checker, const JxYaml *id);
-void jx_note_unsupported(JxChecker *checker, const JxYaml *node, const char *what);
+/* The `uses` of a job or a step; NULL after an error. */
+JxUses *jx_check_uses(JxChecker *checker, const JxYaml *owner);
 
 extern const JxShape jx_shape_anything, jx_shape_prose, jx_shape_plain_text, jx_shape_text,
     jx_shape_word, jx_shape_words, jx_shape_boolean, jx_shape_minutes, jx_shape_variables,
     jx_shape_condition;
 
-/* events.c */
-extern const JxShape jx_shape_events;
-/* Whether a written-out `value` has the type that `input` declares. Either may be NULL. */
-void jx_check_input_value(const JxYaml *input, const JxYaml *value, JxSeverity severity,
-                          JxProblems *problems);
-/* jobs.c */
-extern const JxShape jx_shape_jobs, jx_shape_concurrency, jx_shape_permissions, jx_shape_defaults;
-/* steps.c */
-#define JX_COMPOSITE_NAMES "github inputs vars strategy matrix env job runner steps hashFiles"
-extern const JxShape jx_shape_job_steps, jx_shape_composite_steps, jx_shape_shell;
-void jx_know_step_ids(JxChecker *checker, const JxYaml *steps);
-
-/* references.c */
-void jx_check_reference(const JxContextUse *use, void *checker);
 /* Makes the keys of `context` known, as none. */
 void jx_know_context(JxChecker *checker, const char *context);
 /* False if it was known already. */

@@ -165,7 +165,7 @@ static void scan_commands(Scanner *scanner, bool inside_brackets)
     scanner->nesting--;
 }
 
-void jx_step_shell_each_command(const char *script, JxShellVisitor visit, void *data)
+void jx_shell_each_command(const char *script, JxShellVisitor visit, void *data)
 {
     g_autoptr(GPtrArray) delimiters = g_ptr_array_new_with_free_func(g_free);
     scan_commands(&(Scanner){script, script, 0, delimiters, visit, data}, false);

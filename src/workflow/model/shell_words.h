@@ -14,4 +14,4 @@ typedef struct {
 typedef void (*JxShellVisitor)(const JxShellWord *words, size_t count, void *data);
 
 /* Comments and here-documents are passed over; commands inside $( ) are found. */
-void jx_step_shell_each_command(const char *script, JxShellVisitor visit, void *data);
+void jx_shell_each_command(const char *script, JxShellVisitor visit, void *data);

@@ -1,7 +1,7 @@
 /* The value of `uses`, in a step or in a job. */
 #pragma once
 
-#include "base/error.h"
+#include "yaml/problems.h"
 
 typedef enum {
     JX_USES_LOCAL,  /* ./PATH */
@@ -25,3 +25,10 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(JxUses, jx_uses_free)
 bool jx_is_repository_name(const char *text);
 /* What follows "docker://", or all of `text`. */
 const char *jx_without_docker_scheme(const char *text);
+
+/* Checks the file that a `uses` of the same repository leads to. `owner` is the job or the step. */
+typedef struct {
+    void (*check)(const JxYaml *owner, bool is_job, const JxUses *uses, JxProblems *problems,
+                  void *data);
+    void *data;
+} JxUsesCheck;

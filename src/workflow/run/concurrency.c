@@ -19,6 +19,8 @@ struct JxConcurrencyGroups {
     GPtrArray *members;
     JxLockWatch *watch;
     JxSource *timer;
+    JxMemberChanged changed;
+    void *data;
 };
 
 struct JxMember {
@@ -30,8 +32,7 @@ struct JxMember {
     JxLock *lock;
     JxMemberState state;
     bool has_news;
-    JxCallback changed;
-    void *data;
+    void *owner;
 };
 
 static char *member_name(const JxLockEntry *entry)
@@ -151,7 +152,7 @@ static void update(void *data)
     for (guint i; g_ptr_array_find_with_equal_func(groups->members, NULL, has_news, &i);) {
         JxMember *member = groups->members->pdata[i];
         member->has_news = false;
-        member->changed(member->data);
+        groups->changed(member, member->owner, groups->data);
     }
 }
 
@@ -171,6 +172,12 @@ void jx_concurrency_groups_free(JxConcurrencyGroups *groups)
     g_free(groups);
 }
 
+void jx_concurrency_groups_watch(JxConcurrencyGroups *groups, JxMemberChanged changed, void *data)
+{
+    groups->changed = changed;
+    groups->data = data;
+}
+
 static GPtrArray *join(JxMember *member, const JxConcurrency *concurrency, GError **error)
 {
     g_autofree char *folded = g_utf8_casefold(member->group, -1);
@@ -186,12 +193,12 @@ static GPtrArray *join(JxMember *member, const JxConcurrency *concurrency, GErro
     return member->lock ? jx_lock_queue_list(member->queue, error) : NULL;
 }
 
-JxMember *jx_member_join(JxConcurrencyGroups *groups, const JxConcurrency *concurrency,
-                         JxCallback changed, void *data, GError **error)
+JxMember *jx_member_join(JxConcurrencyGroups *groups, const JxConcurrency *concurrency, void *owner,
+                         GError **error)
 {
     JxMember *member = g_new(JxMember, 1);
     *member = (JxMember){groups, g_strdup(concurrency->group), .queues = concurrency->queues,
-                         .changed = changed, .data = data};
+                         .owner = owner};
     g_ptr_array_add(groups->members, member);
     g_autoptr(GPtrArray) entries = join(member, concurrency, error);
     if (!entries) {

@@ -1,7 +1,8 @@
 /* Concurrency groups, which hold across all processes of the machine.
  *
  * The members of a group stand in a lock queue in order of arrival, and the first holds the group.
- * Nobody signals anybody: each member reads from those behind it whether it has to give way. */
+ * No process signals another: each member reads the entries behind its own, and sees from them
+ * whether it has to give way. */
 #pragma once
 
 #include "base/error.h"
@@ -30,10 +31,14 @@ JxConcurrencyGroups *jx_concurrency_groups_new(const char *repository);
 /* After all of its members. Accepts NULL. */
 void jx_concurrency_groups_free(JxConcurrencyGroups *groups);
 
-/* `changed` is called from the loop when the state is no longer the one that this call left. It
- * may clear any member. */
-JxMember *jx_member_join(JxConcurrencyGroups *groups, const JxConcurrency *concurrency,
-                         JxCallback changed, void *data, GError **error);
+/* Comes from the loop when a member's state has changed since it joined. It may clear any member.
+ */
+typedef void (*JxMemberChanged)(JxMember *member, void *owner, void *data);
+/* Before any member joins. */
+void jx_concurrency_groups_watch(JxConcurrencyGroups *groups, JxMemberChanged changed, void *data);
+
+JxMember *jx_member_join(JxConcurrencyGroups *groups, const JxConcurrency *concurrency, void *owner,
+                         GError **error);
 JxMemberState jx_member_state(const JxMember *member);
 /* A sentence: for whom it waits, or why it has to give way. NULL for JX_MEMBER_HOLDS. */
 const char *jx_member_reason(const JxMember *member);

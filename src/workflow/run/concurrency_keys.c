@@ -1,7 +1,5 @@
 #include "workflow/run/concurrency_keys.h"
 
-#include "workflow/run/planned_job.h"
-
 enum {
     MAX_GROUP_NAME = 400
 };
@@ -48,7 +46,7 @@ static char *evaluate(const JxPlannedJob *job, JxConcurrencyLevel level, JxConcu
 {
     const JxYaml *key = key_of(job, level);
     g_auto(JxExprScope) scope =
-        level == JX_LEVEL_JOB ? jx_planned_job_scope(job) : jx_frame_scope(job->run, job->called);
+        level == JX_LEVEL_JOB ? jx_planned_job_scope(job) : jx_call_scope(job->plan, job->called);
     const JxYaml *name = key->kind == JX_YAML_MAP ? jx_yaml_get(key, "group") : key;
     g_autofree char *group = jx_template_string(name, &scope, error);
     g_autofree char *queue =
@@ -63,41 +61,38 @@ static char *evaluate(const JxPlannedJob *job, JxConcurrencyLevel level, JxConcu
     return g_steal_pointer(&group);
 }
 
-static JxMember *join_group(JxPlannedJob *job, JxConcurrencyLevel level, JxCallback changed,
-                            GError **error)
+static JxMember *join_group(JxPlannedJob *job, JxConcurrencyLevel level, GError **error)
 {
-    JxWorkflowRun *run = job->run;
+    JxWorkflowPlan *plan = job->plan;
     JxConcurrency concurrency;
     g_autofree char *group = evaluate(job, level, &concurrency, error);
     if (!group)
         return NULL;
-    g_autofree char *title = job->yaml ? g_strdup_printf("'%s' of '%s'", job->node->id, run->title)
-                                       : g_strdup_printf("a run of '%s'", run->title);
-    g_autofree char *masked_title = jx_masker_apply(run->masker, title);
+    g_autofree char *title = job->yaml ? g_strdup_printf("'%s' of '%s'", job->node->id, plan->title)
+                                       : g_strdup_printf("a run of '%s'", plan->title);
+    g_autofree char *masked_title = jx_masker_apply(plan->masker, title);
     concurrency.title = masked_title;
-    return jx_member_join(run->groups, &concurrency, changed, job, error);
+    return jx_member_join(plan->groups, &concurrency, job, error);
 }
 
-bool jx_concurrency_keys_check_run(const JxWorkflowRun *run, GError **error)
+bool jx_concurrency_keys_check_run(const JxWorkflowPlan *plan, GError **error)
 {
-    if (!key_of(run->root->data, JX_LEVEL_WORKFLOW))
+    if (!key_of(plan->root->data, JX_LEVEL_WORKFLOW))
         return true;
     g_autofree char *group =
-        evaluate(run->root->data, JX_LEVEL_WORKFLOW, &(JxConcurrency){0}, error);
+        evaluate(plan->root->data, JX_LEVEL_WORKFLOW, &(JxConcurrency){0}, error);
     return group != NULL;
 }
 
-bool jx_concurrency_keys_join(JxPlannedJob *job, JxCallback changed, const JxMember **blocking,
-                              GError **error)
+bool jx_concurrency_keys_join(JxPlannedJob *job, const JxMember **blocking, GError **error)
 {
     *blocking = NULL;
-    if (job->node->parent &&
-        !jx_concurrency_keys_join(job->node->parent->data, changed, blocking, error))
+    if (job->node->parent && !jx_concurrency_keys_join(job->node->parent->data, blocking, error))
         return false;
     for (JxConcurrencyLevel level = 0; level < JX_LEVEL_COUNT && !*blocking; level++) {
         if (!key_of(job, level))
             continue;
-        if (!job->members[level] && !(job->members[level] = join_group(job, level, changed, error)))
+        if (!job->members[level] && !(job->members[level] = join_group(job, level, error)))
             return false;
         JxMemberState state = jx_member_state(job->members[level]);
         if (state == JX_MEMBER_WAITING || state == JX_MEMBER_DROPPED)

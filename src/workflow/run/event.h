@@ -1,7 +1,7 @@
 /* The event that starts a run: its name, its payload, and the `github` context around it. */
 #pragma once
 
-#include "workflow/model/workflow.h"
+#include "workflow/model/workflow_yaml.h"
 #include "workflow/run/project.h"
 
 /* `wanted` if the workflow lists it; for NULL, workflow_dispatch if it is listed, else the first.

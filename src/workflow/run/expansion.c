@@ -1,20 +1,20 @@
 #include "workflow/run/expansion.h"
 
 #include "plan/matrix.h"
+#include "workflow/model/job_shapes.h"
 #include "workflow/run/concurrency_keys.h"
 #include "workflow/run/inputs.h"
-#include "workflow/run/planned_job.h"
 
 enum {
     MAX_NODES = 20000, /* matrices of calls multiply */
 };
 
-static void frame_free(JxFrame *frame)
+static void call_free(JxCall *call)
 {
-    json_decref(frame->inputs);
-    json_decref(frame->secrets);
-    json_decref(frame->unknown_inputs);
-    g_free(frame);
+    json_decref(call->inputs);
+    json_decref(call->secrets);
+    json_decref(call->unknown_inputs);
+    g_free(call);
 }
 
 static void job_free(void *data)
@@ -22,39 +22,56 @@ static void job_free(void *data)
     JxPlannedJob *job = data;
     jx_concurrency_keys_leave(job);
     g_clear_pointer(&job->sample_leg, jx_graph_free);
-    g_clear_pointer(&job->called, frame_free);
+    g_clear_pointer(&job->called, call_free);
     json_decref(job->strategy);
     json_decref(job->leg);
     g_free(job->expected_error);
     g_free(job);
 }
 
-static JxPlannedJob *attach(JxWorkflowRun *run, JxNode *node, const JxFrame *frame,
+static bool is_named_by_skip(const JxWorkflowPlan *plan, const JxNode *node)
+{
+    const JxNode *root = node;
+    while (root->parent)
+        root = root->parent;
+    for (const char *const *id = plan->request.skipped; root == plan->root && *id; id++) {
+        if (node != root && g_ascii_strcasecmp(*id, node->id) == 0)
+            return true;
+    }
+    return false;
+}
+
+static JxPlannedJob *attach(JxWorkflowPlan *plan, JxNode *node, const JxCall *call,
                             const JxYaml *yaml)
 {
     JxPlannedJob *job = g_new(JxPlannedJob, 1);
-    *job = (JxPlannedJob){run, node, frame, yaml};
+    *job = (JxPlannedJob){plan, node, call, yaml};
     node->data = job;
     node->free_data = job_free;
-    run->node_count++;
+    plan->node_count++;
+    if (is_named_by_skip(plan, node)) {
+        job->prospect = JX_JOB_IS_LEFT_OUT;
+        node->counts_as_passed = true;
+        g_clear_pointer(&node->condition, g_free);
+    }
     return job;
 }
 
 static bool check_room(const JxPlannedJob *job, size_t more, GError **error)
 {
-    if (job->run->node_count + more <= MAX_NODES)
+    if (job->plan->node_count + more <= MAX_NODES)
         return true;
     jx_fail(error, JX_ERROR_DENIED, "with this job, the run has more than %d jobs", MAX_NODES);
     return jx_prefix_position(error, job->yaml->at);
 }
 
-static void add_jobs(JxWorkflowRun *run, JxNode *group, const JxFrame *frame)
+static void add_jobs(JxWorkflowPlan *plan, JxNode *group, const JxCall *call)
 {
-    const JxYaml *jobs = frame->file->workflow->jobs;
+    const JxYaml *jobs = call->file->workflow->jobs;
     for (size_t i = 0; i < jobs->count; i++) {
         JxNode *node = jx_node_add(group, jobs->keys[i]->text);
         node->condition = g_strdup(jx_yaml_get_text(jobs->items[i], "if"));
-        attach(run, node, frame, jobs->items[i]);
+        attach(plan, node, call, jobs->items[i]);
     }
     for (size_t i = 0; i < jobs->count; i++) {
         const JxYaml *needs = jx_yaml_get(jobs->items[i], "needs");
@@ -64,15 +81,13 @@ static void add_jobs(JxWorkflowRun *run, JxNode *group, const JxFrame *frame)
     }
 }
 
-JxNode *jx_expansion_root(JxWorkflowRun *run, const JxWorkflowFile *file, json_t *inputs,
-                          json_t *secrets)
+void jx_expansion_start(JxWorkflowPlan *plan, const JxWorkflowFile *file, json_t *inputs)
 {
-    JxNode *root = jx_graph_new();
-    JxFrame *frame = g_new(JxFrame, 1);
-    *frame = (JxFrame){NULL, file, inputs, secrets, .has_all_secrets = true};
-    attach(run, root, NULL, NULL)->called = frame;
-    add_jobs(run, root, frame);
-    return root;
+    plan->root = jx_graph_new();
+    JxCall *call = g_new(JxCall, 1);
+    *call = (JxCall){NULL, file, inputs, json_incref(plan->secrets), .has_all_secrets = true};
+    attach(plan, plan->root, NULL, NULL)->called = call;
+    add_jobs(plan, plan->root, call);
 }
 
 /* As on GitHub: "CALLER / NAME (v1, v2)", where a name with an expression gets no values added. */
@@ -126,13 +141,14 @@ static bool evaluate_legs(JxPlannedJob *job, const JxExprScope *scope, GError **
         return jx_prefix_position(error, culprit ? culprit->at : written->at);
     }
     int total = (int)json_array_size(legs);
+    job->has_no_legs = total == 0;
     if (!check_room(job, total, error))
         return false;
 
     JxNode *node = job->node;
     jx_node_add_legs(node, legs);
     for (int i = 0; i < total; i++) {
-        JxPlannedJob *leg = attach(job->run, node->children->pdata[i], job->frame, job->yaml);
+        JxPlannedJob *leg = attach(job->plan, node->children->pdata[i], job->call, job->yaml);
         leg->leg = json_incref(json_array_get(legs, i));
         leg->strategy = json_pack("{s:b, s:i, s:i, s:i}", "fail-fast", node->fail_fast, "job-index",
                                   i, "job-total", total, "max-parallel",
@@ -144,7 +160,7 @@ static bool evaluate_legs(JxPlannedJob *job, const JxExprScope *scope, GError **
 static bool evaluate_inputs(JxPlannedJob *job, const JxExprScope *scope, GError **error)
 {
     const JxYaml *with = jx_yaml_get(job->yaml, "with");
-    JxFrame *called = job->called;
+    JxCall *called = job->called;
     json_auto_t *given = json_object();
     json_object_clear(called->unknown_inputs);
     for (size_t i = 0; i < jx_yaml_length(with); i++) {
@@ -165,12 +181,12 @@ static bool evaluate_inputs(JxPlannedJob *job, const JxExprScope *scope, GError 
 static bool evaluate_secrets(JxPlannedJob *job, const JxExprScope *scope, GError **error)
 {
     const JxYaml *secrets = jx_yaml_get(job->yaml, "secrets");
-    JxFrame *called = job->called;
+    JxCall *called = job->called;
     bool inherits = jx_yaml_is(secrets, JX_YAML_STRING);
-    called->has_all_secrets = inherits && job->frame->has_all_secrets;
+    called->has_all_secrets = inherits && job->call->has_all_secrets;
     json_decref(called->secrets);
     called->secrets =
-        inherits ? json_incref(job->frame->secrets)
+        inherits ? json_incref(job->call->secrets)
                  : jx_template_string_map(jx_planned_job_knows(job, secrets) ? secrets : NULL,
                                           scope, error);
     if (!called->secrets || inherits)
@@ -180,9 +196,9 @@ static bool evaluate_secrets(JxPlannedJob *job, const JxExprScope *scope, GError
     const char *name;
     json_t *value;
     json_object_foreach(called->secrets, name, value)
-        if (!job->run->in_preflight)
-            jx_masker_add(job->run->masker, json_string_value(value));
-    value = json_object_get(job->frame->secrets, "GITHUB_TOKEN");
+        if (!job->plan->in_preflight)
+            jx_masker_add(job->plan->masker, json_string_value(value));
+    value = json_object_get(job->call->secrets, "GITHUB_TOKEN");
     if (value)
         json_object_set(called->secrets, "GITHUB_TOKEN", value);
     return true;
@@ -190,13 +206,13 @@ static bool evaluate_secrets(JxPlannedJob *job, const JxExprScope *scope, GError
 
 static bool evaluate_call(JxPlannedJob *job, const JxExprScope *scope, GError **error)
 {
-    const JxWorkflowFile *file = jx_workflow_files_called(job->run->files, job->yaml);
+    const JxWorkflowFile *file = jx_workflow_files_called(job->plan->files, job->yaml);
     if (!file)
-        return job->run->in_preflight ||
+        return job->plan->in_preflight ||
                jx_fail_at(error, job->yaml->at, "the called workflow was not read before the run");
     if (!job->called) {
-        job->called = g_new(JxFrame, 1);
-        *job->called = (JxFrame){job->frame, file, .unknown_inputs = json_object()};
+        job->called = g_new(JxCall, 1);
+        *job->called = (JxCall){job->call, file, .unknown_inputs = json_object()};
     }
     if (!evaluate_inputs(job, scope, error) || !evaluate_secrets(job, scope, error))
         return false;
@@ -206,7 +222,7 @@ static bool evaluate_call(JxPlannedJob *job, const JxExprScope *scope, GError **
         return false;
     if (jx_planned_job_is_matrix(job))
         job->sample_leg = jx_graph_new();
-    add_jobs(job->run, job->sample_leg ? job->sample_leg : job->node, job->called);
+    add_jobs(job->plan, jx_planned_job_is_matrix(job) ? job->sample_leg : job->node, job->called);
     return true;
 }
 
@@ -217,7 +233,8 @@ bool jx_expansion_evaluate(JxPlannedJob *job, GError **error)
         return false;
     if (jx_planned_job_is_matrix(job) &&
         jx_planned_job_knows(job, jx_yaml_get(job->yaml, "strategy")))
-        return job->node->children || evaluate_legs(job, &scope, error);
+        return job->node->children || (evaluate_legs(job, &scope, error) &&
+                                       (!job->has_no_legs || jx_expansion_evaluate(job, error)));
     if (jx_yaml_get(job->yaml, "uses"))
         return evaluate_call(job, &scope, error);
     const JxYaml *tolerance = jx_yaml_get(job->yaml, "continue-on-error");
@@ -225,12 +242,12 @@ bool jx_expansion_evaluate(JxPlannedJob *job, GError **error)
            jx_template_boolean(tolerance, &scope, &job->node->continue_on_error, error);
 }
 
-bool jx_expansion_collect_outputs(JxPlannedJob *call, GError **error)
+bool jx_expansion_collect_outputs(JxPlannedJob *job, GError **error)
 {
     const JxYaml *declared =
-        jx_workflow_event_key(call->called->file->workflow, "workflow_call", "outputs");
-    g_auto(JxExprScope) scope = jx_frame_scope(call->run, call->called);
-    json_object_set_new(scope.contexts, "jobs", jx_nodes_context(call->node->children));
+        jx_workflow_event_key(job->called->file->workflow, "workflow_call", "outputs");
+    g_auto(JxExprScope) scope = jx_call_scope(job->plan, job->called);
+    json_object_set_new(scope.contexts, "jobs", jx_nodes_context(job->node->children));
     json_auto_t *outputs = json_object();
     for (size_t i = 0; i < jx_yaml_length(declared); i++) {
         g_autofree char *value =
@@ -240,7 +257,7 @@ bool jx_expansion_collect_outputs(JxPlannedJob *call, GError **error)
         if (*value)
             json_object_set_new(outputs, declared->keys[i]->text, jx_json_text(value));
     }
-    json_decref(call->node->outputs);
-    call->node->outputs = json_incref(outputs);
+    json_decref(job->node->outputs);
+    job->node->outputs = json_incref(outputs);
     return true;
 }

@@ -2,7 +2,7 @@
 
 #include "base/json.h"
 #include "workflow/run/event.h"
-#include "workflow/run/pattern.h"
+#include "workflow/run/filter_pattern.h"
 
 /* `KEY` or `KEY-ignore`: a workflow has one of them at most. */
 typedef struct {
@@ -11,6 +11,11 @@ typedef struct {
     bool ignores;
 } Filter;
 
+typedef struct {
+    const JxWorkflow *workflow;
+    const char *event;
+} Trigger;
+
 static void filter_clear(Filter *filter)
 {
     g_free(filter->key);
@@ -18,11 +23,11 @@ static void filter_clear(Filter *filter)
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Filter, filter_clear)
 
-static Filter find_filter(const JxYaml *trigger, const char *key)
+static Filter find_filter(const Trigger *trigger, const char *key)
 {
-    Filter filter = {.ignores = !jx_yaml_get(trigger, key)};
+    Filter filter = {.ignores = !jx_workflow_event_key(trigger->workflow, trigger->event, key)};
     filter.key = g_strconcat(key, filter.ignores ? "-ignore" : "", NULL);
-    const JxYaml *list = jx_yaml_get(trigger, filter.key);
+    const JxYaml *list = jx_workflow_event_key(trigger->workflow, trigger->event, filter.key);
     filter.patterns = jx_yaml_length(list) ? jx_yaml_texts(list) : NULL;
     return filter;
 }
@@ -43,13 +48,14 @@ static bool explain(const Filter *filter, const char *kind, const char *name, GP
     return admits(filter, name);
 }
 
-static bool type_passes(const JxYaml *trigger, const char *action, GPtrArray *reasons)
+static bool type_passes(const Trigger *trigger, const char *action, GPtrArray *reasons)
 {
     g_auto(Filter) types = find_filter(trigger, "types");
     return !types.patterns || !action || explain(&types, "activity", action, reasons);
 }
 
-static bool ref_passes(const JxYaml *trigger, const json_t *github, bool is_tag, GPtrArray *reasons)
+static bool ref_passes(const Trigger *trigger, const json_t *github, bool is_tag,
+                       GPtrArray *reasons)
 {
     g_auto(Filter) own = find_filter(trigger, is_tag ? "tags" : "branches");
     g_auto(Filter) other = find_filter(trigger, is_tag ? "branches" : "tags");
@@ -68,7 +74,7 @@ static bool ref_passes(const JxYaml *trigger, const json_t *github, bool is_tag,
     return !own.patterns || explain(&own, kind, head ? head : name, reasons);
 }
 
-static bool paths_pass(const JxYaml *trigger, const char *const *changes, GPtrArray *reasons)
+static bool paths_pass(const Trigger *trigger, const char *const *changes, GPtrArray *reasons)
 {
     g_auto(Filter) paths = find_filter(trigger, "paths");
     if (!paths.patterns)
@@ -96,7 +102,7 @@ static bool paths_pass(const JxYaml *trigger, const char *const *changes, GPtrAr
 bool jx_filters_exist(const JxWorkflow *workflow, const char *event)
 {
     static const char *const keys[] = {"branches", "tags", "paths"};
-    const JxYaml *trigger = jx_yaml_get(jx_yaml_get(workflow->root, "on"), event);
+    const Trigger *trigger = &(Trigger){workflow, event};
     for (size_t i = 0; i < G_N_ELEMENTS(keys); i++) {
         g_auto(Filter) filter = find_filter(trigger, keys[i]);
         if (filter.patterns)
@@ -109,7 +115,7 @@ bool jx_filters_pass(const JxWorkflow *workflow, const json_t *github, const cha
                      char **why)
 {
     const char *event = jx_json_string(github, "event_name");
-    const JxYaml *trigger = jx_yaml_get(jx_yaml_get(workflow->root, "on"), event);
+    const Trigger *trigger = &(Trigger){workflow, event};
     bool is_tag =
         g_str_equal(event, "push") && g_str_equal(jx_json_string(github, "ref_type"), "tag");
     g_autoptr(GPtrArray) reasons = g_ptr_array_new_with_free_func(g_free);

@@ -1,7 +1,7 @@
 /* Whether an event gets past the filters under `on`: types, branches, tags and paths. */
 #pragma once
 
-#include "workflow/model/workflow.h"
+#include "workflow/model/workflow_yaml.h"
 
 /* Whether the event has a branch, tag or path filter. */
 bool jx_filters_exist(const JxWorkflow *workflow, const char *event);

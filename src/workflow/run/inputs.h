@@ -2,7 +2,7 @@
 #pragma once
 
 #include "expr/expr.h"
-#include "workflow/model/workflow.h"
+#include "workflow/model/workflow_yaml.h"
 
 /* `event` is workflow_dispatch or workflow_call, and `given` maps names to values of any type.
  * Defaults are evaluated in `scope`. An error names every input that is missing. */

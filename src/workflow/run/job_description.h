@@ -1,10 +1,7 @@
-/* A job in words: for people (--dry-run), and for telling whether it has changed (--resume). */
+/* A job in words, for --dry-run. */
 #pragma once
 
-#include "plan/front_end.h"
+#include "workflow/run/workflow_plan.h"
 
-/* Members of JxFrontEnd. */
-char *jx_describe_job(const JxNode *node, void *run);
-char *jx_define_job(const JxNode *node, void *run);
-bool jx_keeps_job(const JxNode *node, const JxOutcome *earlier, JxResume *resume, char **why,
-                  void *run);
+/* For JxFrontEnd.describe. */
+char *jx_describe_job(const JxNode *node, void *unused);

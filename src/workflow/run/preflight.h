@@ -1,11 +1,8 @@
-/* What is done before the run, so that nothing starts that is known to be refused later. Findings
- * go to the run's problems and notes. */
+/* What is done before the run, so that nothing starts that is known to be refused later. */
 #pragma once
 
-#include "workflow/run/state.h"
+#include "workflow/run/workflow_plan.h"
 
-/* Grows the graph as far as it can be known: finds the jobs that can never run, expands matrices,
- * and reads called workflows. */
-void jx_preflight_expand(JxWorkflowRun *run);
-/* Checks the jobs that may run: their labels, their syntax, and their secrets and variables. */
-void jx_preflight_check(JxWorkflowRun *run);
+/* Reads, fetches and checks all that can be known before a job runs. Findings go to the plan's
+ * problems and notes. False if nothing may run; `error` is set unless a problem says why. */
+bool jx_preflight(JxWorkflowPlan *plan, GError **error);

@@ -1,7 +1,5 @@
 #include "workflow/run/runs_on.h"
 
-#include "workflow/run/planned_job.h"
-
 #include <string.h>
 
 void jx_runs_on_clear(JxRunsOn *runs_on)
@@ -57,49 +55,50 @@ static bool refuse(const JxPlannedJob *job, const JxYaml *key, char **labels, Jx
     g_autofree char *to_host = mapping_for(labels[0], JX_PLATFORM_HOST);
     jx_fail(error, JX_ERROR_INVALID,
             "the job '%s' runs on %s, which is not self-hosted and may expect a throw-away "
-            "machine; add -P %s to run it in a container, or -P %s to run it on this machine",
-            id, runs_on->refused, to_image, to_host);
+            "machine; add -P %s to run it in a container, or -P %s to run it on this machine, "
+            "or --skip %s to go on as if it had passed",
+            id, runs_on->refused, to_image, to_host, jx_node_declared(job->node)->id);
     return jx_prefix_position(error, key->at);
-}
-
-static bool choose_by_label(const JxPlannedJob *job, const JxExprScope *scope, JxRunsOn *runs_on,
-                            GError **error)
-{
-    const JxYaml *key = jx_yaml_get(job->yaml, "runs-on");
-    if (!key || !jx_planned_job_knows(job, key))
-        return true;
-    json_auto_t *value = jx_template_expand(key, scope, error);
-    if (!value)
-        return false;
-    g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
-    add_labels(builder, value);
-    g_auto(GStrv) labels = g_strv_builder_end(builder);
-
-    const char *platform = jx_user_config_platform(job->run->config, (const char *const *)labels);
-    for (char **label = labels; *label && !platform; label++)
-        if (g_ascii_strcasecmp(*label, "self-hosted") == 0)
-            platform = JX_PLATFORM_HOST;
-    if (!platform)
-        return refuse(job, key, labels, runs_on, error);
-    if (g_str_equal(platform, JX_PLATFORM_HOST))
-        runs_on->kind = JX_RUNS_ON_HOST;
-    else
-        *runs_on = (JxRunsOn){JX_RUNS_ON_MAPPED_IMAGE, g_strdup(platform)};
-    return true;
 }
 
 bool jx_runs_on_evaluate(const JxPlannedJob *job, JxRunsOn *runs_on, GError **error)
 {
+    g_auto(JxExprScope) scope = jx_planned_job_scope(job);
+    const JxYaml *key = jx_yaml_get(job->yaml, "runs-on");
+    bool knows_labels = key && jx_planned_job_knows(job, key);
+    json_auto_t *written = jx_template_expand(knows_labels ? key : NULL, &scope, error);
+    if (!written)
+        return false;
+    g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
+    add_labels(builder, written);
+    g_auto(GStrv) labels = g_strv_builder_end(builder);
+    runs_on->accel = jx_user_config_accel(job->plan->config, (const char *const *)labels);
+    if (g_strcmp0(runs_on->accel, "none") == 0)
+        runs_on->accel = NULL;
+
     if (!jx_planned_job_knows(job, image_node(job)))
         return true;
-    g_auto(JxExprScope) scope = jx_planned_job_scope(job);
     json_auto_t *container = jx_template_expand(image_node(job), &scope, error);
     if (!container)
         return false;
     g_autofree char *image = jx_expr_to_string(
         json_is_object(container) ? jx_expr_member(container, "image") : container);
-    if (!*image)
-        return choose_by_label(job, &scope, runs_on, error);
-    *runs_on = (JxRunsOn){JX_RUNS_ON_CONTAINER, g_steal_pointer(&image)};
+    if (*image) {
+        runs_on->kind = JX_RUNS_ON_CONTAINER;
+        runs_on->image = g_steal_pointer(&image);
+        return true;
+    }
+    if (!knows_labels)
+        return true;
+
+    const char *platform = jx_user_config_platform(job->plan->config, (const char *const *)labels);
+    for (char **label = labels; *label && !platform; label++)
+        if (g_ascii_strcasecmp(*label, "self-hosted") == 0)
+            platform = JX_PLATFORM_HOST;
+    if (!platform)
+        return refuse(job, key, labels, runs_on, error);
+    bool is_host = g_str_equal(platform, JX_PLATFORM_HOST);
+    runs_on->kind = is_host ? JX_RUNS_ON_HOST : JX_RUNS_ON_MAPPED_IMAGE;
+    runs_on->image = is_host ? NULL : g_strdup(platform);
     return true;
 }

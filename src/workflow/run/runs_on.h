@@ -1,8 +1,8 @@
 /* Where a job runs. Its `container` decides first, then a -P for one of its labels, and last the
- * label self-hosted, which means this machine. */
+ * label self-hosted, which means this machine. An -A for one of its labels gives it cards. */
 #pragma once
 
-#include "workflow/run/state.h"
+#include "workflow/run/workflow_plan.h"
 
 typedef enum {
     JX_RUNS_ON_UNKNOWN, /* before the run: it depends on another job, or it is a call */
@@ -13,8 +13,9 @@ typedef enum {
 
 typedef struct {
     JxRunsOnKind kind;
-    char *image;   /* or NULL */
-    char *refused; /* the labels that lead nowhere, or NULL */
+    char *image;       /* or NULL */
+    const char *accel; /* from -A, or NULL */
+    char *refused;     /* the labels that lead nowhere, or NULL */
 } JxRunsOn;
 
 void jx_runs_on_clear(JxRunsOn *runs_on);

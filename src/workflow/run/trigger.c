@@ -5,7 +5,6 @@
 #include "workflow/run/expansion.h"
 #include "workflow/run/filters.h"
 #include "workflow/run/inputs.h"
-#include "workflow/run/planned_job.h"
 
 #include <string.h>
 
@@ -36,34 +35,36 @@ static bool assign_all(json_t *values, const char *const *entries, bool fold, co
     return true;
 }
 
-static json_t *read_secrets(JxWorkflowRun *run, GError **error)
+bool jx_trigger_read_values(JxWorkflowPlan *plan, GError **error)
 {
-    json_auto_t *secrets = json_object();
-    for (const char *const *path = run->request.secret_files; *path; path++) {
+    json_t *secrets = plan->secrets;
+    for (const char *const *path = plan->request.secret_files; *path; path++) {
         g_autoptr(GPtrArray) entries = jx_secrets_read(*path, error);
         if (!entries)
-            return NULL;
+            return false;
         for (guint i = 0; i < entries->len; i++)
             if (!assign(secrets, entries->pdata[i], true, "--secret-file", error))
-                return NULL;
+                return false;
     }
     g_autoptr(GStrvBuilder) withheld = g_strv_builder_new();
-    for (const char *const *given = run->request.secrets; *given; given++) {
+    for (const char *const *given = plan->request.secrets; *given; given++) {
         if (!strchr(*given, '='))
             g_strv_builder_add(withheld, *given);
         g_autofree char *entry = jx_secret_resolve(*given, error);
+        /* The error does not show the name, which may be a value by mistake. */
         if (!entry)
-            g_prefix_error(error, "--secret: ");
+            g_prefix_error(error, "--secret: number %td: ", given - plan->request.secrets + 1);
         if (!entry || !assign(secrets, entry, true, "--secret", error))
-            return NULL;
+            return false;
     }
-    run->withheld = g_strv_builder_end(withheld);
+    plan->withheld = g_strv_builder_end(withheld);
     const char *name;
     json_t *value;
     json_object_foreach(secrets, name, value)
         if (!g_str_equal(name, JX_DEBUG_SWITCH))
-            jx_masker_add(run->masker, json_string_value(value));
-    return json_incref(secrets);
+            jx_masker_add(plan->masker, json_string_value(value));
+    return assign_all(plan->vars, plan->request.vars, true, "--var", error) &&
+           assign_all(plan->env, plan->request.env, false, "--env", error);
 }
 
 static json_t *read_payload(const char *path, GError **error)
@@ -75,111 +76,106 @@ static json_t *read_payload(const char *path, GError **error)
 }
 
 /* Those of the payload, overridden by --input. */
-static json_t *given_inputs(const JxWorkflowRun *run, GError **error)
+static json_t *given_inputs(const JxWorkflowPlan *plan, GError **error)
 {
     json_auto_t *given = json_object();
-    if (!assign_all(given, run->request.inputs, false, "--input", error))
+    if (!assign_all(given, plan->request.inputs, false, "--input", error))
         return NULL;
     const char *name;
     json_t *value;
-    json_object_foreach(json_object_get(run->given_payload, "inputs"), name, value)
+    json_object_foreach(json_object_get(plan->given_payload, "inputs"), name, value)
         if (!jx_expr_member(given, name))
             json_object_set(given, name, value);
     return json_incref(given);
 }
 
-static json_t *resolve_inputs(JxWorkflowRun *run, const JxWorkflow *workflow, const char *event,
+static json_t *resolve_inputs(JxWorkflowPlan *plan, const JxWorkflow *workflow, const char *event,
                               GError **error)
 {
     if (!g_str_equal(event, "workflow_dispatch") && !g_str_equal(event, "workflow_call")) {
-        if (!run->request.inputs[0])
+        if (!plan->request.inputs[0])
             return json_object();
         jx_fail(error, JX_ERROR_INVALID,
                 "--input: the event %s has no inputs; workflow_dispatch and workflow_call do",
                 event);
         return NULL;
     }
-    json_auto_t *given = given_inputs(run, error);
-    g_auto(JxExprScope) scope = jx_frame_scope(run, NULL);
+    json_auto_t *given = given_inputs(plan, error);
+    g_auto(JxExprScope) scope = jx_call_scope(plan, NULL);
     json_t *inputs = given ? jx_inputs_resolve(workflow, event, given, &scope, error) : NULL;
 
     const char *name;
     json_t *value;
     json_object_foreach(inputs, name, value) {
         g_autofree char *text = jx_expr_to_string(value);
-        json_object_set_new(jx_json_ensure_object(run->github, "event.inputs"), name,
+        json_object_set_new(jx_json_ensure_object(plan->github, "event.inputs"), name,
                             jx_json_text(text));
     }
     return inputs;
 }
 
-static bool apply_filters(JxWorkflowRun *run, const JxWorkflow *workflow, const JxBase *base,
+static bool apply_filters(JxWorkflowPlan *plan, const JxWorkflow *workflow, const JxBase *base,
                           GError **error)
 {
-    const char *event = jx_json_string(run->github, "event_name");
-    g_auto(GStrv) changes = jx_project_changes(run->project, base, jx_event_is_pull_request(event),
-                                               run->request.out, error);
+    const char *event = jx_json_string(plan->github, "event_name");
+    g_auto(GStrv) changes = jx_project_changes(plan->project, base, jx_event_is_pull_request(event),
+                                               plan->request.out, error);
     if (!changes)
         return false;
     char *why = NULL;
-    if (!jx_filters_pass(workflow, run->github, (const char *const *)changes, &why))
-        run->filtered_out = g_strdup(why);
-    g_ptr_array_add(run->notes, why);
+    if (!jx_filters_pass(workflow, plan->github, (const char *const *)changes, &why))
+        plan->filtered_out = g_strdup(why);
+    g_ptr_array_add(plan->notes, why);
     return true;
 }
 
-static bool make_github(JxWorkflowRun *run, const JxWorkflow *workflow, const char *event,
+static bool make_github(JxWorkflowPlan *plan, const JxWorkflow *workflow, const char *event,
                         GError **error)
 {
-    const JxWorkflowRunRequest *request = &run->request;
+    const JxWorkflowRunRequest *request = &plan->request;
     g_autoptr(JxBase) base = NULL;
-    if (request->base && !(base = jx_project_base(run->project, request->base, error)))
+    if (request->base && !(base = jx_project_base(plan->project, request->base, error)))
         return false;
-    if (request->event_file && !(run->given_payload = read_payload(request->event_file, error)))
+    if (request->event_file && !(plan->given_payload = read_payload(request->event_file, error)))
         return false;
-    json_auto_t *payload = run->given_payload
-                               ? json_deep_copy(run->given_payload)
-                               : jx_event_payload(workflow, event, run->project, base);
-    run->github = jx_event_context(workflow, event, run->project, payload);
-    jx_json_set(run->github, "run_id",
-                json_sprintf("%" G_GINT64_FORMAT, jx_run_attempt_run_id(run->attempt)));
-    jx_json_set(run->github, "run_attempt",
-                json_sprintf("%" G_GINT64_FORMAT, jx_run_attempt_number(run->attempt)));
+    json_auto_t *payload = plan->given_payload
+                               ? json_deep_copy(plan->given_payload)
+                               : jx_event_payload(workflow, event, plan->project, base);
+    plan->github = jx_event_context(workflow, event, plan->project, payload);
+    jx_json_set(plan->github, "run_id",
+                json_sprintf("%" G_GINT64_FORMAT, jx_run_attempt_run_id(plan->attempt)));
+    jx_json_set(plan->github, "run_attempt",
+                json_sprintf("%" G_GINT64_FORMAT, jx_run_attempt_number(plan->attempt)));
     if (base)
-        return apply_filters(run, workflow, base, error);
+        return apply_filters(plan, workflow, base, error);
     if (jx_filters_exist(workflow, event))
         g_ptr_array_add(
-            run->notes,
+            plan->notes,
             g_strdup_printf("the filters of %s are not applied; --base REF applies them", event));
     return true;
 }
 
-static bool make_title(JxWorkflowRun *run, const JxFrame *frame, GError **error)
+static bool make_title(JxWorkflowPlan *plan, const JxCall *call, GError **error)
 {
-    g_auto(JxExprScope) scope = jx_frame_scope(run, frame);
+    g_auto(JxExprScope) scope = jx_call_scope(plan, call);
     g_autofree char *name =
-        jx_template_string(jx_yaml_get(frame->file->workflow->root, "run-name"), &scope, error);
+        jx_template_string(jx_yaml_get(call->file->workflow->root, "run-name"), &scope, error);
     if (name)
-        run->title = g_strdup(*g_strstrip(name) ? name : jx_json_string(run->github, "workflow"));
+        plan->title = g_strdup(*g_strstrip(name) ? name : jx_json_string(plan->github, "workflow"));
     return name != NULL;
 }
 
-bool jx_trigger_run(JxWorkflowRun *run, const JxWorkflowFile *file, GError **error)
+bool jx_trigger_run(JxWorkflowPlan *plan, const JxWorkflowFile *file, GError **error)
 {
-    const JxWorkflowRunRequest *request = &run->request;
-    json_auto_t *secrets = read_secrets(run, error);
-    if (!secrets || !assign_all(run->vars, request->vars, true, "--var", error) ||
-        !assign_all(run->env, request->env, false, "--env", error))
+    const char *event = jx_event_choose(file->workflow, plan->request.event, error);
+    if (!event || !make_github(plan, file->workflow, event, error))
         return false;
-    const char *event = jx_event_choose(file->workflow, request->event, error);
-    if (!event || !make_github(run, file->workflow, event, error))
-        return false;
-    const char *token = jx_json_string(secrets, "GITHUB_TOKEN");
-    jx_json_set(run->github, "token", json_string(token ? token : ""));
+    const char *token = jx_json_string(plan->secrets, "GITHUB_TOKEN");
+    jx_json_set(plan->github, "token", json_string(token ? token : ""));
 
-    json_t *inputs = resolve_inputs(run, file->workflow, event, error);
+    json_t *inputs = resolve_inputs(plan, file->workflow, event, error);
     if (!inputs)
         return false;
-    run->root = jx_expansion_root(run, file, inputs, json_incref(secrets));
-    return make_title(run, jx_workflow_run_frame(run), error);
+    jx_expansion_start(plan, file, inputs);
+    return make_title(plan, ((JxPlannedJob *)plan->root->data)->called, error);
 }

@@ -2,23 +2,39 @@
 
 #include "base/image_reference.h"
 #include "base/text.h"
+#include "cards/accel.h"
 #include "yaml/yaml.h"
 
 #include <fnmatch.h>
 #include <string.h>
 
 typedef struct {
-    char *label, *platform;
+    char *label, *value;
     int rank;
 } Mapping;
 
 struct JxUserConfig {
-    GArray *mappings;
+    GArray *platforms, *accelerators; /* of Mapping */
     json_t *repositories;
     char *file_folder; /* set while the config file is read */
 };
 
 typedef bool (*Adder)(JxUserConfig *config, const char *key, const char *value, GError **error);
+
+static bool add_mapping(const JxUserConfig *config, GArray *mappings, const char *label,
+                        const char *value)
+{
+    Mapping mapping = {g_strdup(label), g_strdup(value),
+                       .rank = (config->file_folder ? 0 : 2) + !strpbrk(label, "*?[")};
+    g_array_append_val(mappings, mapping);
+    return true;
+}
+
+static bool add_accel(JxUserConfig *config, const char *label, const char *accel, GError **error)
+{
+    return jx_accel_parse(accel, &(JxAccel){0}, error) &&
+           add_mapping(config, config->accelerators, label, accel);
+}
 
 static bool add_platform(JxUserConfig *config, const char *label, const char *platform,
                          GError **error)
@@ -26,12 +42,8 @@ static bool add_platform(JxUserConfig *config, const char *label, const char *pl
     /* act's spelling */
     if (g_str_equal(platform, "-self-hosted"))
         platform = JX_PLATFORM_HOST;
-    if (!jx_reference_check(platform, error))
-        return false;
-    Mapping mapping = {g_strdup(label), g_strdup(platform),
-                       .rank = (config->file_folder ? 0 : 2) + !strpbrk(label, "*?[")};
-    g_array_append_val(config->mappings, mapping);
-    return true;
+    return jx_reference_check(platform, error) &&
+           add_mapping(config, config->platforms, label, platform);
 }
 
 /* As git tells them apart: a URL has a colon before any slash. */
@@ -80,7 +92,7 @@ static bool read_section(JxUserConfig *config, const JxYaml *section, Adder add,
 
 static bool read_file(JxUserConfig *config, GError **error)
 {
-    static const char *const keys[] = {"platforms", "repositories", NULL};
+    static const char *const keys[] = {"platforms", "accelerators", "repositories", NULL};
     static const JxYamlRules rules = {.max_bytes = 1 << 20, .max_nodes = 100000};
     g_autofree char *path = g_build_filename(config->file_folder, "config.yml", NULL);
     if (!g_file_test(path, G_FILE_TEST_EXISTS))
@@ -91,16 +103,19 @@ static bool read_file(JxUserConfig *config, GError **error)
 
     const JxYaml *root = jx_yaml_root(file);
     if (root->kind != JX_YAML_MAP && root->kind != JX_YAML_NULL)
-        return jx_fail_at(error, root->at, "expected the keys `platforms` and `repositories`");
+        return jx_fail_at(error, root->at,
+                          "expected the keys `platforms`, `accelerators` and `repositories`");
     for (size_t i = 0; i < root->count; i++) {
         if (g_strv_contains(keys, root->keys[i]->text))
             continue;
         g_autofree char *suggestion = jx_suggestion(root->keys[i]->text, keys);
-        return jx_fail_at(error, root->keys[i]->at,
-                          "unknown key '%s': there are `platforms` and `repositories`%s",
-                          root->keys[i]->text, suggestion);
+        return jx_fail_at(
+            error, root->keys[i]->at,
+            "unknown key '%s': there are `platforms`, `accelerators` and `repositories`%s",
+            root->keys[i]->text, suggestion);
     }
     return read_section(config, jx_yaml_get(root, "platforms"), add_platform, error) &&
+           read_section(config, jx_yaml_get(root, "accelerators"), add_accel, error) &&
            read_section(config, jx_yaml_get(root, "repositories"), add_repository, error);
 }
 
@@ -108,8 +123,9 @@ static bool read_flags(JxUserConfig *config, const char *flag, const char *form,
                        const char *const *values, Adder add, GError **error)
 {
     for (; *values; values++) {
-        /* A label may hold '=', which no image does; a URL may, which no repository does. */
-        const char *equals = add == add_platform ? strrchr(*values, '=') : strchr(*values, '=');
+        /* A label may hold '=', which no image or vendor does; a URL may, which no repository does.
+         */
+        const char *equals = add == add_repository ? strchr(*values, '=') : strrchr(*values, '=');
         if (!equals || equals == *values || !equals[1])
             return jx_fail(error, JX_ERROR_INVALID, "%s takes %s", flag, form);
         g_autofree char *key = g_strndup(*values, equals - *values);
@@ -125,20 +141,27 @@ static void mapping_clear(void *data)
 {
     Mapping *mapping = data;
     g_free(mapping->label);
-    g_free(mapping->platform);
+    g_free(mapping->value);
 }
 
-JxUserConfig *jx_user_config_load(const char *const *platforms, const char *const *repositories,
-                                  GError **error)
+static GArray *mappings_new(void)
+{
+    GArray *mappings = g_array_new(FALSE, FALSE, sizeof(Mapping));
+    g_array_set_clear_func(mappings, mapping_clear);
+    return mappings;
+}
+
+JxUserConfig *jx_user_config_load(const char *const *platforms, const char *const *accelerators,
+                                  const char *const *repositories, GError **error)
 {
     g_autofree char *folder = g_build_filename(g_get_user_config_dir(), "jobexec", NULL);
     g_autoptr(JxUserConfig) config = g_new(JxUserConfig, 1);
-    *config = (JxUserConfig){g_array_new(FALSE, FALSE, sizeof(Mapping)), json_object(), folder};
-    g_array_set_clear_func(config->mappings, mapping_clear);
+    *config = (JxUserConfig){mappings_new(), mappings_new(), json_object(), folder};
     if (!read_file(config, error))
         return NULL;
     config->file_folder = NULL;
     if (!read_flags(config, "-P", "LABEL=host or LABEL=IMAGE", platforms, add_platform, error) ||
+        !read_flags(config, "-A", "LABEL=VENDOR:N", accelerators, add_accel, error) ||
         !read_flags(config, "--repository", "OWNER/REPO=DIR or OWNER/REPO=URL", repositories,
                     add_repository, error))
         return NULL;
@@ -149,22 +172,33 @@ void jx_user_config_free(JxUserConfig *config)
 {
     if (!config)
         return;
-    g_array_unref(config->mappings);
+    g_array_unref(config->platforms);
+    g_array_unref(config->accelerators);
     json_decref(config->repositories);
     g_free(config);
 }
 
-const char *jx_user_config_platform(const JxUserConfig *config, const char *const *labels)
+static const char *look_up(const GArray *mappings, const char *const *labels)
 {
     const Mapping *best = NULL;
-    for (guint i = 0; i < config->mappings->len; i++) {
-        const Mapping *mapping = &g_array_index(config->mappings, Mapping, i);
+    for (guint i = 0; i < mappings->len; i++) {
+        const Mapping *mapping = &g_array_index(mappings, Mapping, i);
         for (const char *const *label = labels; *label; label++)
             if ((!best || mapping->rank >= best->rank) &&
                 fnmatch(mapping->label, *label, FNM_CASEFOLD) == 0)
                 best = mapping;
     }
-    return best ? best->platform : NULL;
+    return best ? best->value : NULL;
+}
+
+const char *jx_user_config_platform(const JxUserConfig *config, const char *const *labels)
+{
+    return look_up(config->platforms, labels);
+}
+
+const char *jx_user_config_accel(const JxUserConfig *config, const char *const *labels)
+{
+    return look_up(config->accelerators, labels);
 }
 
 const json_t *jx_user_config_repositories(const JxUserConfig *config)

@@ -2,7 +2,8 @@
 
 #include "base/files.h"
 #include "workflow/builtin/fetch.h"
-#include "workflow/model/uses.h"
+
+#include <string.h>
 
 enum {
     MAX_CALLED_FILES = 50
@@ -19,6 +20,9 @@ static void file_free(void *data)
     JxWorkflowFile *file = data;
     g_clear_pointer(&file->workflow, jx_workflow_free);
     g_hash_table_unref(file->unsupported);
+    jx_uses_free(file->origin);
+    g_free(file->commit);
+    g_free(file->path);
     g_free(file->root);
     g_free(file);
 }
@@ -39,8 +43,7 @@ void jx_workflow_files_free(JxWorkflowFiles *files)
     g_free(files);
 }
 
-const JxWorkflowFile *jx_workflow_files_load(JxWorkflowFiles *files, const char *path,
-                                             const char *root)
+JxWorkflowFile *jx_workflow_files_load(JxWorkflowFiles *files, const char *path, const char *root)
 {
     g_autofree char *key = g_canonicalize_filename(path, NULL);
     JxWorkflowFile *file = g_hash_table_lookup(files->by_path, key);
@@ -79,6 +82,29 @@ static char *locate(JxRunFolders *folders, const JxWorkflowFile *caller, const J
     return NULL;
 }
 
+/* A fetched repository's folder is named by its commit. With no commit, the ref has to do. */
+static char *commit_of(JxRunFolders *folders, const char *root, const char *ref)
+{
+    const char *name = strrchr(root, '/') + 1;
+    if (jx_git_is_commit_id(name))
+        return g_strdup(name);
+    const JxSnapshot *start = jx_run_folders_snapshot(folders, root, JX_SNAPSHOT_OF_HEAD, NULL);
+    return g_strdup(start && start->head && *start->head->commit ? start->head->commit : ref);
+}
+
+static void set_origin(JxWorkflowFile *file, JxRunFolders *folders, const JxWorkflowFile *caller,
+                       const char *text)
+{
+    g_autoptr(JxUses) uses = jx_uses_parse(text, NULL);
+    const JxUses *origin = uses->repository ? uses : caller->origin;
+    file->path = g_strdup(uses->path);
+    if (!origin)
+        return;
+    file->origin = g_new(JxUses, 1);
+    *file->origin = (JxUses){JX_USES_REMOTE, g_strdup(origin->repository), g_strdup(origin->ref)};
+    file->commit = commit_of(folders, file->root, origin->ref);
+}
+
 static const JxWorkflowFile *load_called(JxWorkflowFiles *files, JxRunFolders *folders,
                                          const JxWorkflowFile *caller, const JxYaml *job)
 {
@@ -90,7 +116,9 @@ static const JxWorkflowFile *load_called(JxWorkflowFiles *files, JxRunFolders *f
         jx_problems_error(files->problems, uses, "cannot call %s: %s", uses->text, error->message);
         return NULL;
     }
-    const JxWorkflowFile *file = jx_workflow_files_load(files, path, root);
+    JxWorkflowFile *file = jx_workflow_files_load(files, path, root);
+    if (file && !file->path)
+        set_origin(file, folders, caller, uses->text);
     if (g_hash_table_size(files->by_path) > MAX_CALLED_FILES + 1) {
         jx_problems_error(files->problems, uses, "a run may call %d workflow files at most",
                           MAX_CALLED_FILES);
@@ -111,4 +139,20 @@ const JxWorkflowFile *jx_workflow_files_resolve(JxWorkflowFiles *files, JxRunFol
 const JxWorkflowFile *jx_workflow_files_called(const JxWorkflowFiles *files, const JxYaml *job)
 {
     return g_hash_table_lookup(files->by_job, job);
+}
+
+json_t *jx_workflow_file_context(const JxWorkflowFile *file, const json_t *github)
+{
+    const char *project = jx_json_string(github, "repository");
+    const char *own_ref = jx_json_string(github, "ref");
+    const char *own_path = jx_json_string(github, "workflow_ref") + strlen(project) + strlen("/");
+    g_autofree char *path = file->path
+                                ? g_strdup(file->path)
+                                : g_strndup(own_path, strlen(own_path) - strlen(own_ref) - 1);
+    const JxUses *origin = file->origin;
+    const char *repository = origin ? origin->repository : project;
+    return json_pack("{ss ss ss so}", "workflow_repository", repository, "workflow_file_path", path,
+                     "workflow_sha", origin ? file->commit : jx_json_string(github, "workflow_sha"),
+                     "workflow_ref",
+                     json_sprintf("%s/%s@%s", repository, path, origin ? origin->ref : own_ref));
 }

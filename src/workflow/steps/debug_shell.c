@@ -38,9 +38,8 @@ static void take_terminal(void *data);
 
 static void announce_terminal(const JxDebugShell *shell, bool taken)
 {
-    const JxLegState *job = shell->step->sequence->job;
-    if (job->events.terminal)
-        job->events.terminal(taken, job->data);
+    const JxRunningJob *job = shell->step->job;
+    job->events.terminal(taken, job->data);
 }
 
 static void finish(JxDebugShell *shell, JxDebugShellChoice choice)
@@ -180,16 +179,16 @@ static void take_terminal(void *data)
 {
     static const JxSinkEvents events = {.drained = on_drained};
     JxDebugShell *shell = data;
-    const JxJobSite *site = jx_step_site(shell->step);
+    const JxRunningJob *job = shell->step->job;
     announce_terminal(shell, true);
     shell->screen = jx_sink_new(STDERR_FILENO, &events, shell);
-    shell->masked = jx_mask_stream_new(jx_agent_settings(site->agent)->masker, show, shell);
+    shell->masked = jx_mask_stream_new(job->settings->masker, show, shell);
 
     g_autofree char *command = g_strjoinv(" ", (char **)shell->failed.argv);
     g_autofree char *text = g_strdup_printf(
         "jobexec: %s: %s\njobexec: it ran: %s\n"
         "jobexec: this shell has the step's folder and variables; leave it with exit\n",
-        site->title, shell->step->fault.reason, command);
+        job->title, shell->step->failure.reason, command);
     say(shell, text);
     start_shell(shell);
 }
@@ -202,7 +201,7 @@ JxDebugShell *jx_debug_shell_start(JxStep *step, JxSession *session, const JxSpa
         .step = step,
         .session = session,
         .failed = *failed,
-        .queue = jx_agent_terminal_queue(jx_step_site(step)->agent),
+        .queue = &step->job->settings->debug_shells,
         .done = done,
         .data = data,
     };

@@ -1,22 +1,18 @@
-/* Docker actions. Each stage has a container of its own, whose supervisor starts the image's
- * entrypoint: the variables, and so the secrets, are never shown to the engine. */
-#include "workflow/steps/launch.h"
+#include "workflow/steps/docker_action.h"
 
-#include "base/files.h"
-#include "sandbox/sandbox.h"
 #include "spec/image_config.h"
+#include "workflow/model/command_line.h"
 #include "workflow/steps/container_spec.h"
-#include "workflow/steps/step_shell.h"
+#include "workflow/steps/step_process.h"
 #include "workflow/steps/step_variables.h"
 
 #include <string.h>
 
 typedef struct {
-    JxWatched watched;
+    JxSandboxOwner owner;
     JxStep *step;
     const JxTarget *engine;
-    JxMapping mounts[6];
-    JxView view;
+    JxPathMap *mounts;
     json_t *command; /* Entrypoint and Cmd, where they are given in place of the image's own */
     json_t *variables;
 
@@ -33,6 +29,7 @@ static const JxYaml *runs_of(const JxStep *step)
 static void action_free(Action *action)
 {
     g_clear_pointer(&action->spec, jx_spec_free);
+    g_clear_pointer(&action->mounts, jx_path_map_free);
     json_decref(action->command);
     json_decref(action->variables);
     g_free(action);
@@ -70,19 +67,20 @@ static void on_container(const GError *open_error, void *data)
         fail(action, open_error);
         return;
     }
-    jx_log_phase(action->watched.log, JX_PHASE_RUNNING);
+    jx_running_job_set_phase(action->step->job, JX_PHASE_RUNNING);
     g_auto(GStrv) argv = jx_image_command(action->sandbox->image, action->command);
-    JxLaunch launch = {
+    JxStepProcess process = {
         .argv = (const char *const *)argv,
-        .folder = action->view.workspace,
+        .folder = JX_ACTION_WORKSPACE,
         .sandbox = action->sandbox,
+        .mounts = action->mounts,
         .variables = action->variables,
         .ended = finish,
         .data = action,
     };
     g_autoptr(GError) error = NULL;
     if (*argv)
-        jx_launch(action->step, &launch, &error);
+        jx_step_process_start(action->step, &process, &error);
     else
         jx_fail(&error, JX_ERROR_INVALID, "the image has no command; give `args` or `entrypoint`");
     if (error)
@@ -91,35 +89,23 @@ static void on_container(const GError *open_error, void *data)
 
 static bool open_container(Action *action, const char *image, GError **error)
 {
-    const JxJobSite *site = jx_step_site(action->step);
-    /* The engine would follow a link that an earlier container has put in a folder's place. */
-    for (size_t i = 1; i < action->view.paths.count; i++) {
-        JX_AUTO_FD int folder =
-            jx_work_folder_open(site->workspace, action->mounts[i].outside, error);
-        if (folder < 0)
-            return false;
-    }
-    json_auto_t *definition = json_pack("{ss}", "image", image);
-    action->spec =
-        jx_step_container_spec(site, definition, &action->view, action->variables, error);
-    if (!action->spec)
-        return false;
-    jx_site_add_hosts(site, action->spec);
-    JxSandboxRequest request = {JX_TARGET_DOCKER, JX_USE_MANY, action->spec, site->record};
-    action->sandbox = jx_sandbox_open(jx_agent_settings(site->agent)->targets, &request,
-                                      &jx_container_observer, on_container, action);
-    return true;
+    action->spec = jx_action_container_spec(action->step->job, image, action->mounts, error);
+    if (action->spec)
+        action->sandbox = jx_running_job_open(
+            &action->owner, (JxSandboxRequest){JX_TARGET_DOCKER, JX_USE_MANY, action->spec},
+            on_container);
+    return action->spec != NULL;
 }
 
 static void on_build_output(const char *text, void *data)
 {
-    jx_log_write(((Action *)data)->watched.log, text, strlen(text));
+    jx_job_log_write(((Action *)data)->step->job->log, text, strlen(text));
 }
 
 static void on_built(const char *image, const GError *build_error, void *data)
 {
     Action *action = data;
-    jx_log_flush(action->watched.log);
+    jx_job_log_flush(action->step->job->log);
     action->step->image = g_strdup(image);
     g_autoptr(GError) error = NULL;
     if (build_error)
@@ -132,18 +118,19 @@ static void on_built(const char *image, const GError *build_error, void *data)
 static bool get_image(Action *action, GError **error)
 {
     const JxStep *step = action->step;
-    const char *named = step->action ? jx_yaml_get_text(runs_of(step), "image") : "Dockerfile";
+    const char *named = step->action ? jx_yaml_get_text(runs_of(step), "image") : step->dockerfile;
     if (step->uses->kind == JX_USES_IMAGE)
         return open_container(action, step->uses->path, error);
     if (jx_without_docker_scheme(named) != named)
         return open_container(action, jx_without_docker_scheme(named), error);
     if (step->image)
         return open_container(action, step->image, error);
-    g_autofree char *dockerfile = g_canonicalize_filename(named, step->folder);
-    const JxJobSite *site = jx_step_site(step);
-    g_autofree char *context = g_path_get_dirname(dockerfile);
-    if (site->view.container && !jx_work_folder_confine(site->workspace, context, error))
+    g_autofree char *path = g_canonicalize_filename(named, step->folder);
+    g_autofree char *folder = g_path_get_dirname(path);
+    g_autofree char *context = jx_work_folder_locate(step->job->folder, folder, error);
+    if (!context)
         return false;
+    g_autofree char *dockerfile = g_strconcat(context, strrchr(path, '/'), NULL);
     action->engine->ops->build_image(&action->build, action->engine->self, dockerfile,
                                      &(JxBuildEvents){on_build_output, on_built}, action);
     return true;
@@ -162,7 +149,7 @@ static bool choose_command(Action *action, const JxExprScope *scope, GError **er
 
     const JxYaml *listed = jx_yaml_get(runs_of(step), "args");
     const char *line = json_string_value(jx_expr_member(step->inputs, "args"));
-    g_auto(GStrv) words = jx_split_words(line && !listed ? line : "");
+    g_auto(GStrv) words = jx_split_command_line(line && !listed ? line : "");
     jx_json_set(action->command, "Cmd", jx_json_from_strv((const char *const *)words));
     for (size_t i = 0; i < jx_yaml_length(listed); i++) {
         g_autofree char *word = jx_template_string(jx_yaml_item(listed, i), scope, error);
@@ -173,7 +160,7 @@ static bool choose_command(Action *action, const JxExprScope *scope, GError **er
     return true;
 }
 
-/* Paths of the job's own site become those of this container. */
+/* A path of the job's steps becomes one of this container, and HOME is always its own. */
 static void move_paths(const Action *action)
 {
     const char *name;
@@ -182,11 +169,11 @@ static void move_paths(const Action *action)
         if (!json_is_string(value))
             continue;
         g_autofree char *outside =
-            jx_path_map_outside(&jx_step_site(action->step)->view.paths, json_string_value(value));
-        g_autofree char *inside =
-            jx_view_inside(&action->view, outside ? outside : json_string_value(value));
-        json_object_set_new(action->variables, name, jx_json_text(inside));
+            jx_work_folder_outside(action->step->job->folder, json_string_value(value));
+        g_autofree char *inside = jx_path_map_inside(action->mounts, outside);
+        json_object_set_new(action->variables, name, jx_json_text(inside ? inside : outside));
     }
+    json_object_del(action->variables, "HOME");
 }
 
 static bool evaluate(Action *action, GError **error)
@@ -205,31 +192,13 @@ static bool evaluate(Action *action, GError **error)
     return choose_command(action, &scope, error);
 }
 
-bool jx_run_docker(JxStep *step, GError **error)
+bool jx_run_docker_action(JxStep *step, GError **error)
 {
-    const JxJobSite *site = jx_step_site(step);
-    JxWorkFolder *workspace = site->workspace;
     Action *action = g_new(Action, 1);
-    *action = (Action){
-        .watched = {site->log},
-        .step = step,
-        .engine = jx_site_engine(site, error),
-        .mounts =
-            {
-                {"/__w", workspace->root},
-                {"/github/workspace", workspace->work},
-                {"/github/home", workspace->home},
-                {"/github/workflow", workspace->event_folder},
-                {"/github/runner_temp", workspace->temp},
-                {"/github/file_commands", workspace->command_files},
-            },
-        .view = {"/github/workspace",
-                 "/github/home",
-                 NULL,
-                 {action->mounts, G_N_ELEMENTS(action->mounts)}},
-    };
-    if (!action->engine || !jx_work_folder_share(workspace, error) || !evaluate(action, error) ||
-        !get_image(action, error)) {
+    *action = (Action){{step->job}, step, jx_running_job_engine(step->job, error)};
+    if (action->engine)
+        action->mounts = jx_work_folder_action_mounts(step->job->folder, error);
+    if (!action->mounts || !evaluate(action, error) || !get_image(action, error)) {
         action_free(action);
         return false;
     }

@@ -22,7 +22,7 @@ typedef enum {
 } ServiceState;
 
 typedef struct {
-    JxWatched watched;
+    JxSandboxOwner owner;
     JxServices *services;
     char *name;
     JxSpec *spec;
@@ -33,10 +33,10 @@ typedef struct {
 } Service;
 
 struct JxServices {
-    JxJobSite *site;
+    JxRunningJob *job;
     GPtrArray *all;
     unsigned unready;
-    JxSiteReady ready; /* NULL once it has been called, or must not be */
+    JxDone ready; /* NULL once it has been called, or must not be */
     void *data;
 
     unsigned unclosed; /* its sandboxes, and its network while that is being made */
@@ -62,30 +62,31 @@ static void services_free(JxServices *services)
 
 static bool add_service(JxServices *services, const char *name, json_t *definition, GError **error)
 {
-    JxJobSite *site = services->site;
-    if (!site->network) {
+    JxRunningJob *job = services->job;
+    if (!job->network) {
         g_autofree char *random = jx_random_hex(12);
-        site->network = g_strconcat("jobexec-", random, NULL);
+        job->network = g_strconcat("jobexec-", random, NULL);
+        jx_json_set(job->context, "container.network", json_string(job->network));
     }
-    JxSpec *spec = jx_service_spec(site, name, definition, error);
+    JxSpec *spec = jx_service_spec(job, name, definition, error);
     if (!spec) {
         g_prefix_error(error, "service %s: ", name);
         return false;
     }
     Service *service = g_new(Service, 1);
-    *service = (Service){{site->log}, services, g_strdup(name), spec, .output = g_string_new(NULL)};
+    *service = (Service){{job}, services, g_strdup(name), spec, .output = g_string_new(NULL)};
     g_ptr_array_add(services->all, service);
     return true;
 }
 
-JxServices *jx_services_new(JxJobSite *site, json_t *definitions, GError **error)
+JxServices *jx_services_new(JxRunningJob *job, json_t *definitions, GError **error)
 {
     JxServices *services = g_new(JxServices, 1);
-    *services = (JxServices){.site = site, .all = g_ptr_array_new_with_free_func(service_free)};
+    *services = (JxServices){.job = job, .all = g_ptr_array_new_with_free_func(service_free)};
     const char *name;
     json_t *value;
     json_object_foreach(definitions, name, value) {
-        json_auto_t *definition = jx_definition_of_container(value);
+        json_auto_t *definition = jx_container_definition(value);
         if (definition && !add_service(services, name, definition, error)) {
             services_free(services);
             return NULL;
@@ -109,7 +110,7 @@ unsigned jx_services_reserve(JxServices *services, JxPorts *ports, bool movable)
 
 static void report(JxServices *services, const GError *error)
 {
-    JxSiteReady ready = services->ready;
+    JxDone ready = services->ready;
     services->ready = NULL;
     if (ready)
         ready(error, services->data);
@@ -126,18 +127,18 @@ static void fail(const Service *service, const char *what, const char *cause)
 static void on_healthy(const JxServiceAddress *address, const GError *error, void *data)
 {
     Service *service = data;
-    const JxJobSite *site = service->services->site;
+    const JxRunningJob *job = service->services->job;
     if (error) {
         fail(service, error->message, NULL);
         return;
     }
     service->state = SERVICE_READY;
-    json_object_set_new(jx_json_ensure_object(site->context, "services"), service->name,
-                        json_pack("{ss ss sO}", "id", service->sandbox->id, "network",
-                                  site->network, "ports", address->ports));
+    json_object_set_new(jx_json_ensure_object(job->context, "services"), service->name,
+                        json_pack("{ss ss sO}", "id", service->sandbox->id, "network", job->network,
+                                  "ports", address->ports));
     /* This machine's own network knows no aliases. */
-    if (address->address && (site->step_network != site->network || !address->has_name))
-        json_array_append_new(site->hosts, json_sprintf("%s:%s", service->name, address->address));
+    if (address->address && (job->step_network != job->network || !address->has_name))
+        json_array_append_new(job->hosts, json_sprintf("%s:%s", service->name, address->address));
     if (--service->services->unready == 0)
         report(service->services, NULL);
 }
@@ -175,7 +176,8 @@ static void on_ended(JxVerdict ended, void *data)
     else if (service->state == SERVICE_STARTED && service->sandbox->session)
         fail(service, what, verdict.reason);
     else
-        jx_log_notice(service->watched.log, "service %s has already %s", service->name, what);
+        jx_job_log_notice(service->owner.job->log, "service %s has already %s", service->name,
+                          what);
 }
 
 static void on_opened(const GError *error, void *data)
@@ -195,18 +197,17 @@ static void on_opened(const GError *error, void *data)
 
 static void open_service(Service *service)
 {
-    const JxJobSite *site = service->services->site;
+    const JxRunningJob *job = service->services->job;
     const JxSpec *spec = service->spec;
-    JxSandboxRequest request = {JX_TARGET_DOCKER, JX_USE_SERVICE, spec, site->record,
-                                spec->secrets->len > 0};
+    JxSandboxRequest request = {JX_TARGET_DOCKER, JX_USE_SERVICE, spec,
+                                .has_secrets = spec->secrets->len > 0};
     for (const char *const *key = (const char *[]){"Entrypoint", "Cmd", "Healthcheck", NULL}; *key;
          key++)
-        request.has_secrets |= jx_holds_secret(site, jx_json_at(spec->request, *key));
-    jx_log_line(site->log, "--- Service %s: %s", service->name, spec->image);
+        request.has_secrets |= jx_holds_secret(job, jx_json_at(spec->request, *key));
+    jx_job_log_line(job->log, "--- Service %s: %s", service->name, spec->image);
     service->services->unclosed++;
-    service->watched.started = on_started;
-    service->sandbox = jx_sandbox_open(jx_agent_settings(site->agent)->targets, &request,
-                                       &jx_container_observer, on_opened, service);
+    service->owner.started = on_started;
+    service->sandbox = jx_running_job_open(&service->owner, request, on_opened);
 }
 
 static void one_more_closed(void *data);
@@ -223,22 +224,22 @@ static void on_network(const GError *cause, void *data)
     one_more_closed(services);
 }
 
-void jx_services_start(JxServices *services, JxSiteReady ready, void *data)
+void jx_services_start(JxServices *services, JxDone ready, void *data)
 {
-    const JxJobSite *site = services->site;
-    const JxTarget *engine = jx_site_engine(site, NULL);
+    const JxRunningJob *job = services->job;
+    const JxTarget *engine = jx_running_job_engine(job, NULL);
     services->ready = ready;
     services->data = data;
     services->unready = services->all->len;
     services->unclosed++;
-    engine->ops->create_network(engine->self, site->record, site->network, on_network, services);
+    engine->ops->create_network(engine->self, job->record, job->network, on_network, services);
 }
 
-void jx_services_settle_cards(const JxServices *services, JxSpec *container)
+void jx_services_bound_wait(const JxServices *services, JxSpec *container)
 {
     for (unsigned i = 0; i < services->all->len; i++) {
         const Service *service = services->all->pdata[i];
-        if (service->watched.has_cards && container->accel_wait_ms < 0)
+        if (service->sandbox->devices && *service->sandbox->devices && container->accel_wait_ms < 0)
             container->accel_wait_ms = WAIT_WHILE_HOLDING_MS;
     }
 }
@@ -253,9 +254,9 @@ static void show_log(const Service *service)
         const char *end = memrchr(output->str, '\n', start - 1);
         start = end ? (size_t)(end + 1 - output->str) : 0;
     }
-    jx_log_line(service->watched.log, "--- The log of service %s", service->name);
-    jx_log_write(service->watched.log, output->str + start, output->len - start);
-    jx_log_flush(service->watched.log);
+    jx_job_log_line(service->owner.job->log, "--- The log of service %s", service->name);
+    jx_job_log_write(service->owner.job->log, output->str + start, output->len - start);
+    jx_job_log_flush(service->owner.job->log);
 }
 
 static void one_more_closed(void *data)

@@ -1,30 +1,27 @@
-/* One stage of one step: its env, condition, name and time-out, and then its outcome. */
 #include "workflow/steps/step.h"
 
-#include "base/text.h"
 #include "base/units.h"
-#include "workflow/steps/prehash.h"
-#include "workflow/steps/step_variables.h"
 
-#include <string.h>
+/* The tree */
 
-enum {
-    MAX_DEFAULT_NAME = 60
-};
-
-JxStep *jx_step_new(JxSequence *sequence, const JxYaml *node, unsigned index, char *action_name)
+/* Its id, or "__run", "__run_2", "__actions_checkout"... `counts` has the names so far. */
+static char *id_of(const JxYaml *node, json_t *counts)
 {
-    const JxStep *caller = sequence->caller;
-    JxStep *step = g_new(JxStep, 1);
-    *step = (JxStep){
-        .sequence = sequence,
-        .node = node,
-        .number =
-            g_strdup_printf("%s%s%u", caller ? caller->number : "", caller ? "." : "", index + 1),
-        .action_name = action_name,
-        .state = json_object(),
-    };
-    return step;
+    const char *id = jx_yaml_get_text(node, "id"), *text = jx_yaml_get_text(node, "uses");
+    if (id)
+        return g_strdup(id);
+    g_autoptr(JxUses) uses = text ? jx_uses_parse(text, NULL) : NULL;
+    const char *base = !uses                         ? "run"
+                       : uses->kind == JX_USES_LOCAL ? "self"
+                       : uses->kind == JX_USES_SELF  ? "selfRepository"
+                       : uses->kind == JX_USES_IMAGE ? uses->path
+                                                     : uses->repository;
+    g_autofree char *name = g_strconcat("__", base, NULL);
+    g_strcanon(name, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "-_", '_');
+
+    json_int_t count = json_integer_value(json_object_get(counts, name)) + 1;
+    json_object_set_new(counts, name, json_integer(count));
+    return count == 1 ? g_steal_pointer(&name) : g_strdup_printf("%s_%d", name, (int)count);
 }
 
 static void clear_stage(JxStep *step)
@@ -33,33 +30,143 @@ static void clear_stage(JxStep *step)
     g_clear_pointer(&step->env, json_decref);
     g_clear_pointer(&step->inputs, json_decref);
     g_clear_pointer(&step->outputs, json_decref);
-    g_clear_pointer(&step->fault.reason, g_free);
-    step->stop = JX_STOP_NONE;
-    step->went_on = false;
+    g_clear_pointer(&step->failure.reason, g_free);
 }
 
-void jx_step_free(JxStep *step)
+static void step_free(void *data)
 {
+    g_autofree JxStep *step = data;
     clear_stage(step);
     g_clear_pointer(&step->body, jx_sequence_free);
-    g_clear_pointer(&step->action, jx_action_free);
-    g_clear_pointer(&step->uses, jx_uses_free);
-    json_decref(step->state);
+    jx_action_free(step->action);
+    jx_uses_free(step->uses);
+    json_decref(step->saved_state);
     g_free(step->number);
-    g_free(step->action_name);
+    g_free(step->id);
     g_free(step->folder);
     g_free(step->image);
-    g_free(step);
 }
 
-JxJobSite *jx_step_site(const JxStep *step)
+JxSequence *jx_sequence_new(JxRunningJob *job, JxStep *caller, const JxYaml *steps,
+                            json_t *contexts)
 {
-    return step->sequence->job->site;
+    JxSequence *sequence = g_new(JxSequence, 1);
+    *sequence = (JxSequence){
+        .job = job,
+        .caller = caller,
+        .steps = g_ptr_array_new_with_free_func(step_free),
+        .posts = g_ptr_array_new(),
+        .contexts = json_copy(contexts),
+    };
+    jx_json_set(sequence->contexts, "github", json_copy(json_object_get(contexts, "github")));
+    jx_json_set(sequence->contexts, "steps", json_object());
+
+    json_auto_t *counts = json_object();
+    for (unsigned i = 0; i < jx_yaml_length(steps); i++) {
+        JxStep *step = g_new(JxStep, 1);
+        *step = (JxStep){
+            .job = job,
+            .sequence = sequence,
+            .node = jx_yaml_item(steps, i),
+            .number =
+                g_strdup_printf("%s%s%u", caller ? caller->number : "", caller ? "." : "", i + 1),
+            .id = id_of(jx_yaml_item(steps, i), counts),
+            .saved_state = json_object(),
+        };
+        g_ptr_array_add(sequence->steps, step);
+    }
+    job->step_count += sequence->steps->len;
+    return sequence;
+}
+
+void jx_sequence_free(JxSequence *sequence)
+{
+    jx_source_clear(&sequence->advance);
+    g_ptr_array_unref(sequence->steps);
+    g_ptr_array_unref(sequence->posts);
+    json_decref(sequence->contexts);
+    g_free(sequence->failure.reason);
+    g_free(sequence);
+}
+
+/* Expressions */
+
+JxExprScope jx_sequence_scope(JxSequence *sequence, json_t *env)
+{
+    const JxRunningJob *job = sequence->job;
+    json_t *merged = json_object_size(env) ? json_copy(job->env) : json_incref(job->env);
+    if (json_object_size(env))
+        json_object_update(merged, env);
+    json_object_set_new(sequence->contexts, "env", merged);
+
+    const JxSequence *of_job = sequence;
+    while (of_job->caller)
+        of_job = of_job->caller->sequence;
+    /* The main steps of a composite action follow its own status. */
+    JxStatus status = (sequence->stage == JX_STAGE_MAIN ? sequence : of_job)->status;
+    return (JxExprScope){
+        .contexts = sequence->contexts,
+        .success = status == JX_STATUS_SUCCESS,
+        .failure = status == JX_STATUS_FAILURE,
+        .cancelled = of_job->status == JX_STATUS_CANCELLED,
+        .env_keeps_case = true,
+        .hash_files = jx_digests_get,
+        .data = job->digests,
+    };
 }
 
 JxExprScope jx_step_scope(JxStep *step)
 {
     return jx_sequence_scope(step->sequence, step->env);
+}
+
+bool jx_step_continues_on_error(JxStep *step, GError **error)
+{
+    bool continues = false;
+    JxExprScope scope = jx_step_scope(step);
+    jx_template_boolean(jx_yaml_get(step->node, "continue-on-error"), &scope, &continues, error);
+    return continues;
+}
+
+bool jx_timeout_minutes(const JxYaml *owner, const JxExprScope *scope, gint64 *milliseconds,
+                        GError **error)
+{
+    const double year = 365 * 24 * 60;
+    const JxYaml *node = jx_yaml_get(owner, "timeout-minutes");
+    double minutes = 0;
+    if (!jx_template_number(node, scope, &minutes, error))
+        return false;
+    if (minutes < 0)
+        return jx_fail_at(error, node->at, "timeout-minutes cannot be negative");
+    if (minutes > 0)
+        *milliseconds = MAX((gint64)(MIN(minutes, year) * 60000), 1);
+    return true;
+}
+
+static void note_token(const JxContextUse *use, void *found)
+{
+    bool is_secret = g_ascii_strcasecmp(use->path[0], "secrets") == 0;
+    if (use->path[1] && (is_secret || g_ascii_strcasecmp(use->path[0], "github") == 0))
+        *(bool *)found |= !g_ascii_strcasecmp(use->path[1], is_secret ? "GITHUB_TOKEN" : "token");
+}
+
+bool jx_reads_token(const JxYaml *node)
+{
+    bool found = false;
+    jx_template_check(node, &(JxTemplateCheck){.reference = note_token, .data = &found});
+    return found;
+}
+
+/* Stages */
+
+void jx_step_enter_stage(JxStep *step, JxStage stage)
+{
+    clear_stage(step);
+    step->stage = stage;
+    step->serial = ++step->job->stage_count;
+    step->outputs = json_object();
+    step->stop = JX_STOP_NONE;
+    step->is_passed_over = false;
 }
 
 bool jx_step_has_stage(const JxStep *step, JxStage stage)
@@ -81,7 +188,7 @@ bool jx_step_has_stage(const JxStep *step, JxStage stage)
            jx_yaml_get_text(runs, pre ? "pre-entrypoint" : "post-entrypoint");
 }
 
-static const JxYaml *condition_node(const JxStep *step)
+const JxYaml *jx_step_condition(const JxStep *step)
 {
     if (step->stage == JX_STAGE_MAIN)
         return jx_yaml_get(step->node, "if");
@@ -89,44 +196,34 @@ static const JxYaml *condition_node(const JxStep *step)
     return step->action ? jx_yaml_get(step->action->runs, key) : NULL;
 }
 
-bool jx_step_condition(JxStep *step, bool *truth, GError **error)
+void jx_step_store(json_t *values, const char *name, json_t *value)
 {
-    const JxYaml *node = condition_node(step);
-    if (!node && step->stage != JX_STAGE_MAIN && !step->builtin) {
-        *truth = true;
-        return true;
-    }
-    JxExprScope scope = jx_step_scope(step);
-    return jx_condition_test(node, &scope, truth, error);
+    /* An object keeps the order in which its keys were added. */
+    json_object_del(values, name);
+    json_object_set(values, name, value);
 }
 
-/* "Run make test": the script's first plain words, which hold no value that it will mask. */
-static char *default_name(const JxStep *step)
+static void on_timeout(void *data)
 {
-    const char *uses = jx_yaml_get_text(step->node, "uses");
-    if (uses)
-        return g_strconcat("Run ", uses, NULL);
-    const char *script = jx_yaml_get_text(step->node, "run");
-    script = script ? script + strspn(script, " \t\r\n") : "";
-    size_t length = strspn(script, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS " ./_-");
-    return g_strchomp(g_strdup_printf("Run %.*s", (int)MIN(length, MAX_DEFAULT_NAME), script));
+    JxStep *step = data;
+    g_autofree char *limit = jx_format_duration(step->timeout.limit_ms);
+    g_clear_pointer(&step->failure.reason, g_free);
+    jx_step_fail(step, JX_EXIT_TIMEOUT, "timed out after %s", limit);
+    jx_step_stop(step, JX_STOP_TIMEOUT);
 }
 
-static char *display_name(JxStep *step)
+void jx_step_start_timeout(JxStep *step)
 {
-    static const char *const PREFIXES[] = {"Pre ", "", "Post "};
-    const JxYaml *node = jx_yaml_get(step->node, "name");
-    JxExprScope scope = jx_step_scope(step);
-    g_autofree char *name = jx_template_string(node, &scope, NULL);
-    if (!name || !*name) {
-        g_free(name);
-        name = default_name(step);
-    }
-    /* Masked first: a secret with a line break in it would not be found afterwards. */
-    const JxAgentSettings *settings = jx_agent_settings(jx_step_site(step)->agent);
-    g_autofree char *masked = jx_masker_apply(settings->masker, name);
-    g_autofree char *printable = jx_printable(masked);
-    return g_strconcat(PREFIXES[step->stage], printable, NULL);
+    /* The job's time-out cancels the job, which a step such as an always() one outlasts. */
+    JxStep *caller = step->sequence->caller;
+    bool may_outlast =
+        step->stage != JX_STAGE_MAIN || jx_condition_calls_status(jx_step_condition(step));
+    jx_time_limit_reset(&step->timeout);
+    step->timeout = (JxTimeLimit){step->timeout.limit_ms, on_timeout, step,
+                                  caller        ? &caller->timeout
+                                  : may_outlast ? NULL
+                                                : &step->job->timeout};
+    jx_time_limit_start(&step->timeout);
 }
 
 void jx_step_fail(JxStep *step, int exit_code, const char *format, ...)
@@ -136,227 +233,37 @@ void jx_step_fail(JxStep *step, int exit_code, const char *format, ...)
     g_autofree char *text = g_strdup_vprintf(format, arguments);
     va_end(arguments);
     g_autofree char *reason = g_strdup_printf("step %s (%s) %s", step->number, step->name, text);
-    jx_log_line(jx_step_site(step)->log, "Error: %s", reason);
-    jx_fault_record(&step->fault, exit_code, reason);
-}
-
-static bool continues_on_error(JxStep *step, GError **error)
-{
-    bool continues = false;
-    JxExprScope scope = jx_step_scope(step);
-    jx_template_boolean(jx_yaml_get(step->node, "continue-on-error"), &scope, &continues, error);
-    return continues;
-}
-
-bool jx_step_is_excused(JxStep *step)
-{
-    while (step && !continues_on_error(step, NULL))
-        step = step->sequence->caller;
-    return step != NULL;
-}
-
-static void record(JxStep *step, const char *outcome, const char *conclusion)
-{
-    const char *id = jx_yaml_get_text(step->node, "id");
-    if (id && step->stage == JX_STAGE_MAIN)
-        json_object_set_new(json_object_get(step->sequence->contexts, "steps"), id,
-                            json_pack("{sO ss ss}", "outputs", step->outputs, "outcome", outcome,
-                                      "conclusion", conclusion));
-}
-
-static void report(void *data)
-{
-    JxStep *step = data;
-    bool cancelled = step->stop == JX_STOP_CANCEL || step->stop == JX_STOP_FORCE;
-    JxStatus status = step->fault.reason ? JX_STATUS_FAILURE : JX_STATUS_SUCCESS;
-    jx_sequence_report(step->sequence, cancelled ? JX_STATUS_CANCELLED : status, &step->fault);
-}
-
-/* From the next turn of the loop, so that a long row of steps does not deepen the stack. */
-static void conclude(JxStep *step, const char *outcome, const char *conclusion)
-{
-    g_clear_pointer(&step->sequence->job->digests, json_decref);
-    record(step, outcome, conclusion);
-    jx_log_flush(jx_step_site(step)->log);
-    jx_after(&step->ending, 0, report, step);
-}
-
-static void conclude_failure(JxStep *step)
-{
-    g_autoptr(GError) error = NULL;
-    if (step->went_on)
-        jx_fault_record(&step->sequence->job->lasting_fault, step->fault.exit_code,
-                        step->fault.reason);
-    bool excused = step->went_on || continues_on_error(step, &error);
-    if (error)
-        jx_step_fail(step, 1, "failed: %s", error->message);
-    if (excused && !step->went_on)
-        jx_log_line(jx_step_site(step)->log, "The job goes on: the step has continue-on-error.");
-    if (excused)
-        g_clear_pointer(&step->fault.reason, g_free);
-    conclude(step, "failure", excused ? "success" : "failure");
-}
-
-void jx_step_end(JxStep *step, const GError *error)
-{
-    step->running = false;
-    step->interrupt = NULL;
-    g_clear_pointer(&step->sequence->job->digests, json_decref);
-    jx_time_limit_reset(&step->timeout);
-    if (error)
-        jx_step_fail(step, 1, "failed: %s", error->message);
-
-    /* Only the step whose own time ran out has a fault for it; those inside it are cancelled. */
-    if (step->stop == JX_STOP_TIMEOUT && !step->fault.reason)
-        step->stop = JX_STOP_CANCEL;
-    if (step->stop == JX_STOP_CANCEL || step->stop == JX_STOP_FORCE) {
-        jx_log_line(jx_step_site(step)->log, "Step %s was cancelled.", step->number);
-        conclude(step, "cancelled", "cancelled");
-    } else if (step->fault.reason) {
-        conclude_failure(step);
-    } else {
-        conclude(step, "success", "success");
-    }
+    jx_job_log_line(step->job->log, "Error: %s", reason);
+    jx_failure_record(&step->failure, exit_code, reason);
 }
 
 void jx_step_stop(JxStep *step, JxStop why)
 {
-    if (!step->running)
+    if (step->state == JX_STEP_IDLE)
         return;
     step->stop = MAX(step->stop, why);
     if (step->interrupt)
         step->interrupt(step->work);
 }
 
-void jx_step_stop_worker(void *step)
+static void cancel_worker(void *step)
 {
     jx_worker_cancel(&((JxStep *)step)->worker);
     jx_step_end(step, NULL);
 }
 
-static void on_timeout(void *data)
+void jx_step_use_worker(JxStep *step)
 {
-    JxStep *step = data;
-    g_autofree char *limit = jx_format_duration(step->timeout.limit_ms);
-    g_clear_pointer(&step->fault.reason, g_free);
-    jx_step_fail(step, JX_EXIT_TIMEOUT, "timed out after %s", limit);
-    jx_step_stop(step, JX_STOP_TIMEOUT);
+    step->interrupt = cancel_worker;
+    step->work = step;
 }
 
-void jx_step_reset(JxStep *step)
+void jx_step_end(JxStep *step, const GError *error)
 {
-    g_clear_pointer(&step->fault.reason, g_free);
-    step->stop = JX_STOP_NONE;
-    step->timeout.expired = on_timeout;
-    step->timeout.data = step;
-    /* The job's time-out cancels the job, which a step such as an always() one outlasts. */
-    JxStep *caller = step->sequence->caller;
-    bool may_outlast =
-        step->stage != JX_STAGE_MAIN || jx_condition_calls_status(condition_node(step));
-    step->timeout.outer =
-        caller ? &caller->timeout : (may_outlast ? NULL : &step->sequence->job->timeout);
+    step->state = JX_STEP_IDLE;
+    step->interrupt = NULL;
     jx_time_limit_reset(&step->timeout);
-    jx_time_limit_start(&step->timeout);
-}
-
-bool jx_timeout_minutes(const JxYaml *owner, const JxExprScope *scope, gint64 *milliseconds,
-                        GError **error)
-{
-    const double year = 365 * 24 * 60;
-    const JxYaml *node = jx_yaml_get(owner, "timeout-minutes");
-    double minutes = 0;
-    if (!jx_template_number(node, scope, &minutes, error))
-        return false;
-    if (minutes < 0)
-        return jx_fail_at(error, node->at, "timeout-minutes cannot be negative");
-    if (minutes > 0)
-        *milliseconds = MAX((gint64)(MIN(minutes, year) * 60000), 1);
-    return true;
-}
-
-static bool evaluate_env(JxStep *step, GError **error)
-{
-    const JxStep *caller = step->sequence->caller;
-    step->env = caller ? json_copy(caller->env) : json_object();
-    JxExprScope scope = jx_step_scope(step);
-    json_auto_t *own = jx_template_string_map(jx_yaml_get(step->node, "env"), &scope, error);
-    return own && json_object_update(step->env, own) == 0;
-}
-
-static void skip(JxStep *step)
-{
-    JxLog *log = jx_step_site(step)->log;
-    const char *condition = jx_yaml_text(condition_node(step));
-    const JxExprScope scope = jx_step_scope(step);
-    bool by_status = !scope.success && !jx_condition_calls_status(condition_node(step));
-    const char *why = !by_status && condition ? "its condition is false"
-                      : scope.failure         ? "an earlier step failed"
-                                              : "the job is cancelled";
-    if (step->stage == JX_STAGE_MAIN)
-        jx_log_line(log, "--- Step %s is skipped: %s", step->number, why);
-    conclude(step, "skipped", "skipped");
-}
-
-static void do_work(void *data)
-{
-    JxStep *step = data;
-    g_autoptr(GError) error = NULL;
-    JxExprScope scope = jx_step_scope(step);
-    bool started =
-        !step->stop && jx_timeout_minutes(step->node, &scope, &step->timeout.limit_ms, &error);
-    if (started) {
-        jx_step_reset(step);
-        started = jx_yaml_get(step->node, "uses") ? jx_run_action(step, &error)
-                                                  : jx_run_script(step, &error);
-    }
-    if (!started)
-        jx_step_end(step, error);
-}
-
-static void begin(JxStep *step)
-{
-    const JxLegState *job = step->sequence->job;
-    jx_log_line(job->site->log, "--- Step %s: %s", step->number, step->name);
-    jx_log_flush(job->site->log);
-    if (job->events.step)
-        job->events.step(step->name, job->data);
-    step->running = true;
-    jx_sandbox_assign_files(job->site->sandbox,
-                            step->builtin ? JX_OWNED_BY_CALLER : JX_OWNED_BY_SANDBOX, do_work,
-                            step);
-}
-
-bool jx_step_is_wanted(JxStep *step, GError **error)
-{
-    bool wanted = false;
-    return evaluate_env(step, error) && jx_step_condition(step, &wanted, error) && wanted;
-}
-
-void jx_step_decide(JxStep *step)
-{
-    g_autoptr(GError) error = NULL;
-    if (!jx_step_is_wanted(step, &error) && !error) {
-        skip(step);
-        return;
-    }
-    step->name = display_name(step);
-    if (error) {
+    if (error)
         jx_step_fail(step, 1, "failed: %s", error->message);
-        conclude(step, "failure", "failure");
-    } else {
-        begin(step);
-    }
-}
-
-void jx_step_start(JxStep *step, JxStage stage)
-{
-    JxLegState *job = step->sequence->job;
-    clear_stage(step);
-    step->stage = stage;
-    step->serial = ++job->stage_count;
-    step->outputs = json_object();
-    g_clear_pointer(&job->digests, json_decref);
-    jx_step_publish(step);
-    if (!jx_prehash_start(step))
-        jx_step_decide(step);
+    step->ended(step);
 }

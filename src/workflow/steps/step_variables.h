@@ -1,17 +1,16 @@
-/* What a step is told about its job: the github and runner contexts, and the variables. */
+/* What a step is told about itself: in the github context, and in its variables. */
 #pragma once
 
 #include "workflow/steps/step.h"
 
-/* Sets github.workspace, github.event_path and the runner context, as the site's steps see them. */
-void jx_site_publish(const JxJobSite *site, json_t *contexts);
-/* Sets what the github context says of the stage that starts. */
-void jx_step_publish(JxStep *step);
+/* For a stage that starts. Its `env` and `if` still see the repository and ref of the action around
+ * it, or at the top those of the last step that ran. */
+void jx_step_set_contexts(JxStep *step);
+/* Once its condition holds: github.action_repository and github.action_ref become its own. */
+void jx_step_set_action_contexts(JxStep *step);
 
 /* A new object with the step's variables, on top of those of the machine or the image. A null
- * takes one of those away. */
+ * takes one of those away. Paths are as the job's steps see them. */
 json_t *jx_step_variables(JxStep *step);
-/* The same, with the PATH and the rest that a process needs at the job's own site. */
-json_t *jx_step_site_variables(JxStep *step);
-/* As JxSpawn.env wants them. */
-char **jx_variables_list(json_t *variables);
+/* The same, with the PATH and the rest that a process needs in the job's own sandbox. */
+json_t *jx_step_sandbox_variables(JxStep *step);

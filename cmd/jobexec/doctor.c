@@ -10,6 +10,7 @@
 #include "cards/sysroot.h"
 #include "cards/usage.h"
 #include "docker/api.h"
+#include "proxy/setup.h"
 #include "record/prune.h"
 #include "record/state_folder.h"
 #include "session/session.h"
@@ -34,7 +35,7 @@ typedef enum {
 } Grade;
 
 typedef struct {
-    bool found_problem;
+    bool found_problem, has_cards;
     JxEngine *engine; /* NULL unless it answers */
     json_t *info;
 } Doctor;
@@ -222,6 +223,7 @@ static void check_cards(Doctor *doctor)
         remedy("see to the folder for leases");
         return;
     }
+    doctor->has_cards = all->len > 0;
     if (!all->len)
         report(doctor, FINE, "cards", "none found, so only --accel would fail");
     for (guint i = 0; i < all->len; i++)
@@ -231,6 +233,13 @@ static void check_cards(Doctor *doctor)
                "--accel leases this machine's cards, but the engine is reached over the network");
         remedy("if the engine is on another machine, run jobexec there");
     }
+}
+
+static void report_on_proxy(const char *text, const char *advice, void *doctor)
+{
+    report(doctor, advice ? WARNING : FINE, "proxy", "%s", text);
+    if (advice)
+        remedy("%s", advice);
 }
 
 static void check_leases(Doctor *doctor)
@@ -342,6 +351,7 @@ static int run(const JxArguments *arguments, GError **error)
         list_runtimes(&doctor);
     check_cards(&doctor);
     check_leases(&doctor);
+    jx_proxy_check_setup(doctor.has_cards, report_on_proxy, &doctor);
     check_disks(&doctor);
     check_stores(&doctor);
     if (doctor.engine)
@@ -358,7 +368,8 @@ const JxCommand jx_command_doctor = {
     .summary = "Show what would stop a job on this machine",
     .usage = "doctor",
     .description =
-        "Checks the engine, its socket and runtimes, the cards, the folder for leases, "
+        "Checks the engine, its socket and runtimes, the cards, the folder for leases, CI runners "
+        "and their proxy, "
         "disk space and left-overs, and gives a remedy for each finding. It also shows the size of "
         "the history, the logs and the caches. It repairs "
         "nothing. The exit code is 1 when there is a problem, and 0 with warnings alone.",

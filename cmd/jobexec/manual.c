@@ -86,6 +86,8 @@ static void write_environment(GString *out)
     g_string_append(out, ".SH ENVIRONMENT\n");
     write_item(out, "DOCKER_HOST, DOCKER_CONTEXT, DOCKER_TLS_VERIFY, DOCKER_CERT_PATH",
                "The engine, chosen as Docker chooses it.");
+    write_item(out, "JOBEXEC_ENGINE",
+               "Set in a job on the host: the engine behind the job's own socket in DOCKER_HOST.");
     write_item(out, "DOCKER_CONFIG, DOCKER_AUTH_CONFIG", "Registry logins, contexts and proxies.");
     write_item(out, "KUBECONFIG", "The cluster of --cluster.");
     write_item(out, "JOBEXEC_RUNTIME_DIR",

@@ -18,3 +18,12 @@ foreach topic, page : pages
     install_dir: page[1],
   )
 endforeach
+
+units = 'lib/systemd/system'
+install_data('systemd/jobexec-proxy.socket', install_dir: units)
+configure_file(
+  input: 'systemd/jobexec-proxy.service.in',
+  output: '@BASENAME@',
+  configuration: {'bindir': get_option('prefix') / get_option('bindir')},
+  install_dir: units,
+)

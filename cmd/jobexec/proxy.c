@@ -7,6 +7,7 @@
 #include "keeper/all_targets.h"
 #include "proxy/proxy.h"
 #include "proxy/relay.h"
+#include "proxy/setup.h"
 #include "session/session.h"
 #include "spec/resources.h"
 #include "spec/values.h"
@@ -156,9 +157,11 @@ static int run(const JxArguments *arguments, GError **error)
     settings.targets->notice = print_own_notice;
     JxProxy *proxy = jx_proxy_new(&settings, listener, error);
     if (proxy) {
+        JxLock *entry = jx_proxy_announce(path, settings.accel_all);
         jx_proxy_carry_on(proxy);
         fprintf(stderr, "jobexec: listening on %s\n", path);
         jx_loop_run_until(&stopped);
+        jx_lock_free(entry);
     }
     if (!is_systemds)
         unlink(path);

@@ -7,4 +7,5 @@ sources += files(
   'pipelines.c',
   'proxy.c',
   'relay.c',
+  'setup.c',
 )

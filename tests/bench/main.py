@@ -17,6 +17,7 @@ import cluster
 import growth
 import jobs
 import leases
+import proxies
 import submits
 import workflows
 from figures import Figure, tables
@@ -26,7 +27,7 @@ from support import Engine
 Case = Callable[[Bench], Iterator[Figure]]
 CASES: dict[str, Case] = {
     case.__name__.replace("_", "-"): case
-    for area in (jobs, leases, submits, batches, workflows, cluster, growth)
+    for area in (jobs, leases, proxies, submits, batches, workflows, cluster, growth)
     for case in area.CASES
 }
 CASE_SECONDS = 600

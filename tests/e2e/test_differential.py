@@ -9,6 +9,8 @@ import shlex
 import pytest
 from support import BUSYBOX, wait_until, write_files
 
+pytest_plugins = ["pipelines"]
+
 ENV = "env | grep -v '^HOSTNAME=\\|^GIT_CONFIG_' | sort"
 CAPS = "grep '^Cap\\|^NoNewPrivs\\|^Seccomp:' /proc/self/status"
 SHM = "df /dev/shm | awk '{print $2}'"
@@ -85,6 +87,8 @@ STARTED = [
 ]
 
 # Lines that need more of the machine than a test may assume, or that never end.
+PROXIED = STARTED if os.environ.get("JOBEXEC_TEST_THROUGH_PROXY") else STARTED[1::12]
+
 CREATED = [
     "--privileged -it --rm --device /dev/dri:/dev/dri -v /dev/dri/by-path:/dev/dri/by-path "
     "--ipc=host --cap-add=ALL",
@@ -250,6 +254,23 @@ def test_same_settings_output_and_exit_code(docker, jobexec, words, observe, lin
         supervised = not re.search("--init=false|--cidfile|--log-opt", " ".join(plain + options))
         assert supervised == ("/.jobexec" in str(found.get("Config.Entrypoint")))
         assert comparable(found, supervised) == comparable(expected, supervised)
+
+
+@pytest.fixture(autouse=True)
+def route(request, env):
+    """With JOBEXEC_TEST_THROUGH_PROXY=1, both clients of every test here use a proxy."""
+    if os.environ.get("JOBEXEC_TEST_THROUGH_PROXY") and "proxy" not in request.fixturenames:
+        env.update(request.getfixturevalue("proxy").start().env)
+
+
+@pytest.mark.parametrize("line, script", PROXIED, ids=[line[:40] for line, _ in PROXIED])
+def test_the_proxy_changes_nothing_but_labels(docker, proxy, env, words, observe, line, script):
+    options = words(line)
+    expected, outcome = observe(docker, ["-l", "jobexec.cards=none", *options], script)
+    env.update(proxy.start().env)
+    found, result = observe(docker, options, script)
+    assert result == outcome
+    assert comparable(found, False) == comparable(expected, False)
 
 
 @pytest.mark.parametrize("line", CREATED, ids=[line[:40] for line in CREATED])

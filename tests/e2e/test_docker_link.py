@@ -7,6 +7,8 @@ from support import BUSYBOX, wait_until, write_files
 
 pytest_plugins = ["workflow_support"]
 
+LACKING = ["run", "--domainname", "here.test", BUSYBOX, "true"]
+
 
 @pytest.fixture
 def link(program, installed, tmp_path):
@@ -22,7 +24,7 @@ def test_other_calls_go_to_the_client_further_along(link, installed, tmp_path):
     (tmp_path / "copy/docker").symlink_to(shutil.copy(installed / "jobexec", tmp_path / "copy"))
     path = ":".join(str(tmp_path / folder) for folder in ("wrapper", "link", "copy", "real"))
 
-    for words in (["build", "-t", "a b", "."], ["--debug", "ps"], ["--version"], ["image", "ls"]):
+    for words in (["build", "-t", "a b", "."], ["--debug", "ps"], ["image", "ls"], LACKING):
         result = link(*words, env={"PATH": path})
         assert (result.returncode, result.out) == (7, "".join(f"[{word}]" for word in words))
 
@@ -37,6 +39,7 @@ def test_it_serves_alone(link, engine, name, tmp_path):
 
     refused = link("build", ".", **alone)
     assert refused.returncode == 125 and "`docker build` needs Docker's own client" in refused.err
+    assert "'--domainname' is not supported" in link(*LACKING, **alone).err
     assert "--tlsverify" in link("--tlsverify", "run", BUSYBOX, **alone).err
 
 
@@ -51,7 +54,8 @@ def test_run_has_the_guarantees(link, engine, name, tmp_path):
     wait_until(lambda: not engine.containers(label=f"test={name}"))
 
 
-def test_a_host_job_leaves_nothing(project, docker, engine, name):
+@pytest.mark.parametrize("host", ["host", "tcp_host"])
+def test_a_host_job_leaves_nothing(project, docker, engine, name, host):
     project.workflow(f"""
         on: push
         jobs:
@@ -62,9 +66,10 @@ def test_a_host_job_leaves_nothing(project, docker, engine, name):
                   docker network create {name}
                   docker create --name {name}-created {BUSYBOX}
                   docker run -dit --name {name} --network {name} {BUSYBOX}
+                  docker run -dit --name {name}-lacking --domainname here.test {BUSYBOX}
               - run: docker exec {name} echo "still" there; docker version
     """)
-    result = project.run()
+    result = project.run(env={"DOCKER_HOST": getattr(engine, host)})
     assert "still there" in result.out and "API version" in result.out
     assert engine.containers(name=name) == []
     assert engine.get("/networks", filters={"name": [name]}) == []

@@ -37,10 +37,13 @@ def check_installation(prefix, program, workspace):
         "share/bash-completion/completions/jobexec*",
         "share/zsh/*/_jobexec",
         "include/**/jobexec.h",
+        "lib/systemd/system/jobexec-proxy.socket",
         "lib*/**/libjobexec.so",
         "lib*/**/pkgconfig/jobexec.pc",
     ):
         assert list(prefix.glob(pattern)), pattern
+    unit = (prefix / "lib/systemd/system/jobexec-proxy.service").read_text()
+    assert "/bin/jobexec proxy --listen" in unit
 
     give_to(USER, workspace)
     job = ("--net=host", "--image", BUSYBOX, "--", "sh", "-c", "echo made | tee file; exit 3")

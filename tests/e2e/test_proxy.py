@@ -166,6 +166,44 @@ def test_refused_settings(jobexec, engine, tmp_path):
         assert result.returncode == 125 and cause in result.err
 
 
+def test_doctor_checks_the_runners(proxy, machine, jobexec):
+    def runner(pid, name, program, groups=""):
+        machine.write(f"/proc/{pid}/status", f"Name:\t{name}\nUid:\t33\t33\nGroups:\t{groups}")
+        (machine.root / f"proc/{pid}/exe").symlink_to(program)
+
+    def findings():
+        return " ".join(jobexec("doctor").out.split())
+
+    runner(11, "Runner.Listener", "/srv/a/bin/Runner.Listener", f"4 {proxy.group}")
+    assert "/srv/a uses no proxy, so its containers wait for no lease remedy: start" in findings()
+
+    host = proxy.start("--accel-all=2").env["DOCKER_HOST"]
+    runner(12, "Runner.Listener", "/srv/b/bin/Runner.Listener")
+    runner(13, "Runner.Listener", "/srv/c/bin/Runner.Listener")
+    runner(14, "gitlab-runner", "/usr/bin/gitlab-runner", proxy.group)
+    for folder in "ab":
+        machine.write(f"/srv/{folder}/.env", f"LANG=C\r\nDOCKER_HOST={host}\r")
+    machine.write("/etc/gitlab-runner/config.toml",
+                  f'[runners.docker]\n# host = "{host}"\n  [runners.docker]\n  host = "{host}"')
+    machine.write("/etc/sudoers.d/ci", f"{USER.pw_name} ALL=(ALL) NOPASSWD: ALL # DOCKER_HOST")
+    found = findings()
+    for text in (
+        f'ok proxy {proxy.socket}, run by root; "all cards" means 2',
+        f"ok proxy the GitHub runner in /srv/a uses {proxy.socket}",
+        "warning proxy `sudo docker` in the jobs of the GitHub runner in /srv/a would miss",
+        "warning proxy the GitHub runner in /srv/b may not use",
+        f"remedy: add DOCKER_HOST={host} to /srv/c/.env",
+        "warning proxy GitLab's Docker runner 1 in",
+        "ok proxy GitLab's Docker runner 2 in",
+    ):
+        assert text in found
+    machine.write("/etc/sudoers", "Defaults env_keep += DOCKER_HOST")
+    proxy.socket.rename(proxy.socket.with_suffix(".old"))
+    assert "has been removed" in findings()
+    proxy.socket.with_suffix(".old").rename(proxy.socket)
+    assert "sudo docker" not in findings()
+
+
 def test_a_socket_of_systemds_outlasts_the_proxy(proxy, jobexec, docker):
     with socket.socket(socket.AF_UNIX) as listener:
         listener.bind(str(proxy.socket))

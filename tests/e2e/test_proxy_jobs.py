@@ -13,7 +13,7 @@ import pytest
 from cards import Machine
 from jobs import keepers
 from pipelines import JENKINS_INSIDE, SHOW_CARDS, GitLabJob, cards_in
-from support import BUSYBOX, GIT_IMAGE, OTHER_USER, USER, give_to, wait_until, write_files
+from support import BUSYBOX, GIT_IMAGE, OTHER_USER, ROOT, USER, give_to, wait_until, write_files
 
 pytest_plugins = ["pipelines", "workflow_support"]
 
@@ -201,6 +201,19 @@ def test_a_mounted_socket_leads_back(proxy, machine, runner, docker, engine, nam
     assert len(engine.inspect(f"{name}-inner")["HostConfig"]["DeviceRequests"][0]["DeviceIDs"]) == 3
     job.finish()
     wait_until(lambda: not left_over(engine, name))
+
+
+def test_the_job_hook_gives_steps_and_containers_the_same_cards(proxy, machine, runner, name):
+    proxy.start()
+    hook = (ROOT / "examples/runner-job-started.sh").read_text()
+    job = runner(USER).start(f"""set -e
+        echo "$1" >hook.sh; GITHUB_ENV=variables bash -e hook.sh
+        docker run -d --name {name} --gpus=all {BUSYBOX} sleep 600
+        docker exec {name} sh -c '{SHOW_CARDS}'
+        . ./variables; echo "cards=$CUDA_VISIBLE_DEVICES.\"""", hook)
+    inside, outside = cards_in(job.finish().out)
+    assert inside == outside and len(inside) == 2
+    proxy.jobexec.ok("lease", "--accel=nvidia:4", "true")
 
 
 def test_gitlab(proxy, machine, jobexec, name):

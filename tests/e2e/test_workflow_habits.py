@@ -32,11 +32,11 @@ def test_a_host_job_drives_a_container_by_hand(project, engine, name):
                   docker run --name $BOX $IMAGE sh -c 'echo kept | tee /out'
                   docker cp $BOX:/out .
                   echo saw $(cat result out; docker logs $BOX)
-                  docker run --blkio-weight 10 $IMAGE true || echo saw $?
+                  docker run --rm --domainname here $IMAGE sh -c 'exit 3' || echo saw $?
     """)
     result = project.run()
-    assert seen(result) == ["wheel wheel kept kept", "125"]
-    assert "Docker's option '--blkio-weight' is not supported" in result.out
+    assert seen(result) == ["wheel wheel kept kept", "3"]
+    assert "the line needs Docker's own client" in result.out + result.err
     assert engine.containers(name=name) == []
 
 

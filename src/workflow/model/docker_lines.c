@@ -58,10 +58,11 @@ static bool check_option(Line *line)
     g_autoptr(GError) error = NULL;
     g_autoptr(JxArguments) parsed = line->spec ? jx_options_parse(words, syntax, &error)
                                                : jx_arguments_parse(words, &syntax, &error);
-    if (!parsed) {
-        bool valid = error->code == JX_ERROR_DENIED || !flag->literal;
-        report(line, flag, valid ? JX_PROBLEM_WARNING : JX_PROBLEM_SCRIPT, error->message);
-    }
+    if (!parsed && error->code == JX_ERROR_DENIED)
+        report(line, flag, JX_PROBLEM_WARNING,
+               "jobexec lacks this option, so the line needs Docker's own client");
+    else if (!parsed)
+        report(line, flag, flag->literal ? JX_PROBLEM_SCRIPT : JX_PROBLEM_WARNING, error->message);
     if (!parsed || parsed->wants_help)
         return false;
     const JxShellWord *holder = after && !parsed->operands[0] ? line->next++ : flag;

@@ -317,6 +317,8 @@ static void start_check(JxLeaseQueue *queue)
         const JxTicket *ticket = link->data;
         unheld |= ticket->unheld;
         is_needed |= ticket->state == JX_TICKET_CHOSEN;
+        if (ticket->state == JX_TICKET_CHOSEN && ticket->chosen)
+            ticket->chosen(ticket->chosen_data);
     }
     if (!is_needed || !jx_card_watch_check(queue->card_watch, queue->holder_queue, unheld))
         return;
@@ -357,7 +359,7 @@ static gint64 due_time(const JxTicket *ticket, bool stalled)
     if (!ticket->queue || !(stalled || lacks_cards(ticket)) ||
         (ticket->awaited && ticket->wait_ms < 0))
         return G_MAXINT64;
-    if (ticket->reports_at_once && !ticket->awaited && ticket->wait_ms)
+    if (ticket->chosen && !ticket->awaited && ticket->wait_ms)
         return ticket->started_ms;
     return ticket->started_ms + MAX(ticket->awaited ? ticket->wait_ms : 0, SILENT_WAIT_MS);
 }

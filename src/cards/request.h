@@ -13,11 +13,10 @@ typedef struct {
     /* In place of `request`, for a container that exists: jx_selection_encode() of its cards. They
      * cannot change, so numbers are the machine's own, and a count N means the first N. */
     const char *fixed;
-    const char *title;    /* how other users see the job */
-    gint64 wait_ms;       /* negative for no bound */
-    bool reports_at_once; /* somebody waits to hear of even the shortest wait */
-    unsigned all;         /* --accel-all, or 0 */
-    unsigned share;       /* --accel-share, or 0 */
+    const char *title; /* how other users see the job */
+    gint64 wait_ms;    /* negative for no bound */
+    unsigned all;      /* --accel-all, or 0 */
+    unsigned share;    /* --accel-share, or 0 */
     int priority;
     const json_t *variables;  /* the NAME=VALUE entries that the user passes to the job, or NULL */
     const GPtrArray *secrets; /* NAME=VALUE, masked where others see the command; or NULL */
@@ -33,4 +32,8 @@ typedef struct {
     /* The descendants of this process get their cards from the lease; or 0. To end the lease with
      * that process is left to the caller. */
     pid_t lent_to;
+    /* For a caller that waits until the job has its place; or NULL. Even the shortest wait is then
+     * reported, and this is called as soon as cards are chosen. It must not use the lease. */
+    void (*chosen)(void *data);
+    void *chosen_data;
 } JxCardRequest;

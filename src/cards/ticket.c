@@ -14,7 +14,8 @@ void jx_ticket_describe(JxTicket *ticket, const JxCardRequest *request)
 {
     ticket->started_ms = jx_now();
     ticket->wait_ms = request->wait_ms;
-    ticket->reports_at_once = request->reports_at_once;
+    ticket->chosen = request->chosen;
+    ticket->chosen_data = request->chosen_data;
     const JxPipelineJob *pipeline = request->pipeline;
     const char *scope = request->scope;
     bool is_named = ticket->need.kind != JX_NEED_ACCEL || request->shares_job_lease;

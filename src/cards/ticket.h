@@ -23,7 +23,8 @@ typedef struct {
     char **within;       /* the keys of the jobs around it */
     bool has_own_caller; /* it is not one of our process's own jobs, so it has no backlog */
     gint64 started_ms, wait_ms;
-    bool reports_at_once;
+    JxCallback chosen; /* see JxCardRequest */
+    void *chosen_data;
 
     const JxCards *cards;
     JxLock *waiter, *holder;

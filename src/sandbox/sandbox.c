@@ -1,5 +1,7 @@
 #include "sandbox/sandbox.h"
 
+#include "record/command_record.h"
+
 GQuark jx_exit_error_quark(void)
 {
     return g_quark_from_static_string("jobexec-exit");
@@ -79,6 +81,19 @@ JxResource *jx_sandbox_record(JxSandbox *sandbox, JxResourceKind kind, json_t *d
 JxResource *jx_sandbox_resource(const JxSandbox *sandbox, JxResourceKind kind)
 {
     return jx_record_find(sandbox->request.record, sandbox->number, kind);
+}
+
+static void on_cards_chosen(void *targets)
+{
+    jx_command_record_accept(((JxTargets *)targets)->command);
+}
+
+void jx_sandbox_report_place(const JxSandbox *sandbox, JxCardRequest *request)
+{
+    if (!jx_command_record_is_awaited(sandbox->targets->command))
+        return;
+    request->chosen = on_cards_chosen;
+    request->chosen_data = sandbox->targets;
 }
 
 void jx_sandbox_take_lease(JxSandbox *sandbox, const JxLease *lease)

@@ -155,6 +155,8 @@ void jx_sandbox_undo(JxSandbox *sandbox, JxResourceKinds kinds, const JxProcessE
 /* Adds a resource of this sandbox to its record; see jx_record_add(). */
 JxResource *jx_sandbox_record(JxSandbox *sandbox, JxResourceKind kind, json_t *details, int lock);
 JxResource *jx_sandbox_resource(const JxSandbox *sandbox, JxResourceKind kind);
+/* Before its lease starts: lets `jobexec submit` return as soon as the job has its place. */
+void jx_sandbox_report_place(const JxSandbox *sandbox, JxCardRequest *request);
 /* The lease has its cards: records it, and sets sandbox->devices. */
 void jx_sandbox_take_lease(JxSandbox *sandbox, const JxLease *lease);
 void jx_sandbox_notice(const JxSandbox *sandbox, const char *text);

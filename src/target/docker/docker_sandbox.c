@@ -4,7 +4,6 @@
 #include "base/request.h"
 #include "docker/api.h"
 #include "docker/pull.h"
-#include "record/command_record.h"
 #include "sandbox/scope.h"
 #include "sandbox/targets.h"
 #include "spec/finish.h"
@@ -159,7 +158,7 @@ static void ask_for_cards(DockerSandbox *self, const json_t *request)
 {
     JxCardRequest cards = jx_spec_card_request(self->spec);
     cards.request = request;
-    cards.reports_at_once = jx_command_record_is_awaited(self->sandbox->targets->command);
+    jx_sandbox_report_place(self->sandbox, &cards);
     g_autofree char *scope = jx_scope_of(self->sandbox->request.record);
     cards.scope = self->spec->is_pipeline_job ? scope : NULL;
     self->lease = jx_lease_start(self->docker->leases, &cards,

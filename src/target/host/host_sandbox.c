@@ -291,7 +291,7 @@ void jx_host_sandbox_open(JxLeases *leases, int *program, JxSandbox *sandbox)
     if (self->spec) {
         JxCardRequest cards = jx_spec_card_request(self->spec);
         cards.scope = self->scope;
-        cards.reports_at_once = jx_command_record_is_awaited(sandbox->targets->command);
+        jx_sandbox_report_place(sandbox, &cards);
         if (self->spec->reserved_while)
             cards.lent_to = jx_owner_pid(self->spec->reserved_while);
         self->lease =

@@ -9,6 +9,7 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <sys/prctl.h>
 #include <unistd.h>
 
 typedef struct {
@@ -172,8 +173,16 @@ static void a_paused_process_can_be_killed(void **state)
 
 #define DAEMON "(setsid sh -c 'echo $$; exec sleep 100 >/dev/null' 2>&- &)"
 
+/* qemu-user refuses the call by which a supervisor adopts a daemon. */
+static void need_subreapers(void)
+{
+    if (prctl(PR_SET_CHILD_SUBREAPER, 0) != 0)
+        skip();
+}
+
 static void killing_a_step_spares_earlier_daemons(void **state)
 {
+    need_subreapers();
     g_autoptr(Run) first = finish(*state, (JxSpawn){0}, DAEMON);
     g_autoptr(Run) second = start(*state, (JxSpawn){0}, DAEMON "; sleep 100");
     pid_t doomed = printed_pid(second);
@@ -188,6 +197,7 @@ static void killing_a_step_spares_earlier_daemons(void **state)
 
 static void hanging_up_ends_even_the_stubborn(void **state)
 {
+    need_subreapers();
     g_autoptr(Run) run = start(*state, (JxSpawn){0}, "trap '' TERM; " DAEMON "; sleep 100");
     pid_t pid = printed_pid(run);
     jx_session_free(g_steal_pointer(&sandbox->session));

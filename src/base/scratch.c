@@ -38,6 +38,18 @@ char *jx_user_folder(GError **error)
     return g_steal_pointer(&path);
 }
 
+char *jx_cache_folder(const char *name, GError **error)
+{
+    g_autofree char *top = g_build_filename(g_get_user_cache_dir(), "jobexec", NULL);
+    /* The folder is private, since a cache may hold tokens. A service account may have no home. */
+    if (g_mkdir_with_parents(top, 0700) != 0 || chmod(top, 0700) != 0) {
+        g_free(top);
+        top = jx_user_folder(error);
+    }
+    g_autofree char *path = top ? g_build_filename(top, name, NULL) : NULL;
+    return path && jx_make_folder(path, error) ? g_canonicalize_filename(path, NULL) : NULL;
+}
+
 char *jx_scratch_folder(const char *purpose, GError **error)
 {
     g_autofree char *parent = jx_user_folder(error);

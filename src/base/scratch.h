@@ -5,8 +5,11 @@
 
 /* This user's private folder under TMPDIR. */
 char *jx_user_folder(GError **error);
-/* A new empty folder inside it, named "OWNER-PURPOSE-RANDOM". */
+/* A new empty folder inside that one, named "OWNER-PURPOSE-RANDOM". */
 char *jx_scratch_folder(const char *purpose, GError **error);
+/* A folder that outlasts the process: $XDG_CACHE_HOME/jobexec/NAME, made if need be. Where that
+ * cannot be made, it is in the private folder. */
+char *jx_cache_folder(const char *name, GError **error);
 /* The paths of this user's scratch folders whose owner is dead. */
 GPtrArray *jx_abandoned_folders(void);
 

@@ -135,15 +135,6 @@ static void remove_unused(const char *cache)
     }
 }
 
-static char *cache_folder(GError **error)
-{
-    g_autofree char *usual = g_build_filename(g_get_user_cache_dir(), "jobexec", "git", NULL);
-    if (g_mkdir_with_parents(usual, 0700) == 0 && access(usual, W_OK) == 0)
-        return g_steal_pointer(&usual);
-    g_autofree char *temporary = jx_user_folder(error);
-    return temporary ? g_build_filename(temporary, "git", NULL) : NULL;
-}
-
 static bool update(const Wanted *wanted, int folder, GError **error)
 {
     g_autofree char *state =
@@ -163,7 +154,7 @@ static bool update(const Wanted *wanted, int folder, GError **error)
 
 char *jx_small_git(const char *source, const char *key, bool history, int *lock, GError **error)
 {
-    g_autofree char *cache = cache_folder(error);
+    g_autofree char *cache = jx_cache_folder("git", error);
     g_autoptr(JxRevision) head = cache ? jx_git_head(source, error) : NULL;
     if (!head)
         return NULL;

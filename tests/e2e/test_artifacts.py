@@ -169,6 +169,7 @@ def test_artifacts_are_merged(run):
             tree(1, "a:1 b:2 c:3 d/same:2"),
             *failing(merge(), "taken"),
             *failing(merge(name="n", pattern="q*"), "none"),
+            *failing(merge(name="n", pattern="{1..999999999}"), "many"),
             *failing(use("upload-artifact/merge@v3", name="n"), "old"),
             merge(name="p", pattern="p-1", separate_directories=True, include_hidden_files=True),
             merge(name="q", pattern="!p", delete_merged=True),
@@ -178,7 +179,8 @@ def test_artifacts_are_merged(run):
             expect("steps.m.outputs.artifact-digest != null", "true"),
         ],
     )
-    assert "named 'merged-artifacts'" in log and "matches the pattern 'q*'" in log
+    for cause in ("named 'merged-artifacts'", "matches the pattern 'q*'", "1000 alternatives"):
+        assert cause in log
 
 
 def test_what_a_merge_deleted_is_there_when_the_merge_runs_again(jobexec, flow, tmp_path):

@@ -8,7 +8,7 @@ import threading
 
 import pytest
 from builtin_support import action, expect, failing, sh, use
-from support import write_files
+from support import GIT_IMAGE, USER, give_to, write_files
 
 pytest_plugins = ["builtin_support"]
 
@@ -237,10 +237,16 @@ def test_a_run_with_no_checkout_copies_nothing(run, workspace):
     run([sh('test -z "$(find $TMPDIR -name data-set)"')])
 
 
-def test_checkout_has_the_files_that_a_sparse_working_tree_lacks(run, commit, git, workspace):
+def test_checkout_has_the_files_that_a_sparse_working_tree_lacks(
+    run, commit, git, workspace, tmp_path
+):
+    commit(tmp_path / "lib", {"c": "3"})
     commit(workspace, {"here/a": "1", "away/b": "2"})
+    git.ok("-c", "protocol.file.allow=always", "submodule", "add", tmp_path / "lib", "away/lib")
+    commit(workspace, {})
+    git.ok("submodule", "deinit", "away/lib")
     git.ok("sparse-checkout", "set", "here")
-    run([use("checkout"), sh("test $(cat here/a away/b) = 12")])
+    run([use("checkout", submodules=True), sh("test $(cat here/a away/b away/lib/c) = 123")])
 
 
 def test_checkout_refuses_pointers_in_place_of_large_files(run, commit, workspace):
@@ -334,8 +340,9 @@ def test_a_detached_head_stays_detached(run, commit, git, workspace):
     run([use("checkout"), state("-"), use("checkout", ref="${{ github.ref }}"), state("-")])
 
 
+@pytest.mark.parametrize("job", [{}, {"container": GIT_IMAGE}], ids=["host", "container"])
 def test_without_clean_only_untracked_files_of_the_same_repository_stay(
-    run, commit, git, workspace, tmp_path
+    run, commit, git, engine, workspace, tmp_path, job
 ):
     commit(tmp_path / "other", {"o": ""})
     commit(workspace, {"same": "1", "gone": "", "d/e/gone": "", "kept/gone": "", "to-file/f": ""})
@@ -346,19 +353,20 @@ def test_without_clean_only_untracked_files_of_the_same_repository_stay(
     def has(names):
         return sh(f"test \"$(find * | LC_ALL=C sort | xargs)\" = '{names}'")
 
-    log = run(
-        [
-            sh("touch early"),
-            use("checkout", ref="old", clean=False),
-            sh("touch made kept/made added; git add added; mkdir new; touch new/f; echo 2 >same"),
-            use("checkout", clean=False),
-            has("kept kept/made made new same to-file"),
-            sh("test $(cat same) = 1 -a ! -e .git/earlier; git diff --quiet"),
-            use("checkout", repository="o/other", clean=False),
-            has("o"),
-        ],
-        options=[f"--repository=o/other={tmp_path}/other"],
-    )
+    steps = [
+        sh("touch early"),
+        use("checkout", ref="old", clean=False),
+        sh("touch made kept/made added; git add added; mkdir new; touch new/f; echo 2 >same"),
+        use("checkout", clean=False),
+        has("kept kept/made made new same to-file"),
+        sh("test $(cat same) = 1 -a ! -e .git/earlier; git diff --quiet"),
+        use("checkout", repository="o/other", clean=False),
+        has("o"),
+    ]
+    for folder in (workspace, tmp_path / "other"):
+        give_to(USER, folder)
+    options = [f"--repository=o/other={tmp_path}/other"]
+    log = run({**job, "steps": steps}, options=options, user=USER)
     assert log.count("so it is emptied") == 2
 
 

@@ -1,10 +1,14 @@
 """How the image of a Docker action is built."""
 
+import contextlib
 import json
+import os
+import signal
+from pathlib import Path
 
 import pytest
 from builtin_support import failing, use
-from support import BUSYBOX, PASSWORD, PRIVATE_REGISTRY, REGISTRY, USERNAME, write_files
+from support import BUSYBOX, PASSWORD, PRIVATE_REGISTRY, REGISTRY, USERNAME, wait_until, write_files
 
 pytest_plugins = ["builtin_support"]
 
@@ -61,3 +65,20 @@ def test_the_classic_builder_is_the_second_choice(run, engine, env, name, worksp
     del env["DOCKER_BUILDKIT"]
     write_files(workspace, {"local/Dockerfile": f"FROM {REGISTRY}/{name}"})
     assert run([STEPS[0], *failing(STEPS[1], "absent")]).count("Pulling") == 1
+
+
+def test_a_build_ends_with_its_run(jobexec, flow, engine, name, workspace):
+    def is_running():
+        for path in Path("/proc").glob("[0-9]*/cmdline"):
+            with contextlib.suppress(OSError):
+                if path.read_bytes().endswith(f"true\0{name}\0".encode()):
+                    return True
+        return False
+
+    dockerfile = f'FROM {BUSYBOX}\nRUN ["sh", "-c", "sleep 600; true", "{name}"]'
+    write_files(workspace, {"local/Dockerfile": dockerfile})
+    process = jobexec.start("workflow", flow(STEPS))
+    wait_until(is_running)
+    os.kill(process.pid, signal.SIGKILL)
+    process.finish()
+    wait_until(lambda: not is_running())

@@ -4,10 +4,10 @@
 
 #include "base/environment.h"
 #include "base/files.h"
+#include "base/scratch.h"
 #include "base/units.h"
 #include "base/worker.h"
 #include "workflow/builtin/cache_store.h"
-#include "workflow/builtin/store.h"
 
 #include <string.h>
 
@@ -64,7 +64,7 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Cache, cache_clear)
 static bool cache_open(Cache *cache, const JxInvocation *invocation, GError **error)
 {
     cache->search = jx_search_new(invocation->reader, jx_input(invocation, "path"), error);
-    if (!cache->search || !(cache->store.folder = jx_lasting_folder("caches-v1", error)))
+    if (!cache->search || !(cache->store.folder = jx_cache_folder("caches-v1", error)))
         return false;
     /* Two folders with no remote are two projects, even if they have one name. Release 0.1 stored
      * their entries by that name. */

@@ -9,6 +9,7 @@
 #define ORIGIN "refs/remotes/origin/"
 #define TAGS "refs/tags/"
 #define PULLS "refs/pull/"
+#define SUBMODULE_MODE "160000 "
 #define ALL_BRANCHES "+" BRANCHES "*:" ORIGIN "*"
 #define ALL_TAGS "+refs/tags/*:refs/tags/*"
 
@@ -238,6 +239,30 @@ static bool add_submodule(const JxClone *outer, JxRunFolders *folders, const cha
                   error);
 }
 
+static bool add_submodules(const JxClone *clone, JxRunFolders *folders, const JxSnapshot *snapshot,
+                           const char *folder, GError **error)
+{
+    GPtrArray *present = snapshot->submodules;
+    for (guint i = 0; i < present->len; i++) {
+        if (!add_submodule(clone, folders, folder, present->pdata[i], error))
+            return false;
+    }
+    /* A sparse working tree may lack a submodule's folder, which the job has from the commit. */
+    g_autoptr(GString) entries = jx_git_output(folder, JX_GIT("ls-files", "-z", "--stage"), error);
+    if (!entries)
+        return false;
+    for (const char *entry = entries->str; *entry; entry += strlen(entry) + 1) {
+        if (!g_str_has_prefix(entry, SUBMODULE_MODE))
+            continue;
+        const char *name = strchr(entry, '\t') + 1;
+        g_autofree char *path = g_build_filename(folder, name, NULL);
+        if (!g_ptr_array_find_with_equal_func(present, name, g_str_equal, NULL) &&
+            g_file_test(path, G_FILE_TEST_IS_DIR) && !update_submodules(clone, folder, name, error))
+            return false;
+    }
+    return true;
+}
+
 bool jx_clone_working_tree(const JxClone *clone, JxRunFolders *folders, const char *folder,
                            GError **error)
 {
@@ -261,11 +286,7 @@ bool jx_clone_working_tree(const JxClone *clone, JxRunFolders *folders, const ch
     if (*head->commit && !(jx_git(folder, JX_GIT("read-tree", "HEAD"), error) &&
                            jx_git(folder, JX_GIT("update-index", "-q", "--refresh"), error)))
         return false;
-    for (guint i = 0; clone->submodules && i < snapshot->submodules->len; i++) {
-        if (!add_submodule(clone, folders, folder, snapshot->submodules->pdata[i], error))
-            return false;
-    }
-    return true;
+    return !clone->submodules || add_submodules(clone, folders, snapshot, folder, error);
 }
 
 void jx_clone_prepare(JxRunFolders *folders, const char *location, JxSubmodules submodules)

@@ -188,7 +188,7 @@ static bool copy_known(JxCopy *copy, JxFileAt from, const struct stat *status, c
     if (to.folder == -1 || !jx_worker_check(NULL))
         return false;
     copy->files += S_ISREG(status->st_mode);
-    /* A link cannot cross to another file system, which then gets a copy of its own. */
+    /* A hard link fails across file systems, and the file is then copied again. */
     const Made *first = first_copy_of(copy, status);
     if (first && link_to(first, to))
         return true;
@@ -269,7 +269,7 @@ bool jx_copy_folder(const char *from, const char *to, const char *const *left_ou
  * either. A folder of ours is made writable for as long as this is in scope. */
 typedef struct {
     int fd;
-    mode_t mode; /* to go back to, or 0 */
+    mode_t mode; /* the folder's own mode if it was changed, else 0 */
 } OpenFolder;
 
 static OpenFolder open_folder(JxFileAt at)

@@ -19,7 +19,7 @@ typedef struct {
     /* The rest is private. */
     JxLocator target;
     GHashTable *first_copies; /* of the files with several links, by jx_file_identity() */
-    GPtrArray *folders;       /* those that jx_copy_finish() has to see to */
+    GPtrArray *folders;       /* the copies whose modes and times jx_copy_finish() sets */
 } JxCopy;
 
 void jx_copy_clear(JxCopy *copy);
@@ -29,12 +29,12 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(JxCopy, jx_copy_clear)
  * `relative` below the folder `root`, and the folders between the two are made. */
 bool jx_copy_one(JxCopy *copy, JxFileAt from, const char *root, const char *relative,
                  const char *path, GError **error);
-/* How many bytes that would add for a file with this status, at most. */
+/* The most bytes that jx_copy_one() would add for a file with this status. */
 gint64 jx_copy_cost(const JxCopy *copy, const struct stat *status);
 /* With JX_COPY_EXACT: gives the folders their modes and times, once they are full. */
 bool jx_copy_finish(JxCopy *copy, GError **error);
 
-/* Does all that for `from` and all below it, but for the set of paths `left_out` (or NULL). */
+/* Copies `from` and all below it, except the set of paths `left_out` (or NULL), and finishes. */
 bool jx_copy_tree(JxCopy *copy, JxFileAt from, const char *root, const char *relative,
                   GHashTable *left_out, const char *path, GError **error);
 /* Copies what the folder `from` holds into the folder `to`, which is made if need be. It leaves out

@@ -3,6 +3,7 @@
 #include "workflow/builtin/fetch.h"
 
 #include "base/files.h"
+#include "base/scratch.h"
 #include "base/text.h"
 #include "base/tree.h"
 #include "base/worker.h"
@@ -115,7 +116,7 @@ static char *fetch(const JxRunFolders *folders, const char *repository, const ch
     const char *override = jx_run_folders_override(folders, repository);
     g_autofree char *url = g_strconcat(SERVER_URL "/", repository, NULL);
     g_autoptr(GError) cause = NULL;
-    g_autofree char *store = jx_lasting_folder("repositories-v1", &cause);
+    g_autofree char *store = jx_cache_folder("repositories-v1", &cause);
     const Request request = {folders, repository, ref, override ? override : url, store};
     char *folder = store ? fetch_ref(&request, warning, &cause) : NULL;
     if (!folder && override)
@@ -128,9 +129,9 @@ static char *fetch(const JxRunFolders *folders, const char *repository, const ch
     return folder;
 }
 
-/* Sets *folder to the override if that is to be used as it stands, and else to NULL. */
-static bool find_as_it_stands(JxRunFolders *folders, const char *repository, const char *ref,
-                              const char **folder, GError **error)
+/* Sets *folder to the override if its present files are what `ref` means, and else to NULL. */
+static bool find_present_files(JxRunFolders *folders, const char *repository, const char *ref,
+                               const char **folder, GError **error)
 {
     const char *override = jx_run_folders_override(folders, repository);
     *folder = NULL;
@@ -148,7 +149,7 @@ char *jx_fetch_repository(JxRunFolders *folders, const char *repository, const c
                           char **warning, GError **error)
 {
     const char *folder;
-    if (!find_as_it_stands(folders, repository, ref, &folder, error))
+    if (!find_present_files(folders, repository, ref, &folder, error))
         return NULL;
     return folder ? g_strdup(folder) : fetch(folders, repository, ref, warning, error);
 }
@@ -156,7 +157,7 @@ char *jx_fetch_repository(JxRunFolders *folders, const char *repository, const c
 void jx_fetch_prepare(JxRunFolders *folders, const char *repository, const char *ref)
 {
     const char *folder;
-    if (find_as_it_stands(folders, repository, ref, &folder, NULL) && folder)
+    if (find_present_files(folders, repository, ref, &folder, NULL) && folder)
         jx_run_folders_snapshot(folders, folder, JX_SNAPSHOT_FOR_ACTION, NULL);
 }
 
@@ -164,7 +165,7 @@ bool jx_fetch_action(JxRunFolders *folders, const char *repository, const char *
                      const char *target, char **warning, GError **error)
 {
     const char *folder;
-    if (!find_as_it_stands(folders, repository, ref, &folder, error))
+    if (!find_present_files(folders, repository, ref, &folder, error))
         return false;
     if (folder) {
         const JxSnapshot *snapshot =

@@ -19,7 +19,7 @@ typedef struct {
 
 /* Touches nothing, so it may be called on the loop. All other functions block. */
 JxFileReader *jx_file_reader_new(JxFiles *files, const char *workspace, const char *home);
-/* Call this next. */
+/* Lists the job's volumes. The functions that read files need this first. */
 bool jx_file_reader_open(JxFileReader *reader, GError **error);
 void jx_file_reader_free(JxFileReader *reader);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(JxFileReader, jx_file_reader_free)
@@ -36,7 +36,7 @@ char *jx_file_reader_follow(JxFileReader *reader, const char *path, GError **err
  * first copied here, a folder with all that it holds. JX_ERROR_DENIED if that can never be done. */
 bool jx_file_reader_stat(JxFileReader *reader, const char *real, struct stat *status,
                          GError **error);
-/* Where to read a path after that call. It lasts until the next call. */
+/* Where this machine has a real path, after jx_file_reader_stat(). Lasts until the next call. */
 JxFileAt jx_file_reader_locate(JxFileReader *reader, const char *real);
 /* Whether a real path exists. It makes no copy. */
 bool jx_file_reader_has(JxFileReader *reader, const char *real, bool *found, GError **error);

@@ -66,7 +66,8 @@ bool jx_file_writer_has_written(const JxFileWriter *writer)
     return writer->has_written;
 }
 
-/* The hidden copy is inside the target if that is a folder, which may be a file system's top. */
+/* The hidden copy goes inside a target that is a folder, since its parent may be on another file
+ * system. */
 static bool copy_hidden(Part *part, JxFileAt source, GError **error)
 {
     g_auto(JxLocator) locator = {0};
@@ -81,8 +82,9 @@ static bool copy_hidden(Part *part, JxFileAt source, GError **error)
                         part->target, error);
 }
 
-/* A stream's entry for a folder would give one that exists another owner and mode. Each question
- * is a call to the engine, so a cache, whose folders have modes of their own, asks only once. */
+/* Finds the folders that the job has already. They are left out of the tar stream, which would
+ * change their owners and modes. Each look is a call to the engine, so for a cache, whose folders
+ * are to get their stored modes anyway, only the top folder is looked for. */
 static bool note_existing(JxWalkEntry *entry, void *data, GError **error)
 {
     const Part *part = data;

@@ -1,6 +1,6 @@
-/* Writes trees of this machine into a job's files: all of them, or as far as possible none. Each
- * is first copied to a hidden folder at its place, so a full disk leaves the job's files as they
- * were. A place that is not shared, such as a volume, gets a tar stream, which cannot be undone. */
+/* Writes trees of this machine into a job's files. In a shared folder, each tree is first copied to
+ * a hidden folder beside its target, so a full disk leaves the job's files as they were. Any other
+ * target, such as a volume, gets a tar stream, which cannot be undone. */
 #pragma once
 
 #include "workflow/builtin/copy.h"

@@ -34,7 +34,7 @@ typedef struct {
 /* Copies the config, and touches no disk. */
 JxRunFolders *jx_run_folders_new(const JxRunFoldersConfig *config);
 JxRunFolders *jx_run_folders_ref(JxRunFolders *folders);
-/* The last one removes the snapshots. */
+/* Dropping the last reference removes the snapshots. */
 void jx_run_folders_unref(JxRunFolders *folders);
 
 /* The folder or the URL that stands for OWNER/REPO, or NULL. */

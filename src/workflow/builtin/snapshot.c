@@ -23,7 +23,7 @@ typedef enum {
     IN_COMMIT, /* a sparse working tree lacks it */
 } Source;
 
-/* Any write to a file, and any other file in its place, changes one of these. */
+/* Writing to a file, or replacing it, changes at least one of these. */
 typedef struct {
     ino_t inode;
     off_t size;
@@ -106,7 +106,7 @@ static bool find_changed(JxSnapshot *snapshot, GError **error)
     return true;
 }
 
-/* A file that has gone by now, as an editor's temporary one may, is left out. */
+/* A file that was deleted after the listing, such as an editor's temporary one, is left out. */
 static bool copy_if_present(JxCopy *copy, JxLocator *locator, const char *from, const char *to,
                             const char *name, GError **error)
 {

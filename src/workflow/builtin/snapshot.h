@@ -9,17 +9,16 @@
 
 typedef enum {
     JX_SNAPSHOT_FOR_CHECKOUT, /* without what git ignores */
-    JX_SNAPSHOT_FOR_ACTION,   /* with it, since an action needs its node_modules */
+    JX_SNAPSHOT_FOR_ACTION,   /* with that too: an action needs its node_modules */
     JX_SNAPSHOT_OF_HEAD,      /* no files at all */
 } JxSnapshotUse;
 
-/* It never changes, so several threads may use it. */
+/* A snapshot never changes, so several threads may use it. */
 typedef struct {
     char *folder;
     JxSnapshotUse use;
     JxRevision *head; /* NULL if the folder is no git working tree */
-    /* What git lists as one entry, but is a folder: a submodule, or a file that one has replaced.
-     */
+    /* The folders that git lists as one entry: submodules, and folders that replaced a file. */
     GPtrArray *submodules;
 
     /* The rest is private. */

@@ -18,18 +18,6 @@ enum {
     MAX_RECORD_BYTES = 1 << 20,
 };
 
-char *jx_lasting_folder(const char *name, GError **error)
-{
-    g_autofree char *top = g_build_filename(g_get_user_cache_dir(), "jobexec", NULL);
-    /* It is private, since a cache may hold tokens. A service account may have no home. */
-    if (g_mkdir_with_parents(top, 0700) != 0 || chmod(top, 0700) != 0) {
-        g_free(top);
-        top = jx_user_folder(error);
-    }
-    g_autofree char *path = top ? g_build_filename(top, name, NULL) : NULL;
-    return path && jx_make_folder(path, error) ? g_canonicalize_filename(path, NULL) : NULL;
-}
-
 static void sweep(const char *store)
 {
     g_autoptr(GDir) folder = g_dir_open(store, 0, NULL);

@@ -3,20 +3,18 @@
 
 #include "base/json.h"
 
-/* A folder of this user's that outlasts the run: $XDG_CACHE_HOME/jobexec/NAME, made if need be. */
-char *jx_lasting_folder(const char *name, GError **error);
-
 /* A private folder that is removed when it is freed, unless it was published. */
 typedef struct {
     char *path; /* without links */
 } JxStaging;
 
-/* Inside `store`, which is made if need be, and cleared of what dead processes left. Its name
- * starts with ':', as no entry's may. With NULL it is a scratch folder. */
+/* Makes a staging folder in `store`, or among the scratch folders if that is NULL. The store is
+ * made if need be, and cleared of what dead processes left. The staging folder's name starts with
+ * ':', which no entry's name does. */
 JxStaging *jx_staging_new(const char *store, GError **error);
 void jx_staging_free(JxStaging *staging);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(JxStaging, jx_staging_free)
-/* Gives it the path `entry`, in one step. JX_ERROR_CONFLICT if that is taken. */
+/* Renames the staging folder to `entry`. JX_ERROR_CONFLICT if that is taken. */
 bool jx_staging_publish(JxStaging *staging, const char *entry, GError **error);
 
 /* An entry with a record holds the folder "files" and the file "entry.json". */
@@ -34,7 +32,7 @@ typedef struct {
 JxEntrySize jx_entry_measure(const char *entry);
 /* Adds the format's version to the record. */
 bool jx_entry_write_record(const JxStaging *staging, json_t *record, GError **error);
-/* NULL if there is none, or it is of another version. Its "path" is the entry's. */
+/* The record, with the entry as its "path". NULL if it is missing or of another version. */
 json_t *jx_entry_read_record(const char *entry);
 /* The records of all entries, as an array. */
 json_t *jx_store_records(const char *store);

@@ -1,7 +1,7 @@
 #include "workflow/steps/node_action.h"
 
 #include "base/program.h"
-#include "workflow/builtin/store.h"
+#include "base/scratch.h"
 #include "workflow/steps/container_spec.h"
 #include "workflow/steps/step_process.h"
 
@@ -58,7 +58,7 @@ bool jx_node_folder(char **folder, GError **error)
         return true;
     g_autofree char *name =
         g_strdup_printf("node/%jx-%jx", (uintmax_t)status.st_size, (uintmax_t)status.st_mtime);
-    *folder = jx_lasting_folder(name, error);
+    *folder = jx_cache_folder(name, error);
     /* Any user of a container must get in, whatever our umask. */
     return *folder && (chmod(*folder, 0755) == 0 || jx_fail_errno(error, "cannot use %s", *folder));
 }

@@ -3,7 +3,6 @@
 #include "base/files.h"
 #include "base/scratch.h"
 #include "base/text.h"
-#include "workflow/builtin/store.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -271,7 +270,7 @@ JxWorkFolder *jx_work_folder_new(const json_t *github, bool on_host, GError **er
 {
     g_autoptr(JxWorkFolder) folder = g_new0(JxWorkFolder, 1);
     folder->root_fd = folder->numbered.lock = -1;
-    g_autofree char *tools = jx_lasting_folder("tools", error);
+    g_autofree char *tools = jx_cache_folder("tools", error);
     folder->scratch = tools ? jx_scratch_folder("job", error) : NULL;
     if (!folder->scratch)
         return NULL;

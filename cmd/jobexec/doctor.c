@@ -137,6 +137,16 @@ static void list_runtimes(Doctor *doctor)
            text_at(doctor->info, "DefaultRuntime"));
 }
 
+/* Docker unpacks layers with unpigz if it finds that program, and else with its own slower code. */
+static void check_unpacking(Doctor *doctor)
+{
+    g_autofree char *unpigz = g_find_program_in_path("unpigz");
+    if (unpigz || !jx_engine_socket(doctor->engine) || jx_engine_is_podman(doctor->engine))
+        return;
+    report(doctor, WARNING, "pulls", "pigz is not installed, so the engine unpacks images slowly");
+    remedy("install pigz, and restart the engine");
+}
+
 static void check_runtime(Doctor *doctor, const JxVendor *vendor)
 {
     if (!vendor->toolkit || json_object_get(jx_json_at(doctor->info, "Runtimes"), vendor->runtime))
@@ -347,8 +357,10 @@ static int run(const JxArguments *arguments, GError **error)
     }
     Doctor doctor = {0};
     check_engine(&doctor);
-    if (doctor.engine)
+    if (doctor.engine) {
         list_runtimes(&doctor);
+        check_unpacking(&doctor);
+    }
     check_cards(&doctor);
     check_leases(&doctor);
     jx_proxy_check_setup(doctor.has_cards, report_on_proxy, &doctor);
@@ -369,10 +381,9 @@ const JxCommand jx_command_doctor = {
     .usage = "doctor",
     .description =
         "Checks the engine, its socket and runtimes, the cards, the folder for leases, CI runners "
-        "and their proxy, "
-        "disk space and left-overs, and gives a remedy for each finding. It also shows the size of "
-        "the history, the logs and the caches. It repairs "
-        "nothing. The exit code is 1 when there is a problem, and 0 with warnings alone.",
+        "and their proxy, disk space and left-overs, and gives a remedy for each finding. It also "
+        "shows the size of the history, the logs and the caches. It repairs nothing. The exit code "
+        "is 1 when there is a problem, and 0 with warnings alone.",
     .example = "jobexec doctor",
     .run = run,
 };

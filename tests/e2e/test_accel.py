@@ -497,6 +497,7 @@ def test_doctor_gives_each_problem_its_remedy(jobexec, machine, engine, tmp_path
     machine.set_status(1, "disabled")
     result = jobexec.ok("doctor")
     topics = {line.split()[1] for line in result.out.splitlines() if not line.startswith(" ")}
+    topics.discard("pulls")  # only where pigz is missing
     assert topics == {*"socket engine runtimes cards leases disk stored left-overs".split()}
     assert "habana:1 is broken, and no job gets it: disabled\n" + 21 * " " + "remedy:" in result.out
 

@@ -69,3 +69,10 @@ def test_a_background_job_leaves_the_terminal_as_it_is_in_the_foreground(program
     words = ["jobexec", "run", "--net=host", "-it", BUSYBOX, "true"]
     result = program(sys.executable).on_terminal("-c", shell, *words).finish()
     assert result.returncode == 0, result.out
+
+
+def test_doctor_says_when_pigz_is_missing(program, installed, tmp_path):
+    doctor = program(installed / "jobexec", "doctor")
+    assert "pigz is not installed" in doctor(env={"PATH": tmp_path}).out
+    (tmp_path / "unpigz").symlink_to("/bin/true")
+    assert "pigz" not in doctor(env={"PATH": tmp_path}).out

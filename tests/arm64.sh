@@ -9,17 +9,16 @@ folder=$root/build-arm64
 sysroot=$folder/sysroot
 install_missing "${BUILD_PACKAGES[@]}" gcc-aarch64-linux-gnu qemu-user
 
-if [[ ! -e $sysroot/.unpacked ]]; then
+mapfile -t libraries < <(printf '%s\n' "${BUILD_PACKAGES[@]}" libcmocka-dev | grep ^lib)
+if [[ $(cat "$sysroot/.unpacked" 2>/dev/null) != "${libraries[*]}" ]]; then
   say "unpacking the arm64 libraries"
   apt=$folder/apt
   mkdir -p "$apt"/{lists,archives}/partial "$sysroot"
   options=(-qq -o APT::Architecture=arm64 -o APT::Architectures=arm64 -o "Dir::Cache=$apt"
     -o "Dir::State::Lists=$apt/lists" -o Dir::State::Status=/dev/null -o Debug::NoLocking=true
     -o APT::Sandbox::User="$(id -un)" -o Acquire::Languages=none)
-  mapfile -t libraries < <(printf '%s\n' "${BUILD_PACKAGES[@]}" | grep ^lib)
   apt-get "${options[@]}" update
-  quietly apt-get "${options[@]}" install --download-only --no-install-recommends \
-    "${libraries[@]}" libcmocka-dev
+  quietly apt-get "${options[@]}" install --download-only --no-install-recommends "${libraries[@]}"
   for package in "$apt"/archives/*.deb; do
     dpkg-deb -x "$package" "$sysroot"
   done
@@ -28,7 +27,7 @@ if [[ ! -e $sysroot/.unpacked ]]; then
   find "$sysroot" -lname '/*' -printf '%l\n%p\n' | while read -r goal && read -r link; do
     ln -sfn "$sysroot$goal" "$link"
   done
-  touch "$sysroot/.unpacked"
+  echo "${libraries[*]}" >"$sysroot/.unpacked"
 fi
 
 cat >"$folder/cross.ini" <<INI

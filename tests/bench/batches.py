@@ -32,7 +32,7 @@ def short_jobs(bench: Bench) -> Iterator[Figure]:
     what, peer = f"{count} short jobs, 4 at a time", "`xargs -P4 docker run --rm`"
     yield Ratio(what, fresh, peer, docker, 1.15)
     yield Ratio(what, fresh, "bare API: create, start, wait, delete", floor)
-    yield Ratio(f"{what}, `--reuse`", reused, peer, docker, 15)
+    yield Ratio(f"{what}, `--reuse`", reused, peer, docker, 30)
 
 
 def host_jobs(bench: Bench) -> Iterator[Figure]:

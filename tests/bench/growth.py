@@ -46,6 +46,27 @@ def large_workspace(bench: Bench) -> Iterator[Figure]:
     yield Growth("`workflow` with a checkout, files", sizes, checkouts)
 
 
+def large_bind(bench: Bench) -> Iterator[Figure]:
+    """An ordinary user's job that makes up to a million files in a bind, and the job after it."""
+    sizes = bench.sizes(100000)
+    os.chown(bench.workspace, USER.pw_uid, USER.pw_gid)
+    given_back, walked = [], []
+    for count in sizes:
+        cache = bench.folder / f"cache{count}"
+        cache.mkdir()
+        os.chown(cache, USER.pw_uid, USER.pw_gid)
+        job = bench.as_user(host_job(bench, "-v", f"{cache}:/cache", "-w", "/cache"))
+        script = f"""for folder in $(seq {max(count // 1000, 1)}); do
+            mkdir $folder; (cd $folder; seq {min(count, 1000)} | xargs touch); done; touch last"""
+        bench.run([*job, "sh", "-c", script])
+        last = (cache / "last").stat()
+        given_back.append(time.time() - last.st_mtime)
+        require(not bench.run(["find", cache, "-uid", "0"]), "files were not given back")
+        walked += bench.medians(3, bench.timed([*job, *HELLO], said_hello))
+    yield Growth("From a job's end until its new files are the caller's", sizes, given_back)
+    yield Growth("`run` as an ordinary user, older files in a bind", sizes, walked)
+
+
 def crowded_engine(bench: Bench) -> Iterator[Figure]:
     """Every command that asks the engine, with up to 1,000 containers on it."""
     Machine(bench.folder).habana()
@@ -131,4 +152,12 @@ def many_leases(bench: Bench) -> Iterator[Figure]:
     yield Growth("`devices --since`, leases", sizes, times)
 
 
-CASES = [large_workspace, crowded_engine, many_secrets, many_images, large_context, many_leases]
+CASES = [
+    large_workspace,
+    large_bind,
+    crowded_engine,
+    many_secrets,
+    many_images,
+    large_context,
+    many_leases,
+]

@@ -1,10 +1,12 @@
 """One job at a time, beside the Docker CLI."""
 
 import hashlib
+import os
+import shutil
 from collections.abc import Iterator
 
 from figures import Bound, Figure, Ratio
-from harness import Bench, Words, pipeline, require, says
+from harness import Bench, Unavailable, Words, pipeline, require, says
 from support import BUSYBOX, REGISTRY
 
 HELLO = ["sh", "-c", "echo hello-$((6 * 7))"]
@@ -57,8 +59,8 @@ def short_job(bench: Bench) -> Iterator[Figure]:
         bench.timed([*theirs[:2], "--rm", *job], said_hello),
         lambda: bench.bare_job(False, ":", **settings),
     )
-    yield Ratio("A short job", seconds, "`docker run`", docker, 1.3)
-    yield Ratio("A short job", seconds, "`docker run --rm`", docker_rm, 1.3)
+    yield Ratio("A short job", seconds, "`docker run`", docker, 1.4)
+    yield Ratio("A short job", seconds, "`docker run --rm`", docker_rm, 1.4)
     yield Ratio("A short job", seconds, "bare API: create, start, wait", bare)
     peaks = bench.medians(3, bench.peak(ours, said_hello), bench.peak(theirs, said_hello))
     yield Ratio("A short job, peak memory", peaks[0], "`docker run`", peaks[1], unit="MB")
@@ -85,7 +87,7 @@ def pull_and_run(bench: Bench) -> Iterator[Figure]:
 
     times = bench.medians(21, ours, lambda: docker_pull() + docker_run())
     what = "`run --pull=always`, image current"
-    yield Ratio(what, times[0], "`docker pull`, `docker run`", times[1], 1.5)
+    yield Ratio(what, times[0], "`docker pull`, `docker run`", times[1], 1.3)
 
 
 def output(bench: Bench) -> Iterator[Figure]:
@@ -109,8 +111,8 @@ def output(bench: Bench) -> Iterator[Figure]:
     contenders = [bench.timed(counted(words), whole) for words in (plain, masked, logged, unlogged)]
     ours, ours_masked, docker, docker_none = bench.medians(3, *contenders)
     what = f"{megabytes} MB of 80-byte lines"
-    yield Ratio(what, ours, "`docker run`", docker, 20)
-    yield Ratio(what, ours, "`--log-driver=none`", docker_none, 2)
+    yield Ratio(what, ours, "`docker run`", docker, 30)
+    yield Ratio(what, ours, "`--log-driver=none`", docker_none, 3)
     yield Ratio(f"{what}, 20 secrets", ours_masked, "`--log-driver=none`", docker_none, 1)
     peaks = bench.medians(1, bench.peak(plain, whole, counted), bench.peak(masked, whole, counted))
     yield Bound(f"{what}, peak memory", peaks[0], 16, "MB")
@@ -129,4 +131,35 @@ def round_trip(bench: Bench) -> Iterator[Figure]:
     yield Bound(what, bench.medians(1, contender)[0], 16, "MB")
 
 
-CASES = [start_up, short_job, pull_and_run, output, round_trip]
+def large_image(bench: Bench) -> Iterator[Figure]:
+    """The pull of a 2 GB image, on an engine with and without pigz."""
+    megabytes = bench.size(2000)
+    unpigz = shutil.which("unpigz", path=bench.env["PATH"])
+    if not unpigz:
+        raise Unavailable("pigz is not installed")
+    # Hexadecimal digits shrink to about half, as a framework's libraries do.
+    with open(bench.workspace / "library", "w") as library:
+        for _ in range(megabytes):
+            library.write(os.urandom(500000).hex())
+    docker, image = bench.peer("docker"), f"{REGISTRY}/bench-large"
+    bench.run(pipeline(["tar", "-c", "library"], [docker, "import", "-", image]))
+    bench.run([docker, "push", image])
+
+    def pull() -> float:
+        bench.engine.delete(f"/images/{image}")
+        os.sync()
+        return bench.timed([bench.jobexec, "pull", "-q", image], says(image))()
+
+    def pull_without_pigz() -> float:
+        bench.run(["mount", "--bind", "/dev/null", unpigz])  # in the engine's own mount namespace
+        try:
+            return pull()
+        finally:
+            bench.run(["umount", unpigz])
+
+    times = bench.medians(2, pull, pull_without_pigz)
+    bench.engine.delete(f"/images/{image}")
+    yield Ratio(f"`pull` of {megabytes:,} MB, with pigz", times[0], "without pigz", times[1])
+
+
+CASES = [start_up, short_job, pull_and_run, output, round_trip, large_image]

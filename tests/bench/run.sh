@@ -6,7 +6,7 @@ set -euo pipefail
 # shellcheck source=docker/setup.sh
 . "$(dirname "$0")/../../docker/setup.sh"
 
-install_missing "${BUILD_PACKAGES[@]}" "${ENGINE_PACKAGES[@]}" git time task-spooler python3-pytest \
+install_missing "${BUILD_PACKAGES[@]}" "${ENGINE_PACKAGES[@]}" git pigz time task-spooler python3-pytest \
   containernetworking-plugins
 # The cases that need a missing peer say so in the table.
 "$root/docker/tools.sh" install peers kubernetes pueue || :

@@ -46,14 +46,14 @@ def host_steps(bench: Bench) -> Iterator[Figure]:
     """50 steps on this machine."""
     count = bench.size(50)
     ours, act = beside_act(bench, steps_workflow(bench, ON_HOST, count), count, 9)
-    yield Ratio(f"{count} host steps", ours, "act", act, 2)
+    yield Ratio(f"{count} host steps", ours, "act", act, 2.5)
 
 
 def container_steps(bench: Bench) -> Iterator[Figure]:
     """50 steps in one container."""
     count = bench.size(50)
     ours, act = beside_act(bench, steps_workflow(bench, IN_CONTAINER, count), count, 3)
-    yield Ratio(f"{count} steps in one container", ours, "act", act, 25)
+    yield Ratio(f"{count} steps in one container", ours, "act", act, 50)
 
 
 def matrix(bench: Bench) -> Iterator[Figure]:
@@ -63,7 +63,7 @@ def matrix(bench: Bench) -> Iterator[Figure]:
     steps = [f"run: echo did-$((${{{{ matrix.leg }}}} * 5 + {n}))-it" for n in range(5)]
     workflow = write_workflow(bench, "matrix", [IN_CONTAINER, strategy], steps)
     ours, act = beside_act(bench, workflow, legs * 5, 3)
-    yield Ratio(f"A matrix of {legs} container jobs of 5 steps", ours, "act", act, 4)
+    yield Ratio(f"A matrix of {legs} container jobs of 5 steps", ours, "act", act, 7)
 
 
 def step_cost(bench: Bench) -> Iterator[Figure]:

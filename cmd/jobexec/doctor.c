@@ -193,9 +193,29 @@ static void check_health(Doctor *doctor, const JxCards *cards)
     }
 }
 
-static void check_holder(Doctor *doctor, const JxHolder *holder, const JxCards *cards)
+/* Says whether it uses a card that a job has leased. */
+static bool check_intruder(Doctor *doctor, const JxHolder *holder, const JxCardUsage *usage)
 {
-    if (holder->kind == JX_HOLDER_JOB)
+    bool intrudes = false;
+    for (guint i = 0; i < usage->holders->len && holder->sighting == JX_SIGHTED_RUNNING; i++) {
+        const JxHolder *job = usage->holders->pdata[i];
+        JxCardSet set = jx_selection_cards(&job->selection, usage->cards) &
+                        jx_selection_cards(&holder->selection, usage->cards);
+        if (job->kind != JX_HOLDER_JOB || !set)
+            continue;
+        g_autofree char *label = jx_cards_label(usage->cards, set);
+        g_autofree char *who = jx_holder_describe(holder), *whose = jx_holder_describe(job);
+        report(doctor, PROBLEM, "cards", "%s uses %s, which is leased to %s", who, label, whose);
+        remedy("start it through jobexec run, lease or proxy, so that it waits for its turn");
+        intrudes = true;
+    }
+    return intrudes;
+}
+
+static void check_holder(Doctor *doctor, const JxHolder *holder, const JxCardUsage *usage)
+{
+    const JxCards *cards = usage->cards;
+    if (holder->kind == JX_HOLDER_JOB || check_intruder(doctor, holder, usage))
         return;
     g_autofree char *label = jx_cards_label(cards, jx_selection_cards(&holder->selection, cards));
     g_autofree char *who = jx_holder_describe(holder);
@@ -217,7 +237,7 @@ static void check_vendor(Doctor *doctor, const JxCardUsage *usage)
            usage->waiters->len);
     check_health(doctor, cards);
     for (guint i = 0; i < usage->holders->len; i++)
-        check_holder(doctor, usage->holders->pdata[i], cards);
+        check_holder(doctor, usage->holders->pdata[i], usage);
     if (doctor->engine)
         check_runtime(doctor, cards->vendor);
 }

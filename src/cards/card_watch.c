@@ -8,6 +8,7 @@ enum {
     FAST_POLL_MS = 50,
     SLOW_POLL_MS = 1000,
     STALL_MS = 3000,
+    STARTING_MS = 200, /* after which a container that is being started is looked for again */
 };
 
 typedef enum {
@@ -48,6 +49,7 @@ typedef struct {
     JxCardWatch *watch;
     JxHolder *holder;
     JxContainerQuery *query;
+    JxSource *expiry; /* in its place, if the container is not known to run on the cards */
 } Container;
 
 /* A worker's task. */
@@ -203,6 +205,7 @@ static void free_container(void *data)
 {
     Container *container = data;
     container->watch->source->cancel(&container->query);
+    jx_source_clear(&container->expiry);
     jx_holder_free(container->holder);
     g_free(container);
 }
@@ -242,8 +245,13 @@ static void on_containers_scanned(GPtrArray *found, const GError *failure, void 
         Container *container = g_new(Container, 1);
         *container = (Container){.watch = watch, .holder = g_ptr_array_steal_index(found, i)};
         g_ptr_array_add(watch->containers, container);
-        watch->source->watch(&container->query, watch->source->self, holder->container,
-                             on_container_stopped, container);
+        if (holder->sighting == JX_SIGHTED_RUNNING)
+            watch->source->watch(&container->query, watch->source->self, holder->container,
+                                 on_container_stopped, container);
+        else
+            jx_after(&container->expiry,
+                     holder->sighting == JX_SIGHTED_STARTING ? STARTING_MS : SLOW_POLL_MS,
+                     on_container_stopped, container);
     }
     scan_processes(watch);
 }

@@ -10,6 +10,8 @@
 #define JX_NO_CARDS "none"
 /* The id of its job's entry among the holders. Earlier releases read it under this name. */
 #define JX_LABEL_CARDS_ENTRY "jobexec.cards.seat"
+/* jx_runtime_folder_identity() of the folder that has that entry. */
+#define JX_LABEL_CARDS_FOLDER "jobexec.cards.folder"
 /* jx_sysroot_simulation(): simulated cards are neither the machine's nor another tree's. */
 #define JX_LABEL_CARDS_TREE "jobexec.cards.tree"
 
@@ -27,8 +29,9 @@ typedef struct JxContainerQuery JxContainerQuery;
 typedef void (*JxContainersScanned)(GPtrArray *holders, const GError *error, void *data);
 
 typedef struct {
-    /* Finds the running containers that have cards, and misses none that is just being started on
-     * one of the `wanted` cards. `cards` outlives the query, and may be NULL if `wanted` is 0. */
+    /* Finds the running containers that have cards, and misses none that is just being started or
+     * restarted on one of the `wanted` cards. `cards` outlives the query, and may be NULL if
+     * `wanted` is 0. */
     void (*scan)(JxContainerQuery **slot, void *self, const JxCards *cards, JxCardSet wanted,
                  JxContainersScanned scanned, void *data);
     /* Calls back when the container has stopped, or can no longer be watched. */

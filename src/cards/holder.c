@@ -84,7 +84,11 @@ char *jx_holder_user(const JxHolder *holder)
 char *jx_holder_describe(const JxHolder *holder)
 {
     if (holder->kind == JX_HOLDER_CONTAINER)
-        return g_strconcat("container ", holder->title, NULL);
+        return g_strconcat("container ", holder->title,
+                           holder->sighting == JX_SIGHTED_UNCLEAR
+                               ? " (the engine cannot say which cards it has)"
+                               : NULL,
+                           NULL);
     if (holder->kind == JX_HOLDER_PROCESS)
         return g_strdup_printf("process %d (%s)", holder->pid, holder->title);
     g_autofree char *user = jx_holder_user(holder);

@@ -7,11 +7,10 @@
 /* Each vendor has two lock queues, the holders and the waiters, whose names start with this. */
 #define JX_CARD_QUEUES "cards-"
 
+/* In characters. Three such texts and a machine's cards fit in a lock queue's record. */
+#define JX_HOLDER_TEXT_LIMIT 160
 /* A running job looks this often whether its entry, and its cards, are still its own. */
 #define JX_HOLDER_CHECK_MS 2000
-
-/* In characters. Three such texts and 64 cards fit in a lock queue's record. */
-#define JX_HOLDER_TEXT_LIMIT 160
 
 typedef enum {
     JX_HOLDER_JOB,       /* an entry in a lock queue */
@@ -19,8 +18,16 @@ typedef enum {
     JX_HOLDER_PROCESS,   /* it has a card's node open */
 } JxHolderKind;
 
+/* What the engine has said of a container. */
+typedef enum {
+    JX_SIGHTED_RUNNING,
+    JX_SIGHTED_STARTING, /* a client with another runtime folder has just created it */
+    JX_SIGHTED_UNCLEAR,  /* it runs, but its inspection failed, so it may have any card */
+} JxSighting;
+
 typedef struct {
     JxHolderKind kind;
+    JxSighting sighting;
     JxSelection selection;
     char *title;              /* safe to print */
     char *command, *pipeline; /* the same, or NULL: see cards/description.h */

@@ -3,6 +3,7 @@
 #include "cards/lease.h"
 
 #include "base/request.h"
+#include "cards/holding.h"
 #include "cards/lease_history.h"
 #include "cards/lease_queue.h"
 #include "cards/placement.h"
@@ -18,7 +19,9 @@ struct JxLeases {
 
 struct JxLease {
     JxTicket ticket;
+    const JxContainerSource *containers;
     GStrv devices;
+    JxHolding *holding; /* NULL until it has cards, and if it has only announced them */
 
     /* Events are delivered from the loop, so that no callback runs in the middle of an update. */
     JxLeaseEvents events;
@@ -137,6 +140,8 @@ static void begin_holding(JxLease *lease)
         name_devices(need->selection.vendor, ticket->set ? jx_cards_ids(cards, ticket->set)
                                                          : jx_selection_ids(&need->selection));
     jx_lease_history_begin(ticket->holder, jx_lease_devices(lease), ticket->description);
+    if (ticket->set)
+        lease->holding = jx_holding_new(ticket, lease->containers, add_notice, lease);
     if (need->notice)
         add_notice(need->notice, lease);
     if (need->kind != JX_NEED_FIXED && ticket->set && !need->selection.ids &&
@@ -182,7 +187,7 @@ JxLease *jx_lease_start(JxLeases *leases, const JxCardRequest *request, const Jx
     if (!leases || !make_ticket(&ticket, request, &leases->pipeline))
         return NULL;
     JxLease *lease = g_new(JxLease, 1);
-    *lease = (JxLease){ticket, .events = *events, .data = data};
+    *lease = (JxLease){ticket, leases->containers, .events = *events, .data = data};
     lease->ticket.changed = on_ticket_changed;
     lease->ticket.data = lease;
     const JxVendor *vendor = ticket.need.selection.vendor;
@@ -205,6 +210,11 @@ void jx_lease_apply(const JxLease *lease, json_t *request)
         return;
     jx_need_apply(&ticket->need, ticket->cards, ticket->set, request);
     jx_request_default_variable(request, JX_LEASE_VARIABLE, ticket->terms.key);
+}
+
+bool jx_lease_confirm(JxLease *lease, const char *container, JxDone done, void *data)
+{
+    return lease && lease->holding && jx_holding_confirm(lease->holding, container, done, data);
 }
 
 char **jx_lease_variables(const JxLease *lease)
@@ -233,6 +243,7 @@ void jx_lease_free(JxLease *lease)
     if (!lease)
         return;
     jx_lease_queue_remove(&lease->ticket);
+    jx_holding_free(lease->holding);
     jx_lease_history_free_lock(lease->ticket.holder);
     jx_ticket_clear(&lease->ticket);
     jx_source_clear(&lease->delivery);

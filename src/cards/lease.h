@@ -36,6 +36,11 @@ void jx_lease_free(JxLease *lease);
 
 /* Adds the vendor's settings and the lease's labels to a create request. */
 void jx_lease_apply(const JxLease *lease, json_t *request);
+/* Between the container's creation and its start, asks the engine whether a client with another
+ * runtime folder has taken the same cards. After JX_ERROR_CONFLICT, remove the container and take a
+ * new lease. False, with no callback, if there is nothing to ask or `lease` is NULL. Each call
+ * cancels the one before, so a NULL `container` only does that. */
+bool jx_lease_confirm(JxLease *lease, const char *container, JxDone done, void *data);
 /* The NAME=VALUE entries for a process on the host, ending with NULL. Free with g_strfreev(). */
 char **jx_lease_variables(const JxLease *lease);
 /* The cards, such as "habana:3", ending with NULL. */

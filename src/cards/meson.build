@@ -7,6 +7,8 @@ sources += files(
   'drain.c',
   'habana.c',
   'holder.c',
+  'holding.c',
+  'intruders.c',
   'lease.c',
   'lease_history.c',
   'lease_queue.c',

@@ -77,9 +77,10 @@ static void search_process(int pid, const JxCards *cards, JxCardSet *set, GPtrAr
     }
 }
 
-/* Adds a process for each card of `set` that has one. Gives the cards that need a search of /proc:
- * those with no answer, and those with only a service such as MPS, which hides its clients. */
-static JxCardSet ask_driver(const JxCards *cards, JxCardSet set, GPtrArray *found)
+/* Adds a process, or `every` one, for each card of `set` that has any. Gives the cards that need a
+ * search of /proc: those with no answer, and those with only a service such as MPS, which hides its
+ * clients. */
+static JxCardSet ask_driver(const JxCards *cards, JxCardSet set, bool every, GPtrArray *found)
 {
     if (!set || !cards->vendor->find_computing)
         return set;
@@ -92,10 +93,30 @@ static JxCardSet ask_driver(const JxCards *cards, JxCardSet set, GPtrArray *foun
             unclear |= process->card;
         } else if (set & process->card) {
             add_process(found, cards, process->card, process->pid, program, NULL);
-            set &= ~process->card;
+            set &= every ? set : ~process->card;
         }
     }
     return unclear & set;
+}
+
+static void search(const JxCards *cards, JxCardSet searched, bool every, GPtrArray *found)
+{
+    searched = ask_driver(cards, searched, every, found);
+    g_auto(GStrv) names = searched ? jx_sysroot_list("/proc") : NULL;
+    for (char **name = names; searched && *name && jx_worker_check(NULL); name++) {
+        int pid = jx_number_after(*name, "");
+        JxCardSet left = searched;
+        if (pid > 0)
+            search_process(pid, cards, &left, found);
+        searched = every ? searched : left;
+    }
+}
+
+GPtrArray *jx_card_processes_all(const JxCards *cards, JxCardSet searched)
+{
+    GPtrArray *found = jx_holders_new();
+    search(cards, searched, true, found);
+    return found;
 }
 
 /* True once in each interval. */
@@ -123,12 +144,6 @@ GPtrArray *jx_card_processes_find(const JxCards *cards, const GPtrArray *known, 
         else if (!process->link)
             searched |= card;
     }
-    searched = ask_driver(cards, searched, found);
-    g_auto(GStrv) names = searched ? jx_sysroot_list("/proc") : NULL;
-    for (char **name = names; searched && *name && jx_worker_check(NULL); name++) {
-        int pid = jx_number_after(*name, "");
-        if (pid > 0)
-            search_process(pid, cards, &searched, found);
-    }
+    search(cards, searched, false, found);
     return found;
 }

@@ -8,3 +8,5 @@
  * each of the `searched` cards that has any. A search may read every descriptor of every process.
  * This can block. */
 GPtrArray *jx_card_processes_find(const JxCards *cards, const GPtrArray *known, JxCardSet searched);
+/* Every process on each of the `searched` cards. */
+GPtrArray *jx_card_processes_all(const JxCards *cards, JxCardSet searched);

@@ -1,6 +1,7 @@
 #include "cards/usage.h"
 
 #include "cards/description.h"
+#include "cards/intruders.h"
 #include "cards/processes.h"
 #include "cards/queue_rule.h"
 
@@ -65,6 +66,8 @@ static bool read_queues(JxCardUsage *usage, GError **error)
 static void add_foreign_holders(JxCardUsage *usage, GPtrArray *containers)
 {
     const JxCards *cards = usage->cards;
+    GPtrArray *processes =
+        jx_intruding_processes(cards, usage->holders, jx_holders_cards(usage->holders, cards));
     for (guint i = containers->len; i-- > 0;) {
         const JxHolder *container = containers->pdata[i];
         JxHolder *job = jx_holders_find(usage->holders, container->entry);
@@ -74,7 +77,7 @@ static void add_foreign_holders(JxCardUsage *usage, GPtrArray *containers)
             g_ptr_array_add(usage->holders, g_ptr_array_steal_index(containers, i));
     }
     JxCardSet unexplained = jx_cards_all(cards) & ~jx_holders_cards(usage->holders, cards);
-    GPtrArray *processes = jx_card_processes_find(cards, NULL, unexplained);
+    g_ptr_array_extend_and_steal(processes, jx_card_processes_find(cards, NULL, unexplained));
     for (guint i = 0; i < processes->len; i++)
         jx_describe_process(processes->pdata[i]);
     g_ptr_array_extend_and_steal(usage->holders, processes);

@@ -83,6 +83,21 @@ void jx_api_follow_events(JxCall **slot, JxEngine *engine, const char *container
     jx_engine_stream(slot, engine, &(JxRequest){.path = path}, events, data);
 }
 
+void jx_api_past_events(JxCall **slot, JxEngine *engine, const char *const *kinds, int seconds,
+                        JxReplied done, void *data)
+{
+    /* An engine whose clock is behind ours would wait until then. */
+    static const gint64 timeout_ms = 2000;
+    gint64 now = g_get_real_time();
+    g_autofree char *window = g_strdup_printf(
+        "/events?since=%" G_GINT64_FORMAT "&until=%" G_GINT64_FORMAT ".%06d",
+        now / G_USEC_PER_SEC - seconds, now / G_USEC_PER_SEC, (int)(now % G_USEC_PER_SEC));
+    json_auto_t *filters =
+        json_pack("{s[s] so}", "type", "container", "event", jx_json_from_strv(kinds));
+    g_autofree char *path = filtered(window, filters);
+    jx_engine_call(slot, engine, &(JxRequest){.path = path, .timeout_ms = timeout_ms}, done, data);
+}
+
 void jx_api_stat_path(JxCall **slot, JxEngine *engine, const char *container, const char *path,
                       JxReplied done, void *data)
 {

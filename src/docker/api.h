@@ -36,6 +36,9 @@ void jx_api_wait(JxCall **slot, JxEngine *engine, const char *container, JxWaitC
 /* The container's events so far, and then as they come: one JSON object on each line. */
 void jx_api_follow_events(JxCall **slot, JxEngine *engine, const char *container,
                           const JxCallEvents *events, void *data);
+/* The events of these kinds that any container has had in the last seconds, in the same form. */
+void jx_api_past_events(JxCall **slot, JxEngine *engine, const char *const *kinds, int seconds,
+                        JxReplied done, void *data);
 /* Whether a path exists in the container, which need not be running: JX_ERROR_NOT_FOUND if not. */
 void jx_api_stat_path(JxCall **slot, JxEngine *engine, const char *container, const char *path,
                       JxReplied done, void *data);

@@ -14,6 +14,7 @@ from pathlib import Path
 
 import pytest
 from cards import GAUDI_MODULES, RENDER_GROUP, Machine, gpu_uuid
+from scripted_engine import scripted_fixture  # noqa: F401
 from support import BUSYBOX, OTHER_USER, REGISTRY, USER, wait_until, write_files
 
 # Ends when its input does.
@@ -30,7 +31,7 @@ def nodes(engine):
     """The simulated cards' nodes, in the engine's private /dev."""
     Path("/dev/dri").mkdir(exist_ok=True)
     renders = [f"dri/renderD{128 + n}" for n in range(9)]
-    for node in ["kfd", *renders, *(f"neuron{n}" for n in range(12))]:
+    for node in ["kfd", *renders, *(f"neuron{n}" for n in range(13))]:
         try:
             os.mknod(f"/dev/{node}", stat.S_IFCHR | 0o666, os.makedev(1, 3))
         except FileExistsError:
@@ -422,6 +423,76 @@ def test_containers_of_docker_run_count(jobexec, docker, machine, hold, nodes, n
     card = jobexec.ok("devices", "--json").json()["cards"][8]
     assert [(h["kind"], h["name"]) for h in card["holders"]] == [("container", name)]
     assert f"rocm:8 held by container {name}" in waits(hold("--accel=rocm"))
+
+
+def test_only_known_images_are_monitors(jobexec, docker, machine, engine, nodes, name):
+    machine.rocm(9)
+    words = ("run", "-d", "--net=none", "--device=/dev/kfd", "--device=/dev/dri/renderD136")
+    images = {"onnx": f"{name}/onnx-exporter:1", "dcgm": f"{name}/k8s/dcgm-exporter:3"}
+    for kind, image in images.items():
+        docker.ok("tag", BUSYBOX, image)
+        docker.ok(*words, "--name", f"{name}-{kind}", image, "sleep", "300")
+    holders = jobexec.ok("devices", "--json").json()["cards"][8]["holders"]
+    assert [h["name"] for h in holders if name in h["name"]] == [f"{name}-onnx"]
+    docker.ok("rm", "-f", f"{name}-onnx", f"{name}-dcgm")
+    docker.ok("rmi", *images.values())
+
+
+def test_a_container_that_cannot_be_inspected_may_have_any_card(jobexec, machine, scripted):
+    machine.habana(1)
+    answers = [(500, {"message": "busy"})]
+    listed = [{"Id": "c1", "Names": ["/riddle"], "Image": "any"}]
+    scripted.routes["/containers/json"] = lambda handler, request: handler.reply(
+        200, [] if "filters" in request.query else listed
+    )
+    scripted.routes["/containers/c1/json"] = lambda handler, _: handler.reply(*answers[-1])
+    job = jobexec.start("lease", "--accel=habana", "true")
+    assert "held by container riddle (the engine cannot say which cards it has)" in waits(job)
+    answers.append((200, {"Config": {}, "HostConfig": {}}))
+    assert job.finish().returncode == 0
+
+
+@pytest.mark.parametrize("detach", [["-d"], []])
+def test_a_restarted_container_keeps_its_cards(jobexec, machine, engine, name, detach):
+    machine.nvidia(1)
+    words = ("--name", name, "--stop-timeout=0", "--accel=nvidia", BUSYBOX, "sleep", "300")
+    jobexec.start("run", *detach, *words)
+    wait_until(lambda: engine.containers(name=name, status="running"))
+    waiter = jobexec.start("lease", "--accel=nvidia", "date", "+%s.%N")
+    waits(waiter)
+    engine.post(f"/containers/{name}/restart", t=0)
+    assert jobexec("lease", "--accel=nvidia", "--accel-wait=0", "true").returncode == 124
+    removed = time.time()
+    engine.delete(f"/containers/{name}", force=1)
+    assert float(waiter.finish().out) > removed
+
+
+def test_clients_with_separate_runtime_folders_share_no_card(machine, hold, tmp_path):
+    machine.habana(2)
+    folders = [{"JOBEXEC_RUNTIME_DIR": tmp_path / f"runtime-{n}"} for n in range(2)]
+    for _ in range(2):
+        jobs = [hold("--accel=habana:1", env=folder) for folder in folders]
+        assert sorted(map(cards_of, jobs)) == ["0", "1"]
+        assert [job.finish().returncode for job in jobs] == [0, 0]
+
+
+def test_the_job_and_doctor_hear_of_intruders(jobexec, docker, machine, nodes, name):
+    # A thirteenth device, which no other test on this engine waits for.
+    machine.neuron(13)
+    node = machine.root / "dev/neuron12"
+    words = ("lease", "--accel=neuron", "sh", "-c", "echo $$; cat")
+    job = jobexec.start(*words, stdin=subprocess.PIPE)
+    machine.open_node(str(node), pid=int(job.expect("\n")), program="own")
+    assert jobexec("doctor").returncode == 0
+    machine.open_node(str(node), pid=4194304, program="stranger")
+    job.expect("process 4194304 (stranger) uses this job's neuron:12 without a lease", "stderr")
+    words = ("--rm", "--net=none", "--name", name, "--device=/dev/neuron12")
+    docker.ok("run", "-d", *words, BUSYBOX, "sleep", "300")
+    job.expect(f"container {name} uses this job's neuron:12", "stderr")
+    result = jobexec("doctor")
+    docker.ok("rm", "-f", name)
+    assert result.returncode == 1 and result.out.count("neuron:12, which is leased to sh") == 2
+    assert "(own)" not in job.finish().err
 
 
 def test_other_users_files_in_the_runtime_folder_do_no_harm(jobexec, machine, hold, tmp_path):

@@ -273,3 +273,16 @@ def test_a_sleeper_goes_on_when_all_watchers_are_suspended(machine, hold):
         job.send_signal(signal.SIGSTOP)
     first.finish()
     running(jobs[3])
+
+
+def test_the_queue_outlasts_a_clean_up_of_its_folder(machine, hold):
+    machine.nvidia(1)
+    first = running(hold(1))
+    jobs = [waiting(hold(1)) for _ in range(5)]
+    wait_until(lambda: asleep(machine) == 2)
+    names = {entry.name for entry in machine.runtime.glob("jobexec.cards-*")}
+    shutil.rmtree(machine.runtime.rename(machine.runtime.with_name("removed")))
+    wait_until(lambda: {entry.name for entry in machine.runtime.glob("jobexec.cards-*")} == names)
+    for job in [first, *jobs]:
+        assert job is first or running(job)
+        job.finish()

@@ -1,9 +1,12 @@
-/* A scan has two steps:
+/* The engine does not list a container as running while it is being started. So a scan has three
+ * steps:
  *
- *  1. When a client and its keeper are both killed, their lease ends while the engine may still
- *     be starting their container, which is not yet listed as running. So each created container
- *     on the wanted cards is waited for if it is starting, and removed if its owner is dead.
- *  2. The running containers are listed. Ours name their cards in a label. Any other is inspected,
+ *  1. Each created container on the wanted cards is waited for if it is starting. It is removed if
+ *     its owner is dead: a lease ends when a client and its keeper are both killed. It holds its
+ *     cards if its client has another runtime folder, where we cannot see its lease.
+ *  2. `docker restart` stops a container and starts it again, and nothing says that the second half
+ *     will follow. So a container that has just been stopped on the wanted cards is given a moment.
+ *  3. The running containers are listed. Ours name their cards in a label. Any other is inspected,
  *     once in its life.
  */
 #include "target/docker/card_holders.h"
@@ -12,13 +15,15 @@
 #include "base/text.h"
 #include "cards/sysroot.h"
 #include "docker/api.h"
+#include "http/json_lines.h"
 #include "target/docker/labels.h"
 
 enum {
     PARALLEL_INSPECTIONS = 4,
-    INSPECTION_TIMEOUT_MS = 5000, /* one stuck container must not stop every job */
+    INSPECTION_TIMEOUT_MS = 5000, /* after which the jobs are told what they wait for */
     START_TIMEOUT_MS = 120 * 1000,
-    RETRY_MS = 500, /* after a wait that failed, so that a faulty engine is not hammered */
+    RESTART_MS = 1000, /* between the halves of a restart, at most */
+    RETRY_MS = 500,    /* after a wait that failed, so that a faulty engine is not hammered */
 };
 
 typedef struct {
@@ -48,6 +53,7 @@ struct JxContainerQuery {
     json_t *containers; /* the listing of the current step */
     size_t next;        /* the first of them that has not been dealt with */
     gint64 start_deadline_ms;
+    GPtrArray *found; /* of JxHolder */
     Inspection inspections[PARALLEL_INSPECTIONS];
     json_t *inspected; /* its own, since another vendor's scan may run at the same time */
 
@@ -68,6 +74,7 @@ static void cancel(JxContainerQuery **slot)
     }
     jx_source_clear(&query->retry);
     json_decref(query->containers);
+    g_clear_pointer(&query->found, g_ptr_array_unref);
     json_decref(query->inspected);
     g_free(query);
 }
@@ -84,7 +91,7 @@ static JxContainerQuery *new_query(JxContainerQuery **slot, CardHolders *holders
 static const char *labelled_cards(const json_t *container)
 {
     if (!jx_container_is_ours(container))
-        return NULL;
+        return jx_request_is_monitor(container) ? JX_NO_CARDS : NULL;
     const char *cards = jx_container_label(container, JX_LABEL_CARDS);
     if (!cards)
         return JX_NO_CARDS;
@@ -139,11 +146,21 @@ static bool take_listing(JxContainerQuery *query, const JxReply *reply)
     return true;
 }
 
-/* Step 2: the running containers. */
+/* Step 3: the running containers. */
+
+/* A container that we know nothing about may have any card. */
+static void add_unclear(GPtrArray *holders, const json_t *container)
+{
+    for (const JxVendor *const *vendor = jx_vendors; *vendor; vendor++) {
+        JxHolder *holder = holder_of(container, (*vendor)->name);
+        holder->sighting = JX_SIGHTED_UNCLEAR;
+        g_ptr_array_add(holders, holder);
+    }
+}
 
 static void report_holders(JxContainerQuery *query)
 {
-    g_autoptr(GPtrArray) holders = jx_holders_new();
+    g_autoptr(GPtrArray) holders = g_steal_pointer(&query->found);
     size_t i;
     const json_t *container;
     json_array_foreach(query->containers, i, container) {
@@ -156,6 +173,8 @@ static void report_holders(JxContainerQuery *query)
         JxHolder *holder = holder_of(container, cards);
         if (holder)
             g_ptr_array_add(holders, holder);
+        else if (!cards)
+            add_unclear(holders, container);
     }
     /* The cache thus forgets the containers that are gone. */
     json_decref(query->holders->inspected);
@@ -188,17 +207,23 @@ static void end_inspection(void *data)
     inspect_running(inspection->query);
 }
 
+/* The encoded cards of an inspected container. */
+static char *inspected_cards(const json_t *container)
+{
+    const json_t *config = jx_json_at(container, "Config");
+    json_auto_t *request = json_pack("{sO? sO?}", "Env", jx_json_at(config, "Env"), "HostConfig",
+                                     jx_json_at(container, "HostConfig"));
+    g_auto(JxSelection) selection = {0};
+    bool holds =
+        !jx_request_is_monitor(config) && jx_selection_of_request(request, true, &selection);
+    return holds ? jx_selection_encode(&selection) : g_strdup(JX_NO_CARDS);
+}
+
 static void on_running_inspected(const JxReply *reply, void *data)
 {
     Inspection *inspection = data;
-    if (!reply->error) {
-        const json_t *config = jx_json_at(reply->json, "Config");
-        json_auto_t *request = json_pack("{sO? sO?}", "Env", jx_json_at(config, "Env"),
-                                         "HostConfig", jx_json_at(reply->json, "HostConfig"));
-        g_auto(JxSelection) selection = {0};
-        bool holds =
-            !jx_request_is_monitor(config) && jx_selection_of_request(request, true, &selection);
-        g_autofree char *cards = holds ? jx_selection_encode(&selection) : g_strdup(JX_NO_CARDS);
+    if (reply->error ? reply->error->code == JX_ERROR_NOT_FOUND : json_is_object(reply->json)) {
+        g_autofree char *cards = inspected_cards(reply->json);
         json_object_set_new(inspection->query->inspected, inspection->id, jx_json_text(cards));
     }
     end_inspection(inspection);
@@ -233,29 +258,126 @@ static void list_running(JxContainerQuery *query)
                            query);
 }
 
-/* Step 1: the created containers, one after another. */
-
 static const char *current_id(const JxContainerQuery *query)
 {
     return jx_json_string(json_array_get(query->containers, query->next), "Id");
 }
 
+/* Asks about the current container. The engine answers only when a start that it has begun is over.
+ */
+static void inspect_current(JxContainerQuery *query, JxReplied done)
+{
+    query->start_deadline_ms = jx_now() + START_TIMEOUT_MS;
+    jx_api_inspect_container(&query->call, query->holders->engine, current_id(query), done, query);
+}
+
+/* False if there is an answer, or no time left for one. */
+static bool inspect_again(JxContainerQuery *query, const JxReply *reply, JxReplied done)
+{
+    if (!g_error_matches(reply->error, JX_ERROR, JX_ERROR_TIMED_OUT) ||
+        jx_now() >= query->start_deadline_ms)
+        return false;
+    jx_api_inspect_container(&query->call, query->holders->engine, current_id(query), done, query);
+    return true;
+}
+
+/* Step 2: the containers that were told to stop, one after another. */
+
+static void on_stopped_inspected(const JxReply *reply, void *data);
+
+static void inspect_stopped(JxContainerQuery *query)
+{
+    if (current_id(query))
+        inspect_current(query, on_stopped_inspected);
+    else
+        list_running(query);
+}
+
+static void on_moment_over(const JxReply *reply, void *query)
+{
+    inspect_stopped(query);
+}
+
+static void on_stopped_inspected(const JxReply *reply, void *data)
+{
+    JxContainerQuery *query = data;
+    if (inspect_again(query, reply, on_stopped_inspected))
+        return;
+    json_t *stopped = json_array_get(query->containers, query->next);
+    g_autofree char *cards = inspected_cards(reply->json);
+    g_autoptr(JxHolder) holder = holder_of(stopped, cards);
+    gint64 left_ms =
+        RESTART_MS - MAX(g_get_real_time() - jx_json_integer(stopped, "Died"), 0) / 1000;
+    if (holder && (jx_selection_cards(&holder->selection, query->cards) & query->wanted) &&
+        !jx_json_true(reply->json, "State.Running") && left_ms > 0) {
+        json_object_del(stopped, "Died");
+        jx_api_wait(&query->call, query->holders->engine, current_id(query), JX_WAIT_REMOVED,
+                    left_ms, &(JxCallEvents){.done = on_moment_over}, query);
+        return;
+    }
+    query->next++;
+    inspect_stopped(query);
+}
+
+/* An engine that keeps no events, or does not show them to us, leaves nothing to do here. */
+static void on_events(const JxReply *reply, void *data)
+{
+    JxContainerQuery *query = data;
+    json_auto_t *killed = json_object();
+    JxJsonLines lines = {0};
+    if (!reply->error)
+        jx_json_lines_feed(&lines, reply->body->str, reply->body->len);
+    for (json_t *event; !reply->error && (event = jx_json_lines_next(&lines, NULL));
+         json_decref(event)) {
+        const char *id = jx_json_string(event, "Actor.ID");
+        if (!id)
+            continue;
+        if (jx_json_is(event, "Action", "kill"))
+            json_object_set_new(killed, id,
+                                json_pack("{ss sI}", "Id", id, "Died", (json_int_t)G_MAXINT64));
+        else if (jx_json_is(event, "Action", "die"))
+            json_object_set_new(json_object_get(killed, id), "Died",
+                                json_integer(jx_json_integer(event, "timeNano") / 1000));
+        else
+            json_object_del(killed, id);
+    }
+    jx_json_lines_clear(&lines);
+    json_decref(query->containers);
+    query->containers = json_array();
+    query->next = 0;
+    const char *id;
+    json_t *container;
+    json_object_foreach(killed, id, container)
+        json_array_append(query->containers, container);
+    inspect_stopped(query);
+}
+
+/* Podman keeps a container to itself for the whole of a restart. */
+static void list_stopped(JxContainerQuery *query)
+{
+    JxEngine *engine = query->holders->engine;
+    if (jx_engine_is_podman(engine))
+        list_running(query);
+    else
+        jx_api_past_events(&query->call, engine, (const char *[]){"kill", "die", "destroy", NULL},
+                           START_TIMEOUT_MS / 1000, on_events, query);
+}
+
+/* Step 1: the created containers, one after another. */
+
 static void on_created_inspected(const JxReply *reply, void *data);
 
-/* The engine answers an inspection only when a start that it has begun is over. */
 static void inspect_created(JxContainerQuery *query)
 {
     for (; query->next < json_array_size(query->containers); query->next++) {
         const json_t *container = json_array_get(query->containers, query->next);
         g_autoptr(JxHolder) holder = holder_of(container, labelled_cards(container));
         if (holder && (jx_selection_cards(&holder->selection, query->cards) & query->wanted)) {
-            query->start_deadline_ms = jx_now() + START_TIMEOUT_MS;
-            jx_api_inspect_container(&query->call, query->holders->engine, current_id(query),
-                                     on_created_inspected, query);
+            inspect_current(query, on_created_inspected);
             return;
         }
     }
-    list_running(query);
+    list_stopped(query);
 }
 
 /* Any answer will do: a refusal means that somebody else removes the container, or has done so. */
@@ -269,23 +391,36 @@ static void on_created_handled(const JxReply *reply, void *data)
         end_scan(query, NULL, reply->error);
 }
 
+static bool is_about_to_start(const json_t *container)
+{
+    const char *folder = jx_container_label(container, JX_LABEL_CARDS_FOLDER);
+    g_autofree char *ours = jx_runtime_folder_identity();
+    gint64 oldest = (g_get_real_time() / 1000 - START_TIMEOUT_MS) / 1000;
+    return folder && !g_str_equal(folder, ours) && jx_json_integer(container, "Created") > oldest;
+}
+
 /* A dead owner's start request may be in flight. A stop could arrive before it and do nothing, so
  * the container is removed. A kept container whose start failed stays. */
 static void on_created_inspected(const JxReply *reply, void *data)
 {
     JxContainerQuery *query = data;
-    JxEngine *engine = query->holders->engine;
-    const char *owner = jx_container_label(jx_json_at(reply->json, "Config"), JX_LABEL_OWNER);
-    if (g_error_matches(reply->error, JX_ERROR, JX_ERROR_TIMED_OUT) &&
-        jx_now() < query->start_deadline_ms)
-        jx_api_inspect_container(&query->call, engine, current_id(query), on_created_inspected,
-                                 query);
-    else if (jx_json_is(reply->json, "State.Status", "created") &&
-             jx_json_is(reply->json, "State.Error", "") && owner && jx_owner_is_dead(owner))
-        jx_api_remove_container(&query->call, engine, current_id(query), true, true,
+    if (inspect_again(query, reply, on_created_inspected))
+        return;
+    const json_t *container = json_array_get(query->containers, query->next);
+    const char *owner = jx_container_label(container, JX_LABEL_OWNER);
+    bool is_unstarted = jx_json_is(reply->json, "State.Status", "created") &&
+                        jx_json_is(reply->json, "State.Error", "");
+    if (is_unstarted && owner && jx_owner_is_dead(owner)) {
+        jx_api_remove_container(&query->call, query->holders->engine, current_id(query), true, true,
                                 on_created_handled, query);
-    else
-        on_created_handled(reply, query);
+        return;
+    }
+    if (is_unstarted && is_about_to_start(container)) {
+        JxHolder *holder = holder_of(container, labelled_cards(container));
+        holder->sighting = JX_SIGHTED_STARTING;
+        g_ptr_array_add(query->found, holder);
+    }
+    on_created_handled(reply, query);
 }
 
 static void on_created_listed(const JxReply *reply, void *query)
@@ -301,6 +436,7 @@ static void scan(JxContainerQuery **slot, void *holders, const JxCards *cards, J
     query->scanned = scanned;
     query->cards = cards;
     query->wanted = wanted;
+    query->found = jx_holders_new();
     query->inspected = json_object();
     json_auto_t *filters = json_pack("{s[s] s[s]}", "status", "created", "label", JX_LABEL_CARDS);
     if (wanted)

@@ -45,6 +45,7 @@ typedef enum {
     CARDS_ASKED_FOR,
     CARDS_QUEUED_FOR,
     CARDS_SETTLED, /* it has them, or needs none */
+    CARDS_LOST,    /* to a client with another runtime folder, before the start */
 } CardState;
 
 typedef struct {
@@ -329,6 +330,23 @@ static void record_container(DockerSandbox *self)
 
 static void on_connected(const GError *error, void *data);
 
+static void start_over(DockerSandbox *self);
+
+static void on_confirmed(const GError *error, void *data)
+{
+    DockerSandbox *self = data;
+    if (g_error_matches(error, JX_ERROR, JX_ERROR_CONFLICT)) {
+        self->cards = CARDS_LOST;
+        start_over(self);
+    } else if (error) {
+        fail(self, error);
+    } else if (self->supervised) {
+        jx_supervised_start(self->supervised, on_connected, self);
+    } else {
+        self->plain = jx_plain_new(self->docker->engine, self->sandbox, on_connected, self);
+    }
+}
+
 static void on_created(const JxReply *reply, void *data)
 {
     DockerSandbox *self = data;
@@ -349,10 +367,8 @@ static void on_created(const JxReply *reply, void *data)
                (cidfile && !jx_replace_file(cidfile, self->id, strlen(self->id), &error))) {
         fail(self, error);
     } else {
-        if (self->supervised)
-            jx_supervised_start(self->supervised, on_connected, self);
-        else
-            self->plain = jx_plain_new(self->docker->engine, self->sandbox, on_connected, self);
+        if (!jx_lease_confirm(self->lease, self->id, on_confirmed, self))
+            on_confirmed(NULL, self);
         jx_docker_sweep_once(self->docker);
         g_auto(GStrv) warnings = jx_json_to_strv(jx_json_at(reply->json, "Warnings"));
         for (char **warning = warnings; *warning; warning++)
@@ -416,6 +432,10 @@ static void on_torn_down(void *data)
 {
     DockerSandbox *self = data;
     drop_container(self);
+    if (self->cards == CARDS_LOST) {
+        self->sandbox->devices = NULL;
+        g_clear_pointer(&self->lease, jx_lease_free);
+    }
     self->state = PREPARING;
     if (self->is_to_close)
         close_sandbox(self);
@@ -473,6 +493,7 @@ static void stop_preparing(DockerSandbox *self)
     jx_source_clear(&self->timer);
     g_clear_pointer(&self->image_request, jx_image_request_cancel);
     g_clear_pointer(&self->proof, jx_workspace_proof_free);
+    jx_lease_confirm(self->lease, NULL, NULL, NULL);
     if (self->cards != CARDS_SETTLED)
         g_clear_pointer(&self->lease, jx_lease_free);
 }
@@ -550,11 +571,10 @@ static void on_let_go(const JxSupervisedEnd *end, void *data)
         /* A kept container that never ran its job would only be in the way. */
         if (processes && is_kept(self))
             jx_sandbox_record(sandbox, JX_RESOURCE_CONTAINER, json_copy(processes->details), -1);
+        JxResourceKinds kept = self->cards == CARDS_LOST ? 0 : JX_KIND(JX_RESOURCE_LEASE);
         record->is_stuck = false;
         jx_undo(sandbox->targets, record,
-                &(JxUndo){sandbox->number, JX_ALL_KINDS & ~JX_KIND(JX_RESOURCE_LEASE),
-                          .done = on_torn_down},
-                self);
+                &(JxUndo){sandbox->number, JX_ALL_KINDS & ~kept, .done = on_torn_down}, self);
         return;
     }
     if (jx_record_is_detached(record)) {

@@ -127,7 +127,8 @@ static void follow_cursor(Stream *stream, size_t from)
         for (guint row = 0; row < MIN(rows, MAX_HELD_LINES); row++) {
             const char *newline = memrchr(text->str, '\n', kept);
             size_t start = newline ? (size_t)(newline + 1 - text->str) : 0;
-            if (start < kept && !row)
+            /* A lone "\r" is all that an earlier "cursor up" has left on an empty line. */
+            if (!row && kept - start > 1)
                 append_for_row(g_string_truncate(stream->redrawn, 0), text->str + start,
                                kept - start);
             kept = newline ? start - 1 : 0;

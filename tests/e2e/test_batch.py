@@ -229,7 +229,7 @@ def test_a_terminal_gets_a_live_view_that_jobs_cannot_break(batch):
 
 
 def test_nested_progress_bars_take_one_row(jobexec, workspace):
-    """These are the bytes of two nested tqdm bars, with a tqdm.write() between the epochs."""
+    """These are the bytes of nested tqdm bars, with a tqdm.write() between the epochs."""
     write_files(workspace, {"await": AWAIT, "batch.yml": r"""
         jobs:
           train:
@@ -237,6 +237,7 @@ def test_nested_progress_bars_take_one_row(jobexec, workspace):
               for epoch in 1 2; do
                 printf '\router %s' $epoch
                 for n in $(seq 50); do printf '\n\rinner %s.%s\033' $epoch $n; printf '[A'; done
+                printf '\n\n\rthird %s\033[A\033[A' $epoch
                 ./await seen$epoch
                 printf '\r       \r\n\r          \r\033[Aloss of epoch %s\n' $epoch
               done
@@ -244,10 +245,10 @@ def test_nested_progress_bars_take_one_row(jobexec, workspace):
     """})  # fmt: skip
     run = jobexec.on_terminal("batch", "batch.yml", "--host", env={"NO_COLOR": "1"})
     for epoch in (1, 2):
-        run.expect(f"s  inner {epoch}.50")
+        run.expect(f"s  third {epoch}")
         (workspace / f"seen{epoch}").touch()
     lines = re.findall(r"\[train\] (.*)\r\n", run.finish().out)
-    assert [line for line in lines if line != "outer 1"] == [
+    assert [line for line in lines if line not in ("outer 1", "")] == [
         "loss of epoch 1", "loss of epoch 2", "outer done",
     ]  # fmt: skip
 

@@ -120,8 +120,8 @@ def test_a_stalled_log_slows_its_job_and_fills_no_memory(batch, disk):
     disk.stall()
     batch.write("""
         jobs:
-          a: {run: "(yes %s || true) | head -c %d; touch written"}
-          clock: {run: sleep 60, timeout: 4s}
+          a: {run: "./await ticking; (yes %s || true) | head -c %d; touch written"}
+          clock: {run: touch ticking; sleep 60, timeout: 4s}
     """ % ("x" * 999, size))
     run = batch.start(stdout=subprocess.DEVNULL)
     disk.wait_for_a_write()

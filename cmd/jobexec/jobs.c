@@ -106,7 +106,8 @@ static void append_row(GString *out, const JxSummary *job, gint64 now)
     g_autofree char *age = jx_format_duration(MAX(age_s, 1) * 1000);
     g_string_append(out, of[JX_FIELD_ID]);
     append_cell(out, of[JX_FIELD_STATE]);
-    append_cell(out, of[JX_FIELD_DEVICES]);
+    g_auto(GStrv) devices = g_strsplit(of[JX_FIELD_DEVICES] ? of[JX_FIELD_DEVICES] : "-", " ", 0);
+    jx_append_cards(g_string_append_c(out, '\t'), devices);
     append_cell(out, age);
     g_string_append(out, " ago");
     append_cell(out, time);

@@ -125,7 +125,9 @@ static JxJobState state_of(const Run *run, int exit_code)
 {
     if (!exit_code)
         return JX_STATE_SUCCESS;
-    return run->cancelled || !run->done ? JX_STATE_CANCELLED : JX_STATE_FAILURE;
+    /* A job that was stopped because its output could not be written has failed. */
+    bool is_cancelled = !run->done || (run->cancelled && exit_code > JX_EXIT_SIGNAL);
+    return is_cancelled ? JX_STATE_CANCELLED : JX_STATE_FAILURE;
 }
 
 static void escape(void *data)

@@ -336,6 +336,16 @@ def test_a_bad_state_folder_refuses_a_submit_but_no_foreground_job(shell, state,
     assert (result.returncode, result.out) == (125, "ran\n") and "jobexec/" in result.err
 
 
+def test_a_job_whose_log_fills_the_disk_has_failed(shell, state):
+    state.parent.mkdir(parents=True)
+    result = shell.ok("mount -t tmpfs -o size=64k none $XDG_STATE_HOME; "
+                      "jobexec wait $(jobexec submit lease yes); jobexec jobs -a --json",
+                      wrap=["unshare", "--mount"])
+    [job] = result.json()["jobs"]
+    assert (job["state"], job["exit_code"]) == ("failure", 125) and "output" in job["reason"]
+
+
+@pytest.mark.core
 def test_ps_shows_a_jobs_own_command(queue, name):
     process = queue.jobexec.start("run", "-i", "--rm", "--name", name, BUSYBOX, "cat", "-u",
                                   stdin=subprocess.PIPE)

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from cards import Machine
 from figures import Bound, Figure, Ratio
-from harness import Bench, Contender, Unavailable, require, says
+from harness import Bench, Contender, Unavailable, Words, require, says
 
 
 def listed(bench: Bench, state: str) -> list[str]:
@@ -107,10 +107,10 @@ def long_queue(bench: Bench) -> Iterator[Figure]:
 def history(bench: Bench) -> Iterator[Figure]:
     """`jobs` with 10,000 records, and what the history costs a short job."""
     bench.commit_workspace()
-    job = [bench.jobexec, "lease", "echo", "ran", "--learning-rate", "0.001", "--seed", "42"]
-    without = ["env", "XDG_STATE_HOME=/dev/null/none", *job]
-    kept, none = bench.medians(101, *(bench.timed(words, says("ran"))
-                                      for words in (["env", *job], without)))
+    job: Words = [bench.jobexec, "lease", "echo", "ran", "--learning-rate", "0.001", "--seed", "42"]
+    with_records = bench.timed(["env", *job], says("ran"))
+    without = bench.timed(["env", "XDG_STATE_HOME=/dev/null/none", *job], says("ran"))
+    kept, none = bench.medians(101, with_records, without)
     yield Bound("What its records add to `lease echo` in a git working tree", max(kept - none, 0))
 
     listed(bench, "success")
@@ -118,12 +118,12 @@ def history(bench: Bench) -> Iterator[Figure]:
     path = bench.folder / "home/.local/state/jobexec/history"
     version, _, rest = path.read_text().splitlines(keepends=True)[0].split("\t", 2)
     path.write_text("".join(f"{version}\t{number:08x}\t{rest}" for number in range(count)))
-    for flags, rows in [([], 0), (["-a"], count), (["-a", "--json"], count)]:
+    for flags, rows in [("", 0), (" -a", count), (" -a --json", count)]:
         def has_all(output: str, rows: int = rows) -> bool:
             return output.count("success") == rows
 
-        seconds = bench.medians(9, bench.timed([bench.jobexec, "jobs", *flags], has_all))[0]
-        yield Bound(f"`{' '.join(['jobs', *flags])}` with {count:,} records", seconds, 0.05)
+        seconds = bench.medians(9, bench.timed([bench.jobexec, "jobs", *flags.split()], has_all))[0]
+        yield Bound(f"`jobs{flags}` with {count:,} records", seconds, 0.05)
 
 
 CASES = [submit, long_queue, history]

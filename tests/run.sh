@@ -10,7 +10,7 @@ set -euo pipefail
 . "$(dirname "$0")/../docker/setup.sh"
 cd "$root"
 
-packages=("${BUILD_PACKAGES[@]}" "${ENGINE_PACKAGES[@]}" libcmocka-dev dpkg-dev git time
+packages=("${BUILD_PACKAGES[@]}" "${ENGINE_PACKAGES[@]}" libcmocka-dev openssh-server dpkg-dev git time
   python3-pytest python3-pytest-timeout python3-pytest-xdist python3-yaml python3-docker
   groff-base npm redis-server strace zsh)
 tools=(peers actions patterns)

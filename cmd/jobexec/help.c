@@ -132,13 +132,16 @@ void jx_write_help(GString *out, const JxCommand *command)
 
 void jx_write_overview(GString *out)
 {
-    g_string_append(out, "Usage: jobexec COMMAND [ARGUMENT...]\n\n"
+    g_string_append(out, "Usage: jobexec COMMAND [ARGUMENT...]\n"
+                         "       jobexec -H ssh://[USER@]HOST[:PORT] COMMAND [ARGUMENT...]\n\n"
                          "jobexec " JX_SUMMARY ".\n" JX_PROMISE "\n\nCommands:\n");
     for (const JxCommand *const *command = jx_commands; *command; command++)
         g_string_append_printf(out, "  %-10s%s\n", (*command)->name, (*command)->summary);
-    g_string_append(out,
-                    "\nExample:\n"
-                    "  jobexec run --accel habana:2 --image trainer:1.17 -- python train.py\n\n"
-                    "'jobexec COMMAND --help' explains a command; 'jobexec --version' gives the "
-                    "version.\n");
+    g_string_append(
+        out, "\nWith -H ssh://, the command runs on that machine, in a copy of this folder.\n"
+             "-H also takes any other value of DOCKER_HOST.\n"
+             "\nExample:\n"
+             "  jobexec run --accel habana:2 --image trainer:1.17 -- python train.py\n\n"
+             "'jobexec COMMAND --help' explains a command; 'jobexec --version' gives the "
+             "version.\n");
 }

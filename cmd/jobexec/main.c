@@ -4,6 +4,8 @@
 #include "console.h"
 #include "help.h"
 #include "manual.h"
+#include "remote.h"
+#include "serve.h"
 
 #include "base/environment.h"
 #include "base/files.h"
@@ -108,16 +110,42 @@ JxArguments *jx_command_parse(const JxCommand *command, const char *const *words
                                 : jx_arguments_parse(words, &syntax, error);
 }
 
-static int run_command(const char *const *words, GError **error)
+static bool is_for_cluster(const JxArguments *arguments)
 {
+    JxArguments options = {.flags = arguments->job_options};
+    return jx_arguments_value(arguments, "cluster") || jx_arguments_value(&options, "cluster");
+}
+
+/* `has_host` says that -H was given. An address from elsewhere is not about a cluster's jobs. */
+static int run_command(const char *const *words, bool has_host, GError **error)
+{
+    static const char *const only_here[] = {"check", "eval", "proxy", NULL};
     const JxCommand *command = find_command(words[0], error);
     g_autoptr(JxArguments) arguments = command ? jx_command_parse(command, words + 1, error) : NULL;
     if (!arguments)
         return JX_EXIT_FAILURE;
-    return arguments->wants_help ? run_help(command->name, error) : command->run(arguments, error);
+    if (arguments->wants_help)
+        return run_help(command->name, error);
+    g_autofree char *address = g_strv_contains(only_here, words[0]) ? NULL : jx_remote_address();
+    if (!address)
+        return command->run(arguments, error);
+
+    /* What is submitted decides what travels. Anything else is refused there. */
+    const char *const *line = (const char *const *)arguments->operands;
+    const JxCommand *inner =
+        command == &jx_command_submit && *line ? find_command(*line, NULL) : NULL;
+    g_autoptr(JxArguments) submitted = inner ? jx_command_parse(inner, line + 1, error) : NULL;
+    if (inner && !submitted)
+        return JX_EXIT_FAILURE;
+    if (inner && submitted->wants_help)
+        return run_help(inner->name, error);
+    if (!has_host && is_for_cluster(inner ? submitted : arguments))
+        return command->run(arguments, error);
+    return inner ? jx_run_remote(address, inner, submitted, true, error)
+                 : jx_run_remote(address, command, arguments, false, error);
 }
 
-static int run_words(const char *const *words, GError **error)
+static int run_words(const char *const *words, bool has_host, GError **error)
 {
     g_autoptr(GString) text = g_string_new(NULL);
     if (!words[0]) {
@@ -129,17 +157,39 @@ static int run_words(const char *const *words, GError **error)
         return run_help(words[1], error);
     if (g_strv_contains((const char *[]){"version", "--version", "-v", NULL}, words[0]))
         return print(g_string_assign(text, "jobexec " JX_VERSION "\n"), error);
-    return run_command(words, error);
+    return run_command(words, has_host, error);
 }
 
-int jx_dispatch(const char *const *words)
+/* Gives the words after -H ADDRESS, which takes the place of DOCKER_HOST; NULL after an error. */
+static const char *const *take_host(const char *const *words, GError **error)
+{
+    const char *word = words[0] ? words[0] : "", *address = NULL;
+    if (g_str_equal(word, "-H") || g_str_equal(word, "--host"))
+        address = *++words;
+    else if (g_str_has_prefix(word, "--host="))
+        address = word + strlen("--host=");
+    else if (g_str_has_prefix(word, "-H"))
+        address = word + strlen("-H") + (word[strlen("-H")] == '=');
+    else
+        return words;
+    if (!address || !*address) {
+        jx_fail(error, JX_ERROR_INVALID, "-H needs an address, such as ssh://HOST");
+        return NULL;
+    }
+    g_setenv("DOCKER_HOST", address, TRUE);
+    return words + 1;
+}
+
+int jx_dispatch(const char *const *given)
 {
     g_autoptr(GError) error = NULL;
-    int code = run_words(words, &error);
+    const char *const *words = take_host(given, &error);
+    int code = words ? run_words(words, words != given, &error) : JX_EXIT_FAILURE;
     if (error)
         fprintf(stderr, "jobexec: %s\n", error->message);
-    bool job_failed = error && (g_strcmp0(words[0], jx_command_run.name) == 0 ||
-                                g_strcmp0(words[0], jx_command_lease.name) == 0);
+    bool job_failed = error && words &&
+                      (g_strcmp0(words[0], jx_command_run.name) == 0 ||
+                       g_strcmp0(words[0], jx_command_lease.name) == 0);
     g_autofree char *annotation = job_failed ? jx_error_annotation(error->message) : NULL;
     if (annotation)
         fprintf(stderr, "%s\n", annotation);
@@ -158,5 +208,7 @@ int main(int argc, char **argv)
         return jx_keeper_main();
     if (g_str_equal(basename(argv[0]), "docker"))
         return jx_docker_link_main(argc, argv);
+    if (g_strcmp0(argv[1], "serve") == 0)
+        return jx_serve_main(argv[2]);
     return jx_dispatch((const char *const *)argv + 1);
 }

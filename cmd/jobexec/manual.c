@@ -85,9 +85,15 @@ static void write_environment(GString *out)
 {
     g_string_append(out, ".SH ENVIRONMENT\n");
     write_item(out, "DOCKER_HOST, DOCKER_CONTEXT, DOCKER_TLS_VERIFY, DOCKER_CERT_PATH",
-               "The engine, chosen as Docker chooses it.");
+               "The engine, chosen as Docker chooses it. -H ADDRESS before the command takes the "
+               "place of DOCKER_HOST. With ssh://[USER@]HOST[:PORT], the whole command runs on "
+               "that machine, in a copy of the workspace, and its results come back.");
     write_item(out, "JOBEXEC_ENGINE",
                "Set in a job on the host: the engine behind the job's own socket in DOCKER_HOST.");
+    write_item(out, "JOBEXEC_WORKSPACE_LIMIT",
+               "The largest workspace that travels; 2GiB by default.");
+    write_item(out, "JOBEXEC_SILENCE_TIMEOUT",
+               "How long the network to such a workspace may be silent; 1m by default.");
     write_item(out, "DOCKER_CONFIG, DOCKER_AUTH_CONFIG", "Registry logins, contexts and proxies.");
     write_item(out, "KUBECONFIG", "The cluster of --cluster.");
     write_item(out, "JOBEXEC_RUNTIME_DIR",

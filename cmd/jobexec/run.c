@@ -31,6 +31,7 @@ typedef struct {
     JxRawMode *raw_mode;
     JxJob *job;
     JxSource *escape;
+    bool is_hurried; /* by a second cancel */
     bool quiet, wants_raw_mode, pulling;
     gint64 grace_ms;
     int cancel_signal;
@@ -46,6 +47,8 @@ static JxWindow caller_window(void)
     return jx_terminal_window(isatty(STDOUT_FILENO) ? STDOUT_FILENO : STDIN_FILENO);
 }
 
+static void escape(void *data);
+
 static void on_output(JxStream stream, const char *bytes, size_t length, void *data)
 {
     const Run *run = data;
@@ -54,7 +57,10 @@ static void on_output(JxStream stream, const char *bytes, size_t length, void *d
 
 static void on_notice(const char *text, void *data)
 {
-    const Run *run = data;
+    Run *run = data;
+    /* Results that are still coming back report their progress. */
+    if (run->escape && !run->is_hurried)
+        jx_after(&run->escape, run->grace_ms + CLEAN_UP_MS, escape, run);
     jx_command_record_notice(run->record, NULL, text);
     if (run->pulling)
         jx_pull_view_notice(run->pulls, text);
@@ -144,7 +150,8 @@ static void escape(void *data)
 static void on_cancel(int signal, void *data)
 {
     Run *run = data;
-    if (run->cancel_signal || !run->job)
+    run->is_hurried = run->cancel_signal || !run->job;
+    if (run->is_hurried)
         jx_after(&run->escape, KILLED_CLEAN_UP_MS, escape, run);
     else
         jx_after(&run->escape, run->grace_ms + CLEAN_UP_MS, escape, run);

@@ -420,7 +420,7 @@ int files_main(char **arguments)
         store_enter_free(store, key);
     if ((mkdir("files", 0755) != 0 && errno != EEXIST) ||
         (copy.root = open("files", FOLDER_FLAGS)) < 0)
-        fail("cannot make a folder in", store);
+        fail("cannot make", "the copy");
     manifest_load(&copy.manifest);
 
     JxFrameType type;

@@ -12,8 +12,8 @@ JxFolderIdentity mount_identify(const char *path)
 {
     JxFolderIdentity identity = {0};
     struct stat status;
-    if (stat(path, &status) == 0 &&
-        read_small_file("/proc/sys/kernel/random/boot_id", identity.boot, sizeof identity.boot)) {
+    if (read_small_file("/proc/sys/kernel/random/boot_id", identity.boot, sizeof identity.boot) &&
+        stat(path, &status) == 0) {
         identity.device = status.st_dev;
         identity.inode = status.st_ino;
     }

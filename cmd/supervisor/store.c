@@ -2,6 +2,8 @@
 
 #include "buffer.h"
 
+#include "transfer/wire.h"
+
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -84,9 +86,26 @@ static void enter(const char *folder)
         fail("cannot make the folder", folder);
 }
 
+static void enter_store(const char *store)
+{
+    const char *cache = getenv("XDG_CACHE_HOME"), *home = getenv("HOME");
+    if (*store) {
+        enter(store);
+        return;
+    }
+    if (cache && *cache == '/') {
+        enter(cache);
+    } else {
+        enter(home ? home : ".");
+        enter(".cache");
+    }
+    enter("jobexec");
+    enter("workspaces");
+}
+
 void store_enter_free(const char *store, const char *key)
 {
-    enter(store);
+    enter_store(store);
     remove_unused_copies();
     enter(key);
     for (unsigned number = 1;; number++) {
@@ -96,7 +115,7 @@ void store_enter_free(const char *store, const char *key)
         int fd = open(".", O_RDONLY | O_DIRECTORY);
         bool is_locked = flock(fd, LOCK_EX | LOCK_NB) != 0;
         if (is_locked && errno != EWOULDBLOCK)
-            fail("cannot lock a folder in", store);
+            fail("cannot lock", "a copy");
         if (!is_locked && access(TAKEN, F_OK) != 0) {
             futimens(fd, NULL);
             return;
@@ -115,7 +134,8 @@ static bool is_taken_by(const char *file, const char *id)
 void store_enter_taken(const char *store, const char *key, const char *id)
 {
     glob_t files = {0};
-    if (chdir(store) == 0 && chdir(key) == 0)
+    enter_store(store);
+    if (chdir(key) == 0)
         glob("*/" TAKEN, GLOB_NOSORT, NULL, &files);
     for (size_t i = 0; i < files.gl_pathc; i++) {
         if (!is_taken_by(files.gl_pathv[i], id))
@@ -127,8 +147,8 @@ void store_enter_taken(const char *store, const char *key, const char *id)
             return;
         break;
     }
-    errno = 0;
-    fail("the machine no longer has the results of", id);
+    fprintf(stderr, "nothing is kept for %s any more", id);
+    exit(JX_EXIT_NO_COPY);
 }
 
 void store_take(const char *id)

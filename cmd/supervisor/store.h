@@ -12,7 +12,8 @@
 /* Says why on stderr, with the text of errno unless that is 0, and exits. */
 _Noreturn void fail(const char *what, const char *path);
 
-/* Both lock a copy's folder until we exit, and make it the current one. */
+/* Both lock a copy's folder until we exit, and make it the current one. A `store` of "" is
+ * $XDG_CACHE_HOME/jobexec/workspaces. */
 void store_enter_free(const char *store, const char *key);
 void store_enter_taken(const char *store, const char *key, const char *id);
 

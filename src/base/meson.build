@@ -1,6 +1,7 @@
 sources += files(
   'archive.c',
   'assignments.c',
+  'caller.c',
   'caseless.c',
   'columns.c',
   'environment.c',

@@ -1,5 +1,6 @@
 #include "base/text.h"
 
+#include "base/caller.h"
 #include "base/files.h"
 #include "base/units.h"
 
@@ -54,6 +55,9 @@ char *jx_read_text_fd(int fd, const char *name, size_t limit, GError **error)
 
 char *jx_read_text(const char *path, size_t limit, GError **error)
 {
+    const char *sent = jx_caller_value(JX_CALLER_FILE, path);
+    if (sent && strlen(sent) <= limit)
+        return g_strdup(sent);
     JX_AUTO_FD int fd = open(path, O_RDONLY | O_CLOEXEC);
     if (fd < 0) {
         jx_fail_errno(error, "cannot read %s", path);

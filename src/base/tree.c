@@ -8,6 +8,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
+#include <time.h>
 #include <unistd.h>
 
 #define FOLDER_FLAGS (O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC)
@@ -172,4 +173,16 @@ bool jx_remove_at(int folder, const char *name)
 void jx_discard_at(int folder, const char *name)
 {
     remove_entry(folder, name, false);
+}
+
+void jx_remove_unused(const char *folder)
+{
+    const time_t oldest = time(NULL) - (time_t)30 * 24 * 3600;
+    g_autoptr(GDir) listing = g_dir_open(folder, 0, NULL);
+    for (const char *name; listing && (name = g_dir_read_name(listing));) {
+        g_autofree char *path = g_build_filename(folder, name, NULL);
+        struct stat status;
+        if (lstat(path, &status) == 0 && status.st_mtime < oldest)
+            jx_discard_at(AT_FDCWD, path);
+    }
 }

@@ -64,3 +64,5 @@ bool jx_remove_at(int folder, const char *name);
 /* The same for temporary files of our own: it goes on when a worker is cancelled, and reports
  * nothing. */
 void jx_discard_at(int folder, const char *name);
+/* Removes the entries of one of our own folders that have not changed for 30 days. */
+void jx_remove_unused(const char *folder);

@@ -1,6 +1,7 @@
 /* Loading a batch: all is checked before anything runs. */
 #include "batch/batch.h"
 
+#include "base/caller.h"
 #include "base/text.h"
 #include "batch/file.h"
 #include "batch/front_end.h"
@@ -37,9 +38,9 @@ static void free_placement(void *data)
 static json_t *read_environment(void)
 {
     json_t *variables = json_object();
-    g_auto(GStrv) names = g_listenv();
+    g_auto(GStrv) names = jx_caller_listenv();
     for (char **name = names; *name; name++)
-        json_object_set_new(variables, *name, jx_json_text(g_getenv(*name)));
+        json_object_set_new(variables, *name, jx_json_text(jx_caller_getenv(*name)));
     return variables;
 }
 

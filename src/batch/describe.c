@@ -1,5 +1,6 @@
 #include "batch/describe.h"
 
+#include "base/caller.h"
 #include "base/environment.h"
 #include "base/units.h"
 #include "batch/keys.h"
@@ -37,6 +38,10 @@ static json_t *outside_inputs(const JxSpec *spec, const json_t *written)
     }
     g_autofree char *folder =
         spec->on_host || mounts_relative_path(written) ? g_get_current_dir() : NULL;
+    /* The copy of a workspace that has travelled is not at the same path in each run. */
+    const char *origin = jx_caller_value(JX_CALLER_FOLDER, "");
+    if (origin)
+        return json_pack("[o o o]", variables, secrets, jx_json_text(origin));
     return json_pack("[o o s? s?]", variables, secrets, spec->workspace_source, folder);
 }
 

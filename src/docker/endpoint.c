@@ -83,9 +83,8 @@ static bool set_host(JxEndpoint *endpoint, const char *host, bool tls, GError **
         good = set_address(&endpoint->origin, host + strlen("tcp://"), tls, error);
     else if (g_str_has_prefix(host, "ssh://"))
         jx_fail(error, JX_ERROR_INVALID,
-                "ssh:// is not supported; forward the socket with 'ssh -NL "
-                "$HOME/engine.sock:" DEFAULT_SOCKET
-                " HOST' and set DOCKER_HOST=unix://$HOME/engine.sock");
+                "ssh:// serves only the jobexec program's commands, and cannot lead on from the "
+                "machine that they were sent to");
     else if (strstr(host, "://") || *host == '/')
         jx_fail(error, JX_ERROR_INVALID, "expected unix://PATH or tcp://HOST:PORT");
     else

@@ -1,5 +1,6 @@
 #include "docker/login.h"
 
+#include "base/caller.h"
 #include "base/environment.h"
 #include "base/text.h"
 
@@ -94,6 +95,9 @@ static bool use_entry(JxLogin *login, const json_t *entry, const char *source, G
 
 bool jx_login_find(JxLogin *login, const JxEndpoint *endpoint, GError **error)
 {
+    login->header = g_strdup(jx_caller_value(JX_CALLER_LOGIN, login->server));
+    if (login->header)
+        return true;
     const char *variable = jx_getenv("DOCKER_AUTH_CONFIG");
     if (variable) {
         /* The parser's own message could quote a password. */

@@ -1,1 +1,1 @@
-sources += files('files.c', 'observer.c', 'pool.c', 'sandbox.c', 'scope.c', 'targets.c')
+sources += files('files.c', 'observer.c', 'pool.c', 'sandbox.c', 'scope.c', 'targets.c', 'travel.c')

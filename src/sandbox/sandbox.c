@@ -129,14 +129,34 @@ static void resize_process(void *process, JxWindow window)
     jx_process_resize(process, window);
 }
 
-JxSandboxProcess jx_sandbox_spawn(JxSandbox *sandbox, const JxSpawn *spawn,
-                                  const JxProcessEvents *events, void *data)
+static JxSandboxProcess spawn_now(void *self, const JxSpawn *spawn, const JxProcessEvents *events,
+                                  void *data)
 {
+    const JxSandbox *sandbox = self;
     static const struct JxSandboxProcessOps ops = {stop_process, signal_process, pause_process,
                                                    resize_process};
     if (!sandbox->session)
         return sandbox->ops->run(sandbox->self, spawn, events, data);
     return (JxSandboxProcess){&ops, jx_process_spawn(sandbox->session, spawn, events, data)};
+}
+
+JxSandboxProcess jx_sandbox_spawn(JxSandbox *sandbox, const JxSpawn *spawn,
+                                  const JxProcessEvents *events, void *data)
+{
+    return sandbox->travel ? jx_travel_spawn(sandbox->travel, spawn, events, data)
+                           : spawn_now(sandbox, spawn, events, data);
+}
+
+static void on_notice(const char *text, void *sandbox)
+{
+    jx_sandbox_notice(sandbox, text);
+}
+
+JxTravel *jx_sandbox_travel(JxSandbox *sandbox, JxTransfer *transfer, const char *advice)
+{
+    bool sends_again = sandbox->request.use == JX_USE_MANY;
+    return sandbox->travel = jx_travel_new(
+               &(JxTravelSettings){transfer, sends_again, advice, spawn_now, on_notice, sandbox});
 }
 
 JxFiles *jx_sandbox_files(const JxSandbox *sandbox, const JxPathMap *shared)
@@ -159,11 +179,6 @@ void jx_sandbox_await_health(JxSandbox *sandbox, JxServiceReady ready, void *dat
 
 /* Closing */
 
-static void on_undo_notice(const char *text, void *sandbox)
-{
-    jx_sandbox_notice(sandbox, text);
-}
-
 static void on_undone(void *data)
 {
     g_autofree JxSandbox *sandbox = data;
@@ -180,7 +195,7 @@ static void undo_the_rest(void *data)
     if (jx_sandbox_resource(sandbox, JX_RESOURCE_FILES) && sandbox->devices)
         sandbox->observer.phase(JX_PHASE_CLEANING_UP, sandbox->data);
     jx_undo(sandbox->targets, sandbox->request.record,
-            &(JxUndo){sandbox->number, sandbox->awaited_kinds, on_undo_notice, on_undone}, sandbox);
+            &(JxUndo){sandbox->number, sandbox->awaited_kinds, on_notice, on_undone}, sandbox);
 }
 
 void jx_sandbox_undo(JxSandbox *sandbox, JxResourceKinds kinds, const JxProcessEnd *end)
@@ -190,7 +205,7 @@ void jx_sandbox_undo(JxSandbox *sandbox, JxResourceKinds kinds, const JxProcessE
     if (end)
         sandbox->end->failure = g_strdup(end->failure);
     jx_undo(sandbox->targets, sandbox->request.record,
-            &(JxUndo){sandbox->number, kinds & (JX_KIND(JX_RESOURCE_FILES) - 1), on_undo_notice,
+            &(JxUndo){sandbox->number, kinds & (JX_KIND(JX_RESOURCE_FILES) - 1), on_notice,
                       undo_the_rest},
             sandbox);
 }
@@ -210,6 +225,8 @@ void jx_sandbox_close(JxSandbox *sandbox, JxSandboxClosed closed, void *data)
     sandbox->closed = closed;
     sandbox->closed_data = data;
     g_clear_error(&sandbox->error);
+    if (sandbox->travel)
+        jx_travel_end(sandbox->travel);
     /* The caller may be inside a report of the target's. */
     jx_after(&sandbox->next, 0, begin_closing, sandbox);
 }

@@ -10,7 +10,7 @@
 #include "sandbox/files.h"
 #include "sandbox/observer.h"
 #include "sandbox/targets.h"
-#include "session/process.h"
+#include "sandbox/travel.h"
 
 #include <sys/resource.h>
 
@@ -20,7 +20,7 @@ typedef enum {
     JX_USE_JOB,      /* the spec's command runs, once */
     JX_USE_SERVICE,  /* the same beside a workflow job, which waits for its health */
     JX_USE_MANY,     /* a workflow job's steps, or the jobs that reuse it; they name the commands */
-    JX_USE_CLEAN_UP, /* only files are given back */
+    JX_USE_CLEAN_UP, /* the supervisor only works on files */
 } JxSandboxUse;
 
 typedef struct {
@@ -29,6 +29,7 @@ typedef struct {
     const JxSpec *spec; /* finished, and outlives the sandbox; may be NULL on the host */
     JxRecord *record;   /* outlives the sandbox */
     bool has_secrets;   /* its command or its variables must not be shown to the target */
+    gint64 beat_ms;     /* see JxSetupMessage */
     /* On the host. */
     const int *lock;   /* a descriptor that is kept until every process is dead; or NULL */
     rlim_t open_files; /* the soft limit of its processes; 0 for ours */
@@ -59,6 +60,7 @@ struct JxSandbox {
     /* What its processes must be given, where it has no settings of its own; or NULL. */
     const char *const *variables; /* as JxSpawn.env */
     const char *folder;
+    JxTravel *travel; /* if its workspace is a copy; else NULL */
 
     /* For the target and the pool. */
     JxTargets *targets;
@@ -87,20 +89,6 @@ void jx_sandbox_hold(JxSandbox *sandbox, bool held);
 /* Once its processes have ended. Calls back when all that they started is dead, the cards are free,
  * the files are given back and nothing is left that the next job could notice. */
 void jx_sandbox_close(JxSandbox *sandbox, JxSandboxClosed closed, void *data);
-
-/* A running process, until its `ended`. A member of `ops` that is NULL does nothing. */
-typedef struct {
-    const struct JxSandboxProcessOps {
-        /* As jx_process_stop(). `ended` follows SIGKILL within seconds, whatever happens. */
-        void (*stop)(void *self, int signal, gint64 grace_ms);
-        void (*signal)(void *self, int signal);
-        void (*pause)(void *self, bool paused);
-        void (*resize)(void *self, JxWindow window);
-        /* Up to when, by jx_now(), all of its output has arrived, if that can lag. */
-        gint64 (*heard_until)(void *self);
-    } * ops;
-    void *self;
-} JxSandboxProcess;
 
 /* `ended` always follows. job/execution.h adds time-outs, stopping and the verdict. */
 JxSandboxProcess jx_sandbox_spawn(JxSandbox *sandbox, const JxSpawn *spawn,
@@ -159,6 +147,8 @@ JxResource *jx_sandbox_resource(const JxSandbox *sandbox, JxResourceKind kind);
 void jx_sandbox_report_place(const JxSandbox *sandbox, JxCardRequest *request);
 /* The lease has its cards: records it, and sets sandbox->devices. */
 void jx_sandbox_take_lease(JxSandbox *sandbox, const JxLease *lease);
+/* `transfer` has sent the workspace: sets sandbox->travel. For `advice` see JxTravelSettings. */
+JxTravel *jx_sandbox_travel(JxSandbox *sandbox, JxTransfer *transfer, const char *advice);
 void jx_sandbox_notice(const JxSandbox *sandbox, const char *text);
 
 /* An error of this domain has the job's exit code as its code. */

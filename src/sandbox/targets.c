@@ -1,5 +1,6 @@
 #include "sandbox/targets.h"
 
+#include "base/caller.h"
 #include "base/files.h"
 #include "base/scratch.h"
 #include "base/text.h"
@@ -15,7 +16,8 @@ JxTargets *jx_targets_new(const JxTargetSettings *settings)
 {
     JxTargets targets = {*settings, .records = jx_records_new(settings->keeper)};
     g_autofree char *id = jx_random_hex(JX_ID_LENGTH);
-    g_strlcpy(targets.id, id, sizeof targets.id);
+    const char *given = jx_caller_value(JX_CALLER_ID, "");
+    g_strlcpy(targets.id, given ? given : id, sizeof targets.id);
     return g_memdup2(&targets, sizeof targets);
 }
 

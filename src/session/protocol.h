@@ -95,7 +95,7 @@ typedef struct {
     int64_t beat_ms;
 } JxSetupMessage;
 
-/* Names one folder of one running kernel. All zeros if the folder cannot be examined. */
+/* Names one folder of one running kernel. Its numbers are 0 if it cannot be examined. */
 typedef struct {
     uint64_t device, inode;
     char boot[40];

@@ -1,5 +1,6 @@
 #include "spec/secrets.h"
 
+#include "base/caller.h"
 #include "base/environment.h"
 #include "base/text.h"
 #include "spec/draft.h"
@@ -158,7 +159,7 @@ static bool read_entry(Reader *reader, GError **error)
                        "a value of several lines in quotes");
     g_autofree char *name = g_strndup(start, reader->at - start);
     reader->at = start;
-    if (!g_getenv(name))
+    if (!jx_caller_getenv(name))
         return jx_fail(error, JX_ERROR_INVALID,
                        "this line is neither NAME=VALUE nor the name of a variable that is set; "
                        "put a value of several lines in quotes");
@@ -179,7 +180,7 @@ static void prefix_place(GError **error, const char *path, const char *text, con
 GPtrArray *jx_secrets_read(const char *path, GError **error)
 {
     struct stat status;
-    if (lstat(path, &status) != 0) {
+    if (!jx_caller_value(JX_CALLER_FILE, path) && lstat(path, &status) != 0) {
         jx_fail_errno(error, "cannot find the secret file, whose name is not shown in case it is a "
                              "secret");
         return NULL;

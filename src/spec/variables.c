@@ -1,5 +1,6 @@
 #include "spec/variables.h"
 
+#include "base/caller.h"
 #include "base/environment.h"
 #include "base/text.h"
 #include "spec/draft.h"
@@ -25,7 +26,7 @@ char *jx_variable_resolve(const char *text, GError **error)
 {
     if (!jx_variable_check(text, error))
         return NULL;
-    const char *own = strchr(text, '=') ? NULL : g_getenv(text);
+    const char *own = strchr(text, '=') ? NULL : jx_caller_getenv(text);
     if (own && !jx_check_utf8(own, error)) {
         g_prefix_error(error, "the value of %s: ", text);
         return NULL;

@@ -1,6 +1,7 @@
 /* Which folder is the workspace, and where the job finds it. */
 #include "spec/workspace.h"
 
+#include "base/caller.h"
 #include "base/files.h"
 #include "spec/draft.h"
 #include "spec/mounts.h"
@@ -55,6 +56,9 @@ JX_SETTER(jx_check_workspace)
 /* The home folder, and those above it. */
 static bool is_too_wide(const char *folder)
 {
+    /* A remote caller that has sent no workspace was in such a folder, or wants none. */
+    if (jx_caller_is_remote())
+        return !jx_caller_value(JX_CALLER_FOLDER, "");
     g_autofree char *home = realpath(g_get_home_dir(), NULL);
     return g_str_equal(folder, "/") || (home && jx_path_within(home, folder));
 }

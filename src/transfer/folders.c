@@ -4,7 +4,7 @@
 
 static void free_folder(void *data)
 {
-    g_autofree JxFolder *folder = data;
+    g_autofree JxSentFolder *folder = data;
     g_free(folder->name);
     g_free(folder->path);
 }
@@ -16,16 +16,16 @@ GPtrArray *jx_folders_new(void)
 
 void jx_folders_add(GPtrArray *folders, const char *name, const char *path, unsigned flags)
 {
-    JxFolder folder = {g_strdup(name), g_strdup(path), flags};
+    JxSentFolder folder = {g_strdup(name), g_strdup(path), flags};
     g_ptr_array_add(folders, g_memdup2(&folder, sizeof folder));
 }
 
-const JxFolder *jx_folder_of(const GPtrArray *folders, const char *path, const char **rest)
+const JxSentFolder *jx_folders_find(const GPtrArray *folders, const char *path, const char **rest)
 {
-    const JxFolder *deepest = NULL;
+    const JxSentFolder *deepest = NULL;
     size_t longest = 0;
     for (guint i = 0; i < folders->len; i++) {
-        const JxFolder *folder = folders->pdata[i];
+        const JxSentFolder *folder = folders->pdata[i];
         size_t length = strlen(folder->name);
         if (length >= longest && !strncmp(path, folder->name, length) &&
             (!path[length] || path[length] == '/')) {

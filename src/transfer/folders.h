@@ -8,16 +8,16 @@ typedef enum {
     JX_FILES_GO = 1 << 1,     /* all of it goes */
     JX_FILES_RETURN = 1 << 2,
     JX_FILES_ONE = 1 << 3, /* it is one file, and no folder */
-} JxFolderFlags;
+} JxSentFolderFlags;
 
 typedef struct {
     char *name; /* its path below the copy */
     char *path; /* ours */
     unsigned flags;
-} JxFolder;
+} JxSentFolder;
 
-/* Of JxFolder. */
+/* Of JxSentFolder. */
 GPtrArray *jx_folders_new(void);
 void jx_folders_add(GPtrArray *folders, const char *name, const char *path, unsigned flags);
 /* The deepest folder that holds a path of the copy, or NULL; and the rest of that path. */
-const JxFolder *jx_folder_of(const GPtrArray *folders, const char *path, const char **rest);
+const JxSentFolder *jx_folders_find(const GPtrArray *folders, const char *path, const char **rest);

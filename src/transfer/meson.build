@@ -1,1 +1,9 @@
-sources += files('folders.c', 'listing.c', 'results.c', 'small_git.c', 'transfer.c', 'wire.c')
+sources += files(
+  'file_list.c',
+  'folders.c',
+  'results.c',
+  'returned.c',
+  'small_git.c',
+  'transfer.c',
+  'wire.c',
+)

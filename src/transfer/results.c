@@ -20,7 +20,7 @@ enum {
 typedef struct {
     JxWire *wire;
     const JxResultRules *rules;
-    const JxFolder *folder;
+    const JxSentFolder *folder;
     /* The open folder of the last entry, and its path in the copy. */
     int parent;
     char *parent_path;
@@ -48,8 +48,8 @@ static void report_conflict(Receiver *receiver, const char *path, const char *sp
         jx_worker_log("%s %s, so both are kept: the job's is %s beside it", path, cause, spare);
 }
 
-/* Opens the folder `rest` of the present JxFolder, and makes it if need be. Where we have a file or
- * a link on the way, a folder with a spare name takes its place. */
+/* Opens the folder `rest` of the present JxSentFolder, and makes it if need be. Where we have a
+ * file or a link on the way, a folder with a spare name takes its place. */
 static int open_folder(Receiver *receiver, const char *rest)
 {
     const char *root = receiver->folder->path;
@@ -82,7 +82,7 @@ static void forget_parent(Receiver *receiver)
 
 static JxFileAt locate(Receiver *receiver, const char *path, const char *rest)
 {
-    const JxFolder *folder = receiver->folder;
+    const JxSentFolder *folder = receiver->folder;
     if (folder->flags & JX_FILES_ONE) {
         g_autofree char *parent = g_path_get_dirname(folder->path);
         forget_parent(receiver);
@@ -218,7 +218,7 @@ static bool receive_file(Receiver *receiver, const JxEntry *entry, const char *r
  * would send it. */
 static bool find_folder(Receiver *receiver, const JxEntry *entry, const char **rest)
 {
-    const JxFolder *folder = jx_folder_of(receiver->rules->folders, entry->path, rest);
+    const JxSentFolder *folder = jx_folders_find(receiver->rules->folders, entry->path, rest);
     receiver->folder = folder;
     if (!folder || !(folder->flags & JX_FILES_RETURN) ||
         (folder->flags & JX_FILES_ONE ? **rest || !S_ISREG(entry->mode)
@@ -241,6 +241,8 @@ static bool receive_entry(Receiver *receiver, guint64 *version, GError **error)
     if (!receiver->folder)
         return !S_ISREG(entry.mode) || jx_wire_receive(receiver->wire, -1, &entry) ||
                jx_fail_broken(error);
+    if (receiver->rules->returned)
+        jx_returned_add(receiver->rules->returned, receiver->folder->path, rest);
     if (S_ISDIR(entry.mode) ? receive_folder(receiver, &entry, rest, version)
                             : receive_file(receiver, &entry, rest, version))
         return true;

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "transfer/folders.h"
+#include "transfer/returned.h"
 #include "transfer/wire.h"
 
 typedef struct {
@@ -13,7 +14,8 @@ typedef struct {
      * never was. The far end's then gets the name NAME.jobexec-ID. */
     gint64 listed_at;
     const char *id;
-    guint64 *total; /* is set to the bytes that will come */
+    guint64 *total;       /* is set to the bytes that will come */
+    JxReturned *returned; /* gets their paths; or NULL */
 } JxResultRules;
 
 /* Reads the answer to a FETCH, and writes the RECEIVED frames. Logs each file that is kept beside

@@ -9,12 +9,10 @@
 #include <fcntl.h>
 #include <string.h>
 #include <sys/file.h>
-#include <time.h>
 #include <unistd.h>
 
 enum {
     MOST_PACK_FILES = 100,
-    UNUSED_SECONDS = 30 * 24 * 3600,
 };
 
 /* What the .git is to hold. */
@@ -123,18 +121,6 @@ static bool build(const Wanted *wanted, int folder, const char *state, const cha
     return write_file(wanted, "state", state, strlen(state), error);
 }
 
-static void remove_unused(const char *cache)
-{
-    JX_AUTO_FD int folder = open(cache, O_PATH | O_DIRECTORY | O_CLOEXEC);
-    g_autoptr(GPtrArray) names = jx_list_folder((JxFileAt){folder, "."});
-    for (guint i = 0; names && i < names->len; i++) {
-        struct stat status;
-        if (jx_stat_at((JxFileAt){folder, names->pdata[i]}, &status) &&
-            status.st_mtime < time(NULL) - UNUSED_SECONDS)
-            jx_discard_at(folder, names->pdata[i]);
-    }
-}
-
 static bool update(const Wanted *wanted, int folder, GError **error)
 {
     g_autofree char *state =
@@ -171,7 +157,7 @@ char *jx_small_git(const char *source, const char *key, bool history, int *lock,
         return NULL;
     *lock = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     futimens(*lock, NULL);
-    remove_unused(cache);
+    jx_remove_unused(cache);
     if (!update(&(Wanted){source, history, folder, head, origin, refs}, *lock, error))
         return NULL;
     return g_build_filename(folder, ".git", NULL);

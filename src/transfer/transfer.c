@@ -7,7 +7,7 @@
 #include "base/units.h"
 #include "base/worker.h"
 #include "session/process.h"
-#include "transfer/listing.h"
+#include "transfer/file_list.h"
 #include "transfer/results.h"
 #include "transfer/small_git.h"
 
@@ -28,8 +28,9 @@ enum {
 
 /* What the workers use. It is counted, since a cancelled one may outlive the transfer. */
 typedef struct {
-    JxWire wire; /* first, for on_moved() */
-    GPtrArray *folders;
+    JxWire wire;        /* first, for on_moved() */
+    GPtrArray *folders; /* the workspace first, and its .git last */
+    JxReturned *returned;
     char *workspace, *key, *id;
     bool mirrors, with_history;
     char *copy;
@@ -54,6 +55,7 @@ struct JxTransfer {
     int socket;
     JxSink *sink;
     GString *complaint; /* its stderr, or why it was lost */
+    bool lacks_copy;
 };
 
 /* On a worker */
@@ -76,31 +78,34 @@ static void on_moved(JxWire *wire)
     jx_worker_log("%s: %s of %s", near->activity, moved, total);
 }
 
-static bool list_files(Near *near, JxListing *listing, int *lock, GError **error)
+static bool list_files(Near *near, JxFileList *list, int *lock, GError **error)
 {
     GPtrArray *folders = near->folders;
-    g_autofree char *name = jx_workspace_name(near->workspace);
-    g_autofree char *git_name = g_build_filename(name, ".git", NULL);
-    const JxFolder *last = folders->pdata[folders->len - 1];
-    if (g_str_equal(last->name, git_name))
+    g_autofree char *name = near->workspace ? jx_workspace_name(near->workspace) : NULL;
+    g_autofree char *git_name = g_strconcat(name, "/.git", NULL);
+    const JxSentFolder *last = folders->pdata[folders->len - 1];
+    if (g_strcmp0(last->name, git_name) == 0)
         g_ptr_array_set_size(folders, (int)folders->len - 1);
     for (guint i = 0; i < folders->len; i++) {
-        if (!jx_listing_add(listing, folders, folders->pdata[i], error))
+        if (!jx_file_list_add(list, folders, folders->pdata[i], error))
             return false;
     }
     JxListed work = {JX_WORK_FOLDER, S_IFDIR | 0755};
-    g_array_append_val(listing->files, work);
+    g_array_append_val(list->files, work);
     if (near->mirrors)
         return true;
-    if (!jx_listing_check_size(listing, folders, error))
+    g_auto(GStrv) returned =
+        near->returned ? jx_returned_in(near->returned, near->workspace) : NULL;
+    if (!jx_file_list_check_size(list, folders, error) ||
+        (returned && !jx_file_list_add_paths(list, folders, folders->pdata[0], returned, error)))
         return false;
-    if (!jx_git_is_working_tree(near->workspace))
+    if (!name || !jx_git_is_working_tree(near->workspace))
         return true;
     g_autofree char *git =
         jx_small_git(near->workspace, near->key, near->with_history, lock, error);
     if (git)
         jx_folders_add(folders, git_name, git, JX_FILES_GO);
-    return git && jx_listing_add(listing, folders, folders->pdata[folders->len - 1], error);
+    return git && jx_file_list_add(list, folders, folders->pdata[folders->len - 1], error);
 }
 
 /* `files` is of JxListed. One that has gone by now, as an editor's temporary one may, is left out.
@@ -114,7 +119,7 @@ static bool send_files(Near *near, const GPtrArray *files, GError **error)
         const JxListed *file = files->pdata[i];
         JxEntry entry = {file->version, .mode = file->version, .path = file->path};
         const char *rest;
-        const JxFolder *folder = jx_folder_of(near->folders, file->path, &rest);
+        const JxSentFolder *folder = jx_folders_find(near->folders, file->path, &rest);
         if (!folder) {
             jx_wire_write_entry(&near->wire, JX_FRAME_ENTRY, &entry);
             continue;
@@ -142,19 +147,19 @@ static bool read_state(Near *near, JxStateFrame *state, GError **error)
 
 /* Of the buckets that differ, each file is either sent or named. The far end asks for a named one
  * that it lacks, which costs a round trip. */
-static void choose_files(Near *near, const JxListing *listing, const JxStateFrame *far,
+static void choose_files(Near *near, const JxFileList *list, const JxStateFrame *far,
                          gint64 sends_since, GPtrArray *chosen)
 {
-    const JxListed *files = (const JxListed *)listing->files->data;
+    const JxListed *files = (const JxListed *)list->files->data;
     guint64 digests[JX_BUCKETS] = {0};
-    for (guint i = 0; i < listing->files->len; i++)
+    for (guint i = 0; i < list->files->len; i++)
         jx_digest_add(digests, files[i].path, files[i].version);
     JxBeginFrame begin = {near->listed_at};
     for (size_t i = 0; i < JX_BUCKETS; i++)
         begin.differs[i] = digests[i] != far->digests[i];
     jx_wire_write(&near->wire, JX_FRAME_BEGIN, &begin, sizeof begin);
 
-    for (const JxListed *file = files; file < files + listing->files->len; file++) {
+    for (const JxListed *file = files; file < files + list->files->len; file++) {
         size_t bucket = jx_hash_of_path(file->path) % JX_BUCKETS;
         if (!begin.differs[bucket])
             continue;
@@ -183,11 +188,11 @@ static bool send_workspace(void *task, GError **error)
     bool is_first = !near->copy;
     jx_wire_write(wire, JX_FRAME_ASK, NULL, 0);
     jx_wire_flush(wire);
-    g_autoptr(JxListing) listing = jx_listing_new();
+    g_autoptr(JxFileList) list = jx_file_list_new();
     JX_AUTO_FD int lock = -1;
-    if (!list_files(near, listing, &lock, error))
+    if (!list_files(near, list, &lock, error))
         return false;
-    jx_listing_sort(listing);
+    jx_file_list_sort(list);
     near->listed_at = jx_await_file_clock();
 
     JxStateFrame far;
@@ -196,7 +201,7 @@ static bool send_workspace(void *task, GError **error)
     start_progress(near, "sending the workspace");
     g_autoptr(GPtrArray) chosen = g_ptr_array_new();
     /* Later, a file that was sent for nothing could replace one that the job has open. */
-    choose_files(near, listing, &far, is_first ? far.listed_at : G_MAXINT64, chosen);
+    choose_files(near, list, &far, is_first ? far.listed_at : G_MAXINT64, chosen);
     for (int round = 0; round < MOST_ROUNDS; round++) {
         if (!send_files(near, chosen, error))
             return false;
@@ -204,8 +209,8 @@ static bool send_workspace(void *task, GError **error)
         guint missing = 0;
         JxFrameType type;
         for (JxEntry entry; (type = jx_wire_read(wire)) == JX_FRAME_MISSING &&
-                            jx_wire_entry(wire, &entry) && missing++ < listing->files->len;) {
-            const JxListed *file = jx_listing_find(listing, entry.path);
+                            jx_wire_entry(wire, &entry) && missing++ < list->files->len;) {
+            const JxListed *file = jx_file_list_find(list, entry.path);
             if (file)
                 g_ptr_array_add(chosen, (void *)file);
         }
@@ -223,7 +228,8 @@ static bool fetch_results(void *task, GError **error)
     Near *near = task;
     start_progress(near, "fetching the results");
     jx_wire_write(&near->wire, JX_FRAME_FETCH, NULL, 0);
-    JxResultRules rules = {near->folders, near->mirrors, near->listed_at, near->id, &near->total};
+    JxResultRules rules = {near->folders, near->mirrors, near->listed_at,
+                           near->id,      &near->total,  near->returned};
     return jx_results_receive(&near->wire, &rules, error);
 }
 
@@ -239,6 +245,7 @@ static void clear_near(void *data)
     Near *near = data;
     jx_close(&near->wire.in);
     g_ptr_array_unref(near->folders);
+    g_clear_pointer(&near->returned, jx_returned_unref);
     g_free(near->workspace);
     g_free(near->key);
     g_free(near->id);
@@ -316,6 +323,7 @@ static void on_ended(const JxProcessEnd *end, void *data)
 {
     JxTransfer *transfer = data;
     transfer->process = NULL;
+    transfer->lacks_copy = end->code == JX_EXIT_NO_COPY;
     if (!transfer->complaint->len && end->failure)
         g_string_assign(transfer->complaint, end->failure);
     else if (!transfer->complaint->len)
@@ -333,8 +341,8 @@ char *jx_workspace_name(const char *workspace)
 /* Versions mean nothing on another machine, but there they only differ, and the files are sent. */
 static char *key_of(const JxTransferPlan *plan)
 {
-    g_autofree char *text =
-        g_strdup_printf("%u %s", getuid(), plan->mirrors ? "" : plan->workspace);
+    g_autofree char *text = g_strdup_printf(
+        "%u %s", getuid(), plan->mirrors || !plan->workspace ? "" : plan->workspace);
     char *key = g_compute_checksum_for_string(G_CHECKSUM_SHA256, text, -1);
     key[KEY_LENGTH] = '\0';
     return key;
@@ -355,14 +363,16 @@ JxTransfer *jx_transfer_new(JxSession *session, const JxTransferPlan *plan, void
     near->key = key_of(plan);
     near->id = g_strdup(plan->id);
     near->mirrors = plan->mirrors;
+    near->returned = plan->returned && !plan->mirrors ? jx_returned_ref(plan->returned) : NULL;
     near->with_history = plan->with_history;
     near->listed_at = plan->listed_at;
     near->folders = jx_folders_new();
-    g_autofree char *name = jx_workspace_name(plan->workspace);
-    jx_folders_add(near->folders, name, plan->workspace,
-                   (plan->mirrors ? JX_FILES_GO : JX_FILES_OF_GIT) | JX_FILES_RETURN);
+    g_autofree char *name = plan->workspace ? jx_workspace_name(plan->workspace) : NULL;
+    if (name)
+        jx_folders_add(near->folders, name, plan->workspace,
+                       (plan->mirrors ? JX_FILES_GO : JX_FILES_OF_GIT) | JX_FILES_RETURN);
     for (guint i = 0; plan->more && i < plan->more->len; i++) {
-        const JxFolder *folder = plan->more->pdata[i];
+        const JxSentFolder *folder = plan->more->pdata[i];
         jx_folders_add(near->folders, folder->name, folder->path, folder->flags);
     }
 
@@ -385,12 +395,17 @@ JxTransfer *jx_transfer_new(JxSession *session, const JxTransferPlan *plan, void
     return transfer;
 }
 
+void jx_transfer_abandon(JxTransfer *transfer)
+{
+    shutdown(transfer->socket, SHUT_RDWR);
+    jx_worker_cancel(&transfer->worker);
+}
+
 void jx_transfer_free(JxTransfer *transfer)
 {
     if (!transfer)
         return;
-    shutdown(transfer->socket, SHUT_RDWR);
-    jx_worker_cancel(&transfer->worker);
+    jx_transfer_abandon(transfer);
     release_near(transfer->near);
     jx_sink_free(transfer->sink);
     jx_close(&transfer->socket);
@@ -401,6 +416,11 @@ void jx_transfer_free(JxTransfer *transfer)
 const char *jx_transfer_copy(const JxTransfer *transfer)
 {
     return transfer->near->copy;
+}
+
+bool jx_transfer_has_copy(const JxTransfer *transfer)
+{
+    return !transfer->lacks_copy;
 }
 
 gint64 jx_transfer_listed_at(const JxTransfer *transfer)

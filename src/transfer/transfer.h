@@ -5,17 +5,19 @@
 
 #include "session/session.h"
 #include "transfer/folders.h"
+#include "transfer/returned.h"
 
 typedef struct JxTransfer JxTransfer;
 
 typedef struct {
-    const char *workspace; /* absolute, with no link in it */
+    const char *workspace; /* absolute, with no link in it; NULL if only `more` travels */
     /* The whole folder goes, and comes back exactly as the job left it. For scratch folders. */
     bool mirrors;
-    bool with_history; /* the .git has every branch and tag, and not only the commit */
-    GPtrArray *more;   /* further JxFolder, or NULL */
+    bool with_history;    /* the .git has every branch and tag, and not only the commit */
+    GPtrArray *more;      /* further JxSentFolder, or NULL */
+    JxReturned *returned; /* shared with the command's other transfers; or NULL */
 
-    const char *store; /* the far folder of all copies */
+    const char *store; /* the far folder of all copies; "" for one in the user's cache */
     const char *id;    /* under which the results wait there */
     const char *owner; /* a container's user who gets the files; NULL for the supervisor's own */
     /* To fetch what an earlier transfer of this id has left: its jx_transfer_listed_at(). Else 0.
@@ -27,6 +29,8 @@ typedef struct {
 
 /* Copies the plan. The session may be one that has not greeted yet. */
 JxTransfer *jx_transfer_new(JxSession *session, const JxTransferPlan *plan, void *data);
+/* Ends it at any time. No callback follows. */
+void jx_transfer_abandon(JxTransfer *transfer);
 /* Only once the session is closed or freed. No callback follows. Accepts NULL. */
 void jx_transfer_free(JxTransfer *transfer);
 
@@ -44,5 +48,7 @@ void jx_transfer_release(JxTransfer *transfer, JxDone done, void *data);
  */
 const char *jx_transfer_copy(const JxTransfer *transfer);
 gint64 jx_transfer_listed_at(const JxTransfer *transfer);
+/* False if the far end has said that the copy of an earlier transfer is gone. */
+bool jx_transfer_has_copy(const JxTransfer *transfer);
 /* The path below the copy of a workspace. */
 char *jx_workspace_name(const char *workspace);

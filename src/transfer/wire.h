@@ -30,6 +30,7 @@
 #define JX_WORK_FOLDER "work"
 
 enum {
+    JX_EXIT_NO_COPY = 2, /* of the far end, for JX_USE_RESULTS */
     JX_BUCKETS = 1024,
     JX_LONGEST_PATH = 4095,
     JX_FRAME_SIZE = 128 * 1024,

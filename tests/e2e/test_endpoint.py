@@ -77,7 +77,7 @@ def test_errors_name_the_cause_and_the_remedy(jobexec, engine, tmp_path):
     assert "No such file" in absent.err and "DOCKER_HOST" in absent.err
     forbidden = jobexec("ps", user=USER, extra_groups=[])
     assert "permission denied" in forbidden.err and "usermod -aG docker" in forbidden.err
-    assert "ssh:// is not supported" in jobexec("ps", env={"DOCKER_HOST": "ssh://localhost"}).err
+    assert "expected ssh://[USER@]" in jobexec("ps", env={"DOCKER_HOST": "ssh://-x"}).err
     runtime = jobexec("run", "--runtime=habanna", BUSYBOX, "true")
     assert runtime.returncode == 125
     assert all(word in runtime.err for word in ("'habanna'", "habana,", "runc", "daemon.json"))

@@ -121,5 +121,7 @@ def test_a_client_in_a_container_translates_its_paths(docker, engine, installed,
 
     script = f"cd /builds/sub && {inner} -v /builds:/all cat file /all/sub/file"
     assert docker.ok(*outer, script).out == "seen\nseen\n"
-    lost = docker(*outer, f"mkdir /private && cd /private && {inner} true")
+    script = f"mkdir /private && cd /private && echo sent >file && {inner} cp file made; cat made"
+    assert docker.ok(*outer, script).out == "sent\n"
+    lost = docker(*outer, f"mkdir /private && cd /builds && {inner} -v /private:/p true")
     assert lost.returncode == 125 and "cannot mount /private" in lost.err

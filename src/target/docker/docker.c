@@ -67,6 +67,8 @@ static bool connect_engine(void *data, const JxSpec *spec, GError **error)
         return false;
     target->card_holders = jx_card_holders_new(docker->engine);
     docker->leases = jx_leases_new(target->card_holders);
+    docker->unseen_folders = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    docker->returned = jx_returned_new();
     docker->images = jx_images_new(docker->engine);
     return true;
 }
@@ -79,6 +81,8 @@ static void free_target(void *data)
     jx_card_holders_free(target->card_holders);
     jx_engine_free(target->docker.engine);
     json_decref(target->docker.own_container);
+    g_clear_pointer(&target->docker.returned, jx_returned_unref);
+    g_clear_pointer(&target->docker.unseen_folders, g_hash_table_unref);
 }
 
 static JxDocker *docker_of(void *target)

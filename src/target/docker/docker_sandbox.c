@@ -18,6 +18,7 @@
 #include "target/docker/supervised.h"
 #include "target/docker/sweep.h"
 #include "target/docker/teardown.h"
+#include "target/docker/workspace_copy.h"
 #include "target/docker/workspace_mount.h"
 
 #include <string.h>
@@ -32,6 +33,7 @@ enum {
 
 typedef enum {
     PREPARING, /* it gets its image and its cards, side by side */
+    SENDING,   /* its workspace, to an engine that does not see it */
     CREATING,
     FREEING_NAME,
     CONNECTING, /* until it is open */
@@ -72,6 +74,7 @@ typedef struct {
     JxPlain *plain; /* one of these two */
     JxSupervised *supervised;
     JxWorkspaceProof *proof;
+    JxWorkspaceCopy *copy;
 
     GError *failure; /* while the engine is asked whether it is still there */
     JxEngine *new_connection;
@@ -230,9 +233,10 @@ static bool build_request(DockerSandbox *self, GError **error)
     const JxSpec *spec = self->spec;
     json_t *request = self->request = json_deep_copy(self->implied ? self->implied : spec->request);
     sandbox->settings = request;
+    const json_t *own = own_mounts(docker);
     if (!jx_mark_inherited_scopes(error) ||
-        (own_mounts(docker) &&
-         !jx_translate_binds(own_mounts(docker), request, spec->workspace_source, error)))
+        (sandbox->travel ? !jx_workspace_copy_mount(self->copy, own, request, error)
+                         : own && !jx_translate_binds(own, request, spec->workspace_source, error)))
         return false;
     if (self->lease)
         jx_lease_apply(self->lease, request);
@@ -242,7 +246,7 @@ static bool build_request(DockerSandbox *self, GError **error)
         jx_variable_in(jx_json_at(self->image, "Config.Env"), "PYTHONUNBUFFERED", &index) &&
         jx_variable_in(jx_json_at(request, "Env"), "PYTHONUNBUFFERED", &index))
         json_array_remove(jx_json_at(request, "Env"), index);
-    if (sandbox->request.use != JX_USE_CLEAN_UP)
+    if (sandbox->request.use != JX_USE_CLEAN_UP && !sandbox->travel)
         jx_ownership_begin(docker->engine, sandbox, request);
 
     const char *kind = spec->detach ? JX_KIND_DETACHED : JX_KIND_PLAIN;
@@ -266,6 +270,35 @@ static bool build_request(DockerSandbox *self, GError **error)
     return true;
 }
 
+static void on_copy_ready(const GError *error, void *data)
+{
+    DockerSandbox *self = data;
+    self->state = PREPARING;
+    if (error)
+        fail(self, error);
+    else
+        create_if_prepared(self);
+}
+
+/* Returns true if a second container has to come first: to take the workspace, or to show that an
+ * engine on the network has our cards where the job's own has no supervisor to ask. */
+static bool open_copy(DockerSandbox *self)
+{
+    JxSandbox *sandbox = self->sandbox;
+    JxDocker *docker = self->docker;
+    bool sends = jx_workspace_may_travel(self->spec) && jx_docker_lacks(docker, self->spec);
+    bool asks = sandbox->devices && !jx_engine_socket(docker->engine) && !needs_supervisor(self);
+    if (self->copy || !(sends || asks))
+        return false;
+    g_autoptr(GError) error = NULL;
+    self->state = SENDING;
+    if (sends && !(sandbox->request.beat_ms = jx_network_beat_ms(&error)))
+        fail(self, error);
+    else
+        self->copy = jx_workspace_copy_open(docker, sandbox, sends, on_copy_ready, self);
+    return true;
+}
+
 static void create_if_prepared(void *data)
 {
     DockerSandbox *self = data;
@@ -278,6 +311,8 @@ static void create_if_prepared(void *data)
         jx_request_implied_vendor(self->spec->request, self->image, &list))
         jx_engine_ask_info(&self->call, self->docker->engine, 0,
                            &(JxCallEvents){.done = on_default_runtime}, self);
+    else if (open_copy(self))
+        return;
     else if (build_request(self, &error))
         create(self);
     else
@@ -299,9 +334,7 @@ static void on_refused(DockerSandbox *self, const GError *refusal)
     const JxSpec *spec = self->spec;
     /* Docker says so with 409, and Podman with 500. */
     bool is_taken = spec->name && strstr(refusal->message, "already in use");
-    bool lacks_workspace = spec->workspace_source && strstr(refusal->message, "does not exist") &&
-                           g_str_has_suffix(refusal->message, spec->workspace_source) &&
-                           g_file_test(spec->workspace_source, G_FILE_TEST_EXISTS);
+    bool lacks_workspace = jx_refusal_is_for_workspace(spec, refusal);
     g_autoptr(GError) error = lacks_workspace ? jx_workspace_error(spec) : g_error_copy(refusal);
     if (is_taken && self->name_conflicts++ == 0) {
         self->state = FREEING_NAME;
@@ -409,14 +442,19 @@ static void on_connected(const GError *error, void *data)
 {
     DockerSandbox *self = data;
     const JxSession *session = self->sandbox->session;
-    if (error || !self->spec->workspace_source ||
+    g_autoptr(GError) refusal = NULL;
+    if (!error && session && !jx_engine_socket(self->docker->engine) &&
+        !jx_check_cards_are_ours(self->sandbox, jx_session_hello(session), &refusal))
+        error = refusal;
+    if (error || !self->spec->workspace_source || self->sandbox->travel ||
         (session && jx_workspace_is_same(self->spec, &jx_session_hello(session)->workspace)))
         on_proven(error, self);
     else
         self->proof = jx_workspace_prove(self->docker->engine, self->sandbox, on_proven, self);
 }
 
-/* If opening fails, it may start over: without the socket, or when the engine is back */
+/* If opening fails, it may start over: without the socket, with a copy of the workspace, or when
+ * the engine is back */
 
 static void drop_container(DockerSandbox *self)
 {
@@ -468,6 +506,7 @@ static void on_engine_asked(const JxReply *reply, void *data)
     } else if (!is_away && self->has_waited) {
         self->has_waited = false;
         jx_images_forget_outages(docker->images);
+        g_clear_pointer(&self->copy, jx_workspace_copy_close);
         start_over(self);
     } else {
         jx_sandbox_opened(self->sandbox, self->failure);
@@ -494,6 +533,8 @@ static void stop_preparing(DockerSandbox *self)
     g_clear_pointer(&self->image_request, jx_image_request_cancel);
     g_clear_pointer(&self->proof, jx_workspace_proof_free);
     jx_lease_confirm(self->lease, NULL, NULL, NULL);
+    if (!self->sandbox->travel)
+        g_clear_pointer(&self->copy, jx_workspace_copy_close);
     if (self->cards != CARDS_SETTLED)
         g_clear_pointer(&self->lease, jx_lease_free);
 }
@@ -507,6 +548,11 @@ static void fail(DockerSandbox *self, const GError *error)
     stop_preparing(self);
     if (self->supervised && jx_supervised_blames_socket(self->supervised, error)) {
         self->socket_failed = true;
+        start_over(self);
+        return;
+    }
+    if (jx_is_workspace_error(self->spec, error) && jx_workspace_may_travel(self->spec)) {
+        jx_docker_note_lack(self->docker, self->spec);
         start_over(self);
         return;
     }
@@ -636,6 +682,7 @@ static void close_sandbox(void *data)
 static void free_sandbox(void *data)
 {
     DockerSandbox *self = data;
+    jx_workspace_copy_close(self->copy);
     drop_container(self);
     jx_health_wait_free(self->health);
     jx_lease_free(self->lease);

@@ -3,6 +3,7 @@
 #include "base/owner.h"
 #include "docker/api.h"
 #include "sandbox/scope.h"
+#include "target/docker/binds.h"
 #include "target/docker/labels.h"
 #include "target/docker/sweep.h"
 
@@ -60,4 +61,24 @@ void jx_docker_sweep_once(JxDocker *docker)
     if (!docker->has_swept && docker->targets->settings.keeper)
         jx_sweep_abandoned(docker->engine, on_swept, jx_background_start(docker->targets));
     docker->has_swept = true;
+}
+
+/* Each job of a workflow has a new folder beside the last one's. */
+static char *place_of(const JxSpec *spec)
+{
+    return spec->is_in_workflow ? g_path_get_dirname(spec->workspace_source)
+                                : g_strdup(spec->workspace_source);
+}
+
+bool jx_docker_lacks(const JxDocker *docker, const JxSpec *spec)
+{
+    g_autofree char *place = place_of(spec);
+    g_autofree char *translated =
+        jx_translate_path(jx_json_at(docker->own_container, "Mounts"), spec->workspace_source);
+    return !translated || g_hash_table_contains(docker->unseen_folders, place);
+}
+
+void jx_docker_note_lack(JxDocker *docker, const JxSpec *spec)
+{
+    g_hash_table_add(docker->unseen_folders, place_of(spec));
 }

@@ -4,6 +4,7 @@
 #include "cards/lease.h"
 #include "sandbox/targets.h"
 #include "target/docker/images.h"
+#include "transfer/returned.h"
 
 typedef struct {
     JxTargets *targets;
@@ -15,7 +16,9 @@ typedef struct {
     json_t *own_container;
     bool has_swept;
     bool lacks_our_files; /* the engine could not mount our socket, so we no longer offer it */
-    gint64 outage_began;  /* by jx_now(), while sandboxes wait for the engine to return; else 0 */
+    GHashTable *unseen_folders; /* a set: see jx_docker_lacks() */
+    JxReturned *returned;
+    gint64 outage_began; /* by jx_now(), while sandboxes wait for the engine to return; else 0 */
 } JxDocker;
 
 /* Finds out `own_container` if that is not known; then it returns true, and calls back. */
@@ -25,3 +28,6 @@ json_t *jx_docker_labels(const JxDocker *docker, const JxRecord *record, bool is
 /* The first call starts the sweep for what dead jobs have left. It is made where a job would only
  * wait, so that the sweep costs the job no time. */
 void jx_docker_sweep_once(JxDocker *docker);
+/* Whether the engine is known not to see the spec's workspace, and the note that it does not. */
+bool jx_docker_lacks(const JxDocker *docker, const JxSpec *spec);
+void jx_docker_note_lack(JxDocker *docker, const JxSpec *spec);

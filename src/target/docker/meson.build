@@ -17,5 +17,6 @@ sources += files(
   'supervised.c',
   'sweep.c',
   'teardown.c',
+  'workspace_copy.c',
   'workspace_mount.c',
 )

@@ -304,7 +304,7 @@ typedef struct {
     void *data;
 } Helper;
 
-static Helper *helper_new(JxTargets *targets, JxRecord *record, JxDone done, void *data)
+JxSpec *jx_spec_for_root(const char *image)
 {
     JxSpec *spec = jx_spec_new();
     spec->pull = JX_PULL_NEVER;
@@ -313,8 +313,16 @@ static Helper *helper_new(JxTargets *targets, JxRecord *record, JxDone done, voi
     spec->request = json_pack("{ss ss s{s[s]} s{ss ss s[s]}}", "User", "0:0", "WorkingDir", "/",
                               "Healthcheck", "Test", "NONE", "HostConfig", "NetworkMode", "none",
                               "UsernsMode", "host", "SecurityOpt", "label=disable");
-    return g_memdup2(&(Helper){targets, record, .spec = spec, .done = done, .data = data},
-                     sizeof(Helper));
+    spec->image = g_strdup(image);
+    jx_json_set(spec->request, "Image", json_string(image));
+    return spec;
+}
+
+static Helper *helper_new(JxTargets *targets, JxRecord *record, JxDone done, void *data)
+{
+    return g_memdup2(
+        &(Helper){targets, record, .spec = jx_spec_for_root(""), .done = done, .data = data},
+        sizeof(Helper));
 }
 
 /* Gives the folder's path in the helper. */
@@ -378,6 +386,7 @@ static void helper_start(Helper *helper, const char *image)
         jx_after(&helper->next, 0, helper_skip, helper);
         return;
     }
+    g_free(helper->spec->image);
     helper->spec->image = g_strdup(image);
     jx_json_set(helper->spec->request, "Image", json_string(image));
     JxSandboxRequest request = {JX_TARGET_DOCKER, JX_USE_CLEAN_UP, helper->spec, helper->record};

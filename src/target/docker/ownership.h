@@ -51,3 +51,6 @@ bool jx_ownership_assign(JxSandbox *sandbox, JxFileOwner owner, JxCallback done,
 /* As JxTargetOps.take_folder. */
 void jx_ownership_take_folder(JxEngine *engine, JxTargets *targets, JxRecord *record,
                               const char *folder, JxDone done, void *data);
+
+/* For a container of JX_USE_CLEAN_UP, in which the supervisor works as root with no network. */
+JxSpec *jx_spec_for_root(const char *image);

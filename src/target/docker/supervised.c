@@ -133,6 +133,7 @@ static void set_up(JxSupervised *self)
         .seal = (guint64)g_random_int() << 32 | g_random_int(),
         .stop = {jx_image_stop_signal(sandbox->image, spec->request),
                  .grace_ms = spec->stop_timeout_ms},
+        .beat_ms = sandbox->request.beat_ms,
     };
     jx_session_set_up(self->session, setup, spec->workspace_target, on_greeted, self);
 }

@@ -23,21 +23,43 @@ struct JxWorkspaceProof {
 
 GError *jx_workspace_error(const JxSpec *spec)
 {
-    return g_error_new(JX_ERROR, JX_ERROR_INVALID,
-                       "the engine does not see the files of %s, so the job would get an empty "
-                       "workspace or another folder's files; share that path with the engine's "
-                       "machine, or do not mount it",
-                       spec->workspace_source);
+    return g_error_new(
+        JX_ERROR, JX_ERROR_INVALID,
+        "the engine does not see the files of %s, so the job would get an empty "
+        "workspace or another folder's files; share that path with the engine's "
+        "machine, or give it as --workspace and without --detach, so that it travels",
+        spec->workspace_source);
+}
+
+bool jx_refusal_is_for_workspace(const JxSpec *spec, const GError *refusal)
+{
+    if (!spec->workspace_source || !g_file_test(spec->workspace_source, G_FILE_TEST_EXISTS))
+        return false;
+    /* Podman names the first bind that it misses. */
+    g_autofree char *podman = g_strconcat("statfs ", spec->workspace_source, NULL);
+    return strstr(refusal->message, podman) ||
+           (strstr(refusal->message, "does not exist") &&
+            g_str_has_suffix(refusal->message, spec->workspace_source));
+}
+
+bool jx_is_workspace_error(const JxSpec *spec, const GError *error)
+{
+    g_autoptr(GError) own = spec->workspace_source ? jx_workspace_error(spec) : NULL;
+    return own && g_str_equal(own->message, error->message);
+}
+
+bool jx_is_this_machine(const JxFolderIdentity *seen)
+{
+    g_autofree char *boot = NULL;
+    return g_file_get_contents("/proc/sys/kernel/random/boot_id", &boot, NULL, NULL) &&
+           strncmp(boot, seen->boot, sizeof seen->boot) == 0;
 }
 
 bool jx_workspace_is_same(const JxSpec *spec, const JxFolderIdentity *seen)
 {
     struct stat status;
-    g_autofree char *boot = NULL;
     return stat(spec->workspace_source, &status) == 0 && status.st_dev == seen->device &&
-           status.st_ino == seen->inode &&
-           g_file_get_contents("/proc/sys/kernel/random/boot_id", &boot, NULL, NULL) &&
-           strncmp(boot, seen->boot, sizeof seen->boot) == 0;
+           status.st_ino == seen->inode && jx_is_this_machine(seen);
 }
 
 void jx_workspace_proof_free(JxWorkspaceProof *proof)

@@ -4,6 +4,7 @@
 #include "docker/engine.h"
 #include "sandbox/sandbox.h"
 
+bool jx_is_this_machine(const JxFolderIdentity *seen);
 /* Whether a supervisor has seen this very folder of this very machine. */
 bool jx_workspace_is_same(const JxSpec *spec, const JxFolderIdentity *seen);
 
@@ -13,8 +14,11 @@ typedef struct JxWorkspaceProof JxWorkspaceProof;
 JxWorkspaceProof *jx_workspace_prove(JxEngine *engine, JxSandbox *sandbox, JxDone done, void *data);
 /* At any time, also in `done`. Accepts NULL. */
 void jx_workspace_proof_free(JxWorkspaceProof *proof);
-/* What the user is told when the proof fails. */
+/* The error when the proof fails, and what the user is told if the workspace cannot travel. */
 GError *jx_workspace_error(const JxSpec *spec);
+/* Whether an engine has refused to create the container for want of the workspace's folder. */
+bool jx_refusal_is_for_workspace(const JxSpec *spec, const GError *refusal);
+bool jx_is_workspace_error(const JxSpec *spec, const GError *error);
 
 /* The container's user by number; JX_UNKNOWN_UID if it is given by a name other than root. */
 uint32_t jx_job_uid(const json_t *image, const json_t *request);

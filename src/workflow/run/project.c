@@ -151,7 +151,7 @@ static bool read_default_branch(JxProject *project, GError **error)
     return true;
 }
 
-static char *find_root(const char *workflow_path)
+char *jx_project_root(const char *workflow_path)
 {
     g_autofree char *absolute = g_canonicalize_filename(workflow_path, NULL);
     const char *usual_place = g_strrstr(absolute, "/.github/workflows/");
@@ -168,7 +168,7 @@ static char *find_root(const char *workflow_path)
 
 JxProject *jx_project_find(const char *workflow_path, GError **error)
 {
-    char *root = find_root(workflow_path);
+    char *root = jx_project_root(workflow_path);
     g_autofree char *folder_name = g_filename_display_basename(root);
     g_autoptr(JxProject) project = g_new(JxProject, 1);
     *project = (JxProject){

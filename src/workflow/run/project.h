@@ -20,6 +20,8 @@ typedef struct {
 
 /* The folder whose .github/workflows holds the file; for a file elsewhere, the repository that we
  * are in, or else the current folder. */
+char *jx_project_root(const char *workflow_path);
+/* The project in that folder. */
 JxProject *jx_project_find(const char *workflow_path, GError **error);
 void jx_project_free(JxProject *project);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(JxProject, jx_project_free)

@@ -1,4 +1,4 @@
-#include "transfer/listing.h"
+#include "transfer/file_list.h"
 
 #include "base/environment.h"
 #include "base/files.h"
@@ -23,42 +23,42 @@ enum {
 };
 
 typedef struct {
-    JxListing *listing;
+    JxFileList *list;
     const GPtrArray *folders;
-    const JxFolder *folder;
+    const JxSentFolder *folder;
     JxLocator locator;
 } Lister;
 
-JxListing *jx_listing_new(void)
+JxFileList *jx_file_list_new(void)
 {
-    JxListing listing = {g_array_new(FALSE, FALSE, sizeof(JxListed)), g_string_chunk_new(1 << 16)};
-    return g_memdup2(&listing, sizeof listing);
+    JxFileList list = {g_array_new(FALSE, FALSE, sizeof(JxListed)), g_string_chunk_new(1 << 16)};
+    return g_memdup2(&list, sizeof list);
 }
 
-void jx_listing_free(JxListing *listing)
+void jx_file_list_free(JxFileList *list)
 {
-    g_array_unref(listing->files);
-    g_string_chunk_free(listing->paths);
-    g_free(listing);
+    g_array_unref(list->files);
+    g_string_chunk_free(list->paths);
+    g_free(list);
 }
 
 static bool add(const Lister *lister, const char *relative, const struct stat *status,
                 GError **error)
 {
-    const JxFolder *folder = lister->folder;
-    GArray *files = lister->listing->files;
+    const JxSentFolder *folder = lister->folder;
+    GArray *files = lister->list->files;
     g_autofree char *path = g_strconcat(folder->name, *relative ? "/" : "", relative, NULL);
     mode_t mode = status->st_mode;
     const char *rest;
     if (!(S_ISREG(mode) || S_ISDIR(mode) || S_ISLNK(mode)) ||
-        jx_folder_of(lister->folders, path, &rest) != folder)
+        jx_folders_find(lister->folders, path, &rest) != folder)
         return true;
     if (strlen(path) >= JX_LONGEST_PATH)
         return jx_fail(error, JX_ERROR_INVALID, "a path in %s is too long", folder->path);
     if (files->len == MOST_FILES)
         return jx_fail(error, JX_ERROR_INVALID, "%s has more than %d files; " ADVICE, folder->path,
                        MOST_FILES);
-    JxListed file = {g_string_chunk_insert(lister->listing->paths, path), jx_version_of(status),
+    JxListed file = {g_string_chunk_insert(lister->list->paths, path), jx_version_of(status),
                      S_ISREG(mode) ? status->st_size : 0, jx_nanoseconds(status->st_ctim)};
     g_array_append_val(files, file);
     return true;
@@ -126,12 +126,12 @@ static bool is_in_git(const char *path)
     return *top && (g_str_equal(top, path) || !jx_git(path, JX_GIT("check-ignore", "."), NULL));
 }
 
-bool jx_listing_add(JxListing *listing, const GPtrArray *folders, const JxFolder *folder,
-                    GError **error)
+bool jx_file_list_add(JxFileList *list, const GPtrArray *folders, const JxSentFolder *folder,
+                      GError **error)
 {
     if (!(folder->flags & (JX_FILES_GO | JX_FILES_OF_GIT)))
         return true;
-    Lister lister = {listing, folders, folder};
+    Lister lister = {list, folders, folder};
     JX_AUTO_FD int top = open(folder->path, O_PATH | O_DIRECTORY | O_CLOEXEC);
     if (top < 0)
         return (errno == ENOENT && (folder->flags & JX_FILES_GO)) ||
@@ -144,13 +144,23 @@ bool jx_listing_add(JxListing *listing, const GPtrArray *folders, const JxFolder
     return is_listed;
 }
 
-static char *name_largest(const JxListing *listing, const GPtrArray *folders)
+bool jx_file_list_add_paths(JxFileList *list, const GPtrArray *folders, const JxSentFolder *folder,
+                            char *const *paths, GError **error)
+{
+    Lister lister = {list, folders, folder};
+    while (*paths && add_named(&lister, *paths, &(struct stat){0}, error))
+        paths++;
+    jx_locator_clear(&lister.locator);
+    return !*paths;
+}
+
+static char *name_largest(const JxFileList *list, const GPtrArray *folders)
 {
     g_autoptr(GHashTable) sizes = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
-    for (guint i = 0; i < listing->files->len; i++) {
-        const JxListed *file = &g_array_index(listing->files, JxListed, i);
+    for (guint i = 0; i < list->files->len; i++) {
+        const JxListed *file = &g_array_index(list->files, JxListed, i);
         const char *rest;
-        jx_folder_of(folders, file->path, &rest);
+        jx_folders_find(folders, file->path, &rest);
         g_autofree char *top = g_strndup(rest, strcspn(rest, "/") + 1);
         gint64 *size = g_hash_table_lookup(sizes, top);
         if (!size)
@@ -176,19 +186,19 @@ static char *name_largest(const JxListing *listing, const GPtrArray *folders)
     return g_string_free(text, FALSE);
 }
 
-bool jx_listing_check_size(const JxListing *listing, const GPtrArray *folders, GError **error)
+bool jx_file_list_check_size(const JxFileList *list, const GPtrArray *folders, GError **error)
 {
     gint64 limit = USUAL_LIMIT, total = 0;
     if (jx_getenv(LIMIT_VARIABLE) && !jx_parse_size(jx_getenv(LIMIT_VARIABLE), &limit, error)) {
         g_prefix_error(error, LIMIT_VARIABLE ": ");
         return false;
     }
-    for (guint i = 0; i < listing->files->len; i++)
-        total += g_array_index(listing->files, JxListed, i).size;
+    for (guint i = 0; i < list->files->len; i++)
+        total += g_array_index(list->files, JxListed, i).size;
     if (total <= limit)
         return true;
     g_autofree char *size = jx_format_size(total), *allowed = jx_format_size(limit);
-    g_autofree char *largest = name_largest(listing, folders);
+    g_autofree char *largest = name_largest(list, folders);
     return jx_fail(error, JX_ERROR_INVALID,
                    "it has %s, and the limit is %s; the largest parts are %s; " ADVICE
                    ", or raise " LIMIT_VARIABLE,
@@ -200,21 +210,21 @@ static int by_path(const void *first, const void *second)
     return strcmp(((const JxListed *)first)->path, ((const JxListed *)second)->path);
 }
 
-void jx_listing_sort(JxListing *listing)
+void jx_file_list_sort(JxFileList *list)
 {
-    g_array_sort(listing->files, by_path);
-    JxListed *files = (JxListed *)listing->files->data;
+    g_array_sort(list->files, by_path);
+    JxListed *files = (JxListed *)list->files->data;
     guint count = 0;
-    for (guint i = 0; i < listing->files->len; i++) {
+    for (guint i = 0; i < list->files->len; i++) {
         if (!count || by_path(&files[count - 1], &files[i]))
             files[count++] = files[i];
     }
-    g_array_set_size(listing->files, count);
+    g_array_set_size(list->files, count);
 }
 
-const JxListed *jx_listing_find(const JxListing *listing, const char *path)
+const JxListed *jx_file_list_find(const JxFileList *list, const char *path)
 {
-    const GArray *files = listing->files;
+    const GArray *files = list->files;
     return files->len
                ? bsearch(&(JxListed){path}, files->data, files->len, sizeof(JxListed), by_path)
                : NULL;

@@ -1,0 +1,1 @@
+sources += files('ssh.c', 'unfetched.c')

@@ -1,0 +1,459 @@
+"""`jobexec -H ssh://box`, against a real sshd that cannot see the client's folder."""
+
+import base64
+import contextlib
+import hashlib
+import json
+import os
+import re
+import signal
+import subprocess
+from pathlib import Path
+
+import pytest
+from cards import Machine
+from far_machine import ADDRESS, FarMachine, Relay
+from support import (
+    BUSYBOX,
+    PASSWORD,
+    PRIVATE_REGISTRY,
+    USERNAME,
+    unavailable,
+    wait_until,
+    write_files,
+)
+
+RUN = ["run", "--net=host", "--image", BUSYBOX]
+PASSED_ON = ["PATH", "TMPDIR", "ASAN_OPTIONS", "UBSAN_OPTIONS", "G_SLICE", "G_DEBUG"]
+
+
+@pytest.fixture
+def start_box(engine, env, workspace, tmp_path):
+    """start_box(**variables) starts the other machine, which has eight simulated cards."""
+    if not Path("/usr/sbin/sshd").exists():
+        unavailable("openssh-server is not installed")
+    with contextlib.ExitStack() as stack:
+
+        def start(**own):
+            cards = Machine(tmp_path / "cards").habana()
+            cards.runtime.mkdir()
+            cards.runtime.chmod(0o1777)
+            variables = {name: env[name] for name in PASSED_ON} | cards.env | own
+            box = FarMachine(tmp_path / "box", workspace, variables)
+            stack.callback(box.stop)
+            env["PATH"] = f"{box.bin}:{env['PATH']}"
+            env["DOCKER_HOST"] = f"unix://{tmp_path}/no-engine-here"
+            return box
+
+        yield start
+
+
+@pytest.fixture
+def box(start_box):
+    return start_box()
+
+
+@pytest.fixture
+def far(program, installed, box):
+    return program(installed / "jobexec", "-H", ADDRESS)
+
+
+@pytest.fixture
+def relay(box, tmp_path):
+    relay = Relay(box.port, tmp_path / "sent")
+    yield relay
+    relay.cut()
+
+
+@pytest.fixture
+def relayed(program, installed, relay):
+    return program(installed / "jobexec", "-H", f"ssh://far@box:{relay.port}")
+
+
+@pytest.fixture
+def small_disk():
+    """small_disk(FOLDER) mounts 1 MiB there, and gives a function that grows it."""
+    with contextlib.ExitStack() as stack:
+
+        def mount(folder):
+            folder.mkdir(parents=True, exist_ok=True)
+            subprocess.run(["mount", "-t", "tmpfs", "-o", "size=1m", "none", folder], check=True)
+            stack.callback(subprocess.run, ["umount", "-l", folder])
+            return lambda: subprocess.run(["mount", "-o", "remount,size=20m", folder], check=True)
+
+        yield mount
+
+
+def sh(script):
+    return ["lease", "--", "sh", "-c", script]
+
+
+def names(folder):
+    return sorted(path.name for path in folder.iterdir())
+
+
+def id_to_fetch(message):
+    return re.search(r"`jobexec -H ssh://\S+ wait (\w+)` fetches them", message)[1]
+
+
+def commit(git, *words):
+    git.ok("add", "-A")
+    git.ok("commit", "-qm", "A commit", *words)
+
+
+# Commands
+
+
+def test_a_job_runs_there_with_its_cards_and_our_files_in_one_login(far, box, workspace):
+    write_files(workspace, {"in": "ours\n"})
+    script = 'cat in; echo "$HABANA_VISIBLE_DEVICES" >out; echo problem >&2; exit 3'
+    result = far(*RUN, "--accel", "habana:2", "--", "sh", "-c", script)
+    assert (result.returncode, result.out, result.err) == (3, "ours\n", "problem\n")
+    assert len((workspace / "out").read_text().split(",")) == 2
+    assert box.logins() == 1
+
+
+def test_the_address_comes_from_docker_host_or_a_context(jobexec, box, env):
+    assert "habana" not in jobexec("devices").out
+    assert "habana" in jobexec.ok("devices", env={"DOCKER_HOST": ADDRESS}).out
+    context = {"Endpoints": {"docker": {"Host": ADDRESS}}}
+    folder = f"contexts/meta/{hashlib.sha256(b'box').hexdigest()}"
+    write_files(env["DOCKER_CONFIG"], {f"{folder}/meta.json": json.dumps(context)})
+    assert "habana" in jobexec("doctor", env={"DOCKER_HOST": None, "DOCKER_CONTEXT": "box"}).out
+    assert box.copies() == []
+
+
+def test_words_variables_and_secrets_arrive_on_no_command_line(far, box, workspace):
+    files = write_files(workspace, {"env": "A=1\nBARE\n", "key": "K=hidden-3\n"})
+    words = ["a b", "$(id)", "'", '"', "", "\n", "*", "--help"]
+    script = """printf '[%s]' "$@" "$A" "$BARE" "$E" "${UNNAMED-no}" "${#S}${#T}${#K}" "$T"
+                cat /proc/[0-9]*/cmdline | tr '\\0' '\\n' >lines"""
+    options = ["-eE", "--secret=S=hidden-1", "--secret", "T", "--no-workspace", "-w", box.home]
+    options += ["--env-file", files / "env", "--secret-file", files / "key"]
+    own = {"BARE": "bare", "E": "e", "T": "hidden-2", "UNNAMED": "x"}
+    result = far.ok("lease", *options, "--", "sh", "-c", script, "sh", *words, env=own)
+    assert result.out == "".join(f"[{word}]" for word in [*words, 1, "bare", "e", "no", 888, "***"])
+    # The one that is there stands in the client's own command line, as the user typed it.
+    assert re.findall(r"hidden-\d", (box.home / "lines").read_text()) == ["hidden-1"]
+    assert "--env-file: cannot read" in far(*RUN, "--env-file=missing").err
+    assert box.logins() == 1
+
+
+@pytest.mark.parametrize(
+    "answer, message",
+    [
+        (None, "jobexec cannot be run on box; install jobexec "),
+        ("exit 125", "the jobexec on box is too old; install jobexec "),
+        ("echo Welcome; echo jobexec-serve 9.9-7", "box has jobexec 9.9-7, and this is "),
+    ],
+)
+def test_a_missing_or_other_jobexec_is_named(jobexec, start_box, tmp_path, answer, message):
+    write_files(tmp_path / "far-bin", {"jobexec": f"#!/bin/sh\n{answer}"} if answer else {})
+    start_box(PATH=tmp_path / "far-bin")
+    result = jobexec("-H", ADDRESS, *RUN, "true")
+    assert result.returncode == 125 and f"jobexec: {message}" in result.err
+
+
+def test_what_cannot_go_there_is_refused_before_the_login(jobexec, box):
+    for words, message in [
+        (["ssh://-oProxyCommand=x", "jobs"], "expected ssh://[USER@]HOST[:PORT]"),
+        (["ssh://a;b@box", "jobs"], "expected ssh://[USER@]HOST[:PORT]"),
+        (["ssh://far:word@box", "jobs"], "cannot hold a password"),
+        ([ADDRESS, "lease", "--accel=habana:1", "--while=1"], "--while cannot be used over ssh"),
+        ([ADDRESS, *RUN, "-d"], "--detach cannot be used with a workspace that travels"),
+        ([ADDRESS, *RUN, "--cluster"], "--cluster cannot be used"),
+        ([], "-H needs an address"),
+    ]:
+        result = jobexec("-H", *words)
+        assert result.returncode == 125 and message in result.err
+    assert "ssh cannot log in to box" in jobexec("-H", "ssh://nobody@box", "jobs").err
+    assert box.logins() == 0
+
+
+def test_our_login_serves_its_pull(far, engine, env, name):
+    image = f"{PRIVATE_REGISTRY}/{name}"
+    login = json.dumps({"username": USERNAME, "password": PASSWORD}).encode()
+    engine.post(f"/images/{BUSYBOX}/tag", repo=image)
+    header = {"X-Registry-Auth": base64.urlsafe_b64encode(login).decode()}
+    engine.request("POST", f"/images/{image}/push", headers=header, tag="latest")
+    assert far("pull", image).returncode == 1
+    auths = {PRIVATE_REGISTRY: json.loads(login)}
+    write_files(env["DOCKER_CONFIG"], {"config.json": json.dumps({"auths": auths})})
+    assert far.ok("pull", "-q", image).out == f"{image}:latest\n"
+
+
+def test_a_batch_runs_there_and_resumes(far, git, workspace, tmp_path):
+    git.ok("init", "-q")
+    batch = """
+        defaults: {host: true, env-file: .env, env: {PASSED: }}
+        jobs:
+          a: {run: 'echo $A $PASSED ${{ env.READ }} >>a.txt'}
+          b: {run: test -e ready}
+    """
+    write_files(workspace, {".gitignore": ".env\nready\n*.txt", ".env": "A=1", "b.yml": batch})
+    commit(git)
+    for out in ("results", tmp_path / "outside"):
+        line, own = ["batch", workspace / "b.yml", "--out", out], {"PASSED": "2", "READ": "3"}
+        assert far(*line, env=own).returncode == 1
+        assert (workspace / "a.txt").read_text() == "1 2 3\n"
+        (workspace / "a.txt").unlink()
+        assert far(*line, "--resume", env=own).returncode == 1
+        assert not (workspace / "a.txt").exists()
+        assert len(json.loads((workspace / out / "report.json").read_text())["jobs"]) == 2
+    lines = far.ok("batch", "--host", "--no-workspace", "--out=alone", "-", input="echo typed\n")
+    assert "typed" in lines.out and "typed" in (workspace / "alone/logs/1.log").read_text()
+
+
+def test_a_workflow_runs_there_on_the_files_as_they_are(far, git, workspace):
+    workflow = """
+        on: {pull_request: {paths: [sub/**]}}
+        jobs:
+          a:
+            runs-on: self-hosted
+            steps:
+              - uses: actions/checkout@v4
+              - run: echo "saw $(cat sub/file) ${{ github.repository }} ${{ secrets.S }} $USER"
+    """
+    git.ok("init", "-q")
+    git.ok("remote", "add", "origin", "https://example.invalid/acme/widgets")
+    write_files(workspace, {".github/workflows/w.yml": workflow})
+    commit(git)
+    git.ok("checkout", "-qb", "topic")
+    write_files(workspace, {"sub/file": "committed"})
+    commit(git)
+    write_files(workspace, {"sub/file": "edited"})
+    line = ["workflow", "--base=main", "--secret=S", workspace / ".github/workflows/w.yml"]
+    result = far.ok(*line, "--out=out", cwd=workspace / "sub", env={"S": "hidden-1"})
+    assert "saw edited acme/widgets *** far" in result.out
+    assert (workspace / "sub/out/report.json").exists()
+
+
+def test_a_submitted_job_outlives_the_login_and_its_results_come_at_wait(far, box, workspace):
+    script = f"echo $S >made; echo began; until [ -e {box.home}/go ]; do sleep 0.05; done; exit 4"
+    first = far.ok("submit", "lease", "--secret=S=hidden-1", "sh", "-c", script).out.strip()
+    second = far.ok("submit", *sh("touch second; sleep 300")).out.strip()
+    wait_until(lambda: "began" in far.ok("logs", first).out)
+    assert [job["state"] for job in far.ok("jobs", "--json").json()["jobs"]] == ["running"] * 2
+    assert names(workspace) == []
+    (box.home / "go").touch()
+    far.ok("cancel", second)
+    assert far("wait", first, second, cwd="/").returncode == 4
+    assert names(workspace) == ["made", "second"]
+    assert (workspace / "made").read_text() == "hidden-1\n"
+    again = far("wait", first)
+    assert again.returncode == 4 and "fetch" not in again.err
+
+
+# The workspace goes
+
+
+def test_the_working_tree_arrives_with_a_small_git(far, git, workspace):
+    git.ok("init", "-q")
+    odd = ["a b", "-x", "ü\n*", os.fsdecode(b"\xff")]
+    write_files(workspace, {"old": "", ".gitignore": "ignored\n"})
+    commit(git)
+    write_files(workspace, {name: "" for name in [*odd, "ignored", "gone", "d/e/f", "kind/x"]})
+    write_files(workspace, {"run": "#!/bin/sh\n", "same": "one"})
+    (workspace / "link").symlink_to("/no/where")
+    commit(git)
+    git.ok("config", "own.secret", "hidden")
+    listing = "find . -name .git -prune -o -printf '%p %y %m %l\\n' | LC_ALL=C sort; cat same"
+
+    def arrives(more=":"):
+        ours = subprocess.check_output(["sh", "-c", listing], cwd=workspace)
+        expected = ours.replace(b"./ignored f 644 \n", b"")
+        theirs = far.ok(*sh(f"{listing}; {more}"))
+        assert theirs.stdout.startswith(expected)
+        return theirs.stdout.removeprefix(expected).decode()
+
+    state = "git rev-list HEAD; git status -sb; git config own.secret; git fsck --no-dangling"
+    assert arrives(state) == git.ok("rev-parse", "HEAD").out + "## main\n"
+    before = (workspace / "same").stat()
+    (workspace / "same").write_text("two")
+    os.utime(workspace / "same", ns=(before.st_atime_ns, before.st_mtime_ns))
+    (workspace / "gone").unlink()
+    (workspace / "run").chmod(0o600)
+    (workspace / "d").chmod(0o750)
+    (workspace / "kind/x").unlink()
+    (workspace / "kind").rmdir()
+    write_files(workspace, {"kind": "", "new/untracked": ""})
+    arrives("rm -r d; echo spoiled >.git/HEAD")
+    commit(git)
+    assert arrives(state) == git.ok("rev-parse", "HEAD").out + "## main\n"
+
+
+def test_only_changes_travel(relayed, relay, git, workspace):
+    git.ok("init", "-q")
+    write_files(workspace, {f"d{i % 7}/{i}": os.urandom(3000) for i in range(300)})
+    write_files(workspace, {"big": os.urandom(500_000)})
+    commit(git)
+    relayed.ok(*sh("head -c 500000 /dev/urandom >result"))
+    first = relay.sent()
+    assert first > 1_400_000
+    write_files(workspace, {"d0/0": "edited"})
+    git.ok("commit", "-qam", "An edit")
+    script = "cat d0/0; wc -c <result; git fsck --no-dangling"
+    assert relayed.ok(*sh(script)).out == "edited500000\n"
+    assert relay.sent() - first < 100_000
+
+
+def test_outside_git_the_whole_folder_goes_up_to_a_size(far, workspace):
+    write_files(workspace, {"data/a": "x" * 3000, "data/b/c": "x" * 3000, "file": "x" * 2048})
+    write_files(workspace, {".gitignore": "*"})
+    (workspace / "empty").mkdir()
+    assert far.ok(*sh("ls -A")).out.split() == names(workspace)
+    result = far(*sh("echo ran"), env={"JOBEXEC_WORKSPACE_LIMIT": "5k"})
+    assert (result.returncode, result.out) == (125, "")
+    assert "the limit is 5 KiB; the largest parts are data/ (5.9 KiB), file (2 KiB)" in result.err
+
+
+def test_a_named_workspace_travels_and_a_volume_is_a_path_there(far, box, workspace, tmp_path):
+    write_files(workspace, {"sub/file": "ours "})
+    write_files(box.home, {"data/file": "theirs"})
+    options = ["--workspace=sub:/src", f"-v{box.home}/data:/data", "--cidfile", tmp_path / "id"]
+    result = far.ok("run", "--net=host", "--rm", *options, BUSYBOX, "cat", "file", "/data/file")
+    assert result.out == "ours theirs"
+    assert re.fullmatch("[0-9a-f]{64}", (tmp_path / "id").read_text())
+
+
+def test_two_jobs_at_once_have_a_copy_each(far, box, workspace):
+    first = far.start(*sh("echo 1 >first; echo 1 >both; echo ready; read x; ls"), stdin=-1)
+    first.expect("ready")
+    assert far.ok(*sh("ls; echo 2 >second; echo 2 >both")).out == ""
+    assert first.finish(b"\n").out.split() == ["ready", "both", "first"]
+    assert sorted(path.read_text() for path in workspace.glob("both*")) == ["1\n", "2\n"]
+    far.ok(*sh("true"))
+    assert len(box.copies()) == 2
+
+
+def test_a_copy_that_is_unused_for_a_month_is_removed(far, box, workspace, tmp_path):
+    far.ok(*sh("true"))
+    (old,) = box.copies()
+    os.utime(old, (0, 0))
+    far.ok(*sh("true"), cwd=write_files(tmp_path / "other", {"file": ""}))
+    assert len(box.copies()) == 1 and not old.parent.exists()
+
+
+# Results come back
+
+
+def test_results_come_back_and_nothing_of_ours_is_lost(far, git, workspace, tmp_path):
+    git.ok("init", "-q")
+    write_files(workspace, {name: "old" for name in ("same", "both", "deleted", "replaced")})
+    write_files(workspace, {".gitignore": "build\nescape\n", "build/stale": "old", "tree/x": "old"})
+    (tmp_path / "outside").mkdir()
+    (workspace / "escape").symlink_to(tmp_path / "outside")
+    script = """
+        touch -r same time; printf new >same; touch -r time same; rm -r deleted replaced tree time
+        mkdir -p build/empty escape replaced; ln -s /etc link; truncate -s 16M sparse
+        for file in both late tree build/stale escape/file replaced/file .git/config ../beside; do
+            printf job >$file
+        done
+        chmod 4755 late; echo ready; read x; exit 1
+    """
+    job = far.start(*sh(script), stdin=-1)
+    job.expect("ready")
+    write_files(workspace, {"both": "mine", "late": "mine"})
+    result = job.finish(b"\n")
+    assert result.returncode == 1
+    suffix = re.search(r"both has changed here meanwhile.* is both(\S+) beside it", result.err)[1]
+    expected = {"same": "new", "build/stale": "job", "both": "mine", "late": "mine"}
+    expected |= {name: "old" for name in ("deleted", "replaced", "tree/x")}
+    for spare in ("both{}", "late{}", "tree{}", "escape{}/file", "replaced{}/file"):
+        expected[spare.format(suffix)] = "job"
+    assert {name: (workspace / name).read_text() for name in expected} == expected
+    assert result.err.count("so both are kept") == 5
+    assert (workspace / f"late{suffix}").stat().st_mode == 0o100755
+    assert os.readlink(workspace / "link") == "/etc" and (workspace / "build/empty").is_dir()
+    sparse = (workspace / "sparse").stat()
+    assert sparse.st_size == 1 << 24 and sparse.st_blocks < 100
+    assert names(tmp_path / "outside") == [] and not (tmp_path / "beside").exists()
+    assert "[core]" in (workspace / ".git/config").read_text()
+
+
+def test_results_come_back_after_a_time_out_and_a_cancel(far, workspace):
+    script = 'trap "touch $0; exit" TERM INT; trap "echo user" USR1; echo ready; '
+    script += "while :; do sleep 0.05; done"
+    assert far(*RUN, "--timeout=1s", "sh", "-c", script, "timed-out").returncode == 124
+    job = far.start(*RUN, "sh", "-c", script, "cancelled")
+    job.expect("ready")
+    job.send_signal(signal.SIGUSR1)
+    job.expect("user")
+    job.kill_group(signal.SIGINT)
+    assert job.finish().returncode == 130
+    assert names(workspace) == ["cancelled", "timed-out"]
+
+
+# Streams
+
+
+def test_input_and_output_are_whole_and_a_reader_may_leave(far, shell):
+    data = os.urandom(3_000_000)
+    assert far.ok(*RUN, "-i", "cat", input=data).stdout == data
+    result = shell(f"jobexec -H {ADDRESS} lease yes | head -n 1; echo ${{PIPESTATUS[0]}}")
+    assert (result.out, result.err) == ("y\n141\n", "")
+
+
+def test_a_terminal_gets_keys_and_its_size(far):
+    job = far.on_terminal(*RUN, "-it", "sh", size=(30, 100))
+    job.expect("# ")
+    job.send("stty size\n")
+    job.expect("30 100\r\n")
+    job.resize(40, 120)
+    job.send("until stty size | grep ^4; do :; done; echo $((6 * 7)); exec cat\n")
+    job.expect("40 120\r\n42\r\n")
+    job.send("\x03")
+    assert job.finish().returncode == 130
+    assert far.on_terminal(*RUN, "echo", "plain").finish().out == "plain\r\n"
+
+
+# Faults
+
+ENDLESS = "trap 'touch saved; exit' TERM; echo ready; while :; do sleep 0.05; done"
+
+
+def test_a_killed_client_ends_its_job(far, engine, name):
+    job = far.start(*RUN, "--label", f"test={name}", "sh", "-c", ENDLESS)
+    job.expect("ready")
+    job.kill()
+    wait_until(lambda: not engine.containers(label=f"test={name}"), "the container's end", 30)
+
+
+@pytest.mark.parametrize("fault, cause", [("cut", "was lost"), ("freeze", "was silent for 3s")])
+def test_a_failed_network_ends_the_job_and_keeps_its_results(
+    far, relayed, relay, workspace, fault, cause
+):
+    job = relayed.start(*sh(ENDLESS), env={"JOBEXEC_SILENCE_TIMEOUT": "3s"})
+    job.expect("ready")
+    getattr(relay, fault)()
+    result = job.finish()
+    assert result.returncode == 125 and cause in result.err
+    assert far("wait", id_to_fetch(result.err)).returncode == 143
+    assert names(workspace) == ["saved"]
+
+
+def test_a_quiet_job_is_not_a_silent_network(far):
+    far.ok(*sh("sleep 3"), env={"JOBEXEC_SILENCE_TIMEOUT": "2s"})
+
+
+def test_a_full_disk_here_leaves_the_results_there(small_disk, far, workspace):
+    grow = small_disk(workspace)
+    result = far(*sh("echo 1 >a; seq 400000 >large; echo 2 >z"))
+    assert result.returncode == 125
+    assert f"cannot write {workspace}/large: No space left on device" in result.err
+    assert set(names(workspace)) <= {"a", "z"}
+    grow()
+    assert far.ok("wait", id_to_fetch(result.err)).err == ""
+    assert names(workspace) == ["a", "large", "z"]
+    assert (workspace / "large").read_text().endswith("\n400000\n")
+
+
+def test_a_full_disk_there_runs_nothing(small_disk, start_box, jobexec, workspace, tmp_path):
+    small_disk(tmp_path / "cache")
+    start_box(XDG_CACHE_HOME=tmp_path / "cache")
+    write_files(workspace, {"large": os.urandom(8_000_000), "small": "fits"})
+    result = jobexec("-H", ADDRESS, *sh("echo ran"))
+    assert (result.returncode, result.out) == (125, "")
+    assert "over there: cannot write large: No space left on device" in result.err
+    (workspace / "large").unlink()
+    assert jobexec.ok("-H", ADDRESS, *sh("cat small")).out == "fits"

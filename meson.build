@@ -49,7 +49,7 @@ includes = include_directories('src')
 subdir('cmd/supervisor')
 subdir('src')
 subdir('cmd/jobexec')
-executable('queue-order', 'tests/bench/queue_order.c', dependencies: core_dep,
+executable('simulate-queue', 'tests/bench/simulate_queue.c', dependencies: core_dep,
            build_by_default: get_option('tests'))
 if get_option('tests')
   subdir('tests')

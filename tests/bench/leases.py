@@ -137,7 +137,7 @@ def long_queue(bench: Bench) -> Iterator[Figure]:
 
 def queue_order(bench: Bench) -> Iterator[Figure]:
     """The queue's rule against strict order of arrival, on simulated days of mixed jobs."""
-    for line in bench.run([bench.jobexec.with_name("queue-order")]).splitlines():
+    for line in bench.run([bench.jobexec.with_name("simulate-queue")]).splitlines():
         load, *waits = line.split()
         mean, strict_mean, large, strict_large = map(float, waits)
         what = f"Mean wait for cards at a load of {load}%, in median run times"

@@ -75,7 +75,7 @@ def main(folder: Path) -> int:
     # An ordinary user must be able to run it, wherever the checkout is.
     folder.chmod(0o755)
     jobexec = Path(shutil.copy(arguments.jobexec, folder))
-    shutil.copy(arguments.jobexec.parents[2] / "queue-order", folder)
+    shutil.copy(arguments.jobexec.parents[2] / "simulate-queue", folder)
     signal.signal(signal.SIGALRM, give_up)
     figures: list[Figure] = []
     notes = []

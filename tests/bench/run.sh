@@ -11,6 +11,6 @@ install_missing "${BUILD_PACKAGES[@]}" "${ENGINE_PACKAGES[@]}" git pigz time tas
 # The cases that need a missing peer say so in the table.
 "$root/docker/tools.sh" install peers kubernetes pueue || :
 build_release "$root/build-bench"
-ninja -C "$root/build-bench" queue-order >&2
+ninja -C "$root/build-bench" simulate-queue >&2
 as_root "$root/docker/engine.sh" with docker env PYTHONPATH="$root/tests/e2e" \
   /usr/bin/python3 -B "$root/tests/bench/main.py" "$root/build-bench/cmd/jobexec/jobexec" "$@"

@@ -26,3 +26,14 @@ char *jx_variable_name(const char *entry)
 {
     return g_strndup(entry, strcspn(entry, "="));
 }
+
+char **jx_environment_with(const char *const *entries)
+{
+    char **env = g_get_environ();
+    for (const char *const *entry = entries; entry && *entry; entry++) {
+        g_auto(GStrv) pair = g_strsplit(*entry, "=", 2);
+        env = pair[1] ? g_environ_setenv(env, pair[0], pair[1], TRUE)
+                      : g_environ_unsetenv(env, pair[0]);
+    }
+    return env;
+}

@@ -18,3 +18,5 @@ char *jx_user_name(uid_t user);
 
 /* The NAME of NAME=VALUE, or of a bare NAME. */
 char *jx_variable_name(const char *entry);
+/* Our own environment with these entries (or NULL) on top: NAME=VALUE sets, a bare NAME removes. */
+char **jx_environment_with(const char *const *entries);

@@ -1,5 +1,6 @@
 #include "base/program.h"
 
+#include "base/environment.h"
 #include "base/files.h"
 #include "base/loop.h"
 #include "base/worker.h"
@@ -116,12 +117,7 @@ static bool spawn(JxProgram *program, const JxProgramCall *call, GError **error)
         (call->own_session && pipe2(program->kill_pipe, O_CLOEXEC) != 0))
         return jx_fail_errno(error, "cannot run %s", call->argv[0]);
 
-    g_auto(GStrv) env = g_get_environ();
-    for (const char *const *entry = call->env; entry && *entry; entry++) {
-        g_auto(GStrv) pair = g_strsplit(*entry, "=", 2);
-        env = pair[1] ? g_environ_setenv(env, pair[0], pair[1], TRUE)
-                      : g_environ_unsetenv(env, pair[0]);
-    }
+    g_auto(GStrv) env = jx_environment_with(call->env);
     g_autoptr(GError) cause = NULL;
     if (g_spawn_async_with_fds(call->folder, (char **)call->argv, env,
                                G_SPAWN_SEARCH_PATH | G_SPAWN_DO_NOT_REAP_CHILD, prepare_child,

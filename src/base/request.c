@@ -5,7 +5,8 @@
 bool jx_check_utf8(const char *text, GError **error)
 {
     return g_utf8_validate(text, -1, NULL) ||
-           jx_fail(error, JX_ERROR_INVALID, "not UTF-8 text, which is all that an engine takes");
+           jx_fail(error, JX_ERROR_INVALID,
+                   "not UTF-8 text, which is all that a job's settings can hold");
 }
 
 bool jx_check_command_utf8(const char *const *words, GError **error)

@@ -12,6 +12,7 @@
 #define GIT(...)                                                                       \
     ((const char *const[]){"git", "--no-optional-locks", "-c", "core.fsmonitor=false", \
                            __VA_ARGS__, NULL})
+#define STATUS "status", "--porcelain", "-z", "--no-renames"
 
 static GString *output_of(const char *folder, const char *const *argv)
 {
@@ -33,7 +34,28 @@ bool jx_worktree_leaves_out(const char *root, const char *path, const char *left
     return jx_path_within(absolute, folder) && !jx_path_within(root, folder);
 }
 
-static char *stamp_of(const char *folder, const char *left_out, const char *untracked_option)
+char **jx_worktree_variables(const char *folder)
+{
+    g_autoptr(GString) names = output_of(
+        folder, GIT("config", "-z", "--show-scope", "--name-only", "--get-regexp", "^filter\\."));
+    g_autoptr(GStrvBuilder) variables = g_strv_builder_new();
+    const char *given = g_getenv("GIT_CONFIG_COUNT");
+    unsigned count = given ? (unsigned)g_ascii_strtoull(given, NULL, 10) : 0;
+    for (const char *scope = names ? names->str : ""; *scope;) {
+        const char *name = scope + strlen(scope) + 1;
+        if (g_str_equal(scope, "local") || g_str_equal(scope, "worktree")) {
+            g_autofree char *key = g_strdup_printf("GIT_CONFIG_KEY_%u=%s", count, name);
+            g_autofree char *value = g_strdup_printf("GIT_CONFIG_VALUE_%u=", count++);
+            g_strv_builder_add_many(variables, key, value, NULL);
+        }
+        scope = name + strlen(name) + 1;
+    }
+    g_autofree char *total = g_strdup_printf("GIT_CONFIG_COUNT=%u", count);
+    g_strv_builder_add_many(variables, total, "GIT_NO_LAZY_FETCH=1", NULL);
+    return g_strv_builder_end(variables);
+}
+
+static char *stamp_of(const char *folder, const char *left_out, bool tracked_only)
 {
     g_autofree char *root = g_canonicalize_filename(folder, NULL);
     /* git names each change from the top of the working tree, which may be above `root`. */
@@ -41,8 +63,12 @@ static char *stamp_of(const char *folder, const char *left_out, const char *untr
     g_autofree char *ignored = prefix && *prefix ? line_of(root, GIT("check-ignore", ".")) : NULL;
     if (!prefix || ignored)
         return NULL;
-    g_autoptr(GString) entries = output_of(
-        root, GIT("status", "--porcelain", "-z", "--no-renames", untracked_option, "--", "."));
+    /* A submodule's files would be compared under that submodule's settings. */
+    const char *const *tracked = GIT(STATUS, "-uno", "--ignore-submodules=dirty", "--", ".");
+    const char *const *all = GIT(STATUS, "-uall", "--", ".");
+    g_auto(GStrv) variables = jx_worktree_variables(root);
+    g_autoptr(GString) entries = jx_program_output(
+        &(JxProgramCall){tracked_only ? tracked : all, (const char *const *)variables, root}, NULL);
     if (!entries)
         return NULL;
 
@@ -65,12 +91,12 @@ static char *stamp_of(const char *folder, const char *left_out, const char *untr
 
 char *jx_worktree_stamp(const char *folder, const char *left_out)
 {
-    return stamp_of(folder, left_out, "--untracked-files=all");
+    return stamp_of(folder, left_out, false);
 }
 
 char *jx_worktree_code_stamp(const char *folder, const char *left_out)
 {
-    return stamp_of(folder, left_out, "--untracked-files=no");
+    return stamp_of(folder, left_out, true);
 }
 
 void jx_worktree_describe(json_t *object, const char *stamp)

@@ -10,6 +10,9 @@
 char *jx_worktree_stamp(const char *folder, const char *left_out);
 /* The same for the files that git tracks, so that the results that jobs write do not count. */
 char *jx_worktree_code_stamp(const char *folder, const char *left_out);
+/* The NAME=VALUE entries for `git status`. A job can write the repository's own settings, so git
+ * must not run the filters or fetch from the remotes that they name. Blocks while git runs. */
+char **jx_worktree_variables(const char *folder);
 /* Sets "commit" and "dirty" in a report's or a record's object; to null if `stamp` is NULL. */
 void jx_worktree_describe(json_t *object, const char *stamp);
 /* "commit 0123456789ab with uncommitted changes" */

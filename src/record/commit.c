@@ -1,7 +1,9 @@
 #include "record/commit.h"
 
+#include "base/environment.h"
 #include "base/files.h"
 #include "base/thread.h"
+#include "base/worktree.h"
 #include "record/state_folder.h"
 
 #include <fcntl.h>
@@ -36,11 +38,14 @@ void jx_ask_for_commit(const char *answer_path)
 {
     /* The options keep git from rewriting the index, and from starting a daemon. */
     g_auto(GStrv) argv = g_strsplit("git --no-optional-locks -c core.fsmonitor=false status "
-                                    "--porcelain=v2 --branch --no-ahead-behind -uno -- .",
+                                    "--porcelain=v2 --branch --no-ahead-behind -uno "
+                                    "--ignore-submodules=dirty -- .",
                                     " ", 0);
     JX_AUTO_FD int answer = is_in_working_tree() ? jx_open_to_append(answer_path, O_EXCL) : -1;
     if (answer < 0 || flock(answer, LOCK_EX) != 0)
         return;
+    g_auto(GStrv) own = jx_worktree_variables(NULL);
+    g_auto(GStrv) variables = jx_environment_with((const char *const *)own);
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
     posix_spawn_file_actions_adddup2(&actions, answer, STDOUT_FILENO);
@@ -54,7 +59,7 @@ void jx_ask_for_commit(const char *answer_path)
     posix_spawnattr_setsigmask(&attributes, &none);
     posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
     pid_t pid;
-    GThread *reaper = posix_spawnp(&pid, "git", &actions, &attributes, argv, environ) == 0
+    GThread *reaper = posix_spawnp(&pid, "git", &actions, &attributes, argv, variables) == 0
                           ? jx_thread_start("git", reap, GINT_TO_POINTER(pid), NULL)
                           : NULL;
     g_clear_pointer(&reaper, g_thread_unref);

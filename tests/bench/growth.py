@@ -145,7 +145,7 @@ def many_leases(bench: Bench) -> Iterator[Figure]:
         lines = []
         for n in range(count):
             lease: dict[str, object] = {"entry": str(n), "title": "job", "devices": ["habana:0"]}
-            lines += [{**lease, "began": first + 2 * n}, {**lease, "ended": first + 2 * n + 1}]
+            lines += [dict(lease, began=first + 2 * n), dict(lease, ended=first + 2 * n + 1)]
         machine.write("/var/tmp/jobexec-history.0.2025-01.00", "\n".join(map(json.dumps, lines)))
         words: Words = [bench.jobexec, "devices", "--since=7d"]
         times += bench.medians(5, bench.timed(words, says(f" {count}\n")))

@@ -134,7 +134,7 @@ def round_trip(bench: Bench) -> Iterator[Figure]:
 def large_image(bench: Bench) -> Iterator[Figure]:
     """The pull of a 2 GB image, on an engine with and without pigz."""
     megabytes = bench.size(2000)
-    unpigz = shutil.which("unpigz", path=bench.env["PATH"])
+    unpigz = shutil.which("unpigz", path=bench.env["PATH"]) or ""
     if not unpigz:
         raise Unavailable("pigz is not installed")
     # Hexadecimal digits shrink to about half, as a framework's libraries do.

@@ -43,7 +43,8 @@ def proxy_runners(bench: Bench) -> Iterator[Figure]:
     script = f"echo $NVIDIA_VISIBLE_DEVICES; sleep {seconds}"
 
     def runners(number: int, engine: Engine, cards: str) -> Contender:
-        words = [bench.peer("docker"), "-H", f"unix://{engine.socket}", "run", "--rm", "--gpus=all"]
+        docker = str(bench.peer("docker"))
+        words = [docker, "-H", f"unix://{engine.socket}", "run", "--rm", "--gpus=all"]
 
         def job(_: int) -> None:
             output = bench.run([*words, BUSYBOX, "sh", "-c", script])

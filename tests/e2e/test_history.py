@@ -135,3 +135,17 @@ def test_doctor_shows_the_sizes(jobexec, state, cache):
     write_files(cache, {"repositories-v1/a/b": "x" * 3072, "tools/a/b/c": "x" * 4096})
     sizes = dict(re.findall(r"stored +(.+?): (\d+) KiB", jobexec("doctor").out))
     assert sizes == {"history": "1", "logs": "2", "fetched actions": "3", "tool caches": "4"}
+
+
+def test_asking_for_the_commit_runs_no_program_that_a_job_has_named(jobexec, git, workspace):
+    (workspace / "code").write_text("a")
+    for words in (["init", "-q"], ["add", "."], ["commit", "-qm", "Start"]):
+        git.ok(*words)
+    for setting in ("filter.own.clean", "core.fsmonitor"):
+        git.ok("config", setting, "touch ran")
+    git.ok("config", "filter.own.required", "true")
+    (workspace / ".gitattributes").write_text("* filter=own")
+    (workspace / "code").write_text("b")
+    jobexec.ok("lease", "true")
+    assert jobexec.ok("jobs", "-a", "--json").json()["jobs"][-1]["dirty"] is True
+    assert not (workspace / "ran").exists()

@@ -9,6 +9,7 @@
 #include "target/docker/ownership.h"
 #include "target/docker/teardown.h"
 
+#include <signal.h>
 #include <string.h>
 
 enum {
@@ -35,7 +36,9 @@ struct JxFollowed {
     char *id, *name;
     gint64 began_us; /* of a run that an earlier proxy began; else 0 */
     JxLease *lease;
-    bool has_run, is_to_end;
+    bool has_run;            /* before this run */
+    bool is_to_end;          /* its job has ended, or is cancelled */
+    bool is_told_to_stop;    /* by a client */
     JxPipelineResult result; /* its state is JX_STATE_QUEUED until that is known */
     unsigned starts;         /* calls that are at the engine */
     JxCall *wait, *inspection;
@@ -176,6 +179,11 @@ static void on_stopped(const JxReply *reply, void *data)
     int code = (int)jx_json_integer(reply->json, "StatusCode");
     if (followed->pipeline->state != JX_PIPELINE_ACTIVE)
         set_result(followed, JX_STATE_CANCELLED, -1, "its pipeline job ended first");
+    /* GitHub's runner and Jenkins end every job's container so, whatever the job's result. */
+    if (followed->is_told_to_stop &&
+        (code == JX_EXIT_SIGNAL + SIGKILL || code == JX_EXIT_SIGNAL + SIGTERM))
+        set_result(followed, JX_STATE_SUCCESS, -1,
+                   "its client ended the container, and alone knows the job's result");
     if (!reply->error)
         set_result(followed, code ? JX_STATE_FAILURE : JX_STATE_SUCCESS, code, NULL);
     inspect(followed);
@@ -350,9 +358,11 @@ static void begin(void *data)
                                                      .lock = jx_lease_descriptor(followed->lease)});
     }
     if (!followed->id) {
+        json_t *labels = jx_json_ensure_object(request, "Labels");
+        /* The image may have this label too, from `docker commit`. */
+        json_object_set_new(labels, JX_LABEL_CARDS, json_string(JX_NO_CARDS));
         if (followed->lease)
             jx_lease_apply(followed->lease, request);
-        json_t *labels = jx_json_ensure_object(request, "Labels");
         json_object_set(labels, JX_LABEL_IMAGE, jx_json_at(followed->image, "Id"));
         json_object_set_new(labels, JX_LABEL_PROXY, jx_json_text(pipeline->all->settings.socket));
         json_object_set_new(labels, JX_LABEL_WRITER, json_string(followed->record->id));
@@ -446,9 +456,13 @@ static json_t *request_of(const json_t *inspected)
 }
 
 /* Encoded, or NULL for none. */
-static char *fixed_cards(const json_t *request)
+static char *fixed_cards(const json_t *inspected, const json_t *request)
 {
     g_auto(JxSelection) selection = {0};
+    const char *image = jx_container_label(request, JX_LABEL_IMAGE);
+    if (image && jx_json_is(inspected, "Image", image) &&
+        jx_selection_decode(jx_container_label(request, JX_LABEL_CARDS), &selection))
+        return jx_selection_encode(&selection);
     return !jx_request_is_monitor(request) && jx_selection_of_request(request, true, &selection)
                ? jx_selection_encode(&selection)
                : NULL;
@@ -457,7 +471,7 @@ static char *fixed_cards(const json_t *request)
 bool jx_container_needs_following(const json_t *inspected)
 {
     json_auto_t *request = request_of(inspected);
-    g_autofree char *cards = fixed_cards(request);
+    g_autofree char *cards = fixed_cards(inspected, request);
     return cards || has_writable_bind(request);
 }
 
@@ -468,7 +482,7 @@ static JxFollowed *follow_existing(JxFollowed settings, const JxCaller *caller, 
     settings.has_run = !jx_json_is(inspected, "State.Status", "created");
     settings.request = request_of(inspected);
     settings.image = json_pack("{sO*}", "Id", jx_json_at(inspected, "Image"));
-    g_autofree char *cards = fixed_cards(settings.request);
+    g_autofree char *cards = fixed_cards(inspected, settings.request);
     return follow(settings, caller,
                   (JxCardRequest){.fixed = cards, .lease_named = !settings.began_us});
 }
@@ -518,12 +532,9 @@ JxFollowed *jx_followed_find(const JxPipelines *all, const char *container)
     return by_id;
 }
 
-/* GitHub's runner and Jenkins end every job's container so, whatever the job's result. */
 void jx_followed_expect_end(JxFollowed *followed)
 {
-    if (followed->state == RUNNING)
-        set_result(followed, JX_STATE_SUCCESS, -1,
-                   "its client ended the container, and alone knows the job's result");
+    followed->is_told_to_stop = true;
 }
 
 void jx_followed_await(JxFollowed *followed, JxSource **slot, JxCallback callback, void *data)

@@ -37,7 +37,7 @@ void jx_followed_answered(JxFollowed *followed, int status, const json_t *reply)
 
 /* The one with this name, or whose id starts so; or NULL. */
 JxFollowed *jx_followed_find(const JxPipelines *all, const char *container);
-/* A client asks the engine to end it, so its exit code will not be its own. */
+/* A client asks the engine to end it, so a death by signal is no failure. */
 void jx_followed_expect_end(JxFollowed *followed);
 
 /* Calls back from the loop once the container is seen to run, or has ended and left nothing to

@@ -109,8 +109,8 @@ static void *open_socket(void *data, JxSandbox *sandbox, json_t *variables)
         return NULL;
     }
     socket->sandbox = sandbox;
-    unsigned all = spec ? spec->accel_all : 0;
-    if (!spec && !jx_default_accel_all(&all, &error))
+    unsigned all = spec ? spec->accel_all : sandbox->request.accel_all;
+    if (!all && !jx_default_accel_all(&all, &error))
         jx_sandbox_notice(sandbox, error->message);
     jx_proxy_begin_job(socket->proxy, sandbox->request.record, all);
     json_object_set_new(variables, "DOCKER_HOST", json_sprintf("unix://%s", socket->path));

@@ -34,6 +34,7 @@ typedef struct {
     JxExchange *exchange;
     int fd;
     GString *unsent;  /* to this side, or NULL */
+    bool is_drained;  /* it has sent nothing since we last read all */
     bool has_ended;   /* it sends no more */
     bool has_hung_up; /* it takes no more either */
     bool is_told_end; /* it knows that the other side has ended */
@@ -118,10 +119,10 @@ int jx_relay_listen(const char *path, mode_t mode, gid_t group, GError **error)
     return -1;
 }
 
-/* To watch a side again brings another event for it. */
+/* To watch a side again brings another event, if it has bytes to give or takes those unsent. */
 static bool watch(Side *side, int operation)
 {
-    struct epoll_event event = {EPOLLIN | EPOLLOUT | EPOLLET, {side}};
+    struct epoll_event event = {EPOLLIN | EPOLLET | (side->unsent ? EPOLLOUT : 0), {side}};
     return epoll_ctl(side->exchange->relay->epoll, operation, side->fd, &event) == 0;
 }
 
@@ -141,11 +142,12 @@ static void close_side(Side *side)
     side->has_ended = true;
 }
 
+/* An event follows, even for no bytes. */
 static void queue(Side *side, const char *bytes, size_t length)
 {
-    if (length)
-        side->unsent = side->unsent ? g_string_append_len(side->unsent, bytes, (gssize)length)
-                                    : g_string_new_len(bytes, (gssize)length);
+    side->unsent = g_string_append_len(side->unsent ? side->unsent : g_string_new(NULL), bytes,
+                                       (gssize)length);
+    watch(side, EPOLL_CTL_MOD);
 }
 
 /* Gives the number of bytes that are dealt with. What a side no longer takes is dropped. */
@@ -162,17 +164,24 @@ static size_t send_some(Side *side, const char *bytes, size_t length)
 static bool flush(Side *side)
 {
     GString *unsent = side->unsent;
-    if (unsent &&
-        !g_string_erase(unsent, 0, (gssize)send_some(side, unsent->str, unsent->len))->len)
-        clear_text(&side->unsent);
-    return !side->unsent;
+    if (!unsent)
+        return true;
+    if (g_string_erase(unsent, 0, (gssize)send_some(side, unsent->str, unsent->len))->len)
+        return false;
+    clear_text(&side->unsent);
+    watch(side, EPOLL_CTL_MOD);
+    return true;
 }
 
 /* Reads into the relay's block. Gives 0 when there is nothing more for now. */
 static size_t receive(Side *side)
 {
-    ssize_t count = side->has_ended ? 0 : read(side->fd, side->exchange->relay->block, BLOCK_BYTES);
-    side->has_ended = count == 0 || (count < 0 && errno != EAGAIN);
+    const JxRelay *relay = side->exchange->relay;
+    if (side->has_ended || side->is_drained)
+        return 0;
+    ssize_t count = read(side->fd, relay->block, BLOCK_BYTES);
+    side->is_drained = count < 0 && errno == EAGAIN;
+    side->has_ended = count <= 0 && !side->is_drained;
     return MAX(count, 0);
 }
 
@@ -197,7 +206,6 @@ static void begin_copying(JxExchange *exchange)
     exchange->state = COPYING;
     g_clear_pointer(&exchange->request.message, jx_message_free);
     clear_text(&exchange->reply);
-    watch(&exchange->client, EPOLL_CTL_MOD);
 }
 
 static void queue_error(JxExchange *exchange, const GError *error)
@@ -210,7 +218,6 @@ static void queue_error(JxExchange *exchange, const GError *error)
         status, status == 400 ? "Bad Request" : "Internal Server Error", strlen(body) + 1, body);
     queue(&exchange->client, text, strlen(text));
     close_side(&exchange->engine);
-    watch(&exchange->client, EPOLL_CTL_MOD);
 }
 
 static void connect_engine(void *data)
@@ -224,8 +231,6 @@ static void connect_engine(void *data)
         g_autoptr(GError) error = NULL;
         jx_fail_errno(&error, "the proxy cannot reach the engine at %s", path);
         queue_error(exchange, error);
-    } else {
-        flush(&exchange->engine);
     }
 }
 
@@ -299,8 +304,8 @@ static void collect(JxExchange *exchange)
         queue(&exchange->client, reply->str, end + 4 - reply->str);
         g_string_erase(reply, 0, end + 4 - reply->str);
         exchange->has_passed_head = true;
-        flush(&exchange->client);
     }
+    flush(&exchange->client);
     if (exchange->engine.has_ended || reply->len >= JX_BODY_LIMIT)
         report_reply(exchange);
 }
@@ -308,7 +313,6 @@ static void collect(JxExchange *exchange)
 /* Whether `from` has ended, and all that it sent has gone on. */
 static bool copy(Side *from, Side *to)
 {
-    const char *block = from->exchange->relay->block;
     for (int turn = 0; flush(to); turn++) {
         if (turn == BLOCKS_PER_TURN) {
             watch(from, EPOLL_CTL_MOD);
@@ -322,8 +326,10 @@ static bool copy(Side *from, Side *to)
             to->is_told_end = from->has_ended;
             return from->has_ended;
         }
+        const char *block = from->exchange->relay->block;
         size_t sent = send_some(to, block, count);
-        queue(to, block + sent, count - sent);
+        if (sent < count)
+            queue(to, block + sent, count - sent);
     }
     return false;
 }
@@ -367,7 +373,6 @@ void jx_exchange_forward(JxExchange *exchange, const json_t *body)
 void jx_exchange_finish(JxExchange *exchange)
 {
     queue(&exchange->client, exchange->reply->str, exchange->reply->len);
-    flush(&exchange->client);
     exchange->engine.has_hung_up = true;
     begin_copying(exchange);
 }
@@ -405,6 +410,7 @@ static void on_ready(void *data)
     for (int i = 0; i < EVENTS_PER_TURN && epoll_wait(relay->epoll, &event, 1, 0) == 1; i++) {
         Side *side = event.data.ptr;
         if (side) {
+            side->is_drained &= event.events == EPOLLOUT;
             side->has_hung_up |= (event.events & (EPOLLHUP | EPOLLERR)) != 0;
             advance(side->exchange);
         } else {

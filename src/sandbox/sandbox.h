@@ -31,8 +31,9 @@ typedef struct {
     bool has_secrets;   /* its command or its variables must not be shown to the target */
     gint64 beat_ms;     /* see JxSetupMessage */
     /* On the host. */
-    const int *lock;   /* a descriptor that is kept until every process is dead; or NULL */
-    rlim_t open_files; /* the soft limit of its processes; 0 for ours */
+    const int *lock;    /* a descriptor that is kept until every process is dead; or NULL */
+    rlim_t open_files;  /* the soft limit of its processes; 0 for ours */
+    unsigned accel_all; /* --accel-all for its own engine socket, where it has no spec; or 0 */
 } JxSandboxRequest;
 
 typedef enum {

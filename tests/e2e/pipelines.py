@@ -142,7 +142,7 @@ class GitLabJob:
             },
         }, name=name)["Id"]
 
-    def stage(self, kind, script):
+    def stage(self, kind, script, code=0):
         """Gives the output."""
         path = f"/containers/{self.container(kind)}"
         with self.proxy.connect() as stream, stream.makefile("rb") as reader:
@@ -157,7 +157,7 @@ class GitLabJob:
             stream.shutdown(socket.SHUT_WR)
             output = reader.read().decode(errors="replace")
         self.api.post(f"{path}/stop")
-        assert self.api.post(f"{path}/wait", condition="not-running")["StatusCode"] == 0
+        assert self.api.post(f"{path}/wait", condition="not-running")["StatusCode"] == code
         return output
 
     def clean_up(self):

@@ -226,9 +226,10 @@ def test_gitlab(proxy, machine, jobexec, name):
         holder.finish()
         (cards,) = cards_in(script.result())
     assert len(cards) == 2 and are_free(jobexec)
-    assert cards_in(job.stage("build", SHOW_CARDS)) == [cards]
+    assert cards_in(job.stage("build", f"{SHOW_CARDS}; exit 3", 3)) == [cards]
     job.clean_up()
-    assert {each["state"] for each in proxy.jobs() if "jobs/7" in each["name"]} == {"success"}
+    wait_until(lambda: {(each["state"], each["exit_code"]) for each in proxy.jobs()
+                        if "jobs/7" in each["name"]} == {("success", 0), ("failure", 3)})
 
 
 def test_jenkins(proxy, machine, shell, docker, workspace, name):
@@ -333,6 +334,23 @@ def test_a_lease_keeps_compose_within_its_cards(jobexec, machine, plugins, engin
                         script + 'echo "cards=$CUDA_VISIBLE_DEVICES."')
     inside, outside = cards_in(result.out)
     assert inside == outside and len(inside) == 2
+    assert not left_over(engine, name)
+
+
+@pytest.mark.parametrize("option", ["--accel-all=2", "-Aself-hosted=nvidia:2"])
+def test_a_workflows_host_job_has_one_too(project, machine, docker, engine, name, option):
+    project.workflow(f"""
+        on: push
+        jobs:
+          test:
+            runs-on: self-hosted
+            steps:
+              - run: |
+                  PATH={docker.path.parent}
+                  docker run -d --name {name} --gpus all {BUSYBOX} sleep 600
+                  docker exec {name} sh -c '{SHOW_CARDS}'
+    """)
+    assert len(cards_in(project.run(option).out)[-1]) == 2
     assert not left_over(engine, name)
 
 

@@ -157,7 +157,7 @@ static void start_if_ready(void *data)
         return;
     }
     const JxJobSockets *sockets = &sandbox->targets->job_sockets;
-    if (sockets->open && (is_job(self) || sandbox->request.use == JX_USE_MANY))
+    if (sockets->open && (is_job(self) || (sandbox->request.use == JX_USE_MANY && !self->spec)))
         self->socket = sockets->open(sockets->self, sandbox, self->scope_variables);
     self->variables = list_variables(self);
     sandbox->variables = (const char *const *)self->variables;

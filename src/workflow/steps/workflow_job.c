@@ -343,6 +343,8 @@ static void on_sandbox_opened(const GError *error, void *data)
         jx_json_set(job->context, "container.id", json_string(job->sandbox->id));
         jx_json_set(job->context, "container.network", json_string(named ? network : "bridge"));
         job->events.observer.image(jx_json_string(job->sandbox->image, "Id"), job->data);
+    } else {
+        jx_running_job_set_variables(job, job->sandbox->variables);
     }
     /* Steps that were written for a machine expect bash, where there is one. */
     static const JxProcessEvents events = {.ended = on_bash_tried};
@@ -373,6 +375,8 @@ static void open_sandbox(const GError *service_error, void *data)
         request.target = JX_TARGET_HOST;
         request.lock = &job->folder->numbered.lock;
         request.open_files = job->settings->open_files;
+        const char *all = jx_json_string(job->sandbox_variables, "JOBEXEC_ACCEL_ALL");
+        request.accel_all = all ? (unsigned)g_ascii_strtoull(all, NULL, 10) : 0;
     }
     job->sandbox = jx_running_job_open(&self->owner, request, on_sandbox_opened);
 }

@@ -83,6 +83,18 @@ static void check_file(const char *path, GHashTable *repositories, JxProblems *p
     }
 }
 
+/* A called workflow's errors are found again for each file that calls it. */
+static void print_new_lines(char *lines, GHashTable *printed)
+{
+    g_autoptr(GString) text = g_string_new(NULL);
+    for (char *rest = lines; rest && *rest;) {
+        const char *line = strsep(&rest, "\n");
+        if (g_hash_table_add(printed, g_strdup(line)) || g_str_has_prefix(line, "... "))
+            g_string_append_printf(text, "%s\n", line);
+    }
+    jx_write_all(STDERR_FILENO, text->str, text->len, "stderr", NULL);
+}
+
 static int run(const JxArguments *arguments, GError **error)
 {
     char **paths = arguments->operands;
@@ -92,12 +104,13 @@ static int run(const JxArguments *arguments, GError **error)
     }
     g_autoptr(GHashTable) repositories =
         g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)jx_local_files_free);
+    g_autoptr(GHashTable) printed = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     bool valid = true;
     for (; *paths; paths++) {
         g_autoptr(JxProblems) problems = jx_problems_new();
         check_file(*paths, repositories, problems);
         g_autofree char *lines = jx_problems_format(problems, JX_PROBLEM_SCRIPT);
-        jx_write_all(STDERR_FILENO, lines, strlen(lines), "stderr", NULL);
+        print_new_lines(lines, printed);
         valid &= jx_problems_count(problems, JX_PROBLEM_SCRIPT) == 0;
     }
     return valid ? 0 : 1;

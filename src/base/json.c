@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 
+#include <errno.h>
 #include <string.h>
 
 json_t *jx_json_at(const json_t *root, const char *path)
@@ -102,9 +103,15 @@ json_t *jx_json_load_file(const char *path, size_t limit, GError **error)
     if (!text)
         return NULL;
     json_error_t problem;
+    errno = 0;
     json_t *value = json_loads(text, JSON_DECODE_ANY, &problem);
     if (value)
         return value;
+    /* jansson reports a failed allocation as a mistake in the text. */
+    if (errno == ENOMEM) {
+        jx_fail(error, JX_ERROR_FAILED, "%s: there is not enough memory to read it", path);
+        return NULL;
+    }
     /* jansson quotes the text at that place, which may be a password. */
     char *quotation = strstr(problem.text, " near '");
     if (quotation)

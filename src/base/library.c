@@ -1,14 +1,19 @@
 #include "base/library.h"
 
 #include <dlfcn.h>
+#include <errno.h>
 #include <string.h>
 
 static bool load(JxLibrary *library, GError **error)
 {
     void *handle = dlopen(library->file, RTLD_LAZY | RTLD_LOCAL);
-    if (!handle)
-        return jx_fail(error, JX_ERROR_FAILED, "%s; install the package %s", dlerror(),
+    if (!handle) {
+        const char *cause = dlerror();
+        if (strstr(cause, g_strerror(EMFILE)))
+            return jx_fail(error, JX_ERROR_FAILED, "%s; raise 'ulimit -n'", cause);
+        return jx_fail(error, JX_ERROR_FAILED, "%s; install the package %s", cause,
                        library->package);
+    }
     for (const JxSymbol *symbol = library->symbols; symbol->name; symbol++) {
         void *address = dlsym(handle, symbol->name);
         if (!address)

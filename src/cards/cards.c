@@ -110,7 +110,9 @@ JxCards *jx_cards_discover(const JxVendor *vendor)
 {
     JxCards *cards = g_new0(JxCards, 1);
     cards->vendor = vendor;
+    jx_sysroot_take_shortage();
     vendor->discover(cards);
+    cards->shortage = jx_sysroot_take_shortage();
     qsort(cards->card, cards->count, sizeof(JxCard), compare_cards);
     ask_driver(cards);
     forget_false_positions(cards);

@@ -48,6 +48,7 @@ typedef struct {
     unsigned count;
     JxCardShape shape;
     unsigned aligned_sizes; /* for JX_SHAPE_ALIGNED: the sum of the powers of two that work */
+    int shortage;           /* an errno, if the cards could not all be read; else 0 */
     char *other_vendors;    /* see jx_accel_discover(); or NULL */
 } JxCards;
 

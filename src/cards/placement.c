@@ -2,6 +2,8 @@
 
 #include "cards/sysroot.h"
 
+#include <errno.h>
+
 typedef struct {
     JxCardSet group[JX_CARD_LIMIT];
     unsigned count;
@@ -182,6 +184,10 @@ static void describe_shape(GString *text, const JxCards *cards)
 
 bool jx_placement_check(const JxCards *cards, const JxSelection *selection, GError **error)
 {
+    if (cards->shortage)
+        return jx_fail(error, JX_ERROR_FAILED, "cannot read this machine's %s cards: %s%s",
+                       cards->vendor->name, g_strerror(cards->shortage),
+                       cards->shortage == EMFILE ? "; raise 'ulimit -n'" : "");
     if (jx_placement_useful(cards, selection, jx_cards_working(cards)))
         return true;
     g_autofree char *wanted = jx_selection_describe(selection);

@@ -3,6 +3,7 @@
 #include "base/environment.h"
 #include "base/text.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <linux/magic.h>
 #include <string.h>
@@ -44,12 +45,35 @@ bool jx_sysroot_has(const char *path)
     return g_file_test(whole, G_FILE_TEST_EXISTS);
 }
 
+static _Thread_local int shortage;
+
+static void note_shortage(const GError *error)
+{
+    if (g_error_matches(error, G_FILE_ERROR, G_FILE_ERROR_MFILE))
+        shortage = EMFILE;
+    else if (g_error_matches(error, G_FILE_ERROR, G_FILE_ERROR_NFILE))
+        shortage = ENFILE;
+    else if (g_error_matches(error, G_FILE_ERROR, G_FILE_ERROR_NOMEM))
+        shortage = ENOMEM;
+}
+
+int jx_sysroot_take_shortage(void)
+{
+    int taken = shortage;
+    shortage = 0;
+    return taken;
+}
+
 char *jx_sysroot_text(const char *folder, const char *name)
 {
     g_autofree char *root = jx_sysroot();
     g_autofree char *path = g_strconcat(root, folder, "/", name, NULL);
     char *text = NULL;
-    return g_file_get_contents(path, &text, NULL, NULL) ? g_strstrip(text) : NULL;
+    g_autoptr(GError) error = NULL;
+    if (g_file_get_contents(path, &text, NULL, &error))
+        return g_strstrip(text);
+    note_shortage(error);
+    return NULL;
 }
 
 int jx_sysroot_number(const char *folder, const char *name)
@@ -61,7 +85,9 @@ int jx_sysroot_number(const char *folder, const char *name)
 char **jx_sysroot_list(const char *folder)
 {
     g_autofree char *path = jx_sysroot_path(folder);
-    g_autoptr(GDir) listing = g_dir_open(path, 0, NULL);
+    g_autoptr(GError) error = NULL;
+    g_autoptr(GDir) listing = g_dir_open(path, 0, &error);
+    note_shortage(error);
     GPtrArray *names = g_ptr_array_new();
     for (const char *name; listing && (name = g_dir_read_name(listing));)
         g_ptr_array_add(names, g_strdup(name));

@@ -17,6 +17,9 @@ char *jx_sysroot_text(const char *folder, const char *name);
 int jx_sysroot_number(const char *folder, const char *name);
 /* The names in a folder, sorted; none when it is missing. */
 char **jx_sysroot_list(const char *folder);
+/* Those three take a file that they cannot open for a missing one. This gives the errno, if one of
+ * them has lacked descriptors or memory on this thread since the last call; else 0. */
+int jx_sysroot_take_shortage(void);
 /* The folder of a PCI device, with its "vendor" and "numa_node". */
 char *jx_sysroot_pci_folder(const char *address);
 

@@ -38,7 +38,9 @@ bool jx_expr_check(const JxExpr *expr, const char *names, size_t *fault, GError 
 bool jx_expr_calls_status(const JxExpr *expr);
 
 /* `path` is a context and the literal keys after it, as they were written, and ends with NULL:
- * needs.a.outputs[x] gives {"needs", "a", "outputs"}, then {"x"}. */
+ * needs.a.outputs[x] gives {"needs", "a", "outputs"}, then {"x"}. success('a') reads {"needs",
+ * "a"}.
+ */
 typedef void (*JxExprPathVisitor)(const char *const *path, size_t offset, void *data);
 void jx_expr_each_path(const JxExpr *expr, JxExprPathVisitor visit, void *data);
 

@@ -50,8 +50,29 @@ bool jx_default_accel_all(unsigned *count, GError **error)
 }
 
 /* The variable is about this machine, so it says nothing to a cluster. */
+/* A runner of a Gaudi pool sets this variable, and the workflows written for it pass it on. */
+static void settle_unset_card_list(JxSpec *spec)
+{
+    static const char list[] = "HABANA_VISIBLE_DEVICES";
+    json_t *variables = jx_json_at(spec->request, "Env");
+    for (size_t i = 0; i < json_array_size(variables); i++) {
+        if (!g_str_equal(json_string_value(json_array_get(variables, i)), list))
+            continue;
+        if (spec->accel || spec->shares_job_lease)
+            json_array_remove(variables, i);
+        else if (jx_json_is(spec->request, "HostConfig.Runtime", "habana"))
+            g_ptr_array_add(
+                spec->notices,
+                g_strdup_printf("warning: %s is passed on but not set, so the container "
+                                "gets no card; set it (such as to all), or use %s",
+                                list,
+                                spec->is_in_workflow ? "-A LABEL=habana:N" : "--accel habana:N"));
+    }
+}
+
 bool jx_finish_cards(JxSpec *spec, GError **error)
 {
+    settle_unset_card_list(spec);
     return spec->accel_all || spec->draft->lint || spec->cluster.context ||
            jx_default_accel_all(&spec->accel_all, error);
 }

@@ -59,6 +59,24 @@ static JxPosition here(const Parser *parser)
     return position_of(parser, parser->event.start_mark);
 }
 
+/* A no-break space beside a ':' or a '-', or in the indentation, on the line of a syntax error or
+ * on the last one with text before it. Gives a line of 0 if there is none. */
+static JxPosition find_no_break_space(const Parser *parser, JxPosition error_at)
+{
+    JxPosition at = {parser->file->name, 1, 1}, found = {0};
+    int last_line_with_text = 0;
+    const char *text = parser->file->text;
+    for (const char *next = text; *next && at.line <= error_at.line;) {
+        if (at.line < error_at.line && !g_ascii_isspace(*next))
+            last_line_with_text = at.line;
+        if (found.line < at.line && !strncmp(next, JX_NO_BREAK_SPACE, strlen(JX_NO_BREAK_SPACE)) &&
+            (next == text || strchr(":- \n", next[-1]) || next[strlen(JX_NO_BREAK_SPACE)] == ':'))
+            found = at;
+        next = jx_yaml_advance(next, &at);
+    }
+    return found.line >= last_line_with_text ? found : (JxPosition){0};
+}
+
 static bool fail_syntax(const Parser *parser)
 {
     const yaml_parser_t *yaml = &parser->yaml;
@@ -69,6 +87,10 @@ static bool fail_syntax(const Parser *parser)
         for (const char *next = text; *next && next < text + yaml->problem_offset;)
             next = jx_yaml_advance(next, &at);
     }
+    JxPosition odd_space = find_no_break_space(parser, at);
+    if (odd_space.line)
+        return jx_fail_at(parser->error, odd_space,
+                          "not valid YAML: this is a no-break space (U+00A0); use a plain one");
     /* The scanner stands on the character that it could not take, and does not name it. */
     if (yaml->error == YAML_SCANNER_ERROR && yaml->unread && *yaml->buffer.pointer == '\t')
         return jx_fail_at(parser->error, at, "not valid YAML: a tab cannot stand here; use spaces");

@@ -76,8 +76,11 @@ bool jx_problems_error(JxProblems *problems, const JxYaml *node, const char *for
 {
     va_list arguments;
     va_start(arguments, format);
-    add(problems, JX_PROBLEM_ERROR, node->at, format, arguments);
+    g_autofree char *message = g_strdup_vprintf(format, arguments);
     va_end(arguments);
+    bool has_odd_space = node->text && strstr(node->text, JX_NO_BREAK_SPACE);
+    jx_problems_add(problems, JX_PROBLEM_ERROR, node->at, "%s%s", message,
+                    has_odd_space ? " (it holds a no-break space, U+00A0)" : "");
     return false;
 }
 

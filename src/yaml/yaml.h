@@ -86,3 +86,6 @@ json_t *jx_yaml_to_json(const JxYaml *node);
 bool jx_fail_at(GError **error, JxPosition at, const char *format, ...) G_GNUC_PRINTF(3, 4);
 /* Puts "FILE:LINE:COLUMN: " before an error that is already set, and returns false. */
 bool jx_prefix_position(GError **error, JxPosition at);
+
+/* Text that is copied from a web page may have these, and YAML takes them for letters. */
+#define JX_NO_BREAK_SPACE "\u00a0"

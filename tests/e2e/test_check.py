@@ -111,3 +111,21 @@ def test_oversized_input_is_refused(jobexec, workspace):
         (workspace / name).write_text(text)
         result = jobexec("check", name)
         assert result.returncode == 1 and cause in result.err, result.err
+
+
+def test_a_no_break_space_is_named(jobexec, workspace):
+    for text, place in [
+        ("on:\u00a0push\njobs: {}\n", "1:4"),
+        (JOB + "    runs-on:\u00a0x\n    steps: []\n", "4:13"),
+        (JOB + "    runs-on\u00a0: x\n    steps: [run: x]\n", "4:5"),
+        (JOB + "    runs-on: x\n    steps:\u00a0\n\n    - run: x\n", "5:11"),
+    ]:
+        (workspace / "w.yml").write_text(text)
+        assert re.search(rf"w.yml:{place}: .*no-break space", jobexec("check", "w.yml").err), text
+
+
+def test_each_finding_is_printed_once(jobexec, workspace):
+    call = JOB + "    uses: ./called.yml\n"
+    write_files(workspace, {"a.yml": call, "b.yml": call, "called.yml": "on: workflow_call\n"})
+    said = jobexec("check", "a.yml", "b.yml", "called.yml").err
+    assert said.count("has no 'jobs'") == 1 and said.count("is not a valid workflow") == 2

@@ -11,6 +11,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from cards import Machine
 from jobs import STUBBORN, TRAPS, Jobs, every_way, kill_with_keeper, supervised_ways
 from support import BUSYBOX, wait_until
 
@@ -310,3 +311,15 @@ def test_a_supervisor_that_missed_its_clients_death_is_told(jobs, engine, tmp_pa
     jobs.run("true")
     jobs.wait_until_gone()
     relay.cut()
+
+
+def test_a_limit_of_the_system_is_named_as_the_cause(jobexec, engine, tmp_path):
+    (tmp_path / "large.env").write_text("".join(f"V{n}={'x' * 100_000}\n" for n in range(70)))
+    result = jobexec("run", "--env-file", tmp_path / "large.env", BUSYBOX, "true")
+    assert result.returncode == 125 and "variables are together more than" in result.err
+
+    Machine(tmp_path).habana()
+    for limit in range(8, 17):
+        wrap = ["sh", "-c", f'ulimit -n {limit}; exec "$@"', "sh"]
+        result = jobexec("lease", "--accel", "habana:1", "true", wrap=wrap)
+        assert result.returncode == 0 or "open files" in result.err, result.err

@@ -111,6 +111,14 @@ def test_an_engine_that_lacks_our_temporary_folder(jobs, env):
     assert (result.returncode, result.err) == (0, "") and " stdio " in result.out
 
 
+def test_a_workflow_on_an_engine_that_lacks_our_temporary_folder(jobexec, engine, workspace, env):
+    steps = "[run: echo WORD=kept >>$GITHUB_ENV, run: echo it was $WORD]"
+    job = f"{{runs-on: x, container: {BUSYBOX}, steps: {steps}}}"
+    write_files(workspace, {"w.yml": f"on: push\njobs: {{a: {job}}}"})
+    wrap = hidden_from_the_engine(env["TMPDIR"])
+    assert "it was kept" in jobexec.ok("workflow", workspace / "w.yml", wrap=wrap).out
+
+
 def test_a_client_in_a_container_translates_its_paths(docker, engine, installed, workspace, name):
     write_files(workspace, {"sub/file": "seen\n"})
     system = [f"-v{path}:{path}:ro" for path in ("/usr", "/lib", "/lib64", "/etc/ld.so.cache")]

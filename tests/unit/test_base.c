@@ -1,6 +1,7 @@
 #include "unit.h"
 
 #include "base/files.h"
+#include "base/json.h"
 #include "base/loop.h"
 #include "base/owner.h"
 #include "base/program.h"
@@ -192,12 +193,32 @@ static void a_sink_never_blocks_and_keeps_the_order(void **state)
     close(ends[1]);
 }
 
+static void *fail_to_allocate(size_t size)
+{
+    errno = ENOMEM;
+    return NULL;
+}
+
+static void lack_of_memory_is_no_mistake_in_a_json_file(void **state)
+{
+    g_autofree char *path = NULL;
+    JX_AUTO_FD int fd = g_file_open_tmp(NULL, &path, NULL);
+    assert_true(jx_write_all(fd, "{}", 2, path, NULL));
+    g_autoptr(GError) error = NULL;
+    json_set_alloc_funcs(fail_to_allocate, free);
+    assert_null(jx_json_load_file(path, 100, &error));
+    json_set_alloc_funcs(malloc, free);
+    unlink(path);
+    assert_non_null(strstr(error->message, "not enough memory"));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(durations_sizes_and_signals),
         cmocka_unit_test(what_is_formatted_parses_to_nearly_the_same),
         cmocka_unit_test(nearest_matches),
+        cmocka_unit_test(lack_of_memory_is_no_mistake_in_a_json_file),
         cmocka_unit_test(text_loses_its_mark_and_faults_have_a_place),
         cmocka_unit_test(an_owner_is_dead_only_with_proof),
         cmocka_unit_test(removing_a_tree_follows_no_link),

@@ -199,10 +199,15 @@ static void on_exited(const JxContainerExit *exit, void *data)
     } else if (self->state == CONNECTING) {
         g_autofree char *said = jx_printable(self->stderr_text->str);
         g_autoptr(GError) error = NULL;
-        jx_fail(&error, JX_ERROR_FAILED,
-                "the container ended with code %d before the job began (--init=false runs it "
-                "without the supervisor)%s%s",
-                exit->status, *said ? ": " : "", said);
+        if (strcasestr(said, "argument list too long"))
+            jx_fail(&error, JX_ERROR_INVALID,
+                    "the job's variables are together more than Linux can pass to a program "
+                    "(usually 2 MiB); mount the large ones as files");
+        else
+            jx_fail(&error, JX_ERROR_FAILED,
+                    "the container ended with code %d before the job began (--init=false runs it "
+                    "without the supervisor)%s%s",
+                    exit->status, *said ? ": " : "", said);
         self->state = exit->error ? CLOSED : EXITED_UNCONNECTED;
         self->connected(exit->error ? exit->error : error, self->data);
     }

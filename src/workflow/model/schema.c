@@ -102,11 +102,14 @@ static void fail_key(JxChecker *checker, const JxYaml *key, const JxShape *shape
     g_ptr_array_add(keys, NULL);
     g_autofree char *suggestion = jx_suggestion(key->text, (const char *const *)keys->pdata);
     g_autofree char *all = g_strjoinv(", ", (char **)keys->pdata);
-    bool is_ignored = shape->ignores_other_keys;
-    jx_problems_add(checker->problems, is_ignored ? JX_PROBLEM_WARNING : JX_PROBLEM_ERROR, key->at,
-                    "unknown key '%s' in %s%s%s%s", key->text, what,
-                    is_ignored ? ", which has no effect" : "",
-                    *suggestion ? suggestion : "; it takes: ", *suggestion ? "" : all);
+    g_autofree char *hint =
+        *suggestion ? g_strdup(suggestion) : g_strconcat("; it takes: ", all, NULL);
+    if (shape->ignores_other_keys)
+        jx_problems_add(checker->problems, JX_PROBLEM_WARNING, key->at,
+                        "unknown key '%s' in %s, which has no effect%s", key->text, what, hint);
+    else
+        jx_problems_error(checker->problems, key, "unknown key '%s' in %s%s", key->text, what,
+                          hint);
 }
 
 static void note_unsupported(JxChecker *checker, const JxYaml *node, const char *what)

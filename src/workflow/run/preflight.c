@@ -142,7 +142,7 @@ typedef struct {
     json_t *refused_labels;                 /* a set too: one -P mends all jobs that share them */
     json_t *checked_cards;                  /* a set of the values of -A */
     const JxYaml *announced;                /* the last job whose failure was announced */
-    bool told_permissions;
+    bool told_permissions, told_environment;
 } Check;
 
 static void note_missing(json_t *names, const char *name)
@@ -194,10 +194,11 @@ static void tell_of_idle_keys(Check *check, const JxYaml *map)
                         "`permissions` has no effect in this run: the token is the one given with "
                         "--secret GITHUB_TOKEN, with all of its rights");
     check->told_permissions |= permissions != NULL;
-    if (environment)
+    if (environment && !check->told_environment)
         jx_problems_add(check->plan->problems, JX_PROBLEM_WARNING, environment->at,
                         "`environment` has no effect in this run: no approval is asked for, and "
                         "its secrets and variables come from --secret and --var");
+    check->told_environment |= environment != NULL;
 }
 
 static void check_text(Check *check, const JxPlannedJob *job)

@@ -177,8 +177,9 @@ static bool check_settings(const JxNeed *need, const JxCards *cards, GError **er
 {
     const JxSelection *selection = &need->selection;
     unsigned working = jx_card_count(jx_cards_working(cards));
-    unsigned count = selection->ids ? jx_card_count(jx_selection_cards(selection, cards))
-                                    : (selection->count ? selection->count : working);
+    JxCardSet known = selection->ids ? jx_selection_cards(selection, cards) : 0;
+    unsigned count =
+        selection->ids ? jx_card_count(known) : (selection->count ? selection->count : working);
     if (need->leaking_flag && count < working)
         return jx_fail(error, JX_ERROR_INVALID,
                        "%s would let the job reach cards outside its lease of %u; leave it out, or "
@@ -187,8 +188,8 @@ static bool check_settings(const JxNeed *need, const JxCards *cards, GError **er
     if (need->kind != JX_NEED_ACCEL && !need->is_rewritten)
         return true;
     return jx_visible_check(need->variables, cards,
-                            need->numbers ? jx_card_count(need->numbers) : count, need->is_on_host,
-                            error);
+                            need->numbers ? jx_card_count(need->numbers) : count, known,
+                            need->is_on_host, error);
 }
 
 static bool resolve_within(JxNeed *need, const Bound *bound, GError **error)

@@ -7,8 +7,8 @@
 typedef struct {
     const char *accel;     /* the value of --accel, or NULL */
     const json_t *request; /* the body of the container's create request, or NULL */
-    /* Cards that are named in Docker's own words are waited for. It is false for a container that
-     * runs already, which can only tell the other jobs that it holds them. */
+    /* Cards that are named in Docker's own words are waited for. Otherwise the job goes ahead at
+     * once, and only tells the other jobs that it holds them. */
     bool lease_named;
     /* In place of `request`, for a container that exists: jx_selection_encode() of its cards. They
      * cannot change, so numbers are the machine's own, and a count N means the first N. */

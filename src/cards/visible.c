@@ -186,8 +186,8 @@ static bool is_within(const char *list, gint64 limit, bool takes_any_name)
     return *items != NULL;
 }
 
-bool jx_visible_check(const json_t *variables, const JxCards *cards, unsigned count, bool on_host,
-                      GError **error)
+bool jx_visible_check(const json_t *variables, const JxCards *cards, unsigned count,
+                      JxCardSet known, bool on_host, GError **error)
 {
     const Library *library = library_of(cards->vendor);
     g_auto(GStrv) entries = jx_json_to_strv(variables);
@@ -196,6 +196,10 @@ bool jx_visible_check(const json_t *variables, const JxCards *cards, unsigned co
         if (!list)
             continue;
         gint64 limit = (gint64)count * library->numbers(cards, cards->card).count;
+        /* A job's script may pass on the UUIDs that it was given. */
+        JxCardSet named = g_str_has_prefix(list, "GPU-") ? cards_in(list, cards, by_index) : 0;
+        if (named && !(named & ~known))
+            continue;
         if (on_host ? name != library->names && is_within(list, limit, false)
                     : !library->is_renumbered || is_within(list, limit, count == cards->count))
             continue;

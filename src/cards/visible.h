@@ -11,9 +11,10 @@ void jx_visible_variables(GStrvBuilder *entries, const JxCards *cards, JxCardSet
 JxCardSet jx_visible_cards(const JxCards *cards, const char **variable);
 
 /* Fails if one of `variables` (a request's Env) would hide the cards of a job that gets `count` of
- * them. A container numbers its cards from 0. On the host only the lease may choose. */
-bool jx_visible_check(const json_t *variables, const JxCards *cards, unsigned count, bool on_host,
-                      GError **error);
+ * them, or those that are `known` already. A container numbers its cards from 0. On the host only
+ * the lease may choose. */
+bool jx_visible_check(const json_t *variables, const JxCards *cards, unsigned count,
+                      JxCardSet known, bool on_host, GError **error);
 
 /* Whether several processes can use one of this vendor's cards at a time. */
 bool jx_vendor_can_share(const JxVendor *vendor);

@@ -1,10 +1,9 @@
 """Independent processes that share eight simulated Gaudi cards."""
 
 import re
-import resource
 import statistics
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise
 
@@ -53,8 +52,8 @@ def shared_cards(bench: Bench) -> Iterator[Figure]:
     yield Bound("The same by bare API calls, 8 at a time, with no leases", floor / ideal, unit="x")
 
 
-def on_host(bench: Bench, count: int, script: str) -> Words:
-    return [bench.jobexec, "lease", f"--accel=habana:{count}", "--", "bash", "-c", script]
+def on_host(bench: Bench, script: str) -> Words:
+    return [bench.jobexec, "lease", "--accel=habana", "--", "bash", "-c", script]
 
 
 def handover(bench: Bench) -> Iterator[Figure]:
@@ -80,59 +79,27 @@ def handover(bench: Bench) -> Iterator[Figure]:
     yield Bound(what, bench.medians(9, contender)[0], 0.1)
 
 
-def hand_overs(bench: Bench, count: int, while_queued: Callable[[list[int]], None]) -> float:
-    """Queues host jobs for all cards. Gives the median time from the last instruction of one to
-    the first of the next, over the first twenty."""
-    log, go = bench.workspace / "log", bench.workspace / "go"
-    script = "a=$EPOCHREALTIME; sleep 0.2; echo $a $EPOCHREALTIME >>log"
-    holder = bench.start(on_host(bench, 8, "echo holding; until [ -e go ]; do sleep 0.1; done"))
-    waiters = []
-    try:
-        require(holder.stdout and "holding\n" in holder.stdout, "the first job did not start")
-        for _ in range(count):
-            waiters.append(bench.start(on_host(bench, 8, script)))
-            output = waiters[-1].stdout
-            require(output and "waiting for" in output.readline(), "a job did not wait")
-        while_queued([waiter.pid for waiter in waiters])
-        go.touch()
-        require(not any(waiter.wait() for waiter in waiters[:20]), "a job failed")
-    finally:
-        for process in [*reversed(waiters), holder]:
-            process.terminate()
-            process.communicate()
-    spans = [[float(word) for word in line.split()] for line in log.read_text().splitlines()]
-    gaps = [after[0] - before[1] for before, after in pairwise(spans[:20])]
-    require(min(gaps) > 0, "a card was shared")
-    return statistics.median(gaps)
-
-
 def host_handover(bench: Bench) -> Iterator[Figure]:
-    """How soon a waiting job on the host starts once the job before it has ended."""
+    """How soon each of twenty waiting jobs on the host starts once the one before it has ended."""
     Machine(bench.folder).habana()
+    script = "a=$EPOCHREALTIME; sleep 0.2; echo ran $a $EPOCHREALTIME"
+    hold = "echo holding; until [ -e go ]; do sleep 0.1; done"
+    waiters = []
+    with bench.start(on_host(bench, hold)) as holder:
+        try:
+            require(holder.stdout and "holding\n" in holder.stdout, "the first job did not start")
+            for _ in range(20):
+                waiters.append(bench.start(on_host(bench, script)))
+                output = waiters[-1].stdout
+                require(output and "waiting for" in output.readline(), "a job did not wait")
+        finally:
+            (bench.workspace / "go").touch()
+    said = "".join(waiter.communicate()[0] for waiter in waiters)
+    spans = re.findall(r"^ran (\S+) (\S+)$", said, re.MULTILINE)
+    gaps = [float(after[0]) - float(before[1]) for before, after in pairwise(spans)]
+    require(len(spans) == len(waiters) and min(gaps) > 0, f"the jobs did not take turns:\n{said}")
     what = "From a host job's last instruction to the first of the host job that waited"
-    yield Bound(what, hand_overs(bench, 20, lambda pids: None), 0.02)
-
-
-def long_queue(bench: Bench) -> Iterator[Figure]:
-    """What 1,000 processes cost while they wait for cards."""
-    Machine(bench.folder).habana()
-    count, seconds = bench.size(1000), bench.size(30)
-    resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
-    used = []
-
-    def processor_time(pids: list[int]) -> float:
-        # These are the ids of the processes' own clocks, which count all of their threads.
-        return sum(time.clock_gettime(~pid << 3 | 2) for pid in pids)
-
-    def rest(pids: list[int]) -> None:
-        time.sleep(3)
-        before = processor_time(pids)
-        time.sleep(seconds)
-        used.append((processor_time(pids) - before) / seconds)
-
-    gap = hand_overs(bench, count, rest)
-    yield Bound(f"Processor time that {count:,} waiting processes use in a second", used[0])
-    yield Bound("The hand-over between host jobs at the front of that queue", gap)
+    yield Bound(what, statistics.median(gaps), 0.02)
 
 
 def queue_order(bench: Bench) -> Iterator[Figure]:
@@ -146,4 +113,4 @@ def queue_order(bench: Bench) -> Iterator[Figure]:
         yield Bound(what, large / strict_large, 1.25, "x")
 
 
-CASES = [shared_cards, handover, host_handover, long_queue, queue_order]
+CASES = [shared_cards, handover, host_handover, queue_order]

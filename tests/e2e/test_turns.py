@@ -78,6 +78,14 @@ def test_dockers_words_take_turns_in_run_and_through_the_link(
     assert cards_of(third) == held
 
 
+def test_an_engine_on_the_network_gets_dockers_words_as_they_are(jobexec, machine):
+    machine.nvidia(2)
+    elsewhere = {"DOCKER_HOST": "tcp://docker:2376"}
+    for options, count in [((), 1), (("--accel-wait=1h",), 0)]:
+        shown = jobexec.ok("run", "--dry-run", "--gpus=1", *options, BUSYBOX, env=elsewhere).json()
+        assert shown["HostConfig"]["DeviceRequests"][0]["Count"] == count
+
+
 def test_the_containers_of_one_ci_job_share_cards(machine, program, hold, tmp_path, name):
     machine.nvidia(4)
     other = cards_of(hold(2))
@@ -192,6 +200,9 @@ def test_a_variable_that_would_hide_the_cards_is_refused(jobexec, machine):
         result = jobexec(*words, "true")
         assert result.returncode == 125 and "would hide the job's 2 leased cards" in result.err
     jobexec.ok("run", "--dry-run", "--accel=nvidia:2", "-eCUDA_VISIBLE_DEVICES=1", BUSYBOX)
+    inner = ("jobexec", "run", "--dry-run", "--gpus=all", "-eCUDA_VISIBLE_DEVICES", BUSYBOX)
+    given = variables(jobexec.ok("lease", "--accel=nvidia:2", *inner).json())
+    assert given["CUDA_VISIBLE_DEVICES"] == given["NVIDIA_VISIBLE_DEVICES"]
     shown = jobexec.ok("lease", "--dry-run", "--accel=nvidia:1", "true").json()
     assert variables(shown)["CUDA_VISIBLE_DEVICES"] == gpu_uuid(0)
 

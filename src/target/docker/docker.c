@@ -105,10 +105,11 @@ static void hide_proxy_passwords(json_t *variables)
 
 static json_t *preview(void *target, const JxSpec *spec, GError **error)
 {
-    JxCardRequest cards = jx_spec_card_request(spec);
+    if (!connect_engine(target, spec, error))
+        return NULL;
+    JxCardRequest cards = jx_docker_card_request(docker_of(target), spec);
     json_auto_t *request = json_deep_copy(spec->request);
-    if (!connect_engine(target, spec, error) ||
-        !jx_lease_preview(&cards, request, spec->notices, error))
+    if (!jx_lease_preview(&cards, request, spec->notices, error))
         return NULL;
     jx_engine_add_proxies(docker_of(target)->engine, request);
     hide_proxy_passwords(jx_json_at(request, "Env"));

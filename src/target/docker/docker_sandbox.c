@@ -158,9 +158,20 @@ static void on_cards(const GError *error, void *data)
     sandbox->observer.devices(sandbox->devices, sandbox->data);
 }
 
+JxCardRequest jx_docker_card_request(const JxDocker *docker, const JxSpec *spec)
+{
+    JxCardRequest cards = jx_spec_card_request(spec);
+    /* An engine on the network may have other cards than ours, so it gets Docker's own words as
+     * they are, unless the job counts on a lease. */
+    cards.lease_named = jx_origin_is_local(&jx_engine_endpoint(docker->engine)->origin) ||
+                        spec->is_pipeline_job || cards.all || cards.share || cards.priority ||
+                        cards.wait_ms >= 0;
+    return cards;
+}
+
 static void ask_for_cards(DockerSandbox *self, const json_t *request)
 {
-    JxCardRequest cards = jx_spec_card_request(self->spec);
+    JxCardRequest cards = jx_docker_card_request(self->docker, self->spec);
     cards.request = request;
     jx_sandbox_report_place(self->sandbox, &cards);
     g_autofree char *scope = jx_scope_of(self->sandbox->request.record);

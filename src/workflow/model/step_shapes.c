@@ -19,18 +19,11 @@ static void check_shell(JxChecker *checker, const JxYaml *shell)
 
 const JxShape jx_shape_shell = {JX_TAKES(STRING), .check = check_shell};
 
-static const char *default_shell(const JxYaml *owner)
-{
-    return jx_yaml_get_text(jx_yaml_get(jx_yaml_get(owner, "defaults"), "run"), "shell");
-}
-
 static void check_script(JxChecker *checker, const JxYaml *step)
 {
     const char *shell = jx_yaml_get_text(step, "shell");
     if (!shell)
-        shell = default_shell(checker->job);
-    if (!shell)
-        shell = default_shell(checker->root);
+        shell = jx_yaml_get_text(jx_run_defaults(checker->root, checker->job), "shell");
     g_autofree char *program = shell ? g_strndup(shell, strcspn(shell, " ")) : g_strdup("sh");
     const JxYaml *script = jx_yaml_get(step, "run");
     if (!jx_yaml_text(script) || !*script->text)

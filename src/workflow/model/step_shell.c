@@ -4,6 +4,12 @@
 
 #include <string.h>
 
+const JxYaml *jx_run_defaults(const JxYaml *workflow, const JxYaml *job)
+{
+    const JxYaml *own = jx_yaml_get(jx_yaml_get(job, "defaults"), "run");
+    return own ? own : jx_yaml_get(jx_yaml_get(workflow, "defaults"), "run");
+}
+
 typedef struct {
     const char *name;
     const char *arguments; /* when the name stands alone; NULL if it needs a template */

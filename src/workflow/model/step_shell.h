@@ -2,6 +2,10 @@
 #pragma once
 
 #include "base/error.h"
+#include "yaml/yaml.h"
+
+/* The `defaults.run` that counts in a job, or NULL. The job's replaces all of the workflow's. */
+const JxYaml *jx_run_defaults(const JxYaml *workflow, const JxYaml *job);
 
 typedef struct JxStepShell JxStepShell;
 

@@ -71,13 +71,15 @@ void jx_sequence_run(JxSequence *sequence, JxStage stage, JxCallback done, void 
     jx_after(&sequence->advance, 0, advance, sequence);
 }
 
-/* A pre or post stage with no condition always runs, but a built-in action's needs success(). */
+/* GitHub's runner implies no success() for a pre or post stage. A built-in action's has it. */
 static bool test_condition(JxStep *step, GError **error)
 {
     const JxYaml *condition = jx_step_condition(step);
-    bool holds = !condition && step->stage != JX_STAGE_MAIN && !step->builtin;
     JxExprScope scope = jx_step_scope(step);
-    return holds || (jx_condition_test(condition, &scope, &holds, error) && holds);
+    if (step->stage != JX_STAGE_MAIN && !step->builtin && !jx_condition_calls_status(condition))
+        scope.success = true;
+    bool holds = false;
+    return jx_condition_test(condition, &scope, &holds, error) && holds;
 }
 
 void jx_sequence_stop(JxSequence *sequence, JxStop why)

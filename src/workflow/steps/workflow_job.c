@@ -13,6 +13,7 @@
 
 #include "base/units.h"
 #include "sandbox/scope.h"
+#include "workflow/model/step_shell.h"
 #include "workflow/steps/action_loader.h"
 #include "workflow/steps/container_spec.h"
 #include "workflow/steps/node_action.h"
@@ -126,9 +127,7 @@ static bool evaluate_containers(JxWorkflowJob *self, GError **error)
 
 static char *evaluate_default(JxWorkflowJob *self, const char *key, GError **error)
 {
-    const JxYaml *node = jx_yaml_get(jx_yaml_get(jx_yaml_get(self->node, "defaults"), "run"), key);
-    if (!node)
-        node = jx_yaml_get(jx_yaml_get(jx_yaml_get(self->workflow, "defaults"), "run"), key);
+    const JxYaml *node = jx_yaml_get(jx_run_defaults(self->workflow, self->node), key);
     JxExprScope scope = jx_sequence_scope(self->steps, NULL);
     return jx_template_string(node, &scope, error);
 }

@@ -1,8 +1,8 @@
-# The job's defaults beat the workflow's, and a step's own keys beat both.
+# The job's defaults replace all of the workflow's, and a step's own keys beat both.
 #: saw: [data, nested]
 on: push
 defaults:
-  run: {shell: sh, working-directory: nowhere}
+  run: {shell: 'false {0}', working-directory: nowhere}
 jobs:
   defaults:
     runs-on: self-hosted

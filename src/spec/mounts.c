@@ -262,7 +262,7 @@ static void note_missing_sources(JxSpec *spec)
             access(mount->host_path, F_OK) != 0 && errno == ENOENT)
             g_ptr_array_add(spec->notices,
                             g_strdup_printf("-v: %s does not exist here; if the engine lacks it "
-                                            "too, it creates an empty folder",
+                                            "too, the job gets a new, empty folder",
                                             mount->host_path));
     }
 }

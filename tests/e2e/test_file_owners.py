@@ -119,6 +119,20 @@ def test_every_bind_of_the_callers_is_given_back(jobs, tmp_path, way, cards):
     assert ids(cache / "old") == ids(foreign / "new") == (0, 0)
 
 
+@pytest.mark.core
+def test_a_cache_that_does_not_exist_yet_becomes_the_callers(jobs, tmp_path):
+    home = write_files(tmp_path / "user", {"profile": ""})
+    give_to(USER, home)
+    binds = ["-v", f"{home}/.cache/hub:/hub", "-v", f"{tmp_path}/foreign/data:/data"]
+    assert jobs.run("touch /hub/model", *binds, user=USER).returncode == 0
+    for path in (".cache", ".cache/hub", ".cache/hub/model"):
+        assert ids(home / path) == (USER.pw_uid, USER.pw_gid), path
+    assert ids(tmp_path / "foreign") == (0, 0)
+    # Root with no capabilities can write only in a folder of its own.
+    binds = ["-v", f"{home}/out:/out", "--cap-drop=ALL"]
+    assert jobs.run("touch /out/file", *binds, user=USER).returncode == 0
+
+
 def a_copy_for_the_client(folder, finish=":"):
     """Runs a command where `folder` is another one, with the same names and times in it."""
     script = (

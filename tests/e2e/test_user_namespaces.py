@@ -70,6 +70,8 @@ def test_the_jobs_files_and_no_others_become_the_callers(own_engine, jobexec, wo
     for path in ("a", "a/root", "unpacked", USER.pw_name):
         assert os.stat(workspace / path).st_uid == USER.pw_uid, path
     assert os.stat(workspace / OTHER_USER.pw_name).st_uid == OTHER_USER.pw_uid
+    words = ["run", "--net=none", "--user=0", f"-v{workspace}/new:/new", BUSYBOX, "touch", "/new/f"]
+    jobexec.ok(*words, user=USER, env=own_engine)
 
 
 def test_a_workflows_container_may_run_as_any_user(own_engine, jobexec, workspace):

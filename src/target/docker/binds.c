@@ -2,8 +2,11 @@
 
 #include "base/files.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 static void add_folder(JxPathMap *binds, const char *source, const char *target)
 {
@@ -50,6 +53,32 @@ char *jx_translate_path(const json_t *own_mounts, const char *path)
     }
     const JxMapping *mount = jx_path_map_find(map, real);
     return mount && mount->outside ? jx_path_map_outside(map, real) : NULL;
+}
+
+/* Whether the nearest thing that exists above `path` is a folder of the caller's. */
+static bool is_below_own_folder(const char *path)
+{
+    g_autofree char *parent = g_path_get_dirname(path);
+    struct stat status;
+    if (stat(parent, &status) == 0)
+        return S_ISDIR(status.st_mode) && status.st_uid == geteuid();
+    return errno == ENOENT && is_below_own_folder(parent);
+}
+
+GStrv jx_missing_sources(const json_t *own_mounts, const json_t *request)
+{
+    g_autoptr(GStrvBuilder) missing = g_strv_builder_new();
+    g_auto(GStrv) binds = jx_json_to_strv(jx_json_at(request, "HostConfig.Binds"));
+    for (char **bind = binds; *bind; bind++) {
+        const char *rest = strchr(*bind, ':');
+        g_autofree char *source = **bind == '/' && rest ? g_strndup(*bind, rest - *bind) : NULL;
+        if (!source || access(source, F_OK) == 0 || errno != ENOENT)
+            continue;
+        g_autofree char *for_engine = jx_translate_path(own_mounts, source);
+        if (for_engine && is_below_own_folder(source))
+            g_strv_builder_add(missing, source);
+    }
+    return g_strv_builder_end(missing);
 }
 
 /* Whoever mounts one of these means the machine's own, although our container has one too. */

@@ -22,6 +22,7 @@
 #include "target/docker/workspace_mount.h"
 
 #include <string.h>
+#include <unistd.h>
 
 enum {
     CREATE_WAIT_MS = 10000, /* for the answer to a create that we no longer want */
@@ -66,6 +67,7 @@ typedef struct {
     CardState cards;
     json_t *implied; /* the spec's request with what the engine's default runtime implies */
     JxPhase phase;
+    bool has_made_sources;
 
     json_t *request;
     char *id;
@@ -86,7 +88,7 @@ typedef struct {
 static void create_if_prepared(void *data);
 static void create(void *data);
 static void fail(DockerSandbox *self, const GError *error);
-static void let_go(DockerSandbox *self);
+static void disconnect(DockerSandbox *self);
 static void close_sandbox(void *data);
 
 static bool is_kept(const DockerSandbox *self)
@@ -200,6 +202,34 @@ static void on_default_runtime(const JxReply *reply, void *data)
         jx_request_default_variable(self->implied, vendor->variable, wants_none ? "void" : list);
         ask_for_cards(self, self->implied);
     }
+    create_if_prepared(self);
+}
+
+/* A missing source of -v is made here, so that the folder is the caller's and its files are given
+ * back. But a root that is remapped, or has dropped capabilities, could not write in it. */
+static GStrv sources_to_make(const DockerSandbox *self)
+{
+    const json_t *request = self->spec->request;
+    if (self->has_made_sources || geteuid() == 0 || !jx_engine_socket(self->docker->engine) ||
+        json_array_size(jx_json_at(request, "HostConfig.CapDrop")))
+        return g_new0(char *, 1);
+    return jx_missing_sources(own_mounts(self->docker), request);
+}
+
+static void make_sources(const JxReply *info, void *data)
+{
+    DockerSandbox *self = data;
+    if (info->error) {
+        fail(self, info->error);
+        return;
+    }
+    g_auto(GStrv) options = jx_json_to_strv(jx_json_at(info->json, "SecurityOptions"));
+    bool is_remapped = g_strv_contains((const char *const *)options, "name=userns");
+    g_auto(GStrv) sources = sources_to_make(self);
+    /* A folder that cannot be made is left to the engine. */
+    for (char **source = sources; *source && !is_remapped; source++)
+        jx_make_folder(*source, NULL);
+    self->has_made_sources = true;
     create_if_prepared(self);
 }
 
@@ -317,9 +347,13 @@ static void create_if_prepared(void *data)
         self->sandbox->is_held || self->sandbox->state != JX_SANDBOX_OPENING)
         return;
     g_autoptr(GError) error = NULL;
+    g_auto(GStrv) missing = sources_to_make(self);
     const char *list;
-    if (!self->lease && !self->implied &&
-        jx_request_implied_vendor(self->spec->request, self->image, &list))
+    if (*missing)
+        jx_engine_ask_info(&self->call, self->docker->engine, 0,
+                           &(JxCallEvents){.done = make_sources}, self);
+    else if (!self->lease && !self->implied &&
+             jx_request_implied_vendor(self->spec->request, self->image, &list))
         jx_engine_ask_info(&self->call, self->docker->engine, 0,
                            &(JxCallEvents){.done = on_default_runtime}, self);
     else if (open_copy(self))
@@ -428,7 +462,7 @@ static void create(void *data)
                      self->spec->platform, on_created, self);
 }
 
-/* 3. It is listened to, shows that it has our workspace, and is open */
+/* 3. The container is attached to and proves that it has our workspace; the sandbox is open */
 
 static void on_proven(const GError *error, void *data)
 {
@@ -495,7 +529,7 @@ static void on_torn_down(void *data)
 static void start_over(DockerSandbox *self)
 {
     self->state = STARTING_OVER;
-    let_go(self);
+    disconnect(self);
 }
 
 static void ask_engine(void *data);
@@ -524,8 +558,7 @@ static void on_engine_asked(const JxReply *reply, void *data)
     }
 }
 
-/* An engine that is shutting down still serves the connections that it has, so this needs a new
- * one. */
+/* An engine that is shutting down still serves its open connections, so ask on a new connection. */
 static void ask_engine(void *data)
 {
     DockerSandbox *self = data;
@@ -612,7 +645,7 @@ static void await_health(void *data, JxServiceReady ready, void *ready_data)
 
 /* 5. It closes */
 
-static void on_let_go(const JxSupervisedEnd *end, void *data)
+static void on_disconnected(const JxSupervisedEnd *end, void *data)
 {
     DockerSandbox *self = data;
     JxSandbox *sandbox = self->sandbox;
@@ -658,14 +691,14 @@ static void on_let_go(const JxSupervisedEnd *end, void *data)
     jx_sandbox_undo(sandbox, awaited, end->end);
 }
 
-static void let_go(DockerSandbox *self)
+static void disconnect(DockerSandbox *self)
 {
     g_autoptr(GByteArray) folders = jx_ownership_close(self->sandbox);
     jx_plain_hang_up(self->plain);
     if (self->supervised)
-        jx_supervised_close(self->supervised, folders, on_let_go, self);
+        jx_supervised_close(self->supervised, folders, on_disconnected, self);
     else
-        on_let_go(&(JxSupervisedEnd){0}, self);
+        on_disconnected(&(JxSupervisedEnd){0}, self);
 }
 
 static void give_up_on_create(void *data)
@@ -687,7 +720,7 @@ static void close_sandbox(void *data)
     self->state = CLOSING;
     stop_preparing(self);
     jx_health_wait_cancel(self->health);
-    let_go(self);
+    disconnect(self);
 }
 
 static void free_sandbox(void *data)

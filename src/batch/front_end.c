@@ -32,7 +32,7 @@ typedef struct {
     json_t *notes; /* for keeps(); NULL without --out */
     bool on_cluster;
     enum {
-        HAS_PLACE,
+        HAS_PLACE,    /* it counts toward -j */
         AWAITS_CARDS, /* it has given up its place under -j */
         AWAITS_PLACE, /* it has its cards, and does not start without a place */
     } state;
@@ -157,8 +157,8 @@ static void check_wait(void *data)
         jx_task_notice(running->task, running->untold_wait);
 }
 
-/* A wait for the batch's own jobs is no news. If it outlasts them, it is told without its list of
- * holders, which is out of date by then. */
+/* The notice "waiting for ...: HOLDERS" is held back while this batch's own jobs have the cards. If
+ * the job still waits after they have ended, it is shown without the outdated list of holders. */
 static void on_notice(const char *text, void *data)
 {
     Running *running = data;

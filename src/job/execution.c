@@ -45,7 +45,8 @@ static void on_ended(const JxProcessEnd *end, void *data)
     execution->state = KILLED;
     jx_source_clear(&execution->second_signal);
     jx_source_clear(&execution->grace);
-    /* The sandbox may have been quicker than our own timer, whose owner must know of it. */
+    /* The sandbox has a timer for the same limit. If that fired first, fire ours now, so that the
+     * job or step learns that it has timed out. */
     if (end->stopped_by == JX_STOPPED_BY_TIME_LIMIT)
         jx_time_limit_check(execution->rules.limit);
     execution->events.ended(jx_verdict_of(&known, execution->rules.subject,

@@ -128,7 +128,8 @@ static void check_idle(void *data)
     JxJob *job = data;
     gint64 heard = jx_execution_heard_until(job->execution);
     gint64 left = job->spec->idle_timeout_ms - (job->paused ? 0 : MAX(heard - job->last_output, 0));
-    /* One more look follows the last, for the output that came while we were suspended. */
+    /* The limit must be found passed twice in a row. If jobexec was suspended, output may be
+     * waiting, and is read between the two checks. */
     bool was_warned = job->idle_is_due;
     job->idle_is_due = left <= 0;
     if (job->idle_is_due && was_warned)

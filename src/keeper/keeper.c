@@ -16,7 +16,7 @@ enum {
 
 typedef struct {
     JxTargets *targets;
-    GHashTable *copies; /* of Copy, by id: the records whose owner still sees to them */
+    GHashTable *copies; /* of Copy, by id: the records that their owner will undo itself */
     JxSource *readable;
     bool owner_is_gone;
 } Keeper;
@@ -37,97 +37,97 @@ typedef struct {
     unsigned sandbox;
     gint64 stuck_since;
     JxSource *retry;
-} Task;
+} Work;
 
-static Task *task_new(const Copy *copy, JxRecords *records, unsigned sandbox)
+static Work *work_new(const Copy *copy, JxRecords *records, unsigned sandbox)
 {
-    Task task = {copy->keeper, jx_record_decode(records, copy->stored, copy->locks), sandbox};
+    Work work = {copy->keeper, jx_record_decode(records, copy->stored, copy->locks), sandbox};
     jx_background_start(copy->keeper->targets);
-    return g_memdup2(&task, sizeof task);
+    return g_memdup2(&work, sizeof work);
 }
 
-static void task_end(void *data)
+static void work_end(void *data)
 {
-    g_autofree Task *task = data;
-    jx_record_close(task->record);
-    jx_background_done(task->keeper->targets);
+    g_autofree Work *work = data;
+    jx_record_close(work->record);
+    jx_background_done(work->keeper->targets);
 }
 
-static void await_end(Task *task, const JxResource *resource, JxDone done)
+static void await_end(Work *work, const JxResource *resource, JxDone done)
 {
-    const JxTarget *target = &task->keeper->targets->of_kind[resource->target];
-    target->ops->await_end(target->self, resource, done, task);
+    const JxTarget *target = &work->keeper->targets->of_kind[resource->target];
+    target->ops->await_end(target->self, resource, done, work);
 }
 
 /* A record whose owner is gone */
 
-static void see_to(void *data);
+static void finish_record(void *data);
 
-static void try_again(Task *task)
+static void try_again(Work *work)
 {
-    task->stuck_since = task->stuck_since ? task->stuck_since : jx_now();
-    if (jx_now() - task->stuck_since > GIVE_UP_MS)
-        task_end(task);
+    work->stuck_since = work->stuck_since ? work->stuck_since : jx_now();
+    if (jx_now() - work->stuck_since > GIVE_UP_MS)
+        work_end(work);
     else
-        jx_after(&task->retry, RETRY_MS, see_to, task);
+        jx_after(&work->retry, RETRY_MS, finish_record, work);
 }
 
 static void on_undone(void *data)
 {
-    Task *task = data;
-    if (task->record->is_stuck)
-        try_again(task);
+    Work *work = data;
+    if (work->record->is_stuck)
+        try_again(work);
     else
-        task_end(task);
+        work_end(work);
 }
 
 static void undo_all(const GError *error, void *data)
 {
-    Task *task = data;
+    Work *work = data;
     /* An engine that restarts may keep its containers running. */
     if (error)
-        try_again(task);
+        try_again(work);
     else
-        jx_undo(task->keeper->targets, task->record, &(JxUndo){0, JX_ALL_KINDS, .done = on_undone},
-                task);
+        jx_undo(work->keeper->targets, work->record, &(JxUndo){0, JX_ALL_KINDS, .done = on_undone},
+                work);
 }
 
-static void see_to(void *data)
+static void finish_record(void *data)
 {
-    Task *task = data;
-    task->record->is_stuck = false;
-    for (guint i = 0; i < task->record->resources->len; i++) {
-        const JxResource *resource = task->record->resources->pdata[i];
+    Work *work = data;
+    work->record->is_stuck = false;
+    for (guint i = 0; i < work->record->resources->len; i++) {
+        const JxResource *resource = work->record->resources->pdata[i];
         if (jx_json_true(resource->details, JX_DETAIL_DETACHED)) {
-            await_end(task, resource, undo_all);
+            await_end(work, resource, undo_all);
             return;
         }
     }
-    undo_all(NULL, task);
+    undo_all(NULL, work);
 }
 
 static void take_over(const Copy *copy)
 {
-    see_to(task_new(copy, copy->keeper->targets->records, 0));
+    finish_record(work_new(copy, copy->keeper->targets->records, 0));
 }
 
 /* A record whose owner lives, but may be suspended */
 
-static void stop_sandbox(Task *task, JxResourceKinds kinds)
+static void stop_sandbox(Work *work, JxResourceKinds kinds)
 {
-    jx_undo(task->keeper->targets, task->record, &(JxUndo){task->sandbox, kinds, .done = task_end},
-            task);
+    jx_undo(work->keeper->targets, work->record, &(JxUndo){work->sandbox, kinds, .done = work_end},
+            work);
 }
 
-static void on_sandbox_ended(const GError *error, void *task)
+static void on_sandbox_ended(const GError *error, void *work)
 {
-    stop_sandbox(task, error ? 0 : JX_KIND(JX_RESOURCE_LEASE));
+    stop_sandbox(work, error ? 0 : JX_KIND(JX_RESOURCE_LEASE));
 }
 
 static void on_deadline(void *data)
 {
     const Copy *copy = data;
-    stop_sandbox(task_new(copy, NULL, copy->overdue_sandbox),
+    stop_sandbox(work_new(copy, NULL, copy->overdue_sandbox),
                  JX_KIND(JX_RESOURCE_PROCESSES) | JX_KIND(JX_RESOURCE_LEASE));
 }
 
@@ -144,7 +144,7 @@ static void watch(Copy *copy, const JxRecord *record)
         if (jx_json_true(resource->details, JX_DETAIL_STARTED) &&
             jx_record_find(record, resource->sandbox, JX_RESOURCE_LEASE) &&
             g_hash_table_add(copy->watched, GUINT_TO_POINTER(resource->sandbox)))
-            await_end(task_new(copy, NULL, resource->sandbox), resource, on_sandbox_ended);
+            await_end(work_new(copy, NULL, resource->sandbox), resource, on_sandbox_ended);
     }
     jx_source_clear(&copy->deadline);
     if (earliest)

@@ -36,12 +36,12 @@ static JxOutcome *unfinished_outcome(const JxRunSettings *settings, const JxNode
         .id = jx_printable(job->id),
         .name = jx_clean_line(settings->masker, job->name),
         .reason = why ? jx_printable(why) : NULL,
-        .stage = task.state == JX_TASK_RUNNING ? JX_STAGE_RUNNING : JX_STAGE_QUEUED,
+        .state = task.state == JX_TASK_RUNNING ? JX_OUTCOME_RUNNING : JX_OUTCOME_QUEUED,
         .exit_code = -1,
         .matrix = settings->out ? jx_node_masked_values(job, settings->masker) : NULL,
         .log = g_strdup(task.outcome ? task.outcome->log : NULL),
     };
-    if (outcome.stage == JX_STAGE_RUNNING) {
+    if (outcome.state == JX_OUTCOME_RUNNING) {
         outcome.started_ms = task.outcome->started_ms;
         outcome.duration_ms = jx_now() - task.since_ms;
         outcome.devices = g_strdupv(task.outcome->devices);

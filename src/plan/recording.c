@@ -14,13 +14,14 @@ static const JxJobState STATES[] = {
     [JX_RESULT_SKIPPED] = JX_STATE_SKIPPED,
 };
 
-void jx_record_queued_node(const JxRunSettings *settings, const JxNode *node, const char *awaited)
+void jx_recording_add_queued_node(const JxRunSettings *settings, const JxNode *node,
+                                  const char *awaited)
 {
     g_autofree char *name = jx_clean_line(settings->masker, node->name);
     jx_command_record_queue(settings->record, node->id, name, awaited);
 }
 
-void jx_record_graph(const JxRunSettings *settings, const JxNode *group)
+void jx_recording_add_graph(const JxRunSettings *settings, const JxNode *group)
 {
     for (guint i = 0; group->children && i < group->children->len; i++) {
         const JxNode *node = group->children->pdata[i];
@@ -31,13 +32,13 @@ void jx_record_graph(const JxRunSettings *settings, const JxNode *group)
             jx_append_item(awaited, ", ", ((JxNode *)needs->pdata[need])->id);
         if (count > MOST_NEEDS_NAMED)
             g_string_append_printf(awaited, " and %u more", count - MOST_NEEDS_NAMED);
-        jx_record_queued_node(settings, node, awaited->str);
-        jx_record_graph(settings, node);
+        jx_recording_add_queued_node(settings, node, awaited->str);
+        jx_recording_add_graph(settings, node);
     }
 }
 
-void jx_record_ended_node(const JxRunSettings *settings, const JxNode *node, JxResult result,
-                          int exit_code, const char *reason)
+void jx_recording_add_ended_node(const JxRunSettings *settings, const JxNode *node, JxResult result,
+                                 int exit_code, const char *reason)
 {
     if (!node->parent)
         return;
@@ -48,7 +49,7 @@ void jx_record_ended_node(const JxRunSettings *settings, const JxNode *node, JxR
     jx_command_record_end(settings->record, node->id, STATES[result], exit_code, shown);
 }
 
-void jx_record_result(const JxRunSettings *settings, const JxReport *report, int exit_code)
+void jx_recording_add_result(const JxRunSettings *settings, const JxReport *report, int exit_code)
 {
     JxResult result = exit_code ? MAX(report->result, JX_RESULT_CANCELLED) : JX_RESULT_SUCCESS;
     const char *cause = settings->root->reason;

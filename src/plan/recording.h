@@ -6,9 +6,10 @@
 #include "report/report.h"
 
 /* Lists all that is under `group` as queued. */
-void jx_record_graph(const JxRunSettings *settings, const JxNode *group);
-void jx_record_queued_node(const JxRunSettings *settings, const JxNode *node, const char *awaited);
+void jx_recording_add_graph(const JxRunSettings *settings, const JxNode *group);
+void jx_recording_add_queued_node(const JxRunSettings *settings, const JxNode *node,
+                                  const char *awaited);
 /* Does nothing for the root. `exit_code` is negative for none, and `reason` may be NULL. */
-void jx_record_ended_node(const JxRunSettings *settings, const JxNode *node, JxResult result,
-                          int exit_code, const char *reason);
-void jx_record_result(const JxRunSettings *settings, const JxReport *report, int exit_code);
+void jx_recording_add_ended_node(const JxRunSettings *settings, const JxNode *node, JxResult result,
+                                 int exit_code, const char *reason);
+void jx_recording_add_result(const JxRunSettings *settings, const JxReport *report, int exit_code);

@@ -119,7 +119,7 @@ static void on_done(void *data)
     int exit_code = passed ? 0 : EXIT_JOB_FAILED;
     exit_code = runner->run.signal ? JX_EXIT_SIGNAL + runner->run.signal : exit_code;
     g_auto(JxReport) report = report_of(true, runner);
-    jx_record_result(&runner->run.settings, &report, exit_code);
+    jx_recording_add_result(&runner->run.settings, &report, exit_code);
     runner->stage = DONE;
     jx_source_clear(&runner->deadline);
     runner->done(exit_code, runner->data);
@@ -296,16 +296,16 @@ void jx_runner_cancel_job(JxRunner *runner, const char *id)
         g_ptr_array_add(jobs, node);
     guint unstarted = 0;
     for (guint i = 0; i < jobs->len; i++) {
-        if (jx_job_has_started(jobs->pdata[i]))
+        if (jx_task_has_started(jobs->pdata[i]))
             continue;
         unstarted++;
         jx_scheduler_cancel(runner->run.scheduler, jobs->pdata[i], true, JX_CANCELLED_BY_USER);
-        jx_record_ended_node(&runner->run.settings, jobs->pdata[i], JX_RESULT_CANCELLED, -1,
-                             JX_CANCELLED_BY_USER);
+        jx_recording_add_ended_node(&runner->run.settings, jobs->pdata[i], JX_RESULT_CANCELLED, -1,
+                                    JX_CANCELLED_BY_USER);
     }
     if (node->children && unstarted == jobs->len)
-        jx_record_ended_node(&runner->run.settings, node, JX_RESULT_CANCELLED, -1,
-                             JX_CANCELLED_BY_USER);
+        jx_recording_add_ended_node(&runner->run.settings, node, JX_RESULT_CANCELLED, -1,
+                                    JX_CANCELLED_BY_USER);
     jx_runner_cancel_node(runner, node, JX_CANCELLED_BY_USER);
 }
 
@@ -440,7 +440,7 @@ JxRunner *jx_runner_start(const JxRunSettings *settings, void (*done)(int exit_c
     runner->run.scheduler =
         jx_scheduler_new(settings->root, settings->limit, &settings->front_end->rules,
                          settings->data, &jx_tasks_events, runner->tasks);
-    jx_record_graph(settings, settings->root);
+    jx_recording_add_graph(settings, settings->root);
     jx_after(&runner->turn, 0, on_open, runner);
     return runner;
 }

@@ -20,7 +20,7 @@ enum {
 
 typedef enum {
     QUEUED,
-    STARTING, /* it waits for its log, and then for git */
+    STARTING, /* its log file is being made, and then git is asked for the commit */
     RUNNING,
     WAITING,  /* it waits for cards or a concurrency group */
     FINISHED, /* a success waits for the journal here */
@@ -149,7 +149,7 @@ static JxOutcome *outcome_of(JxTask *task)
 static bool keep(JxNode *job, void *data)
 {
     JxTask *task = task_of(data, job);
-    jx_record_queued_node(&task->run->settings, job, "its turn");
+    jx_recording_add_queued_node(&task->run->settings, job, "its turn");
     if (!task->run->settings.resume)
         return false;
     g_autofree char *why = NULL;
@@ -240,6 +240,7 @@ static void go_ahead(void *data)
     task->run->settings.front_end->proceed(task->job);
 }
 
+/* With --out, first asks git which commit the job starts on. */
 static void go_ahead_on_known_code(JxTask *task)
 {
     const JxRunSettings *settings = &task->run->settings;
@@ -307,7 +308,7 @@ static void ended(JxNode *node, void *data)
     if (task->run->resume)
         jx_resume_end(node);
     if (node->children) {
-        jx_record_ended_node(&task->run->settings, node, node->result, -1, node->reason);
+        jx_recording_add_ended_node(&task->run->settings, node, node->result, -1, node->reason);
         if (node->parent && node->result == JX_RESULT_FAILURE && node->reason) {
             g_autofree char *text = g_strdup_printf("%s failed: %s", node->id, node->reason);
             g_autofree char *line = clean(task, text);
@@ -327,8 +328,8 @@ static void ended(JxNode *node, void *data)
             g_strconcat(reason, outcome->allowed ? " (continue-on-error)" : "", NULL);
         outcome->reason = clean(task, whole);
     }
-    jx_record_ended_node(&task->run->settings, node, node->result, outcome->exit_code,
-                         outcome->reason);
+    jx_recording_add_ended_node(&task->run->settings, node, node->result, outcome->exit_code,
+                                outcome->reason);
     jx_result_counts_add(&task->tasks->progress.counts, outcome);
     update_reports(task);
     if (!outcome->resumed) {
@@ -533,7 +534,7 @@ void jx_task_finish(JxTask *task, const JxTaskEnd *end)
 
 /* What the runner asks */
 
-bool jx_job_has_started(const JxNode *job)
+bool jx_task_has_started(const JxNode *job)
 {
     return job->task && job->task->state != QUEUED;
 }

@@ -76,7 +76,7 @@ void jx_tasks_free(JxTasks *tasks);
 extern const JxSchedulerEvents jx_tasks_events;
 
 /* Whether the scheduler has started this job. */
-bool jx_job_has_started(const JxNode *job);
+bool jx_task_has_started(const JxNode *job);
 /* Pauses the jobs while their output cannot be written fast enough, and unpauses them after. */
 void jx_tasks_update_pauses(JxTasks *tasks);
 /* Whether the front end is at work on any job. */

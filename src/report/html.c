@@ -243,7 +243,7 @@ static void write_totals(FILE *file, const JxReport *report)
     g_autofree char *started = jx_format_instant(report->started_ms);
     guint running = 0;
     for (guint i = 0; i < report->unfinished->len; i++)
-        running += ((JxOutcome *)report->unfinished->pdata[i])->stage == JX_STAGE_RUNNING;
+        running += ((JxOutcome *)report->unfinished->pdata[i])->state == JX_OUTCOME_RUNNING;
     fprintf(file, "<p>%s", totals);
     if (report->unfinished->len)
         fprintf(file, ", %u running, %u queued", running, report->unfinished->len - running);

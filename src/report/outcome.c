@@ -57,9 +57,9 @@ bool jx_outcome_went_wrong(const JxOutcome *outcome)
 
 const char *jx_outcome_state(const JxOutcome *outcome)
 {
-    if (outcome->stage == JX_STAGE_ENDED)
+    if (outcome->state == JX_OUTCOME_ENDED)
         return jx_result_name(outcome->result);
-    return outcome->stage == JX_STAGE_RUNNING ? "running" : "queued";
+    return outcome->state == JX_OUTCOME_RUNNING ? "running" : "queued";
 }
 
 char *jx_outcome_value_text(const json_t *value)

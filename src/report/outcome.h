@@ -17,15 +17,15 @@ const char *jx_result_name(JxResult result);
 const char *jx_result_verb(JxResult result);
 
 typedef enum {
-    JX_STAGE_ENDED,
-    JX_STAGE_RUNNING,
-    JX_STAGE_QUEUED, /* it has not got as far as its command, or waits between two attempts */
-} JxStage;
+    JX_OUTCOME_ENDED,
+    JX_OUTCOME_RUNNING,
+    JX_OUTCOME_QUEUED, /* it has not got as far as its command, or waits between two attempts */
+} JxOutcomeState;
 
 /* All texts are masked, and valid UTF-8. */
 typedef struct {
     char *id, *name, *reason;
-    JxStage stage;
+    JxOutcomeState state;
     JxResult result; /* once it has ended */
     bool allowed;    /* it failed, and had continue-on-error */
     bool resumed;    /* --resume kept its earlier success */

@@ -35,7 +35,7 @@ void jx_report_write_json(FILE *file, const JxReport *report)
     for (guint i = 0; i < report->unfinished->len; i++) {
         const JxOutcome *job = report->unfinished->pdata[i];
         json_array_append_new(unfinished, json_string(job->id));
-        if (job->stage == JX_STAGE_RUNNING)
+        if (job->state == JX_OUTCOME_RUNNING)
             json_array_append_new(running, json_string(job->id));
     }
     g_auto(JxProvenance) provenance = jx_provenance_of(report->jobs);

@@ -137,7 +137,7 @@ static void write_row(FILE *file, const JxResults *results, const JxOutcome *job
     if (job->exit_code >= 0)
         fprintf(file, "%d", job->exit_code);
     fputc(',', file);
-    if (job->started_ms && job->stage == JX_STAGE_ENDED)
+    if (job->started_ms && job->state == JX_OUTCOME_ENDED)
         fprintf(file, "%" G_GINT64_FORMAT ".%03d", job->duration_ms / 1000,
                 (int)(job->duration_ms % 1000));
     write_columns(file, results, false, job);

@@ -99,7 +99,7 @@ static void write_track(FILE *file, const JxReport *report, const Track *track)
                 share_of_run(report, outcome->started_ms - report->started_ms), width);
         jx_write_escaped(file, outcome->name);
         fprintf(file, " %s after %s\">",
-                outcome->stage == JX_STAGE_ENDED ? jx_result_verb(outcome->result) : "is running",
+                outcome->state == JX_OUTCOME_ENDED ? jx_result_verb(outcome->result) : "is running",
                 time);
         jx_write_escaped(file, width >= MIN_LABELLED_WIDTH ? outcome->id : NULL);
         fputs("</a>\n", file);

@@ -128,8 +128,8 @@ struct JxSandboxOps {
     void (*assign_files)(void *self, JxFileOwner owner, JxCallback done, void *data);
     JxFiles *(*files)(void *self, const JxPathMap *shared); /* NULL if it has this machine's own */
     void (*await_health)(void *self, JxServiceReady ready, void *data);
-    /* Comes at any time, with no process running. Lets go of the sandbox, notes in the record what
-     * is known about its end, and then calls jx_sandbox_undo(). */
+    /* Comes at any time, with no process running. Disconnects from the sandbox, notes in the record
+     * what is known about its end, and then calls jx_sandbox_undo(). */
     void (*close)(void *self);
     void (*free)(void *self);
 };

@@ -12,11 +12,13 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-/* An entry has "job" (a record's id), "caller", "since", "uid", "mark" and "folders". Its file's
+/* Each job that can write in a folder of this machine has an entry in this queue. A "mark" is the
+ * primary group that a job gets so that its files can be told from those of another user's job.
+ * An entry has "job" (a record's id), "caller", "since", "uid", "mark" and "folders". Its file's
  * time is set to 0 when the job's processes have ended. */
 #define WRITERS_QUEUE "writers"
 
-/* A JX_RESOURCE_FILES has the first five of those, and "caller_group", "engine", "image", "armed"
+/* A JX_RESOURCE_FILES has the same keys, and "caller_group", "engine", "image", "armed"
  * and "folders": a list of objects with "source" (on this machine), "target" and "is_workspace". */
 
 static uint32_t mark_of(uid_t caller)

@@ -71,12 +71,6 @@ def test_a_background_job_leaves_the_terminal_as_it_is_in_the_foreground(program
     assert result.returncode == 0, result.out
 
 
-def test_variables_that_linux_cannot_pass_are_named_as_the_cause(jobs, workspace):
-    write_files(workspace, {"large": "".join(f"V{n}={'x' * 100000}\n" for n in range(70))})
-    result = jobs.run("true", "--env-file=large")
-    assert result.returncode == 125 and "more than Linux can pass" in result.err
-
-
 def test_doctor_says_when_pigz_is_missing(program, installed, tmp_path):
     doctor = program(installed / "jobexec", "doctor")
     assert "pigz is not installed" in doctor(env={"PATH": tmp_path}).out

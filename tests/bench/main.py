@@ -18,6 +18,7 @@ import growth
 import jobs
 import leases
 import proxies
+import remote
 import submits
 import workflows
 from figures import Figure, tables
@@ -27,7 +28,7 @@ from support import Engine
 Case = Callable[[Bench], Iterator[Figure]]
 CASES: dict[str, Case] = {
     case.__name__.replace("_", "-"): case
-    for area in (jobs, leases, proxies, submits, batches, workflows, cluster, growth)
+    for area in (jobs, leases, proxies, submits, batches, workflows, remote, cluster, growth)
     for case in area.CASES
 }
 CASE_SECONDS = 600

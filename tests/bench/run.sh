@@ -7,7 +7,7 @@ set -euo pipefail
 . "$(dirname "$0")/../../docker/setup.sh"
 
 install_missing "${BUILD_PACKAGES[@]}" "${ENGINE_PACKAGES[@]}" git pigz time task-spooler python3-pytest \
-  containernetworking-plugins
+  containernetworking-plugins openssh-server rsync
 # The cases that need a missing peer say so in the table.
 "$root/docker/tools.sh" install peers kubernetes pueue || :
 build_release "$root/build-bench"

@@ -35,7 +35,7 @@ Architecture: $architecture
 Maintainer: ${DEBFULLNAME:-$(id -un)} <${DEBEMAIL:-$(id -un)@localhost}>
 Installed-Size: $(du -sk "$tree/usr" | cut -f1)
 Depends: ${depends#shlibs:Depends=}, libcurl4t64 | libcurl4 (>= 7.81), libarchive13t64 | libarchive13
-Recommends: git, ca-certificates
+Recommends: git, ca-certificates, openssh-client
 Suggests: docker.io | docker-ce | podman, nodejs
 Section: devel
 Priority: optional

@@ -20,6 +20,7 @@ const JxStore jx_stores[] = {
     {"tool caches", "tools", 2}, /* TOOL/VERSION */
     {"copies of node", "node", 1},
     {"actions/cache", "caches-v1", 0},
+    {"copies of workspaces", "workspaces", 0},
     {0},
 };
 

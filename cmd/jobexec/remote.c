@@ -120,8 +120,9 @@ static void on_ended(const JxProcessEnd *end, void *data)
 {
     Remote *remote = data;
     g_autoptr(GError) error = NULL;
-    /* jobexec passes a job's signal on as an exit code, so this one has killed jobexec itself. */
-    if (end->failure || (end->signal && end->signal != remote->cancel_signal))
+    /* jobexec gives a job's signal as an exit code, so a signal here has ended jobexec itself. */
+    bool is_cancel = end->signal == SIGINT || end->signal == SIGTERM || end->signal == SIGHUP;
+    if (end->failure || (end->signal && !is_cancel))
         jx_fail(&error, JX_ERROR_FAILED, "%s",
                 end->failure ? end->failure : "jobexec was killed on the other machine");
     remote->process = NULL;

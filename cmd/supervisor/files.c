@@ -8,11 +8,14 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/fs.h>
 #include <pwd.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/ioctl.h>
+#include <sys/sendfile.h>
 #include <unistd.h>
 
 #define FOLDER_FLAGS (O_RDONLY | O_DIRECTORY | O_NOFOLLOW)
@@ -23,17 +26,24 @@ typedef struct {
     uint64_t far_version; /* as it was sent; 0 if it was gone by then */
 } Result;
 
+/* The files of a copy. */
+typedef struct {
+    int root;
+    int parent; /* the folder of the last path, or -1 */
+    char parent_path[JX_LONGEST_PATH + 1];
+} Files;
+
 typedef struct {
     JxWire wire;
     const char *id;
     bool mirrors, is_checked;
     uid_t uid; /* of the files; -1 for ours */
     gid_t gid;
-    int root;
+    Files files;
     Manifest manifest;
-
-    int parent; /* the folder of the last path, or -1 */
-    char parent_path[JX_LONGEST_PATH + 1];
+    /* A new copy starts with the manifest of another, and takes from it what is still as it was
+     * sent. So a second job at the same time costs the network no more than the first. */
+    Files lender;
     char path[JX_LONGEST_PATH + 1]; /* where a walk is */
 
     Result *results;
@@ -54,35 +64,35 @@ static const char *shown(const char *path)
     return is_work && strchr(slash + 1, '/') ? strchr(slash + 1, '/') + 1 : path;
 }
 
-static void forget_parent(Copy *copy)
+static void forget_parent(Files *files)
 {
-    if (copy->parent >= 0)
-        close(copy->parent);
-    copy->parent = -1;
+    if (files->parent >= 0)
+        close(files->parent);
+    files->parent = -1;
 }
 
 /* The folder that holds `path`, or -1. A job may have left links, so none is followed. */
-static int open_parent(Copy *copy, const char *path, const char **name, bool makes)
+static int open_parent(Files *files, const char *path, const char **name, bool makes)
 {
     const char *slash = strrchr(path, '/');
     *name = slash ? slash + 1 : path;
     size_t length = *name - path;
-    if (copy->parent >= 0 && !strncmp(copy->parent_path, path, length) &&
-        !copy->parent_path[length])
-        return copy->parent;
-    forget_parent(copy);
+    if (files->parent >= 0 && !strncmp(files->parent_path, path, length) &&
+        !files->parent_path[length])
+        return files->parent;
+    forget_parent(files);
     char names[JX_LONGEST_PATH + 1], *rest = names;
-    snprintf(copy->parent_path, length + 1, "%s", path);
-    memcpy(names, copy->parent_path, length + 1);
-    copy->parent = dup(copy->root);
-    for (const char *next; copy->parent >= 0 && *(next = strsep(&rest, "/"));) {
-        int fd = openat(copy->parent, next, FOLDER_FLAGS);
-        if (fd < 0 && makes && errno == ENOENT && mkdirat(copy->parent, next, 0755) == 0)
-            fd = openat(copy->parent, next, FOLDER_FLAGS);
-        forget_parent(copy);
-        copy->parent = fd;
+    snprintf(files->parent_path, length + 1, "%s", path);
+    memcpy(names, files->parent_path, length + 1);
+    files->parent = dup(files->root);
+    for (const char *next; files->parent >= 0 && *(next = strsep(&rest, "/"));) {
+        int fd = openat(files->parent, next, FOLDER_FLAGS);
+        if (fd < 0 && makes && errno == ENOENT && mkdirat(files->parent, next, 0755) == 0)
+            fd = openat(files->parent, next, FOLDER_FLAGS);
+        forget_parent(files);
+        files->parent = fd;
     }
-    return copy->parent;
+    return files->parent;
 }
 
 static void remove_or_fail(int folder, const char *name, const char *path)
@@ -99,7 +109,8 @@ static void remove_or_fail(int folder, const char *name, const char *path)
 static void remove_item(Copy *copy, Item *item)
 {
     const char *name;
-    int folder = item->state == ITEM_PRESENT ? open_parent(copy, item->path, &name, false) : -1;
+    int folder =
+        item->state == ITEM_PRESENT ? open_parent(&copy->files, item->path, &name, false) : -1;
     if (folder >= 0)
         remove_or_fail(folder, name, item->path);
     item->state = ITEM_ABSENT;
@@ -138,10 +149,10 @@ static void walk(Copy *copy, int folder, size_t length, Visitor visit)
 
 static void walk_copy(Copy *copy, Visitor visit)
 {
-    forget_parent(copy);
+    forget_parent(&copy->files);
     FOR_EACH_ITEM(item, copy)
     item->is_listed = false;
-    walk(copy, openat(copy->root, ".", FOLDER_FLAGS), 0, visit);
+    walk(copy, openat(copy->files.root, ".", FOLDER_FLAGS), 0, visit);
 }
 
 /* 1. The workspace arrives */
@@ -187,7 +198,7 @@ static void begin(Copy *copy)
     JxBeginFrame frame;
     memcpy(&frame, copy->wire.payload, sizeof frame);
     copy->manifest.listed_at = frame.listed_at;
-    forget_parent(copy);
+    forget_parent(&copy->files);
     FOR_EACH_ITEM(item, copy)
     item->is_listed = !frame.differs[jx_hash_of_path(item->path) % JX_BUCKETS];
 }
@@ -196,11 +207,12 @@ static void keep(Copy *copy, const JxEntry *entry)
 {
     Item *item = manifest_add(&copy->manifest, entry->path);
     item->is_listed = true;
-    if (item->state == ITEM_PRESENT && item->near_version == entry->version)
+    if (item->state != ITEM_ABSENT && item->near_version == entry->version)
         return;
     if (!jx_version_is_of_folder(item->far_version) || !jx_version_is_of_folder(entry->version))
         remove_item(copy, item);
     item->state = ITEM_MISSING;
+    item->far_version = 0;
 }
 
 static void drop_unlisted(Copy *copy)
@@ -210,7 +222,7 @@ static void drop_unlisted(Copy *copy)
         if (!item->is_listed)
             remove_item(copy, item);
     }
-    forget_parent(copy);
+    forget_parent(&copy->files);
 }
 
 /* Gives a new file's descriptor, 0 for a folder or a link, or -1. */
@@ -227,17 +239,30 @@ static int create(int folder, const char *name, const JxEntry *entry)
     return mkdirat(folder, name, mode);
 }
 
-static void receive(Copy *copy, const JxEntry *entry)
+/* The content comes from `source`, or for -1 from the wire. Closes `fd`. */
+static bool fill(Copy *copy, int fd, const JxEntry *entry, int source)
+{
+    ssize_t count = 0;
+    if (source >= 0 && ioctl(fd, FICLONE, source) != 0) {
+        while ((count = sendfile(fd, source, NULL, INT32_MAX)) > 0)
+            ;
+    }
+    if (source >= 0)
+        jx_entry_apply(entry, fd);
+    return (source < 0 ? jx_wire_receive(&copy->wire, fd, entry) : count == 0) && close(fd) == 0;
+}
+
+static void receive(Copy *copy, const JxEntry *entry, int source)
 {
     Item *item = manifest_add(&copy->manifest, entry->path);
     item->state = ITEM_ABSENT;
     const char *name;
-    int folder = open_parent(copy, item->path, &name, true);
+    int folder = open_parent(&copy->files, item->path, &name, true);
     int fd = folder < 0 ? -1 : create(folder, name, entry);
     if (fd < 0 && errno == EEXIST && remove_tree(folder, name))
         fd = create(folder, name, entry);
     struct stat status;
-    if (fd < 0 || (fd > 0 && (!jx_wire_receive(&copy->wire, fd, entry) || close(fd) != 0)) ||
+    if (fd < 0 || (fd > 0 && !fill(copy, fd, entry, source)) ||
         (copy->uid != (uid_t)-1 &&
          fchownat(folder, name, copy->uid, copy->gid, AT_SYMLINK_NOFOLLOW) != 0) ||
         fstatat(folder, name, &status, AT_SYMLINK_NOFOLLOW) != 0) {
@@ -254,11 +279,45 @@ static void receive(Copy *copy, const JxEntry *entry)
     *item = (Item){entry->version, jx_version_of(&status), item->path, ITEM_PRESENT};
 }
 
+static bool lender_has(const Item *item, int folder, const char *name, struct stat *status)
+{
+    return folder >= 0 && fstatat(folder, name, status, AT_SYMLINK_NOFOLLOW) == 0 &&
+           jx_version_of(status) == item->far_version;
+}
+
+/* The lender's job may be changing the file, so it is checked again after the copy. */
+static void borrow(Copy *copy, Item *item)
+{
+    const Item wanted = *item;
+    const char *name;
+    char target[JX_LONGEST_PATH + 1] = "";
+    struct stat status;
+    int folder = open_parent(&copy->lender, item->path, &name, false);
+    if (!lender_has(&wanted, folder, name, &status) ||
+        (S_ISLNK(status.st_mode) && readlinkat(folder, name, target, JX_LONGEST_PATH) < 0))
+        return;
+    int source =
+        S_ISREG(status.st_mode) ? openat(folder, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK) : -1;
+    if (source < 0 && S_ISREG(status.st_mode))
+        return;
+    JxEntry entry = {item->near_version, jx_nanoseconds(status.st_mtim), status.st_mode, item->path,
+                     target};
+    receive(copy, &entry, source);
+    if (source >= 0)
+        close(source);
+    if (!lender_has(&wanted, folder, name, &status)) {
+        remove_item(copy, item);
+        item->state = ITEM_MISSING;
+    }
+}
+
 static void end_arrival(Copy *copy)
 {
     bool is_whole = true;
     FOR_EACH_ITEM(item, copy)
     {
+        if (item->state == ITEM_MISSING && copy->lender.root >= 0)
+            borrow(copy, item);
         if (item->state != ITEM_MISSING)
             continue;
         jx_wire_write_entry(&copy->wire, JX_FRAME_MISSING, &(JxEntry){.path = item->path});
@@ -294,7 +353,7 @@ static bool find_result(Copy *copy, int folder, const char *name, const struct s
 static bool send_result(Copy *copy, const Item *item, struct stat *status)
 {
     const char *name;
-    int folder = open_parent(copy, item->path, &name, false);
+    int folder = open_parent(&copy->files, item->path, &name, false);
     JxEntry entry = {item->state == ITEM_PRESENT ? item->near_version : 0, .path = item->path};
     if (folder >= 0 && jx_wire_send(&copy->wire, folder, name, entry, status))
         return true;
@@ -348,7 +407,7 @@ static void note_received(Copy *copy)
 static void leave(Copy *copy)
 {
     if (copy->mirrors)
-        remove_tree(copy->root, JX_WORK_FOLDER);
+        remove_tree(copy->files.root, JX_WORK_FOLDER);
     manifest_save(&copy->manifest);
 }
 
@@ -365,7 +424,7 @@ static bool obey(Copy *copy, JxFrameType type)
     else if (type == JX_FRAME_KEPT)
         drop_unlisted(copy);
     else if (type == JX_FRAME_ENTRY && jx_wire_entry(&copy->wire, &entry))
-        receive(copy, &entry);
+        receive(copy, &entry, -1);
     else if (type == JX_FRAME_DONE)
         end_arrival(copy);
     else if (type == JX_FRAME_FETCH)
@@ -408,7 +467,8 @@ int files_main(char **arguments)
     copy.wire.out = STDOUT_FILENO;
     copy.id = arguments[2];
     copy.mirrors = !strcmp(use, JX_USE_MIRROR);
-    copy.uid = copy.parent = -1;
+    copy.uid = -1;
+    copy.files.parent = copy.lender.root = copy.lender.parent = -1;
     find_owner(&copy, arguments[4]);
     /* The end of our input follows these, and then what has arrived is noted for the next run. */
     signal(SIGTERM, SIG_IGN);
@@ -419,9 +479,14 @@ int files_main(char **arguments)
     else
         store_enter_free(store, key);
     if ((mkdir("files", 0755) != 0 && errno != EEXIST) ||
-        (copy.root = open("files", FOLDER_FLAGS)) < 0)
+        (copy.files.root = open("files", FOLDER_FLAGS)) < 0)
         fail("cannot make", "the copy");
-    manifest_load(&copy.manifest);
+    manifest_load(&copy.manifest, AT_FDCWD);
+    int lender = copy.manifest.count || !strcmp(use, JX_USE_RESULTS) ? -1 : store_open_latest();
+    if (lender >= 0) {
+        manifest_load(&copy.manifest, lender);
+        copy.lender.root = openat(lender, "files", FOLDER_FLAGS);
+    }
 
     JxFrameType type;
     while (obey(&copy, type = jx_wire_read(&copy.wire)))

@@ -2,12 +2,12 @@
 
 #include "transfer/wire.h"
 
+#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-#define FILE_NAME "manifest"
-#define NEW_FILE_NAME "manifest.new"
+#define NEW_NAME MANIFEST_NAME ".new"
 
 enum {
     FORMAT = 1
@@ -43,20 +43,21 @@ static void grow(Manifest *manifest)
 
 Item *manifest_add(Manifest *manifest, const char *path)
 {
+    Item *item = manifest_find(manifest, path);
+    if (item)
+        return item;
     if (manifest->count == manifest->capacity)
         grow(manifest);
-    uint32_t *place = place_of(manifest, path);
-    if (!*place) {
-        size_t size = strlen(path) + 1;
-        manifest->items[manifest->count] = (Item){.path = memcpy(resize(NULL, size), path, size)};
-        *place = ++manifest->count;
-    }
-    return &manifest->items[*place - 1];
+    size_t size = strlen(path) + 1;
+    item = &manifest->items[manifest->count];
+    *item = (Item){.path = memcpy(resize(NULL, size), path, size)};
+    *place_of(manifest, path) = ++manifest->count;
+    return item;
 }
 
-void manifest_load(Manifest *manifest)
+void manifest_load(Manifest *manifest, int folder)
 {
-    FILE *file = fopen(FILE_NAME, "r");
+    FILE *file = fdopen(openat(folder, MANIFEST_NAME, O_RDONLY), "r");
     if (!file)
         return;
     uint64_t pair[2];
@@ -75,7 +76,7 @@ void manifest_load(Manifest *manifest)
 
 bool manifest_save(const Manifest *manifest)
 {
-    FILE *file = fopen(NEW_FILE_NAME, "w");
+    FILE *file = fopen(NEW_NAME, "w");
     if (!file)
         return false;
     fwrite((uint64_t[]){FORMAT, manifest->listed_at}, sizeof(uint64_t), 2, file);
@@ -86,7 +87,9 @@ bool manifest_save(const Manifest *manifest)
         }
     }
     bool is_written = !ferror(file);
-    /* ext4 would start writing a file to the disk, and wait, if it replaced another. */
-    return fclose(file) == 0 && is_written && (remove(FILE_NAME), true) &&
-           rename(NEW_FILE_NAME, FILE_NAME) == 0;
+    if (fclose(file) != 0 || !is_written)
+        return false;
+    /* If it replaced another, ext4 would first write the file to the disk. */
+    remove(MANIFEST_NAME);
+    return rename(NEW_NAME, MANIFEST_NAME) == 0;
 }

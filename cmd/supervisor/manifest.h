@@ -3,6 +3,8 @@
 
 #include "buffer.h"
 
+#define MANIFEST_NAME "manifest"
+
 typedef enum {
     ITEM_ABSENT,
     ITEM_PRESENT,
@@ -23,8 +25,8 @@ typedef struct {
     uint32_t *index; /* a hash table of 2 * capacity places, each an item's number plus one */
 } Manifest;
 
-/* These two use the file in the current folder. A manifest that is lost only costs a transfer. */
-void manifest_load(Manifest *manifest);
+/* Saving uses the current folder. A manifest that is lost only costs a transfer. */
+void manifest_load(Manifest *manifest, int folder);
 bool manifest_save(const Manifest *manifest);
 
 /* NULL if it has never held the path. Both results last until an item is added. */

@@ -1,6 +1,6 @@
 #include "store.h"
 
-#include "buffer.h"
+#include "manifest.h"
 
 #include "transfer/wire.h"
 
@@ -149,6 +149,27 @@ void store_enter_taken(const char *store, const char *key, const char *id)
     }
     fprintf(stderr, "nothing is kept for %s any more", id);
     exit(JX_EXIT_NO_COPY);
+}
+
+int store_open_latest(void)
+{
+    glob_t manifests = {0};
+    glob("../*/" MANIFEST_NAME, GLOB_NOSORT, NULL, &manifests);
+    char *latest = NULL;
+    int64_t latest_time = 0;
+    for (size_t i = 0; i < manifests.gl_pathc; i++) {
+        struct stat status;
+        if (stat(manifests.gl_pathv[i], &status) == 0 &&
+            jx_nanoseconds(status.st_mtim) > latest_time) {
+            latest = manifests.gl_pathv[i];
+            latest_time = jx_nanoseconds(status.st_mtim);
+        }
+    }
+    if (latest)
+        *strrchr(latest, '/') = '\0';
+    int fd = latest ? open(latest, O_RDONLY | O_DIRECTORY) : -1;
+    globfree(&manifests);
+    return fd;
 }
 
 void store_take(const char *id)

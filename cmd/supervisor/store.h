@@ -17,6 +17,9 @@ _Noreturn void fail(const char *what, const char *path);
 void store_enter_free(const char *store, const char *key);
 void store_enter_taken(const char *store, const char *key, const char *id);
 
+/* Opens the folder of the same key's copy that was used last; -1 if there is none. */
+int store_open_latest(void);
+
 void store_take(const char *id);
 void store_release(void);
 

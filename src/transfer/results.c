@@ -182,6 +182,12 @@ static bool make_temporary(const Receiver *receiver, int folder, const JxEntry *
     return false;
 }
 
+/* 0, so that ours is sent the next time, if it has kept another mode. */
+static guint64 agreed_version(const JxEntry *entry, const struct stat *ours)
+{
+    return (entry->mode ^ ours->st_mode) & ACCESSPERMS ? 0 : jx_version_of(ours);
+}
+
 static bool receive_folder(Receiver *receiver, const JxEntry *entry, const char *rest,
                            guint64 *version)
 {
@@ -189,10 +195,11 @@ static bool receive_folder(Receiver *receiver, const JxEntry *entry, const char 
     struct stat status;
     if (fd < 0 || fstat(fd, &status) != 0)
         return false;
-    bool is_new = !entry->version && jx_nanoseconds(status.st_mtim) > receiver->rules->listed_at;
+    bool is_new = !jx_version_is_of_folder(entry->version) &&
+                  jx_nanoseconds(status.st_mtim) > receiver->rules->listed_at;
     if (*rest && (receiver->rules->mirrors || is_new || entry->version == jx_version_of(&status)))
         fchmodat(fd, ".", (entry->mode & ACCESSPERMS) | (status.st_mode & S_ISGID) | S_IRWXU, 0);
-    *version = fstat(fd, &status) == 0 ? jx_version_of(&status) : 0;
+    *version = fstat(fd, &status) == 0 ? agreed_version(entry, &status) : 0;
     return true;
 }
 
@@ -209,7 +216,7 @@ static bool receive_file(Receiver *receiver, const JxEntry *entry, const char *r
     int cause = errno;
     unlinkat(file.folder, receiver->temporary, 0);
     struct stat status;
-    *version = has_name && jx_stat_at(file, &status) ? jx_version_of(&status) : 0;
+    *version = has_name && jx_stat_at(file, &status) ? agreed_version(entry, &status) : 0;
     errno = cause;
     return is_written;
 }

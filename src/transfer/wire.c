@@ -184,6 +184,16 @@ static bool write_at(int fd, const char *bytes, size_t length, off_t offset)
     return true;
 }
 
+void jx_entry_apply(const JxEntry *entry, int fd)
+{
+    int64_t rest = (entry->modified % NANOSECONDS + NANOSECONDS) % NANOSECONDS;
+    int64_t seconds = entry->modified / NANOSECONDS - (entry->modified < 0 && rest);
+    struct timespec times[] = {{.tv_nsec = UTIME_OMIT}, {seconds, rest}};
+    /* Some file systems keep no modes or times, and the content matters more. */
+    fchmod(fd, entry->mode & ACCESSPERMS);
+    futimens(fd, times);
+}
+
 bool jx_wire_receive(JxWire *wire, int fd, const JxEntry *entry)
 {
     off_t size = 0, written = 0;
@@ -201,14 +211,9 @@ bool jx_wire_receive(JxWire *wire, int fd, const JxEntry *entry)
         written = type == JX_FRAME_DATA ? size : written;
         count_content(wire, length);
     }
-    int64_t rest = (entry->modified % NANOSECONDS + NANOSECONDS) % NANOSECONDS;
-    int64_t seconds = entry->modified / NANOSECONDS - (entry->modified < 0 && rest);
-    struct timespec times[] = {{.tv_nsec = UTIME_OMIT}, {seconds, rest}};
     if (fd < 0 || (written < size && ftruncate(fd, size) != 0))
         return fd < 0;
-    /* Some file systems keep no modes or times, and the content matters more. */
-    fchmod(fd, entry->mode & ACCESSPERMS);
-    futimens(fd, times);
+    jx_entry_apply(entry, fd);
     return true;
 }
 

@@ -105,6 +105,8 @@ bool jx_wire_send(JxWire *wire, int folder, const char *name, JxEntry entry, str
 /* Writes the content that follows a file's ENTRY to `fd`, or drops it for -1, and sets the file's
  * mode and time. False if the wire is broken, or else with errno set. */
 bool jx_wire_receive(JxWire *wire, int fd, const JxEntry *entry);
+/* Just the setting of those two. */
+void jx_entry_apply(const JxEntry *entry, int fd);
 
 /* Any write to a file, and any other file in its place, changes this; of a folder only its mode
  * counts. Never 0. */

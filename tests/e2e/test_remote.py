@@ -5,6 +5,7 @@ import contextlib
 import hashlib
 import json
 import os
+import random
 import re
 import signal
 import subprocess
@@ -294,7 +295,42 @@ def test_only_changes_travel(relayed, relay, git, workspace):
     git.ok("commit", "-qam", "An edit")
     script = "cat d0/0; wc -c <result; git fsck --no-dangling"
     assert relayed.ok(*sh(script)).out == "edited500000\n"
-    assert relay.sent() - first < 100_000
+    running = relayed.start(*sh("echo spoiled >d1/1; echo ready; read x"), stdin=-1)
+    running.expect("ready")
+    script = "cat d*/* big | cksum; git fsck --no-dangling"
+    beside = relayed.ok(*sh(script)).out
+    assert beside == subprocess.check_output(["sh", "-c", script], cwd=workspace, text=True)
+    assert relay.sent() - first < 150_000
+
+
+CHANGE = """
+    for word; do
+        name=${word#*:}; folder=$(dirname $name)
+        case $word in remove:*) rm -rf $name; continue; esac
+        until mkdir -p $folder 2>/dev/null; do rm -f ${name%%/*} $folder 2>/dev/null; done
+        case $word in
+        file:*) rm -rf $name; echo $* >$name ;;
+        link:*) rm -rf $name; ln -s nowhere $name ;;
+        folder:*) rm -rf $name; mkdir $name ;;
+        7*) test -L $name || test ! -e $name || chmod ${word%:*} $name ;;
+        esac
+    done
+"""
+
+
+def test_any_changes_at_both_ends_leave_the_next_copy_exact(far, workspace):
+    chooser = random.Random(1)
+    paths = ["/".join(chooser.choices("abc", k=chooser.randint(1, 3))) for _ in range(30)]
+    kinds = ["file", "file", "link", "folder", "700", "751", "remove"]
+    listing = "find . -mindepth 1 -printf '%p %y %m %l\\n' | sort; grep -r . | sort"
+
+    def changes():
+        return [f"{chooser.choice(kinds)}:{path}" for path in chooser.sample(paths, 8)]
+
+    for _ in range(int(os.environ.get("JOBEXEC_TEST_ROUNDS", 4))):
+        subprocess.run(["sh", "-c", CHANGE, "sh", *changes()], cwd=workspace, check=True)
+        ours = subprocess.check_output(["sh", "-c", listing], cwd=workspace, text=True)
+        assert far.ok(*sh(f"{listing}; {CHANGE}"), "sh", *changes()).out == ours
 
 
 def test_outside_git_the_whole_folder_goes_up_to_a_size(far, workspace):

@@ -52,7 +52,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
     static JxWire wire;
     wire.in = input;
     wire.out = -1;
-    wire.is_broken = wire.start = wire.end = wire.unsent = 0;
+    wire.is_broken = false;
+    wire.start = wire.end = wire.unsent = 0;
     g_autoptr(GPtrArray) folders = jx_folders_new();
     jx_folders_add(folders, "work/w", workspace, JX_FILES_RETURN);
     g_autoptr(GError) error = NULL;

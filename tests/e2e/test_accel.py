@@ -467,12 +467,14 @@ def test_a_restarted_container_keeps_its_cards(jobexec, machine, engine, name, d
     assert float(waiter.finish().out) > removed
 
 
-def test_clients_with_separate_runtime_folders_share_no_card(machine, hold, tmp_path):
-    machine.habana(2)
+@pytest.mark.core
+def test_clients_with_separate_runtime_folders_share_no_card(jobexec, machine, nodes, tmp_path):
+    machine.neuron(2)
+    words = ("run", "-i", "--accel=neuron:1", BUSYBOX, "sh", "-c", "echo $(ls /dev/neuron*).; cat")
     folders = [{"JOBEXEC_RUNTIME_DIR": tmp_path / f"runtime-{n}"} for n in range(2)]
     for _ in range(2):
-        jobs = [hold("--accel=habana:1", env=folder) for folder in folders]
-        assert sorted(map(cards_of, jobs)) == ["0", "1"]
+        jobs = [jobexec.start(*words, env=folder, stdin=subprocess.PIPE) for folder in folders]
+        assert sorted(map(cards_of, jobs)) == ["/dev/neuron0", "/dev/neuron1"]
         assert [job.finish().returncode for job in jobs] == [0, 0]
 
 

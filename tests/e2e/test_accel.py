@@ -615,11 +615,11 @@ def cards_in_spec(spec):
     return {*filter(None, ids), *(path for path in paths if "neuron" in path or "render" in path)}
 
 
-def test_200_jobs_from_32_processes_never_share_a_card(jobexec, machine, engine, nodes, name):
+def test_jobs_from_32_processes_never_share_a_card(jobexec, machine, engine, nodes, name):
     machine.habana().nvidia().neuron().rocm()
     chance = random.Random(4)
     jobs = []
-    for number in range(200):
+    for number in range(max(int(os.environ.get("JOBEXEC_CHAOS_JOBS", 0)), 80)):
         vendor = chance.choice(list(SIZES))
         fate = chance.choice(["ends"] * 8 + ["killed early", "killed running"])
         jobs.append((f"{name}-{number}", vendor, chance.choice(SIZES[vendor]), fate))

@@ -321,6 +321,26 @@ def test_an_unhealthy_service_fails_the_job_and_shows_its_log(run, engine, name)
     assert engine.containers(label=f"test={name}") == []
 
 
+def test_a_services_secret_is_not_in_its_settings(run, engine, name):
+    process = run.start(
+        f"""
+        services:
+          store:
+            image: {BUSYBOX}
+            env: {{PASSWORD: "${{{{ secrets.S }}}}"}}
+            command: sh -c "test ${{#PASSWORD}} = 15 && touch /ok; sleep 600"
+            options: --health-cmd "test -e /ok" --health-interval .2s -l test={name}
+        steps: [run: echo begun; sleep 600]
+        """,
+        "--secret=S=not-for-inspect",
+    )
+    process.expect("begun\n")
+    (service,) = engine.containers(label=f"test={name}")
+    assert "not-for-inspect" not in json.dumps(engine.inspect(service["Id"]))
+    process.send_signal(signal.SIGINT)
+    assert run.finish(process).code == 130
+
+
 def test_a_cancel_during_the_health_wait_leaves_nothing(run, engine, name):
     options = f"--health-cmd true --health-interval 1h --label test={name}"
     service = f"{{image: {BUSYBOX}, command: sleep 600, options: {options}}}"

@@ -348,8 +348,24 @@ def test_nothing_outlives_a_killed_client(run, long_time):
     process.kill_group()
     process.finish()
     wait_until(lambda: not processes_with(long_time), "the step's processes to end")
-    run.ok("steps: [run: 'true']")
-    assert run.scratch_folders() == []
+    wait_until(lambda: not run.scratch_folders(), "the scratch folder to go")
+
+
+@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL])
+def test_artifacts_are_not_kept_without_out(run, jobexec, env, how):
+    body = """
+        steps:
+          - run: echo data >kept
+          - {uses: actions/upload-artifact@v4, with: {path: kept}}
+          - run: rm kept; echo begun; sleep 600
+    """
+    process = jobexec.start(*run.arguments(body)[:2])
+    process.expect("begun\n")
+    scratch = Path(env["TMPDIR"])
+    assert list(scratch.glob("jobexec-*/*-run-*/artifacts/*/*"))
+    process.send_signal(how)
+    process.finish()
+    wait_until(lambda: not list(scratch.glob("jobexec-*/*-run-*")), "the artifacts to go")
 
 
 def test_node_actions_run_their_stages_in_githubs_order(run, node_modules):

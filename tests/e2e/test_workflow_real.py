@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import yaml
+from cards import Machine
 from support import ROOT, write_files
 
 pytest_plugins = ["workflow_support"]
@@ -97,6 +98,10 @@ def test_nvidia_workflow(project, journal, git, env, tmp_path):
             "pip install --cache-dir /wheels .[serving]",
             f"pytest -x -q -m serving of {branch}",
         ]
+
+    Machine(tmp_path).nvidia(4)
+    project.run("-A", "h100=nvidia:2", file=WORKFLOWS / "nvidia.yml")
+    assert [len(job["devices"]) for job in project.jobs().values()] == [2]
 
 
 SIGN_IN_ACTION = """

@@ -125,6 +125,11 @@ gint64 jx_run_attempt_number(const JxRunAttempt *attempt)
     return attempt->number;
 }
 
+const char *jx_run_attempt_scratch(const JxRunAttempt *attempt)
+{
+    return attempt->scratch;
+}
+
 const char *jx_run_attempt_artifacts(const JxRunAttempt *attempt)
 {
     return attempt->artifacts;

@@ -20,6 +20,8 @@ gint64 jx_run_attempt_run_id(const JxRunAttempt *attempt);
 gint64 jx_run_attempt_number(const JxRunAttempt *attempt);
 /* An absolute path, which is made at the first upload. */
 const char *jx_run_attempt_artifacts(const JxRunAttempt *attempt);
+/* The folder that holds the artifacts when there is no --out; else NULL. */
+const char *jx_run_attempt_scratch(const JxRunAttempt *attempt);
 /* For a job of an earlier attempt that started then: how the files that it ran on differ from the
  * present ones, in words that follow "it succeeded"; NULL if they do not. */
 char *jx_run_attempt_compare_files(const JxRunAttempt *attempt, gint64 started_ms);

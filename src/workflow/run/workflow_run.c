@@ -23,6 +23,7 @@ struct JxWorkflowRun {
     JxWorkflowSettings settings;
     GPtrArray *waiting; /* the started jobs that wait for a concurrency group */
     unsigned started_count;
+    JxRecord *record; /* of the artifacts' scratch folder, or NULL */
 };
 
 /* One job */
@@ -334,6 +335,9 @@ static void open_run(JxRunner *runner, void *data)
     if (request->out) {
         g_autofree char *text = jx_run_attempt_describe(plan->attempt);
         jx_runner_add_file(runner, JX_RUN_ATTEMPT_FILE, text);
+    } else {
+        run->record = jx_record_new(request->targets->records);
+        jx_record_folder(run->record, 0, jx_run_attempt_scratch(plan->attempt));
     }
     if (plan->filtered_out)
         jx_runner_skip(runner, plan->filtered_out);
@@ -341,9 +345,16 @@ static void open_run(JxRunner *runner, void *data)
         admit_run(run);
 }
 
+static void on_run_undone(void *data)
+{
+    JxWorkflowRun *run = data;
+    jx_record_close(g_steal_pointer(&run->record));
+    jx_runner_closed(run->runner);
+}
+
 static void on_attempt_closed(bool has_artifacts, const GError *error, void *data)
 {
-    const JxWorkflowRun *run = data;
+    JxWorkflowRun *run = data;
     if (error) {
         g_autofree char *text =
             g_strconcat("warning: earlier artifacts remain: ", error->message, NULL);
@@ -356,7 +367,11 @@ static void on_attempt_closed(bool has_artifacts, const GError *error, void *dat
                                     : g_strdup("the artifacts go with the run; --out keeps them");
         jx_runner_notice(run->runner, text);
     }
-    jx_runner_closed(run->runner);
+    JxUndo undo = {.kinds = JX_ALL_KINDS, .done = on_run_undone};
+    if (run->record)
+        jx_undo(run->settings.targets, run->record, &undo, run);
+    else
+        on_run_undone(run);
 }
 
 static void on_targets_drained(void *data)

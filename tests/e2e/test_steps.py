@@ -342,6 +342,13 @@ def test_a_signal_to_the_supervisor_leaves_later_steps_their_turn(run):
     assert run.ok("steps: [run: kill $PPID, run: echo @ alive]").said == ["alive"]
 
 
+def test_a_frozen_supervisor_does_not_hold_up_a_time_out(run, long_time):
+    step = f"{{run: kill -STOP $PPID; sleep {long_time}, timeout-minutes: 0.01}}"
+    outcome = run(f"steps: [{step}]", "--stop-timeout=1s")
+    assert outcome.code == 1 and "timed out" in outcome.job["reason"]
+    wait_until(lambda: not processes_with(long_time), "the step's processes to end")
+
+
 def test_nothing_outlives_a_killed_client(run, long_time):
     process = run.start(f"steps: [run: 'setsid sleep {long_time} & echo begun; sleep {long_time}']")
     process.expect("begun\n")

@@ -25,7 +25,8 @@ static int add_to_field(JxMessage *message, bool is_value, const char *bytes, si
 
 static int on_name(http_parser *parser, const char *bytes, size_t length)
 {
-    return add_to_field(parser->data, false, bytes, length);
+    /* The library lets a blank pass, which the engine would read as part of the line before. */
+    return memchr(bytes, ' ', length) ? 1 : add_to_field(parser->data, false, bytes, length);
 }
 
 static int on_value(http_parser *parser, const char *bytes, size_t length)
@@ -110,6 +111,7 @@ bool jx_message_feed(JxMessage *message, const char **bytes, size_t *length, GEr
         execute(message, bytes, length, 1);
 
     enum http_errno fault = HTTP_PARSER_ERRNO(message->parser);
+    fault = fault == HPE_CB_header_field ? HPE_INVALID_HEADER_TOKEN : fault;
     if (fault == HPE_HEADER_OVERFLOW || fault == HPE_CB_body)
         return jx_fail(error, JX_ERROR_INVALID, "the request's %s is over the limit of %d MiB",
                        fault == HPE_CB_body ? "body" : "head",

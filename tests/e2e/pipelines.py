@@ -4,6 +4,7 @@ PYTEST_DONT_REWRITE
 """
 
 import json
+import os
 import re
 import socket
 from pathlib import Path
@@ -83,7 +84,7 @@ class Proxy:
     """`jobexec proxy` on a machine of four NVIDIA cards, open to those who may use the engine."""
 
     def __init__(self, jobexec, engine, folder):
-        self.jobexec, self.process = jobexec, None
+        self.jobexec, self.process, self.listener = jobexec, None, None
         self.socket = folder / "proxy.sock"
         self.env = {"DOCKER_HOST": f"unix://{self.socket}"}
         self.group = engine.socket.stat().st_gid
@@ -91,10 +92,22 @@ class Proxy:
         self.api.socket = self.socket
 
     def start(self, *options, **settings):
-        self.process = self.jobexec.start(
-            "proxy", "--listen", self.socket, "--group", self.group, *options, **settings
-        )
+        if self.listener:
+            wrap = ["bash", "-c", 'LISTEN_PID=$$ LISTEN_FDS=1 exec "$@" 3<&0 </dev/null', "-"]
+            settings.update(wrap=wrap, stdin=self.listener)
+        else:
+            options += ("--group", self.group)
+        self.process = self.jobexec.start("proxy", "--listen", self.socket, *options, **settings)
         self.says("listening on")
+        return self
+
+    def keep_socket(self):
+        """Makes the socket, and hands it to each proxy, as systemd does."""
+        self.listener = socket.socket(socket.AF_UNIX)
+        self.listener.bind(str(self.socket))
+        self.listener.listen(1000)
+        os.chown(self.socket, -1, self.group)
+        self.socket.chmod(0o660)
         return self
 
     def says(self, text):
@@ -196,7 +209,10 @@ def machine(tmp_path, env):
 @pytest.fixture
 def proxy(jobexec, engine, tmp_path, name):
     """Not started yet."""
-    return Proxy(jobexec, engine, tmp_path)
+    made = Proxy(jobexec, engine, tmp_path)
+    yield made
+    if made.listener:
+        made.listener.close()
 
 
 @pytest.fixture

@@ -4,9 +4,7 @@ import hashlib
 import json
 import os
 import signal
-import socket
 import stat
-import subprocess
 
 import pytest
 from support import BUSYBOX, OTHER_USER, USER, EngineError, wait_until, write_files
@@ -204,14 +202,11 @@ def test_doctor_checks_the_runners(proxy, machine, jobexec):
     assert "sudo docker" not in findings()
 
 
-def test_a_socket_of_systemds_outlasts_the_proxy(proxy, jobexec, docker):
-    with socket.socket(socket.AF_UNIX) as listener:
-        listener.bind(str(proxy.socket))
-        listener.listen()
-        wrap = ["bash", "-c", 'LISTEN_PID=$$ LISTEN_FDS=1 exec "$@" 3<&0 </dev/null', "-"]
-        for _ in range(2):
-            client = docker.start("version", env=proxy.env, stdin=subprocess.DEVNULL)
-            served = jobexec.start("proxy", "--listen", proxy.socket, wrap=wrap, stdin=listener)
-            assert client.finish().returncode == 0
-            served.terminate()
-            assert served.finish().returncode == 0
+def test_a_socket_of_systemds_outlasts_the_proxy(proxy, docker):
+    proxy.keep_socket()
+    for _ in range(2):
+        client = docker.start("version", env=proxy.env)
+        proxy.start()
+        assert client.finish().returncode == 0
+        proxy.process.terminate()
+        assert proxy.process.finish().returncode == 0

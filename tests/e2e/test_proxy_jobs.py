@@ -18,7 +18,7 @@ from support import BUSYBOX, GIT_IMAGE, OTHER_USER, ROOT, USER, give_to, wait_un
 pytest_plugins = ["pipelines", "workflow_support"]
 
 RUN = ("run", "--rm", "--network=none")
-# One job in eight is killed, and the proxy about as often.
+# In one job of four, its runner or the proxy is killed.
 CROWD_JOBS = int(os.environ.get("JOBEXEC_TEST_PROXY_JOBS", "8"))
 
 
@@ -273,14 +273,14 @@ def test_act(proxy, machine, project, peer, name):
 
 def test_a_crowd_of_runners_with_kills(proxy, runner, docker, jobexec, engine, name, tmp_path):
     Machine(tmp_path).nvidia(8)
-    proxy.start("--accel-all=2")
+    proxy.keep_socket().start("--accel-all=2")
     log = tmp_path / "events"
     with log.open("w") as file:
         docker.start("events", "--format=json", f"--since={time.time()}", "--filter=event=start",
                      "--filter=event=die", stdout=file)
     runners = [runner(user) for user in (USER, OTHER_USER) * min(4, CROWD_JOBS // 4)]
     victims = dict(zip(random.Random(15).sample(range(CROWD_JOBS), CROWD_JOBS // 4),
-                       ["runner", "proxy"] * CROWD_JOBS))
+                       ["proxy", "runner", "runner", "runner"] * CROWD_JOBS))
     numbers, restarting, passed = iter(range(CROWD_JOBS)), threading.Lock(), []
 
     def serve(each):

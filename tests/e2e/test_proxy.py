@@ -24,7 +24,7 @@ def answer(proxy, request):
 def test_streams_half_close_and_a_terminal(proxy, docker, name):
     env = proxy.start().env
     data = os.urandom(8 << 20)
-    run = ("run", "--rm", "--network=none")
+    run = ("run", f"-ltest={name}", "--network=none")
     script = "cat; echo end >&2; exit 3"
     echoed = docker(*run, "-i", BUSYBOX, "sh", "-c", script, input=data, env=env)
     assert (echoed.returncode, echoed.stdout == data, echoed.err) == (3, True, "end\n")

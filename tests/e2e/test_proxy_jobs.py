@@ -22,9 +22,9 @@ RUN = ("run", "--rm", "--network=none")
 CROWD_JOBS = int(os.environ.get("JOBEXEC_TEST_PROXY_JOBS", "8"))
 
 
-def hold(jobexec, count):
-    """A job that holds NVIDIA cards until it is finished."""
-    job = jobexec.start("lease", f"--accel=nvidia:{count}", "sh", "-c", "echo ready; cat",
+def hold(jobexec, count, vendor="nvidia"):
+    """A job that holds cards until it is finished."""
+    job = jobexec.start("lease", f"--accel={vendor}:{count}", "sh", "-c", "echo ready; cat",
                         stdin=subprocess.PIPE)
     job.expect("ready")
     return job
@@ -63,6 +63,38 @@ def test_each_gets_cards_of_its_own(proxy, docker, tmp_path, name, vendor, optio
     proxy.says("waiting for")
     jobs[1].finish()
     assert set(third.finish().out.strip().split(",")) == second
+
+
+@pytest.mark.parametrize("vendor, options", [
+    ("neuron", "--device=/dev/neuron0"),
+    ("rocm", "--device=/dev/kfd --device=/dev/dri"),
+])
+def test_device_nodes_are_replaced(proxy, docker, engine, tmp_path, name, vendor, options):
+    """The engine has no such nodes, so these containers cannot start."""
+    getattr(Machine(tmp_path), vendor)(2)
+    env = proxy.start("--accel-all=1").env
+    holder = hold(proxy.jobexec, 1, vendor)
+    docker.ok("create", "--name", name, *options.split(), BUSYBOX, env=env)
+    nodes = {device["PathOnHost"] for device in engine.inspect(name)["HostConfig"]["Devices"]}
+    assert nodes - {"/dev/kfd"} in ({"/dev/neuron1"}, {"/dev/dri/renderD129"})
+    holder.finish()
+
+
+def test_a_container_from_elsewhere_waits_and_keeps_its_cards_over_a_restart(
+    proxy, machine, jobexec, docker, name
+):
+    docker.ok("create", "--name", name, "--network=none", "--gpus=4", BUSYBOX, "sleep", "600")
+    holder = hold(jobexec, 1)
+    start = docker.start("start", name, env=proxy.start("--accel-all=2").env)
+    proxy.says("waiting for nvidia:0,1,2,3")
+    holder.finish()
+    assert start.finish().returncode == 0
+    waiter = jobexec.start("lease", "--accel=nvidia:1", "true")
+    waiter.expect("waiting for", "stderr")
+    docker.ok("restart", "-t0", name, env=proxy.env)
+    assert waiter.poll() is None
+    docker.ok("kill", name, env=proxy.env)
+    assert waiter.finish().returncode == 0
 
 
 def test_a_client_that_goes_away_leaves_the_queue(proxy, machine, jobexec, docker, engine, name):

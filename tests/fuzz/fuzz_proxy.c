@@ -14,7 +14,7 @@ static JxMessage *read_request(const char *data, size_t size, size_t step, size_
     g_autoptr(JxMessage) message = jx_message_new(false);
     for (size_t start = 0; start < size; start += step) {
         const char *bytes = data + start;
-        size_t length = MIN(step, size - start);
+        size_t length = size - start < step ? size - start : step;
         if (!jx_message_feed(message, &bytes, &length, NULL) ||
             !jx_message_feed(message, &bytes, &length, NULL))
             return NULL;

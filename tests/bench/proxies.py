@@ -59,11 +59,15 @@ def proxy_runners(bench: Bench) -> Iterator[Figure]:
         return contender
 
     with proxy(bench, "--accel-all=2") as (client, _):
-        four, one = bench.medians(
-            1, runners(4, client, "GPU-[^,]+,GPU-[^,]+"), runners(1, bench.engine, "all")
+        four, one, unleased = bench.medians(
+            1,
+            runners(4, client, "GPU-[^,]+,GPU-[^,]+"),
+            runners(1, bench.engine, "all"),
+            runners(4, bench.engine, "all"),
         )
     what = f"{count} `--gpus all` jobs of {seconds} s, from four runners behind the proxy"
     yield Ratio(what, four, "one runner", one, 3.5)
+    yield Ratio("The same", four, "four runners with no leases", unleased)
 
 
 def proxy_costs(bench: Bench) -> Iterator[Figure]:

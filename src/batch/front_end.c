@@ -113,11 +113,9 @@ static bool keeps(const JxNode *node, const JxOutcome *earlier, JxResume *resume
     }
     const char *stamp = jx_json_string(earlier->notes, "files");
     g_autofree char *folder = jx_batch_job_folder(spec);
-    g_autofree char *files = folder ? jx_resume_compare_files(resume, folder, stamp) : NULL;
-    g_autofree char *image =
-        spec->image ? jx_resume_compare_image(resume, spec->image, earlier->image_id) : NULL;
-    *why = files && image ? g_strconcat(files, ", and ", image, NULL)
-                          : g_strdup(files ? files : image);
+    *why = jx_resume_join_changes(
+        folder ? jx_resume_compare_files(resume, folder, stamp) : NULL,
+        spec->image ? jx_resume_compare_image(resume, spec->image, earlier->image_id) : NULL);
     return true;
 }
 
@@ -342,25 +340,13 @@ static void proceed(void *data)
 
 /* The run */
 
-/* With --resume the run begins once the engine has said what each image's name stands for now. */
-typedef struct {
-    JxBatch *batch;
-    GHashTableIter images;
-    const JxSpec *asked; /* or NULL */
-} ImageLookup;
-
-static void identify_next_image(const char *id, void *data)
+static void list_image(void *key, void *spec, void *images)
 {
-    ImageLookup *lookup = data;
-    JxRunner *runner = lookup->batch->runner;
-    const JxTarget *docker = &lookup->batch->options->targets->of_kind[JX_TARGET_DOCKER];
-    if (lookup->asked)
-        jx_resume_set_image(jx_runner_resume(runner), lookup->asked->image, id);
-    if (g_hash_table_iter_next(&lookup->images, NULL, (void **)&lookup->asked)) {
-        docker->ops->identify_image(docker->self, lookup->asked, identify_next_image, lookup);
-        return;
-    }
-    g_free(lookup);
+    json_object_set_new(images, ((JxSpec *)spec)->image, json_null());
+}
+
+static void on_images_identified(void *runner)
+{
     jx_runner_begin(runner);
 }
 
@@ -394,9 +380,9 @@ static void open_run(JxRunner *runner, void *data)
         jx_runner_begin(runner);
         return;
     }
-    ImageLookup *lookup = g_memdup2(&(ImageLookup){batch}, sizeof *lookup);
-    g_hash_table_iter_init(&lookup->images, batch->images);
-    identify_next_image(NULL, lookup);
+    json_t *images = jx_resume_images(jx_runner_resume(runner));
+    g_hash_table_foreach(batch->images, list_image, images);
+    jx_targets_identify_images(batch->options->targets, images, on_images_identified, runner);
 }
 
 static void on_drained(void *runner)

@@ -1,5 +1,5 @@
-/* Each execution of a job gets a random stamp. A job's fingerprint covers its definition and the
- * stamps of its needs. So a success counts only as long as the executions that it was built on
+/* A job gets a random stamp each time it runs. A job's fingerprint covers its definition and the
+ * stamps of its needs. So a success counts only as long as the successes that it was built on
  * count, however many interrupted runs lie between. Fingerprints are stored, so the way in which
  * they are made must not change. */
 #include "plan/resume.h"
@@ -20,7 +20,7 @@ struct JxResume {
     JxFolder *folder;
     GHashTable *repeats; /* how many jobs have had each digest */
     GHashTable *files;   /* a stamp or NULL, by folder */
-    GHashTable *images;  /* an id or NULL, by name */
+    json_t *images;      /* an id or null, by name */
     guint outdated;      /* kept jobs whose files or image have changed */
     guint uncompared;    /* kept jobs whose files git does not track */
 };
@@ -33,7 +33,7 @@ JxResume *jx_resume_new(const JxRunSettings *settings, JxFolder *folder)
         .folder = folder,
         .repeats = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
         .files = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
-        .images = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
+        .images = json_object(),
     };
     return resume;
 }
@@ -42,7 +42,7 @@ void jx_resume_free(JxResume *resume)
 {
     g_hash_table_unref(resume->repeats);
     g_hash_table_unref(resume->files);
-    g_hash_table_unref(resume->images);
+    json_decref(resume->images);
     g_free(resume);
 }
 
@@ -166,16 +166,31 @@ char *jx_resume_compare_files(JxResume *resume, const char *folder, const char *
     return NULL;
 }
 
-void jx_resume_set_image(JxResume *resume, const char *name, const char *id)
+void jx_resume_each_success(const JxResume *resume, JxOutcomeVisitor visit, void *data)
 {
-    g_hash_table_insert(resume->images, g_strdup(name), g_strdup(id));
+    jx_folder_each_success(resume->folder, visit, data);
+}
+
+json_t *jx_resume_images(JxResume *resume)
+{
+    return resume->images;
 }
 
 char *jx_resume_compare_image(const JxResume *resume, const char *name, const char *earlier)
 {
-    const char *present = g_hash_table_lookup(resume->images, name);
+    const char *present = json_string_value(json_object_get(resume->images, name));
     if (!earlier || !present || g_str_equal(earlier, present))
         return NULL;
     g_autofree char *id = jx_short_image_id(earlier);
     return g_strdup_printf("in an image that has changed since (%s)", id);
+}
+
+char *jx_resume_join_changes(char *of_files, char *of_image)
+{
+    if (!of_files || !of_image)
+        return of_files ? of_files : of_image;
+    char *both = g_strconcat(of_files, ", and ", of_image, NULL);
+    g_free(of_files);
+    g_free(of_image);
+    return both;
 }

@@ -298,6 +298,17 @@ JxOutcome *jx_folder_find(const JxFolder *folder, const char *fingerprint)
     return success ? outcome_of(success) : NULL;
 }
 
+void jx_folder_each_success(const JxFolder *folder, JxOutcomeVisitor visit, void *data)
+{
+    GHashTableIter successes;
+    g_hash_table_iter_init(&successes, folder->by_fingerprint);
+    for (void *success; g_hash_table_iter_next(&successes, NULL, &success);) {
+        g_autoptr(JxOutcome) outcome = outcome_of(success);
+        if (outcome)
+            visit(outcome, data);
+    }
+}
+
 static JxFolderJob *add_job(JxFolder *folder, JxOutcome *outcome, JxLogFile *log)
 {
     JxFolderJob *job = g_memdup2(&(JxFolderJob){folder, outcome, log}, sizeof(JxFolderJob));

@@ -47,7 +47,10 @@ void jx_folder_add_file(JxFolder *folder, const char *name, const char *text);
 
 /* The earlier success with this fingerprint, for the caller to free; or NULL. */
 JxOutcome *jx_folder_find(const JxFolder *folder, const char *fingerprint);
-/* The run keeps that success, under the id that `outcome` has now. Here and below, the outcome
+/* Visits all that jx_folder_find() can give. */
+typedef void (*JxOutcomeVisitor)(const JxOutcome *outcome, void *data);
+void jx_folder_each_success(const JxFolder *folder, JxOutcomeVisitor visit, void *data);
+/* The run keeps such a success, under the id that `outcome` has now. Here and below, the outcome
  * outlives the folder's last callback, and the folder sets its `log`. */
 void jx_folder_keep(JxFolder *folder, JxOutcome *outcome);
 

@@ -32,8 +32,8 @@ typedef struct {
 
     /* A job with this spec will come: gets its image now. */
     void (*prefetch)(void *target, const JxSpec *spec);
-    /* The id that the spec's image has now, or NULL. Nothing is pulled. */
-    void (*identify_image)(void *target, const JxSpec *spec,
+    /* The id that an image's name stands for now, or NULL. Nothing is pulled. */
+    void (*identify_image)(void *target, const char *name,
                            void (*known)(const char *id, void *data), void *data);
     /* Makes a network that goes with the record's scope. */
     void (*create_network)(void *target, JxRecord *record, const char *name, JxDone done,

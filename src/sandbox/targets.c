@@ -87,6 +87,45 @@ const JxTarget *jx_targets_connect(JxTargets *targets, JxTargetKind kind, const 
     return !target->ops->connect || target->ops->connect(target->self, spec, error) ? target : NULL;
 }
 
+typedef struct {
+    JxTargets *targets;
+    json_t *images;
+    void *asked; /* an iterator of `images` */
+    JxCallback done;
+    void *data;
+} ImageLookup;
+
+static void on_identified(const char *id, void *data);
+
+static void identify_next(ImageLookup *lookup)
+{
+    const JxTarget *docker =
+        lookup->asked ? jx_targets_connect(lookup->targets, JX_TARGET_DOCKER, NULL, NULL) : NULL;
+    if (docker) {
+        docker->ops->identify_image(docker->self, json_object_iter_key(lookup->asked),
+                                    on_identified, lookup);
+        return;
+    }
+    lookup->done(lookup->data);
+    jx_background_done(lookup->targets);
+    g_free(lookup);
+}
+
+static void on_identified(const char *id, void *data)
+{
+    ImageLookup *lookup = data;
+    json_object_iter_set_new(lookup->images, lookup->asked, id ? json_string(id) : json_null());
+    lookup->asked = json_object_iter_next(lookup->images, lookup->asked);
+    identify_next(lookup);
+}
+
+void jx_targets_identify_images(JxTargets *targets, json_t *images, JxCallback done, void *data)
+{
+    ImageLookup lookup = {jx_background_start(targets), images, json_object_iter(images), done,
+                          data};
+    identify_next(g_memdup2(&lookup, sizeof lookup));
+}
+
 /* Undoing a record */
 
 typedef struct {

@@ -55,6 +55,10 @@ json_t *jx_targets_preview(JxTargets *targets, const JxSpec *spec, GError **erro
 const JxTarget *jx_targets_connect(JxTargets *targets, JxTargetKind kind, const JxSpec *spec,
                                    GError **error);
 
+/* The keys of the object `images` are names. Sets each to the id that it stands for in the engine
+ * now, or to null. May call back from inside. */
+void jx_targets_identify_images(JxTargets *targets, json_t *images, JxCallback done, void *data);
+
 /* Counts work that draining waits for, and gives the data for jx_background_done(). */
 void *jx_background_start(JxTargets *targets);
 void jx_background_done(void *targets);

@@ -73,6 +73,17 @@ static char **gather_calls(const JxSpec *spec, const char *name)
     return calls;
 }
 
+const char *jx_spec_seccomp_profile(const JxSpec *spec)
+{
+    const char *profile = NULL;
+    g_autofree const char **values = jx_draft_values(spec->draft, "security-opt");
+    for (const char **value = values; *value; value++) {
+        if (seccomp_profile(*value))
+            profile = seccomp_profile(*value);
+    }
+    return profile;
+}
+
 bool jx_finish_seccomp(JxSpec *spec, GError **error)
 {
     if (spec->draft->lint)
@@ -80,14 +91,10 @@ bool jx_finish_seccomp(JxSpec *spec, GError **error)
     g_auto(GStrv) allow = gather_calls(spec, "seccomp-allow");
     g_auto(GStrv) deny = gather_calls(spec, "seccomp-deny");
     JxSeccompOptions options = {
+        .profile = jx_spec_seccomp_profile(spec),
         .allow = (const char *const *)allow,
         .deny = (const char *const *)deny,
         .needs_supervisor = spec->secrets->len || jx_json_true(spec->request, "HostConfig.Init"),
     };
-    g_autofree const char **values = jx_draft_values(spec->draft, "security-opt");
-    for (const char **value = values; *value; value++) {
-        if (seccomp_profile(*value))
-            options.profile = seccomp_profile(*value);
-    }
     return jx_seccomp_apply(&options, *spec->draft->profiles, spec->request, error);
 }

@@ -171,6 +171,69 @@ def test_resume_sees_a_change_in_any_file_of_a_local_action(project, journal):
     assert journal.lines() == ["one", "two"]
 
 
+def test_resume_warns_of_images_that_have_changed(project, engine, build_image):
+    image, other = build_image("ENV V=1"), build_image("ENV V=2")
+    first = engine.image(image)["Id"].split(":")[-1][:12]
+    project.workflow("""
+        on: push
+        jobs:
+          name:
+            runs-on: self-hosted
+            outputs: {image: "${{ vars.IMAGE }}"}
+            steps: [run: ":"]
+          container:
+            needs: name
+            runs-on: self-hosted
+            container: ${{ needs.name.outputs.image }}
+            steps: [run: ":"]
+          service:
+            runs-on: self-hosted
+            services: {idle: {image: "${{ vars.IMAGE }}", command: sleep 600}}
+            steps: [run: ":"]
+    """)
+    options = ("--resume", f"--var=IMAGE={image}")
+    project.run(*options)
+    assert "warning" not in project.run(*options).err
+    engine.post(f"/images/{image}/tag", repo=f"{image}-old")
+    engine.post(f"/images/{other}/tag", repo=image)
+    assert "warning: --resume kept 2 jobs that may not pass" in project.run(*options).err
+    kept = "it succeeded in an earlier run"
+    changed = f"{kept}, in an image that has changed since ({first})"
+    reasons = {key: job["reason"] for key, job in project.jobs().items()}
+    assert reasons == {"name": kept, "container": changed, "service": changed}
+
+
+def test_resume_stores_no_secret_from_an_images_name(project, engine):
+    project.workflow("""
+        on: push
+        jobs:
+          job: {runs-on: self-hosted, container: "${{ vars.IMAGE }}", steps: [run: ":"]}
+    """)
+    options = ("--resume", f"--var=IMAGE={BUSYBOX}", f"--secret=IMAGE={BUSYBOX}")
+    project.run(*options)
+    assert BUSYBOX not in (project.out / "jobexec.journal").read_text()
+    assert "may not pass" in project.run(*options).err
+    assert "its name holds a secret" in project.jobs()["job"]["reason"]
+
+
+def test_resume_runs_a_job_again_whose_seccomp_profile_has_changed(project, engine):
+    def runs(call, **style):
+        rule = {"names": [call], "action": "SCMP_ACT_ERRNO"}
+        profile = {"defaultAction": "SCMP_ACT_ALLOW", "syscalls": [rule]}
+        write_files(project.folder, {"profile.json": json.dumps(profile, **style)})
+        return "answer 42" in project.run("--resume").out
+
+    project.workflow(f"""
+        on: push
+        jobs:
+          job:
+            runs-on: self-hosted
+            container: {{image: {BUSYBOX}, options: --security-opt seccomp=profile.json}}
+            steps: [run: echo answer $((6 * 7))]
+    """)
+    assert [runs("keyctl"), runs("keyctl", indent=2), runs("swapon")] == [True, False, True]
+
+
 def test_a_called_workflow_checks_out_its_own_commit(project, git, tmp_path):
     steps = """
         on: workflow_call

@@ -200,10 +200,10 @@ static void on_identified(const JxReply *reply, void *data)
     call->identified(reply->error ? NULL : jx_json_string(reply->json, "Id"), call->data);
 }
 
-static void identify_image(void *target, const JxSpec *spec,
+static void identify_image(void *target, const char *name,
                            void (*known)(const char *id, void *data), void *data)
 {
-    jx_api_inspect_image(NULL, docker_of(target)->engine, spec->image, on_identified,
+    jx_api_inspect_image(NULL, docker_of(target)->engine, name, on_identified,
                          call_new((Call){.identified = known, .data = data}));
 }
 

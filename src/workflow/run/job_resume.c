@@ -5,6 +5,7 @@
 #include "workflow/builtin/hash_files.h"
 #include "workflow/model/action_yaml.h"
 #include "workflow/run/runs_on.h"
+#include "workflow/steps/container_notes.h"
 
 #include <fcntl.h>
 #include <string.h>
@@ -88,6 +89,42 @@ static bool has_own_masks(const JxPlannedJob *job, const JxOutcome *earlier)
     return noted ? json_is_true(noted) : mentions(job->yaml, "add-mask");
 }
 
+static bool is_masked(const char *name)
+{
+    return strstr(name, "***") != NULL;
+}
+
+static void list_images(const JxOutcome *earlier, void *images)
+{
+    const json_t *containers = json_object_get(earlier->notes, "containers");
+    for (size_t i = 0; i < json_array_size(containers); i++) {
+        const char *name = jx_json_string(json_array_get(containers, i), "image");
+        if (name && !is_masked(name))
+            json_object_set_new(images, name, json_null());
+    }
+}
+
+json_t *jx_list_earlier_images(JxResume *resume)
+{
+    jx_resume_each_success(resume, list_images, jx_resume_images(resume));
+    return jx_resume_images(resume);
+}
+
+/* How the first image that is not the same any more differs, or NULL. */
+static char *compare_images(const JxResume *resume, const json_t *containers)
+{
+    char *change = NULL;
+    for (size_t i = 0; !change && i < json_array_size(containers); i++) {
+        const json_t *note = json_array_get(containers, i);
+        const char *name = jx_json_string(note, "image"), *id = jx_json_string(note, "image_id");
+        if (name && id && is_masked(name))
+            change = g_strdup("in an image that cannot be compared, since its name holds a secret");
+        else if (name)
+            change = jx_resume_compare_image(resume, name, id);
+    }
+    return change;
+}
+
 bool jx_keeps_job(const JxNode *node, const JxOutcome *earlier, JxResume *resume, char **why,
                   void *unused)
 {
@@ -96,13 +133,19 @@ bool jx_keeps_job(const JxNode *node, const JxOutcome *earlier, JxResume *resume
         *why = g_strdup("it masks values of its own, and those are not stored");
         return false;
     }
+    const json_t *containers = json_object_get(earlier->notes, "containers");
+    if (jx_container_notes_profile_changed(containers)) {
+        *why = g_strdup("its seccomp profile has changed");
+        return false;
+    }
     if (!jx_run_attempt_keep_artifacts(plan->attempt, json_object_get(earlier->notes, "artifacts"),
                                        earlier->started_ms,
                                        earlier->started_ms + earlier->duration_ms)) {
         *why = g_strdup("an artifact that it uploaded is gone or incomplete");
         return false;
     }
-    *why = jx_run_attempt_compare_files(plan->attempt, earlier->started_ms);
+    *why = jx_resume_join_changes(jx_run_attempt_compare_files(plan->attempt, earlier->started_ms),
+                                  compare_images(resume, containers));
     return true;
 }
 

@@ -107,7 +107,8 @@ static void on_job_done(const JxWorkflowJobResult *result, void *data)
     /* As on GitHub, a job's time-out cancels it. Of any other cancel, the job knows no cause. */
     bool from_outside = result->status == JX_STATUS_CANCELLED && !result->timed_out;
     const char *reason = result->reason ? result->reason : "its steps passed";
-    json_auto_t *notes = json_pack("{sb}", "masks", result->has_own_masks);
+    json_auto_t *notes =
+        json_pack("{sb sO}", "masks", result->has_own_masks, "containers", result->container_notes);
     JxTaskEnd end = {
         .result = result->timed_out ? JX_RESULT_CANCELLED : results[result->status],
         .reason = from_outside ? NULL : reason,
@@ -199,6 +200,21 @@ static bool admit(Started *started)
     return true;
 }
 
+static void on_images_identified(void *runner)
+{
+    jx_runner_begin(runner);
+}
+
+static void begin_run(const JxWorkflowRun *run)
+{
+    if (run->plan->request.resume)
+        jx_targets_identify_images(run->settings.targets,
+                                   jx_list_earlier_images(jx_runner_resume(run->runner)),
+                                   on_images_identified, run->runner);
+    else
+        jx_runner_begin(run->runner);
+}
+
 static void admit_run(JxWorkflowRun *run)
 {
     const JxMember *blocking = NULL;
@@ -210,7 +226,7 @@ static void admit_run(JxWorkflowRun *run)
     else if (blocking)
         jx_runner_cancel(run->runner, 0, jx_member_reason(blocking));
     else
-        jx_runner_begin(run->runner);
+        begin_run(run);
 }
 
 static void on_member_changed(JxMember *member, void *owner, void *data)

@@ -2,6 +2,7 @@ sources += files(
   'action_loader.c',
   'command_files.c',
   'command_scanner.c',
+  'container_notes.c',
   'container_spec.c',
   'debug_shell.c',
   'docker_action.c',

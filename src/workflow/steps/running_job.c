@@ -1,5 +1,7 @@
 #include "workflow/steps/running_job.h"
 
+#include "workflow/steps/container_notes.h"
+
 #if defined(__x86_64__)
 #define RUNNER_ARCH "X64"
 #elif defined(__aarch64__)
@@ -28,6 +30,7 @@ JxRunningJob *jx_running_job_new(JxWorkflowSettings *settings, const JxWorkflowJ
         .data = data,
         .record = jx_record_new(settings->targets->records),
         .hosts = json_array(),
+        .container_notes = json_array(),
         .devices = json_object(),
         .sandbox_variables = json_object(),
         .env = json_object(),
@@ -43,8 +46,9 @@ JxRunningJob *jx_running_job_new(JxWorkflowSettings *settings, const JxWorkflowJ
 
 void jx_running_job_free(JxRunningJob *job)
 {
-    json_t *values[] = {job->for_builtins, job->hosts, job->devices,          job->context,
-                        job->secrets,      job->env,   job->sandbox_variables};
+    json_t *values[] = {job->for_builtins,      job->hosts,          job->devices,
+                        job->context,           job->secrets,        job->env,
+                        job->sandbox_variables, job->container_notes};
     for (size_t i = 0; i < G_N_ELEMENTS(values); i++)
         json_decref(values[i]);
     char *texts[] = {job->title,         job->network,        job->node_folder,
@@ -151,6 +155,15 @@ static void on_pull(const struct JxPullProgress *progress, void *owner)
     job->events.observer.pull(progress, job->data);
 }
 
+static void on_opened(const GError *error, void *data)
+{
+    const JxSandboxOwner *owner = data;
+    if (!error)
+        jx_container_notes_add(owner->job->container_notes, owner->opening,
+                               owner->job->settings->masker);
+    owner->opened(error, data);
+}
+
 JxSandbox *jx_running_job_open(JxSandboxOwner *owner, JxSandboxRequest request, JxDone opened)
 {
     static const JxObserver observer = {
@@ -158,5 +171,9 @@ JxSandbox *jx_running_job_open(JxSandboxOwner *owner, JxSandboxRequest request, 
     request.record = owner->job->record;
     for (guint i = 0; request.spec && i < request.spec->notices->len; i++)
         on_notice(request.spec->notices->pdata[i], owner);
-    return jx_sandbox_open(owner->job->settings->targets, &request, &observer, opened, owner);
+    JxSandbox *sandbox =
+        jx_sandbox_open(owner->job->settings->targets, &request, &observer, on_opened, owner);
+    owner->opening = sandbox;
+    owner->opened = opened;
+    return sandbox;
 }

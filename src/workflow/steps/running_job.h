@@ -36,6 +36,7 @@ typedef struct {
     const char *step_network; /* for the containers that run steps; NULL for the default one */
     json_t *hosts;            /* NAME:ADDRESS of the services that such a network cannot name */
     char *node_folder;        /* what its container has mounted as node, or NULL */
+    json_t *container_notes;  /* see container_notes.h */
     json_t *devices;          /* the names of all its cards, as the keys of an object */
     json_t
         *sandbox_variables; /* a container's that hold secrets, or a host job's scope and cards */
@@ -84,7 +85,9 @@ void jx_running_job_set_contexts(const JxRunningJob *job, json_t *contexts);
 /* The first member of the `data` with which one of the job's sandboxes is opened. */
 typedef struct {
     JxRunningJob *job;
-    JxCallback started; /* gets that `data` when a service's command has started; or NULL */
+    JxCallback started;       /* gets that `data` when a service's command has started; or NULL */
+    const JxSandbox *opening; /* these two are set by jx_running_job_open() */
+    JxDone opened;
 } JxSandboxOwner;
 
 /* Opens a sandbox with the job's record, and passes its reports on. */

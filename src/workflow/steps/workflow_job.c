@@ -470,7 +470,8 @@ static void report(void *data)
     JxWorkflowJobResult result = {.timed_out = self->timed_out,
                                   .outputs = self->outputs,
                                   .summary = summary,
-                                  .has_own_masks = job->has_own_masks};
+                                  .has_own_masks = job->has_own_masks,
+                                  .container_notes = job->container_notes};
     if (failure) {
         result.status = JX_STATUS_FAILURE;
         result.reason = reason;

@@ -38,9 +38,10 @@ typedef struct {
     const char *reason; /* a sentence that names the step; NULL after a success */
     int exit_code;      /* the first failed step's; 124 after a time-out, 125 if jobexec failed */
     bool timed_out;
-    json_t *outputs;     /* names to strings; empty ones and those with secrets are left out */
-    const char *summary; /* the steps' summaries, in Markdown; "" for none */
-    bool has_own_masks;  /* ::add-mask:: was given a value that is none of the job's secrets */
+    json_t *outputs;         /* names to strings; empty ones and those with secrets are left out */
+    const char *summary;     /* the steps' summaries, in Markdown; "" for none */
+    bool has_own_masks;      /* ::add-mask:: was given a value that is none of the job's secrets */
+    json_t *container_notes; /* see container_notes.h */
 } JxWorkflowJobResult;
 
 typedef struct {

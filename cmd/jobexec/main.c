@@ -209,6 +209,6 @@ int main(int argc, char **argv)
     if (g_str_equal(basename(argv[0]), "docker"))
         return jx_docker_link_main(argc, argv);
     if (g_strcmp0(argv[1], "serve") == 0)
-        return jx_serve_main(argv[2]);
+        return jx_serve_main(argv + 2);
     return jx_dispatch((const char *const *)argv + 1);
 }

@@ -267,7 +267,8 @@ int jx_run_remote(const char *address, const JxCommand *command, const JxArgumen
 {
     g_autoptr(JxRemoteLine) line = jx_remote_line_new(command, arguments, is_submitted, error);
     Remote remote = {address, line,
-                     .ssh = line ? jx_ssh_log_in(address, line->request, error) : NULL};
+                     .ssh = line ? jx_ssh_log_in(address, line->request, line->is_secret, error)
+                                 : NULL};
     if (!remote.ssh)
         return JX_EXIT_FAILURE;
     remote.console = jx_console_new(&(JxConsoleEvents){on_cancel, on_pause, on_signal}, &remote);

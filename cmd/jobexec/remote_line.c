@@ -267,6 +267,7 @@ static bool build(Builder *builder, bool is_submitted, GError **error)
         !find_workspace(builder, error) || !check_line(builder, error) ||
         !choose_input(builder, is_submitted, error))
         return false;
+    line->is_secret = line->request->len || given(builder, "env") || given(builder, "secret");
     line->is_submitted = is_submitted && !given(builder, "dry-run");
     jx_caller_add(line->request, JX_CALLER_ID, "", line->id);
     if (line->workspace) {

@@ -14,6 +14,7 @@ typedef enum {
 typedef struct {
     char *id;
     GString *request;  /* see base/caller.h */
+    bool is_secret;    /* it has more than plain words: variables, files or logins */
     char *workspace;   /* or NULL */
     bool with_history; /* see JxTransferPlan */
     GPtrArray *more;   /* of JxSentFolder, for results outside the workspace */

@@ -9,6 +9,7 @@
 
 #include <fcntl.h>
 #include <stdio.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -31,15 +32,33 @@ static bool copy_request(int to, GError **error)
     return true;
 }
 
-/* Returns only on failure. */
-static void become_supervisor(GError **error)
+/* Leaves the offset at the session's first messages, which the supervisor takes from there. */
+static bool copy_opening(const char *word, int to, GError **error)
+{
+    gsize length = 0;
+    g_autofree guchar *bytes = g_base64_decode(word, &length);
+    uint32_t request_length;
+    if (length < sizeof request_length)
+        return jx_fail(error, JX_ERROR_INVALID, "the client sent no command");
+    memcpy(&request_length, bytes, sizeof request_length);
+    return jx_write_all(to, bytes + sizeof request_length, length - sizeof request_length,
+                        "the command", error) &&
+           lseek(to, request_length, SEEK_SET) >= 0;
+}
+
+/* Returns only on failure. `opening` may be NULL. */
+static void become_supervisor(const char *opening, GError **error)
 {
     closefrom(JX_REQUEST_FD);
     int request = memfd_create("request", 0);
     int input = open("/dev/null", O_RDWR);
     int program = memfd_create(JX_SUPERVISOR_NAME, MFD_CLOEXEC);
-    if (request == JX_REQUEST_FD && input == JX_HOST_INPUT_FD &&
-        !(copy_request(request, error) && jx_supervisor_write(program, error)))
+    if (request != JX_REQUEST_FD || input != JX_HOST_INPUT_FD) {
+        jx_fail_errno(error, "cannot start the supervisor");
+        return;
+    }
+    if (!(opening ? copy_opening(opening, request, error) : copy_request(request, error)) ||
+        !jx_supervisor_write(program, error))
         return;
     fexecve(program, (char *[]){JX_SUPERVISOR_NAME, JX_MODE_SSH, NULL}, environ);
     jx_fail_errno(error, "cannot start the supervisor");
@@ -63,8 +82,9 @@ static int run_request(GError **error)
     return jx_dispatch((const char *const *)words->pdata);
 }
 
-int jx_serve_main(const char *word)
+int jx_serve_main(char *const *words)
 {
+    const char *word = words[0];
     g_autoptr(GError) error = NULL;
     int code = JX_EXIT_FAILURE;
     if (g_strcmp0(word, JX_SERVE_REQUEST) == 0) {
@@ -74,7 +94,7 @@ int jx_serve_main(const char *word)
     } else {
         dprintf(STDOUT_FILENO, JX_SERVE_GREETING JX_SERVE_VERSION "\n");
         if (g_str_equal(word, JX_SERVE_VERSION))
-            become_supervisor(&error);
+            become_supervisor(words[1], &error);
     }
     if (error)
         fprintf(stderr, "jobexec: %s\n", error->message);

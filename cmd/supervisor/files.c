@@ -488,6 +488,8 @@ int files_main(char **arguments)
         copy.lender.root = openat(lender, "files", FOLDER_FLAGS);
     }
 
+    if (strcmp(use, JX_USE_RESULTS) != 0)
+        send_state(&copy);
     JxFrameType type;
     while (obey(&copy, type = jx_wire_read(&copy.wire)))
         ;

@@ -19,9 +19,20 @@ static int connect_to_client(void)
     return fd;
 }
 
+static void take_first_messages(Link *link)
+{
+    off_t start = lseek(JX_REQUEST_FD, 0, SEEK_CUR);
+    ssize_t count =
+        read(JX_REQUEST_FD, buffer_reserve(&link->received, JX_DATA_BLOCK), JX_DATA_BLOCK);
+    if (count > 0 && ftruncate(JX_REQUEST_FD, start) == 0)
+        link->received.end += count;
+}
+
 bool link_open(Link *link, const char *mode)
 {
     *link = (Link){.is_socket = strcmp(mode, JX_MODE_STDIO) != 0 && strcmp(mode, JX_MODE_SSH) != 0};
+    if (strcmp(mode, JX_MODE_SSH) == 0)
+        take_first_messages(link);
     link->in = strcmp(mode, JX_MODE_SOCKET) == 0 ? connect_to_client()
                                                  : fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 3);
     link->out = fcntl(link->is_socket ? link->in : STDOUT_FILENO, F_DUPFD_CLOEXEC, 3);

@@ -361,14 +361,14 @@ static void wait_and_serve(Supervisor *self, int timeout)
         self->silent_beats = 0;
     if (slots[1].revents && !link_receive(&self->link))
         lose_client(self);
-    for (Message message; link_next(&self->link, &message);)
-        obey(self, &message);
     free(slots);
 }
 
 static _Noreturn void run(Supervisor *self)
 {
     for (;;) {
+        for (Message message; link_next(&self->link, &message);)
+            obey(self, &message);
         int until_beat = beat(self), timeout = serve_processes(self);
         if (is_due(self->deadline))
             finish(self, NULL);

@@ -25,8 +25,10 @@
 #define JX_HOST_LOCK_FD 3       /* in that mode it keeps this one, if it is open, until it ends */
 #define JX_HOST_INPUT_FD 4      /* and this is the stdin of a process that is sent no input */
 /* As on the host, but the client is on stdin and stdout. Its processes are jobexec commands, which
- * inherit descriptor 3, and see to their own children: a submitted job outlives the login. */
+ * see to their own children: a submitted job outlives the login. */
 #define JX_MODE_SSH "ssh"
+/* They inherit this file. What it holds after its offset is the client's first messages. */
+#define JX_REQUEST_FD 3
 
 /* Tells a supervisor that its client is dead, which a broken attach stream may never do. */
 #define JX_SIGNAL_ORPHANED 64

@@ -18,11 +18,16 @@
 
 enum {
     SSH_FAILED = 255,
+    LONGEST_OPENING = 2048,
     LONGEST_BANNER = 1 << 20, /* what the far shell's start-up files may print */
 };
 
 struct JxSsh {
     char *host;
+    char **command; /* up to the host's name */
+    bool is_secret;
+    GByteArray *opening; /* what is sent before ssh starts; NULL afterwards */
+    JxSource *start;
     GPid pid; /* 0 once it has ended */
     int socket;
     JxSink *sink;
@@ -62,7 +67,7 @@ static char **command_for(const char *address, char **host, GError **error)
         g_strv_builder_add_many(words, "-p", port, NULL);
     if (user)
         g_strv_builder_add_many(words, "-l", user, NULL);
-    g_strv_builder_add_many(words, "--", name, "jobexec serve " JX_SERVE_VERSION, NULL);
+    g_strv_builder_add_many(words, "--", name, NULL);
     *host = g_strdup(name);
     return g_strv_builder_end(words);
 }
@@ -82,12 +87,17 @@ static void prepare_child(void *unused)
 static void send_bytes(const void *bytes, size_t length, const int *fds, size_t fd_count,
                        void *data)
 {
-    jx_sink_write(((JxSsh *)data)->sink, bytes, length);
+    JxSsh *ssh = data;
+    if (ssh->opening)
+        g_byte_array_append(ssh->opening, bytes, length);
+    else
+        jx_sink_write(ssh->sink, bytes, length);
 }
 
 static void hang_up(void *data)
 {
     JxSsh *ssh = data;
+    jx_source_clear(&ssh->start);
     jx_source_clear(&ssh->readable);
     jx_source_clear(&ssh->login_limit);
     if (ssh->pid) {
@@ -174,48 +184,65 @@ static void on_greeted(const JxHelloMessage *hello, void *data)
     jx_source_clear(&((JxSsh *)data)->login_limit);
 }
 
-static bool start_ssh(JxSsh *ssh, char **command, GError **error)
+static void start_ssh(void *data)
 {
+    JxSsh *ssh = data;
+    g_autoptr(GByteArray) opening = g_steal_pointer(&ssh->opening);
+    bool is_word = !ssh->is_secret && opening->len <= LONGEST_OPENING;
+    g_autofree char *word = is_word ? g_base64_encode(opening->data, opening->len) : NULL;
+    g_autofree char *line = g_strjoin(" ", "jobexec serve " JX_SERVE_VERSION, word, NULL);
+    g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
+    g_strv_builder_addv(builder, (const char **)ssh->command);
+    g_strv_builder_add(builder, line);
+    g_auto(GStrv) command = g_strv_builder_end(builder);
+
     int ends[2];
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
-        return jx_fail_errno(error, "cannot run ssh");
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0) {
+        give_up(ssh, "cannot run ssh: %s", g_strerror(errno));
+        return;
+    }
     ssh->socket = ends[0];
     JX_AUTO_FD int theirs = ends[1];
-    ssh->terminal = open("/dev/tty", O_RDONLY | O_CLOEXEC);
-    tcgetattr(ssh->terminal, &ssh->modes);
-    g_autoptr(GError) cause = NULL;
-    return g_spawn_async_with_fds(NULL, command, NULL,
-                                  G_SPAWN_SEARCH_PATH | G_SPAWN_DO_NOT_REAP_CHILD, prepare_child,
-                                  NULL, &ssh->pid, theirs, theirs, -1, &cause) ||
-           jx_fail(error, JX_ERROR_FAILED, "cannot run ssh; install openssh-client: %s",
-                   cause->message);
-}
-
-JxSsh *jx_ssh_log_in(const char *address, const GString *request, GError **error)
-{
-    JxSsh *ssh = g_new(JxSsh, 1);
-    *ssh = (JxSsh){.socket = -1, .terminal = -1, .banner = g_string_new(NULL)};
-    gint64 beat_ms = jx_network_beat_ms(error);
-    g_auto(GStrv) command = beat_ms ? command_for(address, &ssh->host, error) : NULL;
-    if (command && request->len > JX_LARGEST_REQUEST)
-        jx_fail(error, JX_ERROR_INVALID, "the files that the command names are over 64 MiB");
-    else if (command)
-        start_ssh(ssh, command, error);
-    if (!ssh->pid) {
-        jx_ssh_free(ssh);
-        return NULL;
+    g_autoptr(GError) error = NULL;
+    if (!g_spawn_async_with_fds(NULL, command, NULL,
+                                G_SPAWN_SEARCH_PATH | G_SPAWN_DO_NOT_REAP_CHILD, prepare_child,
+                                NULL, &ssh->pid, theirs, theirs, -1, &error)) {
+        give_up(ssh, "cannot run ssh; install openssh-client: %s", error->message);
+        return;
     }
     ssh->sink = jx_sink_new(ssh->socket, NULL, NULL);
-    jx_sink_write(ssh->sink, &(uint32_t){request->len}, sizeof(uint32_t));
-    jx_sink_write(ssh->sink, request->str, request->len);
+    if (!is_word)
+        jx_sink_write(ssh->sink, opening->data, opening->len);
     jx_when_readable(&ssh->readable, ssh->socket, on_readable, ssh);
+}
+
+JxSsh *jx_ssh_log_in(const char *address, const GString *request, bool is_secret, GError **error)
+{
+    if (request->len > JX_LARGEST_REQUEST) {
+        jx_fail(error, JX_ERROR_INVALID, "the files that the command names are over 64 MiB");
+        return NULL;
+    }
+    char *host = NULL;
+    gint64 beat_ms = jx_network_beat_ms(error);
+    char **command = beat_ms ? command_for(address, &host, error) : NULL;
+    if (!command)
+        return NULL;
+    JxSsh *ssh = g_new(JxSsh, 1);
+    *ssh = (JxSsh){host,
+                   command,
+                   is_secret,
+                   g_byte_array_new(),
+                   .socket = -1,
+                   .banner = g_string_new(NULL),
+                   .terminal = open("/dev/tty", O_RDONLY | O_CLOEXEC)};
     /* At a terminal the user may be typing a password, and can give up with Ctrl-C. */
-    if (ssh->terminal < 0)
+    if (tcgetattr(ssh->terminal, &ssh->modes) != 0)
         jx_after(&ssh->login_limit, beat_ms * JX_SILENT_BEATS, on_login_limit, ssh);
+    send_bytes(&(uint32_t){request->len}, sizeof(uint32_t), NULL, 0, ssh);
+    send_bytes(request->str, request->len, NULL, 0, ssh);
     ssh->session = jx_session_new(&(JxCarrier){send_bytes, hang_up, .data = ssh});
-    JxSetupMessage setup = {.seal = (guint64)g_random_int() << 32 | g_random_int(),
-                            .beat_ms = beat_ms};
-    jx_session_set_up(ssh->session, setup, NULL, on_greeted, ssh);
+    jx_session_set_up(ssh->session, (JxSetupMessage){.beat_ms = beat_ms}, NULL, on_greeted, ssh);
+    jx_after(&ssh->start, 0, start_ssh, ssh);
     return ssh;
 }
 
@@ -239,6 +266,8 @@ void jx_ssh_free(JxSsh *ssh)
     jx_close(&ssh->terminal);
     if (ssh->banner)
         g_string_free(ssh->banner, TRUE);
+    g_clear_pointer(&ssh->opening, g_byte_array_unref);
+    g_strfreev(ssh->command);
     g_free(ssh->host);
     g_free(ssh);
 }

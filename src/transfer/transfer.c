@@ -186,7 +186,8 @@ static bool send_workspace(void *task, GError **error)
     Near *near = task;
     JxWire *wire = &near->wire;
     bool is_first = !near->copy;
-    jx_wire_write(wire, JX_FRAME_ASK, NULL, 0);
+    if (!is_first)
+        jx_wire_write(wire, JX_FRAME_ASK, NULL, 0);
     jx_wire_flush(wire);
     g_autoptr(JxFileList) list = jx_file_list_new();
     JX_AUTO_FD int lock = -1;

@@ -2,7 +2,7 @@
  * and wire.c use nothing but libc. All of it blocks.
  *
  *     near                                  far
- *     ASK                               ->
+ *     ASK, except for the first time    ->
  *                                       <-  STATE: a digest of each bucket of its files
  *     BEGIN, KEEP..., KEPT              ->  drops the other files of the buckets that differ
  *     ENTRY..., DONE                    ->

@@ -122,8 +122,9 @@ def test_a_silent_network_ends_the_job(hidden, engine, name, tmp_path):
         job.expect("ready")
         relay.freeze()
         wait_until(lambda: not engine.containers(label=f"test={name}"), "the job's end")
-        advice = re.search("`jobexec (run .*) >results.tar`", job.expect("fetches them", "stderr"))
+        result = job.finish(timeout=50)
     finally:
         relay.cut()
-    assert job.finish().returncode == 125
+    assert result.returncode == 125 and "was silent for 3s" in result.err
+    advice = re.search("`jobexec (run .*) >results.tar`", result.err)
     assert b"./made" in hidden().ok(*advice[1].replace("'", "").split()).stdout

@@ -677,6 +677,8 @@ static void on_disconnected(const JxSupervisedEnd *end, void *data)
         return;
     }
 
+    /* On a silent network each call would wait for its time-out, so the keeper makes them. */
+    record->is_stuck |= end->is_frozen && sandbox->request.beat_ms;
     jx_ownership_closed(sandbox, end->message);
     JxResourceKinds awaited = JX_ALL_KINDS;
     if (is_clean && !sandbox->was_stopped && !is_kept(self) && !jx_spec_is_noticeable(self->spec)) {

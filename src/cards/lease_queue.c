@@ -23,8 +23,8 @@ enum {
     WAITERS_PER_PROCESS = 16,
     /* A job that has just ended may hold its cards a moment longer. That wait is not reported. */
     SILENT_WAIT_MS = 50,
-    /* A watcher that knows less than we do rings again and again, and sleep would make us forget.
-     */
+    /* A watcher that does not know of a foreign holder keeps ringing a waiter that does. That
+     * waiter stays awake, since a sleeper forgets the foreign holders. */
     AWAKE_AFTER_RING_MS = 2 * JX_LOCK_WATCH_MS,
     MOST_PASSED = 16, /* named in an entry */
 };
@@ -178,6 +178,13 @@ static bool is_backlog(const JxTicket *ticket, const GPtrArray *joined, const GP
     return ahead >= WAITERS_PER_PROCESS && !jx_queue_has_own_cards(holders, &ticket->terms);
 }
 
+/* A job that is a part of a running one may use the folder's spare room. */
+static bool finds_room(const JxTicket *ticket, const GPtrArray *holders, GError **error)
+{
+    return jx_queue_pool(holders, &ticket->terms) ||
+           jx_queue_has_own_cards(holders, &ticket->terms) || jx_runtime_folder_check_room(error);
+}
+
 static bool join_waiters(JxLeaseQueue *queue, const GPtrArray *holders, GError **error)
 {
     if (!queue->waiters) {
@@ -186,10 +193,17 @@ static bool join_waiters(JxLeaseQueue *queue, const GPtrArray *holders, GError *
         queue->waiters = jx_waiters_new(queue->waiter_queue);
     }
     g_autoptr(GPtrArray) joined = g_ptr_array_new();
-    for (GList *link = queue->pending.head; link; link = link->next) {
+    for (GList *link = queue->pending.head, *next; link; link = next) {
+        next = link->next;
         JxTicket *ticket = link->data;
-        if (!ticket->waiter && is_backlog(ticket, joined, holders))
+        g_autoptr(GError) no_room = NULL;
+        if (!ticket->waiter &&
+            (is_backlog(ticket, joined, holders) || !finds_room(ticket, holders, &no_room))) {
+            /* Behind another job of ours it can stay in the backlog, and try again later. */
+            if (!joined->len)
+                fail(ticket, no_room);
             continue;
+        }
         if (!(ticket->waiter ? keep_waiter(ticket, error) : write_waiter(ticket, error)))
             return false;
         ticket->state = MAX(ticket->state, JX_TICKET_WAITING);
@@ -448,10 +462,10 @@ static void update(void *data)
     /* A waiter that is served joins the holders before it leaves, so this order misses none. */
     bool has_joined = holders && join_waiters(queue, holders, &error);
     g_clear_pointer(&holders, g_ptr_array_unref);
-    if (!has_joined || !(holders = read_holders(queue, &error))) {
+    if (!has_joined || !(holders = read_holders(queue, &error)))
         fail_all(error, queue);
+    if (g_queue_is_empty(&queue->pending))
         return;
-    }
     const JxTicket *first = queue->pending.head->data;
     JxWaiterRole role =
         jx_waiters_role(queue->waiters, jx_lock_id(first->waiter), first->terms.view);

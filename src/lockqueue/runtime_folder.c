@@ -5,7 +5,12 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
+
+enum {
+    SPARE_BLOCKS = 128, /* an entry takes one */
+};
 
 const char *jx_runtime_folder(void)
 {
@@ -46,6 +51,17 @@ DIR *jx_runtime_folder_open(const char *path, GError **error)
     if (!folder)
         jx_fail_errno(error, "cannot open the folder %s " JX_RUNTIME_ADVICE, path);
     return folder;
+}
+
+bool jx_runtime_folder_check_room(GError **error)
+{
+    struct statvfs status;
+    return statvfs(jx_runtime_folder(), &status) != 0 ||
+           status.f_bfree >= MIN(status.f_blocks / 2, SPARE_BLOCKS) ||
+           jx_fail(error, JX_ERROR_FAILED,
+                   "the queue is full, since %s has little room left; try again later, or make "
+                   "that file system larger",
+                   jx_runtime_folder());
 }
 
 char *jx_runtime_folder_identity(void)

@@ -12,6 +12,9 @@
 const char *jx_runtime_folder(void);
 /* Makes the folder if it is not there. `path` is its canonical form. */
 DIR *jx_runtime_folder_open(const char *path, GError **error);
+/* Fails if the folder is nearly full. The room that is left is for the entries that waiting and
+ * running jobs still have to write, and for other programs. */
+bool jx_runtime_folder_check_room(GError **error);
 /* A word that is the same in all processes that share the folder, whatever they call it. */
 char *jx_runtime_folder_identity(void);
 /* When a file of any user's was last changed, as g_get_real_time(). */

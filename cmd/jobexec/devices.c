@@ -28,11 +28,12 @@ static json_t *number_or_null(int number)
 static json_t *holder_json(const JxHolder *holder)
 {
     g_autofree char *user = jx_holder_user(holder);
-    return json_pack("{ss ss ss? so ss? so ss? ss?}", "kind", jx_holder_kind(holder), "name",
-                     holder->title, "user", user, "pid",
-                     number_or_null(holder->pid ? holder->pid : -1), "container", holder->container,
-                     "since", jx_devices_instant(holder->since_us), "command", holder->command,
-                     "pipeline", holder->pipeline);
+    return json_pack(
+        "{ss ss ss? so ss? so ss? ss?}", "kind", jx_holder_kind(holder), "name", holder->title,
+        "user", user, "pid",
+        number_or_null(holder->pid && !jx_holder_is_detached(holder) ? holder->pid : -1),
+        "container", holder->container, "since", jx_devices_instant(holder->since_us), "command",
+        holder->command, "pipeline", holder->pipeline);
 }
 
 static json_t *drain_json(const JxCards *cards, const JxCard *card)

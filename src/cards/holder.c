@@ -5,6 +5,8 @@
 #include "base/units.h"
 #include "lockqueue/bell.h"
 
+#include <errno.h>
+#include <signal.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -76,6 +78,11 @@ bool jx_holders_have_process(const GPtrArray *jobs, const JxHolder *job)
     return false;
 }
 
+bool jx_holder_is_detached(const JxHolder *job)
+{
+    return job->kind == JX_HOLDER_JOB && job->pid > 0 && kill(job->pid, 0) != 0 && errno == ESRCH;
+}
+
 char *jx_holder_user(const JxHolder *holder)
 {
     return holder->kind == JX_HOLDER_JOB ? jx_user_name(holder->user) : NULL;
@@ -92,10 +99,13 @@ char *jx_holder_describe(const JxHolder *holder)
     if (holder->kind == JX_HOLDER_PROCESS)
         return g_strdup_printf("process %d (%s)", holder->pid, holder->title);
     g_autofree char *user = jx_holder_user(holder);
+    GString *text = g_string_new(holder->title);
+    g_string_append_printf(text, " (user %s", user);
+    if (!jx_holder_is_detached(holder))
+        g_string_append_printf(text, ", pid %d", holder->pid);
     if (holder->container)
-        return g_strdup_printf("%s (user %s, pid %d, container %.12s)", holder->title, user,
-                               holder->pid, holder->container);
-    return g_strdup_printf("%s (user %s, pid %d)", holder->title, user, holder->pid);
+        g_string_append_printf(text, ", container %.12s", holder->container);
+    return g_string_free(g_string_append_c(text, ')'), FALSE);
 }
 
 char *jx_holder_age(const JxHolder *holder)

@@ -58,6 +58,9 @@ JxHolder *jx_holders_find_key(const GPtrArray *holders, const char *key);
 /* Whether one of the jobs belongs to the same process as `job`. */
 bool jx_holders_have_process(const GPtrArray *jobs, const JxHolder *job);
 
+/* Whether the process that took a job's lease has ended, as after -d and for a reservation. */
+bool jx_holder_is_detached(const JxHolder *job);
+
 /* "train (user ada, pid 4711)", "container web", "process 4711 (python3)" */
 char *jx_holder_describe(const JxHolder *holder);
 /* The name or number of a job's user; NULL for other kinds. */

@@ -4,9 +4,6 @@
 #include "cards/processes.h"
 #include "cards/sysroot.h"
 
-#include <errno.h>
-#include <signal.h>
-
 /* Whether it is in a container, which only the engine can tell us about. */
 static bool is_in_container(const char *folder)
 {
@@ -17,8 +14,7 @@ static bool is_in_container(const char *folder)
 static bool is_part_of(const JxHolder *job, const JxPipelineJob *around, uid_t user)
 {
     /* A reservation has no process, and is for whatever its user runs. */
-    bool is_reservation = job->pid > 0 && kill(job->pid, 0) != 0 && errno == ESRCH;
-    return !job->terms.key || (is_reservation && job->user == user) ||
+    return !job->terms.key || (jx_holder_is_detached(job) && job->user == user) ||
            g_strv_contains((const char *const *)around->within, job->terms.key);
 }
 

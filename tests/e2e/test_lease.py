@@ -88,6 +88,21 @@ def test_the_job_ends_with_its_caller_and_only_then_frees_its_cards(
     lease.ok("--accel=habana:2", "test", "-e", "saved")
 
 
+@pytest.mark.parametrize("with_caller", [False, True])
+def test_the_job_does_not_outlive_a_killed_supervisor(lease, machine, with_caller):
+    job = lease.start("--accel=habana:2", "sh", "-c", "setsid sleep 600 & echo $PPID $$ $!.; wait")
+    supervisor, *processes = map(int, job.expect(".").strip(".\n").split())
+    if with_caller:
+        job.send_signal(signal.SIGSTOP)
+    os.kill(supervisor, signal.SIGKILL)
+    if with_caller:
+        job.kill()
+    else:
+        assert job.finish().returncode == 125
+    wait_until(lambda: not any(map(is_alive, processes)), "the job's end")
+    lease.ok("--accel=habana:2", "--accel-wait=30s", "true")
+
+
 def test_a_second_job_waits_for_the_cards(lease, machine):
     first = lease.start("--accel=habana:2", *HOLD, stdin=subprocess.PIPE)
     first.expect("ready")
@@ -121,7 +136,8 @@ def test_a_reservation_for_a_time(lease, machine, env):
     lines = lease.ok("--accel=habana:2", "--for=3s").out.splitlines()
     modules = dict(line.split("=") for line in lines)["HABANA_VISIBLE_MODULES"]
     assert sorted(modules.split(",")) == ["0", "1"]
-    assert not are_free(lease, 1)
+    refused = lease("--accel=habana:1", "--accel-wait=0", "true")
+    assert refused.returncode == 124 and "held by reservation (user root) " in refused.err
     lease.ok("--accel=habana:2", "--accel-wait=30s", "true")
     wait_until(lambda: not keepers(env), "the keeper's end")
 
@@ -132,6 +148,31 @@ def test_a_reservation_while_a_process_lives(lease, machine, program):
     assert are_free(lease, 1) and not are_free(lease, 2)
     process.finish()
     lease.ok("--accel=habana:2", "--accel-wait=30s", "true")
+
+
+def test_a_reservation_leaves_the_queue_when_its_process_ends(lease, machine, program):
+    lease.start("--accel=habana:2", *HOLD, stdin=subprocess.PIPE).expect("ready")
+    process = program("cat").start(stdin=subprocess.PIPE)
+    reservation = lease.start("--accel=habana:1", f"--while={process.pid}")
+    reservation.expect("waiting for ", "stderr")
+    process.finish()
+    result = reservation.finish()
+    assert (result.returncode, result.out) == (125, "") and "the process has ended" in result.err
+
+
+def test_a_full_folder_refuses_new_jobs_and_serves_those_that_wait(lease, machine, program):
+    program("mount").ok("-t", "tmpfs", "-o", "nr_blocks=16", "tmpfs", machine.runtime)
+    try:
+        first = lease.start("--accel=habana:2", *HOLD, stdin=subprocess.PIPE)
+        first.expect("ready")
+        jobs = []
+        while not jobs or "waiting for " in jobs[-1].expect("\n", "stderr"):
+            jobs.append(lease.start("--accel=habana:1", "true"))
+        refused = jobs.pop().finish()
+        assert refused.returncode == 125 and "the queue is full" in refused.err
+        assert len(jobs) > 2 and {job.finish().returncode for job in [first, *jobs]} == {0}
+    finally:
+        program("umount").ok("--lazy", machine.runtime)
 
 
 @pytest.mark.parametrize("words, says", [
@@ -160,6 +201,7 @@ def test_help_lists_only_what_it_takes(lease):
 def test_a_dry_run_runs_nothing(lease, machine, workspace):
     shown = lease.ok("--dry-run", "--accel=habana:1", "touch", "made").json()
     assert shown["Cmd"] == ["touch", "made"] and os.listdir(workspace) == []
+    assert shown["Env"] == ["HABANA_VISIBLE_MODULES=0"]
 
 
 def test_its_containers_end_with_it(jobexec, engine, name):

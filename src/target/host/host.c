@@ -2,6 +2,7 @@
 
 #include "base/files.h"
 #include "base/owner.h"
+#include "cards/sysroot.h"
 #include "record/command_record.h"
 #include "sandbox/targets.h"
 #include "spec/finish.h"
@@ -10,11 +11,15 @@
 #include <signal.h>
 #include <sys/pidfd.h>
 #include <sys/wait.h>
+#include <unistd.h>
 
 enum {
     POLL_MS = 10,
     SLOW_POLL_MS = 200,
     KILL_WAIT_MS = 5000, /* after the grace period */
+    /* The keeper frees a job's cards this long after its supervisor has ended. If that was killed,
+     * whoever undoes the job has killed its processes by then. */
+    KEEPER_DELAY_MS = 200,
 };
 
 typedef struct {
@@ -92,22 +97,55 @@ static pid_t living_process(const json_t *details, const char *detail)
     return name ? jx_owner_pid(name) : 0;
 }
 
+/* Whether any process had this entry in its environment. */
+static bool kill_tagged(const char *tag)
+{
+    bool has_killed = false;
+    g_autoptr(GDir) listing = tag ? g_dir_open("/proc", 0, NULL) : NULL;
+    for (const char *name; listing && (name = g_dir_read_name(listing));) {
+        int pid = jx_number_after(name, "");
+        if (pid <= 0 || pid == getpid())
+            continue;
+        g_auto(GStrv) environment = jx_process_strings("", pid, "environ");
+        if (g_strv_contains((const char *const *)environment, tag))
+            has_killed |= kill(pid, SIGKILL) == 0;
+    }
+    return has_killed;
+}
+
+static bool is_overdue(const Ending *ending)
+{
+    return jx_now() - ending->began >= jx_json_integer(ending->details, "grace") + KILL_WAIT_MS;
+}
+
+/* A supervisor that was killed has left its processes running, perhaps on the job's cards. */
+static void end_orphans(void *data)
+{
+    Ending *ending = data;
+    if (kill_tagged(jx_json_string(ending->details, JX_DETAIL_TAG)) && !is_overdue(ending))
+        jx_after(&ending->source, POLL_MS, end_orphans, ending);
+    else
+        report_end(ending);
+}
+
 /* The supervisor stops the job by itself, once it runs and knows that its client is gone. */
 static void end_supervisor(void *data)
 {
     Ending *ending = data;
     pid_t pid = living_process(ending->details, JX_DETAIL_SUPERVISOR);
-    gint64 waited = jx_now() - ending->began;
-    if (pid && waited < jx_json_integer(ending->details, "grace") + KILL_WAIT_MS) {
+    if (pid && !is_overdue(ending)) {
         kill(pid, JX_SIGNAL_ORPHANED);
         kill(pid, SIGCONT);
-        jx_after(&ending->source, MIN(waited, POLL_MS), end_supervisor, ending);
+        jx_after(&ending->source, MIN(jx_now() - ending->began, POLL_MS), end_supervisor, ending);
         return;
     }
     pid_t child = (pid_t)jx_json_integer(ending->details, "pid");
-    if (child && !ending->record->is_abandoned)
-        waitpid(child, NULL, WNOHANG);
-    report_end(ending);
+    int status;
+    if (child && !ending->record->is_abandoned && waitpid(child, &status, WNOHANG) == child &&
+        WIFEXITED(status))
+        report_end(ending);
+    else
+        end_orphans(ending);
 }
 
 static void undo(void *target, JxRecord *record, const JxResource *resource, JxDone done,
@@ -115,6 +153,13 @@ static void undo(void *target, JxRecord *record, const JxResource *resource, JxD
 {
     Ending *ending = ending_new(record, resource, done, data);
     jx_after(&ending->source, 0, end_supervisor, ending);
+}
+
+static void on_process_ended(void *data)
+{
+    Ending *ending = data;
+    jx_after(&ending->source, jx_json_at(ending->details, JX_DETAIL_WHILE) ? 0 : KEEPER_DELAY_MS,
+             report_end, ending);
 }
 
 static void watch_process(void *data)
@@ -126,9 +171,9 @@ static void watch_process(void *data)
     ending->process = pid ? pidfd_open(pid, 0) : -1;
     /* The second look shows that the descriptor is not that of a later process with the pid. */
     if (!living_process(ending->details, detail))
-        report_end(ending);
+        on_process_ended(ending);
     else if (ending->process >= 0)
-        jx_when_readable(&ending->source, ending->process, report_end, ending);
+        jx_when_readable(&ending->source, ending->process, on_process_ended, ending);
     else /* Kernels before 5.3 have no such descriptors. */
         jx_after(&ending->source, SLOW_POLL_MS, watch_process, ending);
 }

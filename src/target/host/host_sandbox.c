@@ -2,6 +2,7 @@
 
 #include "base/files.h"
 #include "base/owner.h"
+#include "base/text.h"
 #include "record/command_record.h"
 #include "sandbox/scope.h"
 #include "sandbox/targets.h"
@@ -18,8 +19,11 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#define TAG_VARIABLE "JOBEXEC_SUPERVISOR"
+
 enum {
     STEP_GRACE_MS = 2500, /* what GitHub's runner leaves between SIGTERM and SIGKILL */
+    RESERVER_POLL_MS = 1000,
 };
 
 typedef struct {
@@ -33,7 +37,7 @@ typedef struct {
     JxLease *lease;
     bool is_waiting, is_started;
     char **variables;
-    JxSource *next;
+    JxSource *next, *poll;
 
     /* A reservation's only process. */
     JxProcessEvents events;
@@ -53,7 +57,7 @@ static bool is_job(const HostSandbox *self)
 /* The supervisor */
 
 /* Gives 0, or the error's number. */
-static int spawn_supervisor(const HostSandbox *self, int connection, pid_t *pid)
+static int spawn_supervisor(const HostSandbox *self, int connection, const char *tag, pid_t *pid)
 {
     const int *own_lock = self->sandbox->request.lock;
     int lock = own_lock ? *own_lock : (self->lease ? jx_lease_descriptor(self->lease) : -1);
@@ -76,8 +80,9 @@ static int spawn_supervisor(const HostSandbox *self, int connection, pid_t *pid)
     posix_spawnattr_init(&attributes);
     /* A SIGKILL of our whole group must leave the supervisor alive, to stop the job. */
     posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID);
+    g_auto(GStrv) environment = g_environ_setenv(g_get_environ(), TAG_VARIABLE, tag, TRUE);
     int failure = posix_spawn(pid, path, &actions, &attributes,
-                              (char *[]){JX_SUPERVISOR_NAME, JX_MODE_HOST, NULL}, environ);
+                              (char *[]){JX_SUPERVISOR_NAME, JX_MODE_HOST, NULL}, environment);
     posix_spawn_file_actions_destroy(&actions);
     posix_spawnattr_destroy(&attributes);
     return failure;
@@ -95,8 +100,9 @@ static bool start_supervisor(HostSandbox *self, GError **error)
     }
     int ends[2] = {-1, -1};
     pid_t pid = 0;
+    g_autofree char *tag = jx_random_hex(32);
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) == 0)
-        errno = spawn_supervisor(self, ends[1], &pid);
+        errno = spawn_supervisor(self, ends[1], tag, &pid);
     jx_close(&ends[1]);
     if (errno) {
         jx_close(&ends[0]);
@@ -110,7 +116,8 @@ static bool start_supervisor(HostSandbox *self, GError **error)
     self->mark = jx_pipeline_job_mark(pid, self->scope);
     g_autofree char *name = jx_owner_of(pid);
     jx_sandbox_record(sandbox, JX_RESOURCE_PROCESSES,
-                      json_pack("{ss si sI sb}", JX_DETAIL_SUPERVISOR, name, "pid", pid, "grace",
+                      json_pack("{ss ss+ si sI sb}", JX_DETAIL_SUPERVISOR, name, JX_DETAIL_TAG,
+                                TAG_VARIABLE "=", tag, "pid", pid, "grace",
                                 (json_int_t)stop.grace_ms, JX_DETAIL_STARTED, true),
                       -1);
     sandbox->session = jx_session_on_socket(ends[0]);
@@ -141,12 +148,30 @@ static char **list_variables(const HostSandbox *self)
     return g_strv_builder_end(builder);
 }
 
+/* Fails the sandbox if it is a reservation for a process that has ended. */
+static bool check_reserver(const HostSandbox *self)
+{
+    if (!self->spec || !self->spec->reserved_while || jx_owner_pid(self->spec->reserved_while))
+        return true;
+    g_autoptr(GError) error = NULL;
+    jx_fail(&error, JX_ERROR_FAILED, "--while: the process has ended, so no card is reserved");
+    jx_sandbox_opened(self->sandbox, error);
+    return false;
+}
+
+static void poll_reserver(void *data)
+{
+    HostSandbox *self = data;
+    if (self->sandbox->state == JX_SANDBOX_OPENING && check_reserver(self))
+        jx_after(&self->poll, RESERVER_POLL_MS, poll_reserver, self);
+}
+
 static void start_if_ready(void *data)
 {
     HostSandbox *self = data;
     JxSandbox *sandbox = self->sandbox;
     if (self->is_started || (self->lease && !sandbox->devices) || sandbox->is_held ||
-        sandbox->state != JX_SANDBOX_OPENING)
+        sandbox->state != JX_SANDBOX_OPENING || !check_reserver(self))
         return;
     self->is_started = true;
     g_autoptr(GError) error = NULL;
@@ -260,6 +285,7 @@ static void close_sandbox(void *data)
 {
     HostSandbox *self = data;
     jx_source_clear(&self->next);
+    jx_source_clear(&self->poll);
     if (!self->sandbox->devices)
         g_clear_pointer(&self->lease, jx_lease_free);
     if (self->sandbox->session)
@@ -292,8 +318,10 @@ void jx_host_sandbox_open(JxLeases *leases, int *program, JxSandbox *sandbox)
         JxCardRequest cards = jx_spec_card_request(self->spec);
         cards.scope = self->scope;
         jx_sandbox_report_place(sandbox, &cards);
-        if (self->spec->reserved_while)
+        if (self->spec->reserved_while) {
             cards.lent_to = jx_owner_pid(self->spec->reserved_while);
+            jx_after(&self->poll, RESERVER_POLL_MS, poll_reserver, self);
+        }
         self->lease =
             jx_lease_start(leases, &cards, &(JxLeaseEvents){on_queued, on_notice, on_cards}, self);
     }

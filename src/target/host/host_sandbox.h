@@ -6,7 +6,9 @@
 
 /* Details of its JX_RESOURCE_PROCESSES. */
 #define JX_DETAIL_SUPERVISOR "supervisor" /* as jx_owner_of() names it */
-#define JX_DETAIL_WHILE "while"     /* the same for the process that a reservation lasts for */
+#define JX_DETAIL_TAG \
+    "tag" /* the NAME=VALUE entry that all of that supervisor's processes inherit */
+#define JX_DETAIL_WHILE "while"     /* the process that a reservation lasts for, named likewise */
 #define JX_DETAIL_SUMMARY "summary" /* see jx_command_record_hand_over() */
 #define JX_DETAIL_UNTIL "until"     /* or when the reservation ends, by jx_now() */
 

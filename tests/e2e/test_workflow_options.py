@@ -37,6 +37,7 @@ def test_host_jobs_take_turns_at_the_cards_of_their_label(project, journal, tmp_
     options = ["-A", "gpu-*=nvidia:2", "-j", "4"]
     assert project.run("--dry-run", *options).out.count("cards: nvidia:2") == 3
     assert "this machine has 4 nvidia cards" in project.refusal("-A", "gpu-*=nvidia:5")
+    assert "a label that -A names" in project.run("--dry-run", "-A", "gpu=nvidia:1").err
     assert "-A gpu: " in project.refusal("-A", "gpu=nvidai:1")
 
     process = project.start(*options)

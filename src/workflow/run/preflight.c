@@ -228,11 +228,11 @@ static void check_workflow(Check *check, const JxCall *call)
 /* A dry run may be made on another machine than the run. */
 static void check_cards(Check *check, const JxPlannedJob *job, const char *accel)
 {
-    if (!accel || check->plan->request.dry_run || json_object_get(check->checked_cards, accel))
+    if (!accel || json_object_get(check->checked_cards, accel))
         return;
     json_object_set_new(check->checked_cards, accel, json_true());
     g_autoptr(GError) error = NULL;
-    if (!jx_lease_check(&(JxCardRequest){.accel = accel}, &error))
+    if (!check->plan->request.dry_run && !jx_lease_check(&(JxCardRequest){.accel = accel}, &error))
         jx_problems_error(check->plan->problems, jx_yaml_get(job->yaml, "runs-on"),
                           "-A gives this job %s: %s", accel, error->message);
 }
@@ -306,6 +306,9 @@ static void check_jobs(JxWorkflowPlan *plan)
     check_node(&(Check){plan, .missing_secrets = secrets, .missing_vars = vars,
                         .refused_labels = labels, .checked_cards = cards},
                plan->root);
+    if (*plan->request.accelerators && !json_object_size(cards))
+        g_ptr_array_add(plan->notes,
+                        g_strdup("warning: no job is known to have a label that -A names"));
     /* A value on the command line would show in `ps` and in the shell's history. */
     tell_of_missing(plan, secrets, "secret", "--secret", " with the value in the environment");
     tell_of_missing(plan, vars, "variable", "--var", "=VALUE");

@@ -1,5 +1,6 @@
 #!/bin/bash
-# Builds jobexec and runs a Gaudi CI step with it, with no accelerator and no registry.
+# Builds jobexec, runs a Gaudi CI step with it, and has three jobs take turns on simulated cards.
+# It needs no accelerator and no registry.
 # Uses your Docker engine if one answers; otherwise starts a private one, and stops it again.
 set -euo pipefail
 # shellcheck source=docker/setup.sh
@@ -49,8 +50,65 @@ run_on_own_engine() {
   run_job "$image" "${runtime[@]}"
 }
 
+# start_on_cards NAME COUNT: starts a job that keeps its cards until the file NAME.done exists.
+start_on_cards() {
+  printf '$ jobexec lease --accel habana:%s -- ./job %s &\n' "$2" "$1"
+  : >"$1.log"
+  "$jobexec" lease --accel "habana:$2" -- ./job "$1" >>"$1.log" 2>&1 &
+  jobs+=($!)
+  show_line "$1" 1
+}
+
+# show_line NAME NUMBER: prints that line of the job's output as soon as it is there.
+show_line() {
+  local deadline=$((SECONDS + 60))
+  until sed -n "$2p" "$1.log" | grep .; do
+    ((SECONDS < deadline)) || { say "the job $1 says nothing" && exit 1; }
+    sleep 0.05
+  done
+}
+
+# end_job NAME NUMBER: ends the job, and prints its last line, which has that number.
+end_job() {
+  touch "$1.done"
+  show_line "$1" "$2"
+}
+
+take_turns() (
+  folder=$(mktemp -d) jobs=()
+  trap 'kill "${jobs[@]}" 2>/dev/null || :; wait; rm -rf "$folder"' EXIT
+  cd "$folder"
+  mapfile -t simulation < <(python3 -B "$root/tests/e2e/cards.py" machine habana:4)
+  # With no engine to ask, a container on this machine's real cards cannot hold up the demo.
+  export "${simulation[@]:?}" DOCKER_HOST="unix://$folder/no-engine"
+  unset HABANA_VISIBLE_MODULES
+  install /dev/stdin job <<'SCRIPT'
+#!/bin/sh
+echo "$1 runs on the modules $HABANA_VISIBLE_MODULES"
+until [ -e "$1.done" ]; do sleep 0.05; done
+echo "$1 ends"
+SCRIPT
+  printf 'Three jobs take turns on four simulated cards.\n\n'
+  start_on_cards train 2
+  start_on_cards large 4
+  start_on_cards small 1
+  printf '\n$ jobexec devices\n'
+  "$jobexec" devices 2>/dev/null
+  printf '\nThe small job got an idle card. The large one starts when all four are free.\n\n'
+  end_job small 2
+  end_job train 2
+  show_line large 2
+  end_job large 3
+  for job in "${jobs[@]}"; do wait "$job"; done
+  jobs=()
+  echo
+)
+
+# demo.sh --in-private-engine [PROGRAM]
 if [[ ${1-} == --in-private-engine ]]; then
+  jobexec=${2:-$jobexec}
   run_job jobexec-busybox --runtime=habana
+  take_turns
   exit
 fi
 
@@ -60,9 +118,10 @@ build_release "$root/build" --libdir=lib
 if timeout 20 docker version >/dev/null 2>&1; then
   say "using your Docker engine"
   run_on_own_engine
+  take_turns
 else
   say "no Docker engine answers, so a private one runs for the length of the demo"
   install_missing "${ENGINE_PACKAGES[@]}"
   as_root "$root/docker/engine.sh" with docker "$root/docker/demo.sh" --in-private-engine
 fi
-say "the job passed. The program is $jobexec; to install it: sudo meson install -C $root/build"
+say "the jobs passed. The program is $jobexec; to install it: sudo meson install -C $root/build"

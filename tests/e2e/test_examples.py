@@ -4,6 +4,7 @@ import re
 import shutil
 from xml.etree import ElementTree
 
+import pytest
 import yaml
 from batches import AWAIT, most_at_once, read_jobs, results
 from cards import Machine
@@ -11,6 +12,17 @@ from support import BUSYBOX, ROOT, write_files
 
 EXAMPLES = ROOT / "examples"
 TOKEN = "hf_0123456789abcdef"
+
+
+def test_the_demo(program, installed, engine):
+    if engine.kind == "podman":
+        pytest.skip("the demo's private engine is Docker")
+    shown = program(ROOT / "docker/demo.sh").ok("--in-private-engine", installed / "jobexec").out
+    assert "is masked: ***" in shown and "Written by the job" in shown
+    assert re.findall(r"^(\w+ (?:runs|ends)|jobexec: waiting)", shown, re.M) == [
+        "train runs", "jobexec: waiting", "small runs",
+        "small ends", "train ends", "large runs", "large ends",
+    ]
 
 
 def test_github_step(jobexec, engine, git, workspace, tmp_path):

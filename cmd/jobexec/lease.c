@@ -59,9 +59,10 @@ const JxCommand jx_command_lease = {
                    "as CUDA_VISIBLE_DEVICES. Without a container these are only advice: a program "
                    "that ignores them can still open other cards. The job ends with its caller, "
                    "and takes along all that it started. The exit code is as for run. No engine "
-                   "is needed.",
+                   "is needed. The command reads your stdin. To end a reservation early, give "
+                   "jobexec cancel the id that jobexec jobs shows.",
     .example = "jobexec lease --accel nvidia:2 --timeout 2h -- python train.py\n"
-               "export $(jobexec lease --accel nvidia:1 --while $$)",
+               "cards=$(jobexec lease --accel nvidia:1 --while $$) && export $cards",
     .flags = flags,
     .job_options = JX_HOST_JOB_OPTIONS,
     .flags_end_at_operand = true,

@@ -13,6 +13,10 @@
 
 #define FOLDER_FLAGS (O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC)
 
+enum {
+    FOLDERS_WORTH_A_THREAD = 8
+};
+
 static int enter(int parent, const char *name, int access, int make)
 {
     int fd = openat(parent, name, access | FOLDER_FLAGS);
@@ -124,10 +128,56 @@ bool jx_walk(JxFileAt top, const char *path, JxWalkVisitor visit, void *data, GE
     return walk_entry((JxWalkEntry){top, "", path}, visit, data, error);
 }
 
-/* Removes as much as it can; false with errno set when something stays. */
-static bool remove_entry(int parent, const char *name, bool can_be_cancelled)
+/* Flags for remove_entry(). */
+enum {
+    CAN_BE_CANCELLED = 1,
+    IN_ONE_THREAD = 2, /* the work is divided among threads already */
+};
+
+static bool remove_entry(int parent, const char *name, int flags);
+
+typedef struct {
+    int parent, flags;
+    GPtrArray *names;
+    int failure; /* an errno; atomic */
+} Subfolders;
+
+static bool remove_subfolders(size_t first, size_t end, void *data, GError **error)
 {
-    if (can_be_cancelled && !jx_worker_check(NULL))
+    Subfolders *subfolders = data;
+    for (size_t i = first; i < end; i++) {
+        if (!remove_entry(subfolders->parent, subfolders->names->pdata[i], subfolders->flags))
+            g_atomic_int_set(&subfolders->failure, errno);
+    }
+    return true;
+}
+
+/* Returns 0, or the errno of something that stays. Threads share the subfolders and not the files,
+ * since the kernel changes a folder for one thread at a time. */
+static int empty_folder(DIR *folder, int flags)
+{
+    g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
+    Subfolders rest = {dirfd(folder), flags, names};
+    for (const struct dirent *entry; rest.failure != ECANCELED && (entry = readdir(folder));) {
+        if (g_str_equal(entry->d_name, ".") || g_str_equal(entry->d_name, ".."))
+            continue;
+        if (entry->d_type == DT_DIR)
+            g_ptr_array_add(names, g_strdup(entry->d_name));
+        else if (!remove_entry(rest.parent, entry->d_name, flags))
+            rest.failure = errno;
+    }
+    bool is_divided = !(flags & IN_ONE_THREAD) && names->len >= 2 * FOLDERS_WORTH_A_THREAD;
+    rest.flags |= is_divided ? IN_ONE_THREAD : 0;
+    if (!is_divided ||
+        !jx_worker_parallel(names->len, FOLDERS_WORTH_A_THREAD, remove_subfolders, &rest, NULL))
+        remove_subfolders(0, names->len, &rest, NULL);
+    return rest.failure;
+}
+
+/* Removes as much as it can; false with errno set when something stays. */
+static bool remove_entry(int parent, const char *name, int flags)
+{
+    if ((flags & CAN_BE_CANCELLED) && !jx_worker_check(NULL))
         return false;
     if (unlinkat(parent, name, 0) == 0 || errno == ENOENT)
         return true;
@@ -149,12 +199,7 @@ static bool remove_entry(int parent, const char *name, bool can_be_cancelled)
         jx_close(&fd);
         return false;
     }
-    int failure = 0;
-    for (const struct dirent *entry; failure != ECANCELED && (entry = readdir(folder));) {
-        bool dots = g_str_equal(entry->d_name, ".") || g_str_equal(entry->d_name, "..");
-        if (!dots && !remove_entry(fd, entry->d_name, can_be_cancelled))
-            failure = errno;
-    }
+    int failure = empty_folder(folder, flags);
     closedir(folder);
     errno = failure;
     return !failure && (unlinkat(parent, name, AT_REMOVEDIR) == 0 || errno == ENOENT);
@@ -162,17 +207,18 @@ static bool remove_entry(int parent, const char *name, bool can_be_cancelled)
 
 bool jx_remove_tree(const char *path, GError **error)
 {
-    return remove_entry(AT_FDCWD, path, true) || jx_fail_errno(error, "cannot remove %s", path);
+    return remove_entry(AT_FDCWD, path, CAN_BE_CANCELLED) ||
+           jx_fail_errno(error, "cannot remove %s", path);
 }
 
 bool jx_remove_at(int folder, const char *name)
 {
-    return remove_entry(folder, name, true);
+    return remove_entry(folder, name, CAN_BE_CANCELLED);
 }
 
 void jx_discard_at(int folder, const char *name)
 {
-    remove_entry(folder, name, false);
+    remove_entry(folder, name, 0);
 }
 
 void jx_remove_unused(const char *folder)

@@ -3,6 +3,7 @@
 import base64
 import http.server
 import json
+import os
 import re
 import threading
 
@@ -164,10 +165,30 @@ def test_checkout_from_a_server_that_wants_a_token(run, commit, git_server, tmp_
     assert "basic " in log and base64.b64encode(b"x-access-token:s3cret").decode() not in log
 
 
-def test_checkout_of_a_tree_that_takes_several_threads(run, commit, workspace):
-    commit(workspace, {f"d{n % 7}/{n}": str(n) for n in range(2100)})
+def test_checkout_of_a_tree_that_takes_several_threads(run, commit, workspace, tmp_path):
+    commit(workspace, {f"d{n % 20}/{n}": str(n) for n in range(2100)})
     check = sh('test $(cat d*/* | wc -c) = 7290 -a -z "$(git status --porcelain)"')
-    run([use("checkout"), check])
+    run([use("checkout"), check, sh(f"pwd >{tmp_path}/place")])
+    assert not os.path.exists((tmp_path / "place").read_text().strip())
+
+
+@pytest.mark.parametrize("hashes", ["sha1", "sha256"])
+def test_git_knows_which_files_of_a_checkout_are_unchanged(run, git, workspace, hashes):
+    # The lengths of these names give the index's entries each size of padding.
+    files = {"n" * length: "old" for length in range(1, 10)}
+    write_files(workspace, files)
+    for name in files:
+        os.utime(workspace / name, (1000, 1000))
+    git.ok("init", "-q", f"--object-format={hashes}")
+    git.ok("add", ".")
+    git.ok("commit", "-qm", "Start")
+    # Unlike `git status`, diff-index believes the index, and reads no file.
+    changed = 'git fsck; test "$(git diff-index --name-only HEAD | xargs)" = '
+    run([use("checkout"), sh(f"{changed}''; echo new >n; {changed}n")])
+    (workspace / "nn").write_text("newer")
+    os.utime(workspace / "nn", (1000, 1000))
+    os.utime(workspace / "nnn")
+    run([use("checkout"), sh(f"{changed}nn")])
 
 
 def test_checkout_without_a_commit(run, git, workspace):

@@ -273,7 +273,7 @@ bool jx_clone_working_tree(const JxClone *clone, JxRunFolders *folders, const ch
     JxClone at_head = *clone;
     if (!clone->revision)
         at_head.revision = snapshot->head;
-    if (!start(&at_head, folder, error) || !jx_snapshot_write(snapshot, folder, error))
+    if (!start(&at_head, folder, error) || !jx_snapshot_check_out(snapshot, folder, error))
         return false;
     /* The user's branch counts as pushed, whatever ref the job has. */
     const JxRevision *head = snapshot->head;
@@ -282,10 +282,6 @@ bool jx_clone_working_tree(const JxClone *clone, JxRunFolders *folders, const ch
         if (!jx_git(folder, JX_GIT("update-ref", pushed, head->commit), error))
             return false;
     }
-    /* With a fresh index, git sees as changed only what the user has not committed. */
-    if (*head->commit && !(jx_git(folder, JX_GIT("read-tree", "HEAD"), error) &&
-                           jx_git(folder, JX_GIT("update-index", "-q", "--refresh"), error)))
-        return false;
     return !clone->submodules || add_submodules(clone, folders, snapshot, folder, error);
 }
 

@@ -10,6 +10,7 @@ sources += files(
   'fetch.c',
   'file_reader.c',
   'file_writer.c',
+  'git_index.c',
   'hash_files.c',
   'invocation.c',
   'move_checkout.c',

@@ -6,6 +6,7 @@
 #include "base/tree.h"
 #include "base/worker.h"
 #include "workflow/builtin/copy.h"
+#include "workflow/builtin/git_index.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -26,7 +27,8 @@ typedef enum {
 /* Writing to a file, or replacing it, changes at least one of these. */
 typedef struct {
     ino_t inode;
-    off_t size;
+    mode_t mode;
+    JxFileStamp stamp;
     gint64 changed_ns;
 } Version;
 
@@ -38,7 +40,9 @@ typedef struct {
 
 static Version version_of(const struct stat *status)
 {
-    return (Version){status->st_ino, status->st_size,
+    return (Version){status->st_ino,
+                     status->st_mode,
+                     {status->st_mtim, status->st_size},
                      status->st_ctim.tv_sec * G_GINT64_CONSTANT(1000000000) +
                          status->st_ctim.tv_nsec};
 }
@@ -49,37 +53,54 @@ static bool is_unchanged(JxFileAt at, const File *file)
     if (!jx_stat_at(at, &status))
         return false;
     Version now = version_of(&status);
-    return now.inode == file->version.inode && now.size == file->version.size &&
+    return now.inode == file->version.inode && now.stamp.size == file->version.stamp.size &&
            now.changed_ns == file->version.changed_ns;
+}
+
+static bool read_versions(size_t first, size_t end, void *data, GError **error)
+{
+    const JxSnapshot *snapshot = data;
+    g_auto(JxLocator) locator = {0};
+    for (size_t i = first; i < end; i++) {
+        File *file = &g_array_index(snapshot->files, File, i);
+        struct stat status;
+        if (jx_stat_at(jx_locate(&locator, snapshot->folder, file->name, JX_DO_NOT_MAKE), &status))
+            file->version = version_of(&status);
+        else if (errno != ENOENT && errno != ENOTDIR)
+            return jx_fail_errno(error, "cannot read %s/%s", snapshot->folder, file->name);
+    }
+    return true;
 }
 
 static bool note_versions(JxSnapshot *snapshot, GError **error)
 {
-    g_auto(JxLocator) locator = {0};
+    GArray *files = snapshot->files;
     const char *previous = "";
     for (const char *entry = snapshot->names->str; *entry; entry += strlen(entry) + 1) {
-        File file = {entry + strlen("H "), *entry == 'H' ? IN_WORKING_TREE : IN_COPIES};
+        File file = {entry + strlen("H "), *entry == 'H'   ? IN_WORKING_TREE
+                                           : *entry == 'S' ? IN_COMMIT
+                                                           : IN_COPIES};
         /* A file in conflict is listed for each side. A '/' marks a repository that merely lies
          * inside this one. */
-        if (g_str_equal(file.name, previous) || g_str_has_suffix(file.name, "/"))
-            continue;
+        if (!g_str_equal(file.name, previous) && !g_str_has_suffix(file.name, "/"))
+            g_array_append_val(files, file);
         previous = file.name;
-        struct stat status;
-        if (jx_stat_at(jx_locate(&locator, snapshot->folder, file.name, JX_DO_NOT_MAKE), &status)) {
-            file.version = version_of(&status);
-            if (S_ISDIR(status.st_mode)) {
-                file.source = IN_COPIES;
-                g_ptr_array_add(snapshot->submodules, (char *)file.name);
-            }
-        } else if (errno != ENOENT && errno != ENOTDIR) {
-            return jx_fail_errno(error, "cannot read %s/%s", snapshot->folder, file.name);
-        } else if (*entry == 'S') {
-            file.source = IN_COMMIT;
-        } else {
-            continue; /* deleted, and not committed yet */
-        }
-        g_array_append_val(snapshot->files, file);
     }
+    if (!jx_worker_parallel(files->len, FILES_WORTH_A_THREAD, read_versions, snapshot, error))
+        return false;
+    guint kept = 0;
+    for (guint i = 0; i < files->len; i++) {
+        File file = g_array_index(files, File, i);
+        mode_t mode = file.version.mode;
+        if (!mode && file.source != IN_COMMIT)
+            continue; /* deleted, and not committed yet */
+        if (S_ISDIR(mode))
+            g_ptr_array_add(snapshot->submodules, (char *)file.name);
+        if (S_ISDIR(mode) || (mode && file.source == IN_COMMIT))
+            file.source = IN_COPIES;
+        g_array_index(files, File, kept++) = file;
+    }
+    g_array_set_size(files, kept);
     return true;
 }
 
@@ -242,21 +263,37 @@ static bool write_from_commit(const JxSnapshot *snapshot, const char *target, co
                       error);
 }
 
-bool jx_snapshot_write(const JxSnapshot *snapshot, const char *target, GError **error)
+/* `unchanged` gets what jx_git_index_make() takes, unless it is NULL. */
+static bool write_working_tree(const JxSnapshot *snapshot, const char *target,
+                               GHashTable *unchanged, GError **error)
 {
-    if (!snapshot->files)
-        return jx_copy_folder(snapshot->copies, target, NULL, error);
     g_autofree bool *needs_commit = g_new0(bool, snapshot->files->len);
     if (!jx_worker_parallel(snapshot->files->len, FILES_WORTH_A_THREAD, write_files,
                             &(Writing){snapshot, target, needs_commit}, error))
         return false;
     g_autoptr(GString) names = g_string_new(NULL);
     for (guint i = 0; i < snapshot->files->len; i++) {
-        const char *name = g_array_index(snapshot->files, File, i).name;
+        File *file = &g_array_index(snapshot->files, File, i);
         if (needs_commit[i])
-            g_string_append_len(names, name, (gssize)strlen(name) + 1);
+            g_string_append_len(names, file->name, (gssize)strlen(file->name) + 1);
+        else if (unchanged && file->source == IN_WORKING_TREE && S_ISREG(file->version.mode))
+            g_hash_table_insert(unchanged, (char *)file->name, &file->version.stamp);
     }
     return !names->len || write_from_commit(snapshot, target, names, error);
+}
+
+bool jx_snapshot_write(const JxSnapshot *snapshot, const char *target, GError **error)
+{
+    return snapshot->files ? write_working_tree(snapshot, target, NULL, error)
+                           : jx_copy_folder(snapshot->copies, target, NULL, error);
+}
+
+bool jx_snapshot_check_out(const JxSnapshot *snapshot, const char *repository, GError **error)
+{
+    const char *commit = snapshot->head->commit;
+    g_autoptr(GHashTable) unchanged = g_hash_table_new(g_str_hash, g_str_equal);
+    return write_working_tree(snapshot, repository, unchanged, error) &&
+           (!*commit || jx_git_index_make(repository, commit, unchanged, error));
 }
 
 /* A file counts by its size and time, since it may be a data set. */

@@ -34,5 +34,7 @@ void jx_snapshot_free(JxSnapshot *snapshot);
 
 /* Puts the files into the folder `target`. Submodules stay empty. */
 bool jx_snapshot_write(const JxSnapshot *snapshot, const char *target, GError **error);
+/* The same for a working tree, into a new repository at its commit, which gets its index too. */
+bool jx_snapshot_check_out(const JxSnapshot *snapshot, const char *repository, GError **error);
 /* Appends bytes that differ for different uncommitted changes; nothing if there are none. */
 void jx_snapshot_list_changes(const JxSnapshot *snapshot, GString *changes);

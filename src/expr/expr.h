@@ -35,12 +35,11 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(JxExpr, jx_expr_free)
 /* Whether it uses only the contexts, status functions and hashFiles that `names` lists, with a
  * space between them: "github matrix hashFiles". The other functions are always there. */
 bool jx_expr_check(const JxExpr *expr, const char *names, size_t *fault, GError **error);
-bool jx_expr_calls_status(const JxExpr *expr);
+/* Whether it calls a status function with at least so many arguments. */
+bool jx_expr_calls_status(const JxExpr *expr, unsigned least_arguments);
 
 /* `path` is a context and the literal keys after it, as they were written, and ends with NULL:
- * needs.a.outputs[x] gives {"needs", "a", "outputs"}, then {"x"}. success('a') reads {"needs",
- * "a"}.
- */
+ * needs.a.outputs[x] gives {"needs", "a", "outputs"}, then {"x"}. */
 typedef void (*JxExprPathVisitor)(const char *const *path, size_t offset, void *data);
 void jx_expr_each_path(const JxExpr *expr, JxExprPathVisitor visit, void *data);
 
@@ -49,6 +48,9 @@ void jx_expr_each_path(const JxExpr *expr, JxExprPathVisitor visit, void *data);
 json_t *jx_expr_evaluate(const JxExpr *expr, const JxExprScope *scope, GError **error);
 /* The truth of its value. */
 bool jx_expr_test(const JxExpr *expr, const JxExprScope *scope, bool *truth, GError **error);
+
+/* Reads JSON as leniently as GitHub's runner does: see json_text.c. NULL if it sets `problem`. */
+json_t *jx_expr_load_json(const char *text, json_error_t *problem);
 
 /* The language's own conversions. NULL counts as null. */
 bool jx_expr_truthy(const json_t *value);

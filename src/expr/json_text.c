@@ -87,6 +87,10 @@ static const char *requote(GString *strict, const char *at)
     char quote = *at++;
     g_string_append_c(strict, '"');
     for (; *at && *at != quote; at++) {
+        if ((unsigned char)*at < ' ') {
+            g_string_append_printf(strict, "\\u%04x", *at);
+            continue;
+        }
         if (*at == '"' || (*at == '\\' && at[1] && *++at != '\''))
             g_string_append_c(strict, '\\');
         g_string_append_c(strict, *at);
@@ -97,19 +101,36 @@ static const char *requote(GString *strict, const char *at)
     return at + 1;
 }
 
-static char next_mark(const char *at)
+/* The end of the blanks and comments that start at `at`. */
+static const char *skip_blanks(const char *at)
 {
-    return at[strspn(at, " \t\r\n")];
+    for (;;) {
+        at += strspn(at, " \t\r\n");
+        if (at[0] != '/' || (at[1] != '/' && at[1] != '*'))
+            return at;
+        const char *closing = at[1] == '/' ? "\n" : "*/", *end = strstr(at + 2, closing);
+        at = end ? end + strlen(closing) : at + strlen(at);
+    }
 }
 
-/* GitHub's reader takes single quotes, bare keys and a last comma, and workflows rely on it: a
- * matrix is often a list that Python printed. */
+static char next_mark(const char *at)
+{
+    return *skip_blanks(at);
+}
+
+/* GitHub's reader takes single quotes, bare keys, a last comma, comments, and line breaks in
+ * strings. Workflows rely on it: a matrix is often a list that Python printed. */
 static char *to_strict_json(const char *at)
 {
     GString *strict = g_string_new(NULL);
     while (*at) {
         int word = (int)strspn(at, G_CSET_A_2_Z G_CSET_a_2_z G_CSET_DIGITS "_$");
-        if (*at == '"' || *at == '\'') {
+        const char *mark = skip_blanks(at);
+        if (mark > at) {
+            /* Line breaks stay, for the line's number in an error. */
+            for (; at < mark; at++)
+                g_string_append_c(strict, *at == '\n' ? '\n' : ' ');
+        } else if (*at == '"' || *at == '\'') {
             at = requote(strict, at);
         } else if (word) {
             const char *quote = next_mark(at + word) == ':' ? "\"" : "";
@@ -124,12 +145,19 @@ static char *to_strict_json(const char *at)
     return g_string_free(strict, FALSE);
 }
 
-static json_t *load(const char *strict, json_error_t *problem)
+static json_t *load(const char *strict, size_t flags, json_error_t *problem)
 {
-    json_t *value = json_loads(strict, JSON_DECODE_ANY, problem);
+    flags |= JSON_DECODE_ANY;
+    json_t *value = json_loads(strict, flags, problem);
     if (!value && json_error_code(problem) == json_error_numeric_overflow)
-        value = json_loads(strict, JSON_DECODE_ANY | JSON_DECODE_INT_AS_REAL, problem);
+        value = json_loads(strict, flags | JSON_DECODE_INT_AS_REAL, problem);
     return value;
+}
+
+json_t *jx_expr_load_json(const char *text, json_error_t *problem)
+{
+    g_autofree char *strict = to_strict_json(text);
+    return load(strict, 0, problem);
 }
 
 /* jansson forgets how a number was spelled, so each is replaced in the text, which is valid. */
@@ -142,7 +170,7 @@ static json_t *load_with_spellings(const char *at)
             at = requote(text, at);
         } else if (*at == '-' || g_ascii_isdigit(*at)) {
             g_autofree char *spelling = g_strndup(at, strspn(at, G_CSET_DIGITS "+-.eE"));
-            json_auto_t *number = jx_spelling_keep(load(spelling, &problem), spelling);
+            json_auto_t *number = jx_spelling_keep(load(spelling, 0, &problem), spelling);
             g_autofree char *dumped = jx_json_dump(number, 0);
             g_string_append(text, dumped);
             at += strlen(spelling);
@@ -157,7 +185,9 @@ json_t *jx_value_from_json_text(const char *text, bool as_written, GError **erro
 {
     g_autofree char *strict = to_strict_json(text);
     json_error_t problem;
-    json_auto_t *value = load(strict, &problem);
+    /* GitHub's fromJSON() stops at the end of the first list or map. */
+    bool stops = !as_written && (next_mark(strict) == '[' || next_mark(strict) == '{');
+    json_auto_t *value = load(strict, stops ? JSON_DISABLE_EOF_CHECK : 0, &problem);
     if (value)
         return as_written ? load_with_spellings(strict) : json_incref(value);
     /* jansson quotes the text near the fault, which may be a piece of a secret. */

@@ -291,10 +291,10 @@ static bool is_blank(const JxYaml *node)
     return !text || !text[strspn(text, BLANKS)];
 }
 
-static bool calls_status(const GArray *pieces)
+static bool calls_status(const GArray *pieces, unsigned least_arguments)
 {
     for (guint i = 0; i < pieces->len; i++) {
-        if (jx_expr_calls_status(g_array_index(pieces, Piece, i).expr))
+        if (jx_expr_calls_status(g_array_index(pieces, Piece, i).expr, least_arguments))
             return true;
     }
     return false;
@@ -303,7 +303,13 @@ static bool calls_status(const GArray *pieces)
 bool jx_condition_calls_status(const JxYaml *node)
 {
     g_autoptr(GArray) pieces = is_blank(node) ? NULL : split_node(node, true, NULL);
-    return pieces && calls_status(pieces);
+    return pieces && calls_status(pieces, 0);
+}
+
+bool jx_condition_has_status_arguments(const JxYaml *node)
+{
+    g_autoptr(GArray) pieces = is_blank(node) ? NULL : split_node(node, true, NULL);
+    return pieces && calls_status(pieces, 1);
 }
 
 bool jx_condition_test(const JxYaml *node, const JxExprScope *scope, bool *truth, GError **error)
@@ -316,7 +322,7 @@ bool jx_condition_test(const JxYaml *node, const JxExprScope *scope, bool *truth
         return true;
     }
     g_autoptr(GArray) pieces = split_node(node, true, error);
-    if (!pieces || (!scope->success && !calls_status(pieces)))
+    if (!pieces || (!scope->success && !calls_status(pieces, 0)))
         return pieces != NULL;
     const Piece *lone = lone_piece(pieces, node->text);
     if (lone)

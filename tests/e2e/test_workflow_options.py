@@ -315,6 +315,49 @@ def test_problem_matchers_make_annotations(run):
     assert "m: the matcher 'x': none of its patterns sets 'message'" in outcome.job["reason"]
 
 
+def test_matcher_files_are_read_as_the_runner_reads_them(run):
+    pattern = r"^\u001b?[✖⚠] ([\w-.]+) (.)[^]*$"
+    action = run.stand_in(
+        "test/matchers",
+        {
+            "action.yml": "runs: {using: composite, steps: [{shell: sh, run: "
+            "'for f in $GITHUB_ACTION_PATH/*.json; do echo ::add-matcher::$f; done'}]}",
+            "empty.json": "",
+            "loose.json": "// It's a comment.\n{problemMatcher: [{'owner': 'a', /* too */ pattern: "
+            "[{regexp: %s, file: 1, message: 2,},]}]}" % json.dumps(pattern),
+        },
+    )
+    outcome = run.ok(
+        r"""
+        steps:
+          - uses: test/matchers@v1
+          - run: printf '⚠ a-b.c é \377\n✔ d.c e\n'
+        """,
+        action,
+    )
+    assert re.findall(r"^Error: .*", outcome.log, re.M) == ["Error: a-b.c: é"]
+
+
+def test_an_empty_secret_is_not_passed_to_a_called_workflow(project, journal):
+    called = """
+        on: {workflow_call: {secrets: {A: {}, B: {}}}}
+        jobs:
+          job:
+            runs-on: self-hosted
+            steps: [run: "note ${{ toJSON(secrets.A) }} ${{ secrets.B != '' }}"]
+    """
+    project.commit({".github/workflows/called.yml": called})
+    project.workflow("""
+        on: push
+        jobs:
+          call:
+            uses: ./.github/workflows/called.yml
+            secrets: {A: "${{ secrets.A }}", B: "${{ secrets.B }}"}
+    """)
+    project.run("--secret=B=hunter2")
+    assert journal.lines() == ["null true"]
+
+
 def test_a_sibling_container_can_mount_the_workspace(run, installed):
     system = " ".join(f"-v {path}:{path}:ro" for path in ("/usr", "/lib", "/lib64"))
     outcome = run.ok(

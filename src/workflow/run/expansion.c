@@ -192,12 +192,17 @@ static bool evaluate_secrets(JxPlannedJob *job, const JxExprScope *scope, GError
     if (!called->secrets || inherits)
         return called->secrets != NULL;
 
-    /* Whatever is passed as a secret is one once the call begins. The token needs no passing. */
+    /* Whatever is passed as a secret is one once the call begins. As on GitHub, an empty one is not
+     * passed, and the token needs no passing. */
     const char *name;
     json_t *value;
-    json_object_foreach(called->secrets, name, value)
-        if (!job->plan->in_preflight)
+    void *next;
+    json_object_foreach_safe(called->secrets, next, name, value) {
+        if (!json_string_length(value))
+            json_object_del(called->secrets, name);
+        else if (!job->plan->in_preflight)
             jx_masker_add(job->plan->masker, json_string_value(value));
+    }
     value = json_object_get(job->call->secrets, "GITHUB_TOKEN");
     if (value)
         json_object_set(called->secrets, "GITHUB_TOKEN", value);

@@ -86,7 +86,7 @@ static bool offer(JxScanner *scanner, const char *line, size_t length, const Syn
         return false;
     *close = '\0';
     const char *name = strsep(&head, " ");
-    json_auto_t *properties = parse_properties(head, syntax);
+    json_auto_t *properties = parse_properties(head ? g_strchomp(head) : NULL, syntax);
     const char *data = unescape(close + strlen(syntax->close), syntax->data_escapes);
     JxStepCommand command = {name, properties, length > JX_COMMAND_MAX_LENGTH ? NULL : data};
     flush_text(scanner);

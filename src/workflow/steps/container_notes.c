@@ -4,7 +4,7 @@
 #include "spec/security.h"
 
 enum {
-    MAX_PROFILE_BYTES = 16 << 20
+    MAX_PROFILE_BYTES = 1 << 20
 };
 
 /* The layout of the JSON does not count. NULL for what is no file, such as "unconfined". */

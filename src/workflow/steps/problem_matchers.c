@@ -2,6 +2,7 @@
 
 #include "base/files.h"
 #include "base/json.h"
+#include "expr/expr.h"
 
 #include <string.h>
 
@@ -109,13 +110,46 @@ static const char *severity_word(const char *severity)
     return NULL;
 }
 
+static bool has_hex_digits(const char *text, size_t count)
+{
+    while (count && g_ascii_isxdigit(*text++))
+        count--;
+    return count == 0;
+}
+
+/* The runner's patterns are .NET's, in its ECMAScript mode. This rewrites what PCRE refuses of
+ * those: \uXXXX, the class [^], and a hyphen after \w or its like in a class. */
+static char *to_pcre(const char *at)
+{
+    static const char SETS[] = "dDsSwW";
+    GString *pattern = g_string_new(MATCH_LIMIT);
+    for (bool in_class = false; *at;) {
+        bool escapes = at[0] == '\\' && at[1];
+        if (escapes && at[1] == 'u' && has_hex_digits(at + 2, 4)) {
+            g_string_append_printf(pattern, "\\x{%.4s}", at + 2);
+            at += strlen("\\uXXXX");
+        } else if (escapes && in_class && strchr(SETS, at[1]) && at[2] == '-') {
+            g_string_append_printf(pattern, "%.2s\\-", at);
+            at += strlen("\\w-");
+        } else if (!in_class && g_str_has_prefix(at, "[^]")) {
+            g_string_append(pattern, "[\\s\\S]");
+            at += strlen("[^]");
+        } else {
+            in_class = *at == '[' || (in_class && *at != ']');
+            g_string_append_len(pattern, at, 1 + escapes);
+            at += 1 + escapes;
+        }
+    }
+    return g_string_free(pattern, FALSE);
+}
+
 /* `taken` has a bit for each part that an earlier pattern takes. */
 static bool add_pattern(Matcher *matcher, const json_t *written, bool may_loop, unsigned *taken,
                         GError **error)
 {
     const char *text = json_string_value(member(written, "regexp"));
-    g_autofree char *limited = g_strconcat(MATCH_LIMIT, text, NULL);
-    GRegex *regex = g_regex_new(limited, G_REGEX_RAW, 0, NULL);
+    g_autofree char *translated = to_pcre(text ? text : "");
+    GRegex *regex = g_regex_new(translated, 0, 0, NULL);
     if (!regex)
         return jx_fail(error, JX_ERROR_INVALID, "'%s' is not a valid regular expression", text);
     g_array_append_val(matcher->patterns,
@@ -164,7 +198,8 @@ static bool read_matcher(Matcher *matcher, const json_t *written, GError **error
 static json_t *parse_file(const char *text, GError **error)
 {
     json_error_t cause;
-    json_auto_t *file = json_loads(text, 0, &cause);
+    bool is_empty = !text[strspn(text, " \t\r\n")];
+    json_auto_t *file = is_empty ? json_object() : jx_expr_load_json(text, &cause);
     if (!file) {
         jx_fail(error, JX_ERROR_INVALID, "line %d: %s", cause.line, cause.text);
         return NULL;
@@ -334,12 +369,12 @@ static void end_line(JxMatching *matching)
     GPtrArray *all = matching->matchers->all;
     bool is_done = matching->line->len > MAX_LINE;
     remove_colours(matching->line);
+    g_autofree char *line = g_utf8_make_valid(matching->line->str, -1);
     for (guint i = 0; !is_done && i < all->len; i++) {
         const Matcher *matcher = all->pdata[i];
         g_autoptr(GError) error = NULL;
         gint64 began = jx_now();
-        json_auto_t *parts =
-            match_line(matcher, progress_of(matching, matcher), matching->line->str, &error);
+        json_auto_t *parts = match_line(matcher, progress_of(matching, matcher), line, &error);
         if (parts) {
             g_hash_table_foreach_remove(matching->progress, is_of_another,
                                         GUINT_TO_POINTER(matcher->serial));

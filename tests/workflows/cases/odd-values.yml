@@ -18,7 +18,7 @@ jobs:
       - timeout-minutes: ${{ fromJSON(env.UNSET) }}
         run: echo "saw" no-limit
       - id: out
-        run: printf 'tag=older\nTag=old\n=\ntag=new\nn=1\n' >>$GITHUB_OUTPUT
+        run: printf 'tag=older\nTag=old\n=\ntag=new\n' >>$GITHUB_OUTPUT; echo '::set-output name=n ::1'
       - run: echo "saw" ${{ steps.out.outputs.Tag }} ${{ steps.out.outputs.tag }} ${{ steps.out.outputs.n }}
       - env: {ACTIONS_ALLOW_UNSECURE_STOPCOMMAND_TOKENS: true}
         run: echo ::stop-commands::pause-logging; echo ::pause-logging::; echo "saw" []

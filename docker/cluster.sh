@@ -5,7 +5,8 @@
 #   docker/cluster.sh restart [DIR]  kills its API server and starts it again
 #   docker/cluster.sh down [DIR]     stops it and all that it started, and deletes DIR
 #
-# It runs in namespaces of its own, with no route out; only its API is relayed to 127.0.0.1.
+# It runs in namespaces of its own, with no route out; only its API and its registry are
+# relayed to 127.0.0.1.
 # docs/kubernetes.md lists what it holds.
 set -euo pipefail
 umask 022
@@ -17,7 +18,7 @@ here=$(dirname "$(readlink -f "$0")")
 # shellcheck source=docker/setup.sh
 . "$here/setup.sh"
 
-readonly IMAGE=jobexec.test/busybox:latest NODE=localhost NODE_ADDRESS=192.0.2.1
+readonly NODE=localhost NODE_ADDRESS=192.0.2.1
 
 # api PATH [CURL OPTION...]
 api() {
@@ -75,13 +76,13 @@ isolate_node() {
     ip address add $NODE_ADDRESS/32 dev lo"
 }
 
-# make_image NAME COMMAND (a JSON list): the layout of `docker save`, around $dir/image/layer.tar.
+# make_image NAME COMMAND [ENTRYPOINT] (JSON lists): the layout of `docker save`, around $dir/image/layer.tar.
 make_image() {
   local digest
   digest=$(sha256sum <"$dir/image/layer.tar" | cut -d' ' -f1)
   cat >"$dir/image/config.json" <<JSON
 {"architecture": "$(dpkg --print-architecture)", "os": "linux",
- "config": {"Cmd": $2, "Env": ["PATH=/usr/bin:/bin"]},
+ "config": {"Cmd": $2, "Entrypoint": ${3-null}, "Env": ["PATH=/usr/bin:/bin"]},
  "rootfs": {"type": "layers", "diff_ids": ["sha256:$digest"]}}
 JSON
   echo "[{\"Config\": \"config.json\", \"RepoTags\": [\"$1\"], \"Layers\": [\"layer.tar\"]}]" \
@@ -108,7 +109,7 @@ TOML
   sandbox_daemon "$dir" containerd containerd --config "$dir/containerd.toml"
   "$here/image.sh" >"$dir/image/layer.tar"
   wait_for containerd "$dir/containerd.log" sandbox_run "$dir" test -S /run/containerd/containerd.sock
-  make_image "$IMAGE" '["sh"]'
+  make_image jobexec.test/busybox:latest '["sh"]'
   make_image jobexec.test/pause:latest '["sh", "-c", "trap exit TERM; while :; do sleep 86400 & wait; done"]'
 }
 
@@ -152,13 +153,32 @@ YAML
     --kubeconfig "$dir/inner.kubeconfig" --hostname-override=$NODE --node-ip=$NODE_ADDRESS
 }
 
-# The port is the kernel's choice, which the relay names in its log.
-start_relay() {
-  setsid socat -d -d -lf "$dir/relay.log" TCP-LISTEN:0,bind=127.0.0.1,fork,nodelay,backlog=256 \
-    "UNIX:$dir/api.sock" </dev/null >/dev/null 2>&1 &
-  echo $! >"$dir/relay.pid"
-  wait_for "the relay" "$dir/relay.log" grep -q 'listening on' "$dir/relay.log"
-  write_kubeconfig "$dir/kubeconfig" "$(sed -n '/listening on/{s/.*://p;q}' "$dir/relay.log")"
+# relay NAME: from a port of 127.0.0.1, which it prints, to $dir/NAME.sock. The port is the kernel's
+# choice, which socat names in its log.
+relay() {
+  local log=$dir/$1-relay.log
+  setsid socat -b 262144 -d -d -lf "$log" TCP-LISTEN:0,bind=127.0.0.1,fork,nodelay,backlog=256 \
+    "UNIX:$dir/$1.sock" </dev/null >/dev/null 2>&1 &
+  echo $! >"$dir/$1-relay.pid"
+  wait_for "the relay" "$log" grep -q 'listening on' "$log"
+  sed -n '/listening on/{s/.*://p;q}' "$log"
+}
+
+# It has the same port inside and outside, so that an image has one name for jobexec and the node.
+start_registry() {
+  local port name
+  port=$(relay registry)
+  registry=127.0.0.1:$port
+  echo "{version: 0.1, log: {level: warn}, http: {addr: '$registry', secret: test},
+    storage: {filesystem: {rootdirectory: '$dir/registry'}}}" >"$dir/registry.yml"
+  sandbox_daemon "$dir" registry docker-registry serve "$dir/registry.yml"
+  sandbox_daemon "$dir" registry-socket socat "UNIX-LISTEN:$dir/registry.sock,fork" "TCP:$registry"
+  make_image "$registry/busybox:latest" '["sh"]'
+  make_image "$registry/entrypoint:latest" '["default"]' '["echo", "entrypoint"]'
+  wait_for "the registry" "$dir/registry.log" curl -f --noproxy '*' "$registry/v2/"
+  for name in busybox entrypoint; do
+    sandbox_run "$dir" ctr -n k8s.io images push --plain-http "$registry/$name:latest" >/dev/null 2>&1
+  done
 }
 
 node_takes_pods() {
@@ -192,16 +212,17 @@ up() {
   isolate_node
   make_logins
   sandbox_daemon "$dir" etcd etcd --data-dir /run/etcd
-  sandbox_daemon "$dir" socket socat "UNIX-LISTEN:$dir/api.sock,fork,backlog=256" TCP:127.0.0.1:6443,nodelay
+  sandbox_daemon "$dir" socket socat -b 262144 "UNIX-LISTEN:$dir/api.sock,fork,backlog=256" TCP:127.0.0.1:6443,nodelay
   start_api_server
   start_containerd
-  start_relay
+  start_registry
+  write_kubeconfig "$dir/kubeconfig" "$(relay api)"
   wait_for "the API server" "$dir/apiserver.log" api readyz
   start_node
   furnish
   trap - EXIT
   echo "export KUBECONFIG=$dir/kubeconfig"
-  echo "export IMAGE=$IMAGE"
+  echo "export IMAGE=$registry/busybox:latest"
 }
 
 restart() {
@@ -216,10 +237,13 @@ restart() {
 down() {
   [[ -e $dir ]] || return 0
   [[ -f $dir/cluster ]] || die "$dir is not a cluster's folder"
-  local relay id
-  if read -r relay 2>/dev/null <"$dir/relay.pid" && grep -qzxF "UNIX:$dir/api.sock" "/proc/$relay/cmdline" 2>/dev/null; then
-    kill -- "-$relay"
-  fi
+  local name relay id
+  for name in api registry; do
+    if read -r relay 2>/dev/null <"$dir/$name-relay.pid" &&
+      grep -qzxF "UNIX:$dir/$name.sock" "/proc/$relay/cmdline" 2>/dev/null; then
+      kill -- "-$relay"
+    fi
+  done
   # The cgroups of containers that still run outlast their processes.
   local containers=()
   mapfile -t containers < <(sandbox_run "$dir" ls /run/containerd/runc/k8s.io 2>/dev/null)
@@ -239,6 +263,6 @@ if [[ $1 != down ]]; then
   PATH=$("$here/tools.sh" path kubernetes):$PATH
   # Docker's own packages bring these two under other names.
   command -v ctr >/dev/null || install_missing containerd runc
-  install_missing containernetworking-plugins iproute2 socat curl openssl "${IMAGE_PACKAGES[@]}"
+  install_missing containernetworking-plugins docker-registry iproute2 socat curl openssl "${IMAGE_PACKAGES[@]}"
 fi
 "$1"

@@ -8,6 +8,7 @@
 #   peers       the Docker CLI 29 with Compose and buildx, act and actionlint (conda-forge, with micromamba)
 #   kubernetes  the servers, kubectl and etcd (conda-forge, with micromamba)
 #   pueue       the queue that the benchmark compares submit with (conda-forge, with micromamba)
+#   torch       PyTorch for the CPU, for the test of torchrun (conda-forge, with micromamba)
 #   docker26    Debian 13's engine, unpacked (from the machine's Debian mirror)
 #   actions     @actions/core (npm)
 #   patterns    @actions/glob and minimatch (npm)
@@ -53,6 +54,7 @@ fetch() {
   peers) from_conda_forge docker-cli=29 docker-compose docker-buildx act actionlint ;;
   kubernetes) from_conda_forge kubernetes-server=1.34 kubernetes-client=1.34 etcd ;;
   pueue) from_conda_forge pueue ;;
+  torch) from_conda_forge pytorch-cpu ;;
   docker26) from_next_debian docker.io containerd ;;
   actions) from_npm @actions/core@1.11.1 ;;
   patterns) from_npm @actions/glob@0.7.0 minimatch@10.2.5 ;;

@@ -16,6 +16,7 @@
 #include "session/session.h"
 #include "target/docker/card_holders.h"
 #include "target/docker/sweep.h"
+#include "target/kube/diagnosis.h"
 
 #include <errno.h>
 #include <grp.h>
@@ -35,7 +36,7 @@ typedef enum {
 } Grade;
 
 typedef struct {
-    bool found_problem, has_cards;
+    bool found_problem, has_cards, needs_cluster;
     JxEngine *engine; /* NULL unless it answers */
     json_t *info;
 } Doctor;
@@ -369,13 +370,34 @@ static void check_left_overs(Doctor *doctor)
         report(doctor, FINE, "left-overs", "none");
 }
 
+static void report_on_cluster(bool stops_jobs, const char *text, const char *cure, void *data)
+{
+    Doctor *doctor = data;
+    Grade fault = stops_jobs && doctor->needs_cluster ? PROBLEM : WARNING;
+    report(doctor, cure ? fault : FINE, "cluster", "%s", text);
+    if (cure)
+        remedy("%s", cure);
+}
+
+static const JxFlag flags[] = {
+    {"cluster", 0, "CONTEXT", "Check a Kubernetes cluster instead", .value_optional = true},
+    {"namespace", 0, "NAME", "The namespace to check there"},
+    {NULL},
+};
+
 static int run(const JxArguments *arguments, GError **error)
 {
     if (arguments->operands[0]) {
         jx_fail(error, JX_ERROR_INVALID, "doctor takes no arguments");
         return JX_EXIT_FAILURE;
     }
-    Doctor doctor = {0};
+    const char *context = jx_arguments_value(arguments, "cluster");
+    const char *namespace = jx_arguments_value(arguments, "namespace");
+    Doctor doctor = {.needs_cluster = context || namespace};
+    if (doctor.needs_cluster || jx_getenv("KUBECONFIG"))
+        jx_diagnose_cluster(context ? context : "", namespace, report_on_cluster, &doctor);
+    if (doctor.needs_cluster)
+        return doctor.found_problem ? EXIT_FAILURE : 0;
     check_engine(&doctor);
     if (doctor.engine) {
         list_runtimes(&doctor);
@@ -398,12 +420,14 @@ static int run(const JxArguments *arguments, GError **error)
 const JxCommand jx_command_doctor = {
     .name = "doctor",
     .summary = "Show what would stop a job on this machine",
-    .usage = "doctor",
+    .usage = "doctor [--cluster[=CONTEXT]] [--namespace NAME]",
     .description =
         "Checks the engine, its socket and runtimes, the cards, the folder for leases, CI runners "
         "and their proxy, disk space and left-overs, and gives a remedy for each finding. It also "
-        "shows the size of the history, the logs and the caches. It repairs nothing. The exit code "
+        "shows the size of the history, the logs and the caches. With KUBECONFIG it checks your "
+        "rights on that cluster too, and lists the Jobs there. It repairs nothing. The exit code "
         "is 1 when there is a problem, and 0 with warnings alone.",
     .example = "jobexec doctor",
+    .flags = flags,
     .run = run,
 };

@@ -3,7 +3,9 @@
 #include "plan.h"
 
 #include "keeper/all_targets.h"
+#include "spec/finish.h"
 #include "spec/parse.h"
+#include "spec/values.h"
 #include "workflow/run/workflow_run.h"
 
 #include <stdio.h>
@@ -30,6 +32,13 @@ static const JxFlag flags[] = {
     {"stop-timeout", 0, "DURATION", "How long a step that is stopped has to end; 10s by default"},
     {"docker-socket", 0, NULL, "Mount the engine's socket in job containers and Docker actions"},
     {"shell-on-failure", 0, NULL, "Open a shell where a step fails, then retry, go on or stop"},
+    {"cluster", 0, "CONTEXT", "Run container jobs as pods on Kubernetes", .value_optional = true},
+    {"namespace", 0, "NAME", "The pods' namespace"},
+    {"node-selector", 0, "KEY=VALUE", "Run pods only on nodes with this label"},
+    {"toleration", 0, "KEY[=VALUE][:EFFECT]", "Let pods tolerate a taint"},
+    {"runtime-class", 0, "NAME", "The pods' runtime class"},
+    {"pull-secret", 0, "NAME", "A Secret with the registry's login, for pods"},
+    {"pod-template", 0, "FILE", "YAML that is merged into each pod"},
     {NULL},
 };
 
@@ -41,17 +50,33 @@ static const char *const *values(const JxArguments *arguments, const char *flag,
     return list;
 }
 
-/* The flags that are job options too, as words for a spec. */
-static char **card_options(const JxArguments *arguments)
+/* Those of these flags that were given, as words for a spec: they are job options too. */
+static char **job_options(const JxArguments *arguments, const char *names)
 {
-    static const char *const names[] = {"accel-wait", "accel-all", "accel-share", "priority"};
-    char **words = g_new0(char *, G_N_ELEMENTS(names) + 1), **next = words;
-    for (size_t i = 0; i < G_N_ELEMENTS(names); i++) {
-        const char *value = jx_arguments_value(arguments, names[i]);
-        if (value)
-            *next++ = g_strdup_printf("--%s=%s", names[i], value);
+    g_autoptr(GStrvBuilder) words = g_strv_builder_new();
+    for (guint i = 0; i < arguments->flags->len; i++) {
+        const JxGivenFlag *given = &g_array_index(arguments->flags, JxGivenFlag, i);
+        g_autofree char *word = g_strconcat(
+            "--", given->flag->name, *given->value || !given->flag->value_optional ? "=" : "",
+            given->value, NULL);
+        if (jx_is_one_of(given->flag->name, names))
+            g_strv_builder_add(words, word);
     }
-    return words;
+    return g_strv_builder_end(words);
+}
+
+static bool check_cluster_options(const JxWorkflowRunRequest *request, GError **error)
+{
+    if (!request->cluster_options)
+        return true;
+    g_autoptr(JxSpec) spec = jx_spec_new();
+    if (request->docker_socket)
+        return jx_fail(error, JX_ERROR_INVALID, "--docker-socket has no meaning on a cluster");
+    return jx_spec_parse_options(spec, request->cluster_options, error) &&
+           jx_spec_parse_options(spec, request->card_options, error) &&
+           jx_spec_set_operands(spec, (const char *[]){"any", NULL}, error) &&
+           jx_spec_finish(spec, error) && jx_targets_check(request->targets, spec, error) &&
+           (request->dry_run || jx_targets_connect(request->targets, JX_TARGET_KUBE, spec, error));
 }
 
 static int run_workflow(const JxArguments *arguments, GError **error)
@@ -63,7 +88,10 @@ static int run_workflow(const JxArguments *arguments, GError **error)
     g_autoptr(GPtrArray) lists = g_ptr_array_new_with_free_func(g_free);
     g_autofree char *program = g_file_read_link("/proc/self/exe", NULL);
     g_autoptr(JxTargets) targets = jx_all_targets(&(JxTargetSettings){JX_OWN_PROGRAM});
-    g_auto(GStrv) for_cards = card_options(arguments);
+    g_auto(GStrv) for_cards = job_options(arguments, "accel-wait|accel-all|accel-share|priority");
+    g_auto(GStrv) for_pods = job_options(
+        arguments,
+        "cluster|namespace|node-selector|toleration|runtime-class|pull-secret|pod-template");
     JxWorkflowRunRequest request = {
         .targets = targets,
         .path = arguments->operands[0],
@@ -78,6 +106,7 @@ static int run_workflow(const JxArguments *arguments, GError **error)
         .platforms = values(arguments, "platform", lists),
         .accelerators = values(arguments, "accel", lists),
         .card_options = (const char *const *)for_cards,
+        .cluster_options = *for_pods ? (const char *const *)for_pods : NULL,
         .skipped = values(arguments, "skip", lists),
         .repositories = values(arguments, "repository", lists),
         .selected = values(arguments, "job", lists),
@@ -93,7 +122,8 @@ static int run_workflow(const JxArguments *arguments, GError **error)
     const char *grace = jx_arguments_value(arguments, "stop-timeout");
     g_autoptr(JxSpec) limits = jx_spec_new();
     if ((grace && !jx_spec_set(limits, "stop-timeout", grace, error)) ||
-        !jx_spec_parse_options(limits, request.card_options, error))
+        !jx_spec_parse_options(limits, request.card_options, error) ||
+        !check_cluster_options(&request, error))
         return JX_EXIT_FAILURE;
     request.stop_timeout_ms = limits->stop_timeout_ms;
     if (request.shell_on_failure && !(isatty(STDIN_FILENO) && isatty(STDERR_FILENO))) {

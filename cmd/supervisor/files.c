@@ -235,7 +235,7 @@ static int create(int folder, const char *name, const JxEntry *entry)
         return openat(folder, name, O_WRONLY | O_CREAT | O_EXCL, 0600);
     mode_t mode = (entry->mode & ACCESSPERMS) | S_IRWXU;
     if (fstatat(folder, name, &status, AT_SYMLINK_NOFOLLOW) == 0 && S_ISDIR(status.st_mode))
-        return fchmodat(folder, name, mode, 0);
+        return status.st_uid == geteuid() || geteuid() == 0 ? fchmodat(folder, name, mode, 0) : 0;
     return mkdirat(folder, name, mode);
 }
 
@@ -474,9 +474,12 @@ int files_main(char **arguments)
     signal(SIGTERM, SIG_IGN);
     signal(SIGPIPE, SIG_IGN);
     umask(0);
-    if (!strcmp(use, JX_USE_RESULTS))
+    copy.is_checked = !*key;
+    if (!*key && chdir(store) != 0)
+        fail("cannot enter", store);
+    else if (*key && !strcmp(use, JX_USE_RESULTS))
         store_enter_taken(store, key, copy.id);
-    else
+    else if (*key)
         store_enter_free(store, key);
     if ((mkdir("files", 0755) != 0 && errno != EEXIST) ||
         (copy.files.root = open("files", FOLDER_FLAGS)) < 0)

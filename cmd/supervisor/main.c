@@ -4,8 +4,11 @@
 #include "memory.h"
 #include "mount.h"
 #include "owners.h"
+#include "pod.h"
 #include "process.h"
+#include "small_files.h"
 
+#include "session/resumable.h"
 #include "transfer/wire.h"
 
 #include <errno.h>
@@ -204,6 +207,12 @@ static void obey(Supervisor *self, Message *message)
         give_back(message, &self->link);
         link_send(&self->link, JX_MESSAGE_GIVEN_BACK, 0, NULL, 0);
         break;
+    case JX_MESSAGE_PUT_FILE:
+        put_file(message);
+        break;
+    case JX_MESSAGE_TAKE_FILES:
+        take_files(message, &self->link);
+        break;
     case JX_MESSAGE_CLOSE:
         finish(self, message);
     default:
@@ -395,6 +404,10 @@ int main(int argc, char **argv)
     const char *mode = argc > 1 ? argv[1] : "";
     if (strcmp(mode, JX_MODE_FILES) == 0 && argc == 7)
         return files_main(argv + 2);
+    if ((strcmp(mode, JX_MODE_JOIN) == 0 || strcmp(mode, JX_MODE_COLLECT) == 0) && argc == 3)
+        return pod_join(mode, argv[2]);
+    if (strcmp(mode, JX_MODE_POD) == 0 && argc >= 7)
+        pod_main(argv + 2);
     Supervisor self = {
         .in_container = strcmp(mode, JX_MODE_HOST) != 0 && strcmp(mode, JX_MODE_SSH) != 0,
         .over_ssh = strcmp(mode, JX_MODE_SSH) == 0,

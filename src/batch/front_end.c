@@ -256,6 +256,7 @@ static void on_done(const JxJobResult *result, void *data)
         .exit_code = result->exit_code,
         .attempts = result->attempts,
         .ended_ms = result->ended_ms,
+        .began_ms = result->began_ms,
         .outputs = outputs,
         .notes = running->notes,
     };

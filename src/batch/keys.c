@@ -41,7 +41,8 @@ static void note_written(json_t *written, const JxOption *option, const char *va
 /* Where the path starts in a value, if a shell would have read a "~" there on a command line. */
 static const char *path_in(const char *key, const char *value)
 {
-    static const char *const paths[] = {"workspace", "env-file", "secret-file", "cidfile", NULL};
+    static const char *const paths[] = {"workspace", "env-file",     "secret-file",
+                                        "cidfile",   "pod-template", NULL};
     if (g_strv_contains(paths, key) || (g_str_equal(key, "volume") && strchr(value, ':')))
         return value;
     for (const char *field = value; g_str_equal(key, "mount") && *field; field += *field == ',') {

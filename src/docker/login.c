@@ -18,6 +18,7 @@ void jx_login_clear(JxLogin *login)
 {
     g_free(login->server);
     g_free(login->header);
+    g_free(login->basic);
     g_free(login->program);
     *login = (JxLogin){0};
 }
@@ -31,6 +32,12 @@ static void set_header(JxLogin *login, json_t *fields)
     /* The URL alphabet, with padding: the engine takes anything else for no login at all. */
     g_strdelimit(g_strdelimit(encoded, "+", '-'), "/", '_');
     login->header = g_strconcat("X-Registry-Auth: ", encoded, NULL);
+    if (jx_json_string(fields, "username") && jx_json_string(fields, "password")) {
+        g_autofree char *pair = g_strconcat(jx_json_string(fields, "username"), ":",
+                                            jx_json_string(fields, "password"), NULL);
+        g_autofree char *basic = g_base64_encode((const guchar *)pair, strlen(pair));
+        login->basic = g_strconcat("Basic ", basic, NULL);
+    }
     json_decref(fields);
 }
 

@@ -8,6 +8,7 @@
 typedef struct {
     char *server;  /* the key that Docker files the registry under */
     char *header;  /* "X-Registry-Auth: ...", or NULL for no login */
+    char *basic;   /* the same for a registry itself, "Basic ...", if it has a password; or NULL */
     char *program; /* the credential program to ask, with `server` on its stdin; or NULL */
 } JxLogin;
 

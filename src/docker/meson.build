@@ -16,5 +16,6 @@ sources += files(
   'pull_fault.c',
   'pull_stream.c',
   'pull_view.c',
+  'registry.c',
   'resizer.c',
 )

@@ -15,7 +15,9 @@ enum {
 
 struct JxDuplex {
     JxTransport *transport;
-    char *path, *body;
+    const char *method;
+    char *path;
+    char *rest; /* of the request: its own headers, and its body */
     JxDuplexEvents events;
     void *data;
 
@@ -228,13 +230,14 @@ static GBytes *format_request(const JxDuplex *duplex)
     const JxOrigin *origin = jx_transport_origin(duplex->transport);
     const char *host = strstr(origin->url, "://") + 3;
     int host_length = (int)strcspn(host, "/");
+    g_autofree char *login =
+        origin->authorization ? g_strconcat("Authorization: ", origin->authorization, "\r\n", NULL)
+                              : g_strdup("");
     char *text =
-        g_strdup_printf("POST %s%s%s HTTP/1.1\r\nHost: %.*s\r\n"
-                        "User-Agent: jobexec/" JX_VERSION "\r\n"
-                        "Connection: Upgrade\r\nUpgrade: tcp\r\n"
-                        "Content-Type: application/json\r\nContent-Length: %zu\r\n\r\n%s",
-                        host + host_length, origin->prefix ? origin->prefix : "", duplex->path,
-                        host_length, host, strlen(duplex->body), duplex->body);
+        g_strdup_printf("%s %s%s%s HTTP/1.1\r\nHost: %.*s\r\n"
+                        "User-Agent: jobexec/" JX_VERSION "\r\nConnection: Upgrade\r\n%s%s",
+                        duplex->method, host + host_length, origin->prefix ? origin->prefix : "",
+                        duplex->path, host_length, host, login, duplex->rest);
     return g_bytes_new_take(text, strlen(text));
 }
 
@@ -253,20 +256,38 @@ static void connect_to_server(const JxReply *ready, void *data)
     jx_transport_add(duplex->transport, &duplex->transfer);
 }
 
-JxDuplex *jx_duplex_open(JxHttp *http, const char *path, const json_t *body,
-                         const JxDuplexEvents *events, void *data)
+/* Takes over `rest`. */
+static JxDuplex *open_duplex(JxHttp *http, const char *method, const char *path, char *rest,
+                             const JxDuplexEvents *events, void *data)
 {
     JxDuplex *duplex = g_new(JxDuplex, 1);
     *duplex = (JxDuplex){
         .transport = jx_http_transport(http),
         .path = g_strdup(path),
-        .body = body ? jx_json_dump(body, JSON_COMPACT) : g_strdup(""),
+        .method = method,
+        .rest = rest,
         .events = *events,
         .data = data,
         .received = g_string_new(NULL),
     };
     jx_http_answer(&duplex->ready, http, NULL, &(JxCallEvents){.done = connect_to_server}, duplex);
     return duplex;
+}
+
+JxDuplex *jx_duplex_open(JxHttp *http, const char *path, const json_t *body,
+                         const JxDuplexEvents *events, void *data)
+{
+    g_autofree char *text = body ? jx_json_dump(body, JSON_COMPACT) : g_strdup("");
+    char *rest = g_strdup_printf(
+        "Upgrade: tcp\r\nContent-Type: application/json\r\nContent-Length: %zu\r\n\r\n%s",
+        strlen(text), text);
+    return open_duplex(http, "POST", path, rest, events, data);
+}
+
+JxDuplex *jx_duplex_upgrade(JxHttp *http, const char *path, const char *headers,
+                            const JxDuplexEvents *events, void *data)
+{
+    return open_duplex(http, "GET", path, g_strconcat(headers, "\r\n", NULL), events, data);
 }
 
 void jx_duplex_free(JxDuplex *duplex)
@@ -278,7 +299,7 @@ void jx_duplex_free(JxDuplex *duplex)
     g_bytes_unref(duplex->request);
     g_string_free(duplex->received, TRUE);
     g_free(duplex->path);
-    g_free(duplex->body);
+    g_free(duplex->rest);
     g_free(duplex);
 }
 

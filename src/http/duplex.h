@@ -1,4 +1,4 @@
-/* A connection that the server takes over after a POST, leaving a two-way stream of bytes.
+/* A connection that the server takes over after a request, leaving a two-way stream of bytes.
  *
  * No callback is made from inside a call to these functions, and any callback may free the stream.
  */
@@ -19,6 +19,9 @@ typedef struct {
 /* `body` may be NULL. The client outlives the stream. */
 JxDuplex *jx_duplex_open(JxHttp *http, const char *path, const json_t *body,
                          const JxDuplexEvents *events, void *data);
+/* The same after a GET with these `headers`, each of which ends with CRLF. */
+JxDuplex *jx_duplex_upgrade(JxHttp *http, const char *path, const char *headers,
+                            const JxDuplexEvents *events, void *data);
 void jx_duplex_free(JxDuplex *duplex);
 
 /* While paused, neither `bytes` nor the `closed` of a connected stream comes. */

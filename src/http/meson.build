@@ -6,4 +6,5 @@ sources += files(
   'origin.c',
   'transport.c',
   'url.c',
+  'websocket.c',
 )

@@ -50,7 +50,7 @@ struct JxJob {
 
     State state;
     unsigned attempts;
-    gint64 ended_ms;
+    gint64 began_ms, ended_ms;
     int cancel_signal;
     bool paused, has_cidfile;
     JxSource *next;
@@ -280,11 +280,17 @@ static void on_sandbox_closed(const JxProcessEnd *end, void *data)
 {
     JxJob *job = data;
     /* The command went down with its sandbox, whose end may tell why. */
-    if (end && job->verdict.lost) {
+    if (end && (job->verdict.lost || end->overrules)) {
         JxVerdict known = jx_verdict_of(end, "the job", job->spec->request, 0);
         known.stopped_by = job->verdict.stopped_by;
         jx_verdict_clear(&job->verdict);
         job->verdict = known;
+    }
+    job->began_ms = 0;
+    if (end && end->ended_at) {
+        gint64 offset = jx_now() - (g_get_real_time() / 1000);
+        job->began_ms = end->started_at + offset;
+        job->ended_ms = end->ended_at + offset;
     }
     end_attempt(job);
 }
@@ -353,6 +359,7 @@ static void finish(JxJob *job, JxJobResult result)
     g_autofree char *reason = result.reason ? jx_masker_apply(job->masker, result.reason) : NULL;
     result.reason = reason;
     result.attempts = job->attempts;
+    result.began_ms = job->began_ms;
     result.ended_ms = job->ended_ms;
     struct stat status;
     if (job->has_cidfile && stat(job->spec->cidfile, &status) == 0 && status.st_size == 0)

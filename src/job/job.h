@@ -12,6 +12,7 @@ typedef struct {
     bool cancelled;
     bool timed_out;
     unsigned attempts;
+    gint64 began_ms;     /* by jx_now(), if an earlier process had started it; else 0 */
     gint64 ended_ms;     /* by jx_now(): when its last attempt's clean-up began; or 0 */
     GBytes *output_file; /* what its last attempt wrote to JOBEXEC_OUTPUT, not masked; or NULL */
 } JxJobResult;

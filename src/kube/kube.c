@@ -4,7 +4,6 @@
 #include "base/program.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "kube/kubeconfig.h"
 
 #include <string.h>
 
@@ -53,10 +52,10 @@ static char *explain(const char *cause, int os_error, void *data)
                            kube->reached ? "" : "; check the kubeconfig's server and certificates");
 }
 
-JxKube *jx_kube_new(const char *context, GError **error)
+JxKube *jx_kube_new(const char *files, const char *context, GError **error)
 {
     JxKube *kube = g_new0(JxKube, 1);
-    if (!jx_kubeconfig_load(&kube->config, context, error)) {
+    if (!jx_kubeconfig_load(&kube->config, files, context, error)) {
         jx_kube_free(kube);
         return NULL;
     }
@@ -72,9 +71,9 @@ void jx_kube_free(JxKube *kube)
     g_free(kube);
 }
 
-const char *jx_kube_default_namespace(const JxKube *kube)
+const JxKubeconfig *jx_kube_config(const JxKube *kube)
 {
-    return kube->config.namespace;
+    return &kube->config;
 }
 
 static void replace_pem(GBytes **pem, const char *text)
@@ -170,11 +169,10 @@ static void on_bytes(const char *bytes, size_t length, void *data)
 
 static void on_reply(const JxReply *reply, void *data);
 
-static void send_call(void *data)
+/* After an error the client is held, and must be released with it once the request is made. */
+static GError *renew_login_if_due(JxKube *kube)
 {
-    JxKubeCall *call = data;
-    JxKube *kube = call->kube;
-    g_autoptr(GError) error = NULL;
+    GError *error = NULL;
     if (can_renew_login(kube) && !kube->plugin && jx_now() >= kube->login_expires) {
         kube->logins++;
         bool good =
@@ -182,6 +180,29 @@ static void send_call(void *data)
         if (kube->plugin || !good)
             jx_http_hold(kube->http);
     }
+    return error;
+}
+
+void jx_kube_doubt_login(JxKube *kube)
+{
+    kube->login_expires = 0;
+}
+
+JxWebSocket *jx_kube_open_websocket(JxKube *kube, const char *path, const char *protocol,
+                                    const JxWebSocketEvents *events, void *data)
+{
+    g_autoptr(GError) error = renew_login_if_due(kube);
+    JxWebSocket *socket = jx_websocket_open(kube->http, path, protocol, events, data);
+    if (error)
+        jx_http_release(kube->http, error);
+    return socket;
+}
+
+static void send_call(void *data)
+{
+    JxKubeCall *call = data;
+    JxKube *kube = call->kube;
+    g_autoptr(GError) error = renew_login_if_due(kube);
     call->tries++;
     call->login = kube->logins;
     JxCallEvents events = {on_header, call->events.bytes ? on_bytes : NULL, on_reply};
@@ -220,7 +241,8 @@ static bool is_worth_repeating(JxKubeCall *call, const JxReply *reply)
         return warming_up;
     case 409:
         /* Unlike "AlreadyExists", this is a lost race, most often for the namespace's quota. */
-        return jx_json_is(reply->json, "reason", "Conflict");
+        return jx_json_is(reply->json, "reason", "Conflict") &&
+               g_strcmp0(call->request.method, "DELETE") != 0;
     case 500:
         return ++call->unclear_faults < UNCLEAR_FAULT_TRIES;
     case 502:

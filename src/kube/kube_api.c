@@ -14,8 +14,8 @@ static void call(JxKubeCall **slot, const JxNamespace *namespace, JxRequest requ
 void jx_kube_create_job(JxKubeCall **slot, const JxNamespace *namespace, const json_t *job,
                         JxReplied done, void *data)
 {
-    call(slot, namespace, (JxRequest){"POST", .json = job}, jx_url_path(JOBS, namespace->name),
-         done, data);
+    call(slot, namespace, (JxRequest){"POST", .json = job},
+         jx_url_path(JOBS "?fieldValidation=Strict", namespace->name), done, data);
 }
 
 void jx_kube_get_job(JxKubeCall **slot, const JxNamespace *namespace, const char *name,
@@ -41,18 +41,33 @@ void jx_kube_patch_job(JxKubeCall **slot, const JxNamespace *namespace, const ch
 }
 
 void jx_kube_delete_job(JxKubeCall **slot, const JxNamespace *namespace, const char *name,
-                        JxReplied done, void *data)
+                        const char *uid, JxReplied done, void *data)
 {
     /* With no policy, the Job's pod would be left running. */
-    call(slot, namespace, (JxRequest){"DELETE"},
-         jx_url_path(JOBS "/%s?propagationPolicy=Background", namespace->name, name), done, data);
+    json_auto_t *options =
+        json_pack("{ss s{ss*}}", "propagationPolicy", "Background", "preconditions", "uid", uid);
+    call(slot, namespace, (JxRequest){"DELETE", .json = options},
+         jx_url_path(JOBS "/%s", namespace->name, name), done, data);
 }
 
-void jx_kube_create_secret(JxKubeCall **slot, const JxNamespace *namespace, const json_t *secret,
-                           JxReplied done, void *data)
+void jx_kube_create(JxKubeCall **slot, const JxNamespace *namespace, const json_t *object,
+                    JxReplied done, void *data)
 {
-    call(slot, namespace, (JxRequest){"POST", .json = secret},
-         jx_url_path("/api/v1/namespaces/%s/secrets", namespace->name), done, data);
+    const char *kind = jx_json_is(object, "kind", "Secret") ? "secrets" : "services";
+    call(slot, namespace, (JxRequest){"POST", .json = object},
+         jx_url_path("/api/v1/namespaces/%s/%s", namespace->name, kind), done, data);
+}
+
+void jx_kube_ask_permission(JxKubeCall **slot, const JxNamespace *namespace, const char *verb,
+                            const char *resource, JxReplied done, void *data)
+{
+    g_auto(GStrv) parts = g_strsplit(resource, "/", 2);
+    json_auto_t *review = json_pack("{s{s{so ss ss ss ss*}}}", "spec", "resourceAttributes",
+                                    "namespace", jx_json_text(namespace->name), "verb", verb,
+                                    "group", g_str_equal(resource, "jobs") ? "batch" : "",
+                                    "resource", parts[0], "subresource", parts[1]);
+    call(slot, namespace, (JxRequest){"POST", .json = review},
+         g_strdup("/apis/authorization.k8s.io/v1/selfsubjectaccessreviews"), done, data);
 }
 
 void jx_kube_list_events(JxKubeCall **slot, const JxNamespace *namespace, const char *uid,

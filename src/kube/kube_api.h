@@ -19,12 +19,18 @@ void jx_kube_list_jobs(JxKubeCall **slot, const JxNamespace *namespace, const ch
 /* `patch` is a JSON merge patch. */
 void jx_kube_patch_job(JxKubeCall **slot, const JxNamespace *namespace, const char *name,
                        const json_t *patch, JxReplied done, void *data);
-/* The cluster then deletes what the Job owns, such as its pod. The reply does not wait for that. */
+/* The cluster then deletes what the Job owns, such as its pod. The reply does not wait for that.
+ * Another Job of the same name gives 409. */
 void jx_kube_delete_job(JxKubeCall **slot, const JxNamespace *namespace, const char *name,
-                        JxReplied done, void *data);
+                        const char *uid, JxReplied done, void *data);
 
-void jx_kube_create_secret(JxKubeCall **slot, const JxNamespace *namespace, const json_t *secret,
-                           JxReplied done, void *data);
+/* `object` is a Secret or a Service. */
+void jx_kube_create(JxKubeCall **slot, const JxNamespace *namespace, const json_t *object,
+                    JxReplied done, void *data);
+/* Asks whether we may do this, which the reply has in status.allowed. `resource` is as in a Role:
+ * "jobs", "pods/exec". */
+void jx_kube_ask_permission(JxKubeCall **slot, const JxNamespace *namespace, const char *verb,
+                            const char *resource, JxReplied done, void *data);
 /* Lists the events about the object with this uid. */
 void jx_kube_list_events(JxKubeCall **slot, const JxNamespace *namespace, const char *uid,
                          JxReplied done, void *data);

@@ -245,17 +245,31 @@ static bool use_service_account(JxKubeconfig *config, const char *host, const ch
     return config->namespace != NULL;
 }
 
-bool jx_kubeconfig_load(JxKubeconfig *config, const char *context, GError **error)
+static char *absolute_list(const char *list)
 {
-    const char *variable = jx_getenv("KUBECONFIG");
-    g_autofree char *list =
-        variable ? g_strdup(variable) : g_build_filename(g_get_home_dir(), ".kube", "config", NULL);
+    g_auto(GStrv) paths = g_strsplit(list, ":", -1);
+    GString *absolute = g_string_new(NULL);
+    for (char **path = paths; *path; path++) {
+        g_autofree char *whole = **path ? g_canonicalize_filename(*path, NULL) : NULL;
+        if (whole)
+            jx_append_item(absolute, ":", whole);
+    }
+    return g_string_free(absolute, FALSE);
+}
+
+bool jx_kubeconfig_load(JxKubeconfig *config, const char *list, const char *context, GError **error)
+{
+    g_autofree char *usual = g_build_filename(g_get_home_dir(), ".kube", "config", NULL);
+    list = list ? list : jx_getenv("KUBECONFIG");
+    list = list ? list : usual;
+    config->files = absolute_list(list);
     g_autoptr(GPtrArray) files = load_files(list, error);
     if (!files)
         return false;
     const char *name = *context ? context : NULL;
     for (guint i = 0; !name && i < files->len; i++)
         name = text_at(jx_yaml_root(files->pdata[i]), "current-context");
+    config->context = g_strdup(name ? name : "");
 
     const char *host = jx_getenv("KUBERNETES_SERVICE_HOST");
     const char *port = jx_getenv("KUBERNETES_SERVICE_PORT");
@@ -273,6 +287,8 @@ bool jx_kubeconfig_load(JxKubeconfig *config, const char *context, GError **erro
 void jx_kubeconfig_clear(JxKubeconfig *config)
 {
     jx_origin_clear(&config->origin);
+    g_free(config->files);
+    g_free(config->context);
     g_free(config->namespace);
     g_free(config->token_file);
     g_strfreev(config->plugin);

@@ -3,6 +3,7 @@ sources += files(
   'kube_api.c',
   'kubeconfig.c',
   'log_cursor.c',
+  'pod_exec.c',
   'pod_log.c',
   'pod_watch.c',
 )

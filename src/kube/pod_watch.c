@@ -192,13 +192,12 @@ void jx_pod_watch_retry(JxPodWatch *watch)
         jx_after(&watch->restart, 0, open_watch, watch);
 }
 
-const json_t *jx_pod_watch_find(const JxPodWatch *watch, const char *label, const char *value)
+void jx_pod_watch_replay(const JxPodWatch *watch, const char *label, const char *value)
 {
     const char *uid = NULL;
     json_t *pod = NULL;
     json_object_foreach(watch->pods, uid, pod) {
         if (g_strcmp0(jx_kube_label(pod, label), value) == 0)
-            return pod;
+            watch->events.changed(pod, false, watch->data);
     }
-    return NULL;
 }

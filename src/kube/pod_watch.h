@@ -19,5 +19,5 @@ JxPodWatch *jx_pod_watch_new(const JxNamespace *namespace, const char *selector,
 void jx_pod_watch_free(JxPodWatch *watch);
 /* Starts the watch again, if it has failed. */
 void jx_pod_watch_retry(JxPodWatch *watch);
-/* A pod that the watch has seen with this value of the label, or NULL. */
-const json_t *jx_pod_watch_find(const JxPodWatch *watch, const char *label, const char *value);
+/* Calls `changed` again, from inside, for each pod with this value of the label. */
+void jx_pod_watch_replay(const JxPodWatch *watch, const char *label, const char *value);

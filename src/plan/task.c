@@ -509,6 +509,10 @@ void jx_task_finish(JxTask *task, const JxTaskEnd *end)
     outcome->attempts = end->attempts;
     outcome->notes = json_incref(end->notes);
     outcome->timed_out = task->node->timed_out = end->timed_out;
+    if (end->began_ms) {
+        outcome->started_ms += end->began_ms - task->since_ms;
+        task->since_ms = end->began_ms;
+    }
     outcome->duration_ms = MAX((end->ended_ms ? end->ended_ms : jx_now()) - task->since_ms, 0);
     outcome->outputs = masked_outputs(task, end->outputs);
     json_decref(task->node->outputs);

@@ -47,6 +47,7 @@ typedef struct {
     json_t *notes;
     /* By jx_now(), or 0 for now. The next job may have had its cards since. */
     gint64 ended_ms;
+    gint64 began_ms; /* the same for a job that an earlier run had started; else 0 */
 } JxTaskEnd;
 
 /* The last call on a task. No callback about the job follows. */

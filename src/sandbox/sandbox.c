@@ -23,6 +23,13 @@ JxProcessEnd jx_process_end_of_error(const GError *error)
     return (JxProcessEnd){.code = code, .failure = error->message, .final = !may_pass};
 }
 
+GError *jx_error_of_end(const JxProcessEnd *end)
+{
+    return end->code == JX_EXIT_FAILURE && end->final
+               ? g_error_new_literal(JX_ERROR, JX_ERROR_DENIED, end->failure)
+               : g_error_new_literal(JX_EXIT_ERROR, end->code, end->failure);
+}
+
 /* Opening */
 
 static void report_open(void *data)

@@ -34,6 +34,9 @@ typedef struct {
     const int *lock;    /* a descriptor that is kept until every process is dead; or NULL */
     rlim_t open_files;  /* the soft limit of its processes; 0 for ours */
     unsigned accel_all; /* --accel-all for its own engine socket, where it has no spec; or 0 */
+    /* On a cluster, for JX_USE_MANY. Both outlive the sandbox. */
+    const JxPathMap *folders;  /* they travel with the workspace; one with no `outside` is empty */
+    const GPtrArray *services; /* of JxSpec with a `name`: they are healthy when it is open */
 } JxSandboxRequest;
 
 typedef enum {
@@ -61,7 +64,8 @@ struct JxSandbox {
     /* What its processes must be given, where it has no settings of its own; or NULL. */
     const char *const *variables; /* as JxSpawn.env */
     const char *folder;
-    JxTravel *travel; /* if its workspace is a copy; else NULL */
+    const GError *files_error; /* why jx_sandbox_assign_files() has failed for good, or NULL */
+    JxTravel *travel;          /* if its workspace is a copy; else NULL */
 
     /* For the target and the pool. */
     JxTargets *targets;
@@ -103,7 +107,8 @@ typedef enum {
     JX_OWNED_BY_SANDBOX, /* so that its processes can, whichever user they run as */
 } JxFileOwner;
 
-/* Changes the owner of the new files in the workspace, where that is needed. One at a time. */
+/* Changes the owner of the new files in the workspace, where that is needed. A workspace that
+ * travels is brought to that side. One at a time. */
 void jx_sandbox_assign_files(JxSandbox *sandbox, JxFileOwner owner, JxCallback done, void *data);
 
 typedef struct {
@@ -159,3 +164,5 @@ GQuark jx_exit_error_quark(void);
 GError *jx_error_of_lease(const GError *error);
 /* The end of a process that this error has kept from starting. It points into the error. */
 JxProcessEnd jx_process_end_of_error(const GError *error);
+/* The reverse, for an end that has a `failure`. */
+GError *jx_error_of_end(const JxProcessEnd *end);

@@ -1,4 +1,4 @@
-sources += files('supervisor.c', 'process.c', 'session.c', 'socket.c')
+sources += files('resumable.c', 'supervisor.c', 'process.c', 'session.c', 'small_files.c', 'socket.c')
 
 # The digest makes the file differ with each supervisor, for a compiler cache's sake.
 sources += custom_target(

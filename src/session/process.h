@@ -39,6 +39,9 @@ typedef struct {
     int stop_signal;
     bool grace_ran_out;
     GBytes *output_file; /* see JX_SPAWN_OUTPUT_FILE; NULL if nothing was written */
+    /* Only for the end of a sandbox. */
+    bool overrules;              /* it counts although the end of its process is known */
+    gint64 started_at, ended_at; /* ms since 1970, if its process ran before we came; else 0 */
 } JxProcessEnd;
 
 typedef struct {

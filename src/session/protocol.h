@@ -71,6 +71,10 @@ typedef enum {
     JX_MESSAGE_CLOSED, /* JxClosedMessage */
     /* Both ways: see JxSetupMessage. */
     JX_MESSAGE_BEAT,
+    /* See session/small_files.h. */
+    JX_MESSAGE_PUT_FILE,   /* path, bytes */
+    JX_MESSAGE_TAKE_FILES, /* a uint32_t limit, paths... */
+    JX_MESSAGE_FILE,       /* to the client: bytes; none ends one file */
 } JxMessageType;
 
 typedef struct {

@@ -27,6 +27,12 @@ GBytes *jx_supervisor_archive(void)
 }
 
 /* The program is the archive's first member, and the bytes after it do it no harm. */
+GBytes *jx_supervisor_program(void)
+{
+    return g_bytes_new_static(jx_embedded_start + TAR_HEADER_SIZE,
+                              archive_size() - TAR_HEADER_SIZE);
+}
+
 bool jx_supervisor_write(int fd, GError **error)
 {
     if (fd < 0 || fchmod(fd, 0755) != 0)

@@ -3,6 +3,7 @@
 #include "base/units.h"
 
 #include <signal.h>
+#include <stdlib.h>
 #include <string.h>
 
 char **jx_image_command(const json_t *image, const json_t *request)
@@ -52,4 +53,29 @@ const char *jx_variable_in(const json_t *variables, const char *name, size_t *in
         }
     }
     return NULL;
+}
+
+/* Takes git's count of settings out of the request's variables; the image's is the fallback. */
+static unsigned long take_git_count(const json_t *image, json_t *request)
+{
+    size_t index;
+    const char *own = jx_variable_in(jx_json_at(request, "Env"), "GIT_CONFIG_COUNT", &index);
+    const char *text =
+        own ? own : jx_variable_in(jx_json_at(image, "Config.Env"), "GIT_CONFIG_COUNT", &index);
+    unsigned long count = text ? strtoul(text, NULL, 10) : 0;
+    if (own)
+        json_array_remove(jx_json_at(request, "Env"), index);
+    return count;
+}
+
+void jx_trust_folder(const json_t *image, json_t *request, const char *folder)
+{
+    unsigned long count = take_git_count(image, request);
+    /* The second form covers checkouts below it, from git 2.46. */
+    for (const char *const *suffix = (const char *[]){"", "/*", NULL}; *suffix; suffix++, count++) {
+        jx_json_append(request, "Env", json_sprintf("GIT_CONFIG_KEY_%lu=safe.directory", count));
+        jx_json_append(request, "Env",
+                       json_sprintf("GIT_CONFIG_VALUE_%lu=%s%s", count, folder, *suffix));
+    }
+    jx_json_append(request, "Env", json_sprintf("GIT_CONFIG_COUNT=%lu", count));
 }

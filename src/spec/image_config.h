@@ -9,3 +9,5 @@ const char *jx_image_user(const json_t *image, const json_t *request); /* "" for
 
 /* A variable's value in an Env list, or NULL. Sets *index to its place in the list. */
 const char *jx_variable_in(const json_t *variables, const char *name, size_t *index);
+/* Adds the variables that have git accept a folder although another user owns it. */
+void jx_trust_folder(const json_t *image, json_t *request, const char *folder);

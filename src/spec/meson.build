@@ -6,6 +6,7 @@ sources += files(
   'network.c',
   'options.c',
   'parse.c',
+  'pod_template.c',
   'process.c',
   'resources.c',
   'secrets.c',

@@ -2,6 +2,7 @@
 
 #include "spec/mounts.h"
 #include "spec/network.h"
+#include "spec/pod_template.h"
 #include "spec/process.h"
 #include "spec/resources.h"
 #include "spec/secrets.h"
@@ -239,6 +240,8 @@ static const JxOption cluster[] = {
      SINGLE, jx_keep_text, FIELD(cluster.runtime_class)},
     {{"pull-secret", 0, "NAME", "A Secret with the registry's login"},
      LIST, jx_keep_item, FIELD(cluster.pull_secrets)},
+    {{"nodes", 0, "N", "Run the job on N pods at once, each with its rank"}, SINGLE, jx_set_nodes},
+    {{"pod-template", 0, "FILE", "YAML that is merged into the pod"}, SINGLE, jx_set_pod_template},
     {{0}},
 };
 

@@ -22,6 +22,7 @@ static const size_t text_members[] = {
     offsetof(JxSpec, cluster.namespace),
     offsetof(JxSpec, cluster.runtime_class),
     offsetof(JxSpec, cluster.workspace_claim),
+    offsetof(JxSpec, cluster.pod_template),
     offsetof(JxSpec, reserved_while),
     offsetof(JxSpec, title),
     offsetof(JxSpec, resume_key),

@@ -41,12 +41,14 @@ struct JxSpec {
     unsigned accel_all, accel_share; /* 0 if not given */
     int priority;
 
-    /* With --cluster no workspace is mounted: the cluster's back end sees to it. */
+    /* With --cluster the workspace is not mounted: it travels, or is a claim. */
     struct {
         char *context; /* NULL without --cluster; "" for the current one */
         char *namespace, *runtime_class, *workspace_claim; /* as given, or NULL */
         /* Of strings as given: KEY=VALUE, KEY[=VALUE][:EFFECT] and NAME. */
         GPtrArray *node_selectors, *tolerations, *pull_secrets;
+        char *pod_template; /* its content as JSON, or NULL */
+        unsigned nodes;     /* 0 without --nodes */
     } cluster;
 
     GPtrArray *notices; /* sentences for the user from jx_spec_finish(), such as "no workspace" */

@@ -187,9 +187,10 @@ static bool choose_workspace(JxSpec *spec, GError **error)
                        "--workspace-claim is given twice, but a job has one workspace");
     if (!claimed)
         g_clear_pointer(&spec->cluster.workspace_claim, g_free);
-    if (spec->cluster.context) {
-        if (spec->cluster.workspace_claim)
-            start_in(spec, DEFAULT_TARGET);
+    if (claimed && named)
+        return jx_fail(error, JX_ERROR_INVALID, "give --workspace or --workspace-claim, not both");
+    if (claimed && spec->cluster.context) {
+        start_in(spec, DEFAULT_TARGET);
         return true;
     }
     if (named)

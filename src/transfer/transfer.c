@@ -385,7 +385,7 @@ JxTransfer *jx_transfer_new(JxSession *session, const JxTransferPlan *plan, void
     const char *argv[] = {"/proc/self/exe",
                           JX_MODE_FILES,
                           plan->store,
-                          near->key,
+                          plan->in_place ? "" : near->key,
                           plan->id,
                           plan->listed_at ? JX_USE_RESULTS : use,
                           plan->owner ? plan->owner : "",

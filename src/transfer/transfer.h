@@ -18,6 +18,7 @@ typedef struct {
     JxReturned *returned; /* shared with the command's other transfers; or NULL */
 
     const char *store; /* the far folder of all copies; "" for one in the user's cache */
+    bool in_place;     /* the store is the one copy itself, and what is there already stays */
     const char *id;    /* under which the results wait there */
     const char *owner; /* a container's user who gets the files; NULL for the supervisor's own */
     /* To fetch what an earlier transfer of this id has left: its jx_transfer_listed_at(). Else 0.

@@ -21,7 +21,8 @@
 #include <stdint.h>
 #include <sys/stat.h>
 
-/* The far end is: jobexec-init files STORE KEY ID USE OWNER. cmd/supervisor/store.h says more. */
+/* The far end is: jobexec-init files STORE KEY ID USE OWNER. cmd/supervisor/store.h says more.
+ * With an empty KEY, STORE is the folder of the only copy, whose folders a pod has mounted. */
 #define JX_MODE_FILES "files"
 #define JX_USE_WORKSPACE "workspace" /* a new copy, which is kept until it is released */
 #define JX_USE_MIRROR "mirror"       /* a new copy, from which deletions and .git return too */

@@ -5,6 +5,7 @@ import contextlib
 import http.client
 import json
 import os
+import select
 import ssl
 import subprocess
 import threading
@@ -35,6 +36,7 @@ class Cluster:
         printed = dict(word.split("=") for word in self.control("up").split() if "=" in word)
         self.kubeconfig, self.image = printed["KUBECONFIG"], printed["IMAGE"]
         config = yaml.safe_load(Path(self.kubeconfig).read_text())
+        self.registry = self.image.split("/")[0]
         self.address = config["clusters"][0]["cluster"]
         self.token = config["users"][0]["user"]["token"]
         self.authority = base64.b64decode(self.address["certificate-authority-data"]).decode()
@@ -59,15 +61,15 @@ class Cluster:
         )
         return connection.getresponse()
 
-    def request(self, method, path, body=None):
+    def request(self, method, path, body=None, content_type=None):
         with contextlib.closing(self.connect()) as connection:
-            response = self.send(connection, method, path, body and json.dumps(body))
+            response = self.send(connection, method, path, body and json.dumps(body), content_type)
             reply = json.load(response)
         assert response.status < 400, reply
         return reply
 
     def items(self, kind, label, namespace="default"):
-        """The jobs, pods or secrets whose label `test` has this value."""
+        """The jobs, pods, secrets or services whose label `test` has this value."""
         group = "apis/batch" if kind == "jobs" else "api"
         path = f"/{group}/v1/namespaces/{namespace}/{kind}?labelSelector=test={label}"
         return self.request("GET", path)["items"]
@@ -93,9 +95,36 @@ class Forwarder(BaseHTTPRequestHandler):
         self.send_chunk(json.dumps(value).encode() + b"\n")
         self.send_chunk(b"")
 
+    def tunnel(self, limit):
+        """A WebSocket. It is cut after `limit` bytes, and silent while the server is `stalled`."""
+        self.close_connection = True
+        with contextlib.closing(self.server.cluster.connect()) as connection:
+            connection.connect()
+            far, near = connection.sock, self.connection
+            headers = {**self.headers, "Authorization": f"Bearer {self.server.cluster.token}"}
+            lines = [self.requestline, *(": ".join(pair) for pair in headers.items()), "", ""]
+            far.sendall("\r\n".join(lines).encode())
+            far.settimeout(0.05)
+            while limit is None or limit > 0:
+                source = far if far.pending() else select.select([far, near], [], [])[0][0]
+                try:
+                    piece = source.recv(65536)[:limit]
+                except TimeoutError:
+                    continue
+                if not piece:
+                    return
+                if not self.server.stalled:
+                    far.settimeout(None)
+                    (near if source is far else far).sendall(piece)
+                    far.settimeout(0.05)
+                limit = limit and limit - len(piece)
+
     def forward(self, limit=None, answer=True):
         """Hangs up after `limit` bytes of the reply, or without `answer` before its first."""
         cluster = self.server.cluster
+        if self.headers["Upgrade"]:
+            self.tunnel(limit)
+            return
         with contextlib.closing(cluster.connect()) as connection:
             kind = self.headers["Content-Type"]
             response = cluster.send(connection, self.command, self.path, self.body, kind)
@@ -121,6 +150,7 @@ class Proxy(ThreadingHTTPServer):
     """`route` is given each request's Forwarder. It logs in by itself, and speaks plain HTTP."""
 
     request_queue_size = 128
+    stalled = False
 
     def __init__(self, cluster, route=Forwarder.forward):
         super().__init__(("127.0.0.1", 0), Forwarder)

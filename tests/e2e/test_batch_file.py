@@ -157,7 +157,7 @@ def test_every_fault_is_named_with_its_place(jobexec, workspace):
         ("jobs: {a: {}}", ["--resume"], "--resume needs --out"),
         ("jobs: {a: {}}", ["-j", "0"], "-j: '0'"),
         ("jobs: {a: {}}", ["--memory", "lots"], "on the command line: --memory"),
-        ("jobs: {a: {}}", ["--cluster", "--dry-run"], "--workspace-claim"),
+        ("jobs: {a: {volume: /a:/b}}", ["--cluster", "--dry-run"], "--workspace-claim"),
         ("jobs: {a: {reuse: true}}", ["--cluster", "--no-workspace"], "reuse has no meaning"),
     ],
     ids=range(16),

@@ -2,16 +2,17 @@
 starts its jobs together."""
 
 import json
+import os
 import re
 import shutil
 import signal
 import subprocess
 import tempfile
-import time
-from datetime import datetime
+from pathlib import Path
 
 import pytest
 import yaml
+from job_runner import JobRunner
 from one_node import SCRIPT, Cluster, Proxy, kubeconfig
 from support import ROOT, TOOLS, unavailable, wait_until, write_files
 
@@ -33,8 +34,8 @@ def start(jobexec, cluster, env, name):
     env["KUBECONFIG"] = cluster.kubeconfig
 
     def run(script, *options, image=cluster.image, label=name, **settings):
-        claimed = any(option.startswith("--workspace-claim") for option in options)
-        words = [*([] if claimed else ["--no-workspace"]), f"--label=test={label}", *options]
+        has_workspace = any(option.startswith("--workspace") for option in options)
+        words = [*([] if has_workspace else ["--no-workspace"]), f"--label=test={label}", *options]
         command = ["sh", "-c", script] if isinstance(script, str) else script
         return jobexec.start(
             "run", "--cluster", *words, "--image", image, "--", *command, **settings
@@ -54,11 +55,11 @@ def proxy(cluster, env, tmp_path, start):
 
 
 def write_batch(workspace, cluster, name, jobs):
-    defaults = {
-        "image": cluster.image,
-        "workspace-claim": f"workspace:{name}",
-        "label": [f"test={name}"],
-    }
+    """A job has the claim's folder, which this gives, unless it names a workspace."""
+    defaults = {"image": cluster.image, "label": [f"test={name}"]}
+    for job in jobs.values():
+        if "workspace" not in job:
+            job["workspace-claim"] = f"workspace:{name}"
     (workspace / "batch.yml").write_text(json.dumps({"defaults": defaults, "jobs": jobs}))
     (cluster.workspace / name).mkdir()
     return cluster.workspace / name
@@ -74,7 +75,27 @@ def complaints(result):
 
 
 def wait_until_gone(cluster, name):
-    wait_until(lambda: not any(cluster.items(kind, name) for kind in ("jobs", "pods", "secrets")))
+    kinds = ("jobs", "pods", "secrets", "services")
+    wait_until(lambda: not any(cluster.items(kind, name) for kind in kinds))
+
+
+def numbers(count):
+    return "".join(f"{number}\n" for number in range(1, count + 1))
+
+
+def apply_role(cluster, namespace, change=str):
+    """Gives a token for the manual's role, in a new namespace."""
+    manual = (ROOT / "docs/kubernetes.md").read_text()
+    role = re.search(r"```yaml\n(apiVersion: rbac.*?)```", manual, re.S)[1]
+    cluster.kubectl("create", "namespace", namespace)
+    cluster.kubectl("-n", namespace, "apply", "-f", "-", input=change(role))
+    return cluster.kubectl("-n", namespace, "create", "token", "jobexec").strip()
+
+
+def login(cluster, folder, namespace, change=str):
+    user = {"token": apply_role(cluster, namespace, change)}
+    (folder / namespace).write_text(json.dumps(kubeconfig(cluster.address, user, namespace)))
+    return {"KUBECONFIG": folder / namespace}
 
 
 def test_the_gaudi_job(start, cluster, name):
@@ -91,24 +112,81 @@ def test_the_gaudi_job(start, cluster, name):
         *("--accel=habana:8", f"--workspace-claim=workspace:{name}"),
         *("--secret=TOKEN=hunter$(22)", "--env=PLAIN=$(TOKEN)$$"),
     )
-    job.expect("\n11\n")
+    job.expect("\n11\n", "stderr")
     (pod,), (owner,), (secret,) = (
         cluster.items(kind, name) for kind in ("pods", "jobs", "secrets")
     )
     assert pod["spec"]["containers"][0]["resources"]["limits"] == {"habana.ai/gaudi": "8"}
     assert pod["spec"]["hostIPC"] and "hunter" not in json.dumps([pod, owner])
+    assert list(secret["data"]) == ["jobexec-init"]
+    wait_until(lambda: cluster.items("pods", name)[0]["status"]["phase"] == "Running")
+    wait_until(lambda: "\n11\n" in cluster.kubectl("logs", pod["metadata"]["name"]))
     assert secret["metadata"]["ownerReferences"][0]["uid"] == owner["metadata"]["uid"]
     (folder / "go").touch()
     result = job.finish()
-    assert (result.returncode, complaints(result)) == (7, [])
-    lines = result.out.split("\n")
-    lines.remove("/workspace ***")
-    assert lines == [*words, "$(TOKEN)$$", "11", "no newline"]
+    assert (result.returncode, result.out) == (7, "/workspace ***\nno newline")
+    assert complaints(result) == [*words, "$(TOKEN)$$", "11"]
     wait_until_gone(cluster, name)
 
 
-def test_each_way_to_fail_is_named(start, cluster, name):
+def test_streams_signals_and_terminals(jobexec, start, cluster, name, workspace):
+    flood = start("seq 3000000; printf 'a\\r\\nb' >&2")
+    bar = start("for i in $(seq 40); do printf '\\r%s' $i; sleep 0.1; done", "--idle-timeout=3s")
+    entrypoint = start([], image=f"{cluster.registry}/entrypoint")
+    arguments = start(["a  b"], image=f"{cluster.registry}/entrypoint")
+    reader = start(["cat"], "-i", stdin=subprocess.PIPE)
+    kept = start("echo for later; exit 4", "--keep", label=f"{name}-kept")
+    trainer = "trap 'echo saved | tee checkpoint; exit' TERM; echo up; while :; do sleep 0.1; done"
+    write_files(workspace, {"trainer": trainer})
+    saver = start("busybox ash trainer; echo never", "--workspace=.")
+    shell = jobexec.on_terminal("run", "--cluster", "-it", cluster.image, size=(30, 100))
+
+    shell.expect("# ")
+    shell.send("stty size\n")
+    shell.expect("30 100")
+    shell.send("exit 5\n")
+    assert shell.finish().returncode == 5
+    noise = os.urandom(3 << 20)
+    assert reader.finish(noise).stdout == noise
+    result = flood.finish()
+    assert result.out == numbers(3000000) and result.stderr.endswith(b"a\r\nb")
+    assert bar.finish().returncode == 0
+    assert entrypoint.finish().out == "entrypoint default\n"
+    assert arguments.finish().out == "entrypoint a  b\n"
+
+    saver.expect("up")
+    running = next(
+        job for job in jobexec.ok("jobs", "--json").json()["jobs"] if "trainer" in job["name"]
+    )
+    assert running["state"] == "running"
+    jobexec.ok("cancel", running["id"])
+    assert saver.finish().out == "up\nsaved\n"
+    assert (workspace / "checkpoint").read_text() == "saved\n"
+
+    result = kept.finish()
+    (job,) = cluster.items("jobs", f"{name}-kept")
+    assert result.returncode == 4 and f"kept as {job['metadata']['name']}," in result.err
+    assert cluster.kubectl("logs", f"job/{job['metadata']['name']}") == "for later\n"
+    wait_until_gone(cluster, name)
+
+
+def test_the_workspace_travels_under_the_restricted_policy(start, cluster, name, workspace):
+    write_files(workspace, {".gitignore": "secret\nmade/\n", "secret": "", "src/é x": "old\n"})
+    subprocess.run(["git", "init", "-q", workspace], check=True)
+    cluster.kubectl("create", "namespace", name)
+    cluster.kubectl("label", "namespace", name, "pod-security.kubernetes.io/enforce=restricted")
+    script = "ls; echo new >>'src/é x'; mkdir made; echo $PWD $(id -u) >made/result; exit 3"
+    policy = "--user=1000 --cap-drop=ALL --security-opt=no-new-privileges --read-only".split()
+    result = start(script, "--workspace=.", f"--namespace={name}", *policy).finish()
+    assert (result.returncode, result.out, complaints(result)) == (3, "src\n", [])
+    assert (workspace / "src/é x").read_text() == "old\nnew\n"
+    assert (workspace / "made/result").read_text() == "/workspace 1000\n"
+
+
+def test_each_way_to_fail_is_named(start, cluster, name, workspace):
+    write_files(workspace, {"typo.yml": "spec: {serviceAcountName: x}"})
     cases = [
+        (start("true", "--pod-template=typo.yml"), 125, "serviceAcountName"),
         (start("true", "--pull=never", image="absent"), 125, "ErrImageNeverPull"),
         (start("true", "--workspace-claim=absent"), 125, '"absent" not found'),
         (start("true", "--runtime-class=absent"), 125, 'RuntimeClass "absent" not found'),
@@ -130,7 +208,7 @@ def test_each_way_to_fail_is_named(start, cluster, name):
 
 def test_a_job_is_stopped_by_us_or_by_the_cluster(start, cluster, name):
     polite = "trap 'echo bye; exit 0' TERM; echo up; sleep 600 & wait"
-    deaf = "trap 'echo ignored' TERM; echo up; while :; do sleep 0.1; done"
+    deaf = "trap 'echo ignored' INT TERM; echo up; while :; do sleep 0.1; done"
     cancelled = start(polite, label=f"{name}-cancelled")
     killed = start(deaf, "--stop-timeout=600", label=f"{name}-killed")
     timed_out = start(deaf, "--timeout=1s", "--stop-timeout=1", label=f"{name}-timed-out")
@@ -143,30 +221,215 @@ def test_a_job_is_stopped_by_us_or_by_the_cluster(start, cluster, name):
     eviction = {"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": pod}}
     cluster.request("POST", f"/api/v1/namespaces/default/pods/{pod}/eviction", eviction)
     killed.expect("ignored")
-    killed.send_signal(signal.SIGINT)
+    killed.send_signal(signal.SIGTERM)
 
     result = cancelled.finish()
     assert (result.returncode, result.out) == (143, "up\nbye\n")
-    assert (
-        cluster.items("jobs", f"{name}-cancelled")
-        == cluster.items("pods", f"{name}-cancelled")
-        == []
-    )
-    result = killed.finish()
-    assert result.returncode == 130 and "still stopping the pod" in result.err
-    assert cluster.items("jobs", f"{name}-killed") == []
-    assert timed_out.finish().returncode == 124 and cluster.items("pods", f"{name}-timed-out") == []
+    assert (killed.finish().returncode, timed_out.finish().returncode) == (130, 124)
+    for label in ("cancelled", "killed", "timed-out"):
+        assert cluster.items("jobs", f"{name}-{label}") == []
     result = evicted.finish()
     assert result.returncode == 125 and "evicted" in result.err
 
 
-def test_logins_and_the_documented_role(start, cluster, name, tmp_path):
-    role = re.search(
-        r"```yaml\n(.*?kind: Role\n.*?)```", (ROOT / "docs/kubernetes.md").read_text(), re.S
+def test_a_job_ends_with_its_client(start, proxy, cluster, name):
+    """The keeper deletes a killed client's Job. With the client's machine, the keeper is lost too.
+    """
+    script = "echo up; sleep 600"
+    killed = start(script, label=f"{name}-killed", env={"KUBECONFIG": cluster.kubeconfig})
+    waiting = start(script, "--accel=habana:9", label=f"{name}-killed")
+    vanished = start(script, "--keep", env={"JOBEXEC_SILENCE_TIMEOUT": "5s"})
+    killed.expect("up")
+    waiting.expect("pending:", "stderr")
+    killed.kill_group()
+    waiting.kill_group()
+    vanished.expect("up")
+    vanished.kill_group(signal.SIGSTOP)
+    wait_until_gone(cluster, f"{name}-killed")
+    wait_until(lambda: cluster.items("pods", name)[0]["status"]["phase"] == "Failed")
+    vanished.kill_group(signal.SIGCONT)
+    result = vanished.finish()
+    assert result.returncode == 125 and "had not heard from jobexec" in result.err
+
+
+def test_a_pod_with_no_supervisor(jobexec, start, proxy, cluster, name, tmp_path, workspace):
+    def route(request):
+        if "/exec?" in request.path:
+            request.answer(400, {"message": "no WebSockets here"})
+        else:
+            request.forward()
+
+    proxy.route = route
+    real = {"KUBECONFIG": cluster.kubeconfig}
+    no_exec = login(cluster, tmp_path, name, lambda role: re.sub(".*pods/exec.*\n", "", role))
+    # The supervisor's place is taken by a program for no machine.
+    foreign = """
+        spec:
+          volumes: [{name: jobexec-program, configMap: {name: foreign, defaultMode: 365}}]
+    """
+    write_files(workspace, {"foreign.yml": foreign})
+    cluster.kubectl("create", "configmap", "foreign", "--from-literal=jobexec-init=ELF")
+    script = "echo $A; echo two >&2; exit 7"
+    cases = {
+        "may not get and create pods/exec": start(script, "--secret=A=secret", env=no_exec),
+        "`exec` in it fails": start(script, "--secret=A=secret"),
+        "it does not start there": start(
+            script, "--secret=A=secret", "--pod-template=foreign.yml", env=real
+        ),
+        "ENTRYPOINT of jobexec.test/busybox is unknown": start(
+            script, "--secret=A=secret", image="jobexec.test/busybox", env=real
+        ),
+    }
+    flood = start("seq 200000", env=no_exec)
+    polite = start("trap 'echo bye; exit' TERM; echo up; sleep 600 & wait", env=no_exec)
+    result = start("true", "--workspace=.", env=no_exec).finish()
+    assert result.returncode == 125 and "--workspace-claim and --no-workspace" in result.err
+    polite.expect("up")
+    polite.send_signal(signal.SIGTERM)
+    for cause, job in cases.items():
+        result = job.finish()
+        assert (result.returncode, sorted(result.out.split())) == (7, ["***", "two"]), result
+        (notice,) = complaints(result)
+        assert "the pod has no supervisor" in notice and cause in notice
+    assert "output may be incomplete" in flood.finish().err
+    result = polite.finish()
+    assert (result.returncode, result.out) == (143, "up\nbye\n")
+    result = jobexec("doctor", "--cluster", env=no_exec)
+    assert result.returncode == 0 and re.search("warning .* get pods/exec", result.out)
+    wait_until_gone(cluster, name)
+
+
+def test_a_suspended_job_says_so_and_counts_as_waiting(start, proxy, cluster, name):
+    def route(request):
+        if request.command == "POST" and "/jobs" in request.path:
+            job = json.loads(request.body)
+            job["spec"]["suspend"] = True
+            request.body = json.dumps(job)
+        request.forward()
+
+    proxy.route = route
+    result = start("true", "--accel-wait=1s", label=f"{name}-late").finish()
+    assert result.returncode == 124 and "(--accel-wait): the Job is suspended" in result.err
+    job = start("echo admitted")
+    job.expect("pending: the Job is suspended", "stderr")
+    cluster.kubectl(
+        *("patch", "job", cluster.items("jobs", name)[0]["metadata"]["name"]),
+        *("-p", '{"spec": {"suspend": false}}'),
     )
-    cluster.kubectl("create", "namespace", name)
-    cluster.kubectl("-n", name, "apply", "-f", "-", input=role[1])
-    token = cluster.kubectl("-n", name, "create", "token", "jobexec").strip()
+    assert job.finish().out == "admitted\n"
+
+
+def test_one_job_on_several_nodes(start, cluster, name, tmp_path, workspace):
+    script = """
+        echo $PET_NODE_RANK of $PET_NNODES with $PET_NPROC_PER_NODE, $(cat given)
+        if [ $NODE_RANK = 0 ]; then
+            nc -l -p $MASTER_PORT >heard
+        else
+            until echo from $JOBEXEC_NODE_RANK | nc $PET_MASTER_ADDR $PET_MASTER_PORT 2>/dev/null
+            do sleep 0.1; done
+        fi
+        printf 'no newline' >&2; touch made-$NODE_RANK
+    """
+    write_files(workspace, {"given": "a file\n"})
+    role = login(cluster, tmp_path, name)
+    pair = start(script, "--nodes=2", "--accel=habana:2", "--workspace=.", env=role)
+    broken = start("[ $NODE_RANK = 2 ] && exit 9; sleep 600", "--nodes=3")
+    result = pair.finish()
+    assert result.returncode == 0, result
+    assert sorted(result.out.splitlines()) == [f"[{n}] {n} of 2 with 2, a file" for n in (0, 1)]
+    assert sorted(complaints(result)) == ["[0] no newline", "[1] no newline"]
+    assert (workspace / "heard").read_text() == "from 1\n" and (workspace / "made-1").exists()
+    result = broken.finish()
+    assert result.returncode == 9 and "node 2 failed with exit code 9" in result.err
+
+    half = start("echo started", "--nodes=2", "--accel=habana:5", label=f"{name}-half")
+
+    def phases():
+        return {pod["status"]["phase"] for pod in cluster.items("pods", f"{name}-half")}
+
+    wait_until(lambda: phases() == {"Running", "Pending"})
+    assert cluster.items("services", f"{name}-half")[0]["spec"]["clusterIP"] == "None"
+    half.send_signal(signal.SIGINT)
+    result = half.finish()
+    assert (result.returncode, result.out) == (130, "")
+    wait_until_gone(cluster, f"{name}-half")
+
+
+def test_torchrun_reduces_over_two_pods(start, workspace):
+    """On request: docker/tools.sh install torch. The pods get this machine's files."""
+    if not (TOOLS / "torch/.installed").exists():
+        pytest.skip("it runs on request: docker/tools.sh install torch")
+    train = """
+        import torch, torch.distributed as dist
+        dist.init_process_group("gloo")
+        value = torch.tensor([dist.get_rank() + 1.0])
+        dist.all_reduce(value)
+        print("sum", value.item())
+        dist.destroy_process_group()
+    """
+    torch = (TOOLS / "torch").resolve()
+    paths = [path for path in (torch, Path("/lib"), Path("/lib64")) if path.exists()]
+    volumes = [{"name": f"v{n}", "hostPath": {"path": str(path)}} for n, path in enumerate(paths)]
+    mounts = [{"name": f"v{n}", "mountPath": str(path)} for n, path in enumerate(paths)]
+    pod = {"spec": {"volumes": volumes, "containers": [{"name": "job", "volumeMounts": mounts}]}}
+    write_files(workspace, {"train.py": train, "pod.yml": json.dumps(pod)})
+    options = "--nodes=2", "--workspace=.", "--pod-template=pod.yml", f"-ePATH={torch}/bin:/bin"
+    result = start(["torchrun", "train.py"], *options).finish()
+    assert sorted(result.out.splitlines()) == ["[0] sum 3.0", "[1] sum 3.0"], result
+    assert result.returncode == 0
+
+
+def test_a_workflow_runs_in_a_pod(jobexec, start, cluster, name, workspace):
+    runner = JobRunner(jobexec, workspace)
+    action = """
+        const fs = require('fs');
+        fs.appendFileSync(process.env.GITHUB_OUTPUT, `read=${fs.readFileSync('dist/made')}`);
+    """
+    manifest = "runs: {using: node20, main: main.js}"
+    write_files(workspace, {"lock": "1\n", "act/action.yml": manifest, "act/main.js": action})
+    identity = ["-c", "user.name=t", "-c", "user.email=t@test"]
+    for words in (["init", "-q"], ["add", "."], [*identity, "commit", "-qm", "first"]):
+        subprocess.run(["git", "-C", workspace, *words], check=True)
+    body = f"""
+        container: {{image: "{cluster.image}", options: --label test={name}}}
+        services:
+          web:
+            image: {cluster.image}
+            command: sh -c "sleep 1; echo $WORD >/tmp/index.html; httpd -f -p 8080 -h /tmp"
+            env: {{WORD: "${{{{ secrets.WORD }}}}"}}
+            ports: ["8080"]
+            options: --health-cmd "wget -qO- localhost:8080"
+        steps:
+          - uses: actions/checkout@v4
+          - uses: actions/cache@v4
+            with: {{path: "~/deps", key: "k-${{{{ hashFiles('lock') }}}}"}}
+          - run: |
+              echo "@ cached $(cat ~/deps/file)"; mkdir -p ~/deps dist; echo yes >~/deps/file
+              echo "@ $(wget -qO- web:${{{{ job.services.web.ports[8080] }}}})"
+              echo built >dist/made; echo LATER=set >>$GITHUB_ENV; rm lock
+          - {{uses: ./act, id: act}}
+          - uses: actions/upload-artifact@v4
+            with: {{name: dist, path: dist}}
+          - uses: actions/download-artifact@v4
+            with: {{name: dist, path: again}}
+          - run: echo "@ $LATER ${{{{ steps.act.outputs.read }}}} $(cat again/made) $(ls lock)"
+    """
+    options = "--cluster", "--secret=WORD=hunter22", "-A", "self-hosted=habana:1"
+    assert runner.ok(body, *options).said == ["cached ", "***", "set built built "]
+    assert runner.ok(body, *options).said[0] == "cached yes"
+    assert not (workspace / "dist").exists()
+
+    container = f'container: "{cluster.image}"\n'
+    outcome = runner(container + "steps: [{uses: 'docker://x'}]", "--cluster")
+    assert outcome.code and "Docker action" in outcome.shown
+    service = f'services: {{db: {{image: "{cluster.image}", options: --health-cmd false}}}}\n'
+    outcome = runner(container + service + "steps: [{run: echo @ ran}]", "--cluster")
+    assert outcome.code and not outcome.said and "service db" in outcome.shown
+    wait_until_gone(cluster, name)
+
+
+def test_logins_and_the_documented_role(start, cluster, name, tmp_path):
+    token = apply_role(cluster, name)
     credential = '{"status": {"token": "%s"}}'
     folder = write_files(
         tmp_path / "kube",
@@ -227,13 +490,30 @@ def test_logins_and_the_documented_role(start, cluster, name, tmp_path):
     assert cluster.items("jobs", name, namespace=name) == []
 
 
-def test_nothing_is_lost_or_doubled_through_faults(start, proxy, cluster, name):
+def test_a_session_outlasts_its_connections(start, proxy, cluster, name, workspace):
+    proxy.route = lambda request: request.forward(900001 if "/exec?" in request.path else None)
+    noise = os.urandom(3 << 20)
+    (workspace / "noise").write_bytes(noise)
+    script = "cp noise copy; seq 500000; seq 100000 >&2; echo up; read word; echo $word"
+    quick = {"JOBEXEC_SILENCE_TIMEOUT": "12s"}
+    job = start(script, "-i", "--workspace=.", stdin=subprocess.PIPE, env=quick)
+    job.expect("up")
+    count, proxy.stalled = proxy.count("/exec?"), True
+    proxy.route = lambda request: (setattr(proxy, "stalled", False), request.forward())
+    result = job.finish(b"through a dead connection\n")
+    assert result.out == numbers(500000) + "up\nthrough a dead connection\n"
+    assert complaints(result) == numbers(100000).split()
+    assert (workspace / "copy").read_bytes() == noise and 7 < count < proxy.count("/exec?")
+
+
+def test_a_log_is_neither_lost_nor_doubled_through_faults(start, proxy, cluster, name):
     def route(request):
-        kind = next(word for word in ("/log?", "watch=", "POST", "") if word in request.requestline)
+        kinds = ("/log?", "watch=", "/jobs?", "")
+        kind = next(word for word in kinds if word in request.requestline)
         count = proxy.count(kind)
-        if kind in ("/log?", "watch=", "POST") and count == 1:
+        if kind and count == 1:
             request.answer(429, {"message": "busy"}, Retry_After="0")
-        elif kind == "POST" and count == 2:
+        elif kind == "/jobs?" and count == 2:
             request.forward(answer=False)
         elif kind == "watch=" and count == 2:
             request.answer(200, {"type": "ERROR", "object": {"code": 410, "reason": "Expired"}})
@@ -244,10 +524,9 @@ def test_nothing_is_lost_or_doubled_through_faults(start, proxy, cluster, name):
 
     proxy.route = route
     script = "for i in 1 2 3 4; do seq 3000; head -c 40000 /dev/zero | tr '\\0' $i; sleep 1; done"
-    result = start(script).finish()
-    numbers = "".join(f"{number}\n" for number in range(1, 3001))
-    assert (result.returncode, complaints(result)) == (0, [])
-    assert result.out == "".join(numbers + digit * 40000 for digit in "1234")
+    result = start(script, "--init=false").finish()
+    assert result.returncode == 0
+    assert result.out == "".join(numbers(3000) + digit * 40000 for digit in "1234")
     assert (
         proxy.count("/log?", "sinceTime") >= 3
         and proxy.count("GET", "/pods?") - proxy.count("watch=") == 2
@@ -264,12 +543,17 @@ def test_forty_jobs_on_eight_cards_outlast_a_restart_of_the_api(
     """
     job = {"matrix": {"n": list(range(40))}, "accel": "habana:1", "env": {"N": "${{ matrix.n }}"}}
     folder = write_batch(workspace, cluster, name, {"train": {**job, "run": script}})
-    # It takes 20 s to give up on this one, while the others must go on waiting for their cards.
-    misfit = start("true", "--accel=habana:9")
+    # This one waits for an autoscaler, while the others go on waiting for their cards.
+    misfit = start("true", "--accel=habana:9", label=f"{name}-misfit")
     misfit.expect("pending: 0/1 nodes are available: 1 Insufficient habana.ai/gaudi\n", "stderr")
     batch = jobexec.start("batch", "--cluster", "-j40", "--out=out", "batch.yml")
     started = folder / "started"
     wait_until(lambda: started.exists() and len(started.read_text().split()) >= 16, timeout=200)
+    assert misfit.poll() is None
+    (pod,) = cluster.items("pods", f"{name}-misfit")
+    refusal = {"metadata": {"name": name}, "reason": "NotTriggerScaleUp", "message": "no group"}
+    refusal["involvedObject"] = {"namespace": "default", "uid": pod["metadata"]["uid"]}
+    cluster.request("POST", "/api/v1/namespaces/default/events", refusal)
     cluster.control("restart")
     result = batch.finish(timeout=250)
     assert result.returncode == 0, result.out + result.err
@@ -286,25 +570,41 @@ def test_forty_jobs_on_eight_cards_outlast_a_restart_of_the_api(
     assert cluster.items("jobs", name) == []
 
 
-def test_resume_attaches_to_jobs_that_still_run(jobexec, start, cluster, name, workspace):
-    script = "echo started >>starts; echo before; until [ -e go ]; do sleep 0.1; done; echo after"
-    folder = write_batch(workspace, cluster, name, {"long": {"run": script, "timeout": "10m"}})
-    first = jobexec.start("batch", "--cluster", "--out=out", "batch.yml")
-    wait_until((folder / "starts").exists)
+def test_a_batch_runs_on_for_resume(jobexec, start, cluster, name, workspace):
+    """The client is killed while two jobs run, and a third waits for the cards of the first."""
+    gate = "echo started >>starts; echo before; until [ -e go ]; do sleep 0.1; done; seq 3"
+    jobs = {
+        "long": {"run": gate, "accel": "habana:8"},
+        "travels": {"run": "echo before; sleep 8; echo result >>made", "workspace": "."},
+        "queued": {"run": "echo $A >>queued; sleep 2", "accel": "habana:1", "needs": "short"},
+        "short": {"run": "until [ -e starts ]; do sleep 0.1; done"},
+    }
+    jobs["queued"].update(timeout="30s", secret="A=hunter22")
+    folder = write_batch(workspace, cluster, name, jobs)
+    (workspace / ".gitignore").write_text("out\n")
+    quick = {"JOBEXEC_SILENCE_TIMEOUT": "6s"}
+    first = jobexec.start("batch", "--cluster", "--out=out", "batch.yml", env=quick)
+
+    def named(kind, job):
+        return [x for x in cluster.items(kind, name) if x["metadata"]["name"].startswith(job)]
+
+    wait_until(lambda: named("pods", "queued"))
+    wait_until(lambda: len([x for x in cluster.items("secrets", name) if "A" in x["data"]]))
+    out = workspace / "out"
+    wait_until(lambda: sum("before" in log.read_text() for log in out.rglob("*.log")) == 2)
     first.kill_group()
     first.wait()
-
-    def deadline():
-        (job,) = cluster.items("jobs", name)
-        return job["spec"]["activeDeadlineSeconds"]
-
-    assert deadline() == 910
-    began = datetime.fromisoformat(cluster.items("jobs", name)[0]["status"]["startTime"])
-    wait_until(lambda: time.time() > began.timestamp() + 1, "a whole second of the deadline")
-    second = jobexec.start("batch", "--cluster", "--out=out", "--resume", "batch.yml")
-    wait_until(lambda: deadline() > 910, "the deadline to move")
+    assert named("jobs", "queued")[0]["spec"]["activeDeadlineSeconds"] > 86400
     (folder / "go").touch()
-    assert second.finish().returncode == 0
+    wait_until(lambda: named("jobs", "queued")[0]["status"].get("succeeded"), timeout=80)
+
+    result = jobexec("batch", "--cluster", "--out=out", "--resume", "batch.yml")
+    assert result.returncode == 0, result
     assert (folder / "starts").read_text() == "started\n"
-    assert (workspace / "out" / report(workspace)[0]["log"]).read_text().endswith("before\nafter\n")
+    assert (folder / "queued").read_text() == "hunter22\n"
+    assert (workspace / "made").read_text() == "result\n"
+    long, travels, queued, _ = report(workspace)
+    assert (workspace / "out" / long["log"]).read_text().endswith("before\n1\n2\n3\n")
+    assert "attached to the Job" in (workspace / "out" / travels["log"]).read_text()
+    assert travels["seconds"] >= 8 and queued["seconds"] >= 2
     wait_until_gone(cluster, name)

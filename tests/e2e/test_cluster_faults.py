@@ -1,13 +1,15 @@
-"""What the real Kubernetes cannot be made to show, or only slowly, on a scripted API."""
+"""What the real Kubernetes cannot be made to show, or only slowly, on a scripted API. It allows no
+`exec`, so the pods have no supervisor."""
 
 import json
+import re
 import select
 import threading
 import time
 
 import pytest
 from one_node import Proxy, kubeconfig
-from support import wait_until
+from support import Result, wait_until
 
 STAMP = "2025-01-31T14:00:00.000000001Z"
 
@@ -50,7 +52,9 @@ class ScriptedApi:
         request.send_chunk(b"")
 
     def __call__(self, request):
-        if request.command == "POST":
+        if "selfsubjectaccessreviews" in request.path:
+            request.answer(201, {"status": {"allowed": False}})
+        elif request.command == "POST":
             self.create(request)
         elif "watch=" in request.path:
             self.watch(request)
@@ -73,7 +77,9 @@ def server(env, tmp_path):
 def run(jobexec, server):
     def run_on(api, *options):
         server.route = api
-        return jobexec("run", "--cluster", "--no-workspace", *options, "img")
+        result = jobexec("run", "--cluster", "--no-workspace", "--entrypoint=x", *options, "img")
+        notice = rb"jobexec: the pod has no supervisor, since the role may not .*\n"
+        return Result(result.returncode, result.stdout, re.sub(notice, b"", result.stderr))
 
     return run_on
 
@@ -178,6 +184,7 @@ def test_a_stream_that_is_left_on_a_rotated_file_is_opened_anew(run):
 
     result = run(Api())
     assert (result.returncode, result.out) == (7, f"{flood}later\n")
+    assert "output may be incomplete" in result.err
 
 
 @pytest.mark.parametrize("cut", [False, True])
@@ -214,7 +221,7 @@ def test_a_long_outage_is_told_once(jobexec, server):
             healthy(request)
 
     server.route = api
-    job = jobexec.start("run", "--cluster", "--no-workspace", "img")
+    job = jobexec.start("run", "--cluster", "--entrypoint=x", "img")
     job.expect("the cluster is busy or out of reach: asking again for up to 5m00s", "stderr")
     back.set()
     result = job.finish()

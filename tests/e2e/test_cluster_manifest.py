@@ -4,7 +4,7 @@ import json
 
 import pytest
 from one_node import kubeconfig
-from support import USER
+from support import USER, write_files
 
 
 def pod_of(jobexec, *options):
@@ -39,6 +39,7 @@ def test_options_become_a_job(jobexec):
         "automountServiceAccountToken": False,
         "enableServiceLinks": False,
         "hostNetwork": True,
+        "dnsPolicy": "ClusterFirstWithHostNet",
         "hostIPC": True,
         "shareProcessNamespace": True,
         "securityContext": {"supplementalGroups": [5]},
@@ -69,6 +70,7 @@ def test_options_become_a_job(jobexec):
         "securityContext": {
             "runAsUser": 1000,
             "runAsGroup": 44,
+            "runAsNonRoot": True,
             "capabilities": {"add": ["SYS_NICE"]},
             "seccompProfile": {"type": "RuntimeDefault"},
         },
@@ -95,19 +97,61 @@ def test_an_empty_entrypoint_makes_the_command_the_program(jobexec):
     assert (container["command"], container.get("args")) == (["a", "b"], None)
 
 
+def test_a_template_is_merged_into_the_pod(jobexec, workspace):
+    text = """
+        metadata: {annotations: {note: "$(é)"}, labels: {kueue.x-k8s.io/queue-name: q}}
+        spec:
+          serviceAccountName: trainer
+          enableServiceLinks: null
+          volumes: [{name: data, persistentVolumeClaim: {claimName: sets}}]
+          containers:
+            - name: job
+              env: [{name: A, valueFrom: {fieldRef: {fieldPath: spec.nodeName}}}]
+              resources: {limits: {hugepages-2Mi: 4Gi}}
+              volumeMounts: [{name: data, mountPath: /data}]
+    """
+    write_files(workspace, {"pod.yml": text})
+    clean = (workspace / "pod.yml").read_bytes()
+    for content in (clean, b"\xef\xbb\xbf" + clean.replace(b"\n", b"\r\n")):
+        (workspace / "pod.yml").write_bytes(content)
+        options = "--pod-template=pod.yml --accel=nvidia:1 --shm-size=1g -eA=1 -eB=2 img".split()
+        job = jobexec.ok("run", "--cluster", "--dry-run", *options).json()
+        assert job["metadata"]["labels"]["kueue.x-k8s.io/queue-name"] == "q"
+        assert job["spec"]["template"]["metadata"]["annotations"] == {"note": "$(é)"}
+        pod = job["spec"]["template"]["spec"]
+        assert pod["serviceAccountName"] == "trainer"
+        assert not {"automountServiceAccountToken", "enableServiceLinks"} & pod.keys()
+        assert [volume["name"] for volume in pod["volumes"]] == ["shm", "data"]
+        (container,) = pod["containers"]
+        assert container["resources"]["limits"] == {"nvidia.com/gpu": "1", "hugepages-2Mi": "4Gi"}
+        variables = {variable.pop("name"): list(variable) for variable in container["env"]}
+        assert (variables["A"], variables["B"]) == (["valueFrom"], ["value"])
+
+
+def test_a_bad_template_is_refused_at_its_place(jobexec, workspace):
+    cases = {
+        "containers: []": "pod.yml:1:1: expected 'metadata' or 'spec'",
+        "kind: Job": "pod.yml:1:7: expected the kind Pod",
+        "spec: []": "pod.yml:1:7: expected",
+        "spec: {containers: [{name: job, image: x}]}": "pod.yml:1:33: 'image' is set by jobexec",
+        "spec: {containers: [{name: main}]}": "the job's own is named 'job'",
+        "metadata: {labels: {jobexec/attempt: x}}": "'jobexec/attempt' is set by jobexec",
+    }
+    for text, words in cases.items():
+        (workspace / "pod.yml").write_text(text)
+        result = jobexec("run", "--cluster", "--dry-run", "--pod-template=pod.yml", "img")
+        assert result.returncode == 125 and words in result.err, text
+
+
 def test_what_has_no_meaning_is_refused_by_name(jobexec):
     options = """--volume=/a:/b --gpus=all --device=/dev/null --runtime=habana --publish=80
-        --detach --tty --ulimit=memlock=-1 --pids-limit=5 --seccomp-allow=keyctl --network=none
+        --detach --nodes=0 --ulimit=memlock=-1 --pids-limit=5 --seccomp-allow=keyctl --network=none
         --ipc=container:x --user=alice --group-add=video --accel=habana --name=Not_DNS
         --security-opt=apparmor=x --tmpfs=/t:noexec --toleration=a:Sometimes --node-selector=a
-        --add-host=a:host-gateway --cpuset-cpus=0 --stop-signal=INT"""
+        --add-host=a:host-gateway --cpuset-cpus=0"""
     for option in options.split():
         result = jobexec("run", "--cluster", "--dry-run", "--no-workspace", option, "img")
         assert result.returncode == 125 and option.split("=")[0] in result.err, option
-    for form in (["img"], ["--image", "img"]):
-        result = jobexec("run", "--cluster", *form)
-        assert result.returncode == 125
-        assert "--workspace-claim" in result.err and "--no-workspace" in result.err
     assert "SUBPATH" in jobexec("run", "--cluster", "--workspace-claim=a:b/../..", "img").err
 
 

@@ -1,6 +1,9 @@
 #include "unit.h"
 
+#include "http/websocket.h"
 #include "kube/log_cursor.h"
+#include "session/resumable.h"
+#include "session/supervisor.h"
 #include "target/kube/pod_status.h"
 
 #include <string.h>
@@ -171,12 +174,88 @@ static void what_may_pass_is_waited_for(void **state)
     }
 }
 
+/* One end of a resumable stream. */
+typedef struct {
+    JxResumable stream;
+    GString *written, *read, *on_its_way;
+} End;
+
+static void move_some(End *from, End *to, GRand *random)
+{
+    static char packet[JX_PACKET_SIZE];
+    g_string_append_len(from->on_its_way, packet, (gssize)jx_resumable_next(&from->stream, packet));
+    size_t most = g_rand_boolean(random) ? 30 : 2 * JX_PACKET_SIZE;
+    size_t length = g_rand_int_range(random, 0, (int)MIN(from->on_its_way->len, most) + 1);
+    ptrdiff_t fresh = jx_resumable_take(&to->stream, from->on_its_way->str, length);
+    assert_true(fresh >= 0);
+    g_string_append_len(to->read, from->on_its_way->str, fresh);
+    g_string_erase(from->on_its_way, 0, (gssize)length);
+}
+
+static void a_stream_survives_cuts_at_any_byte(void **state)
+{
+    g_autoptr(GRand) random = g_rand_new_with_seed(18);
+    End ends[2];
+    for (int i = 0; i < 2; i++)
+        ends[i] = (End){{0}, g_string_new(NULL), g_string_new(NULL), g_string_new(NULL)};
+    for (int round = 0; round < 6000; round++) {
+        bool is_draining = round >= 5000;
+        int side = g_rand_boolean(random);
+        GString *written = ends[side].written;
+        size_t start = written->len;
+        for (int n = is_draining ? 0 : g_rand_int_range(random, 0, 300); n > 0; n--)
+            g_string_append_printf(written, "%x", g_rand_int(random));
+        jx_resumable_queue(&ends[side].stream, written->str + start, written->len - start);
+        move_some(&ends[side], &ends[!side], random);
+        if (is_draining || g_rand_int_range(random, 0, 20))
+            continue;
+        for (int i = 0; i < 2; i++) {
+            g_string_truncate(ends[i].on_its_way, 0);
+            jx_resumable_restart(&ends[i].stream);
+        }
+    }
+    for (int i = 0; i < 2; i++) {
+        assert_true(g_string_equal(ends[i].written, ends[!i].read));
+        assert_true(ends[i].stream.end - ends[i].stream.start < JX_PACKET_SIZE);
+    }
+    for (int i = 0; i < 2; i++) {
+        jx_resumable_clear(&ends[i].stream);
+        g_string_free(ends[i].written, TRUE);
+        g_string_free(ends[i].read, TRUE);
+        g_string_free(ends[i].on_its_way, TRUE);
+    }
+}
+
+/* The fragmented message and the ping of RFC 6455, section 5.7, and then a close. */
+static void a_ping_may_come_inside_a_message(void **state)
+{
+    static const char frames[] = "\x01\x03Hel\x89\x02hi\x80\x02lo\x82\x7e\x00\x01!\x88\x00";
+    g_autoptr(GString) seen = g_string_new(NULL);
+    JxWebSocketReader reader = {0};
+    for (size_t at = 0, used, length; at < sizeof frames - 1; at += used) {
+        JxWebSocketPiece kind =
+            jx_websocket_read(&reader, frames + at, sizeof frames - 1 - at, &used, &length);
+        g_string_append_printf(seen, "%c%.*s", "-<+?."[kind], (int)length,
+                               frames + at + used - length);
+    }
+    assert_string_equal(seen->str, "<Hel?hi+lo<!.");
+}
+
+static void the_supervisor_fits_in_a_secret(void **state)
+{
+    g_autoptr(GBytes) program = jx_supervisor_program();
+    assert_in_range(g_bytes_get_size(program), 1, 1024 * 1024);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_log_survives_cuts_at_any_byte),
         cmocka_unit_test(a_nodes_own_words_and_losses_are_noticed),
         cmocka_unit_test(ends_are_named),
+        cmocka_unit_test(a_stream_survives_cuts_at_any_byte),
+        cmocka_unit_test(a_ping_may_come_inside_a_message),
+        cmocka_unit_test(the_supervisor_fits_in_a_secret),
         cmocka_unit_test(what_may_pass_is_waited_for),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -127,7 +127,7 @@ static void reads_both_forms(void **state)
     assert_request("--image img --no-workspace", "WorkingDir", "null");
     assert_request("--cluster --workspace-claim a;--workspace-claim b --image img", "WorkingDir",
                    "'/workspace'");
-    assert_request("--image img --cluster", "HostConfig.Mounts", "null");
+    assert_request("--image img --cluster --workspace-claim a", "HostConfig.Mounts", "null");
 }
 
 static void finds_the_workspace(void **state)

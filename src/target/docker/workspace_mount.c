@@ -148,32 +148,11 @@ uint32_t jx_job_uid(const json_t *image, const json_t *request)
     return strspn(user, "0123456789") == length ? strtoul(user, NULL, 10) : JX_UNKNOWN_UID;
 }
 
-/* Takes git's count of settings out of the request's variables; the image's is the fallback. */
-static unsigned long take_git_count(const json_t *image, json_t *request)
-{
-    size_t index;
-    const char *own = jx_variable_in(jx_json_at(request, "Env"), "GIT_CONFIG_COUNT", &index);
-    const char *text =
-        own ? own : jx_variable_in(jx_json_at(image, "Config.Env"), "GIT_CONFIG_COUNT", &index);
-    unsigned long count = text ? strtoul(text, NULL, 10) : 0;
-    if (own)
-        json_array_remove(jx_json_at(request, "Env"), index);
-    return count;
-}
-
 void jx_workspace_trust(const JxSpec *spec, const json_t *image, json_t *request)
 {
     struct stat status;
     if (!spec->workspace_source || stat(spec->workspace_source, &status) != 0 ||
         status.st_uid == jx_job_uid(image, request))
         return;
-    unsigned long count = take_git_count(image, request);
-    /* The second form covers checkouts below it, from git 2.46. */
-    for (const char *const *suffix = (const char *[]){"", "/*", NULL}; *suffix; suffix++, count++) {
-        jx_json_append(request, "Env", json_sprintf("GIT_CONFIG_KEY_%lu=safe.directory", count));
-        jx_json_append(
-            request, "Env",
-            json_sprintf("GIT_CONFIG_VALUE_%lu=%s%s", count, spec->workspace_target, *suffix));
-    }
-    jx_json_append(request, "Env", json_sprintf("GIT_CONFIG_COUNT=%lu", count));
+    jx_trust_folder(image, request, spec->workspace_target);
 }

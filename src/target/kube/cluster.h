@@ -1,8 +1,6 @@
-/* A Kubernetes cluster as a target. A sandbox has no supervisor there: its command is a batch/v1
- * Job. */
+/* A Kubernetes cluster as a target. A sandbox is a batch/v1 Job there. */
 #pragma once
 
 #include "sandbox/sandbox.h"
 
-/* For `resumes`, see JxTargetSettings. */
-JxTarget jx_kube_target(bool resumes);
+JxTarget jx_kube_target(const JxTargetSettings *settings);

@@ -36,7 +36,9 @@ static void renew(void *data);
 
 static void schedule_renewal(JxDeadline *deadline)
 {
-    jx_after(&deadline->timer, deadline->spec->timeout_ms ? WAITING_RENEWAL_MS : RUNNING_RENEWAL_MS,
+    jx_after(&deadline->timer,
+             jx_manifest_job_has_time_limit(deadline->spec) ? WAITING_RENEWAL_MS
+                                                            : RUNNING_RENEWAL_MS,
              renew, deadline);
 }
 
@@ -88,6 +90,6 @@ void jx_deadline_free(JxDeadline *deadline)
 
 void jx_deadline_job_runs(JxDeadline *deadline)
 {
-    if (deadline->spec->timeout_ms)
+    if (jx_manifest_job_has_time_limit(deadline->spec))
         jx_source_clear(&deadline->timer);
 }

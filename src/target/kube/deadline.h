@@ -1,5 +1,6 @@
-/* A Job's deadline ends the job if jobexec is killed. While jobexec lives, the deadline must not
- * pass, so it is moved on for as long as the job waits, or runs with no time-out. */
+/* A Job's deadline ends a job whose client is lost, if no supervisor does. While jobexec lives, the
+ * deadline must not pass, so it is moved on for as long as the job waits, or runs with no time-out.
+ */
 #pragma once
 
 #include "kube/kube_api.h"

@@ -10,13 +10,15 @@
 
 enum {
     FIRST_POLL_MS = 3000,
-    LONGEST_POLL_MS = 30 * 1000,
-    AUTOSCALER_MS = 15 * 1000, /* the usual autoscaler looks for pending pods every 10 s */
+    LONGEST_POLL_MS = 15 * 1000,
+    /* The usual autoscaler leaves a pod with GPUs alone for 30 s, and looks every 10 s. */
+    AUTOSCALER_MS = 60 * 1000,
     PULL_TRIES = 3,
 };
 
 typedef enum {
     NO_POD,
+    HELD,      /* by a queue or a quota, so that there is no pod */
     JOB_ENDED, /* and no pod has been seen */
     POD_WAITS_FOR_NODE,
     POD_PREPARES,
@@ -74,6 +76,10 @@ static bool is_obstacle(const json_t *event)
     const char *reason = jx_json_string(event, "reason");
     if (!reason || !jx_json_string(event, "message") || g_str_equal(reason, "FailedScheduling"))
         return false;
+    /* Our own Secret is made a moment after the Job. */
+    if (g_str_equal(reason, "FailedMount") &&
+        strstr(jx_json_string(event, "message"), "\"jobexec-program\""))
+        return false;
     return g_str_has_prefix(reason, "Failed") || g_str_equal(reason, "NetworkNotReady") ||
            g_str_equal(reason, "Pulling");
 }
@@ -96,11 +102,12 @@ static void on_events(const JxReply *reply, void *data)
     JxPending *pending = data;
     const json_t *events = json_object_get(reply->json, "items");
     const json_t *obstacle = NULL;
-    bool node_is_coming = false;
+    bool node_is_coming = false, none_will_come = false;
     for (size_t i = 0; i < json_array_size(events); i++) {
         const json_t *event = json_array_get(events, i);
         node_is_coming |= jx_json_is(event, "reason", "TriggeredScaleUp") ||
                           jx_json_is(event, "reason", "Nominated");
+        none_will_come |= jx_json_is(event, "reason", "NotTriggerScaleUp");
         if (is_obstacle(event))
             obstacle = event;
         else if (jx_json_is(event, "reason", "Pulled"))
@@ -109,7 +116,8 @@ static void on_events(const JxReply *reply, void *data)
     g_autofree char *message = obstacle ? jx_printable(jx_json_string(obstacle, "message")) : NULL;
     if (message && is_final_refusal(obstacle, message))
         give_up_with(pending, JX_EXIT_FAILURE, "the job can never start: %s", message);
-    else if (pending->misfit_since && jx_now() - pending->misfit_since >= AUTOSCALER_MS &&
+    else if (pending->misfit_since &&
+             (none_will_come || jx_now() - pending->misfit_since >= AUTOSCALER_MS) &&
              !reply->error && !node_is_coming && pending->spec->accel_wait_ms < 0)
         give_up_with(
             pending, JX_EXIT_FAILURE,
@@ -119,8 +127,16 @@ static void on_events(const JxReply *reply, void *data)
     else if (reply->error && !has_pod(pending))
         report_reason(pending,
                       "the cluster has made no pod for the Job; 'kubectl describe job' says why");
+    else if (message && !has_pod(pending))
+        jx_pending_hold(pending, message);
     else if (!pending->pull_failures)
         report_reason(pending, message);
+}
+
+static void note_suspension(JxPending *pending, const json_t *job)
+{
+    if (jx_json_true(job, "spec.suspend"))
+        jx_pending_hold(pending, "the Job is suspended until a queue, such as Kueue's, admits it");
 }
 
 /* The watch sees only pods, and may miss one that came and went while it was broken. */
@@ -140,8 +156,12 @@ static void on_job(const JxReply *reply, void *data)
     if (why && pending->state == JOB_ENDED)
         give_up_with(pending, JX_EXIT_FAILURE, "the Job %s ended with no exit code: %s",
                      pending->job_name, why);
+    else if (why)
+        pending->state = JOB_ENDED;
+    else if (pending->state == JOB_ENDED)
+        pending->state = NO_POD;
     else
-        pending->state = why ? JOB_ENDED : NO_POD;
+        note_suspension(pending, reply->json);
 }
 
 static void poll_cluster(void *data)
@@ -182,27 +202,48 @@ static void on_last_pull_failed(void *data)
 
 static void set_waiting(JxPending *pending, bool waits)
 {
-    pending->state = waits ? POD_WAITS_FOR_NODE : POD_PREPARES;
     jx_source_clear(&pending->limit);
     gint64 limit = pending->spec->accel_wait_ms;
     if (waits && limit >= 0)
         jx_after(&pending->limit, MAX(pending->started + limit - jx_now(), 0), on_accel_wait_over,
                  pending);
-    restart_polling(pending);
     pending->observer->phase(waits ? JX_PHASE_WAITING : JX_PHASE_PREPARING, pending->observer_data);
+}
+
+void jx_pending_hold(JxPending *pending, const char *reason)
+{
+    report_reason(pending, reason);
+    if (pending->state != NO_POD)
+        return;
+    pending->state = HELD;
+    set_waiting(pending, true);
+}
+
+void jx_pending_follow(JxPending *pending, const json_t *job)
+{
+    pending->job_name = g_strdup(jx_json_string(job, "metadata.name"));
+    pending->uid = g_strdup(jx_json_string(job, "metadata.uid"));
+    restart_polling(pending);
+    note_suspension(pending, job);
 }
 
 void jx_pending_update(JxPending *pending, const json_t *pod, const JxPodStatus *status)
 {
-    if (!has_pod(pending)) {
+    if (pending->state == HELD)
+        set_waiting(pending, false);
+    if (!has_pod(pending))
         pending->state = POD_PREPARES;
+    if (g_strcmp0(pending->uid, jx_json_string(pod, "metadata.uid")) != 0) {
         g_free(pending->uid);
         pending->uid = g_strdup(jx_json_string(pod, "metadata.uid"));
         restart_polling(pending);
     }
     bool waits = status->stage == JX_POD_UNPLACED && status->reason;
-    if (waits != (pending->state == POD_WAITS_FOR_NODE))
+    if (waits != (pending->state == POD_WAITS_FOR_NODE)) {
+        pending->state = waits ? POD_WAITS_FOR_NODE : POD_PREPARES;
+        restart_polling(pending);
         set_waiting(pending, waits);
+    }
     /* A node withdraws its cards while they are reset, so a pod that once fitted keeps waiting. */
     pending->has_fitted |= status->fit == JX_FIT_WHEN_FREE;
     if (status->fit != JX_FIT_NOWHERE || pending->has_fitted)
@@ -214,11 +255,11 @@ void jx_pending_update(JxPending *pending, const json_t *pod, const JxPodStatus 
         jx_after(&pending->limit, 0, on_last_pull_failed, pending);
     pending->pull_failed = status->pull_failed;
     /* The back-off between failed pulls is not reported. */
-    if (status->pull_failed || !pending->pull_failures)
+    if (status->stage < JX_POD_RUNNING && (status->pull_failed || !pending->pull_failures))
         report_reason(pending, status->reason);
 }
 
-JxPending *jx_pending_new(const JxNamespace *namespace, const JxSpec *spec, const json_t *job,
+JxPending *jx_pending_new(const JxNamespace *namespace, const JxSpec *spec,
                           const JxObserver *observer, void *observer_data, JxPendingGiveUp give_up,
                           void *data)
 {
@@ -226,15 +267,12 @@ JxPending *jx_pending_new(const JxNamespace *namespace, const JxSpec *spec, cons
     *pending = (JxPending){
         .namespace = namespace,
         .spec = spec,
-        .job_name = g_strdup(jx_json_string(job, "metadata.name")),
-        .uid = g_strdup(jx_json_string(job, "metadata.uid")),
         .observer = observer,
         .observer_data = observer_data,
         .give_up = give_up,
         .data = data,
         .started = jx_now(),
     };
-    restart_polling(pending);
     return pending;
 }
 

@@ -1,8 +1,14 @@
 #include "target/kube/pod_spec.h"
 
 #include "base/environment.h"
+#include "base/request.h"
 #include "base/units.h"
 #include "cards/accel.h"
+#include "session/protocol.h"
+#include "session/resumable.h"
+#include "spec/image_config.h"
+#include "spec/pod_template.h"
+#include "target/kube/pod_workspace.h"
 #include "target/kube/refusals.h"
 
 #include <string.h>
@@ -13,7 +19,8 @@ typedef struct {
     json_t *request;    /* the spec's, with the vendor's settings */
     const json_t *host; /* its HostConfig */
     json_t *pod, *container;
-    const char *secret;
+    guint number;       /* of the container */
+    const char *secret; /* the Secret that has its secrets; NULL if they come over the session */
 } Parts;
 
 /* NULL past the end. */
@@ -57,6 +64,12 @@ static bool write_command(const Parts *parts, GError **error)
     return true;
 }
 
+char *jx_secret_key(guint container, const char *entry)
+{
+    g_autofree char *name = jx_variable_name(entry);
+    return container ? g_strdup_printf("%u.%s", container, name) : g_steal_pointer(&name);
+}
+
 static bool write_environment(const Parts *parts, GError **error)
 {
     json_auto_t *by_name = json_object();
@@ -74,11 +87,12 @@ static bool write_environment(const Parts *parts, GError **error)
             json_object_set_new(by_name, name,
                                 json_pack("{ss so}", "name", name, "value", literal(equals + 1)));
     }
-    for (guint i = 0; i < parts->spec->secrets->len; i++) {
+    for (guint i = 0; parts->secret && i < parts->spec->secrets->len; i++) {
         g_autofree char *name = jx_variable_name(parts->spec->secrets->pdata[i]);
+        g_autofree char *key = jx_secret_key(parts->number, parts->spec->secrets->pdata[i]);
         json_object_set_new(by_name, name,
                             json_pack("{ss s{s{ss ss}}}", "name", name, "valueFrom", "secretKeyRef",
-                                      "name", parts->secret, "key", name));
+                                      "name", parts->secret, "key", key));
     }
     json_t *entry = NULL;
     json_object_foreach(by_name, variable, entry)
@@ -165,8 +179,10 @@ static bool write_volumes(const Parts *parts, GError **error)
                    json_pack("{s{ss}}", "persistentVolumeClaim", "claimName", fields[0]),
                    json_pack("{ss ss*}", "mountPath", "/workspace", "subPath", fields[1]));
     }
+    g_autofree char *shm =
+        parts->number ? g_strdup_printf("shm-%u", parts->number) : g_strdup("shm");
     if (jx_json_integer(parts->host, "ShmSize") > 0)
-        add_memory_volume(parts, "shm", "/dev/shm", jx_json_integer(parts->host, "ShmSize"));
+        add_memory_volume(parts, shm, "/dev/shm", jx_json_integer(parts->host, "ShmSize"));
     const char *target = NULL;
     json_t *settings = NULL;
     json_object_foreach(json_object_get(parts->host, "Tmpfs"), target, settings) {
@@ -196,6 +212,9 @@ static bool write_user(const Parts *parts, GError **error)
             return false;
         jx_json_set(parts->container, keys[i], id);
     }
+    /* The `restricted` policy wants this said. */
+    if (jx_json_integer(parts->container, keys[0]))
+        jx_json_set(parts->container, "securityContext.runAsNonRoot", json_true());
     const char *group = NULL;
     for (size_t i = 0; (group = item(parts->host, "GroupAdd", i)); i++) {
         json_t *id = numeric_id(group, "group-add", error);
@@ -271,11 +290,9 @@ static bool write_namespaces(const Parts *parts, GError **error)
     }
     if (json_object_size(jx_json_at(parts->request, "NetworkingConfig.EndpointsConfig")) > 1)
         return jx_refuse_value(error, "network", "given twice", "one network");
-    /* The pod's pause process then serves as the init: it reaps, and the job, no longer process 1,
-     * is ended by a SIGTERM that it has no handler for. */
-    const json_t *init = json_object_get(parts->host, "Init");
-    if (!json_is_false(init) && !jx_json_true(parts->pod, "hostPID"))
-        jx_json_set(parts->pod, "shareProcessNamespace", json_true());
+    /* Otherwise such a pod has its node's resolver, which knows no Service. */
+    if (jx_json_true(parts->pod, "hostNetwork"))
+        jx_json_set(parts->pod, "dnsPolicy", json_string("ClusterFirstWithHostNet"));
     return true;
 }
 
@@ -358,24 +375,190 @@ static bool write_placement(const Parts *parts, GError **error)
     return true;
 }
 
-json_t *jx_pod_spec(const JxSpec *spec, const char *secret, gint64 grace_seconds, GError **error)
+/* The supervisor */
+
+const char *jx_pod_life_name(JxPodLife life)
+{
+    return (const char *[]){NULL, JX_LIFE_ATTENDED, JX_LIFE_DETACHED, JX_LIFE_COLLECTED}[life];
+}
+
+bool jx_pod_starts_alone(const JxPodPlan *plan)
+{
+    return plan->life == JX_POD_PLAIN || plan->life == JX_POD_DETACHED;
+}
+
+static json_t *number(gint64 value)
+{
+    return json_sprintf("%" G_GINT64_FORMAT, value);
+}
+
+static void write_supervisor(const Parts *parts, const JxPodPlan *plan, const char *secret)
+{
+    const JxSpec *spec = plan->spec;
+    jx_json_set(parts->container, "command",
+                json_pack("[sss oooo]", JX_POD_PROGRAM_FOLDER "/" JX_SUPERVISOR_NAME, JX_MODE_POD,
+                          jx_pod_life_name(plan->life), number(plan->silence_ms),
+                          number(spec->timeout_ms), number(spec->stop_timeout_ms),
+                          number(jx_image_stop_signal(plan->image, spec->request))));
+    json_object_del(parts->container, "args");
+    g_auto(GStrv) words = jx_image_command(plan->image, spec->request);
+    for (char **word = words; *word && jx_pod_starts_alone(plan); word++)
+        jx_json_append(parts->container, "args", literal(*word));
+    add_volume(parts, "jobexec-program",
+               json_pack("{s{so si}}", "secret", "secretName",
+                         json_sprintf("%s" JX_PROGRAM_SUFFIX, secret), "defaultMode", 0555),
+               json_pack("{ss sb}", "mountPath", JX_POD_PROGRAM_FOLDER, "readOnly", true));
+    add_volume(parts, "jobexec-run", json_pack("{s{}}", "emptyDir"),
+               json_pack("{ss}", "mountPath", JX_POD_RUN_FOLDER));
+}
+
+/* Several nodes */
+
+char **jx_first_node_variables(const JxSpec *spec, const char *address)
+{
+    static const char *const names[] = {"JOBEXEC_MASTER_ADDR", "MASTER_ADDR", "PET_MASTER_ADDR"};
+    g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
+    for (size_t i = 0; spec->cluster.nodes && i < G_N_ELEMENTS(names); i++) {
+        g_autofree char *entry = g_strconcat(names[i], "=", address, NULL);
+        if (!jx_request_variable(spec->request, names[i]))
+            g_strv_builder_add(builder, entry);
+    }
+    return g_strv_builder_end(builder);
+}
+
+/* Before write_environment(). The user's own variables stand. */
+static void write_ranks(const Parts *parts, const JxPodNames *names)
+{
+    static const char *const ranks[] = {"JOBEXEC_NODE_RANK", "NODE_RANK", "PET_NODE_RANK"};
+    const JxSpec *spec = parts->spec;
+    for (size_t i = 0; i < G_N_ELEMENTS(ranks); i++) {
+        if (!jx_request_variable(parts->request, ranks[i]))
+            jx_json_append(parts->container, "env",
+                           json_pack("{ss s{s{ss}}}", "name", ranks[i], "valueFrom", "fieldRef",
+                                     "fieldPath",
+                                     "metadata.annotations['" JX_RANK_ANNOTATION "']"));
+    }
+    g_autofree char *first = g_strdup_printf("%s-0.%s", names->job, names->owned);
+    g_auto(GStrv) addresses = jx_first_node_variables(spec, first);
+    for (char **entry = addresses; *entry; entry++)
+        jx_json_append(parts->request, "Env", json_string(*entry));
+    jx_request_default_variable(parts->request, "MASTER_PORT", "29500");
+    g_autofree char *port = g_strdup(jx_request_variable(parts->request, "MASTER_PORT"));
+    jx_request_default_variable(parts->request, "PET_MASTER_PORT", port);
+    g_autofree char *count = g_strdup_printf("%u", spec->cluster.nodes);
+    jx_request_default_variable(parts->request, "JOBEXEC_NODES", count);
+    jx_request_default_variable(parts->request, "PET_NNODES", count);
+    JxAccel accel = {0};
+    if (spec->accel && jx_accel_parse(spec->accel, &accel, NULL) && accel.vendor) {
+        g_autofree char *cards = g_strdup_printf("%u", accel.count);
+        jx_request_default_variable(parts->request, "PET_NPROC_PER_NODE", cards);
+    }
+    jx_json_set(parts->pod, "subdomain", json_string(names->owned));
+}
+
+/* The containers */
+
+/* Gives the container's parts, whose `request` is the caller's to free. */
+static Parts add_container(json_t *pod, const JxSpec *spec, const char *name, const char *secret)
 {
     static const char *const policies[] = {
         [JX_PULL_MISSING] = "IfNotPresent", [JX_PULL_ALWAYS] = "Always", [JX_PULL_NEVER] = "Never"};
-    json_t *container = json_pack("{ss ss* ss}", "name", JX_CONTAINER_NAME, "image", spec->image,
+    guint count = json_array_size(json_object_get(pod, "containers"));
+    json_t *container = json_pack("{ss ss* ss}", "name", name, "image", spec->image,
                                   "imagePullPolicy", policies[spec->pull]);
+    jx_json_append(pod, "containers", container);
+    json_t *request = json_deep_copy(spec->request);
+    return (Parts){spec,  request, jx_json_ensure_object(request, "HostConfig"), pod, container,
+                   count, secret};
+}
+
+static bool write_container(const Parts *parts, GError **error)
+{
+    if (!write_cards(parts, error) || !write_command(parts, error) ||
+        !write_environment(parts, error) || !write_volumes(parts, error) ||
+        !write_security(parts, error))
+        return false;
+    write_limits(parts);
+    return true;
+}
+
+/* The check runs each second, for as long as the engine would have taken to give up. */
+static void write_health_check(const Parts *parts)
+{
+    enum {
+        USUAL_SECONDS = 30,
+        USUAL_RETRIES = 3,
+        NANOSECONDS = 1000000000,
+    };
+    const json_t *check = json_object_get(parts->request, "Healthcheck");
+    if (!item(check, "Test", 1))
+        return;
+    gint64 interval = jx_json_integer(check, "Interval") / NANOSECONDS;
+    gint64 timeout = jx_json_integer(check, "Timeout") / NANOSECONDS;
+    gint64 retries = jx_json_integer(check, "Retries");
+    gint64 tries = (jx_json_integer(check, "StartPeriod") / NANOSECONDS) +
+                   ((jx_json_at(check, "Interval") ? MAX(interval, 1) : USUAL_SECONDS) *
+                    (retries ? retries : USUAL_RETRIES));
+    jx_json_set(parts->container, "startupProbe",
+                json_pack("{s{s[sso]} si sI sI}", "exec", "command", "/bin/sh", "-c",
+                          literal(item(check, "Test", 1)), "periodSeconds", 1, "timeoutSeconds",
+                          (json_int_t)(timeout ? timeout : USUAL_SECONDS), "failureThreshold",
+                          (json_int_t)MIN(tries, G_MAXINT32)));
+}
+
+/* A service shares the pod's network, in which its name stands for this very pod. */
+static bool write_service(json_t *pod, json_t *loopback, const JxSpec *spec, const char *secret,
+                          GError **error)
+{
+    g_autofree char *host = g_ascii_strdown(spec->name, -1);
+    g_autofree char *name = g_strconcat(JX_SERVICE_PREFIX, host, NULL);
+    g_strcanon(name, G_CSET_a_2_z G_CSET_DIGITS, '-');
+    Parts parts = add_container(pod, spec, name, secret);
+    json_auto_t *request = parts.request;
+    jx_json_append(loopback, "hostnames", json_string(host));
+    write_health_check(&parts);
+    bool is_written = jx_check_service_options(spec, error) && write_container(&parts, error);
+    g_prefix_error(error, "service %s: ", spec->name);
+    return is_written;
+}
+
+json_t *jx_pod_spec(const JxPodPlan *plan, const JxPodNames *names, gint64 grace_seconds,
+                    GError **error)
+{
+    const JxSpec *spec = plan->spec;
     json_auto_t *pod =
-        json_pack("{ss sI sb sb s[o]}", "restartPolicy", "Never", "terminationGracePeriodSeconds",
+        json_pack("{ss sI sb sb}", "restartPolicy", "Never", "terminationGracePeriodSeconds",
                   (json_int_t)grace_seconds, "automountServiceAccountToken", false,
-                  "enableServiceLinks", false, "containers", container);
-    json_auto_t *request = json_deep_copy(spec->request);
-    Parts parts = {spec, request,   jx_json_ensure_object(request, "HostConfig"),
-                   pod,  container, secret};
-    if (!write_cards(&parts, error) || !write_command(&parts, error) ||
-        !write_environment(&parts, error) || !write_volumes(&parts, error) ||
-        !write_security(&parts, error) || !write_namespaces(&parts, error) ||
+                  "enableServiceLinks", false);
+    Parts parts = add_container(pod, spec, JX_CONTAINER_NAME,
+                                jx_pod_starts_alone(plan) ? names->owned : NULL);
+    json_auto_t *request = parts.request;
+    /* A vendor's settings would put the services on the node's network. */
+    bool has_services = plan->services && plan->services->len;
+    if (has_services && !jx_spec_given(spec, "network"))
+        jx_json_set(request, "HostConfig.NetworkMode", json_string("bridge"));
+    if (spec->cluster.nodes)
+        write_ranks(&parts, names);
+    /* The node makes the workspace's folder as root. */
+    if (spec->workspace_source)
+        jx_trust_folder(plan->image, request, spec->workspace_target);
+    if (!write_container(&parts, error) || !write_namespaces(&parts, error) ||
         !write_names(&parts, error) || !write_placement(&parts, error))
         return NULL;
-    write_limits(&parts);
+    jx_mount_travelling_folders(plan, pod, parts.container);
+    if (plan->life != JX_POD_PLAIN)
+        write_supervisor(&parts, plan, names->owned);
+    /* Where a container has no supervisor, the pod's pause process serves as its init: that reaps,
+     * and the program, no longer process 1, is ended by a SIGTERM that it has no handler for. */
+    if ((plan->life == JX_POD_PLAIN || has_services) &&
+        !json_is_false(json_object_get(parts.host, "Init")) && !jx_json_true(pod, "hostPID"))
+        jx_json_set(pod, "shareProcessNamespace", json_true());
+    json_auto_t *loopback = json_pack("{ss}", "ip", "127.0.0.1");
+    if (has_services)
+        jx_json_append(pod, "hostAliases", json_incref(loopback));
+    for (guint i = 0; plan->services && i < plan->services->len; i++) {
+        if (!write_service(pod, loopback, plan->services->pdata[i], names->owned, error))
+            return NULL;
+    }
     return g_steal_pointer(&pod);
 }

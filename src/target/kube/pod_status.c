@@ -1,9 +1,11 @@
 #include "target/kube/pod_status.h"
 
 #include "base/text.h"
+#include "base/units.h"
 #include "docker/engine.h"
 #include "docker/pull_fault.h"
 #include "session/session.h"
+#include "spec/pod_template.h"
 #include "target/kube/pod_spec.h"
 
 #include <string.h>
@@ -56,6 +58,23 @@ static char *outside_cause(const json_t *pod, bool gone)
     return NULL;
 }
 
+/* cmd/supervisor/pod.c writes the message. */
+static void read_summary(JxPodStatus *status, const json_t *terminated)
+{
+    json_auto_t *message = json_loads(text_at(terminated, "message"), 0, NULL);
+    const json_t *told = json_object_get(message, "jobexec");
+    status->summary =
+        (JxPodSummary){true, jx_json_integer(told, "started"), jx_json_integer(told, "ended"),
+                       jx_json_integer(told, "lines")};
+    if (!told)
+        status->summary = (JxPodSummary){false, jx_parse_instant(text_at(terminated, "startedAt")),
+                                         jx_parse_instant(text_at(terminated, "finishedAt"))};
+    if (!status->reason && jx_json_integer(told, "abandoned"))
+        status->reason = g_strdup("the pod had not heard from jobexec for too long, and has ended");
+    else if (!status->reason && jx_json_integer(told, "timed_out"))
+        status->reason = g_strdup("timed out (--timeout)");
+}
+
 static JxPodStatus status_of_ended(const json_t *pod, const json_t *terminated, bool gone)
 {
     const char *reason = text_at(terminated, "reason");
@@ -63,6 +82,7 @@ static JxPodStatus status_of_ended(const json_t *pod, const json_t *terminated, 
     if (g_str_equal(reason, "StartError") || g_str_equal(reason, "ContainerCannotRun")) {
         JxPodStatus status = failure(quote("the job cannot start", terminated), false);
         status.exit_code = jx_engine_start_failure_code(text_at(terminated, "message"));
+        status.is_own_end = true;
         return status;
     }
     char *why = outside_cause(pod, gone);
@@ -73,24 +93,26 @@ static JxPodStatus status_of_ended(const json_t *pod, const json_t *terminated, 
     JxPodStatus status = {.stage = JX_POD_ENDED,
                           .reason = why,
                           .exit_code = (int)json_integer_value(code),
-                          .ran = true};
+                          .ran = true,
+                          .is_own_end = !why};
     /* An evicted or deleted job has not done its work, even if it exits with 0. */
     if (why && status.exit_code == 0)
         status.exit_code = JX_EXIT_FAILURE;
     if (!why && g_str_equal(reason, "OOMKilled"))
         status.reason = g_strdup("the job ran out of memory (OOMKilled); raise --memory");
+    read_summary(&status, terminated);
     return status;
 }
 
-static bool pull_may_succeed_later(const json_t *pod, const char *message)
+static bool pull_may_succeed_later(const json_t *pod, const char *name, const char *message)
 {
-    const json_t *container = find_item(pod, "spec.containers", "name", JX_CONTAINER_NAME);
+    const json_t *container = find_item(pod, "spec.containers", "name", name);
     g_autoptr(JxReference) image = jx_reference_parse(text_at(container, "image"), NULL);
     g_autoptr(GError) error = g_error_new_literal(JX_ERROR, JX_ERROR_FAILED, message);
     return image && jx_pull_fault_classify(error, 500, image);
 }
 
-static JxPodStatus status_of_waiting(const json_t *pod, const json_t *waiting)
+static JxPodStatus status_of_waiting(const json_t *pod, const char *name, const json_t *waiting)
 {
     static const char *const permanent[] = {"ErrImageNeverPull", "InvalidImageName",
                                             "CreateContainerConfigError", "CreateContainerError",
@@ -101,7 +123,7 @@ static JxPodStatus status_of_waiting(const json_t *pod, const json_t *waiting)
     if (pull_failed || g_str_equal(reason, "ImagePullBackOff")) {
         /* A node limits its rate of pulls by failing some, which does not count as a failure. */
         bool throttled = strstr(message, "QPS exceeded");
-        if (!pull_may_succeed_later(pod, message))
+        if (!pull_may_succeed_later(pod, name, message))
             return failure(quote("the node cannot pull the image", waiting), true);
         return (JxPodStatus){.stage = JX_POD_STARTING,
                              .reason = quote("the node cannot pull the image", waiting),
@@ -161,10 +183,37 @@ JxPodStatus jx_pod_status(const json_t *pod, bool gone)
         return failure(why ? why : g_strdup("the pod failed before the job started"), false);
     }
     if (jx_json_at(container, "state.running"))
-        return (JxPodStatus){.stage = JX_POD_RUNNING};
+        return (JxPodStatus){.stage = JX_POD_RUNNING, .reason = outside_cause(pod, false)};
     if (container || *text_at(pod, "spec.nodeName"))
-        return status_of_waiting(pod, jx_json_at(container, "state.waiting"));
+        return status_of_waiting(pod, JX_CONTAINER_NAME, jx_json_at(container, "state.waiting"));
     return status_of_unplaced(find_item(pod, "status.conditions", "type", "PodScheduled"));
+}
+
+JxPodStatus jx_services_status(const json_t *pod)
+{
+    const json_t *containers = jx_json_at(pod, "spec.containers");
+    JxPodStatus all = {.stage = JX_POD_RUNNING};
+    for (size_t i = 0; i < json_array_size(containers) && all.stage != JX_POD_ENDED; i++) {
+        const char *name = text_at(json_array_get(containers, i), "name");
+        const json_t *container = find_item(pod, "status.containerStatuses", "name", name);
+        const json_t *terminated = jx_json_at(container, "state.terminated");
+        if (!g_str_has_prefix(name, JX_SERVICE_PREFIX) || jx_json_true(container, "ready"))
+            continue;
+        g_autofree char *lead = g_strdup_printf(
+            "service %s failed its health check or ended, with exit code %" G_GINT64_FORMAT,
+            name + strlen(JX_SERVICE_PREFIX), jx_json_integer(terminated, "exitCode"));
+        jx_pod_status_clear(&all);
+        all = terminated ? failure(quote(lead, terminated), true)
+                         : status_of_waiting(pod, name, jx_json_at(container, "state.waiting"));
+    }
+    return all;
+}
+
+unsigned jx_pod_rank(const json_t *pod)
+{
+    const char *text = json_string_value(
+        json_object_get(jx_json_at(pod, "metadata.annotations"), JX_RANK_ANNOTATION));
+    return text ? g_ascii_strtoull(text, NULL, 10) : 0;
 }
 
 void jx_pod_status_clear(JxPodStatus *status)

@@ -16,18 +16,30 @@ typedef enum {
     JX_FIT_NOWHERE,   /* no present node could take it, even if idle */
 } JxPodFit;
 
+/* What is known of the job in a pod that has ended. A supervisor knows more than the node. */
+typedef struct {
+    bool is_there;         /* the supervisor has started, and the rest is its account */
+    gint64 started, ended; /* milliseconds since 1970, or 0 */
+    guint64 lines;         /* of output */
+} JxPodSummary;
+
 typedef struct {
     JxPodStage stage;
-    char *reason;     /* why it waits, or what its exit code does not say; or NULL */
-    JxPodFit fit;     /* UNPLACED */
+    char *reason; /* why it waits, who is ending it, or what its exit code does not say; or NULL */
+    JxPodFit fit; /* UNPLACED */
     bool pull_failed; /* STARTING: its last pull failed, but the next may succeed */
     /* ENDED: */
     int exit_code;
-    bool ran;   /* the container started, so there is a log */
-    bool final; /* another attempt cannot help */
+    bool ran;        /* the container started, so there is a log */
+    bool final;      /* another attempt cannot help */
+    bool is_own_end; /* its program failed to start or ended, and nobody had stopped it */
+    JxPodSummary summary;
 } JxPodStatus;
 
 /* With `gone`, the pod has been deleted and this is its last state. */
 JxPodStatus jx_pod_status(const json_t *pod, bool gone);
+/* RUNNING once each workflow service in the pod is healthy, or if it has none. Accepts NULL. */
+JxPodStatus jx_services_status(const json_t *pod);
+unsigned jx_pod_rank(const json_t *pod);
 void jx_pod_status_clear(JxPodStatus *status);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(JxPodStatus, jx_pod_status_clear)

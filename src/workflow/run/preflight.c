@@ -242,7 +242,8 @@ static void check_runs_on(Check *check, JxPlannedJob *job)
     g_auto(JxRunsOn) runs_on = {0};
     g_autoptr(GError) error = NULL;
     if (jx_runs_on_evaluate(job, &runs_on, &error)) {
-        check_cards(check, job, runs_on.accel);
+        if (runs_on.kind == JX_RUNS_ON_HOST || !check->plan->request.cluster_options)
+            check_cards(check, job, runs_on.accel);
         return;
     }
     if (!runs_on.refused) {

@@ -24,9 +24,9 @@ typedef struct {
     const char *const *inputs, *const *vars, *const *env; /* NAME=VALUE */
     const char *const *secrets, *const *secret_files;
     const char *const *platforms, *const *accelerators, *const *repositories;
-    const char *const *selected, *const *skipped; /* --job and --skip */
-    const char *const *card_options;              /* see JxWorkflowSettings */
-    const char *out;                              /* or NULL */
+    const char *const *selected, *const *skipped;             /* --job and --skip */
+    const char *const *card_options, *const *cluster_options; /* see JxWorkflowSettings */
+    const char *out;                                          /* or NULL */
     const char *program; /* the path of jobexec, which serves `docker` in host steps; or NULL */
     rlim_t open_files;   /* the soft limit for host steps; 0 for ours */
     gint64 stop_timeout_ms;

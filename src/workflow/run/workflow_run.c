@@ -338,6 +338,7 @@ static void open_run(JxRunner *runner, void *data)
         .env = plan->env,
         .withheld = (const char *const *)plan->withheld,
         .card_options = request->card_options,
+        .cluster_options = request->cluster_options,
         .program = request->program,
         .open_files = request->open_files,
         .docker_socket = request->docker_socket,

@@ -113,6 +113,14 @@ bool jx_command_files_create(const JxStep *step, GError **error)
     return true;
 }
 
+void jx_command_files_bring(const JxStep *step, JxDone done, void *data)
+{
+    g_auto(GStrv) paths = g_new0(char *, G_N_ELEMENTS(FILES));
+    for (const CommandFile *file = FILES; file->key; file++)
+        paths[file - FILES] = path_of(step, file);
+    jx_work_folder_bring(step->job->folder, (const char *const *)paths, MAX_FILE_MIB, done, data);
+}
+
 void jx_command_files_apply(JxStep *step)
 {
     for (const CommandFile *file = FILES; file->key; file++) {

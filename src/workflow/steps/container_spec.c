@@ -14,8 +14,8 @@
 
 /* Options of `jobexec run` that decide what a workflow decides in its own way. */
 static const char *const REFUSED[] = {
-    "image",   "workspace", "no-workspace", "timeout", "idle-timeout",
-    "retries", "keep",      "cluster",      "dry-run", NULL,
+    "image", "workspace", "no-workspace", "timeout", "idle-timeout",    "retries",
+    "keep",  "cluster",   "dry-run",      "nodes",   "workspace-claim", NULL,
 };
 
 json_t *jx_container_definition(json_t *value)
@@ -85,6 +85,14 @@ static void set_credentials(JxSpec *spec, const JxRunningJob *job, const json_t 
     spec->registry_password = g_steal_pointer(&password);
 }
 
+static bool has_pull_secret(const JxRunningJob *job)
+{
+    const char *const *option = job->settings->cluster_options;
+    while (*option && !g_str_has_prefix(*option, "--pull-secret="))
+        option++;
+    return *option != NULL;
+}
+
 /* What all containers have in common. As on GitHub, `env` is stronger than `options`. */
 static bool define(JxSpec *spec, const JxRunningJob *job, json_t *definition,
                    const JxPathMap *mounts, GError **error)
@@ -96,6 +104,10 @@ static bool define(JxSpec *spec, const JxRunningJob *job, json_t *definition,
         return false;
     }
     set_credentials(spec, job, json_object_get(definition, "credentials"));
+    if (job->is_in_pod && spec->registry_user && !has_pull_secret(job))
+        return jx_fail(error, JX_ERROR_INVALID,
+                       "`credentials` do not reach a cluster's nodes; put the login in a Secret, "
+                       "and give --pull-secret");
     spec->title = g_strdup(job->title);
     spec->is_in_workflow = true;
     spec->is_pipeline_job = true;
@@ -134,7 +146,7 @@ static JxSpec *step_defaults(const JxRunningJob *job, const JxPathMap *mounts,
                              const char *workspace, GError **error)
 {
     g_autoptr(JxSpec) spec = jx_spec_new();
-    for (size_t i = 1; i < mounts->count; i++) {
+    for (size_t i = 1; !job->is_in_pod && i < mounts->count; i++) {
         if (!set_mount(spec, mounts->mounts[i].outside, mounts->mounts[i].inside, error))
             return NULL;
     }
@@ -198,13 +210,15 @@ static JxSpec *spec_for_steps(const JxRunningJob *job, json_t *definition, const
                                  "--init",
                                  "--tty=false",
                                  "--interactive=false",
-                                 "--restart=no",
+                                 job->is_in_pod ? "--rm" : "--restart=no",
                                  "--detach=false",
                                  root,
                                  "--env=HOME=/github/home",
                                  NULL};
     g_autoptr(JxSpec) spec = step_defaults(job, mounts, workspace, error);
     return spec && define(spec, job, definition, job->folder->mounts, error) &&
+                   (!job->is_in_pod ||
+                    jx_spec_parse_options(spec, job->settings->cluster_options, error)) &&
                    finish(spec, job, definition, fixed, error)
                ? g_steal_pointer(&spec)
                : NULL;
@@ -229,6 +243,20 @@ JxSpec *jx_job_container_spec(JxRunningJob *job, json_t *definition, GError **er
     if (!spec->accel && !jx_selection_of_request(spec->request, false, &named))
         spec->accel = g_strdup(job->accel);
     return spec;
+}
+
+JxPathMap *jx_job_pod_folders(const JxRunningJob *job)
+{
+    const JxPathMap *mounts = job->folder->mounts;
+    JxPathMap *folders = jx_path_map_new();
+    for (const JxMapping *each = mounts->mounts + 1; each < mounts->mounts + mounts->count;
+         each++) {
+        bool is_tools = g_str_equal(each->inside, job->folder->paths.tools);
+        jx_path_map_add(folders, each->inside, is_tools ? NULL : each->outside);
+    }
+    if (job->node_folder)
+        jx_path_map_add(folders, JX_NODE_MOUNT, job->node_folder);
+    return folders;
 }
 
 JxSpec *jx_job_lease_spec(const JxRunningJob *job, GError **error)
@@ -283,12 +311,18 @@ JxSpec *jx_service_spec(const JxRunningJob *job, const char *name, json_t *defin
     const char *const defaults[] = {"--name", container, "--stop-timeout=0", "--env=CI=true", NULL};
 
     g_autoptr(JxSpec) spec = jx_spec_new();
-    bool made = jx_spec_parse_options(spec, defaults, error) &&
-                define(spec, job, definition, NULL, error) &&
-                join_network(spec, job, name, error) && set_command(spec, definition, error) &&
-                finish(spec, job, definition, FIXED, error);
+    bool made =
+        jx_spec_parse_options(
+            spec, job->is_in_pod ? (const char *[]){"--env=CI=true", NULL} : defaults, error) &&
+        define(spec, job, definition, NULL, error) &&
+        (job->is_in_pod || join_network(spec, job, name, error)) &&
+        set_command(spec, definition, error) && finish(spec, job, definition, FIXED, error);
     if (!made)
         return NULL;
+    if (job->is_in_pod) {
+        g_free(spec->name);
+        spec->name = g_strdup(name);
+    }
     /* With -i its input stays open, but is not ours. */
     spec->interactive = false;
     return g_steal_pointer(&spec);

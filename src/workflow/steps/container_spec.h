@@ -12,6 +12,8 @@ json_t *jx_container_definition(json_t *value);
 
 /* The variables that hold secrets go to job->sandbox_variables, and not into the spec. */
 JxSpec *jx_job_container_spec(JxRunningJob *job, json_t *definition, GError **error);
+/* For a job in a pod: JxSandboxRequest.folders. */
+JxPathMap *jx_job_pod_folders(const JxRunningJob *job);
 /* `mounts` is from jx_work_folder_action_mounts(). */
 JxSpec *jx_action_container_spec(const JxRunningJob *job, const char *image,
                                  const JxPathMap *mounts, GError **error);

@@ -194,6 +194,10 @@ static bool evaluate(Action *action, GError **error)
 
 bool jx_run_docker_action(JxStep *step, GError **error)
 {
+    if (step->job->is_in_pod)
+        return jx_fail(error, JX_ERROR_INVALID,
+                       "a Docker action cannot run in a pod; run its command in a `run` step, or "
+                       "leave out --cluster");
     Action *action = g_new(Action, 1);
     *action = (Action){{step->job}, step, jx_running_job_engine(step->job, error)};
     if (action->engine)

@@ -32,6 +32,7 @@ typedef struct {
     JxRecord *record;
     JxWorkFolder *folder;
     JxSandbox *sandbox;
+    bool is_in_pod;           /* its folder travels, and its services are in the same pod */
     char *network;            /* the job's own, or NULL */
     const char *step_network; /* for the containers that run steps; NULL for the default one */
     json_t *hosts;            /* NAME:ADDRESS of the services that such a network cannot name */

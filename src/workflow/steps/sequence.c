@@ -198,8 +198,8 @@ static void on_keys_hashed(const GError *error, void *data)
 static void hash_keys(void *data)
 {
     JxStep *step = data;
-    if (step->stop) {
-        jx_step_end(step, NULL);
+    if (step->stop || step->job->sandbox->files_error) {
+        jx_step_end(step, step->job->sandbox->files_error);
         return;
     }
     jx_step_use_worker(step);
@@ -314,8 +314,8 @@ static void on_local_action_loaded(const GError *error, void *data)
 static void do_work(void *data)
 {
     JxStep *step = data;
-    if (step->stop) {
-        jx_step_end(step, NULL);
+    if (step->stop || step->job->sandbox->files_error) {
+        jx_step_end(step, step->job->sandbox->files_error);
         return;
     }
     g_autoptr(GError) error = NULL;
@@ -342,7 +342,8 @@ static void begin_work(JxStep *step)
     jx_job_log_flush(job->log);
     job->events.step(step->name, job->data);
     step->state = JX_STEP_WORKING;
-    jx_sandbox_assign_files(job->sandbox, step->builtin ? JX_OWNED_BY_CALLER : JX_OWNED_BY_SANDBOX,
+    bool works_here = step->builtin || (step->uses && job->is_in_pod);
+    jx_sandbox_assign_files(job->sandbox, works_here ? JX_OWNED_BY_CALLER : JX_OWNED_BY_SANDBOX,
                             do_work, step);
 }
 

@@ -35,6 +35,7 @@ typedef struct {
 struct JxServices {
     JxRunningJob *job;
     GPtrArray *all;
+    GPtrArray *specs; /* for a pod, or NULL */
     unsigned unready;
     JxDone ready; /* NULL once it has been called, or must not be */
     void *data;
@@ -57,13 +58,14 @@ static void service_free(void *data)
 static void services_free(JxServices *services)
 {
     g_ptr_array_unref(services->all);
+    g_clear_pointer(&services->specs, g_ptr_array_unref);
     g_free(services);
 }
 
 static bool add_service(JxServices *services, const char *name, json_t *definition, GError **error)
 {
     JxRunningJob *job = services->job;
-    if (!job->network) {
+    if (!job->network && !job->is_in_pod) {
         g_autofree char *random = jx_random_hex(12);
         job->network = g_strconcat("jobexec-", random, NULL);
         jx_json_set(job->context, "container.network", json_string(job->network));
@@ -104,6 +106,25 @@ unsigned jx_services_reserve(JxServices *services, JxPorts *ports, bool movable)
         taken = port ? port : taken;
     }
     return taken;
+}
+
+/* In a pod no port is published: each is reached under its own number. */
+const GPtrArray *jx_services_for_pod(JxServices *services)
+{
+    services->specs = g_ptr_array_new();
+    for (unsigned i = 0; i < services->all->len; i++) {
+        const Service *service = services->all->pdata[i];
+        g_ptr_array_add(services->specs, service->spec);
+        json_t *ports = json_object(), *unused;
+        const char *port;
+        json_object_foreach(jx_json_at(service->spec->request, "ExposedPorts"), port, unused) {
+            g_autofree char *number = g_strndup(port, strcspn(port, "/"));
+            json_object_set_new(ports, number, json_string(number));
+        }
+        json_object_set_new(jx_json_ensure_object(services->job->context, "services"),
+                            service->name, json_pack("{so}", "ports", ports));
+    }
+    return services->specs;
 }
 
 /* Starting */
@@ -239,7 +260,8 @@ void jx_services_bound_wait(const JxServices *services, JxSpec *container)
 {
     for (unsigned i = 0; i < services->all->len; i++) {
         const Service *service = services->all->pdata[i];
-        if (service->sandbox->devices && *service->sandbox->devices && container->accel_wait_ms < 0)
+        if (service->sandbox && service->sandbox->devices && *service->sandbox->devices &&
+            container->accel_wait_ms < 0)
             container->accel_wait_ms = WAIT_WHILE_HOLDING_MS;
     }
 }

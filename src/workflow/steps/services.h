@@ -17,3 +17,7 @@ void jx_services_bound_wait(const JxServices *services, JxSpec *container);
 /* At any time; `ready` does not come afterwards. Calls back, and frees the object, when all are
  * closed. With `show_logs` the end of each one's output goes to the log first. */
 void jx_services_close(JxServices *services, bool show_logs, JxCallback closed, void *data);
+
+/* For a job in a pod, in place of starting them: gives JxSandboxRequest.services, and sets the
+ * `job` context. The list lasts as long as the services. */
+const GPtrArray *jx_services_for_pod(JxServices *services);

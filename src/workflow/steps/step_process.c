@@ -32,15 +32,26 @@ static void process_free(Process *process)
     g_free(process);
 }
 
-static void finish(Process *process)
+static void apply_files(const GError *error, void *data)
 {
-    process->step->interrupt = NULL;
+    Process *process = data;
+    if (error && !process->step->failure.reason && !process->step->stop)
+        jx_step_fail(process->step, JX_EXIT_FAILURE, "failed: %s", error->message);
     jx_command_files_apply(process->step);
     if (process->ended)
         process->ended(process->data);
     else
         jx_step_end(process->step, NULL);
     process_free(process);
+}
+
+static void finish(Process *process)
+{
+    process->step->interrupt = NULL;
+    if (process->job->is_in_pod)
+        jx_command_files_bring(process->step, apply_files, process);
+    else
+        apply_files(NULL, process);
 }
 
 static void interrupt(void *data)
@@ -193,6 +204,18 @@ static bool check_lengths(char **env, GError **error)
     return true;
 }
 
+static void on_action_sent(void *data)
+{
+    Process *process = data;
+    JxStep *step = process->step;
+    g_autoptr(GError) error = NULL;
+    const GError *files_error = process->sandbox->files_error;
+    if (!step->stop && !files_error && spawn(process, &error))
+        return;
+    process_free(process);
+    jx_step_end(step, files_error ? files_error : error);
+}
+
 bool jx_step_process_start(JxStep *step, const JxStepProcess *given, GError **error)
 {
     json_auto_t *variables =
@@ -209,7 +232,14 @@ bool jx_step_process_start(JxStep *step, const JxStepProcess *given, GError **er
         .ended = given->ended,
         .data = given->data,
     };
-    if (check_lengths(process->env, error) && spawn(process, error))
+    bool fits = check_lengths(process->env, error);
+    /* An action is loaded on this machine, and a pod has yet to get it. */
+    if (fits && step->uses && step->job->is_in_pod) {
+        step->interrupt = NULL;
+        jx_sandbox_assign_files(process->sandbox, JX_OWNED_BY_SANDBOX, on_action_sent, process);
+        return true;
+    }
+    if (fits && spawn(process, error))
         return true;
     process_free(process);
     return false;

@@ -3,6 +3,7 @@
 #include "base/files.h"
 #include "base/scratch.h"
 #include "base/text.h"
+#include "session/small_files.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -135,6 +136,8 @@ bool jx_work_folder_put(const JxWorkFolder *folder, const char *path, const char
 {
     const char *name = strrchr(path, '/') + 1;
     size_t length = strlen(text);
+    if (folder->pod)
+        jx_session_put_file(folder->pod->session, path, text);
     JX_AUTO_FD int parent = open_parent(folder, path, error);
     if (parent < 0)
         return false;
@@ -157,6 +160,43 @@ bool jx_work_folder_put(const JxWorkFolder *folder, const char *path, const char
 }
 
 /* Reading */
+
+typedef struct {
+    const JxWorkFolder *folder;
+    char **paths;
+    JxDone done;
+    void *data;
+} Bringing;
+
+static bool fill_file(const JxWorkFolder *folder, const char *path, const GString *content,
+                      GError **error)
+{
+    JX_AUTO_FD int parent = open_parent(folder, path, error);
+    JX_AUTO_FD int fd = jx_open_at((JxFileAt){parent, strrchr(path, '/') + 1}, O_WRONLY);
+    return parent >= 0 && jx_write_all(fd, content->str, content->len, path, error);
+}
+
+static void on_brought(const GPtrArray *contents, void *data)
+{
+    g_autofree Bringing *bringing = data;
+    g_auto(GStrv) paths = bringing->paths;
+    g_autoptr(GError) error = NULL;
+    if (!contents)
+        jx_fail(&error, JX_ERROR_UNREACHABLE, "the job's pod is lost");
+    for (guint i = 0; contents && !error && i < contents->len; i++) {
+        if (((GString *)contents->pdata[i])->len)
+            fill_file(bringing->folder, paths[i], contents->pdata[i], &error);
+    }
+    bringing->done(error, bringing->data);
+}
+
+void jx_work_folder_bring(const JxWorkFolder *folder, const char *const *paths, int max_mib,
+                          JxDone done, void *data)
+{
+    Bringing bringing = {folder, g_strdupv((char **)paths), done, data};
+    jx_session_take_files(folder->pod->session, paths, (uint32_t)max_mib * 1024 * 1024, on_brought,
+                          g_memdup2(&bringing, sizeof bringing));
+}
 
 static char *read_plain_file(int parent, const char *name, int max_mib, GError **error)
 {
@@ -393,6 +433,7 @@ static void open_to_all(const char *path, int levels)
 void jx_work_folder_attach(JxWorkFolder *folder, const JxSandbox *sandbox)
 {
     folder->files = folder->mounts ? jx_sandbox_files(sandbox, folder->mounts) : jx_files_on_host();
+    folder->pod = sandbox->request.target == JX_TARGET_KUBE ? sandbox : NULL;
     /* The tool cache is laid out as TOOL/VERSION/ARCHITECTURE, and any user of a container may add
      * to it. The private folder above it keeps this machine's other users out. */
     if (folder->mounts && !jx_session_hello(sandbox->session)->can_write)

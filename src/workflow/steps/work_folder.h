@@ -34,6 +34,7 @@ typedef struct {
     JxJobPaths here;
     int root_fd;
     bool is_shared;
+    const JxSandbox *pod; /* which has a copy of the folder; or NULL */
 } JxWorkFolder;
 
 /* With `on_host` its path repeats from run to run, since what a cache restores may hold that path.
@@ -62,11 +63,14 @@ char *jx_work_folder_without_alias(const JxWorkFolder *folder, const char *text)
 char *jx_work_folder_inside(const JxWorkFolder *folder, const char *text);
 char *jx_work_folder_outside(const JxWorkFolder *folder, const char *text);
 
-/* The next three are for a path below the root, and make the folders that a step has removed. */
+/* The next four are for a path below the root, and make the folders that a step has removed. */
 
 /* A new file, which a container's user can read and write. It can be made on a full disk. */
 bool jx_work_folder_put(const JxWorkFolder *folder, const char *path, const char *text,
                         GError **error);
+/* For a job in a pod: moves files from there to here, where they have been put before. */
+void jx_work_folder_bring(const JxWorkFolder *folder, const char *const *paths, int max_mib,
+                          JxDone done, void *data);
 /* Reads a plain file as UTF-8, and removes it. NULL with no error if it is empty or gone. */
 char *jx_work_folder_take(const JxWorkFolder *folder, const char *path, int max_mib,
                           GError **error);

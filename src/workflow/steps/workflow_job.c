@@ -52,6 +52,7 @@ struct JxWorkflowJob {
     json_t *container; /* its evaluated `container`, or that of `image`; NULL for this machine */
     bool is_mapped;    /* it was written for a machine, and -P gave it `image` */
     JxSpec *spec;      /* of `container` */
+    JxPathMap *pod_folders;
     JxServices *services;
     JxPorts *ports;
     JxSpec *lease_spec;
@@ -116,13 +117,15 @@ static bool evaluate_containers(JxWorkflowJob *self, GError **error)
     self->is_mapped = !self->container && self->image;
     if (self->is_mapped)
         self->container = json_pack("{ss}", "image", self->image);
+    job->is_in_pod = self->container && job->settings->cluster_options;
 
     json_auto_t *services = jx_template_expand(jx_yaml_get(self->node, "services"), &scope, error);
     if (!services || !(self->services = jx_services_new(job, services, error)))
         return false;
     /* Steps that were written for a machine look for a service at localhost. */
     job->step_network = job->network && self->is_mapped ? "host" : job->network;
-    return !(self->container || job->network) || jx_running_job_engine(job, error);
+    return job->is_in_pod || !(self->container || job->network) ||
+           jx_running_job_engine(job, error);
 }
 
 static char *evaluate_default(JxWorkflowJob *self, const char *key, GError **error)
@@ -270,7 +273,7 @@ static void reserve_ports(void *data)
 {
     JxWorkflowJob *self = data;
     JxRunningJob *job = self->job;
-    unsigned taken = try_ports(self);
+    unsigned taken = job->is_in_pod ? 0 : try_ports(self);
     if (taken && self->state != RESERVING_PORTS) {
         self->state = RESERVING_PORTS;
         jx_job_log_notice(job->log, "waiting for port %u, which another job holds", taken);
@@ -309,7 +312,8 @@ static void lease_cards(JxWorkflowJob *self)
 {
     self->state = LEASING;
     g_autoptr(GError) error = NULL;
-    if (self->job->accel && (self->lease_spec = jx_job_lease_spec(self->job, &error)))
+    if (self->job->accel && !self->job->is_in_pod &&
+        (self->lease_spec = jx_job_lease_spec(self->job, &error)))
         self->lease_holder = jx_running_job_open(
             &self->owner, (JxSandboxRequest){JX_TARGET_HOST, JX_USE_MANY, self->lease_spec},
             start_services);
@@ -341,7 +345,8 @@ static void on_sandbox_opened(const GError *error, void *data)
         bool named = network && *network && !g_str_equal(network, "default");
         jx_json_set(job->context, "container.id", json_string(job->sandbox->id));
         jx_json_set(job->context, "container.network", json_string(named ? network : "bridge"));
-        job->events.observer.image(jx_json_string(job->sandbox->image, "Id"), job->data);
+        if (job->sandbox->image)
+            job->events.observer.image(jx_json_string(job->sandbox->image, "Id"), job->data);
     } else {
         jx_running_job_set_variables(job, job->sandbox->variables);
     }
@@ -364,6 +369,11 @@ static void open_sandbox(const GError *service_error, void *data)
     }
     self->state = OPENING;
     JxSandboxRequest request = {JX_TARGET_DOCKER, JX_USE_MANY, self->spec};
+    if (job->is_in_pod) {
+        request.target = JX_TARGET_KUBE;
+        request.folders = self->pod_folders = jx_job_pod_folders(job);
+        request.services = jx_services_for_pod(self->services);
+    }
     if (self->spec) {
         jx_container_add_hosts(job, self->spec);
         jx_services_bound_wait(self->services, self->spec);
@@ -448,6 +458,7 @@ static void workflow_job_free(JxWorkflowJob *self)
     g_free(self->failure.reason);
     g_free(self->image);
     g_free(self->refusal);
+    g_clear_pointer(&self->pod_folders, jx_path_map_free);
     g_free(self);
 }
 

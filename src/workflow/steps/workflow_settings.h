@@ -21,6 +21,7 @@ typedef struct {
     const char *const *withheld;
     /* Defaults for every request for cards, as options such as "--priority=3"; ends with NULL. */
     const char *const *card_options;
+    const char *const *cluster_options; /* the same for pods; NULL without --cluster */
 
     GQueue debug_shells; /* those that want the terminal; the first has it */
 } JxWorkflowSettings;

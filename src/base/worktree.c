@@ -4,14 +4,12 @@
 #include "base/program.h"
 
 #include <stdint.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #define NO_COMMIT "0000000000000000000000000000000000000000"
-/* Without these options, git would rewrite the user's index as it compares, or start a daemon. */
-#define GIT(...)                                                                       \
-    ((const char *const[]){"git", "--no-optional-locks", "-c", "core.fsmonitor=false", \
-                           __VA_ARGS__, NULL})
 #define STATUS "status", "--porcelain", "-z", "--no-renames"
 
 static GString *output_of(const char *folder, const char *const *argv)
@@ -25,6 +23,18 @@ static char *line_of(const char *folder, const char *const *argv)
     return output ? g_strndup(output->str, strcspn(output->str, "\n")) : NULL;
 }
 
+bool jx_worktree_may_hold(const char *folder)
+{
+    g_autofree char *above = realpath(folder, NULL);
+    for (char *end = above ? strchr(above, '\0') : NULL; end; end = strrchr(above, '/')) {
+        *end = '\0';
+        g_autofree char *path = g_strconcat(above, "/.git", NULL);
+        if (access(path, F_OK) == 0)
+            return true;
+    }
+    return g_getenv("GIT_DIR") != NULL;
+}
+
 bool jx_worktree_leaves_out(const char *root, const char *path, const char *left_out)
 {
     if (!left_out)
@@ -36,8 +46,9 @@ bool jx_worktree_leaves_out(const char *root, const char *path, const char *left
 
 char **jx_worktree_variables(const char *folder)
 {
-    g_autoptr(GString) names = output_of(
-        folder, GIT("config", "-z", "--show-scope", "--name-only", "--get-regexp", "^filter\\."));
+    g_autoptr(GString) names =
+        output_of(folder, JX_WORKTREE_GIT("config", "-z", "--show-scope", "--name-only",
+                                          "--get-regexp", "^filter\\."));
     g_autoptr(GStrvBuilder) variables = g_strv_builder_new();
     const char *given = g_getenv("GIT_CONFIG_COUNT");
     unsigned count = given ? (unsigned)g_ascii_strtoull(given, NULL, 10) : 0;
@@ -57,15 +68,17 @@ char **jx_worktree_variables(const char *folder)
 
 static char *stamp_of(const char *folder, const char *left_out, bool tracked_only)
 {
+    if (!jx_worktree_may_hold(folder))
+        return NULL;
     g_autofree char *root = g_canonicalize_filename(folder, NULL);
     /* git names each change from the top of the working tree, which may be above `root`. */
-    g_autofree char *prefix = line_of(root, GIT("rev-parse", "--show-prefix"));
-    g_autofree char *ignored = prefix && *prefix ? line_of(root, GIT("check-ignore", ".")) : NULL;
+    g_autofree char *prefix = line_of(root, JX_WORKTREE_GIT("rev-parse", "--show-prefix"));
+    g_autofree char *ignored =
+        prefix && *prefix ? line_of(root, JX_WORKTREE_GIT("check-ignore", ".")) : NULL;
     if (!prefix || ignored)
         return NULL;
-    /* A submodule's files would be compared under that submodule's settings. */
-    const char *const *tracked = GIT(STATUS, "-uno", "--ignore-submodules=dirty", "--", ".");
-    const char *const *all = GIT(STATUS, "-uall", "--", ".");
+    const char *const *tracked = JX_WORKTREE_GIT(STATUS, JX_WORKTREE_TRACKED);
+    const char *const *all = JX_WORKTREE_GIT(STATUS, "-uall", "--", ".");
     g_auto(GStrv) variables = jx_worktree_variables(root);
     g_autoptr(GString) entries = jx_program_output(
         &(JxProgramCall){tracked_only ? tracked : all, (const char *const *)variables, root}, NULL);
@@ -84,7 +97,7 @@ static char *stamp_of(const char *folder, const char *left_out, bool tracked_onl
         g_string_append_printf(changes, "%s %jd %jd.%ld\n", change, (intmax_t)status.st_size,
                                (intmax_t)status.st_mtim.tv_sec, status.st_mtim.tv_nsec);
     }
-    g_autofree char *commit = line_of(root, GIT("rev-parse", "--verify", "HEAD"));
+    g_autofree char *commit = line_of(root, JX_WORKTREE_GIT("rev-parse", "--verify", "HEAD"));
     g_autofree char *digest = g_compute_checksum_for_string(G_CHECKSUM_SHA256, changes->str, -1);
     return g_strconcat(commit ? commit : NO_COMMIT, changes->len ? "+" : NULL, digest, NULL);
 }

@@ -3,6 +3,17 @@
 
 #include "base/json.h"
 
+/* Without these options, git would rewrite the user's index as it compares, or start a daemon. */
+#define JX_WORKTREE_GIT(...)                                                           \
+    ((const char *const[]){"git", "--no-optional-locks", "-c", "core.fsmonitor=false", \
+                           __VA_ARGS__, NULL})
+/* The last words of a `git status` for the files that count as code. A submodule's own files are
+ * left out, since they would be compared under that submodule's settings. */
+#define JX_WORKTREE_TRACKED "-uno", "--ignore-submodules=dirty", "--", "."
+
+/* False if `folder` is in no git working tree. This is much quicker than asking git. */
+bool jx_worktree_may_hold(const char *folder);
+
 /* The commit of the git working tree that holds `folder`, then "+" and a digest of the uncommitted
  * changes at or below `folder`, if there are any. Changes in the folder `left_out` (or NULL) do not
  * count. NULL if git does not track `folder`. Blocks while git runs. Stamps are stored, so their

@@ -16,18 +16,6 @@
 
 #define COMMIT_HEADER "# branch.oid "
 
-static bool is_in_working_tree(void)
-{
-    g_autofree char *folder = g_get_current_dir();
-    for (char *end = strchr(folder, '\0'); end; end = strrchr(folder, '/')) {
-        *end = '\0';
-        g_autofree char *path = g_strconcat(folder, "/.git", NULL);
-        if (access(path, F_OK) == 0)
-            return true;
-    }
-    return false;
-}
-
 static void *reap(void *pid)
 {
     waitpid(GPOINTER_TO_INT(pid), NULL, 0);
@@ -36,12 +24,9 @@ static void *reap(void *pid)
 
 void jx_ask_for_commit(const char *answer_path)
 {
-    /* The options keep git from rewriting the index, and from starting a daemon. */
-    g_auto(GStrv) argv = g_strsplit("git --no-optional-locks -c core.fsmonitor=false status "
-                                    "--porcelain=v2 --branch --no-ahead-behind -uno "
-                                    "--ignore-submodules=dirty -- .",
-                                    " ", 0);
-    JX_AUTO_FD int answer = is_in_working_tree() ? jx_open_to_append(answer_path, O_EXCL) : -1;
+    const char *const *argv = JX_WORKTREE_GIT("status", "--porcelain=v2", "--branch",
+                                              "--no-ahead-behind", JX_WORKTREE_TRACKED);
+    JX_AUTO_FD int answer = jx_worktree_may_hold(".") ? jx_open_to_append(answer_path, O_EXCL) : -1;
     if (answer < 0 || flock(answer, LOCK_EX) != 0)
         return;
     g_auto(GStrv) own = jx_worktree_variables(NULL);
@@ -59,9 +44,10 @@ void jx_ask_for_commit(const char *answer_path)
     posix_spawnattr_setsigmask(&attributes, &none);
     posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
     pid_t pid;
-    GThread *reaper = posix_spawnp(&pid, "git", &actions, &attributes, argv, variables) == 0
-                          ? jx_thread_start("git", reap, GINT_TO_POINTER(pid), NULL)
-                          : NULL;
+    GThread *reaper =
+        posix_spawnp(&pid, "git", &actions, &attributes, (char **)argv, variables) == 0
+            ? jx_thread_start("git", reap, GINT_TO_POINTER(pid), NULL)
+            : NULL;
     g_clear_pointer(&reaper, g_thread_unref);
     posix_spawn_file_actions_destroy(&actions);
     posix_spawnattr_destroy(&attributes);

@@ -186,3 +186,11 @@ def test_a_workflow_has_the_same_table(project, engine):
     job = project.jobs()["a/1"]
     assert (job["matrix"], job["image_id"]) == ({"n": 7}, engine.image(BUSYBOX)["Id"])
     assert [table(project)[0][key] for key in ("n", "twice")] == ["7", "77"]
+
+
+def test_a_folder_that_was_reached_by_a_link_has_its_commit(jobexec, git, workspace, tmp_path):
+    write_files(workspace, {"sub/train.py": ""})
+    commit = commit_all(git)
+    (tmp_path / "link").symlink_to(workspace / "sub")
+    jobexec.ok("lease", "true", cwd=tmp_path / "link")
+    wait_until(lambda: commit in jobexec.ok("jobs", "-a", "--json").out, "the commit")

@@ -4,7 +4,6 @@
 #include "base/worktree.h"
 
 enum {
-    FREE_MS = 1000,
     SHARE_OF_RUN = 20,
 };
 
@@ -12,7 +11,7 @@ struct JxCodeVersion {
     char *folder, *left_out, *stamp;
     JxCallback known;
     bool is_untracked;
-    gint64 created_ms, asked_ms, spent_ms;
+    gint64 free_ms, created_ms, asked_ms, spent_ms;
     JxWorker *worker;
     /* Git may have passed a change that came before a later question, which so waits for its own.
      */
@@ -67,10 +66,11 @@ static void ask_git(JxCodeVersion *version)
     jx_worker_start(&version->worker, &type, g_memdup2(&question, sizeof question));
 }
 
-JxCodeVersion *jx_code_version_new(const char *folder, const char *left_out, JxCallback known)
+JxCodeVersion *jx_code_version_new(const char *folder, const char *left_out, gint64 free_ms,
+                                   JxCallback known)
 {
     JxCodeVersion version = {g_strdup(folder), g_strdup(left_out), .known = known,
-                             .created_ms = jx_now()};
+                             .free_ms = free_ms, .created_ms = jx_now()};
     return g_memdup2(&version, sizeof version);
 }
 
@@ -88,7 +88,7 @@ void jx_code_version_free(JxCodeVersion *version)
 bool jx_code_version_ask(JxCodeVersion *version, void *asker)
 {
     if (version->is_untracked ||
-        version->spent_ms > FREE_MS + (jx_now() - version->created_ms) / SHARE_OF_RUN)
+        version->spent_ms > version->free_ms + (jx_now() - version->created_ms) / SHARE_OF_RUN)
         return false;
     g_queue_push_tail(&version->later_askers, asker);
     ask_git(version);

@@ -16,6 +16,9 @@ enum {
     /* Jobs are paused while this much of their logs waits for the disk. */
     MAX_BACKLOG = 4 * 1024 * 1024,
     MAX_BACKLOG_WHEN_STOPPING = 64 * 1024 * 1024,
+    /* How long jobs may wait for git in all, besides a share of the run's time. */
+    GIT_MS_WITH_REPORTS = 1000,
+    GIT_MS = 50,
 };
 
 typedef enum {
@@ -58,7 +61,7 @@ struct JxTasks {
     GPtrArray *all;
     GQueue active; /* the tasks that have started and not finished */
     JxRunProgress progress;
-    JxCodeVersion *code; /* NULL until a job starts with --out */
+    JxCodeVersion *code; /* NULL until a job needs it */
     guint started;
     size_t tail_bytes[2]; /* kept of other jobs, and of failures */
     Pause pause;
@@ -228,8 +231,10 @@ static void start_job(const char *error, void *data)
 static void go_ahead(void *data)
 {
     JxTask *task = data;
-    if (task->tasks->code && !task->has_run)
+    if (task->tasks->code && !task->has_run) {
         replace(&task->outcome->code, g_strdup(jx_code_version_stamp(task->tasks->code)));
+        jx_command_record_code(record_of(task), task->node->id, task->outcome->code);
+    }
     if (task->state == STARTING) {
         start_job(NULL, task);
         return;
@@ -241,13 +246,23 @@ static void go_ahead(void *data)
 }
 
 /* With --out, first asks git which commit the job starts on. */
+/* The only job of a run has the commit in the command's record, unless it has had to wait. */
+static bool needs_own_code(const JxTask *task)
+{
+    if (task->run->folder || task->state == WAITING)
+        return true;
+    g_autoptr(GPtrArray) jobs = jx_node_leaves(task->run->settings.root);
+    return jobs->len > 1;
+}
+
 static void go_ahead_on_known_code(JxTask *task)
 {
     const JxRunSettings *settings = &task->run->settings;
     JxCodeVersion **code = &task->tasks->code;
-    if (task->run->folder && !*code)
-        *code = jx_code_version_new(settings->code_folder ? settings->code_folder : ".",
-                                    settings->out, go_ahead);
+    if (!*code && needs_own_code(task))
+        *code =
+            jx_code_version_new(settings->code_folder ? settings->code_folder : ".", settings->out,
+                                task->run->folder ? GIT_MS_WITH_REPORTS : GIT_MS, go_ahead);
     if (!*code || task->has_run || task->stopping || !jx_code_version_ask(*code, task))
         go_ahead(task);
 }
@@ -272,7 +287,7 @@ static void start(JxNode *job, void *data)
     g_queue_push_tail_link(&task->tasks->active, &task->link);
     start_clock(task);
     if (!run->folder) {
-        start_job(NULL, task);
+        go_ahead_on_known_code(task);
         return;
     }
     outcome->fingerprint = g_strdup(jx_resume_fingerprint(run->resume, job));
@@ -409,7 +424,7 @@ void jx_task_devices(JxTask *task, const char *const *names)
 
 void jx_task_image(JxTask *task, const char *name, const char *id)
 {
-    replace(&task->outcome->image, name ? clean(task, name) : NULL);
+    replace(&task->outcome->image, clean(task, name));
     replace(&task->outcome->image_id, jx_printable(id));
     jx_command_record_image(record_of(task), task->node->id, id);
 }

@@ -21,7 +21,6 @@ void jx_task_quiet_notice(JxTask *task, const char *text);
 /* What the job does now, for the live view: a step's name, "pulling IMAGE"; or NULL. */
 void jx_task_status(JxTask *task, const char *text);
 void jx_task_devices(JxTask *task, const char *const *names);
-/* `name` may be NULL. */
 void jx_task_image(JxTask *task, const char *name, const char *id);
 /* Names this job with this definition in this --out folder, the same after --resume; NULL with no
  * folder. Hexadecimal digits. */

@@ -3,6 +3,7 @@
 #include "base/files.h"
 #include "base/owner.h"
 #include "base/text.h"
+#include "base/worktree.h"
 #include "record/commit.h"
 #include "record/history.h"
 #include "record/state_folder.h"
@@ -468,6 +469,18 @@ void jx_command_record_image(JxCommandRecord *record, const char *job, const cha
         return;
     set(entry, JX_FIELD_IMAGE, id);
     save(record, entry);
+}
+
+void jx_command_record_code(JxCommandRecord *record, const char *job, const char *stamp)
+{
+    Entry *entry = entry_of(record, job);
+    if (!entry || !stamp)
+        return;
+    json_auto_t *code = json_object();
+    jx_worktree_describe(code, stamp);
+    /* These are saved with the job's next state. */
+    set(entry, JX_FIELD_COMMIT, jx_json_string(code, "commit"));
+    set(entry, JX_FIELD_DIRTY, jx_json_true(code, "dirty") ? "true" : "false");
 }
 
 static void start_clock(Entry *entry)

@@ -51,6 +51,8 @@ void jx_command_record_begin(JxCommandRecord *record, const char *job, const cha
 void jx_command_record_notice(JxCommandRecord *record, const char *job, const char *text);
 void jx_command_record_devices(JxCommandRecord *record, const char *job, const char *const *names);
 void jx_command_record_image(JxCommandRecord *record, const char *job, const char *id);
+/* The code that a job starts on, as jx_worktree_code_stamp() gives it; or NULL. */
+void jx_command_record_code(JxCommandRecord *record, const char *job, const char *stamp);
 void jx_command_record_running(JxCommandRecord *record, const char *job);
 /* Kept for a job within a submitted command. The command's own log is its stdout and stderr. */
 void jx_command_record_output(JxCommandRecord *record, const char *job, const char *bytes,

@@ -224,7 +224,7 @@ static void complete_job(JxHistory *history, JxSummary *job, const JxSummary *co
     for (const JxField *field = (JxField[]){JX_FIELD_COMMAND, JX_FIELD_MODE, JX_FIELD_OWNER,
                                             JX_FIELD_COMMIT, JX_FIELD_DIRTY, JX_FIELD_SUBMITTED, 0};
          *field; field++)
-        job->of[*field] = command->of[*field];
+        job->of[*field] = job->of[*field] ? job->of[*field] : command->of[*field];
     if (jx_summary_has_ended(command) && !jx_summary_has_ended(job))
         fail_unfinished(history, job, command->of[JX_FIELD_REASON]);
 }

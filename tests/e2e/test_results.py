@@ -156,6 +156,23 @@ def test_a_run_whose_jobs_saw_different_code_says_so(sweep, git):
     assert "different code" not in sweep.run("--resume").err
 
 
+def test_with_no_reports_the_warning_and_the_history_tell_of_different_code(sweep, git, jobexec):
+    write_files(sweep.workspace, {"train.py": ""})
+    # Job b is asked about if git's first answer took under a twentieth of the run so far.
+    sweep.write("jobs: {a: {run: echo edit >> train.py; sleep $PAUSE}, b: {needs: a, run: 'true'}}")
+    sweep.options = ["--host"]
+    commit = commit_all(git)
+    for pause in (0, 3, 30):
+        git.ok("checkout", "train.py")
+        if "warning: the jobs saw different code: a had" in sweep.run(env={"PAUSE": pause}).err:
+            break
+    else:
+        pytest.fail("no warning")
+    id = jobexec.ok("jobs", "-a", "--json").json()["jobs"][-1]["id"]
+    jobs = jobexec.ok("jobs", "--json", id).json()["jobs"]
+    assert [(job["commit"], job["dirty"]) for job in jobs] == [(commit, False), (commit, True)]
+
+
 def test_an_image_that_changed_between_jobs_is_different_code(batch, engine, build_image, name):
     def tag(image):
         engine.post(f"/images/{image}/tag", repo=f"{name}-moving")
@@ -185,6 +202,7 @@ def test_a_workflow_has_the_same_table(project, engine):
     project.run()
     job = project.jobs()["a/1"]
     assert (job["matrix"], job["image_id"]) == ({"n": 7}, engine.image(BUSYBOX)["Id"])
+    assert job["image"] == BUSYBOX
     assert [table(project)[0][key] for key in ("n", "twice")] == ["7", "77"]
 
 

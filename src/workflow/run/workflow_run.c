@@ -84,9 +84,9 @@ static void on_devices(const char *const *names, void *data)
     jx_task_devices(((Started *)data)->task, names);
 }
 
-static void on_image(const char *id, void *data)
+static void on_image(const char *name, const char *id, void *data)
 {
-    jx_task_image(((Started *)data)->task, NULL, id);
+    jx_task_image(((Started *)data)->task, name, id);
 }
 
 static void on_terminal(bool taken, void *data)
@@ -132,7 +132,8 @@ static void on_job_done(const JxWorkflowJobResult *result, void *data)
 static void run_job(void *data)
 {
     static const JxWorkflowJobEvents events = {
-        .observer = {on_output, on_notice, on_phase, on_devices, .image = on_image},
+        .observer = {on_output, on_notice, on_phase, on_devices},
+        .image = on_image,
         .step = on_status,
         .terminal = on_terminal,
         .done = on_job_done,

@@ -346,7 +346,8 @@ static void on_sandbox_opened(const GError *error, void *data)
         jx_json_set(job->context, "container.id", json_string(job->sandbox->id));
         jx_json_set(job->context, "container.network", json_string(named ? network : "bridge"));
         if (job->sandbox->image)
-            job->events.observer.image(jx_json_string(job->sandbox->image, "Id"), job->data);
+            job->events.image(self->spec->image, jx_json_string(job->sandbox->image, "Id"),
+                              job->data);
     } else {
         jx_running_job_set_variables(job, job->sandbox->variables);
     }

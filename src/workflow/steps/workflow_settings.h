@@ -46,9 +46,10 @@ typedef struct {
 } JxWorkflowJobResult;
 
 typedef struct {
-    /* `output` is the job's log, masked and all JX_STDOUT. `image` is that of the job's container.
-     * Any member may be NULL. */
+    /* `output` is the job's log, masked and all JX_STDOUT. Any member may be NULL. */
     JxObserver observer;
+    /* The job's container is there. The image's name is not masked. */
+    void (*image)(const char *name, const char *id, void *data);
     /* A step starts; its name is masked. */
     void (*step)(const char *name, void *data);
     /* --shell-on-failure takes the terminal (true) or gives it back: show nothing meanwhile. */

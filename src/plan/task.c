@@ -529,6 +529,11 @@ void jx_task_finish(JxTask *task, const JxTaskEnd *end)
         task->since_ms = end->began_ms;
     }
     outcome->duration_ms = MAX((end->ended_ms ? end->ended_ms : jx_now()) - task->since_ms, 0);
+    /* A wait is no part of a job's time, so a job that ends in its first wait never started. */
+    if (task->state == WAITING && !task->has_run && !outcome->devices) {
+        outcome->started_ms = outcome->duration_ms = 0;
+        replace(&outcome->code, NULL);
+    }
     outcome->outputs = masked_outputs(task, end->outputs);
     json_decref(task->node->outputs);
     task->node->outputs = json_incref(end->outputs);

@@ -7,6 +7,7 @@ from xml.etree import ElementTree
 
 import pytest
 from batches import Batch
+from cards import Machine
 from support import BUSYBOX, wait_until, write_files
 
 pytest_plugins = ["workflow_support"]
@@ -115,6 +116,17 @@ def test_a_run_under_way_tells_running_from_queued(sweep):
     assert ">queued<" in rows[2] and "needs m" in rows[2] and "href" not in rows[2]
     (sweep.workspace / "go").touch()
     assert run.finish().returncode == 0
+
+
+def test_a_job_that_only_waited_for_cards_has_no_time(sweep, jobexec, tmp_path):
+    Machine(tmp_path).habana(1)
+    sweep.write("jobs: {a: {accel: habana, run: 'true'}}")
+    jobexec.start("lease", "--accel", "habana", "sh", "-c", "echo up; ./await go").expect("up")
+    run = sweep.start()
+    run.expect("waiting for", "stderr")
+    run.terminate()
+    assert "a was cancelled: " in run.finish().err
+    assert (table(sweep)[0]["seconds"], sweep.jobs()["a"]["started"]) == ("", None)
 
 
 def commit_all(git):

@@ -20,6 +20,14 @@ static bool next_line(Lines *lines)
     return true;
 }
 
+static void trim(const char **text, size_t *length)
+{
+    for (; *length && g_ascii_isspace(**text); --*length)
+        ++*text;
+    while (*length && g_ascii_isspace((*text)[*length - 1]))
+        --*length;
+}
+
 static void assign(json_t *values, const char *name, size_t name_length, const char *value,
                    size_t value_length)
 {
@@ -52,9 +60,13 @@ static bool read_block(Lines *lines, const char *arrows, json_t *values, GError 
                    opening.number);
 }
 
-bool jx_assignments_parse(const char *text, json_t *values, GError **error)
+static bool parse(const char *text, bool is_loose, json_t *values, GError **error)
 {
     for (Lines lines = {.next = text}; next_line(&lines);) {
+        if (is_loose)
+            trim(&lines.line, &lines.length);
+        if (is_loose && *lines.line == '#')
+            continue;
         const char *equals = memchr(lines.line, '=', lines.length);
         size_t name_length = equals ? (size_t)(equals - lines.line) : lines.length;
         const char *arrows = memmem(lines.line, name_length, "<<", 2);
@@ -62,7 +74,13 @@ bool jx_assignments_parse(const char *text, json_t *values, GError **error)
             if (!read_block(&lines, arrows, values, error))
                 return false;
         } else if (equals) {
-            assign(values, lines.line, name_length, equals + 1, lines.length - name_length - 1);
+            const char *value = equals + 1;
+            size_t value_length = lines.length - name_length - 1;
+            if (is_loose) {
+                trim(&lines.line, &name_length);
+                trim(&value, &value_length);
+            }
+            assign(values, lines.line, name_length, value, value_length);
         } else if (lines.length) {
             return jx_fail(error, JX_ERROR_INVALID,
                            "line %u: expected name=value; a value of several lines needs "
@@ -71,4 +89,14 @@ bool jx_assignments_parse(const char *text, json_t *values, GError **error)
         }
     }
     return true;
+}
+
+bool jx_assignments_parse(const char *text, json_t *values, GError **error)
+{
+    return parse(text, false, values, error);
+}
+
+bool jx_assignments_parse_loosely(const char *text, json_t *values, GError **error)
+{
+    return parse(text, true, values, error);
 }

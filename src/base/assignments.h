@@ -8,3 +8,6 @@
  * has the name "". What comes before a fault is kept. Errors are "line N: cause", and quote no
  * value. */
 bool jx_assignments_parse(const char *text, json_t *values, GError **error);
+/* The same for a file that need not be read as GitHub would. Blanks around a name or a one-line
+ * value do not count, and lines that are blank or start with # are passed over. */
+bool jx_assignments_parse_loosely(const char *text, json_t *values, GError **error);

@@ -42,6 +42,15 @@ def test_every_kind_of_job_gives_outputs_to_its_dependants(batch):
     }  # fmt: skip
 
 
+def test_blanks_and_comments_in_the_file_do_not_count(batch):
+    lines = "# epoch=3\nloss = 1\n \t\n  loss =\t0.5 \nnone = \ntext<<END\n # a \nEND\n"
+    write_files(batch.workspace, {"lines": lines})
+    batch.write("jobs: {a: {host: true, run: cat lines > $JOBEXEC_OUTPUT}}")
+    batch.options = ["--out", "out"]
+    assert batch.run().returncode == 0
+    assert batch.jobs()["a"]["outputs"] == {"loss": "0.5", "none": "", "text": " # a "}
+
+
 def test_resume_keeps_outputs_and_the_last_leg_in_the_file_counts(batch):
     batch.write("""
         defaults: {host: true}

@@ -122,6 +122,8 @@ static int run_command(const char *const *words, bool has_host, GError **error)
     static const char *const only_here[] = {"check", "eval", "proxy", NULL};
     const JxCommand *command = find_command(words[0], error);
     g_autoptr(JxArguments) arguments = command ? jx_command_parse(command, words + 1, error) : NULL;
+    if (!arguments && command == &jx_command_submit)
+        g_prefix_error(error, "a job's options go after run, lease, batch or workflow: ");
     if (!arguments)
         return JX_EXIT_FAILURE;
     if (arguments->wants_help)

@@ -5,6 +5,7 @@
 #include "submit.h"
 
 #include "base/loop.h"
+#include "base/program.h"
 #include "base/text.h"
 #include "cards/need.h"
 #include "docker/pull_view.h"
@@ -190,8 +191,11 @@ static char *name_of(const JxSpec *spec, JxMasker *masker)
 {
     g_autoptr(GString) name = g_string_new(spec->name ? spec->name : spec->image);
     g_auto(GStrv) words = jx_json_to_strv(spec->name ? NULL : jx_json_at(spec->request, "Cmd"));
-    for (char **word = words; *word; word++)
-        jx_append_item(name, " ", *word);
+    for (char **word = words; *word; word++) {
+        /* Quotes would change a secret, so each word is masked first. */
+        g_autofree char *masked = jx_masker_apply(masker, *word);
+        jx_append_shell_word(name, masked);
+    }
     return name->len ? jx_masker_apply(masker, name->str) : g_strdup("reservation");
 }
 

@@ -186,3 +186,10 @@ GString *jx_program_output(const JxProgramCall *call, GError **error)
         jx_program_cancel(program);
     return waiter.out;
 }
+
+void jx_append_shell_word(GString *line, const char *word)
+{
+    bool is_plain = *word && !strpbrk(word, " \t\n'\"\\$&|;<>()`");
+    g_autofree char *quoted = is_plain ? NULL : g_shell_quote(word);
+    g_string_append(g_string_append(line, line->len ? " " : ""), is_plain ? word : quoted);
+}

@@ -4,6 +4,9 @@
 
 #include "base/error.h"
 
+/* Adds a word to a command line, in quotes if a shell would need them. For showing it to people. */
+void jx_append_shell_word(GString *line, const char *word);
+
 typedef struct JxProgram JxProgram;
 
 typedef struct {

@@ -1,5 +1,6 @@
 #include "cards/description.h"
 
+#include "base/program.h"
 #include "base/text.h"
 #include "cards/sysroot.h"
 #include "mask/mask.h"
@@ -13,9 +14,7 @@ static char *command_line(char **words, JxMasker *masker)
     g_autoptr(GString) line = g_string_new(NULL);
     for (; *words && line->len <= (size_t)4 * JX_HOLDER_TEXT_LIMIT; words++) {
         g_autofree char *word = masker ? jx_masker_apply(masker, *words) : g_strdup(*words);
-        bool is_plain = *word && !strpbrk(word, " \t\n'\"\\$&|;<>()`");
-        g_autofree char *quoted = is_plain ? NULL : g_shell_quote(word);
-        jx_append_item(line, " ", is_plain ? word : quoted);
+        jx_append_shell_word(line, word);
     }
     return line->len ? jx_holder_text(line->str) : NULL;
 }

@@ -76,7 +76,7 @@ def test_damaged_lines_are_passed_over(jobexec, state):
 def test_a_name_stays_text(jobexec):
     jobexec.ok("lease", "true", '"\\\t\n\x1b[2Jß', "x" * 5000)
     [job] = jobexec.ok("jobs", "-a", "--json").json()["jobs"]
-    assert job["name"].startswith('true "\\   [2Jß xx') and len(job["name"]) == 1000
+    assert job["name"].startswith('true \'"\\   [2Jß\' xx') and len(job["name"]) == 1000
     assert len(jobexec.ok("jobs", "-a").out.splitlines()) == 2
 
 

@@ -65,6 +65,11 @@ def keeper_of(state, id):
     return int((state / "live" / id).read_text().splitlines()[-1].split("\t")[10].split(".")[3])
 
 
+def test_an_option_before_the_command_is_told_where_to_go(jobexec):
+    result = jobexec("submit", "--accel", "habana:1", "lease", "true")
+    assert result.returncode == 125 and "options go after run, lease" in result.err
+
+
 def test_a_job_has_its_callers_folder_and_variables_and_a_result(queue, workspace):
     id = queue.shell('cat; echo "$MINE $PWD"; echo bad >&2; exit 3', env={"MINE": "a"}, input="in")
     assert queue.wait(id) == 3
@@ -75,7 +80,7 @@ def test_a_job_has_its_callers_folder_and_variables_and_a_result(queue, workspac
     [job] = queue.list("-a")
     assert list(job)[:len(KEYS)] == KEYS
     assert (job["id"], job["state"], job["exit_code"]) == (id, "failure", 3)
-    assert job["name"].startswith('sh -c cat; echo "$MINE') and job["submitted"] <= job["started"]
+    assert job["name"].startswith("sh -c 'cat; echo ") and job["submitted"] <= job["started"]
     assert queue.list("--since=1h") == [job] and queue.list("--since=1ms") == []
     assert queue.wait(queue.shell("true"), queue.shell("exit 4"), id) == 4
 

@@ -27,6 +27,7 @@ enum {
 typedef struct {
     char id[JX_ID_LENGTH + 1];
     int live, jobs;
+    JxCommitQuestion *commit;
 } Files;
 
 typedef void (*Writer)(Files *files, const char *text);
@@ -102,8 +103,8 @@ static void write_jobs(Files *files, const char *lines)
 static void write_commit(Files *files, const char *unused)
 {
     g_autofree char *path = jx_commit_path(files->id);
-    if (files->live >= 0)
-        jx_ask_for_commit(path);
+    if (files->live >= 0 && !files->commit)
+        files->commit = jx_ask_for_commit(path);
 }
 
 /* `line` may be NULL. */
@@ -115,6 +116,7 @@ static void write_last(Files *files, const char *line)
     }
     jx_close(&files->live);
     jx_close(&files->jobs);
+    jx_commit_question_free(files->commit);
     g_free(files);
 }
 

@@ -16,19 +16,28 @@
 
 #define COMMIT_HEADER "# branch.oid "
 
-static void *reap(void *pid)
+enum {
+    START_LIMIT_US = 400 * 1000,
+};
+
+/* The thread and the asker each hold a reference. */
+struct JxCommitQuestion {
+    int answer;
+    GAsyncQueue *started; /* gets one item */
+};
+
+static void clear_question(void *data)
 {
-    waitpid(GPOINTER_TO_INT(pid), NULL, 0);
-    return NULL;
+    JxCommitQuestion *question = data;
+    jx_close(&question->answer);
+    g_async_queue_unref(question->started);
 }
 
-void jx_ask_for_commit(const char *answer_path)
+/* Gives its process id, or 0. This waits for another git, which reads the repository's settings. */
+static pid_t start_git(int answer)
 {
     const char *const *argv = JX_WORKTREE_GIT("status", "--porcelain=v2", "--branch",
                                               "--no-ahead-behind", JX_WORKTREE_TRACKED);
-    JX_AUTO_FD int answer = jx_worktree_may_hold(".") ? jx_open_to_append(answer_path, O_EXCL) : -1;
-    if (answer < 0 || flock(answer, LOCK_EX) != 0)
-        return;
     g_auto(GStrv) own = jx_worktree_variables(NULL);
     g_auto(GStrv) variables = jx_environment_with((const char *const *)own);
     posix_spawn_file_actions_t actions;
@@ -44,13 +53,46 @@ void jx_ask_for_commit(const char *answer_path)
     posix_spawnattr_setsigmask(&attributes, &none);
     posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
     pid_t pid;
-    GThread *reaper =
-        posix_spawnp(&pid, "git", &actions, &attributes, (char **)argv, variables) == 0
-            ? jx_thread_start("git", reap, GINT_TO_POINTER(pid), NULL)
-            : NULL;
-    g_clear_pointer(&reaper, g_thread_unref);
+    if (posix_spawnp(&pid, "git", &actions, &attributes, (char **)argv, variables) != 0)
+        pid = 0;
     posix_spawn_file_actions_destroy(&actions);
     posix_spawnattr_destroy(&attributes);
+    return pid;
+}
+
+static void *run_git(void *data)
+{
+    JxCommitQuestion *question = data;
+    pid_t pid = start_git(question->answer);
+    jx_close(&question->answer);
+    g_async_queue_push(question->started, question);
+    g_atomic_rc_box_release_full(question, clear_question);
+    if (pid)
+        waitpid(pid, NULL, 0);
+    return NULL;
+}
+
+JxCommitQuestion *jx_ask_for_commit(const char *answer_path)
+{
+    JX_AUTO_FD int answer = jx_worktree_may_hold(".") ? jx_open_to_append(answer_path, O_EXCL) : -1;
+    if (answer < 0 || flock(answer, LOCK_EX) != 0)
+        return NULL;
+    JxCommitQuestion *question = g_atomic_rc_box_new(JxCommitQuestion);
+    *question = (JxCommitQuestion){g_steal_fd(&answer), g_async_queue_new()};
+    GThread *thread = jx_thread_start("git", run_git, g_atomic_rc_box_acquire(question), NULL);
+    if (thread)
+        g_thread_unref(thread);
+    else
+        run_git(question);
+    return question;
+}
+
+void jx_commit_question_free(JxCommitQuestion *question)
+{
+    if (!question)
+        return;
+    g_async_queue_timeout_pop(question->started, START_LIMIT_US);
+    g_atomic_rc_box_release_full(question, clear_question);
 }
 
 bool jx_read_commit(const char *answer_path, JxSummaries *summaries, JxSummary *summary)

@@ -319,14 +319,18 @@ def test_a_record_names_the_commit_the_changes_and_the_image(queue, git, workspa
     assert (job["name"], job["image_id"]) == (name, engine.get(f"/images/{BUSYBOX}/json")["Id"])
 
 
-def test_a_slow_git_keeps_no_job(queue, workspace, tmp_path, env):
+@pytest.mark.parametrize("slow", ["config", "status"])
+def test_a_slow_git_keeps_no_job(queue, workspace, tmp_path, env, slow):
     (workspace / ".git").mkdir()
-    (tmp_path / "git").write_text(f"#!/bin/sh\n({UNTIL_GO}) >&2; echo '# branch.oid abc123'\n")
+    (tmp_path / "git").write_text(f"""#!/bin/sh
+        case "$*" in *" {slow} "*) ({UNTIL_GO}) >&2;; *) exit;; esac; echo '# branch.oid abc123'
+    """)
     (tmp_path / "git").chmod(0o755)
     queue.jobexec.ok("lease", "true", env={"PATH": f"{tmp_path}:{env['PATH']}"})
     assert [(job["state"], job["commit"]) for job in queue.list("-a")] == [("success", None)]
     (workspace / "go").touch()
-    wait_until(lambda: queue.list("-a")[0]["commit"] == "abc123")
+    if slow == "status":
+        wait_until(lambda: queue.list("-a")[0]["commit"] == "abc123")
 
 
 @pytest.mark.parametrize("prepare", [

@@ -74,6 +74,7 @@ bool jx_batch_read_outputs(GBytes *file, JxMasker *masker, json_t *outputs, bool
     g_autoptr(GString) lines =
         g_string_new(masked + (g_str_has_prefix(masked, "\uFEFF") ? strlen("\uFEFF") : 0));
     g_string_replace(lines, "\r\n", "\n", 0);
+    g_strdelimit(lines->str, "\r", '\n');
     return jx_assignments_parse_loosely(lines->str, outputs, error) &&
            (json_object_del(outputs, "") != 0 ||
             jx_fail(error, JX_ERROR_INVALID, "a line has no name before its ="));

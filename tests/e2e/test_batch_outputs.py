@@ -43,7 +43,7 @@ def test_every_kind_of_job_gives_outputs_to_its_dependants(batch):
 
 
 def test_blanks_and_comments_in_the_file_do_not_count(batch):
-    lines = "# epoch=3\nloss = 1\n \t\n  loss =\t0.5 \nnone = \ntext<<END\n # a \nEND\n"
+    lines = "# epoch=3\nloss = 1\n \t\n  loss =\t0.5 \rnone = \ntext<<END\n # a \nEND\n"
     write_files(batch.workspace, {"lines": lines})
     batch.write("jobs: {a: {host: true, run: cat lines > $JOBEXEC_OUTPUT}}")
     batch.options = ["--out", "out"]

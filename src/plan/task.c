@@ -336,7 +336,7 @@ static void ended(JxNode *node, void *data)
     outcome->result = node->result;
     outcome->matrix =
         task->run->folder ? jx_node_masked_values(node, task->run->settings.masker) : NULL;
-    outcome->allowed = node->result != jx_node_conclusion(node);
+    outcome->allowed = !node->counts_as_passed && node->result != jx_node_conclusion(node);
     if (!outcome->reason) {
         const char *reason = node->reason ? node->reason : "it was cancelled";
         g_autofree char *whole =

@@ -107,7 +107,8 @@ def test_a_skipped_job_counts_as_passed(project, journal):
     """)
     assert "did you mean 'lint'?" in project.refusal("--skip", "lnit")
     options = ["--skip", "lint", "--skip", "remote", "--skip", "test/2"]
-    project.run(*options)
+    assert "continue-on-error" not in project.run(*options).err
+    assert not project.jobs()["lint"]["allowed_failure"]
     project.run(*options, "--resume")
     assert journal.lines() == ["1 success", "last"]
     skipped = [key for key, result in project.results().items() if result == "skipped"]

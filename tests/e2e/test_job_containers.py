@@ -321,6 +321,30 @@ def test_an_unhealthy_service_fails_the_job_and_shows_its_log(run, engine, name)
     assert engine.containers(label=f"test={name}") == []
 
 
+@pytest.mark.parametrize("place", ["", f"container: {BUSYBOX}"], ids=["host", "container"])
+def test_clean_up_steps_run_after_a_service_has_failed(run, engine, place):
+    outcome = run(
+        f"""
+        {place}
+        services:
+          sick:
+            image: {BUSYBOX}
+            command: sleep 600
+            options: --health-cmd false --health-interval .2s --health-retries 1
+          slow:
+            image: {BUSYBOX}
+            command: sleep 600
+            options: --health-cmd true --health-interval 10m
+        steps:
+          - run: echo @ wrong
+          - {{if: always(), run: "echo @ ${{{{ job.status }}}}; false"}}
+          - {{if: failure(), run: echo @ after}}
+        """
+    )
+    assert (outcome.code, outcome.said) == (1, ["failure", "after"])
+    assert outcome.job["reason"] == "service sick is unhealthy"
+
+
 def test_a_services_secret_is_not_in_its_settings(run, engine, name):
     process = run.start(
         f"""

@@ -71,6 +71,20 @@ void jx_sequence_run(JxSequence *sequence, JxStage stage, JxCallback done, void 
     jx_after(&sequence->advance, 0, advance, sequence);
 }
 
+bool jx_sequence_start_failed(JxSequence *sequence, int exit_code, const char *reason)
+{
+    bool may_run = false;
+    for (unsigned i = 0; !may_run && i < sequence->steps->len; i++) {
+        const JxStep *step = sequence->steps->pdata[i];
+        may_run = jx_condition_calls_status(jx_yaml_get(step->node, "if"));
+    }
+    if (may_run) {
+        set_status(sequence, JX_STATUS_FAILURE);
+        jx_failure_record(&sequence->failure, exit_code, reason);
+    }
+    return may_run;
+}
+
 /* GitHub's runner implies no success() for a pre or post stage. A built-in action's has it. */
 static bool test_condition(JxStep *step, GError **error)
 {

@@ -8,7 +8,8 @@
  *   RUNNING            the pre, main and post stages of its steps, and then its outputs
  *   CLOSING            the sandbox, the services, what the steps have started, and the lease
  *
- * A failure or a cancel before RUNNING leads straight to CLOSING. */
+ * A failure or a cancel before RUNNING leads straight to CLOSING. Only a service's failure is like
+ * that of a step, as on GitHub: always() and failure() steps still run. */
 #include "workflow/steps/workflow_job.h"
 
 #include "base/units.h"
@@ -364,10 +365,13 @@ static void open_sandbox(const GError *service_error, void *data)
 {
     JxWorkflowJob *self = data;
     JxRunningJob *job = self->job;
-    if (service_error) {
+    if (service_error &&
+        !jx_sequence_start_failed(self->steps, JX_EXIT_FAILURE, service_error->message)) {
         close_job(self, service_error);
         return;
     }
+    if (service_error)
+        record_error(self, service_error, JX_EXIT_FAILURE);
     self->state = OPENING;
     JxSandboxRequest request = {JX_TARGET_DOCKER, JX_USE_MANY, self->spec};
     if (job->is_in_pod) {

@@ -4,7 +4,6 @@ import re
 import shutil
 from xml.etree import ElementTree
 
-import pytest
 import yaml
 from batches import AWAIT, most_at_once, read_jobs, results
 from cards import Machine
@@ -15,8 +14,6 @@ TOKEN = "hf_0123456789abcdef"
 
 
 def test_the_demo(program, installed, engine):
-    if engine.kind == "podman":
-        pytest.skip("the demo's private engine is Docker")
     shown = program(ROOT / "docker/demo.sh").ok("--in-private-engine", installed / "jobexec").out
     assert "is masked: ***" in shown and "Written by the job" in shown
     assert re.findall(r"^(\w+ (?:runs|ends)|jobexec: waiting)", shown, re.M) == [

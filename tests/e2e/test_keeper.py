@@ -201,7 +201,7 @@ def test_a_services_secrets_stay_out_of_the_engine(jobexec, engine, workspace, n
           db:
             image: {REDIS_IMAGE}
             env: {{REDISCLI_AUTH: "${{{{ secrets.PASSWORD }}}}"}}
-            command: sh -c 'exec redis-server --protected-mode no --requirepass "$REDISCLI_AUTH"'
+            command: sh -c "exec redis-server --protected-mode no --requirepass $REDISCLI_AUTH"
             options: --label test={name} --health-cmd "redis-cli ping | grep PONG"
         steps:
           - run: echo "@ $(redis-cli -h db -a ${{{{ secrets.PASSWORD }}}} ping 2>&-)"; sleep 300

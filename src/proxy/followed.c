@@ -36,6 +36,7 @@ struct JxFollowed {
     char *id, *name;
     gint64 began_us; /* of a run that an earlier proxy began; else 0 */
     JxLease *lease;
+    bool is_confirmed;       /* see jx_followed_confirm() */
     bool has_run;            /* before this run */
     bool is_to_end;          /* its job has ended, or is cancelled */
     bool is_told_to_stop;    /* by a client */
@@ -397,6 +398,29 @@ static void on_cards(const GError *error, void *data)
     followed->ready(error, followed->data);
 }
 
+static void on_confirmed(const GError *error, void *data)
+{
+    JxFollowed *followed = data;
+    if (error) {
+        on_cards(error, followed);
+        return;
+    }
+    followed->state = STARTING;
+    followed->ready(NULL, followed->data);
+}
+
+bool jx_followed_confirm(JxFollowed *followed, JxDone ready, void *data)
+{
+    if (followed->is_confirmed ||
+        !jx_lease_confirm(followed->lease, followed->id, on_confirmed, followed))
+        return false;
+    followed->is_confirmed = true;
+    followed->state = WAITING;
+    followed->ready = ready;
+    followed->data = data;
+    return true;
+}
+
 static JxFollowed *follow(JxFollowed settings, const JxCaller *caller, JxCardRequest cards)
 {
     JxFollowed *followed = g_memdup2(&settings, sizeof settings);
@@ -479,6 +503,7 @@ static JxFollowed *follow_existing(JxFollowed settings, const JxCaller *caller, 
 {
     settings.id = g_strdup(jx_json_string(inspected, "Id"));
     set_name(&settings, inspected);
+    settings.is_confirmed = true; /* it existed before its cards were checked */
     settings.has_run = !jx_json_is(inspected, "State.Status", "created");
     settings.request = request_of(inspected);
     settings.image = json_pack("{sO*}", "Id", jx_json_at(inspected, "Image"));

@@ -32,6 +32,9 @@ void jx_followed_cancel(JxFollowed *followed);
 /* Before a start is forwarded for one that is followed already. False if it is between two runs:
  * use jx_followed_await(), and look for it again. */
 bool jx_followed_restart(JxFollowed *followed, const json_t *inspected);
+/* After that, before a new container's first start: asks whether a client with another runtime
+ * folder has taken the same cards. False, with no call of `ready`, if there is nothing to ask. */
+bool jx_followed_confirm(JxFollowed *followed, JxDone ready, void *data);
 /* The engine has answered the create or the start. */
 void jx_followed_answered(JxFollowed *followed, int status, const json_t *reply);
 

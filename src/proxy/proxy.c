@@ -239,7 +239,8 @@ static void start_container(void *data)
     } else if (followed || !id || jx_json_true(call->inspected, "State.Running") ||
                !jx_container_needs_following(call->inspected)) {
         call->followed = followed;
-        forward(call);
+        if (!followed || !jx_followed_confirm(followed, on_cards, call))
+            forward(call);
     } else if (!call->pipeline) {
         find_caller(call);
     } else {

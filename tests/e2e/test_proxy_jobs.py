@@ -126,6 +126,19 @@ def test_a_container_that_is_never_started_frees_its_cards(proxy, machine, jobex
     jobexec.ok("lease", "--accel=nvidia:4", "true")
 
 
+def test_no_start_on_cards_that_were_taken_since_the_create(proxy, machine, docker, engine, name):
+    words = (f"-ltest={name}", "--network=none", "--gpus=all", BUSYBOX, "sleep", "600")
+    env = proxy.start().env
+    docker.ok("create", "--name", f"{name}-rival", *words)
+    docker.ok("create", "--name", name, *words, env=env)
+    docker.ok("start", f"{name}-rival")
+    start = docker.start("start", name, env=env)
+    # On a slow machine the new container has let go of its cards, and waits for them again.
+    wait_until(lambda: start.poll() is not None or any(machine.runtime.glob("*-queue.*")))
+    assert engine.inspect(name)["State"]["Status"] == "created"
+    assert start.poll() is None or f"{name}-rival has taken the cards" in start.finish().err
+
+
 def test_the_time_out_and_a_cancel(proxy, machine, jobexec, docker, name):
     words = (*RUN, "--init", "--name", name, "--gpus=1", BUSYBOX, "sh", "-c", "echo up; sleep 600")
     assert docker(*words, env=proxy.start("--timeout=500ms").env).returncode == 143

@@ -22,7 +22,12 @@ supervisor = executable(
   '../../src/transfer/wire.c',
   include_directories: includes,
   c_args: ['-ffunction-sections'],
-  link_args: ['-static', '-s', '-Wl,--gc-sections'],
+  # It must fit in a Kubernetes Secret. glob() needs these two only for "~", and they would bring in
+  # 150 kB of name services.
+  link_args: [
+    '-static', '-s', '-Wl,--gc-sections',
+    '-Wl,--undefined=abort,--defsym=__getlogin_r=abort,--defsym=__getpwnam_r=abort',
+  ],
   pie: false,
   override_options: ['b_sanitize=none', 'b_pie=false', 'b_coverage=false'],
 )

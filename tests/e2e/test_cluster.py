@@ -367,7 +367,7 @@ def test_torchrun_reduces_over_two_pods(start, workspace):
         print("sum", value.item())
         dist.destroy_process_group()
     """
-    torch = (TOOLS / "torch").resolve()
+    torch = (TOOLS / "torch/bin").resolve().parent
     paths = [path for path in (torch, Path("/lib"), Path("/lib64")) if path.exists()]
     volumes = [{"name": f"v{n}", "hostPath": {"path": str(path)}} for n, path in enumerate(paths)]
     mounts = [{"name": f"v{n}", "mountPath": str(path)} for n, path in enumerate(paths)]

@@ -1,11 +1,14 @@
 """What the real Kubernetes cannot be made to show, or only slowly, on a scripted API. It allows no
 `exec`, so the pods have no supervisor."""
 
+import base64
 import json
+import platform
 import re
 import select
 import threading
 import time
+from urllib.parse import unquote
 
 import pytest
 from one_node import Proxy, kubeconfig
@@ -123,6 +126,64 @@ def test_a_batch_has_one_watch_and_few_streams_and_waits_for_a_quota(jobexec, se
     jobs = json.loads((workspace / "out/report.json").read_text())["jobs"]
     assert [job["exit_code"] for job in jobs] == [7] * 40
     assert all("hello\n" in (workspace / "out" / job["log"]).read_text() for job in jobs)
+
+
+def test_the_entrypoint_comes_from_a_registry_that_wants_a_token(jobexec, server, workspace):
+    """As on Docker Hub: a token service, an index of platforms, and blobs on another host."""
+    ours = {"x86_64": "amd64", "aarch64": "arm64"}[platform.machine()]
+    login = base64.b64encode(b"tester:correct-horse").decode()
+    created, strangers = [], []
+
+    def store(request):
+        strangers.append(request.headers["Authorization"])
+        config = {"Entrypoint": ["/entry"], "Cmd": ["default"], "StopSignal": "SIGINT"}
+        request.answer(200, {"architecture": request.path.split(":")[1], "config": config})
+
+    def registry(request):
+        kind, name = unquote(request.path).split("/")[-2:]
+        index = [
+            {"digest": f"sha256:{each}", "platform": {"os": "linux", "architecture": each}}
+            for each in ("s390x", ours)
+        ]
+        if request.path.startswith("/token?service=here&scope=repository%3Ateam%2Fimg%3Apull"):
+            known = request.headers["Authorization"] == f"Basic {login}"
+            request.answer(200 if known else 403, {"token": "granted"} if known else {})
+        elif request.headers["Authorization"] != "Bearer granted":
+            realm = f'Bearer realm="{hub.address["server"]}/token",service="here"'
+            request.answer(401, {}, WWW_Authenticate=realm)
+        elif kind == "blobs":
+            request.answer(307, {}, Location=f"{blobs.address['server']}/{name}")
+        elif name in ("both", "foreign"):
+            request.answer(200, {"manifests": index[: 2 if name == "both" else 1]})
+        else:
+            request.answer(200, {"config": {"digest": name}})
+
+    def api(request):
+        if "/jobs?" in request.path:
+            created.append(json.loads(request.body)["spec"]["template"]["spec"]["containers"][0])
+            request.answer(422, {"message": "enough"})
+        elif "watch=" in request.path:
+            request.rfile.read(1)
+        else:
+            request.answer(200, {"metadata": {"resourceVersion": "1"}, "status": {"allowed": True}})
+
+    def said(tag, **options):
+        job = {"image": f"{host}/team/img:{tag}", "no-workspace": True, "command": ["given"]}
+        (workspace / "batch.yml").write_text(json.dumps({"jobs": {"a": job}}))
+        result = jobexec("batch", "--cluster", f"--out=out{len(created)}", "batch.yml", **options)
+        return result.out + result.err
+
+    server.route = api
+    with Proxy(None, registry) as hub, Proxy(None, store) as blobs:
+        host = f"127.0.0.1:{hub.server_port}"
+        logged_in = {"DOCKER_AUTH_CONFIG": json.dumps({"auths": {host: {"auth": login}}})}
+        assert "no supervisor" not in said("both", env=logged_in)
+        assert (created[-1]["args"], created[-1]["command"][-1]) == (["/entry", "given"], "2")
+        assert "no supervisor, since it runs on s390x" in said("foreign", env=logged_in)
+        assert "is unknown" in said("both") and "command" not in created[-1]
+        assert strangers == [None, None]
+        hub.shutdown()
+        blobs.shutdown()
 
 
 def test_a_lost_race_and_a_torn_reply_are_asked_again(run):

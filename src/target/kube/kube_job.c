@@ -358,7 +358,8 @@ void jx_kube_job_end_wait(JxKubeJob *job, bool runs)
 {
     g_clear_pointer(&job->pending, jx_pending_free);
     jx_source_clear(&job->quota_retry);
-    if (runs && job->deadline)
+    /* With a supervisor, the results may take long to come back after the time-out. */
+    if (runs && job->deadline && job->life == JX_POD_PLAIN)
         jx_deadline_job_runs(job->deadline);
 }
 

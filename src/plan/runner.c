@@ -16,8 +16,6 @@
 enum {
     EXIT_JOB_FAILED = 1,
     FRAME_MS = 125,
-    /* How long jobs may go on after a cancel, as on GitHub. */
-    CANCEL_LIMIT_MS = 5 * 60 * 1000,
     /* How long a cancelled run waits for the reader of its output. */
     DRAIN_LIMIT_MS = 2000,
     /* How long it waits for a disk that does not answer, once its jobs have been stopped. */
@@ -230,7 +228,7 @@ static void cancel(JxRunner *runner, const char *reason)
     if (runner->stage != RUNNING)
         return;
     runner->stage = CANCELLING;
-    jx_after(&runner->deadline, CANCEL_LIMIT_MS, on_cancel_limit, runner);
+    jx_after(&runner->deadline, JX_CANCEL_LIMIT_MS, on_cancel_limit, runner);
     jx_runner_cancel_node(runner, runner->run.settings.root, reason);
 }
 

@@ -14,6 +14,10 @@ void jx_runner_begin(JxRunner *runner);
 /* In place of jx_runner_begin(): skips every job for this reason. The exit code is 0. */
 void jx_runner_skip(JxRunner *runner, const char *reason);
 void jx_runner_closed(JxRunner *runner);
+/* How long jobs may go on after a cancel, as on GitHub. */
+enum {
+    JX_CANCEL_LIMIT_MS = 5 * 60 * 1000
+};
 /* Jobs whose condition still holds run on, for five minutes at most; a second signal ends them
  * too. The exit code is 128+signal, or 1 for a cancel that has no signal (0). */
 void jx_runner_cancel(JxRunner *runner, int signal, const char *reason);

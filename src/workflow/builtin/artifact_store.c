@@ -204,13 +204,13 @@ bool jx_artifact_add_to(const json_t *record, const JxStaging *staging, const ch
 
 /* Takes away what is stored under `name`. A job's own artifact is removed, since no --resume can
  * need it, unless its record is what deletes others. */
-static bool free_name(const char *store, const char *name, const char *execution, GError **error)
+static bool free_name(const char *store, const char *name, const char *uploader, GError **error)
 {
     g_autofree char *entry = g_build_filename(store, name, NULL);
     if (!g_file_test(entry, G_FILE_TEST_EXISTS))
         return true;
     json_auto_t *old = jx_entry_read_record(entry);
-    if (!is_sound(old) || (jx_json_is(old, "execution", execution) && !jx_json_at(old, "deletes")))
+    if (!is_sound(old) || (jx_json_is(old, "uploader", uploader) && !jx_json_at(old, "deletes")))
         return jx_entry_remove(entry, error);
     g_autofree char *replaced = g_build_filename(store, REPLACED, NULL);
     g_autofree char *aside = g_build_filename(replaced, jx_json_string(old, "id"), NULL);
@@ -227,8 +227,8 @@ static bool handle_taken_name(const JxRunFolders *folders, const json_t *github,
         return true;
     if (artifact->if_taken == JX_IF_TAKEN_EXTEND)
         return jx_artifact_add_to(old, artifact->staging, "", false, error);
-    /* A record that names no execution may be this very job's, from an earlier attempt. */
-    return !jx_json_string(old, "execution") ||
+    /* A record that names no uploader may be this very job's, from an earlier attempt. */
+    return !jx_json_string(old, "uploader") ||
            jx_fail(error, JX_ERROR_CONFLICT,
                    "this run already has an artifact named '%s'; choose another name, or set "
                    "'overwrite: true' for upload-artifact",
@@ -248,15 +248,15 @@ json_t *jx_artifact_store(JxRunFolders *folders, const json_t *github,
     if (!handle_taken_name(folders, github, artifact, error))
         return NULL;
 
-    const char *execution = jx_json_string(github, JX_EXECUTION_KEY);
-    execution = execution ? execution : "";
+    const char *uploader = jx_json_string(github, JX_UPLOADER_KEY);
+    uploader = uploader ? uploader : "";
     g_autofree char *random = jx_random_hex(12);
     g_autofree char *id = g_strdup_printf("%" G_GUINT64_FORMAT, g_ascii_strtoull(random, NULL, 16));
     g_autofree char *size = size_of(staging->path);
     json_auto_t *record =
         json_pack("{s:o, s:s, s:s*, s:s, s:s, s:s, s:I}", "name", jx_json_text(artifact->name),
                   "id", id, "digest", digest, "size", size, "attempt", folders->attempt_id,
-                  "execution", execution, "time", (json_int_t)g_get_real_time());
+                  "uploader", uploader, "time", (json_int_t)g_get_real_time());
     size_t index;
     const json_t *deleted;
     json_array_foreach(artifact->deleted, index, deleted)
@@ -265,13 +265,13 @@ json_t *jx_artifact_store(JxRunFolders *folders, const json_t *github,
 
     g_autofree char *entry = g_build_filename(folders->artifacts, artifact->name, NULL);
     if (!jx_entry_write_record(staging, record, error) ||
-        !free_name(folders->artifacts, artifact->name, execution, error) ||
+        !free_name(folders->artifacts, artifact->name, uploader, error) ||
         !jx_staging_publish(staging, entry, error))
         return NULL;
     json_array_foreach(artifact->deleted, index, deleted) {
         const char *name = jx_json_string(deleted, "name");
         if (!g_str_equal(name, artifact->name) &&
-            !free_name(folders->artifacts, name, execution, error))
+            !free_name(folders->artifacts, name, uploader, error))
             return NULL;
     }
     jx_json_set(record, "path", json_string_nocheck(entry));

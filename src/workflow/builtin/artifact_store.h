@@ -2,7 +2,7 @@
  * An artifact that another job has replaced or deleted is set aside, since --resume may keep the
  * job that made it and run the other job again. All of these functions block.
  *
- * A record has "name", "id", "time", "size", "attempt" and "execution". It may have "digest", and
+ * A record has "name", "id", "time", "size", "attempt" and "uploader". It may have "digest", and
  * "deletes", whose keys name the artifacts that were deleted when this one was stored. */
 #pragma once
 
@@ -10,7 +10,7 @@
 #include "workflow/builtin/store.h"
 
 /* With --out, a job's github context has these two members for the built-in actions. */
-#define JX_EXECUTION_KEY "jobexec_execution" /* names this execution of the job */
+#define JX_UPLOADER_KEY "jobexec_uploader"   /* an id that is new each time the job runs */
 #define JX_KEPT_KEY "jobexec_kept_artifacts" /* the ids of kept jobs' artifacts, between spaces */
 
 /* The records of all artifacts, those that were set aside too, from the oldest to the newest. */

@@ -214,7 +214,7 @@ char *jx_define_job(const JxNode *node, void *unused)
 /* Its artifacts */
 
 typedef struct {
-    char *store, *execution, *reason, *summary;
+    char *store, *uploader, *reason, *summary;
     JxTaskEnd end;
     void (*done)(const JxTaskEnd *end, void *data);
     void *data;
@@ -227,7 +227,7 @@ static bool list_uploads(void *task, GError **error)
     json_t *ids = json_array(), *record;
     size_t index;
     json_array_foreach(records, index, record) {
-        if (jx_json_is(record, "execution", listing->execution))
+        if (jx_json_is(record, "uploader", listing->uploader))
             json_array_append(ids, json_object_get(record, "id"));
     }
     jx_json_set(listing->end.notes, "artifacts", ids);
@@ -245,7 +245,7 @@ static void free_listing(void *task)
 {
     Listing *listing = task;
     g_free(listing->store);
-    g_free(listing->execution);
+    g_free(listing->uploader);
     g_free(listing->reason);
     g_free(listing->summary);
     json_decref(listing->end.outputs);
@@ -254,7 +254,7 @@ static void free_listing(void *task)
 }
 
 void jx_note_artifacts(JxWorker **slot, const JxTaskEnd *end, const char *store,
-                       const char *execution, void (*done)(const JxTaskEnd *end, void *data),
+                       const char *uploader, void (*done)(const JxTaskEnd *end, void *data),
                        void *data)
 {
     static const JxWorkerType type = {
@@ -262,7 +262,7 @@ void jx_note_artifacts(JxWorker **slot, const JxTaskEnd *end, const char *store,
     Listing *listing = g_new(Listing, 1);
     *listing = (Listing){
         .store = g_strdup(store),
-        .execution = g_strdup(execution),
+        .uploader = g_strdup(uploader),
         .reason = g_strdup(end->reason),
         .summary = g_strdup(end->summary),
         .end = *end,

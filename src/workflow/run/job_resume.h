@@ -18,5 +18,5 @@ json_t *jx_list_earlier_images(JxResume *resume);
  * --resume can tell whether one is gone. It reads the store off the loop. `done` gets a copy of
  * `end` with those notes, or a failure. */
 void jx_note_artifacts(JxWorker **slot, const JxTaskEnd *end, const char *store,
-                       const char *execution, void (*done)(const JxTaskEnd *end, void *data),
+                       const char *uploader, void (*done)(const JxTaskEnd *end, void *data),
                        void *data);

@@ -1,5 +1,6 @@
 /* The workflow files of a run: the one that was named, and those that it calls. Each is read and
- * checked once. */
+ * checked once, and kept for the run with its origin. The check of a file also reads the local ones
+ * that it calls (model/local_calls.h), but drops them and their warnings. */
 #pragma once
 
 #include "workflow/builtin/run_folders.h"

@@ -8,7 +8,7 @@
 #include "workflow/run/job_resume.h"
 #include "workflow/run/preflight.h"
 #include "workflow/run/runs_on.h"
-#include "workflow/steps/workflow_job.h"
+#include "workflow/steps/job_lifecycle.h"
 
 #include <signal.h>
 
@@ -21,51 +21,57 @@ struct JxWorkflowRun {
     JxWorkflowPlan *plan;
     JxRunner *runner;
     JxWorkflowSettings settings;
-    GPtrArray *waiting; /* the started jobs that wait for a concurrency group */
+    GPtrArray *waiting; /* of JobTask: those that wait for a concurrency group */
     unsigned started_count;
     JxRecord *record; /* of the artifacts' scratch folder, or NULL */
 };
 
 /* One job */
 
-/* A job that the runner has started. It waits for its concurrency groups, and then runs. */
+/* The runner's task for one job. The job waits for its concurrency groups, and then runs. Four
+ * objects stand for a job, each made from the one before:
+ *
+ *   JxPlannedJob    its node in the run's graph, whether or not it ever starts
+ *   JobTask         from when the runner starts it until it has a result
+ *   JxJobLifecycle  takes it through its stages, from its folder to its clean-up
+ *   JxRunningJob    what its steps and containers share meanwhile */
 typedef struct {
     JxWorkflowRun *run;
     JxPlannedJob *job;
     JxTask *task;
-    JxWorkflowJob *running;
-    char *execution; /* see JX_EXECUTION_KEY; NULL without --out */
+    JxJobLifecycle *lifecycle;
+    char *uploader;  /* see JX_UPLOADER_KEY; NULL without --out */
     JxWorker *notes; /* after a success: until its notes are complete */
     bool paused;
-} Started;
+} JobTask;
 
-static void finish(Started *started, const JxTaskEnd *end)
+static void finish(JobTask *self, const JxTaskEnd *end)
 {
-    g_ptr_array_remove(started->run->waiting, started);
-    jx_concurrency_keys_leave(started->job);
-    jx_task_finish(started->task, end);
-    g_free(started->execution);
-    g_free(started);
+    g_ptr_array_remove(self->run->waiting, self);
+    jx_concurrency_keys_leave(self->job);
+    jx_task_finish(self->task, end);
+    g_free(self->uploader);
+    g_free(self);
 }
 
-static void finish_unrun(Started *started, JxResult result, const char *reason)
+static void finish_unrun(JobTask *self, JxResult result, const char *reason)
 {
-    finish(started, &(JxTaskEnd){result, reason, .exit_code = -1});
+    finish(self, &(JxTaskEnd){result, reason, .exit_code = -1});
 }
 
 static void on_output(JxStream stream, const char *bytes, size_t length, void *data)
 {
-    jx_task_output(((Started *)data)->task, stream, bytes, length);
+    jx_task_output(((JobTask *)data)->task, stream, bytes, length);
 }
 
 static void on_notice(const char *text, void *data)
 {
-    jx_task_notice(((Started *)data)->task, text);
+    jx_task_notice(((JobTask *)data)->task, text);
 }
 
 static void on_status(const char *text, void *data)
 {
-    jx_task_status(((Started *)data)->task, text);
+    jx_task_status(((JobTask *)data)->task, text);
 }
 
 /* A job that waits for cards keeps its place. If it gave that up, it would later hold the cards
@@ -73,7 +79,7 @@ static void on_status(const char *text, void *data)
 static void on_phase(JxPhase phase, void *data)
 {
     if (phase == JX_PHASE_RUNNING)
-        jx_task_running(((Started *)data)->task);
+        jx_task_running(((JobTask *)data)->task);
     if (phase == JX_PHASE_WAITING || phase == JX_PHASE_PULLING)
         on_status(phase == JX_PHASE_WAITING ? "waiting for cards or a port" : "pulling an image",
                   data);
@@ -81,22 +87,22 @@ static void on_phase(JxPhase phase, void *data)
 
 static void on_devices(const char *const *names, void *data)
 {
-    jx_task_devices(((Started *)data)->task, names);
+    jx_task_devices(((JobTask *)data)->task, names);
 }
 
 static void on_image(const char *name, const char *id, void *data)
 {
-    jx_task_image(((Started *)data)->task, name, id);
+    jx_task_image(((JobTask *)data)->task, name, id);
 }
 
 static void on_terminal(bool taken, void *data)
 {
-    jx_runner_lend_terminal(((Started *)data)->run->runner, taken);
+    jx_runner_lend_terminal(((JobTask *)data)->run->runner, taken);
 }
 
-static void on_noted(const JxTaskEnd *end, void *started)
+static void on_noted(const JxTaskEnd *end, void *self)
 {
-    finish(started, end);
+    finish(self, end);
 }
 
 static void on_job_done(const JxWorkflowJobResult *result, void *data)
@@ -119,14 +125,13 @@ static void on_job_done(const JxWorkflowJobResult *result, void *data)
         .summary = result->summary,
         .notes = notes,
     };
-    Started *started = data;
-    started->running = NULL;
-    if (started->execution && end.result == JX_RESULT_SUCCESS)
-        jx_note_artifacts(&started->notes, &end,
-                          jx_run_attempt_artifacts(started->job->plan->attempt), started->execution,
-                          on_noted, started);
+    JobTask *self = data;
+    self->lifecycle = NULL;
+    if (self->uploader && end.result == JX_RESULT_SUCCESS)
+        jx_note_artifacts(&self->notes, &end, jx_run_attempt_artifacts(self->job->plan->attempt),
+                          self->uploader, on_noted, self);
     else
-        finish(started, &end);
+        finish(self, &end);
 }
 
 static void run_job(void *data)
@@ -138,19 +143,19 @@ static void run_job(void *data)
         .terminal = on_terminal,
         .done = on_job_done,
     };
-    Started *started = data;
-    const JxPlannedJob *job = started->job;
+    JobTask *self = data;
+    const JxPlannedJob *job = self->job;
     /* This has succeeded when the job was prepared. */
     g_auto(JxRunsOn) runs_on = {0};
     jx_runs_on_evaluate(job, &runs_on, NULL);
     g_auto(JxExprScope) scope = jx_planned_job_scope(job);
     json_t *context = jx_workflow_file_context(job->call->file, job->plan->github);
-    jx_json_set(context, "check_run_id", json_integer(++started->run->started_count));
+    jx_json_set(context, "check_run_id", json_integer(++self->run->started_count));
     jx_json_set(scope.contexts, "job", context);
     json_auto_t *for_builtins = NULL;
     if (job->plan->request.out) {
-        started->execution = jx_random_hex(16);
-        for_builtins = json_pack("{ss ss}", JX_EXECUTION_KEY, started->execution, JX_KEPT_KEY,
+        self->uploader = jx_random_hex(16);
+        for_builtins = json_pack("{ss ss}", JX_UPLOADER_KEY, self->uploader, JX_KEPT_KEY,
                                  jx_run_attempt_kept_artifacts(job->plan->attempt));
     }
     g_autofree char *title = jx_masker_apply(job->plan->masker, job->node->name);
@@ -166,37 +171,37 @@ static void run_job(void *data)
         .image = runs_on.kind == JX_RUNS_ON_MAPPED_IMAGE ? runs_on.image : NULL,
         .refusal = runs_on.kind == JX_RUNS_ON_CONTAINER ? "its `container` names no image" : NULL,
     };
-    started->running = jx_workflow_job_start(&started->run->settings, &request, &events, started);
-    if (started->paused)
-        jx_workflow_job_pause(started->running, true);
+    self->lifecycle = jx_job_lifecycle_start(&self->run->settings, &request, &events, self);
+    if (self->paused)
+        jx_job_lifecycle_pause(self->lifecycle, true);
 }
 
 /* Takes the job as far through its concurrency groups as it can get. False if it has ended. */
-static bool admit(Started *started)
+static bool admit(JobTask *self)
 {
-    GPtrArray *waiting = started->run->waiting;
-    bool has_waited = g_ptr_array_find(waiting, started, NULL);
+    GPtrArray *waiting = self->run->waiting;
+    bool has_waited = g_ptr_array_find(waiting, self, NULL);
     const JxMember *blocking = NULL;
     g_autoptr(GError) error = NULL;
-    if (!jx_concurrency_keys_join(started->job, &blocking, &error)) {
-        finish_unrun(started, JX_RESULT_FAILURE, error->message);
+    if (!jx_concurrency_keys_join(self->job, &blocking, &error)) {
+        finish_unrun(self, JX_RESULT_FAILURE, error->message);
         return false;
     }
     if (blocking && jx_member_state(blocking) == JX_MEMBER_DROPPED) {
         g_autofree char *reason = g_strdup(jx_member_reason(blocking));
-        finish_unrun(started, JX_RESULT_CANCELLED, reason);
+        finish_unrun(self, JX_RESULT_CANCELLED, reason);
         return false;
     }
     if (blocking && !has_waited) {
-        g_ptr_array_add(waiting, started);
-        jx_task_notice(started->task, jx_member_reason(blocking));
-        jx_task_status(started->task, "waiting for its concurrency group");
-        jx_task_release_place(started->task, false);
+        g_ptr_array_add(waiting, self);
+        jx_task_notice(self->task, jx_member_reason(blocking));
+        jx_task_status(self->task, "waiting for its concurrency group");
+        jx_task_release_place(self->task, false);
     } else if (!blocking && has_waited) {
-        g_ptr_array_remove(waiting, started);
-        jx_task_request_place(started->task);
+        g_ptr_array_remove(waiting, self);
+        jx_task_request_place(self->task);
     } else if (!blocking) {
-        run_job(started);
+        run_job(self);
     }
     return true;
 }
@@ -251,32 +256,32 @@ static void on_member_changed(JxMember *member, void *owner, void *data)
 
 static void *start_job(JxTask *task, JxNode *node, void *data)
 {
-    Started *started = g_new(Started, 1);
-    *started = (Started){data, node->data, task};
-    return admit(started) ? started : NULL;
+    JobTask *self = g_new(JobTask, 1);
+    *self = (JobTask){data, node->data, task};
+    return admit(self) ? self : NULL;
 }
 
 static void stop_job(void *data, int signal)
 {
-    Started *started = data;
+    JobTask *self = data;
     /* A job whose steps have passed is left to succeed, unless the run is being ended by force. */
-    if (started->notes && signal != SIGKILL)
+    if (self->notes && signal != SIGKILL)
         return;
-    jx_worker_cancel(&started->notes);
-    if (!started->running)
-        finish_unrun(started, JX_RESULT_CANCELLED, NULL);
+    jx_worker_cancel(&self->notes);
+    if (!self->lifecycle)
+        finish_unrun(self, JX_RESULT_CANCELLED, NULL);
     else if (signal == SIGKILL)
-        jx_workflow_job_force(started->running);
+        jx_job_lifecycle_force(self->lifecycle);
     else
-        jx_workflow_job_cancel(started->running);
+        jx_job_lifecycle_cancel(self->lifecycle);
 }
 
 static void pause_job(void *data, bool paused)
 {
-    Started *started = data;
-    started->paused = paused;
-    if (started->running)
-        jx_workflow_job_pause(started->running, paused);
+    JobTask *self = data;
+    self->paused = paused;
+    if (self->lifecycle)
+        jx_job_lifecycle_pause(self->lifecycle, paused);
 }
 
 /* The graph */
@@ -334,6 +339,7 @@ static void open_run(JxRunner *runner, void *data)
     run->settings = (JxWorkflowSettings){
         .targets = request->targets,
         .stop_timeout_ms = request->stop_timeout_ms,
+        .cancel_limit_ms = JX_CANCEL_LIMIT_MS,
         .masker = plan->masker,
         .folders = plan->folders,
         .env = plan->env,

@@ -7,6 +7,8 @@ sources += files(
   'debug_shell.c',
   'docker_action.c',
   'file_digests.c',
+  'job_keys.c',
+  'job_lifecycle.c',
   'job_log.c',
   'node_action.c',
   'ports.c',
@@ -21,5 +23,4 @@ sources += files(
   'step_variables.c',
   'uses_step.c',
   'work_folder.c',
-  'workflow_job.c',
 )

@@ -1,4 +1,4 @@
-/* What the steps and containers of one workflow job share while it runs. workflow_job.c fills it
+/* What the steps and containers of one workflow job share while it runs. job_lifecycle.c fills it
  * in. */
 #pragma once
 

@@ -9,6 +9,7 @@
 typedef struct {
     JxTargets *targets;
     gint64 stop_timeout_ms; /* the grace period of a step, unless its container has its own */
+    gint64 cancel_limit_ms; /* how long a cancelled job's steps may go on */
     JxMasker *masker;       /* already holds the run's secrets */
     JxRunFolders *folders;
     json_t *env;         /* --env: names to strings, stronger than the job's `env` */

@@ -12,7 +12,7 @@
 #include "workflow/steps/workflow_settings.h"
 #include "yaml/yaml.h"
 
-typedef struct JxWorkflowJob JxWorkflowJob;
+typedef struct JxJobLifecycle JxJobLifecycle;
 
 /* The nodes, `origin` and `accel` outlive the job; the rest is copied or referenced. */
 typedef struct {
@@ -31,13 +31,13 @@ typedef struct {
     const char *accel; /* the cards that -A gives it, or NULL */
 } JxWorkflowJobRequest;
 
-JxWorkflowJob *jx_workflow_job_start(JxWorkflowSettings *settings,
-                                     const JxWorkflowJobRequest *request,
-                                     const JxWorkflowJobEvents *events, void *data);
+JxJobLifecycle *jx_job_lifecycle_start(JxWorkflowSettings *settings,
+                                       const JxWorkflowJobRequest *request,
+                                       const JxWorkflowJobEvents *events, void *data);
 /* As GitHub cancels a job: the running step is stopped unless its `if` still holds, and always(),
  * cancelled() and post steps run, for five minutes at most. A second call changes nothing. */
-void jx_workflow_job_cancel(JxWorkflowJob *self);
+void jx_job_lifecycle_cancel(JxJobLifecycle *self);
 /* Kills what runs and starts no more steps. Containers and folders are still removed. */
-void jx_workflow_job_force(JxWorkflowJob *self);
+void jx_job_lifecycle_force(JxJobLifecycle *self);
 /* Slows the steps while the reader of the log is behind. */
-void jx_workflow_job_pause(JxWorkflowJob *self, bool paused);
+void jx_job_lifecycle_pause(JxJobLifecycle *self, bool paused);

@@ -2,7 +2,8 @@
 # Programs that the tests use and the distribution does not package, kept outside the checkout in
 # $JOBEXEC_TEST_TOOLS (default /var/cache/jobexec-tests).
 #
-#   docker/tools.sh install NAME...   installs those that are missing; fails if one cannot be had
+#   docker/tools.sh install NAME...   installs those that are missing or out of date; fails if one
+#                                     cannot be had
 #   docker/tools.sh path NAME         prints the folder of its programs; fails if not installed
 #
 #   peers       the Docker CLI 29 with Compose and buildx, act and actionlint (conda-forge, with micromamba)
@@ -49,31 +50,30 @@ from_npm() {
   npm install --prefix "$folder" --no-audit --no-fund --ignore-scripts "$@"
 }
 
-fetch() {
-  case $1 in
-  peers) from_conda_forge docker-cli=29 docker-compose docker-buildx act actionlint ;;
-  kubernetes) from_conda_forge kubernetes-server=1.34 kubernetes-client=1.34 etcd ;;
-  pueue) from_conda_forge pueue ;;
-  torch) from_conda_forge pytorch-cpu ;;
-  docker26) from_next_debian docker.io containerd ;;
-  actions) from_npm @actions/core@1.11.1 ;;
-  patterns) from_npm @actions/glob@0.7.0 minimatch@10.2.5 ;;
-  *) say "no such tool: $1" && return 1 ;;
-  esac
-}
+# The command that installs each. A folder's .installed holds the one that made it.
+declare -A recipes=(
+  [peers]='from_conda_forge docker-cli=29 docker-compose docker-buildx act actionlint'
+  [kubernetes]='from_conda_forge kubernetes-server=1.34 kubernetes-client=1.34 etcd'
+  [pueue]='from_conda_forge pueue'
+  [torch]='from_conda_forge pytorch-cpu'
+  [docker26]='from_next_debian docker.io containerd'
+  [actions]='from_npm @actions/core@1.11.1'
+  [patterns]='from_npm @actions/glob@0.7.0 minimatch@10.2.5'
+)
 
 install_all() {
-  local name folder status=0
+  local name folder recipe status=0
   for name; do
-    folder=$tools/$name
-    [[ ! -e $folder/.installed ]] || continue
+    folder=$tools/$name recipe=${recipes[$name]-}
+    [[ $recipe ]] || { say "no such tool: $name" && return 1; }
+    [[ ! -e $folder/.installed || $(<"$folder/.installed") != "$recipe" ]] || continue
     [[ -w $tools ]] || as_root install -d -o "$(id -u)" "$tools"
     say "installing $name in $folder"
     rm -rf "$folder"
     # In the background, so that its first failure ends it although its status is tested.
     {
-      fetch "$name"
-      touch "$folder/.installed"
+      $recipe
+      echo "$recipe" >"$folder/.installed"
     } >/dev/null &
     wait $! || { say "could not install $name" && status=1; }
   done

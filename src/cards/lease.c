@@ -136,9 +136,14 @@ static void begin_holding(JxLease *lease)
     const JxTicket *ticket = &lease->ticket;
     const JxNeed *need = &ticket->need;
     const JxCards *cards = ticket->cards;
-    lease->devices =
-        name_devices(need->selection.vendor, ticket->set ? jx_cards_ids(cards, ticket->set)
-                                                         : jx_selection_ids(&need->selection));
+    /* Cards that are only announced may be named by their nodes or UUIDs. */
+    JxCardSet set = ticket->set;
+    if (!set && cards && need->selection.ids) {
+        set = jx_selection_cards(&need->selection, cards);
+        set = jx_card_count(set) == g_strv_length(need->selection.ids) ? set : 0;
+    }
+    lease->devices = name_devices(need->selection.vendor, set ? jx_cards_ids(cards, set)
+                                                              : jx_selection_ids(&need->selection));
     jx_lease_history_begin(ticket->holder, jx_lease_devices(lease), ticket->description);
     if (ticket->set)
         lease->holding = jx_holding_new(ticket, lease->containers, add_notice, lease);

@@ -36,7 +36,7 @@ typedef struct {
     JxRecord *record;
     unsigned sandbox;
     gint64 stuck_since;
-    JxSource *retry;
+    JxSource *retry, *deadline;
 } Work;
 
 static Work *work_new(const Copy *copy, JxRecords *records, unsigned sandbox)
@@ -84,12 +84,29 @@ static void on_undone(void *data)
 static void undo_all(const GError *error, void *data)
 {
     Work *work = data;
+    jx_source_clear(&work->deadline);
     /* An engine that restarts may keep its containers running. */
     if (error)
         try_again(work);
     else
         jx_undo(work->keeper->targets, work->record, &(JxUndo){0, JX_ALL_KINDS, .done = on_undone},
                 work);
+}
+
+static void on_stopped(const GError *error, void *targets)
+{
+    jx_background_done(targets);
+}
+
+/* The wait for the sandbox's end sees whether this has worked. */
+static void stop_detached(void *data)
+{
+    const Work *work = data;
+    JxTargets *targets = work->keeper->targets;
+    const JxResource *resource = jx_record_find(work->record, work->sandbox, JX_RESOURCE_PROCESSES);
+    const JxTarget *target = &targets->of_kind[resource->target];
+    target->ops->undo(target->self, work->record, resource, on_stopped,
+                      jx_background_start(targets));
 }
 
 static void finish_record(void *data)
@@ -99,6 +116,10 @@ static void finish_record(void *data)
     for (guint i = 0; i < work->record->resources->len; i++) {
         const JxResource *resource = work->record->resources->pdata[i];
         if (jx_json_true(resource->details, JX_DETAIL_DETACHED)) {
+            gint64 deadline = jx_json_integer(resource->details, JX_DETAIL_DEADLINE);
+            work->sandbox = resource->sandbox;
+            if (deadline)
+                jx_after(&work->deadline, MAX(deadline - jx_now(), 0), stop_detached, work);
             await_end(work, resource, undo_all);
             return;
         }

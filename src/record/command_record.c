@@ -85,6 +85,13 @@ static void write_first(Files *files, const char *line)
     create_live_file(files, line, NULL);
 }
 
+/* The keeper has the lock on the earlier file. */
+static void write_anew(Files *files, const char *line)
+{
+    jx_remove_live_files(files->id);
+    write_first(files, line);
+}
+
 static void write_own(Files *files, const char *line)
 {
     /* On a full disk, the earlier lines make room. */
@@ -353,18 +360,56 @@ void jx_command_record_give_up(JxCommandRecord *record, JxJobState state, int ex
         jx_state_folder_wait(folder);
 }
 
+int jx_command_record_lock(const JxCommandRecord *record)
+{
+    return record && (!record->folder || jx_state_folder_wait(record->folder)) ? record->files->live
+                                                                               : -1;
+}
+
 char *jx_command_record_hand_over(JxCommandRecord *record, int *lock)
 {
     if (!record)
         return NULL;
     jx_command_record_running(record, NULL);
     flush(record);
-    if ((record->folder && !jx_state_folder_wait(record->folder)) || record->files->live < 0)
+    if (jx_command_record_lock(record) < 0)
         return NULL;
     g_clear_pointer(&record->cancels, jx_cancel_socket_free);
     record->is_handed_over = true;
     *lock = record->files->live;
     return g_strdup(record->own_line->str);
+}
+
+static Entry running_entry(const JxSummary *summary)
+{
+    Entry entry = {.since = jx_now() - jx_summary_duration(summary)};
+    for (JxField field = 0; field < JX_FIELD_COUNT; field++)
+        set(&entry, field, summary->of[field]);
+    return entry;
+}
+
+JxCommandRecord *jx_command_record_resume(JxRecords *records, const JxCommandStart *start,
+                                          const char *device)
+{
+    g_autoptr(JxHistory) history = jx_history_new();
+    jx_history_read_live(history, NULL);
+    for (guint i = 0; i < history->summaries->all->len; i++) {
+        const JxSummary *summary = history->summaries->all->pdata[i];
+        const char *const *of = summary->of;
+        g_autoptr(GPtrArray) devices = g_ptr_array_new_with_free_func(g_free);
+        add_devices(devices, of[JX_FIELD_DEVICES]);
+        if (jx_summary_state(summary) != JX_STATE_RUNNING ||
+            !jx_summary_is(summary, JX_FIELD_COMMAND, start->command) || !of[JX_FIELD_OWNER] ||
+            !jx_owner_is_dead(of[JX_FIELD_OWNER]) ||
+            !g_ptr_array_find_with_equal_func(devices, device, g_str_equal, NULL))
+            continue;
+        JxCommandStart same = {of[JX_FIELD_ID], .cancel = start->cancel, .data = start->data};
+        JxCommandRecord *record = record_new(records, &same, running_entry(summary));
+        jx_summary_append_line(record->own_line, &record->own.summary);
+        have_written(record, write_anew, record->own_line->str);
+        return record;
+    }
+    return NULL;
 }
 
 JxCommandRecord *jx_command_record_adopt(JxRecords *records, const char *summary, int lock,
@@ -375,9 +420,7 @@ JxCommandRecord *jx_command_record_adopt(JxRecords *records, const char *summary
         summary ? jx_summaries_parse(summaries, g_strdup(summary), strlen(summary)) : NULL;
     if (!given || lock < 0)
         return NULL;
-    Entry own = {.since = jx_now()};
-    for (JxField field = 0; field < JX_FIELD_COUNT; field++)
-        set(&own, field, given->of[field]);
+    Entry own = running_entry(given);
     set(&own, JX_FIELD_MODE, JX_MODE_RESERVATION);
     JxCommandStart start = {given->of[JX_FIELD_ID], .cancel = cancel, .data = data};
     JxCommandRecord *record = record_new(records, &start, own);
@@ -449,6 +492,15 @@ void jx_command_record_notice(JxCommandRecord *record, const char *job, const ch
     g_autofree char *reason = g_strndup(text, end ? (size_t)(end - text) : strlen(text));
     set(entry, JX_FIELD_REASON, reason);
     save_progress(record, entry);
+}
+
+void jx_command_record_rename(JxCommandRecord *record, const char *name)
+{
+    Entry *entry = entry_of(record, NULL);
+    if (!entry)
+        return;
+    set(entry, JX_FIELD_NAME, name);
+    save(record, entry);
 }
 
 void jx_command_record_devices(JxCommandRecord *record, const char *job, const char *const *names)

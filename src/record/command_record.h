@@ -49,6 +49,7 @@ void jx_command_record_queue(JxCommandRecord *record, const char *job, const cha
 void jx_command_record_begin(JxCommandRecord *record, const char *job, const char *name);
 /* A notice that starts with "waiting for " or "pulling " is shown until that is over. */
 void jx_command_record_notice(JxCommandRecord *record, const char *job, const char *text);
+void jx_command_record_rename(JxCommandRecord *record, const char *name);
 void jx_command_record_devices(JxCommandRecord *record, const char *job, const char *const *names);
 void jx_command_record_image(JxCommandRecord *record, const char *job, const char *id);
 /* The code that a job starts on, as jx_worktree_code_stamp() gives it; or NULL. */
@@ -60,6 +61,14 @@ void jx_command_record_output(JxCommandRecord *record, const char *job, const ch
 /* `exit_code` is negative for none, and `reason` may be NULL. */
 void jx_command_record_end(JxCommandRecord *record, const char *job, JxJobState state,
                            int exit_code, const char *reason);
+
+/* While any process has a copy of this descriptor, the command is not taken for dead. -1 if the
+ * state folder has not taken the record. */
+int jx_command_record_lock(const JxCommandRecord *record);
+/* Carries on the running `start->command` that has `device`, whose owner has died and whose lock is
+ * still held by a keeper. It keeps its id, its name and its times. NULL if there is none. */
+JxCommandRecord *jx_command_record_resume(JxRecords *records, const JxCommandStart *start,
+                                          const char *device);
 
 /* A reservation outlasts its command. This gives the summary, and sets *lock to the descriptor
  * that keeps it live, for the keeper to adopt. Nothing more is written here. NULL if the state

@@ -279,12 +279,13 @@ bool jx_history_find_all(JxHistory *history, char *const *ids, GError **error)
 const JxSummary *jx_history_await(JxHistory *history, const char *id, GError **error)
 {
     const JxSummary *summary = jx_history_find(history, id, error);
-    if (summary && !jx_summary_has_ended(summary) && !id[JX_ID_LENGTH]) {
+    /* A command that is resumed gets a new file, with a new lock. */
+    while (summary && !jx_summary_has_ended(summary) && !id[JX_ID_LENGTH]) {
         g_autofree char *path = JX_STATE_PATH("live", id);
         JX_AUTO_FD int fd = open_to_read(path);
-        TEMP_FAILURE_RETRY(flock(fd, LOCK_SH));
+        bool is_locked = TEMP_FAILURE_RETRY(flock(fd, LOCK_SH)) == 0;
         summary = jx_history_find(history, id, error);
-        if (summary && !jx_summary_has_ended(summary)) {
+        if (summary && !jx_summary_has_ended(summary) && !is_locked) {
             jx_fail(error, JX_ERROR_FAILED, "the record of %s was removed before it ended", id);
             return NULL;
         }

@@ -7,6 +7,8 @@
 
 #include <string.h>
 
+#define TITLES "titles"
+
 /* As it would be typed into a shell. Each word is masked first, since quotes would change a secret.
  */
 static char *command_line(char **words, JxMasker *masker)
@@ -41,6 +43,35 @@ json_t *jx_job_description(const JxCardRequest *request)
     g_autofree char *command = command_of(request);
     return json_pack("{ss ss* ss*}", "title", title, "command", command, "pipeline_title",
                      pipeline);
+}
+
+JxLock *jx_announce_pipeline_title(const char *key, const char *title)
+{
+    g_autoptr(JxLockQueue) queue = jx_lock_queue_open(TITLES, NULL);
+    g_autofree char *text = jx_holder_text(title);
+    json_auto_t *record = json_pack("{ss ss}", "job", key, "title", text);
+    return queue ? jx_lock_queue_join(queue, record, NULL) : NULL;
+}
+
+static bool apply_title(const JxLockEntry *entry, void *data)
+{
+    const GPtrArray *holders = data;
+    for (guint i = 0; i < holders->len; i++) {
+        JxHolder *holder = holders->pdata[i];
+        if (holder->user == entry->user && holder->terms.job &&
+            jx_json_is(entry->record, "job", holder->terms.job)) {
+            g_free(holder->pipeline);
+            holder->pipeline = jx_holder_text(jx_json_string(entry->record, "title"));
+        }
+    }
+    return true;
+}
+
+void jx_describe_pipelines(GPtrArray *holders)
+{
+    g_autoptr(JxLockQueue) queue = holders->len ? jx_lock_queue_open(TITLES, NULL) : NULL;
+    if (queue)
+        jx_lock_queue_walk(queue, apply_title, holders, NULL);
 }
 
 void jx_describe_process(JxHolder *process)

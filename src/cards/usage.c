@@ -59,6 +59,7 @@ static bool read_queues(JxCardUsage *usage, GError **error)
         if (jx_waiter_is_served(usage->holders, usage->waiters->pdata[i]))
             g_ptr_array_remove_index(usage->waiters, i);
     }
+    jx_describe_pipelines(usage->holders);
     jx_queue_sort(usage->waiters, usage->holders);
     return true;
 }

@@ -144,18 +144,19 @@ GString *jx_message_for_engine(const JxMessage *request, const GString *body)
     GString *text = g_string_new(NULL);
     g_string_printf(text, "%s %s HTTP/%u.%u\r\nVia: " VIA "\r\n", request->method,
                     request->target->str, request->parser->http_major, request->parser->http_minor);
-    bool upgrades = jx_message_header(request, "Upgrade") != NULL;
     for (guint i = 0; i < request->fields->len; i += 2) {
         bool frames_body = is_named(request, i, "Content-Length") ||
                            is_named(request, i, "Transfer-Encoding") ||
                            is_named(request, i, "Expect");
-        if (!(body && frames_body) && (upgrades || !is_named(request, i, "Connection")))
+        if (!(body && frames_body) && !is_named(request, i, "Connection"))
             g_string_append_printf(text, "%s: %s\r\n", field(request, i), field(request, i + 1));
     }
     if (body)
         g_string_append_printf(text, "Content-Length: %zu\r\n", body->len);
-    /* This stands beside "Connection: Upgrade" too. If the engine refuses the upgrade, the client's
-     * next request must not follow on this connection, unread. */
+    if (jx_message_header(request, "Upgrade"))
+        g_string_append(text, "Connection: Upgrade\r\n");
+    /* Even if the engine refuses an upgrade, the client's next request must not follow on this
+     * connection, unread. */
     g_string_append(text, "Connection: close\r\n\r\n");
     return body ? g_string_append_len(text, body->str, (gssize)body->len) : text;
 }

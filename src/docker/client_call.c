@@ -13,6 +13,7 @@ static const struct {
     {"POST", "/start", JX_CLIENT_START}, {"POST", "/restart", JX_CLIENT_START},
     {"POST", "/stop", JX_CLIENT_END},    {"POST", "/kill", JX_CLIENT_END},
     {"DELETE", "", JX_CLIENT_END},       {"POST", "/wait", JX_CLIENT_WAIT},
+    {"POST", "/exec", JX_CLIENT_EXEC},
 };
 
 /* The engine routes by the decoded path, also of a whole URL. */

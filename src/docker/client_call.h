@@ -10,6 +10,7 @@ typedef enum {
     JX_CLIENT_START, /* also a restart */
     JX_CLIENT_END,   /* a stop, a kill or a removal */
     JX_CLIENT_WAIT,
+    JX_CLIENT_EXEC, /* its creation; its start is JX_CLIENT_OTHER */
 } JxClientCallKind;
 
 typedef struct {

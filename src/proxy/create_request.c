@@ -10,6 +10,47 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+/* `value` is an object of the API's, or a list of such. */
+static bool respell(json_t *value, const char *keys, GError **error)
+{
+    for (size_t i = 0; i < json_array_size(value); i++) {
+        if (!respell(json_array_get(value, i), keys, error))
+            return false;
+    }
+    g_auto(GStrv) usual = g_strsplit(keys, " ", 0);
+    const char *given;
+    json_t *item;
+    void *next;
+    json_object_foreach_safe(value, next, given, item) {
+        char **key = usual;
+        while (*key && g_ascii_strcasecmp(*key, given) != 0)
+            key++;
+        if (!*key || g_str_equal(*key, given))
+            continue;
+        if (json_object_get(value, *key))
+            return jx_fail(error, JX_ERROR_INVALID, "the request has both '%s' and '%s'", *key,
+                           given);
+        json_object_set(value, *key, item);
+        json_object_del(value, given);
+    }
+    return true;
+}
+
+bool jx_request_respell_keys(json_t *request, GError **error)
+{
+    static const char *const objects[][2] = {
+        {"HostConfig", "Binds Mounts Devices DeviceRequests DeviceCgroupRules Privileged Runtime "
+                       "CapAdd CapDrop GroupAdd IpcMode ShmSize"},
+        {"HostConfig.Mounts", "Type Source Target ReadOnly"},
+        {"HostConfig.Devices", "PathOnHost PathInContainer CgroupPermissions"},
+        {"HostConfig.DeviceRequests", "Driver Count DeviceIDs Capabilities"},
+    };
+    bool ok = respell(request, "Image Env Labels User WorkingDir HostConfig", error);
+    for (size_t i = 0; ok && i < G_N_ELEMENTS(objects); i++)
+        ok = respell(jx_json_at(request, objects[i][0]), objects[i][1], error);
+    return ok;
+}
+
 /* The source of an entry of Binds; NULL for a volume. */
 static char *source_of(const json_t *bind)
 {

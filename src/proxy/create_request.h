@@ -6,6 +6,11 @@
 
 #include <sys/types.h>
 
+/* The engine takes a key in any case. This gives those that we read or add their usual spelling, or
+ * we would miss the client's, and the engine would take ours in its place. Fails for a key that is
+ * there in two spellings. */
+bool jx_request_respell_keys(json_t *request, GError **error);
+
 /* Mounts the socket `proxy` wherever the request mounts the engine's. False if it has no such
  * mount. */
 bool jx_request_redirect_socket(json_t *request, const char *engine, const char *proxy);

@@ -16,6 +16,7 @@ enum {
     /* A client starts its container at once, or else waits for the cards again. */
     UNSTARTED_MS = 5000,
     LOOK_AGAIN_MS = 200,
+    KEEPER_DELAY_MS = 1000, /* the keeper acts on --timeout only if we have not by then */
 };
 
 typedef enum {
@@ -77,23 +78,12 @@ static void set_result(JxFollowed *followed, JxJobState state, int exit_code, co
         followed->result = (JxPipelineResult){state, exit_code, reason};
 }
 
-/* A pipeline job's line in the history ends with the last of its containers that use cards. It has
- * the result of the first one that did not succeed. */
 static void release_cards(JxFollowed *followed)
 {
-    JxPipeline *pipeline = followed->pipeline;
     if (!followed->lease)
         return;
     g_clear_pointer(&followed->lease, jx_lease_free);
-    if (pipeline->result.state <= JX_STATE_SUCCESS)
-        pipeline->result = followed->result;
-    if (--pipeline->card_users)
-        return;
-    JxPipelineResult result = pipeline->result;
-    jx_command_record_end(pipeline->history, NULL, result.state, result.exit_code, result.reason);
-    g_clear_pointer(&pipeline->history, jx_command_record_close);
-    pipeline->result = (JxPipelineResult){0};
-    pipeline->cards_since = 0;
+    jx_pipeline_drop_card_user(followed->pipeline, followed->result);
 }
 
 static void followed_free(void *data)
@@ -183,8 +173,8 @@ static void on_stopped(const JxReply *reply, void *data)
     /* GitHub's runner and Jenkins end every job's container so, whatever the job's result. */
     if (followed->is_told_to_stop &&
         (code == JX_EXIT_SIGNAL + SIGKILL || code == JX_EXIT_SIGNAL + SIGTERM))
-        set_result(followed, JX_STATE_SUCCESS, -1,
-                   "its client ended the container, and alone knows the job's result");
+        set_result(followed, JX_STATE_CANCELLED, code,
+                   "its client stopped the container, and alone knows the job's result");
     if (!reply->error)
         set_result(followed, code ? JX_STATE_FAILURE : JX_STATE_SUCCESS, code, NULL);
     inspect(followed);
@@ -244,14 +234,27 @@ static void watch_run(JxFollowed *followed)
     const JxPipeline *pipeline = followed->pipeline;
     followed->state = RUNNING;
     await_stop(followed);
-    if (followed->lease && pipeline->all->settings.timeout_ms)
-        jx_after(&followed->deadline,
-                 MAX(pipeline->cards_since + pipeline->all->settings.timeout_ms - jx_now(), 0),
-                 on_deadline, followed);
+    if (followed->lease && pipeline->all->settings.timeout_ms) {
+        gint64 deadline = pipeline->cards_since + pipeline->all->settings.timeout_ms;
+        jx_after(&followed->deadline, MAX(deadline - jx_now(), 0), on_deadline, followed);
+        jx_record_set(followed->record, jx_record_find(followed->record, 0, JX_RESOURCE_PROCESSES),
+                      JX_DETAIL_DEADLINE, json_integer(deadline + KEEPER_DELAY_MS));
+    }
     if (followed->is_to_end)
         stop(followed);
     if (followed->awaiting->len)
         inspect(followed);
+}
+
+/* With the lock in the keeper's hands too, `jobs` goes on showing the job as running should the
+ * proxy die. */
+static void show_running(const JxFollowed *followed)
+{
+    JxCommandRecord *history = followed->pipeline->history;
+    jx_command_record_running(history, NULL);
+    if (history && !jx_record_find(followed->record, 0, JX_RESOURCE_LOCK))
+        jx_record_add(followed->record, (JxResource){JX_RESOURCE_LOCK, JX_TARGET_HOST,
+                                                     .lock = jx_command_record_lock(history)});
 }
 
 void jx_followed_answered(JxFollowed *followed, int status, const json_t *reply)
@@ -271,7 +274,7 @@ void jx_followed_answered(JxFollowed *followed, int status, const json_t *reply)
         if (!is_refused)
             record_run(followed);
         if (!is_refused && followed->lease)
-            jx_command_record_running(followed->pipeline->history, NULL);
+            show_running(followed);
         if (--followed->starts == 0)
             watch_run(followed);
     }
@@ -327,15 +330,11 @@ static void on_cancel(const char *job, void *data)
 
 /* Its beginning */
 
-static void count_card_user(JxPipeline *pipeline, const char *title)
+static const char *title_of(const JxFollowed *followed)
 {
-    const JxProxySettings *settings = &pipeline->all->settings;
-    if (pipeline->card_users++ || !settings->keeps_history)
-        return;
-    g_autofree char *id = jx_random_hex(JX_ID_LENGTH);
-    pipeline->history =
-        jx_command_record_new(settings->targets->records,
-                              &(JxCommandStart){id, "proxy", title, on_cancel, pipeline}, NULL);
+    const char *title = followed->caller->job->title;
+    const char *image = jx_json_string(followed->request, "Image");
+    return title ? title : (image ? image : "a container");
 }
 
 static void on_waiting(const char *text, void *data)
@@ -354,7 +353,10 @@ static void begin(void *data)
         gint64 since =
             jx_now() - (followed->began_us ? g_get_real_time() - followed->began_us : 0) / 1000;
         pipeline->cards_since = pipeline->cards_since ? MIN(pipeline->cards_since, since) : since;
-        jx_command_record_devices(pipeline->history, NULL, jx_lease_devices(followed->lease));
+        const char *const *devices = jx_lease_devices(followed->lease);
+        if (followed->began_us)
+            jx_pipeline_open_history(pipeline, title_of(followed), devices[0], on_cancel);
+        jx_command_record_devices(pipeline->history, NULL, devices);
         jx_record_add(followed->record, (JxResource){JX_RESOURCE_LEASE, JX_TARGET_HOST,
                                                      .lock = jx_lease_descriptor(followed->lease)});
     }
@@ -432,17 +434,17 @@ static JxFollowed *follow(JxFollowed settings, const JxCaller *caller, JxCardReq
     followed->awaiting = g_ptr_array_new_with_free_func((GDestroyNotify)g_source_unref);
     jx_pipeline_join(pipeline, &followed->member);
 
-    const char *image = jx_json_string(followed->request, "Image");
-    cards.title = caller->job->title ? caller->job->title : (image ? image : "a container");
+    cards.title = title_of(followed);
     cards.pipeline = caller->job;
     cards.wait_ms = -1;
     cards.hides_command = true;
     followed->lease = jx_lease_start(pipeline->all->leases, &cards,
                                      &(JxLeaseEvents){on_waiting, on_notice, on_cards}, followed);
-    if (followed->lease)
-        count_card_user(pipeline, cards.title);
-    else
+    pipeline->card_users += followed->lease != NULL;
+    if (!followed->lease)
         jx_after(&followed->timer, 0, begin, followed);
+    else if (!followed->began_us)
+        jx_pipeline_open_history(pipeline, cards.title, NULL, on_cancel);
     return followed;
 }
 
@@ -555,6 +557,11 @@ JxFollowed *jx_followed_find(const JxPipelines *all, const char *container)
         }
     }
     return by_id;
+}
+
+JxPipeline *jx_followed_pipeline(const JxFollowed *followed)
+{
+    return followed->pipeline;
 }
 
 void jx_followed_expect_end(JxFollowed *followed)

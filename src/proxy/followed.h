@@ -40,7 +40,8 @@ void jx_followed_answered(JxFollowed *followed, int status, const json_t *reply)
 
 /* The one with this name, or whose id starts so; or NULL. */
 JxFollowed *jx_followed_find(const JxPipelines *all, const char *container);
-/* A client asks the engine to end it, so a death by signal is no failure. */
+JxPipeline *jx_followed_pipeline(const JxFollowed *followed);
+/* A client asks the engine to end it, so a death by signal is a cancel, and no failure. */
 void jx_followed_expect_end(JxFollowed *followed);
 
 /* Calls back from the loop once the container is seen to run, or has ended and left nothing to

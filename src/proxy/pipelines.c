@@ -1,5 +1,7 @@
 #include "proxy/pipelines.h"
 
+#include "base/text.h"
+#include "cards/description.h"
 #include "sandbox/scope.h"
 #include "target/docker/labels.h"
 #include "target/host/host_sandbox.h"
@@ -111,6 +113,7 @@ static void advance(void *data)
     jx_record_close(pipeline->record);
     if (pipeline->ended)
         pipeline->ended(pipeline->ended_data);
+    jx_lock_free(pipeline->title);
     jx_caller_free(pipeline->caller);
     g_free(pipeline->scopes);
     g_free(pipeline);
@@ -125,6 +128,51 @@ void jx_pipeline_leave(JxPipeline *pipeline, JxMember *member)
 {
     g_queue_remove(&pipeline->members[member->kind], member);
     advance_soon(pipeline);
+}
+
+void jx_pipeline_open_history(JxPipeline *pipeline, const char *title, const char *device,
+                              JxCancel cancel)
+{
+    const JxProxySettings *settings = &pipeline->all->settings;
+    if (pipeline->history || !settings->keeps_history)
+        return;
+    g_autofree char *id = jx_random_hex(JX_ID_LENGTH);
+    JxCommandStart start = {id, "proxy", title, cancel, pipeline};
+    if (device)
+        pipeline->history = jx_command_record_resume(settings->targets->records, &start, device);
+    if (!pipeline->history)
+        pipeline->history = jx_command_record_new(settings->targets->records, &start, NULL);
+}
+
+void jx_pipeline_drop_card_user(JxPipeline *pipeline, JxPipelineResult result)
+{
+    static const int badness[] = {
+        [JX_STATE_SUCCESS] = 1, [JX_STATE_CANCELLED] = 2, [JX_STATE_FAILURE] = 3};
+    if (badness[result.state] > badness[pipeline->result.state])
+        pipeline->result = result;
+    if (--pipeline->card_users)
+        return;
+    result = pipeline->result;
+    jx_command_record_end(pipeline->history, NULL, result.state, result.exit_code, result.reason);
+    g_clear_pointer(&pipeline->history, jx_command_record_close);
+    pipeline->result = (JxPipelineResult){0};
+    pipeline->cards_since = 0;
+}
+
+void jx_pipeline_read_title(JxPipeline *pipeline, const GString *exec_request)
+{
+    if (pipeline->title || !pipeline->history)
+        return;
+    json_auto_t *request = json_loadb(exec_request->str, exec_request->len, 0, NULL);
+    g_auto(GStrv) variables = jx_json_to_strv(json_object_get(request, "Env"));
+    g_autofree char *title = jx_pipeline_title(variables);
+    if (!title)
+        return;
+    JxPipelineJob *job = pipeline->caller->job;
+    g_free(job->title);
+    job->title = jx_printable(title);
+    jx_command_record_rename(pipeline->history, job->title);
+    pipeline->title = jx_announce_pipeline_title(job->key, job->title);
 }
 
 void jx_pipeline_label(const JxPipeline *pipeline, json_t *request)

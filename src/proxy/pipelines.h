@@ -71,6 +71,8 @@ typedef struct {
     JxCallback ended;
     void *ended_data;
 
+    JxLock *title; /* announces the title that an exec has given it; or NULL */
+
     /* For followed.c. */
     unsigned card_users;      /* its containers that have cards, or wait for them */
     gint64 cards_since;       /* by jx_now(), while any of them has cards; else 0 */
@@ -88,6 +90,15 @@ void jx_pipeline_end(JxPipeline *pipeline, JxCallback ended, void *data);
 
 void jx_pipeline_join(JxPipeline *pipeline, JxMember *member);
 void jx_pipeline_leave(JxPipeline *pipeline, JxMember *member);
+
+/* A pipeline job has a line in the history for as long as any of its containers uses cards. That
+ * line has the worst of their results. `device` is a card of a container that ran under an earlier
+ * proxy, whose line is carried on; else NULL. */
+void jx_pipeline_open_history(JxPipeline *pipeline, const char *title, const char *device,
+                              JxCancel cancel);
+void jx_pipeline_drop_card_user(JxPipeline *pipeline, JxPipelineResult result);
+/* GitHub's runner names the job only in the variables of a step. The first such exec counts. */
+void jx_pipeline_read_title(JxPipeline *pipeline, const GString *exec_request);
 
 /* Puts a container or a network that is about to be made into the pipeline job's scope. */
 void jx_pipeline_label(const JxPipeline *pipeline, json_t *request);

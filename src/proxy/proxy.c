@@ -29,8 +29,8 @@ struct JxProxy {
     JxRelay *relay;
     char *own_container; /* or NULL */
     JxSource *retry;
-    unsigned
-        earlier_questions; /* about an earlier proxy's containers; calls wait for the answers */
+    /* About an earlier proxy's containers. Calls wait for the answers. */
+    unsigned earlier_questions;
 
     Use use;
     const JxRecord *job;
@@ -277,8 +277,9 @@ static bool read_body(Call *call, GError **error)
     if (!call->body)
         return jx_fail(error, JX_ERROR_INVALID, "the request's body is not JSON, at %d:%d",
                        fault.line, fault.column);
-    return json_is_object(call->body) ||
-           jx_fail(error, JX_ERROR_INVALID, "the request's body is not a JSON object");
+    if (!json_is_object(call->body))
+        return jx_fail(error, JX_ERROR_INVALID, "the request's body is not a JSON object");
+    return jx_request_respell_keys(call->body, error);
 }
 
 static void begin_call(void *data)
@@ -299,6 +300,8 @@ static void begin_call(void *data)
         JxFollowed *followed = jx_followed_find(&call->proxy->all, asked->container);
         if (followed && asked->kind == JX_CLIENT_END)
             jx_followed_expect_end(followed);
+        else if (followed && asked->kind == JX_CLIENT_EXEC)
+            jx_pipeline_read_title(jx_followed_pipeline(followed), call->request->message->body);
         forward(call);
     }
 }

@@ -49,7 +49,8 @@ if [ "${SERVICE-}" ]; then
     "$service"
   docker exec "$service" sh -c "$SERVICE"
 fi
-GITHUB_REPOSITORY=acme/widgets docker exec -i --workdir /__w/widgets/widgets -e GITHUB_REPOSITORY \
+GITHUB_REPOSITORY=acme/widgets GITHUB_RUN_ID=$$ GITHUB_JOB=test docker exec -i \
+  --workdir /__w/widgets/widgets -e GITHUB_REPOSITORY -e GITHUB_RUN_ID -e GITHUB_JOB \
   "$job" sh -e /__w/_temp/step.sh
 docker rm --force "$job"
 if [ "${SERVICE-}" ]; then

@@ -11,6 +11,8 @@ from support import BUSYBOX, OTHER_USER, USER, EngineError, wait_until, write_fi
 
 pytest_plugins = ["pipelines"]
 
+OVER_THE_LIMIT = 5 << 20  # bytes; more than the proxy takes of a body that it reads
+
 
 def answer(proxy, request):
     """The status and the body of the reply to these bytes."""
@@ -23,7 +25,7 @@ def answer(proxy, request):
 @pytest.mark.core
 def test_streams_half_close_and_a_terminal(proxy, docker, name):
     env = proxy.start().env
-    data = os.urandom(8 << 20)
+    data = os.urandom(OVER_THE_LIMIT)
     run = ("run", f"-ltest={name}", "--network=none")
     script = "cat; echo end >&2; exit 3"
     echoed = docker(*run, "-i", BUSYBOX, "sh", "-c", script, input=data, env=env)
@@ -43,7 +45,7 @@ def test_streams_half_close_and_a_terminal(proxy, docker, name):
 
 def test_builds_and_large_uploads(proxy, docker, plugins, engine, name, workspace):
     env = proxy.start().env
-    data = os.urandom(20 << 20)
+    data = os.urandom(OVER_THE_LIMIT)
     write_files(workspace, {"Dockerfile": f"FROM {BUSYBOX}\nCOPY large /\n"})
     (workspace / "large").write_bytes(data)
     docker.ok("buildx", "build", "-t", name, ".", env=env)
@@ -72,19 +74,42 @@ def test_the_python_sdk(proxy, machine, program, name):
     assert result.out.count("GPU-") == 2
 
 
-@pytest.mark.parametrize("prefix", ["", "/v1.24", "/v1.41", "http://docker/v1.41"])
-def test_every_form_of_a_create_is_seen(proxy, machine, engine, name, prefix):
+def test_every_form_of_a_create_is_seen(proxy, machine, engine, name):
+    proxy.start()
     body = json.dumps({"Image": BUSYBOX, "Labels": None, "HostConfig": {
         "DeviceRequests": [{"Count": 1, "Capabilities": [["gpu"]]}]}}).encode()
-    status, _ = answer(
-        proxy.start(),
-        f"POST {prefix}/containers/%63reate?name={name} HTTP/1.1\r\nHost: docker\r\n".encode()
-        + b"Content-Type: application/json\r\nExpect: 100-continue\r\n"
-        + b"transfer-encoding: chunked\r\n\r\n5\r\n%s\r\n" % body[:5]
-        + b"%x\r\n%s\r\n0\r\n\r\n" % (len(body) - 5, body[5:]),
-    )
-    (request,) = engine.inspect(name)["HostConfig"]["DeviceRequests"]
-    assert (status, len(request["DeviceIDs"])) == (201, 1)
+    for number, prefix in enumerate(["", "/v1.24", "/v1.41", "http://docker/v1.41"]):
+        status, _ = answer(
+            proxy,
+            f"POST {prefix}/containers/%63reate?name={name}-{number} HTTP/1.1\r\n".encode()
+            + b"Host: docker\r\nContent-Type: application/json\r\nExpect: 100-continue\r\n"
+            + b"transfer-encoding: chunked\r\n\r\n5\r\n%s\r\n" % body[:5]
+            + b"%x\r\n%s\r\n0\r\n\r\n" % (len(body) - 5, body[5:]),
+        )
+        (request,) = engine.inspect(f"{name}-{number}")["HostConfig"]["DeviceRequests"]
+        assert (status, len(request["DeviceIDs"])) == (201, 1)
+
+
+def test_keys_count_in_any_case_as_they_do_for_the_engine(proxy, machine, engine, name):
+    gpus = [{"DeviceIds": ["0", "1"], "capabilities": [["gpu"]]}]
+    body = {"image": BUSYBOX, "env": ["MINE=1"], "hostConfig": {"deviceRequests": gpus}}
+    proxy.start("--accel-all=2").api.post("/containers/create", body, name=name)
+    made = engine.inspect(name)
+    (request,) = made["HostConfig"]["DeviceRequests"]
+    assert [card[:4] for card in request["DeviceIDs"]] == ["GPU-", "GPU-"]
+    assert "MINE=1" in made["Config"]["Env"]
+
+
+def test_no_second_request_follows_a_refused_upgrade(proxy, engine, name):
+    body = json.dumps({"Image": BUSYBOX})
+    proxy.start()
+    for version in ("1.0", "1.1"):
+        assert answer(proxy, (
+            f"GET /_ping HTTP/{version}\r\nHost: d\r\nConnection: keep-alive, Upgrade\r\n"
+            f"Upgrade: tcp\r\n\r\nPOST /containers/create?name={name} HTTP/1.0\r\n"
+            f"Content-Type: application/json\r\nContent-Length: {len(body)}\r\n\r\n{body}"
+        ).encode()) == (200, b"OK")
+    assert not engine.inspect(name)
 
 
 def test_bad_requests_get_an_engine_error(proxy, name):
@@ -93,9 +118,10 @@ def test_bad_requests_get_an_engine_error(proxy, name):
     for request, cause in (
         (b"\x16\x03\x01 hello", "is not HTTP"),
         (b"GET /_ping HTTP/1.1\r\nA: " + b"a" * (2 << 20), "head is over the limit of 1 MiB"),
-        (create % (5 << 20, b" " * (5 << 20)), "body is over the limit of 4 MiB"),
+        (create % (OVER_THE_LIMIT, b" " * OVER_THE_LIMIT), "body is over the limit of 4 MiB"),
         (create % (5, b'{"a":'), "not JSON, at 1:5"),
         (create % (2, b"[]"), "not a JSON object"),
+        (create % (19, b'{"Env":[],"env":[]}'), "has both 'Env' and 'env'"),
     ):
         status, body = answer(proxy, request)
         assert status == 400 and cause in json.loads(body)["message"]

@@ -28,7 +28,7 @@ static JxMessage *read_request(const char *data, size_t size, size_t step, size_
 static void change_body(const GString *text)
 {
     json_auto_t *body = json_loadb(text->str, text->len, JSON_ALLOW_NUL, NULL);
-    if (!json_is_object(body))
+    if (!json_is_object(body) || !jx_request_respell_keys(body, NULL))
         return;
     g_autoptr(JxCaller) caller = jx_caller_of_label(body);
     if (caller)

@@ -12,7 +12,7 @@ cd "$root"
 
 packages=("${BUILD_PACKAGES[@]}" "${ENGINE_PACKAGES[@]}" libcmocka-dev openssh-server dpkg-dev git time
   python3-pytest python3-pytest-timeout python3-pytest-xdist python3-yaml python3-docker
-  groff-base npm redis-server strace zsh)
+  groff-base npm redis-server strace sudo zsh)
 tools=(peers actions patterns)
 werror=false # Another compiler's new warning is a finding of the linters, and stops no test.
 if [[ ${1-} == --lint ]]; then

@@ -5,7 +5,7 @@ import re
 
 import pytest
 from cards import Machine
-from support import BUSYBOX, ROOT
+from support import BUSYBOX, ROOT, write_files
 
 SEPARATOR = "-- the next block --"
 
@@ -41,6 +41,35 @@ def follow(shell):
         return outputs
 
     return run
+
+
+def test_a_machine_for_four_runners(follow, docker, engine, env, workspace, tmp_path):
+    Machine(tmp_path).nvidia(8)
+    socket = tmp_path / "proxy.sock"
+    # The guide writes to these folders, which are the test's own in a mount namespace. There sudo
+    # has the test's variables, so without the caller's DOCKER_HOST it reaches the private engine.
+    write_files(tmp_path, {
+        "variables": "".join(f"{key}={value}\n" for key, value in env.items()),
+        "sudoers.d/test": f'Defaults env_file={tmp_path}/variables, secure_path="{env["PATH"]}"\n',
+        "workspace/svc.sh": "",
+    })
+    (workspace / "svc.sh").chmod(0o755)
+    mounts = f"""mount -t tmpfs tmpfs /etc/default; mount -t tmpfs tmpfs /opt
+        mount --bind {tmp_path}/sudoers.d /etc/sudoers.d; exec "$@" """
+    unit = (ROOT / "cmd/jobexec/systemd/jobexec-proxy.service.in").read_text()
+    settings, command = re.search(r"EnvironmentFile=-(.*)\nExecStart=@bindir@/(.*)", unit).groups()
+    outputs = follow("ci.md", {
+        "sudo systemctl enable --now jobexec-proxy":
+            f"coproc (. {settings}; exec {command} 2>&1); read -r <&$COPROC; trap 'kill $!' EXIT",
+        "/run/jobexec-proxy.sock": str(socket),
+        "debian:12": f"--network=none {BUSYBOX}",
+    }, wrap=["unshare", "--mount", "sh", "-ec", mounts, "-"])
+
+    assert outputs.of("export DOCKER_HOST").count("GPU-") == 2
+    assert outputs.of("sudo docker").count("GPU-") == 2
+    assert (workspace / ".env").read_text().startswith(f"DOCKER_HOST=unix://{socket}\nACTIONS_")
+    checks = outputs.of("jobexec doctor")
+    assert '"all cards" means 2' in " ".join(checks.split()) and checks.count("success") == 2
 
 
 def test_from_one_job_to_an_overnight_sweep(follow, engine, workspace, tmp_path):

@@ -3,11 +3,13 @@
 import json
 import os
 import random
+import re
 import subprocess
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from itertools import combinations
+from pathlib import Path
 
 import pytest
 from cards import Machine
@@ -97,6 +99,11 @@ def test_a_container_from_elsewhere_waits_and_keeps_its_cards_over_a_restart(
     assert waiter.finish().returncode == 0
 
 
+def test_a_container_that_is_never_started_frees_its_cards(proxy, machine, jobexec, docker, name):
+    docker.ok("create", "--name", name, "--gpus=all", BUSYBOX, env=proxy.start().env)
+    jobexec.ok("lease", "--accel=nvidia:4", "true")
+
+
 def test_a_client_that_goes_away_leaves_the_queue(proxy, machine, jobexec, docker, engine, name):
     holder = hold(jobexec, 4)
     client = docker.start(*RUN, "--name", name, "--gpus=all", BUSYBOX, env=proxy.start().env)
@@ -110,7 +117,8 @@ def test_a_client_that_goes_away_leaves_the_queue(proxy, machine, jobexec, docke
 def test_a_stopped_container_holds_nothing_and_waits_again(proxy, machine, jobexec, docker, name):
     env = proxy.start("--accel-all=2").env
     other = hold(jobexec, 2)
-    first = docker.ok("run", "--name", name, "--gpus=all", BUSYBOX, "sh", "-c", SHOW_CARDS, env=env)
+    words = ("run", "--name", name, "--network=none", "--gpus=all", BUSYBOX, "sh", "-c", SHOW_CARDS)
+    first = docker.ok(*words, env=env)
     assert are_free(jobexec, 2)
     # With the first two cards free and its own two taken, it must wait.
     on_its_cards = hold(jobexec, 2)
@@ -119,11 +127,6 @@ def test_a_stopped_container_holds_nothing_and_waits_again(proxy, machine, jobex
     proxy.says("waiting for")
     on_its_cards.finish()
     assert cards_in(again.finish().out) == cards_in(first.out)
-
-
-def test_a_container_that_is_never_started_frees_its_cards(proxy, machine, jobexec, docker, name):
-    docker.ok("create", "--name", name, "--gpus=all", BUSYBOX, env=proxy.start().env)
-    jobexec.ok("lease", "--accel=nvidia:4", "true")
 
 
 def test_no_start_on_cards_that_were_taken_since_the_create(proxy, machine, docker, engine, name):
@@ -154,10 +157,46 @@ def test_the_time_out_and_a_cancel(proxy, machine, jobexec, docker, name):
     assert client.finish().returncode == 143
 
 
+def test_a_job_keeps_its_line_in_jobs_over_a_restart(proxy, machine, jobexec, docker, name):
+    words = (*RUN, "-di", "--name", name, "--gpus=1", BUSYBOX, "sh", "-c", "read x; exit 3")
+    docker.ok(*words, env=proxy.start().env)
+    (job,) = wait_until(lambda: [job for job in proxy.jobs() if job["state"] == "running"])
+    waiter = jobexec.start("wait", job["id"])
+    proxy.kill()
+    assert [each["state"] for each in proxy.jobs()] == ["running"]
+    proxy.start()
+    live = Path(jobexec.env["XDG_STATE_HOME"], "jobexec/live", job["id"])
+    wait_until(lambda: live.exists() and f".{proxy.process.pid}." in live.read_text())
+    docker("attach", name, input="\n", env=proxy.env)
+    assert waiter.finish().returncode == 3
+    (ended,) = proxy.jobs()
+    assert all(ended[key] == job[key] for key in ("id", "started", "devices"))
+
+
+def test_the_time_out_holds_with_no_proxy(proxy, machine, jobexec, docker, engine, name):
+    words = (*RUN, "-d", "--init", "--name", name, "--gpus=4", BUSYBOX, "sleep", "600")
+    docker.ok(*words, env=proxy.start("--timeout=2s").env)
+    proxy.kill()
+    jobexec.ok("lease", "--accel=nvidia:4", "--accel-wait=1m", "true")
+    wait_until(lambda: not engine.inspect(name))
+
+
+def test_a_failure_counts_for_more_than_a_stop(proxy, machine, docker, name):
+    env = proxy.start().env
+    words = ("run", "-di", "--network=none", f"-lcom.docker.compose.project={name}", "--gpus=1")
+    for service in ("server", "client"):
+        docker.ok(*words, "--name", f"{name}-{service}", BUSYBOX, "sh", "-c", "read x; exit 3",
+                  env=env)
+    docker.ok("kill", f"{name}-server", env=env)
+    docker("attach", f"{name}-client", input="\n", env=env)
+    (job,) = wait_until(lambda: [job for job in proxy.jobs() if job["exit_code"]])
+    assert (job["state"], job["exit_code"]) == ("failure", 3)
+
+
 def test_jobexec_itself_behind_the_proxy_takes_one_lease(proxy, machine, jobexec, name):
     env = proxy.start().env
-    run = jobexec.ok("run", "--accel=nvidia:4", "--rm", BUSYBOX, "sh", "-c", SHOW_CARDS, env=env)
-    script = f"docker run --name {name} --gpus=all {BUSYBOX} sh -c '{SHOW_CARDS}'"
+    run = jobexec.ok(*RUN, "--accel=nvidia:4", BUSYBOX, "sh", "-c", SHOW_CARDS, env=env)
+    script = f"docker run --name {name} --network=none --gpus=all {BUSYBOX} sh -c '{SHOW_CARDS}'"
     script += f"; docker start -a {name}"
     lease = jobexec.ok("lease", "--accel=nvidia:3", "sh", "-c", script, env=env)
     assert [len(cards) for cards in cards_in(run.out + lease.out)] == [4, 3, 3]
@@ -173,9 +212,10 @@ def test_github_jobs_run_side_by_side(proxy, machine, runner, jobexec, engine, n
     jobs = [each.job(step, env={"SERVICE": SHOW_CARDS}, stdin=subprocess.PIPE) for each in runners]
     for each in runners:
         wait_until((each.work / "widgets/widgets/out/deep/file").exists)
-    assert jobexec.ok("devices").out.count("widgets, Runner.Worker") >= 2
-    assert {job["name"] for job in proxy.jobs() if job["state"] == "running"} == {
-        f"widgets, Runner.Worker {job.pid}" for job in jobs}
+    titles = {f"acme/widgets run {job.pid} job test" for job in jobs}
+    devices = jobexec.ok("devices").out
+    assert all(title in devices for title in titles) and "widgets, Runner.Worker" in devices
+    assert {job["name"] for job in proxy.jobs() if job["state"] == "running"} == titles
 
     results = [job.finish() for job in jobs]
     # Each ends by removing its workspace, which root's folder would prevent.
@@ -220,10 +260,10 @@ def test_a_killed_runner_leaves_nothing(proxy, machine, runner, jobexec, engine,
 def test_a_job_goes_on_after_the_proxy_and_its_keeper_are_killed(proxy, machine, runner, name, env):
     proxy.start("--accel-all=3")
     job = runner(USER).start(f"""set -e
-        docker run -d --name {name} --gpus=all -v "$PWD:/w" {BUSYBOX} sleep 600
+        docker run -d --name {name} --network=none --gpus=all -v "$PWD:/w" {BUSYBOX} sleep 600
         docker exec {name} mkdir -p /w/a/b
         echo up; read -r
-        docker run --rm --gpus=all {BUSYBOX} sh -c '{SHOW_CARDS}'
+        docker run --rm --network=none --gpus=all {BUSYBOX} sh -c '{SHOW_CARDS}'
         docker rm -f {name}; rm -r a""", stdin=subprocess.PIPE)
     job.expect("up\n")
     for keeper in wait_until(lambda: keepers(env)):
@@ -237,9 +277,9 @@ def test_a_job_goes_on_after_the_proxy_and_its_keeper_are_killed(proxy, machine,
 
 def test_a_mounted_socket_leads_back(proxy, machine, runner, docker, engine, name):
     proxy.start("--accel-all=3")
-    inner = f"docker run -d --name {name}-inner --gpus=all {BUSYBOX} sleep 600"
+    inner = f"docker run -d --name {name}-inner --network=none --gpus=all {BUSYBOX} sleep 600"
     job = runner(USER).start(f"""set -e
-        docker run --rm --gpus=all -v {docker.path}:/bin/docker:ro -v /lib:/lib:ro \
+        docker run --rm --network=none --gpus=all -v {docker.path}:/bin/docker:ro -v /lib:/lib:ro \
             --mount type=bind,src={engine.socket},dst=/var/run/docker.sock {GIT_IMAGE} {inner}
         echo up; read -r""", stdin=subprocess.PIPE)
     job.expect("up\n")
@@ -250,10 +290,10 @@ def test_a_mounted_socket_leads_back(proxy, machine, runner, docker, engine, nam
 
 def test_the_job_hook_gives_steps_and_containers_the_same_cards(proxy, machine, runner, name):
     proxy.start()
-    hook = (ROOT / "examples/runner-job-started.sh").read_text()
+    (hook,) = re.findall(r"<<'END'\n(.*)\nEND", (ROOT / "docs/ci.md").read_text())
     job = runner(USER).start(f"""set -e
         echo "$1" >hook.sh; GITHUB_ENV=variables bash -e hook.sh
-        docker run -d --name {name} --gpus=all {BUSYBOX} sleep 600
+        docker run -d --name {name} --network=none --gpus=all {BUSYBOX} sleep 600
         docker exec {name} sh -c '{SHOW_CARDS}'
         . ./variables; echo "cards=$CUDA_VISIBLE_DEVICES.\"""", hook)
     inside, outside = cards_in(job.finish().out)
@@ -280,16 +320,17 @@ def test_gitlab(proxy, machine, jobexec, name):
 def test_jenkins(proxy, machine, shell, docker, workspace, name):
     give_to(USER, workspace)
     env = {**proxy.start("--accel-all=2").env, "JOB_NAME": "nightly", "BUILD_NUMBER": "12"}
-    arguments = (f"--gpus all -l test={name}", SHOW_CARDS)
+    arguments = (f"--gpus all --network none -l test={name}", SHOW_CARDS)
     result = shell.ok(JENKINS_INSIDE, "-", *arguments, user=USER, env=env)
     assert len(cards_in(result.out)[0]) == 2
-    wait_until(lambda: [(job["name"], job["state"]) for job in proxy.jobs()] == [
-        ("nightly run 12", "success")])
+    wait_until(lambda: [(job["name"], job["state"], job["exit_code"]) for job in proxy.jobs()] == [
+        ("nightly run 12", "cancelled", 137)])
 
 
 def test_a_compose_project_shares_its_cards(proxy, machine, docker, plugins, workspace, name):
     server = {"command": ["sh", "-c", f"{SHOW_CARDS}; sleep 600"], "init": True}
     client = {"depends_on": ["server"]}
+    server["network_mode"] = client["network_mode"] = "none"
     write_files(workspace, compose_file(name, {"server": server, "client": client}))
     env = proxy.start("--accel-all=3").env
     first, second = cards_in(docker.ok("compose", "up", "--exit-code-from=client", env=env).out)
@@ -373,7 +414,7 @@ def test_a_crowd_of_runners_with_kills(proxy, runner, docker, jobexec, engine, n
 
 def test_a_lease_keeps_compose_within_its_cards(jobexec, machine, plugins, engine, workspace, name):
     left = {"command": ["sleep", "600"]}
-    write_files(workspace, compose_file(name, {"shown": {}, "left": left}))
+    write_files(workspace, compose_file(name, {"shown": {"network_mode": "none"}, "left": left}))
     script = "docker compose up -d left && docker compose run --rm shown; "
     result = jobexec.ok("lease", "--accel=nvidia:2", "sh", "-c",
                         script + 'echo "cards=$CUDA_VISIBLE_DEVICES."')
@@ -392,7 +433,7 @@ def test_a_workflows_host_job_has_one_too(project, machine, docker, engine, name
             steps:
               - run: |
                   PATH={docker.path.parent}
-                  docker run -d --name {name} --gpus all {BUSYBOX} sleep 600
+                  docker run -d --name {name} --network none --gpus all {BUSYBOX} sleep 600
                   docker exec {name} sh -c '{SHOW_CARDS}'
     """)
     assert len(cards_in(project.run(option).out)[-1]) == 2

@@ -325,7 +325,7 @@ def test_matcher_files_are_read_as_the_runner_reads_them(run):
             "'for f in $GITHUB_ACTION_PATH/*.json; do echo ::add-matcher::$f; done'}]}",
             "empty.json": "",
             "loose.json": "// It's a comment.\n{problemMatcher: [{'owner': 'a', /* too */ pattern: "
-            "[{regexp: %s, file: 1, message: 2,},]}]}" % json.dumps(pattern),
+            "[{regexp: %s, file: 1.0, line: '', message: '2',},]}]}" % json.dumps(pattern),
         },
     )
     outcome = run.ok(
@@ -337,6 +337,18 @@ def test_matcher_files_are_read_as_the_runner_reads_them(run):
         action,
     )
     assert re.findall(r"^Error: .*", outcome.log, re.M) == ["Error: a-b.c: é"]
+
+
+def test_a_matchers_group_must_be_a_number(run):
+    outcome = run(
+        """
+        steps:
+          - run: |
+              echo '{problemMatcher: [{owner: "x", pattern: [{regexp: "(a)", message: "n/a"}]}]}' >m
+              echo ::add-matcher::m
+        """
+    )
+    assert "'message' must be the number of a group" in outcome.job["reason"]
 
 
 def test_an_empty_secret_is_not_passed_to_a_called_workflow(project, journal):

@@ -4,6 +4,7 @@
 #include "base/json.h"
 #include "expr/expr.h"
 
+#include <math.h>
 #include <string.h>
 
 enum {
@@ -87,13 +88,15 @@ void jx_matchers_free(JxMatchers *matchers)
     g_free(matchers);
 }
 
-/* The runner reads these files without regard to the case of their keys. */
+/* The runner reads these files without regard to the case of their keys. An empty value
+ * counts as none. */
 static json_t *member(const json_t *object, const char *key)
 {
     const char *name;
     json_t *value;
     json_object_foreach((json_t *)object, name, value) {
-        if (g_ascii_strcasecmp(name, key) == 0 && !json_is_null(value))
+        bool is_empty = json_is_null(value) || g_strcmp0(json_string_value(value), "") == 0;
+        if (g_ascii_strcasecmp(name, key) == 0 && !is_empty)
             return value;
     }
     return NULL;
@@ -152,13 +155,16 @@ static bool add_pattern(Matcher *matcher, const json_t *written, bool may_loop, 
     GRegex *regex = g_regex_new(translated, 0, 0, NULL);
     if (!regex)
         return jx_fail(error, JX_ERROR_INVALID, "'%s' is not a valid regular expression", text);
+    g_autofree char *loop = jx_expr_to_string(member(written, "loop"));
     g_array_append_val(matcher->patterns,
-                       ((Pattern){regex, .loops = json_is_true(member(written, "loop"))}));
+                       ((Pattern){regex, .loops = g_ascii_strcasecmp(loop, "true") == 0}));
     Pattern *pattern = &g_array_index(matcher->patterns, Pattern, matcher->patterns->len - 1);
     for (Part part = 0; part < PART_COUNT; part++) {
         const json_t *group = member(written, PART_KEYS[part]);
-        json_int_t number = json_is_string(group) ? g_ascii_strtoll(json_string_value(group), 0, 10)
-                                                  : json_integer_value(group);
+        double number = jx_expr_to_number(group);
+        if (json_is_boolean(group) || number != floor(number))
+            return jx_fail(error, JX_ERROR_INVALID, "'%s' must be the number of a group",
+                           PART_KEYS[part]);
         if (group && (*taken & 1U << part))
             return jx_fail(error, JX_ERROR_INVALID, "two patterns set '%s'", PART_KEYS[part]);
         if (number < 0 || number > g_regex_get_capture_count(regex))

@@ -187,9 +187,9 @@ static void take_document(JxRegistryQuery *query, const json_t *document)
     const char *manifest = choose_platform(query, json_object_get(document, "manifests"));
     const char *config = jx_json_string(document, "config.digest");
     if (g_str_has_prefix(query->wanted, "blobs/") && jx_json_string(document, "architecture")) {
-        json_auto_t *image = json_pack("{ss sO sO*}", "Id", query->wanted + strlen("blobs/"),
-                                       "Architecture", json_object_get(document, "architecture"),
-                                       "Config", json_object_get(document, "config"));
+        json_auto_t *image =
+            json_pack("{sO sO*}", "Architecture", json_object_get(document, "architecture"),
+                      "Config", json_object_get(document, "config"));
         jx_source_clear(&query->limit);
         query->described(image, NULL, query->data);
     } else if (manifest || config) {

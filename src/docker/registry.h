@@ -5,7 +5,7 @@
 
 typedef struct JxRegistryQuery JxRegistryQuery;
 
-/* `image` has Id, Architecture and Config, as an engine would describe it; or NULL with an error.
+/* `image` has Architecture and Config, as an engine would describe it; or NULL with an error.
  * The callback may free the query. */
 typedef void (*JxImageDescribed)(json_t *image, const GError *error, void *data);
 

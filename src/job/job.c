@@ -267,7 +267,7 @@ static void run_command(void *data)
         return;
     job->state = RUNNING;
     job->execution = jx_execution_start_command(sandbox, job->spec, &job->timeout, &events, job);
-    if (sandbox->image)
+    if (jx_json_string(sandbox->image, "Id"))
         job->observer.image(jx_json_string(sandbox->image, "Id"), job->data);
     /* A sandbox with no supervisor says by itself when the command has started. */
     if (sandbox->session)

@@ -68,7 +68,10 @@ static bool check_template(const JxYaml *root, GError **error)
                               "expected a container with a name; the job's own is '%s'",
                               JX_CONTAINER_NAME);
         if (g_str_equal(name, JX_CONTAINER_NAME) &&
-            !refuse_keys(container, (const char *[]){"image", "command", "args", NULL}, error))
+            !refuse_keys(
+                container,
+                (const char *[]){"image", "command", "args", "terminationMessagePath", NULL},
+                error))
             return false;
     }
     return refuse_keys(metadata, (const char *[]){"name", "namespace", NULL}, error) &&

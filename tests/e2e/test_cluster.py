@@ -391,7 +391,7 @@ def test_a_workflow_runs_in_a_pod(jobexec, start, cluster, name, workspace):
     for words in (["init", "-q"], ["add", "."], [*identity, "commit", "-qm", "first"]):
         subprocess.run(["git", "-C", workspace, *words], check=True)
     body = f"""
-        container: {{image: "{cluster.image}", options: --label test={name}}}
+        container: {{image: "{cluster.image}", options: --user 1000 --label test={name}}}
         services:
           web:
             image: {cluster.image}
@@ -577,7 +577,7 @@ def test_a_batch_runs_on_for_resume(jobexec, start, cluster, name, workspace):
         "long": {"run": gate, "accel": "habana:8"},
         "travels": {"run": "echo before; sleep 8; echo result >>made", "workspace": "."},
         "queued": {"run": "echo $A >>queued; sleep 2", "accel": "habana:1", "needs": "short"},
-        "short": {"run": "until [ -e starts ]; do sleep 0.1; done"},
+        "short": {"command": ["sh", "-c", "until [ -e starts ]; do sleep 0.1; done"]},
     }
     jobs["queued"].update(timeout="30s", secret="A=hunter22")
     folder = write_batch(workspace, cluster, name, jobs)

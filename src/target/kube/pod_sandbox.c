@@ -12,7 +12,6 @@
 #include "target/kube/pod_sandbox.h"
 
 #include "base/environment.h"
-#include "base/files.h"
 #include "spec/image_config.h"
 #include "target/kube/logged.h"
 #include "target/kube/manifest.h"
@@ -469,34 +468,9 @@ static void assign_files(void *data, JxFileOwner owner, JxCallback done, void *d
     self->owner = owner;
 }
 
-static bool refuse_path(const char *path, GError **error)
+static JxFiles *open_files(void *self, const JxPathMap *folders)
 {
-    return jx_fail(
-        error, JX_ERROR_DENIED,
-        "%s is out of reach in a pod; use a path in the workspace, $HOME or $RUNNER_TEMP", path);
-}
-
-static bool refuse_look(void *data, const char *path, bool *found, GError **error)
-{
-    return refuse_path(path, error);
-}
-
-static bool refuse_copy(void *data, const char *path, int fd, GError **error)
-{
-    return refuse_path(path, error);
-}
-
-static JxFiles *open_files(void *data, const JxPathMap *folders)
-{
-    const JxSpec *spec = ((PodSandbox *)data)->plan.spec;
-    JxPathMap *shared = jx_path_map_new();
-    for (const JxMapping *each = folders->mounts; each < folders->mounts + folders->count; each++) {
-        if (jx_path_within(each->outside, spec->workspace_source))
-            jx_path_map_add(shared, each->inside, each->outside);
-    }
-    return jx_files_new(
-        &(JxFiles){shared, "container",
-                   .operations = {.has = refuse_look, .get = refuse_copy, .put = refuse_copy}});
+    return jx_pod_files_new(&((PodSandbox *)self)->plan, folders);
 }
 
 /* FETCHING, HANGING_UP and LEAVING */

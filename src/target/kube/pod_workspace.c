@@ -33,6 +33,14 @@ void jx_mount_travelling_folders(const JxPodPlan *plan, json_t *pod, json_t *con
     jx_json_append(pod, "volumes", json_pack("{ss s{}}", "name", VOLUME, "emptyDir"));
     mount(container, JX_POD_STORE, NULL);
     mount(container, plan->spec->workspace_target, json_sprintf("files/%s", workspace));
+    /* The node opens a folder that it mounts to every user. If the runtime had to make the working
+     * directory, only root could write there. */
+    const char *given = jx_json_string(container, "workingDir");
+    g_autofree char *start = given ? g_canonicalize_filename(given, "/") : NULL;
+    const char *top = plan->spec->workspace_target;
+    if (start && jx_path_within(start, top) && *jx_path_below(start, top))
+        mount(container, JX_POD_STORE "-start",
+              json_sprintf("files/%s/%s", workspace, jx_path_below(start, top)));
     for (size_t i = 0; plan->folders && i < plan->folders->count; i++) {
         g_autofree char *name = name_in_copy(plan, i);
         mount(container, plan->folders->mounts[i].inside,
@@ -57,4 +65,33 @@ JxTransfer *jx_pod_transfer_new(const JxPodPlan *plan, JxSession *session, gint6
                                              .more = more, .store = JX_POD_STORE, .in_place = true,
                                              .id = id, .listed_at = listed_at, .notice = notice},
                            data);
+}
+
+static bool refuse_path(const char *path, GError **error)
+{
+    return jx_fail(
+        error, JX_ERROR_DENIED,
+        "%s is out of reach in a pod; use a path in the workspace, $HOME or $RUNNER_TEMP", path);
+}
+
+static bool refuse_look(void *data, const char *path, bool *found, GError **error)
+{
+    return refuse_path(path, error);
+}
+
+static bool refuse_copy(void *data, const char *path, int fd, GError **error)
+{
+    return refuse_path(path, error);
+}
+
+JxFiles *jx_pod_files_new(const JxPodPlan *plan, const JxPathMap *folders)
+{
+    JxPathMap *shared = jx_path_map_new();
+    for (const JxMapping *each = folders->mounts; each < folders->mounts + folders->count; each++) {
+        if (jx_path_within(each->outside, plan->spec->workspace_source))
+            jx_path_map_add(shared, each->inside, each->outside);
+    }
+    return jx_files_new(
+        &(JxFiles){shared, "container",
+                   .operations = {.has = refuse_look, .get = refuse_copy, .put = refuse_copy}});
 }

@@ -226,13 +226,16 @@ static void check_workflow(Check *check, const JxCall *call)
 }
 
 /* A dry run may be made on another machine than the run. */
-static void check_cards(Check *check, const JxPlannedJob *job, const char *accel)
+static void check_cards(Check *check, const JxPlannedJob *job, const JxRunsOn *runs_on)
 {
+    const char *accel = runs_on->accel;
+    bool is_here = runs_on->kind == JX_RUNS_ON_HOST || !check->plan->request.cluster_options;
     if (!accel || json_object_get(check->checked_cards, accel))
         return;
     json_object_set_new(check->checked_cards, accel, json_true());
     g_autoptr(GError) error = NULL;
-    if (!check->plan->request.dry_run && !jx_lease_check(&(JxCardRequest){.accel = accel}, &error))
+    if (is_here && !check->plan->request.dry_run &&
+        !jx_lease_check(&(JxCardRequest){.accel = accel}, &error))
         jx_problems_error(check->plan->problems, jx_yaml_get(job->yaml, "runs-on"),
                           "-A gives this job %s: %s", accel, error->message);
 }
@@ -242,8 +245,7 @@ static void check_runs_on(Check *check, JxPlannedJob *job)
     g_auto(JxRunsOn) runs_on = {0};
     g_autoptr(GError) error = NULL;
     if (jx_runs_on_evaluate(job, &runs_on, &error)) {
-        if (runs_on.kind == JX_RUNS_ON_HOST || !check->plan->request.cluster_options)
-            check_cards(check, job, runs_on.accel);
+        check_cards(check, job, &runs_on);
         return;
     }
     if (!runs_on.refused) {

@@ -212,8 +212,12 @@ static void on_keys_hashed(const GError *error, void *data)
 static void hash_keys(void *data)
 {
     JxStep *step = data;
-    if (step->stop || step->job->sandbox->files_error) {
-        jx_step_end(step, step->job->sandbox->files_error);
+    if (step->stop) {
+        jx_step_end(step, NULL);
+        return;
+    }
+    if (step->job->sandbox->files_error) {
+        on_keys_hashed(step->job->sandbox->files_error, step);
         return;
     }
     jx_step_use_worker(step);

@@ -396,9 +396,14 @@ static void report_waits(JxLeaseQueue *queue, const GPtrArray *holders)
     g_autoptr(GPtrArray) waiters = NULL;
     bool stalled = jx_card_watch_is_stalled(queue->card_watch);
     gint64 now = jx_now(), next_due = G_MAXINT64;
+    bool is_choosing = false;
     for (GList *link = queue->pending.head, *next; link && (holders || stalled); link = next) {
         next = link->next;
         JxTicket *ticket = link->data;
+        /* Until the check of an earlier job of ours has ended, we cannot say who has the cards. */
+        is_choosing |= !lacks_cards(ticket);
+        if (is_choosing && !stalled && ticket->wait_ms < 0)
+            continue;
         if (due_time(ticket, stalled) <= now && stalled) {
             g_autofree char *wanted = jx_selection_describe(&ticket->need.selection);
             g_free(ticket->awaited);

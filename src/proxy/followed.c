@@ -43,7 +43,7 @@ struct JxFollowed {
     bool is_told_to_stop;    /* by a client */
     JxPipelineResult result; /* its state is JX_STATE_QUEUED until that is known */
     unsigned starts;         /* calls that are at the engine */
-    JxCall *wait, *inspection;
+    JxCall *wait, *early_wait, *inspection;
     JxSource *timer, *deadline;
     GPtrArray *awaiting; /* of JxSource */
     JxDone ready;
@@ -104,6 +104,7 @@ static void followed_free(void *data)
 static void stop_watching(JxFollowed *followed)
 {
     jx_call_clear(&followed->wait);
+    jx_call_clear(&followed->early_wait);
     jx_call_clear(&followed->inspection);
     jx_source_clear(&followed->timer);
     jx_source_clear(&followed->deadline);
@@ -164,7 +165,7 @@ static void inspect(JxFollowed *followed)
                              followed);
 }
 
-static void on_stopped(const JxReply *reply, void *data)
+static void read_exit_code(const JxReply *reply, void *data)
 {
     JxFollowed *followed = data;
     int code = (int)jx_json_integer(reply->json, "StatusCode");
@@ -177,7 +178,20 @@ static void on_stopped(const JxReply *reply, void *data)
                    "its client stopped the container, and alone knows the job's result");
     if (!reply->error)
         set_result(followed, code ? JX_STATE_FAILURE : JX_STATE_SUCCESS, code, NULL);
+}
+
+static void on_stopped(const JxReply *reply, void *followed)
+{
+    read_exit_code(reply, followed);
     inspect(followed);
+}
+
+/* A container that removes itself may be gone, with its exit code, before its start is answered. */
+static void wait_before_start(JxFollowed *followed)
+{
+    if (followed->lease && jx_json_true(followed->request, "HostConfig.AutoRemove"))
+        jx_api_wait(&followed->early_wait, engine_of(followed), followed->id, JX_WAIT_NEXT_EXIT, 0,
+                    &(JxCallEvents){.done = read_exit_code}, followed);
 }
 
 static void await_stop(void *data)
@@ -293,8 +307,10 @@ bool jx_followed_restart(JxFollowed *followed, const json_t *inspected)
         return false;
     stop_watching(followed);
     set_name(followed, inspected);
-    if (followed->state == CREATED)
+    if (followed->state == CREATED) {
         arm_files(followed);
+        wait_before_start(followed);
+    }
     followed->state = STARTING;
     followed->starts++;
     return true;
@@ -379,8 +395,10 @@ static void begin(void *data)
                                        followed->began_us ? followed->began_us : g_get_real_time(),
                                        followed->image, .exists = followed->id != NULL},
                            request);
-    if (followed->id)
+    if (followed->id) {
         arm_files(followed);
+        wait_before_start(followed);
+    }
     /* The keeper would wait for ever for one that has never been started. */
     if (followed->has_run)
         record_run(followed);

@@ -4,6 +4,7 @@ import json
 import os
 import random
 import re
+import socket
 import subprocess
 import threading
 import time
@@ -16,6 +17,7 @@ from cards import Machine
 from jobs import keepers
 from pipelines import JENKINS_INSIDE, SHOW_CARDS, GitLabJob, cards_in
 from support import BUSYBOX, GIT_IMAGE, OTHER_USER, ROOT, USER, give_to, wait_until, write_files
+from test_faults import Relay
 
 pytest_plugins = ["pipelines", "workflow_support"]
 
@@ -179,6 +181,24 @@ def test_the_time_out_holds_with_no_proxy(proxy, machine, jobexec, docker, engin
     proxy.kill()
     jobexec.ok("lease", "--accel=nvidia:4", "--accel-wait=1m", "true")
     wait_until(lambda: not engine.inspect(name))
+
+
+def test_a_job_that_is_gone_before_its_start_is_answered(
+    proxy, machine, docker, engine, tmp_path, name
+):
+    class LateAnswer(Relay):
+        def _copy(self, source, sink):
+            if source.recv(12, socket.MSG_PEEK) == b"HTTP/1.1 204":
+                wait_until(lambda: not engine.inspect(name))
+            super()._copy(source, sink)
+
+    relay = LateAnswer(tmp_path / "relay", engine.socket)
+    proxy.start(env={"DOCKER_HOST": f"unix://{tmp_path}/relay"})
+    docker.ok(*RUN, "-d", "--name", name, "--gpus=1", BUSYBOX, "true", env=proxy.env)
+    (job,) = wait_until(lambda: [job for job in proxy.jobs() if job["seconds"] is not None
+                                 and job["state"] != "running"])
+    relay.cut()
+    assert (job["state"], job["exit_code"]) == ("success", 0)
 
 
 def test_a_failure_counts_for_more_than_a_stop(proxy, machine, docker, name):

@@ -2,6 +2,7 @@
 
 #include "base/files.h"
 #include "cards/containers.h"
+#include "target/docker/binds.h"
 #include "target/docker/labels.h"
 
 #include <errno.h>
@@ -133,4 +134,44 @@ void jx_request_remove_cards(json_t *request)
     json_object_del(host, "DeviceRequests");
     json_object_set_new(jx_json_ensure_object(request, "Labels"), JX_LABEL_CARDS,
                         json_string(JX_NO_CARDS));
+}
+
+static bool has_writable_bind(const json_t *request)
+{
+    g_autoptr(JxPathMap) binds = jx_writable_binds(request);
+    return binds->count > 0;
+}
+
+bool jx_request_needs_following(const json_t *request)
+{
+    g_auto(JxSelection) selection = {0};
+    return (!jx_request_is_monitor(request) &&
+            jx_selection_of_request(request, false, &selection)) ||
+           has_writable_bind(request);
+}
+
+json_t *jx_request_of_container(const json_t *inspected)
+{
+    json_t *request = json_copy(jx_json_at(inspected, "Config"));
+    json_object_set(request, "HostConfig", jx_json_at(inspected, "HostConfig"));
+    return request;
+}
+
+char *jx_container_cards(const json_t *inspected, const json_t *request)
+{
+    g_auto(JxSelection) selection = {0};
+    const char *image = jx_container_label(request, JX_LABEL_IMAGE);
+    if (image && jx_json_is(inspected, "Image", image) &&
+        jx_selection_decode(jx_container_label(request, JX_LABEL_CARDS), &selection))
+        return jx_selection_encode(&selection);
+    return !jx_request_is_monitor(request) && jx_selection_of_request(request, true, &selection)
+               ? jx_selection_encode(&selection)
+               : NULL;
+}
+
+bool jx_container_needs_following(const json_t *inspected)
+{
+    json_auto_t *request = jx_request_of_container(inspected);
+    g_autofree char *cards = jx_container_cards(inspected, request);
+    return cards || has_writable_bind(request);
 }

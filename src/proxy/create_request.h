@@ -1,5 +1,4 @@
-/* What the proxy changes in a client's request to create a container, besides its cards and labels.
- */
+/* What the proxy reads and changes in a client's request to create a container. */
 #pragma once
 
 #include "base/json.h"
@@ -22,3 +21,11 @@ void jx_request_make_sources(const json_t *request, uid_t uid, gid_t gid);
  * gives them the same cards as the job. */
 bool jx_request_is_gitlab_helper(const json_t *request);
 void jx_request_remove_cards(json_t *request);
+
+/* Whether it has cards, or writes in a folder of this machine: see proxy/followed.h. */
+bool jx_request_needs_following(const json_t *request);
+bool jx_container_needs_following(const json_t *inspected);
+/* A new request with the settings of a container that exists. */
+json_t *jx_request_of_container(const json_t *inspected);
+/* The cards that it was made with, as jx_selection_encode() writes them; or NULL for none. */
+char *jx_container_cards(const json_t *inspected, const json_t *request);

@@ -1,10 +1,9 @@
 #include "proxy/followed.h"
 
-#include "base/text.h"
 #include "base/units.h"
 #include "docker/api.h"
+#include "proxy/create_request.h"
 #include "session/session.h"
-#include "target/docker/binds.h"
 #include "target/docker/labels.h"
 #include "target/docker/ownership.h"
 #include "target/docker/teardown.h"
@@ -466,20 +465,6 @@ static JxFollowed *follow(JxFollowed settings, const JxCaller *caller, JxCardReq
     return followed;
 }
 
-static bool has_writable_bind(const json_t *request)
-{
-    g_autoptr(JxPathMap) binds = jx_writable_binds(request);
-    return binds->count > 0;
-}
-
-bool jx_request_needs_following(const json_t *request)
-{
-    g_auto(JxSelection) selection = {0};
-    return (!jx_request_is_monitor(request) &&
-            jx_selection_of_request(request, false, &selection)) ||
-           has_writable_bind(request);
-}
-
 JxFollowed *jx_follow_new(JxPipeline *pipeline, const JxCaller *caller, json_t *request,
                           json_t *image, JxDone ready, void *data)
 {
@@ -492,42 +477,15 @@ JxFollowed *jx_follow_new(JxPipeline *pipeline, const JxCaller *caller, json_t *
                                   .variables = json_object_get(request, "Env")});
 }
 
-static json_t *request_of(const json_t *inspected)
-{
-    json_t *request = json_copy(jx_json_at(inspected, "Config"));
-    json_object_set(request, "HostConfig", jx_json_at(inspected, "HostConfig"));
-    return request;
-}
-
-/* Encoded, or NULL for none. */
-static char *fixed_cards(const json_t *inspected, const json_t *request)
-{
-    g_auto(JxSelection) selection = {0};
-    const char *image = jx_container_label(request, JX_LABEL_IMAGE);
-    if (image && jx_json_is(inspected, "Image", image) &&
-        jx_selection_decode(jx_container_label(request, JX_LABEL_CARDS), &selection))
-        return jx_selection_encode(&selection);
-    return !jx_request_is_monitor(request) && jx_selection_of_request(request, true, &selection)
-               ? jx_selection_encode(&selection)
-               : NULL;
-}
-
-bool jx_container_needs_following(const json_t *inspected)
-{
-    json_auto_t *request = request_of(inspected);
-    g_autofree char *cards = fixed_cards(inspected, request);
-    return cards || has_writable_bind(request);
-}
-
 static JxFollowed *follow_existing(JxFollowed settings, const JxCaller *caller, json_t *inspected)
 {
     settings.id = g_strdup(jx_json_string(inspected, "Id"));
     set_name(&settings, inspected);
     settings.is_confirmed = true; /* it existed before its cards were checked */
     settings.has_run = !jx_json_is(inspected, "State.Status", "created");
-    settings.request = request_of(inspected);
+    settings.request = jx_request_of_container(inspected);
     settings.image = json_pack("{sO*}", "Id", jx_json_at(inspected, "Image"));
-    g_autofree char *cards = fixed_cards(inspected, settings.request);
+    g_autofree char *cards = jx_container_cards(inspected, settings.request);
     return follow(settings, caller,
                   (JxCardRequest){.fixed = cards, .lease_named = !settings.began_us});
 }

@@ -12,9 +12,6 @@
 
 typedef struct JxFollowed JxFollowed;
 
-bool jx_request_needs_following(const json_t *request);
-bool jx_container_needs_following(const json_t *inspected);
-
 /* `ready` comes once, when the container has its cards. Its caller then either forwards its call
  * and later tells jx_followed_answered(), or uses jx_followed_cancel(). So it does after an error,
  * and may do before `ready`. */

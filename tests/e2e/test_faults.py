@@ -6,12 +6,12 @@ import resource
 import signal
 import socket
 import struct
-import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from cards import Machine
+from engine_relay import Relay
 from jobs import STUBBORN, TRAPS, Jobs, every_way, kill_with_keeper, supervised_ways
 from support import BUSYBOX, wait_until
 
@@ -245,47 +245,6 @@ def test_a_job_cannot_report_its_own_success(jobs):
     result = jobs.run(f"printf '{text}' >/proc/1/fd/5; sleep 300")
     assert result.returncode == 125 and "what its supervisor never would" in result.err
     assert not jobs.containers()
-
-
-class Relay:
-    """A socket that leads to the engine until it is cut."""
-
-    def __init__(self, path, target, passes_ends=True):
-        self.passes_ends = passes_ends
-        self.listener = socket.socket(socket.AF_UNIX)
-        self.listener.bind(str(path))
-        self.listener.listen()
-        self.sockets = [self.listener]
-        threading.Thread(target=self._accept, args=[str(target)], daemon=True).start()
-
-    def _accept(self, target):
-        while True:
-            try:
-                near = self.listener.accept()[0]
-            except OSError:
-                return
-            far = socket.socket(socket.AF_UNIX)
-            far.connect(target)
-            self.sockets += [near, far]
-            for pair in ((near, far), (far, near)):
-                threading.Thread(target=self._copy, args=pair, daemon=True).start()
-
-    def _copy(self, source, sink):
-        try:
-            while block := source.recv(65536):
-                sink.sendall(block)
-            if self.passes_ends:
-                sink.shutdown(socket.SHUT_WR)
-        except OSError:
-            pass  # Cut.
-
-    def cut(self):
-        for each in self.sockets:
-            try:
-                each.shutdown(socket.SHUT_RDWR)
-            except OSError:
-                pass  # Its peer went first.
-            each.close()
 
 
 @pytest.mark.parametrize("way", ["socket", "plain"])

@@ -14,10 +14,10 @@ from pathlib import Path
 
 import pytest
 from cards import Machine
+from engine_relay import Relay
 from jobs import keepers
 from pipelines import JENKINS_INSIDE, SHOW_CARDS, GitLabJob, cards_in
 from support import BUSYBOX, GIT_IMAGE, OTHER_USER, ROOT, USER, give_to, wait_until, write_files
-from test_faults import Relay
 
 pytest_plugins = ["pipelines", "workflow_support"]
 

@@ -3,7 +3,6 @@
 #include "docker/client_call.h"
 #include "proxy/caller.h"
 #include "proxy/create_request.h"
-#include "proxy/followed.h"
 #include "proxy/message.h"
 
 #include <string.h>

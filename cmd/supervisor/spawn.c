@@ -61,33 +61,60 @@ static void lead_group(bool has_terminal)
         tcsetpgrp(STDOUT_FILENO, getpid());
 }
 
+/* Puts NAME=VALUE into `environ`, which has room for it, or takes a bare NAME out. */
+static void set_variable(char *entry)
+{
+    size_t length = strcspn(entry, "=");
+    bool is_pending = entry[length];
+    char **kept = environ;
+    for (char **at = environ; *at; at++) {
+        if (**at != *entry || strncmp(*at, entry, length) != 0 || (*at)[length] != '=') {
+            *kept++ = *at;
+        } else if (is_pending) {
+            *kept++ = entry;
+            is_pending = false;
+        }
+    }
+    if (is_pending)
+        *kept++ = entry;
+    *kept = NULL;
+}
+
+/* Makes `environ` a copy with the message's variables, and with room for one more. */
+static void take_variables(Message *message)
+{
+    size_t own = 0, given = 0;
+    while (environ[own])
+        own++;
+    for (Message rest = *message; message_take_string(&rest);)
+        given++;
+    char **copy = resize(NULL, (own + given + 2) * sizeof *copy);
+    environ = memcpy(copy, environ, (own + 1) * sizeof *copy);
+    for (char *entry; (entry = message_take_string(message));)
+        set_variable(entry);
+}
+
 /* tini warns when it is not the first process, unless it is told to adopt orphans. An entrypoint
  * script may start it as well. */
 static void prepare_for_tini(const char *program)
 {
     char found[PATH_MAX];
-    if (strstr(basename(program), "tini") || is_program("/tini") || find_program("tini", found))
-        setenv("TINI_SUBREAPER", "1", 0);
+    if (!getenv("TINI_SUBREAPER") &&
+        (strstr(basename(program), "tini") || is_program("/tini") || find_program("tini", found)))
+        set_variable((char *)"TINI_SUBREAPER=1");
 }
 
-/* Returns only on failure, with errno set. */
-static JxStartOutcome become_program(const JxSpawnMessage *request, Message *message,
+/* Returns only on failure, with errno set. It runs in the supervisor's memory, so it allocates
+ * nothing. */
+static JxStartOutcome become_program(uint32_t flags, const char *folder, char **argv,
                                      const int streams[3])
 {
     for (int fd = 0; fd < 3; fd++) {
         if (dup2(streams[fd], fd) < 0)
             return JX_NO_RESOURCES;
     }
-    lead_group(request->flags & JX_SPAWN_TTY);
+    lead_group(flags & JX_SPAWN_TTY);
     reset_signals();
-
-    const char *folder = message_take_string(message);
-    char **argv = resize(NULL, (request->argument_count + 1) * sizeof *argv);
-    for (uint32_t i = 0; i < request->argument_count; i++)
-        argv[i] = message_take_string(message);
-    argv[request->argument_count] = NULL;
-    for (char *entry; (entry = message_take_string(message));)
-        putenv(entry); /* glibc removes the variable when there is no '=' */
     if (folder && *folder && chdir(folder) != 0)
         return JX_NO_FOLDER;
 
@@ -95,7 +122,7 @@ static JxStartOutcome become_program(const JxSpawnMessage *request, Message *mes
     const char *path = find_program(argv[0] ? argv[0] : "", found);
     if (!path)
         return JX_NO_PROGRAM;
-    if (request->flags & JX_SPAWN_MAIN)
+    if (flags & JX_SPAWN_MAIN)
         prepare_for_tini(path);
     /* A script with no "#!" line goes to /bin/sh, as under Docker's init. */
     execvp(path, argv);
@@ -105,18 +132,42 @@ static JxStartOutcome become_program(const JxSpawnMessage *request, Message *mes
     return cause == ENOENT && exists ? JX_NO_INTERPRETER : JX_NO_PROGRAM;
 }
 
+/* vfork() does not copy the supervisor's memory. An emulator may copy the memory all the same, so
+ * a failure is reported through a pipe. */
+static pid_t start_child(uint32_t flags, const char *folder, char **argv, const int streams[3],
+                         int report)
+{
+    /* NOLINTBEGIN(clang-analyzer-security.insecureAPI.vfork,clang-analyzer-unix.Vfork) */
+    pid_t pid = vfork();
+    if (pid == 0) {
+        JxEndedMessage end = {.outcome = become_program(flags, folder, argv, streams)};
+        end.error_number = errno;
+        _exit(write(report, &end, sizeof end) > 0 ? 127 : 125);
+    }
+    /* NOLINTEND(clang-analyzer-security.insecureAPI.vfork,clang-analyzer-unix.Vfork) */
+    return pid;
+}
+
 pid_t spawn(const JxSpawnMessage *request, Message *message, const int streams[3],
             JxEndedMessage *end)
 {
+    const char *folder = message_take_string(message);
+    char **argv = resize(NULL, (request->argument_count + 1) * sizeof *argv);
+    for (uint32_t i = 0; i < request->argument_count; i++)
+        argv[i] = message_take_string(message);
+    argv[request->argument_count] = NULL;
+    char **own_variables = environ;
+    take_variables(message);
+
     int report[2] = {-1, -1};
-    pid_t pid = pipe2(report, O_CLOEXEC) == 0 ? fork() : -1;
-    if (pid == 0) {
-        end->outcome = become_program(request, message, streams);
-        end->error_number = errno;
-        _exit(write(report[1], end, sizeof *end) > 0 ? 127 : 125);
-    }
+    pid_t pid = pipe2(report, O_CLOEXEC) == 0
+                    ? start_child(request->flags, folder, argv, streams, report[1])
+                    : -1;
     if (pid < 0)
         *end = (JxEndedMessage){.outcome = JX_NO_RESOURCES, .error_number = errno};
+    free(environ);
+    environ = own_variables;
+    free(argv);
     close(report[1]);
     if (pid > 0 && read(report[0], end, sizeof *end) > 0)
         waitpid(pid, NULL, 0);

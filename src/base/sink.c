@@ -14,6 +14,7 @@
 enum {
     FULL_AT = 512 * 1024,
     FILE_FULL_AT = 1024 * 1024,
+    LARGE_PIPE = 256 * 1024,
 };
 
 typedef enum {
@@ -32,6 +33,7 @@ struct JxSink {
     size_t sent; /* how much of the queue's head is already written */
     int failure;
     bool lost;
+    int pipe_size; /* 0 unless it is a pipe that may still be enlarged */
     JxSource *writable, *broken, *report;
     JxSinkEvents events;
     void *data;
@@ -159,6 +161,7 @@ JxSink *jx_sink_new(int fd, const JxSinkEvents *events, void *data)
         else
             sink->method = WRITE_POLLED;
     }
+    sink->pipe_size = is_pipe ? fcntl(fd, F_GETPIPE_SZ) : 0;
     if (is_pipe || sink->method == WRITE_SOCKET)
         jx_when_broken(&sink->broken, sink->fd, on_broken, sink);
     return sink;
@@ -187,6 +190,12 @@ void jx_sink_write(JxSink *sink, const void *bytes, size_t length)
         jx_writer_add(sink->writer, (JxWrite){write_file, &sink->file, g_memdup2(bytes, length),
                                               length, on_file_written, sink});
         return;
+    }
+    /* A pipe that is smaller than one write makes us and its reader take turns. Large pipes count
+     * against the user's quota, so only such a write asks for one. */
+    if (sink->pipe_size > 0 && sink->pipe_size < (gint64)MIN(length, LARGE_PIPE)) {
+        fcntl(sink->fd, F_SETPIPE_SZ, LARGE_PIPE);
+        sink->pipe_size = 0;
     }
     size_t done = jx_sink_is_empty(sink) ? write_some(sink, bytes, length) : 0;
     if (done == length)

@@ -134,6 +134,12 @@ static void on_ended(const JxProcessEnd *end, void *data)
 static bool run_command(Remote *remote, const char *folder, GError **error)
 {
     JxRemoteInput input = remote->line->input;
+    /* What is typed until the login may be a password, and is for ssh to read. */
+    if (input != JX_NO_INPUT && isatty(STDIN_FILENO) && !jx_ssh_is_logged_in(remote->ssh)) {
+        jx_ssh_await_login(remote->ssh, jx_set_flag, &remote->is_over);
+        if (!await_step(remote, error))
+            return false;
+    }
     bool is_merged = jx_console_is_merged(remote->console);
     g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
     for (const char *const *name = (const char *[]){"TERM", "NO_COLOR", "GITHUB_ACTIONS", NULL};

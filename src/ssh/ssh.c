@@ -34,6 +34,8 @@ struct JxSsh {
     JxSource *readable, *login_limit;
     GString *banner; /* NULL once the greeting has come */
     JxSession *session;
+    JxCallback logged_in; /* or NULL */
+    void *data;
 
     /* ssh may be killed while it asks for a password, with the terminal's echo off. */
     int terminal;
@@ -181,7 +183,10 @@ static void on_login_limit(void *data)
 
 static void on_greeted(const JxHelloMessage *hello, void *data)
 {
-    jx_source_clear(&((JxSsh *)data)->login_limit);
+    JxSsh *ssh = data;
+    jx_source_clear(&ssh->login_limit);
+    if (ssh->logged_in)
+        ssh->logged_in(ssh->data);
 }
 
 static void start_ssh(void *data)
@@ -254,6 +259,12 @@ JxSession *jx_ssh_session(const JxSsh *ssh)
 bool jx_ssh_is_logged_in(const JxSsh *ssh)
 {
     return !ssh->banner;
+}
+
+void jx_ssh_await_login(JxSsh *ssh, JxCallback done, void *data)
+{
+    ssh->logged_in = done;
+    ssh->data = data;
 }
 
 void jx_ssh_free(JxSsh *ssh)

@@ -28,5 +28,7 @@ JxSsh *jx_ssh_log_in(const char *address, const GString *request, bool is_secret
 JxSession *jx_ssh_session(const JxSsh *ssh);
 /* Whether the supervisor has answered. Until then nothing runs there, as far as we know. */
 bool jx_ssh_is_logged_in(const JxSsh *ssh);
+/* Before then: calls back once it has, or the login has failed. */
+void jx_ssh_await_login(JxSsh *ssh, JxCallback done, void *data);
 /* Frees the session too, and ends ssh. The far side then cancels what still runs. Accepts NULL. */
 void jx_ssh_free(JxSsh *ssh);

@@ -37,6 +37,11 @@ def test_files_go_and_results_come_back(hidden, workspace, flags):
     assert sorted(os.listdir(workspace)) == ["d", "kept", "made"]
 
 
+def test_a_bind_of_the_same_folder_stays_a_path_there(hidden, tmp_path):
+    result = hidden()(*RUN, f"--mount=type=bind,src={tmp_path}/seen/workspace,dst=/other", "true")
+    assert result.returncode == 125 and "the engine does not see the files of" in result.err
+
+
 def test_another_folder_at_the_same_path_is_not_used(hidden, workspace, tmp_path):
     write_files(tmp_path, {"workspace/file": "ours", "seen/workspace/file": "another's"})
     job = hidden().start(*RUN, "sh", "-c", "touch made; cat file; sleep 300")

@@ -443,6 +443,18 @@ def test_a_terminal_gets_keys_and_its_size(far):
     assert far.on_terminal(*RUN, "echo", "plain").finish().out == "plain\r\n"
 
 
+def test_what_is_typed_for_ssh_is_not_the_jobs(far, box):
+    config = box.folder / "ssh_config"
+    config.write_text(config.read_text().replace("BatchMode yes", ""))
+    (box.folder / "known_hosts").unlink()
+    job = far.on_terminal("run", "--rm", "--net=host", "-it", BUSYBOX, "sh")
+    job.expect("continue connecting")
+    job.send("yes\n")
+    job.expect("# ")
+    job.send("exit 3\n")
+    assert job.finish().returncode == 3
+
+
 # Faults
 
 ENDLESS = "trap 'touch saved; exit' TERM; echo ready; while :; do sleep 0.05; done"

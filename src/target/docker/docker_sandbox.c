@@ -595,7 +595,8 @@ static void fail(DockerSandbox *self, const GError *error)
         start_over(self);
         return;
     }
-    if (jx_is_workspace_error(self->spec, error) && jx_workspace_may_travel(self->spec)) {
+    if (!self->sandbox->travel && jx_is_workspace_error(self->spec, error) &&
+        jx_workspace_may_travel(self->spec)) {
         jx_docker_note_lack(self->docker, self->spec);
         start_over(self);
         return;

@@ -6,6 +6,7 @@ import re
 import pytest
 from cards import Machine
 from support import BUSYBOX, ROOT, write_files
+from test_remote import box, start_box  # noqa: F401
 
 SEPARATOR = "-- the next block --"
 
@@ -96,3 +97,20 @@ def test_from_one_job_to_an_overnight_sweep(follow, engine, workspace, tmp_path)
     assert "not every leg succeeded" in outputs.of("jobexec wait")
     assert re.search(r"/train/9 +cancelled", outputs.of("--since"))
     assert [row["result"] for row in table("overnight")] == ["success"] * 8 + ["cancelled"]
+
+
+def test_from_a_laptop_to_a_machine_with_cards(follow, box, workspace):  # noqa: F811
+    data = write_files(box.home / "datasets", {"images": ""})
+    outputs = follow("guide-remote.md", {
+        "nvidia:": "habana:",
+        "/srv/datasets": str(data),
+        "--image debian:12": f"--network=none --image {BUSYBOX}",
+    })
+
+    assert "habana" in outputs.of("devices")
+    assert outputs.of("lease") == "0.34\nweights\n"
+    assert {"images", "train.py"} < set(outputs.of("/workspace").split())
+    assert outputs.of("cat results").count(",success,") == 3
+    assert len(list(workspace.glob("model-*"))) == 4
+    assert "sweep" in outputs.of("jobexec jobs")
+    assert "results.csv\n" in outputs.of("jobexec wait")

@@ -29,7 +29,11 @@ add_project_arguments(
   language: 'c',
 )
 
-parser_archive = cc.find_library('http_parser', static: true, required: false)
+parser_archive = cc.find_library('http_parser', static: true, required: false)# Clang calls a variable unused if it exists only for its g_autoptr clean-up.
+if cc.get_id() == 'clang'
+  add_project_arguments('-Wno-unused-variable', language: 'c')
+endif
+
 libraries = [
   dependency('glib-2.0', version: '>=2.72', include_type: 'system'),
   dependency('jansson', version: '>=2.13'),

@@ -24,6 +24,8 @@ typedef struct {
     /* The open folder of the last entry, and its path in the copy. */
     int parent;
     char *parent_path;
+    bool is_parent_moved;  /* it, or a folder above it, got its name after the job's start */
+    GHashTable *moved;     /* for the inode of each folder that was opened, whether it was moved */
     GHashTable *conflicts; /* the set of the paths that have been reported */
     char *temporary;       /* the name under which a file is made */
 } Receiver;
@@ -48,9 +50,26 @@ static void report_conflict(Receiver *receiver, const char *path, const char *sp
         jx_worker_log("%s %s, so both are kept: the job's is %s beside it", path, cause, spare);
 }
 
+/* Renaming a folder changes none of its files' times, but only its own change time. What we write
+ * in it hides that, so the first answer is kept. */
+static bool was_moved(const Receiver *receiver, int folder)
+{
+    struct stat status;
+    if (fstat(folder, &status) != 0)
+        return false;
+    void *inode = GSIZE_TO_POINTER(status.st_ino), *answer;
+    if (g_hash_table_lookup_extended(receiver->moved, inode, NULL, &answer))
+        return answer;
+    gint64 changed = jx_nanoseconds(status.st_ctim);
+    bool is_moved =
+        changed > receiver->rules->listed_at && changed != jx_nanoseconds(status.st_mtim);
+    g_hash_table_insert(receiver->moved, inode, GINT_TO_POINTER(is_moved));
+    return is_moved;
+}
+
 /* Opens the folder `rest` of the present JxSentFolder, and makes it if need be. Where we have a
  * file or a link on the way, a folder with a spare name takes its place. */
-static int open_folder(Receiver *receiver, const char *rest)
+static int open_folder(Receiver *receiver, const char *rest, bool *is_moved)
 {
     const char *root = receiver->folder->path;
     g_mkdir_with_parents(root, 0777);
@@ -61,6 +80,7 @@ static int open_folder(Receiver *receiver, const char *rest)
         g_autofree char *name = g_strndup(start, end - start);
         start = end + (*end == '/');
         fd = jx_open_below(parent, name, O_PATH, JX_MAKE);
+        *is_moved |= fd >= 0 && was_moved(receiver, fd);
         if (fd >= 0 || errno != ENOTDIR)
             continue;
         g_autofree char *spare = spare_name(receiver, name, 1);
@@ -77,6 +97,7 @@ static int open_folder(Receiver *receiver, const char *rest)
 static void forget_parent(Receiver *receiver)
 {
     jx_close(&receiver->parent);
+    receiver->is_parent_moved = false;
     g_clear_pointer(&receiver->parent_path, g_free);
 }
 
@@ -93,7 +114,8 @@ static JxFileAt locate(Receiver *receiver, const char *path, const char *rest)
     g_autofree char *parent = g_strndup(path, name - path);
     if (g_strcmp0(parent, receiver->parent_path) != 0) {
         forget_parent(receiver);
-        receiver->parent = open_folder(receiver, parent + (rest - path));
+        receiver->parent =
+            open_folder(receiver, parent + (rest - path), &receiver->is_parent_moved);
         receiver->parent_path = g_steal_pointer(&parent);
     }
     return (JxFileAt){receiver->parent, name};
@@ -142,8 +164,9 @@ static bool settle(Receiver *receiver, JxFileAt file, const JxEntry *entry, cons
     if (errno != EEXIST || !jx_stat_at(file, &ours))
         return false;
     bool is_file = S_ISREG(ours.st_mode) || S_ISLNK(ours.st_mode);
-    bool is_unchanged = entry->version ? entry->version == jx_version_of(&ours)
-                                       : jx_nanoseconds(ours.st_ctim) <= receiver->rules->listed_at;
+    bool was_there =
+        jx_nanoseconds(ours.st_ctim) <= receiver->rules->listed_at && !receiver->is_parent_moved;
+    bool is_unchanged = entry->version ? entry->version == jx_version_of(&ours) : was_there;
     if (receiver->rules->mirrors && !is_file)
         jx_discard_at(file.folder, file.name);
     if (receiver->rules->mirrors || (is_file && is_unchanged))
@@ -191,7 +214,7 @@ static guint64 agreed_version(const JxEntry *entry, const struct stat *ours)
 static bool receive_folder(Receiver *receiver, const JxEntry *entry, const char *rest,
                            guint64 *version)
 {
-    JX_AUTO_FD int fd = open_folder(receiver, rest);
+    JX_AUTO_FD int fd = open_folder(receiver, rest, &(bool){false});
     struct stat status;
     if (fd < 0 || fstat(fd, &status) != 0)
         return false;
@@ -303,7 +326,9 @@ bool jx_results_receive(JxWire *wire, const JxResultRules *rules, GError **error
     g_autofree char *temporary = g_strconcat(".jobexec-", random, NULL);
     g_autoptr(GHashTable) conflicts = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     g_autoptr(GArray) versions = g_array_new(FALSE, FALSE, sizeof(guint64));
-    Receiver receiver = {wire, rules, .parent = -1, .conflicts = conflicts, .temporary = temporary};
+    g_autoptr(GHashTable) moved = g_hash_table_new(NULL, NULL);
+    Receiver receiver = {
+        wire, rules, .parent = -1, .moved = moved, .conflicts = conflicts, .temporary = temporary};
     bool is_received = receive_all(&receiver, versions, error);
     forget_parent(&receiver);
     if (g_hash_table_size(conflicts) > MOST_NAMED)

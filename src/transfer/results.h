@@ -8,7 +8,7 @@
 
 typedef struct {
     const GPtrArray *folders;
-    /* The far end's word is law in those folders: it may replace or delete anything, .git too. */
+    /* The far end may replace or delete anything in those folders, .git too. */
     bool mirrors;
     /* Otherwise a file of ours stays if it has changed since it was sent, or since this time if it
      * never was. The far end's then gets the name NAME.jobexec-ID. */

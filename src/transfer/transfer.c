@@ -12,6 +12,7 @@
 #include "transfer/small_git.h"
 
 #include <errno.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <unistd.h>
@@ -33,6 +34,7 @@ typedef struct {
     JxReturned *returned;
     char *workspace, *key, *id;
     bool mirrors, with_history;
+    bool has_found_repository;
     char *copy;
     gint64 listed_at;
 
@@ -78,8 +80,31 @@ static void on_moved(JxWire *wire)
     jx_worker_log("%s: %s of %s", near->activity, moved, total);
 }
 
+/* A .git that is a file or a link may lead to a folder of another name in the workspace. Like any
+ * .git, that folder neither goes nor returns. */
+static void leave_out_repository(Near *near)
+{
+    if (near->has_found_repository || !near->workspace || near->mirrors)
+        return;
+    near->has_found_repository = true;
+    g_autofree char *git = g_build_filename(near->workspace, ".git", NULL);
+    struct stat status;
+    if (lstat(git, &status) != 0 || S_ISDIR(status.st_mode))
+        return;
+    g_autofree char *line = jx_git_line(near->workspace, JX_GIT("rev-parse", "--git-common-dir"));
+    g_autofree char *path = g_canonicalize_filename(line ? line : git, near->workspace);
+    g_autofree char *real = realpath(path, NULL);
+    if (!real || !jx_path_within(real, near->workspace))
+        return;
+    g_autofree char *top = jx_workspace_name(near->workspace);
+    g_autofree char *name = g_build_filename(top, jx_path_below(real, near->workspace), NULL);
+    if (!jx_path_is_in_git(name))
+        jx_folders_add(near->folders, name, real, 0);
+}
+
 static bool list_files(Near *near, JxFileList *list, int *lock, GError **error)
 {
+    leave_out_repository(near);
     GPtrArray *folders = near->folders;
     g_autofree char *name = near->workspace ? jx_workspace_name(near->workspace) : NULL;
     g_autofree char *git_name = g_strconcat(name, "/.git", NULL);
@@ -227,6 +252,7 @@ static bool send_workspace(void *task, GError **error)
 static bool fetch_results(void *task, GError **error)
 {
     Near *near = task;
+    leave_out_repository(near);
     start_progress(near, "fetching the results");
     jx_wire_write(&near->wire, JX_FRAME_FETCH, NULL, 0);
     JxResultRules rules = {near->folders, near->mirrors, near->listed_at,

@@ -258,7 +258,11 @@ bool jx_path_is_in_git(const char *path)
 {
     for (const char *name = path; name; name = strchr(name, '/')) {
         name += *name == '/';
-        if (strncasecmp(name, ".git", 4) == 0 && (!name[4] || name[4] == '/'))
+        size_t length = strcspn(name, "/");
+        while (length && strchr(". ", name[length - 1]))
+            length--;
+        if ((length == strlen(".git") && strncasecmp(name, ".git", length) == 0) ||
+            (length == strlen("git~1") && strncasecmp(name, "git~1", length) == 0))
             return true;
     }
     return false;

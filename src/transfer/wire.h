@@ -116,7 +116,8 @@ bool jx_version_is_of_folder(uint64_t version);
 uint64_t jx_hash_of_path(const char *path);
 /* Adds an entry to the digest of its bucket, which is its path's hash modulo JX_BUCKETS. */
 void jx_digest_add(uint64_t digests[JX_BUCKETS], const char *path, uint64_t version);
-/* Whether one of the names in `path` is ".git", in any case. */
+/* Whether one of the names in `path` is ".git", in any case, or stands for it on a Windows disk:
+ * the short name GIT~1, or either with dots and spaces at its end. */
 bool jx_path_is_in_git(const char *path);
 int64_t jx_nanoseconds(struct timespec time);
 /* The times of files move in steps of some milliseconds. Waits for the next step, so that a later

@@ -190,10 +190,9 @@ static bool fetch_results(Remote *remote, JxTransfer *transfer, const char *id, 
     jx_transfer_fetch(transfer, on_done, remote);
     if (!await_step(remote, error)) {
         g_prefix_error(error, "cannot fetch the results: ");
+        /* Our record stays in any case, since the user may have named the wrong machine. */
         if (jx_transfer_has_copy(transfer))
             say_how_to_fetch(remote, id, error);
-        else
-            jx_unfetched_remove(id);
         return false;
     }
     jx_unfetched_remove(id);

@@ -147,7 +147,7 @@ void store_enter_taken(const char *store, const char *key, const char *id)
             return;
         break;
     }
-    fprintf(stderr, "nothing is kept for %s any more", id);
+    fprintf(stderr, "nothing is kept for %s; it ran on another machine, or has been removed", id);
     exit(JX_EXIT_NO_COPY);
 }
 

@@ -6,10 +6,12 @@
 #include "base/caller.h"
 #include "base/files.h"
 #include "base/text.h"
+#include "report/journal.h"
 #include "spec/finish.h"
 #include "spec/parse.h"
 #include "spec/spec.h"
 #include "transfer/transfer.h"
+#include "transfer/wire.h"
 #include "workflow/run/project.h"
 
 #include <stdlib.h>
@@ -124,10 +126,17 @@ static void add_flag(Builder *builder, const char *name, const char *value)
     add_word(builder, word);
 }
 
+/* $PWD may have links in it, from which ".." would lead elsewhere. */
+static char *absolute_path(const char *path)
+{
+    g_autofree char *current = realpath(".", NULL);
+    return g_canonicalize_filename(path, current);
+}
+
 /* Absolute, with no link in the part that exists. */
 static char *real_path(const char *path)
 {
-    g_autofree char *absolute = g_canonicalize_filename(path, NULL);
+    g_autofree char *absolute = absolute_path(path);
     char *real = realpath(absolute, NULL);
     if (real)
         return real;
@@ -170,6 +179,8 @@ static char *place_result(const Builder *builder, const char *option, const char
         flags |= JX_FILES_GO;
     if (!inside || ((flags & JX_FILES_GO) && !g_str_equal(real, line->workspace)))
         jx_folders_add(line->more, inside ? inside : option, real, flags);
+    if (is_folder)
+        jx_caller_add(line->request, JX_CALLER_OUT, "", path);
     if (!line->folder)
         line->folder = g_strdup("");
     return way_to(line, inside ? inside : option);
@@ -221,6 +232,47 @@ static void add_operands(Builder *builder)
 
 /* 3. What cannot be done from here, and stdin */
 
+/* Whether the way to `path` leads through a link that is in the folder `top`. */
+static bool passes_link_in(const char *path, const char *top)
+{
+    g_autofree char *way = absolute_path(path);
+    while (*way) {
+        bool is_link = g_file_test(way, G_FILE_TEST_IS_SYMLINK);
+        *strrchr(way, '/') = '\0';
+        g_autofree char *parent = is_link ? real_path(*way ? way : "/") : NULL;
+        if (parent && jx_path_within(parent, top))
+            return true;
+    }
+    return false;
+}
+
+/* The other machine may write anything at the path of --out or --cidfile. */
+static bool check_result(const Builder *builder, const char *option, GError **error)
+{
+    const char *path = given(builder, option), *workspace = builder->line->workspace;
+    if (!path || !*path)
+        return true;
+    g_autofree char *real = real_path(path), *current = real_path(".");
+    g_autofree char *shown = jx_printable(real);
+    if (passes_link_in(path, workspace ? workspace : current))
+        return jx_fail(error, JX_ERROR_INVALID,
+                       "--%s: %s leads through a link, which an earlier job there could have made; "
+                       "if you mean %s, give that path",
+                       option, path, shown);
+    g_autofree char *inside = name_in_copy(builder->line, real);
+    if (inside && jx_path_is_in_git(inside))
+        return jx_fail(error, JX_ERROR_INVALID,
+                       "--%s: nothing comes back into a .git; give another path", option);
+    g_autofree char *journal = g_build_filename(real, JX_JOURNAL, NULL);
+    g_autoptr(GDir) folder = inside ? NULL : g_dir_open(real, 0, NULL);
+    if (folder && g_dir_read_name(folder) && !g_file_test(journal, G_FILE_TEST_EXISTS))
+        return jx_fail(error, JX_ERROR_INVALID,
+                       "--%s: %s is outside the workspace and holds other files, which the other "
+                       "machine could replace; give a new folder",
+                       option, shown);
+    return true;
+}
+
 static bool check_line(const Builder *builder, GError **error)
 {
     const char *cidfile = given(builder, "cidfile");
@@ -235,7 +287,7 @@ static bool check_line(const Builder *builder, GError **error)
                        "fetch the results; use `jobexec submit`, or give --no-workspace");
     if (cidfile && g_file_test(cidfile, G_FILE_TEST_EXISTS))
         return jx_fail(error, JX_ERROR_INVALID, "--cidfile: %s exists already", cidfile);
-    return true;
+    return check_result(builder, "out", error) && check_result(builder, "cidfile", error);
 }
 
 static bool choose_input(const Builder *builder, bool is_submitted, GError **error)

@@ -1,5 +1,6 @@
 #include "plan/runner.h"
 
+#include "base/caller.h"
 #include "base/loop.h"
 #include "plan/overview.h"
 #include "plan/preview.h"
@@ -83,7 +84,9 @@ static void show_table(JxRunner *runner)
     jx_report_append_table(text, &report, jx_display_has_colour(runner->run.display, JX_STDERR));
     jx_display_write(runner->run.display, JX_STDERR, text->str, text->len);
     if (runner->run.folder && !runner->write_failed) {
-        g_autofree char *page = g_build_filename(runner->run.settings.out, JX_REPORT_HTML, NULL);
+        const char *out = jx_caller_value(JX_CALLER_OUT, "");
+        g_autofree char *page =
+            g_build_filename(out ? out : runner->run.settings.out, JX_REPORT_HTML, NULL);
         g_autofree char *where = g_strconcat("the report is ", page, NULL);
         jx_runner_notice(runner, where);
     }

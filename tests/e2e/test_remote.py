@@ -195,7 +195,8 @@ def test_a_batch_runs_there_and_resumes(far, git, workspace, tmp_path):
     commit(git)
     for out in ("results", tmp_path / "outside"):
         line, own = ["batch", workspace / "b.yml", "--out", out], {"PASSED": "2", "READ": "3"}
-        assert far(*line, env=own).returncode == 1
+        first = far(*line, env=own)
+        assert first.returncode == 1 and f"the report is {out}/report.html" in first.err
         assert (workspace / "a.txt").read_text() == "1 2 3\n"
         (workspace / "a.txt").unlink()
         assert far(*line, "--resume", env=own).returncode == 1
@@ -405,6 +406,63 @@ def test_results_come_back_and_nothing_of_ours_is_lost(far, git, workspace, tmp_
     assert sparse.st_size == 1 << 24 and sparse.st_blocks < 100
     assert names(tmp_path / "outside") == [] and not (tmp_path / "beside").exists()
     assert "[core]" in (workspace / ".git/config").read_text()
+
+
+def test_a_folder_that_was_renamed_meanwhile_keeps_its_files(far, git, workspace):
+    git.ok("init", "-q")
+    write_files(workspace, {".gitignore": "*", "old/deep/model": "mine", "built/model": "stale"})
+    script = "mkdir -p out/deep built; printf job | tee out/deep/model built/model; echo; read x"
+    job = far.start(*sh(script), stdin=-1)
+    job.expect("job")
+    (workspace / "old").rename(workspace / "out")
+    (workspace / "built/notes").touch()
+    assert job.finish(b"\n").err.count("so both are kept") == 1
+    assert [path.read_text() for path in sorted(workspace.glob("out/deep/*"))] == ["mine", "job"]
+    assert (workspace / "built/model").read_text() == "job"
+
+
+@pytest.mark.parametrize("kind", ["file", "link"])
+def test_a_repository_under_another_name_neither_goes_nor_returns(far, git, workspace, kind):
+    git.ok("init", "-q", "--separate-git-dir=.repo")
+    if kind == "link":
+        (workspace / ".git").unlink()
+        (workspace / ".git").symlink_to(".repo")
+    script = """ls -A >seen; for folder in .repo .GIT GIT~1 sub/.git. .github; do
+        mkdir -p $folder; touch $folder/planted; done; touch sub/.git"""
+    far.ok("wait", far.ok("submit", *sh(script)).out.strip())
+    assert (workspace / "seen").read_text().split() == [".git", "seen"]
+    assert list(workspace.rglob("planted")) == [workspace / ".github/planted"]
+    assert names(workspace / "sub") == []
+
+
+def test_out_gives_the_box_no_other_folder_of_ours(far, box, workspace, tmp_path):
+    other = write_files(tmp_path / "other", {"key": "mine"})
+    (tmp_path / "empty").mkdir()
+    far.ok(*sh(f"ln -s {tmp_path}/empty results"))
+    batch = ["batch", "--host", "-", "--resume"]
+    for words, message in [
+        ([*batch, "--out=results"], f"if you mean {tmp_path}/empty, give that path"),
+        ([*batch, "--no-workspace", "--out=results/new"], "leads through a link"),
+        ([*RUN, "--cidfile=results/id"], "leads through a link"),
+        ([*batch, "--out", other], "holds other files"),
+        ([*batch, "--out=.."], "holds other files"),
+        ([*batch, "--out=.git/results"], "nothing comes back into a .git"),
+    ]:
+        result = far(*words, input="true\n")
+        assert result.returncode == 125 and message in result.err
+    assert box.logins() == 1
+
+
+def test_a_wait_on_the_wrong_machine_loses_nothing(far, box, workspace):
+    job = far.ok("submit", *sh("touch made")).out.strip()
+    far.ok("logs", "-f", job)
+    copies = box.home / ".cache/jobexec/workspaces"
+    copies.rename(box.home / "elsewhere")
+    result = far("wait", job)
+    assert result.returncode == 125 and "it ran on another machine" in result.err
+    (box.home / "elsewhere").rename(copies)
+    far.ok("wait", job)
+    assert names(workspace) == ["made"]
 
 
 def test_results_come_back_after_a_time_out_and_a_cancel(far, workspace):

@@ -89,6 +89,15 @@ static void get(JxRegistryQuery *query, const char *url, const char *authorizati
                  &(JxCallEvents){.done = done}, query);
 }
 
+static void set_repository(JxRegistryQuery *query, const char *scheme)
+{
+    const char *host = query->reference->registry;
+    g_free(query->repository);
+    query->repository =
+        g_strconcat(scheme, "://", g_str_equal(host, "docker.io") ? "registry-1.docker.io" : host,
+                    "/v2", strchr(query->reference->name, '/'), NULL);
+}
+
 static void on_reply(const JxReply *reply, void *data);
 
 static void ask(JxRegistryQuery *query)
@@ -215,9 +224,9 @@ static void on_reply(const JxReply *reply, void *data)
                g_str_has_prefix(query->url, query->repository)) {
         query->challenge = g_strdup(challenge);
         log_in(query);
-    } else if (!reply->status && query->requests == 1 && jx_origin_is_local(&query->origin)) {
-        /* As under Docker, a registry on this machine may do without TLS. */
-        memmove(query->repository + 4, query->repository + 5, strlen(query->repository + 4));
+    } else if ((!reply->status || reply->status == 400) && query->requests == 1 &&
+               !jx_origin_has_tls(&query->origin)) {
+        set_repository(query, "https");
         ask(query);
     } else if (reply->error) {
         const char *said =
@@ -242,11 +251,10 @@ JxRegistryQuery *jx_registry_describe(const char *image, const char *architectur
         return query;
     }
     query->http = jx_http_new(&query->origin, explain, query);
-    query->repository =
-        g_strconcat("https://",
-                    g_str_equal(reference->registry, "docker.io") ? "registry-1.docker.io"
-                                                                  : reference->registry,
-                    "/v2", strchr(reference->name, '/'), NULL);
+    set_repository(query, "https");
+    /* As under Docker, a registry on this machine may do without TLS, and most do. */
+    if (jx_origin_is_local(&(JxOrigin){query->repository}))
+        set_repository(query, "http");
     jx_login_init(&query->login, reference->registry);
     jx_after(&query->limit, LIMIT_MS, report_error, query);
     ask_for(query, "manifests/", reference->digest ? reference->digest : reference->tag);

@@ -81,11 +81,6 @@ class Forwarder(BaseHTTPRequestHandler):
     def log_message(self, *_):
         pass
 
-    def handle(self):
-        """A client that tries TLS first is turned away, as a real server would."""
-        if self.rfile.peek(1)[:1] != b"\x16":
-            super().handle()
-
     def send_chunk(self, piece):
         self.wfile.write(b"%x\r\n%s\r\n" % (len(piece), piece))
 

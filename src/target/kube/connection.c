@@ -7,7 +7,7 @@
 enum {
     /* A node tells that a container runs up to a second late, so we try before it has told. */
     FIRST_TRY_MS = 300,
-    SHORTEST_DELAY_MS = 40,
+    SHORTEST_DELAY_MS = 25,
     LONGEST_DELAY_MS = 2000,
     LONGEST_EARLY_DELAY_MS = 30 * 1000,
     MOST_REFUSALS = 10,
@@ -68,7 +68,7 @@ static void on_exec_ended(const GError *error, void *data)
     }
     jx_after(&self->retry, self->delay_ms, connect_to_pod, self);
     self->delay_ms = self->pod_runs ? MIN(self->delay_ms * 2, LONGEST_DELAY_MS)
-                                    : MIN(self->delay_ms * 5 / 4, LONGEST_EARLY_DELAY_MS);
+                                    : MIN(self->delay_ms * 10 / 9, LONGEST_EARLY_DELAY_MS);
 }
 
 static void on_output(const char *bytes, size_t length, void *data)
@@ -171,7 +171,8 @@ static void hang_up(void *data)
 }
 
 JxConnection *jx_connection_new(const JxNamespace *namespace, const char *pod, bool collects,
-                                gint64 silence_ms, JxCallback changed, void *data)
+                                gint64 silence_ms, unsigned pod_count, JxCallback changed,
+                                void *data)
 {
     JxConnection *self = g_new(JxConnection, 1);
     *self = (JxConnection){
@@ -183,7 +184,7 @@ JxConnection *jx_connection_new(const JxNamespace *namespace, const char *pod, b
         .changed = changed,
         .data = data,
         .silence_ms = silence_ms,
-        .delay_ms = SHORTEST_DELAY_MS,
+        .delay_ms = MIN((gint64)pod_count * SHORTEST_DELAY_MS, LONGEST_DELAY_MS),
     };
     jx_after(&self->retry, FIRST_TRY_MS, connect_to_pod, self);
     return self;

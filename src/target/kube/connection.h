@@ -33,10 +33,12 @@ typedef struct {
     JxSource *retry, *beat, *flush;
 } JxConnection;
 
-/* It keeps trying until the pod's container has started. `changed` must not free it. For `collects`
+/* It keeps trying until the pod's container has started: the less often, the more pods this
+ * process has. `changed` must not free it. For `collects`
  * see JX_MODE_COLLECT. */
 JxConnection *jx_connection_new(const JxNamespace *namespace, const char *pod, bool collects,
-                                gint64 silence_ms, JxCallback changed, void *data);
+                                gint64 silence_ms, unsigned pod_count, JxCallback changed,
+                                void *data);
 /* Frees the session too. Accepts NULL. */
 void jx_connection_free(JxConnection *connection);
 /* The pod's status says that its container runs. */

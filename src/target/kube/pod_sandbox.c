@@ -159,9 +159,9 @@ static void connect_to(PodSandbox *self, unsigned rank, bool collects)
 {
     const JxSpec *spec = self->plan.spec;
     jx_connection_free(self->connections[rank]);
-    JxConnection *connection = self->connections[rank] =
-        jx_connection_new(&self->group->namespace, self->job->pods[rank].name, collects,
-                          self->plan.silence_ms, schedule, self);
+    JxConnection *connection = self->connections[rank] = jx_connection_new(
+        &self->group->namespace, self->job->pods[rank].name, collects, self->plan.silence_ms,
+        g_hash_table_size(self->group->jobs) * self->job->count, schedule, self);
     JxSetupMessage setup = {
         .trust_workspace = spec->workspace_source != NULL,
         .stop = {jx_image_stop_signal(self->plan.image, spec->request),

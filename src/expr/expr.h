@@ -35,11 +35,12 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(JxExpr, jx_expr_free)
 /* Whether it uses only the contexts, status functions and hashFiles that `names` lists, with a
  * space between them: "github matrix hashFiles". The other functions are always there. */
 bool jx_expr_check(const JxExpr *expr, const char *names, size_t *fault, GError **error);
-/* Whether it calls a status function with at least so many arguments. */
-bool jx_expr_calls_status(const JxExpr *expr, unsigned least_arguments);
+bool jx_expr_calls_status(const JxExpr *expr);
 
 /* `path` is a context and the literal keys after it, as they were written, and ends with NULL:
- * needs.a.outputs[x] gives {"needs", "a", "outputs"}, then {"x"}. */
+ * needs.a.outputs[x] gives {"needs", "a", "outputs"}, then {"x"}. success('a') reads {"needs",
+ * "a"}.
+ */
 typedef void (*JxExprPathVisitor)(const char *const *path, size_t offset, void *data);
 void jx_expr_each_path(const JxExpr *expr, JxExprPathVisitor visit, void *data);
 

@@ -145,22 +145,31 @@ static bool call_always(JxEvaluation *evaluation, JxOperands arguments, JxValue 
     return give_boolean(true, result);
 }
 
-/* GitHub's parser lets a job's `if` give these two arguments, but what they then mean is decided
- * on its servers, and is not published. */
-static bool give_status(JxEvaluation *evaluation, JxOperands arguments, bool holds, JxValue *result)
+/* In a job's `if`, success() and failure() may name some of its needs, and then look only at those.
+ */
+static size_t count_needs(const JxEvaluation *evaluation, JxOperands jobs, const char *result)
 {
-    return arguments.count ? jx_fail(evaluation->error, JX_ERROR_INVALID, JX_STATUS_ARGUMENTS)
-                           : give_boolean(holds, result);
+    const json_t *needs = jx_expr_member(evaluation->scope->contexts, "needs");
+    size_t count = 0;
+    for (size_t i = 0; i < jobs.count; i++) {
+        g_autofree char *id = jx_value_string(jobs.values[i]);
+        const json_t *own = json_object_get(jx_expr_member(needs, id), "result");
+        count += g_strcmp0(json_string_value(own), result) == 0;
+    }
+    return count;
 }
 
 static bool call_success(JxEvaluation *evaluation, JxOperands arguments, JxValue *result)
 {
-    return give_status(evaluation, arguments, evaluation->scope->success, result);
+    const JxExprScope *scope = evaluation->scope;
+    bool of_named = count_needs(evaluation, arguments, "success") == arguments.count;
+    return give_boolean(arguments.count ? of_named && !scope->cancelled : scope->success, result);
 }
 
 static bool call_failure(JxEvaluation *evaluation, JxOperands arguments, JxValue *result)
 {
-    return give_status(evaluation, arguments, evaluation->scope->failure, result);
+    bool of_named = count_needs(evaluation, arguments, "failure") > 0;
+    return give_boolean(arguments.count ? of_named : evaluation->scope->failure, result);
 }
 
 static bool call_cancelled(JxEvaluation *evaluation, JxOperands arguments, JxValue *result)

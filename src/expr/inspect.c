@@ -36,15 +36,17 @@ static bool fail_context(const char *name, const char *names, GError **error)
                    *listing ? "only " : "none is", listing, suggestion);
 }
 
-static bool is_status_call(const JxExpr *expr)
+static bool names_needs(const JxExpr *expr)
 {
-    return expr->kind == JX_EXPR_CALL && expr->function->kind == JX_FUNCTION_STATUS;
+    return expr->kind == JX_EXPR_CALL && expr->function->kind == JX_FUNCTION_STATUS &&
+           expr->operands->len;
 }
 
 static bool check_node(const JxExpr *expr, const char *names, GError **error)
 {
-    if (is_status_call(expr) && expr->operands->len)
-        return jx_fail(error, JX_ERROR_INVALID, JX_STATUS_ARGUMENTS);
+    if (names_needs(expr) && (!is_listed("needs", names) || is_listed("steps", names)))
+        return jx_fail(error, JX_ERROR_INVALID, "%s() takes arguments only in a job's 'if'",
+                       expr->function->name);
     if (expr->kind == JX_EXPR_CALL && expr->function->kind != JX_FUNCTION_PURE)
         return is_listed(expr->function->name, names) ||
                jx_fail(error, JX_ERROR_INVALID, "%s() is not available here; it belongs in %s",
@@ -72,12 +74,12 @@ bool jx_expr_check(const JxExpr *expr, const char *names, size_t *fault, GError 
     return true;
 }
 
-bool jx_expr_calls_status(const JxExpr *expr, unsigned least_arguments)
+bool jx_expr_calls_status(const JxExpr *expr)
 {
-    if (is_status_call(expr) && expr->operands->len >= least_arguments)
+    if (expr->kind == JX_EXPR_CALL && expr->function->kind == JX_FUNCTION_STATUS)
         return true;
     for (guint i = 0; i < expr->operands->len; i++) {
-        if (jx_expr_calls_status(jx_expr_operand(expr, i), least_arguments))
+        if (jx_expr_calls_status(jx_expr_operand(expr, i)))
             return true;
     }
     return false;
@@ -101,6 +103,12 @@ void jx_expr_each_path(const JxExpr *expr, JxExprPathVisitor visit, void *data)
         path[--first] = json_string_value(expr->value.json);
         visit(path + first, expr->offset, data);
     }
-    for (guint i = 0; i < expr->operands->len; i++)
-        jx_expr_each_path(jx_expr_operand(expr, i), visit, data);
+    for (guint i = 0; i < expr->operands->len; i++) {
+        const JxExpr *operand = jx_expr_operand(expr, i);
+        const char *id =
+            operand->kind == JX_EXPR_LITERAL ? json_string_value(operand->value.json) : NULL;
+        if (names_needs(expr))
+            visit((const char *[]){"needs", id, NULL}, operand->offset, data);
+        jx_expr_each_path(operand, visit, data);
+    }
 }

@@ -3,8 +3,6 @@
 
 #include "expr/value.h"
 
-#define JX_STATUS_ARGUMENTS "success() and failure() take no arguments; test needs.JOB.result"
-
 typedef struct {
     const JxExprScope *scope;
     GPtrArray *made; /* the JSON values that it owns */

@@ -291,10 +291,10 @@ static bool is_blank(const JxYaml *node)
     return !text || !text[strspn(text, BLANKS)];
 }
 
-static bool calls_status(const GArray *pieces, unsigned least_arguments)
+static bool calls_status(const GArray *pieces)
 {
     for (guint i = 0; i < pieces->len; i++) {
-        if (jx_expr_calls_status(g_array_index(pieces, Piece, i).expr, least_arguments))
+        if (jx_expr_calls_status(g_array_index(pieces, Piece, i).expr))
             return true;
     }
     return false;
@@ -303,13 +303,7 @@ static bool calls_status(const GArray *pieces, unsigned least_arguments)
 bool jx_condition_calls_status(const JxYaml *node)
 {
     g_autoptr(GArray) pieces = is_blank(node) ? NULL : split_node(node, true, NULL);
-    return pieces && calls_status(pieces, 0);
-}
-
-bool jx_condition_has_status_arguments(const JxYaml *node)
-{
-    g_autoptr(GArray) pieces = is_blank(node) ? NULL : split_node(node, true, NULL);
-    return pieces && calls_status(pieces, 1);
+    return pieces && calls_status(pieces);
 }
 
 bool jx_condition_test(const JxYaml *node, const JxExprScope *scope, bool *truth, GError **error)
@@ -322,7 +316,7 @@ bool jx_condition_test(const JxYaml *node, const JxExprScope *scope, bool *truth
         return true;
     }
     g_autoptr(GArray) pieces = split_node(node, true, error);
-    if (!pieces || (!scope->success && !calls_status(pieces, 0)))
+    if (!pieces || (!scope->success && !calls_status(pieces)))
         return pieces != NULL;
     const Piece *lone = lone_piece(pieces, node->text);
     if (lone)

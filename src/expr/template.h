@@ -33,8 +33,6 @@ void jx_template_each_paste(const JxYaml *node, const JxExprScope *scope, JxPast
 bool jx_condition_test(const JxYaml *node, const JxExprScope *scope, bool *truth, GError **error);
 /* Whether it calls a status function, so that it may hold although success() does not. */
 bool jx_condition_calls_status(const JxYaml *node);
-/* Whether it has a call such as success('build'), which cannot be evaluated. */
-bool jx_condition_has_status_arguments(const JxYaml *node);
 
 /* A place where an expression reads a context. */
 typedef struct {

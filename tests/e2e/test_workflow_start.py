@@ -280,10 +280,9 @@ LEAF = one_job("workflow_call")
         ({"ci": one_job(extra=WIDE.replace("n: ", "m: [1, '${{ 2 }}'], n: "))}, "256"),
         ({"ci": one_job() + "concurrency: ${{ github.head_ref }}"}, "7:14: a concurrency group"),
         ({"ci": one_job(step="note ran\n        background: true")}, "does not run `background`"),
-        ({"ci": one_job(extra="    if: success('b')\n")}, "does not run `success('b')`"),
         ({"ci": "jobs: {a: {image: x, run: make}}"}, "run a batch file with `jobexec batch`"),
     ],
-    ids="cycle absent remote-cycle uncallable deep wide matrix computed group key if batch".split(),
+    ids="cycle absent remote-cycle uncallable deep wide matrix computed group key batch".split(),
 )
 def test_what_cannot_run_is_refused(project, journal, files, words):
     project.commit({f".github/workflows/{key}.yml": text for key, text in files.items()})

@@ -71,7 +71,6 @@ static void operators_and_functions(void **state)
         {"fromJSON('[1, /* it''s */ \"a//\tb\", // c\n]')", "[1,\"a//\\tb\"]"},
         {"fromJSON('{\"a\": 1} {\"a\": 2}').a", "1"},
         {"fromJSON('1.2.3')", "error: *not JSON*"},
-        {"success('a')", "error: *take no arguments*"},
         {"fromJSON('[hunter2]')", "error: *not JSON: invalid token on line 1"},
         {"fromJSON(' ')", "error: *empty string*"},
         {"format('{99999999999999999999}', 1)", "error: *no argument*"},

@@ -227,10 +227,7 @@ JxUses *jx_check_uses(JxChecker *checker, const JxYaml *owner)
 static void walk_condition(JxChecker *checker, const JxYaml *node, const char *names)
 {
     JxTemplateCheck check = template_check(checker, names);
-    if (node == jx_yaml_get(checker->job, "if") && jx_condition_has_status_arguments(node))
-        note_unsupported(checker, node, "success() or failure() with arguments");
-    else
-        jx_condition_check(node, &check);
+    jx_condition_check(node, &check);
 }
 
 static void check_not_empty(JxChecker *checker, const JxYaml *node)

@@ -11,6 +11,11 @@
 #include <sys/file.h>
 #include <unistd.h>
 
+/* git would otherwise map a whole pack into its memory. */
+#define IN_LITTLE_MEMORY                                                       \
+    "-c", "core.packedGitWindowSize=4m", "-c", "core.packedGitLimit=8m", "-c", \
+        "core.deltaBaseCacheLimit=8m", "-c", "core.bigFileThreshold=8m"
+
 enum {
     MOST_PACK_FILES = 100,
 };
@@ -75,10 +80,9 @@ static bool pack(const Wanted *wanted, const char *state, const char *earlier, G
                 ? copy_file(wanted, "shallow", error)
                 : write_file(wanted, ".git/shallow", shallow, strlen(shallow), error)) &&
            jx_git_run(&(JxGitCall){wanted->folder, .input = revisions},
-                      JX_GIT("-c", "core.packedGitWindowSize=4m", "-c", "core.packedGitLimit=16m",
-                             "-c", "core.deltaBaseCacheLimit=16m", "-c", "core.bigFileThreshold=8m",
-                             "pack-objects", "-q", "--revs", "--window=0", "--compression=1",
-                             "--non-empty", "--missing=allow-any", ".git/objects/pack/pack"),
+                      JX_GIT(IN_LITTLE_MEMORY, "pack-objects", "-q", "--revs", "--window=0",
+                             "--compression=1", "--non-empty", "--missing=allow-any",
+                             ".git/objects/pack/pack"),
                       error) &&
            jx_remove_tree(alternates, error);
 }
@@ -87,7 +91,8 @@ static bool pack(const Wanted *wanted, const char *state, const char *earlier, G
 static bool write_index(const Wanted *wanted, GError **error)
 {
     g_autofree char *index = g_build_filename(wanted->folder, ".git", "index", NULL);
-    const char *const *reset = JX_GIT("read-tree", "--reset", "--no-recurse-submodules", "HEAD");
+    const char *const *reset =
+        JX_GIT(IN_LITTLE_MEMORY, "read-tree", "--reset", "--no-recurse-submodules", "HEAD");
     return (copy_file(wanted, "index", NULL) && jx_git(wanted->folder, reset, NULL)) ||
            (jx_remove_tree(index, error) && jx_git(wanted->folder, reset, error));
 }

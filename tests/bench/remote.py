@@ -60,12 +60,17 @@ def fill_workspace(bench: Bench, count: int) -> None:
     """A packed repository of source files, of about 1 kB each."""
     chooser = random.Random(1)
     words = [f"name{number}" for number in range(2000)]
-    for number in range(count):
-        folder = bench.workspace / f"package{number // 100}"
-        folder.mkdir(exist_ok=True)
-        (folder / f"module{number % 100}.py").write_text(" ".join(chooser.choices(words, k=110)))
-    bench.commit_workspace()
-    bench.run(["git", "-c", "pack.window=0", "gc", "-q"])
+    script = bench.folder / "commit"
+    with open(script, "w") as out:
+        out.write("commit refs/heads/main\ncommitter B <b@example.invalid> 1 +0000\ndata 0\n")
+        for number in range(count):
+            text = " ".join(chooser.choices(words, k=110))
+            out.write(f"M 644 inline package{number // 100}/module{number % 100}.py\n")
+            out.write(f"data {len(text)}\n{text}\n")
+    bench.run(["git", "init", "-q", "-b", "main"])
+    bench.run(["sh", "-ec", f"git fast-import --quiet --depth=0 <{script}; git reset -q --hard"])
+    script.unlink()
+    os.sync()
 
 
 def over_ssh(bench: Bench, port: int, *words: str) -> Words:
@@ -129,31 +134,35 @@ def remote_job(bench: Bench) -> Iterator[Figure]:
         yield Ratio("The same after an edit", ours, peer, theirs, 3)
 
 
-def remote_large(bench: Bench) -> Iterator[Figure]:
-    """The same with 200,000 files, and with one result of 5 GB."""
-    count, megabytes = bench.size(200000), bench.size(5000)
+def seconds_and_memory(bench: Bench, what: str, words: Words) -> Iterator[Figure]:
+    """The memory is that of the largest process here, which may be git or ssh."""
+    seconds, kilobytes = bench.run(["/usr/bin/time", "-f", "%e %M", *words]).split()[-2:]
+    yield Bound(what, float(seconds))
+    yield Bound("Its memory", int(kilobytes) * 1024 / 1e6, 100, "MB")
+
+
+def remote_files(bench: Bench) -> Iterator[Figure]:
+    """A job over ssh with 200,000 files."""
+    count = bench.size(200000)
     with far_machine(bench) as (box, port):
         fill_workspace(bench, count)
         job = over_ssh(bench, port, "run", "--image", BUSYBOX, "sh", "-c", SCRIPT)
-        timed = edited(bench, bench.timed(job, says("edit-")))
-        peak = edited(bench, bench.peak(job, says("edit-")))
-        yield Bound(f"A job over ssh with {count:,} files, at first", timed())
-        yield Bound("The same after an edit", bench.medians(3, timed)[0])
-        yield Bound("Its memory at first, with git's", afresh(bench, box, peak)(), 100, "MB")
+        for what in (f"A job over ssh with {count:,} files, at first", "The same after an edit"):
+            (bench.workspace / "edited").write_text(f"{what}\n")
+            yield from seconds_and_memory(bench, what, job)
+            require((bench.workspace / "result").read_text() == f"{what}\n", "no result came back")
 
-        bench.workspace = bench.folder / "empty"
-        bench.workspace.mkdir()
-        script = f"head -c {megabytes}000000 /dev/zero >large"
-        usage = ["/usr/bin/time", "-f", "%e %M"]
-        output = bench.run([*usage, *over_ssh(bench, port, "lease", "sh", "-c", script)])
-        size = (bench.workspace / "large").stat().st_size
-        require(size == megabytes * 1000000, "the result is not whole")
-        seconds, kilobytes = output.split()[-2:]
-        yield Bound(f"A job over ssh with a result of {megabytes:,} MB", float(seconds))
-        yield Bound("Its memory", int(kilobytes) * 1024 / 1e6, 100, "MB")
+
+def remote_result(bench: Bench) -> Iterator[Figure]:
+    """A job over ssh with one result of 5 GB."""
+    megabytes = bench.size(5000)
+    with far_machine(bench) as (box, port):
+        job = over_ssh(bench, port, "lease", "sh", "-c", f"head -c {megabytes}MB /dev/zero >large")
+        yield from seconds_and_memory(bench, f"A job over ssh that makes {megabytes:,} MB", job)
+        result = bench.workspace / "large"
+        require(result.stat().st_size == megabytes * 1000000, "the result is not whole")
+        result.unlink()
         shutil.rmtree(box.home / ".cache")
-        shutil.rmtree(bench.workspace)
-        bench.workspace.mkdir()
 
 
-CASES = [remote_job, remote_large]
+CASES = [remote_job, remote_files, remote_result]

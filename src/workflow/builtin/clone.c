@@ -4,6 +4,7 @@
 #include "base/tree.h"
 
 #include <string.h>
+#include <unistd.h>
 
 #define BRANCHES "refs/heads/"
 #define ORIGIN "refs/remotes/origin/"
@@ -52,6 +53,14 @@ static bool run_fetch(const JxClone *clone, const char *folder, const char *vari
                       (const char *const *)words, error);
 }
 
+/* The NAME=VALUE that lets git read the objects of a working tree too. */
+static char *objects_variable(const char *location)
+{
+    g_autofree char *objects = jx_git_line(
+        location, JX_GIT("rev-parse", "--path-format=absolute", "--git-path", "objects"));
+    return jx_git_alternates_variable(objects ? objects : "");
+}
+
 /* A partial clone gets the objects that it lacks from its origin while it sends them. They go to a
  * folder of ours, so that the user's repository stays as it is. */
 static bool fetch_from_partial(const JxClone *clone, const char *folder,
@@ -59,9 +68,7 @@ static bool fetch_from_partial(const JxClone *clone, const char *folder,
 {
     g_autofree char *lacking = g_build_filename(folder, ".git", "lacking", NULL);
     g_autofree char *quoted = g_shell_quote(lacking);
-    g_autofree char *objects = jx_git_line(
-        clone->location, JX_GIT("rev-parse", "--path-format=absolute", "--git-path", "objects"));
-    g_autofree char *alternates = jx_git_alternates_variable(objects ? objects : "");
+    g_autofree char *alternates = objects_variable(clone->location);
     g_autofree char *quoted_alternates = g_shell_quote(alternates);
     g_autofree char *variables = g_strdup_printf(
         "env GIT_NO_LAZY_FETCH=0 GIT_OBJECT_DIRECTORY=%s %s", quoted, quoted_alternates);
@@ -89,6 +96,24 @@ static bool tag_is_at_commit(const char *repository, const JxRevision *revision)
     return g_strcmp0(commit, revision->commit) == 0;
 }
 
+/* Copies one commit from a working tree's repository. A fetch would also unpack and hash each
+ * object, which takes longer than all the rest. False if an object is lacking, as in a partial
+ * clone. */
+static bool copy_commit(const JxClone *clone, const char *folder)
+{
+    g_autofree char *alternates = objects_variable(clone->location);
+    g_autofree char *shallow = g_build_filename(folder, ".git", "shallow", NULL);
+    g_autoptr(GString) line = g_string_append_c(g_string_new(clone->revision->commit), '\n');
+    if (g_file_set_contents_full(shallow, line->str, -1, G_FILE_SET_CONTENTS_NONE, 0666, NULL) &&
+        jx_git_run(&(JxGitCall){folder, .input = line, .env = JX_GIT(alternates)},
+                   JX_GIT("pack-objects", "--quiet", "--revs", "--window=0", "--compression=0",
+                          "--delta-base-offset", ".git/objects/pack/pack"),
+                   NULL))
+        return true;
+    unlink(shallow);
+    return false;
+}
+
 static bool fetch_history(const JxClone *clone, const char *folder, GError **error)
 {
     const JxRevision *revision = clone->revision;
@@ -98,7 +123,9 @@ static bool fetch_history(const JxClone *clone, const char *folder, GError **err
                        (!is_working_tree || tag_is_at_commit(clone->location, revision));
         g_autofree char *tag =
             has_tag ? g_strdup_printf("+%s:%s", revision->ref, revision->ref) : NULL;
-        return fetch(clone, folder, JX_GIT(revision->commit, clone->tags ? ALL_TAGS : tag), error);
+        bool is_one_commit = clone->depth == 1 && !clone->tags && !has_tag;
+        return (is_one_commit && is_working_tree && copy_commit(clone, folder)) ||
+               fetch(clone, folder, JX_GIT(revision->commit, clone->tags ? ALL_TAGS : tag), error);
     }
     /* A clone knows branches of its own origin that it never checked out. */
     return fetch(clone, folder, JX_GIT(revision->commit, ALL_BRANCHES, ALL_TAGS), error) &&

@@ -130,9 +130,11 @@ static void on_ended(const JxProcessEnd *end, void *data)
     on_done(error, remote);
 }
 
-/* `folder` is NULL for the home folder. */
-static bool run_command(Remote *remote, const char *folder, GError **error)
+/* In the transfer's copy, or for NULL in the home folder. */
+static bool run_command(Remote *remote, JxTransfer *transfer, GError **error)
 {
+    g_autofree char *folder =
+        transfer ? g_build_filename(jx_transfer_copy(transfer), remote->line->folder, NULL) : NULL;
     JxRemoteInput input = remote->line->input;
     /* What is typed until the login may be a password, and is for ssh to read. */
     if (input != JX_NO_INPUT && isatty(STDIN_FILENO) && !jx_ssh_is_logged_in(remote->ssh)) {
@@ -162,6 +164,8 @@ static bool run_command(Remote *remote, const char *folder, GError **error)
     };
     remote->process = jx_process_spawn(jx_ssh_session(remote->ssh), &spawn,
                                        &(JxProcessEvents){on_output, on_ended}, remote);
+    if (transfer && !remote->line->is_submitted)
+        jx_transfer_order_results(transfer, remote->process);
     JxRawMode *raw_mode = input == JX_TERMINAL_INPUT ? jx_raw_mode_new(STDIN_FILENO) : NULL;
     bool has_ended = await_step(remote, error);
     jx_raw_mode_free(raw_mode);
@@ -220,8 +224,7 @@ static bool run_in_copy(Remote *remote, GError **error)
         await_step(remote, NULL);
         return false;
     }
-    g_autofree char *folder = g_build_filename(jx_transfer_copy(transfer), line->folder, NULL);
-    if (!run_command(remote, folder, error)) {
+    if (!run_command(remote, transfer, error)) {
         say_how_to_fetch(remote, line->id, error);
         return false;
     }

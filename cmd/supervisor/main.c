@@ -190,6 +190,8 @@ static void obey_for_process(Process *process, Message *message)
         process->window += credit;
     else if (type == JX_MESSAGE_INPUT)
         process_add_input(process, message);
+    else if (type == JX_MESSAGE_HOLD_INPUT)
+        message_take(message, &process->held_for, sizeof process->held_for);
     else if (type == JX_MESSAGE_RELEASE)
         process_release(process);
 }
@@ -344,6 +346,17 @@ static int serve_processes(Supervisor *self)
     return self->deadline ? RECHECK_MS : (int)wait;
 }
 
+static void free_held_input(const Supervisor *self)
+{
+    for (Process *held = self->processes; held; held = held->next) {
+        const Process *other = held->held_for ? self->processes : NULL;
+        while (other && other->number != held->held_for)
+            other = other->next;
+        if (!other || other->state == PROCESS_REPORTED)
+            held->held_for = 0;
+    }
+}
+
 static void wait_and_serve(Supervisor *self, int timeout)
 {
     size_t count = FIXED_POLL_COUNT;
@@ -379,6 +392,7 @@ static _Noreturn void run(Supervisor *self)
         for (Message message; link_next(&self->link, &message);)
             obey(self, &message);
         int until_beat = beat(self), timeout = serve_processes(self);
+        free_held_input(self);
         if (is_due(self->deadline))
             finish(self, NULL);
         if (link_flush(&self->link))

@@ -194,6 +194,9 @@ void process_add_input(Process *process, const Message *message)
 
 void process_release(Process *process)
 {
+    if (process->held_for)
+        buffer_clear(&process->unwritten);
+    process->held_for = 0;
     process->released = true;
     process->output_mode = OUTPUT_DROPPED;
     process->input_ended = true;
@@ -201,7 +204,8 @@ void process_release(Process *process)
 
 void process_prepare_poll(const Process *process, struct pollfd slots[PROCESS_POLL_COUNT])
 {
-    bool has_input = buffer_length(&process->unwritten) || process->input_ended;
+    bool has_input =
+        !process->held_for && (buffer_length(&process->unwritten) || process->input_ended);
     slots[2] = (struct pollfd){.fd = has_input ? process->input : -1, .events = POLLOUT};
     for (int i = 0; i < 2; i++) {
         bool reads = process->output_mode == OUTPUT_DROPPED ||

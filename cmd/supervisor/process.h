@@ -42,6 +42,7 @@ typedef struct Process {
     int output_file; /* see JX_SPAWN_OUTPUT_FILE; or -1 */
     Buffer unwritten;
     bool input_ended;
+    uint32_t held_for; /* see JX_MESSAGE_HOLD_INPUT; or 0 */
     OutputMode output_mode;
     int64_t window;
     bool owes_round; /* the window was full before an empty round */

@@ -410,3 +410,8 @@ void jx_process_resize(JxProcess *process, JxWindow window)
     JxResizeMessage message = {window.rows, window.columns};
     send_message(process, JX_MESSAGE_RESIZE, &message, sizeof message);
 }
+
+void jx_process_hold_input(JxProcess *process, const JxProcess *other)
+{
+    send_message(process, JX_MESSAGE_HOLD_INPUT, &other->number, sizeof other->number);
+}

@@ -66,3 +66,5 @@ void jx_process_stop(JxProcess *process, int signal, gint64 grace_ms);
  * and so does the rest of it when the process ends. */
 void jx_process_pause(JxProcess *process, bool paused);
 void jx_process_resize(JxProcess *process, JxWindow window);
+/* Its further input waits in the sandbox until `other` has ended, which saves a round trip then. */
+void jx_process_hold_input(JxProcess *process, const JxProcess *other);

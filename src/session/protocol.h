@@ -71,6 +71,8 @@ typedef enum {
     JX_MESSAGE_CLOSED, /* JxClosedMessage */
     /* Both ways: see JxSetupMessage. */
     JX_MESSAGE_BEAT,
+    /* To the supervisor: a uint32_t, the process until whose end this one's input waits. */
+    JX_MESSAGE_HOLD_INPUT,
     /* See session/small_files.h. */
     JX_MESSAGE_PUT_FILE,   /* path, bytes */
     JX_MESSAGE_TAKE_FILES, /* a uint32_t limit, paths... */

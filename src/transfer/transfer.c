@@ -6,7 +6,6 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "base/worker.h"
-#include "session/process.h"
 #include "transfer/file_list.h"
 #include "transfer/results.h"
 #include "transfer/small_git.h"
@@ -37,6 +36,7 @@ typedef struct {
     bool has_found_repository;
     char *copy;
     gint64 listed_at;
+    bool has_ordered; /* the FETCH has been sent ahead */
 
     const char *activity;
     guint64 total;
@@ -254,7 +254,9 @@ static bool fetch_results(void *task, GError **error)
     Near *near = task;
     leave_out_repository(near);
     start_progress(near, "fetching the results");
-    jx_wire_write(&near->wire, JX_FRAME_FETCH, NULL, 0);
+    if (!near->has_ordered)
+        jx_wire_write(&near->wire, JX_FRAME_FETCH, NULL, 0);
+    near->has_ordered = false;
     JxResultRules rules = {near->folders, near->mirrors, near->listed_at,
                            near->id,      &near->total,  near->returned};
     return jx_results_receive(&near->wire, &rules, error);
@@ -319,6 +321,16 @@ void jx_transfer_send(JxTransfer *transfer, JxDone done, void *data)
 void jx_transfer_fetch(JxTransfer *transfer, JxDone done, void *data)
 {
     start(transfer, fetch_results, done, data);
+}
+
+void jx_transfer_order_results(JxTransfer *transfer, const JxProcess *process)
+{
+    if (!transfer->process)
+        return;
+    jx_process_hold_input(transfer->process, process);
+    /* The socket is empty, so this does not block. */
+    jx_wire_write(&transfer->near->wire, JX_FRAME_FETCH, NULL, 0);
+    transfer->near->has_ordered = jx_wire_flush(&transfer->near->wire);
 }
 
 void jx_transfer_release(JxTransfer *transfer, JxDone done, void *data)

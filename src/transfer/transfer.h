@@ -3,7 +3,7 @@
  * travel (transfer/wire.h). */
 #pragma once
 
-#include "session/session.h"
+#include "session/process.h"
 #include "transfer/folders.h"
 #include "transfer/returned.h"
 
@@ -42,6 +42,8 @@ void jx_transfer_free(JxTransfer *transfer);
 void jx_transfer_send(JxTransfer *transfer, JxDone done, void *data);
 /* Brings back what was made or changed there. */
 void jx_transfer_fetch(JxTransfer *transfer, JxDone done, void *data);
+/* Before that, if wanted: has the results set out as soon as a process of the session ends. */
+void jx_transfer_order_results(JxTransfer *transfer, const JxProcess *process);
 /* Frees the copy for another job. Without this, its results wait there. */
 void jx_transfer_release(JxTransfer *transfer, JxDone done, void *data);
 

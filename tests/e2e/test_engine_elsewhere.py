@@ -13,14 +13,13 @@ RUN = ["run", "--net=host", "--image", BUSYBOX]
 
 @pytest.fixture
 def hidden(program, installed, engine, env, workspace, tmp_path):
-    """hidden(*WORDS) is jobexec, for which alone `workspace` and TMPDIR are in `seen`."""
+    """hidden() is jobexec, for which alone `workspace` and TMPDIR are in `seen`."""
 
-    def make(*mounts, host=engine.tcp_host):
+    def make(prepare=":", host=engine.tcp_host):
         (tmp_path / "seen").mkdir(exist_ok=True)
         env.update(DOCKER_HOST=host, TMPDIR=f"{tmp_path}/seen/tmp")
         script = f"mount --rbind {tmp_path} {tmp_path}/seen; cd {tmp_path}/seen/workspace; "
-        script += "".join(f"mount --bind {source} {target}; " for source, target in mounts)
-        words = ["unshare", "--mount", "sh", "-ec", f'{script} exec "$@"', "sh"]
+        words = ["unshare", "--mount", "--uts", "sh", "-ec", f'{script}{prepare}; exec "$@"', "sh"]
         return program(*words, installed / "jobexec")
 
     return make
@@ -113,7 +112,9 @@ def test_cards_are_leased_only_on_our_own_machine(hidden, env, tmp_path, flags):
     line = [*RUN, "--accel=habana:1", *flags, "echo", "ran"]
     assert hidden().ok(*line).out == "ran\n"
     write_files(tmp_path, {"boot": "0a0a0a0a-0000-0000-0000-000000000000\n"})
-    result = hidden((tmp_path / "boot", "/proc/sys/kernel/random/boot_id"))(*line)
+    # Under our own host name, it would take the other tests' jobs for those of an earlier boot.
+    laptop = f"hostname laptop; mount --bind {tmp_path}/boot /proc/sys/kernel/random/boot_id"
+    result = hidden(laptop)(*line)
     assert (result.returncode, result.out) == (125, "")
     assert "its cards cannot be leased from here; use `jobexec -H ssh://HOST`" in result.err
 

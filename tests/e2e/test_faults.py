@@ -6,6 +6,7 @@ import resource
 import signal
 import socket
 import struct
+import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -102,7 +103,11 @@ def test_kills_at_random_moments(jobexec, engine, name, env):
     assert set(codes) <= {0, -signal.SIGKILL}
     wait_until(lambda: not ways[0].containers(status="running"), "every job to end")
     assert ways[0].run("true").returncode == 0
-    wait_until(lambda: not ways[0].containers(), "the engine to finish its removals", timeout=20)
+    # Docker 20.10 may go on listing a container that it has removed.
+    wait_until(
+        lambda: not any(engine.inspect(listed["Id"]) for listed in ways[0].containers()),
+        "the engine to finish its removals",
+    )
     assert not os.listdir(f"{env['TMPDIR']}/jobexec-{os.getuid()}")
 
 
@@ -205,11 +210,15 @@ HOG = "tail /dev/zero"
 
 
 @every_way
-def test_out_of_memory_is_named_with_its_limit(jobs):
+def test_out_of_memory_is_named_with_its_limit(jobs, engine):
     limit = ["--memory=32m", "--memory-swap=32m"]
     whole = jobs.run(f"exec {HOG}", *limit)
     assert whole.returncode == 137 and "out of memory" in whole.err and "32 MiB" in whole.err
-    child = jobs.run(f"{HOG}; exit 3", *limit)
+    job = jobs.start(f"{HOG}; cat; exit 3", "-i", *limit, stdin=subprocess.PIPE)
+    # The engine drops its own report if the container ends before that is made.
+    reports = {"container": [jobs.the_container()["Id"]], "event": ["oom"]}
+    wait_until(lambda: engine.get("/events", since=1, until=time.time(), filters=reports))
+    child = job.finish()
     assert child.returncode == 3 and "a process of the job was killed" in child.err
 
 

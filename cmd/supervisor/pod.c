@@ -27,6 +27,8 @@ enum {
     /* A job that runs on is slowed until its client is given up, and so waits less for it. */
     SHORT_ABSENCE_MS = 15 * 1000,
     OWN_PROCESS = 1 << 30,
+    /* A node keeps 4 KiB of a container's termination message. */
+    LONGEST_KEPT_OUTPUTS = 3 * 1024,
 };
 
 static const struct sockaddr_un ADDRESS = {AF_UNIX, JX_POD_RUN_FOLDER "/" JX_SOCKET_NAME};
@@ -66,6 +68,8 @@ typedef struct {
     int64_t started, ended; /* milliseconds since 1970, or 0 */
     int exit_code;
     bool was_abandoned, timed_out;
+    size_t outputs_size; /* of its JOBEXEC_OUTPUT file */
+    Buffer outputs;      /* that file, while --resume may need it */
 } Pod;
 
 int pod_join(const char *mode, const char *stream_id)
@@ -96,15 +100,18 @@ static int64_t calendar_ms(void)
     return (time.tv_sec * 1000LL) + (time.tv_nsec / 1000000);
 }
 
-/* The pod's status shows this file. target/kube/pod_status.c reads it there. */
+/* The pod's status shows this file. target/kube/pod_status.c reads it there. The job's outputs
+ * follow the first line. */
 static void write_summary(const Pod *pod)
 {
     int fd = open("/dev/termination-log", O_WRONLY | O_TRUNC | O_CLOEXEC);
     dprintf(fd,
             "{\"jobexec\":{\"lines\":%llu,\"started\":%lld,\"ended\":%lld,\"abandoned\":%d,"
-            "\"timed_out\":%d}}",
+            "\"timed_out\":%d,\"outputs_size\":%zu}}\n",
             (unsigned long long)pod->log.lines, (long long)pod->started, (long long)pod->ended,
-            pod->was_abandoned, pod->timed_out);
+            pod->was_abandoned, pod->timed_out, pod->outputs_size);
+    if (buffer_length(&pod->outputs))
+        (void)!write(fd, buffer_bytes(&pod->outputs), buffer_length(&pod->outputs));
     close(fd);
 }
 
@@ -148,6 +155,8 @@ static void drop_client(Pod *pod, bool has_hung_up)
     jx_resumable_clear(&pod->stream);
     pod->client = CLIENT_GONE;
     pod->heard_at = now();
+    if (has_hung_up && !pod->joined.collects)
+        buffer_clear(&pod->outputs);
     pod->runs_on &= !has_hung_up && !pod->is_deleted && (pod->started || *pod->command);
     pod->keeps_results &= pod->runs_on;
     pod->is_alone = pod->log.keeps_all = pod->runs_on && !pod->ended;
@@ -281,9 +290,12 @@ static void pass_to_supervisor(Pod *pod)
     link_flush(&pod->link);
 }
 
-static void note_end(Pod *pod, const JxEndedMessage *end)
+static void note_end(Pod *pod, const JxEndedMessage *end, const Message *outputs)
 {
     pod->main = 0;
+    pod->outputs_size = outputs->length;
+    if (pod->runs_on && outputs->length && outputs->length <= LONGEST_KEPT_OUTPUTS)
+        buffer_append(&pod->outputs, outputs->bytes, outputs->length);
     pod->ended = calendar_ms();
     pod->timed_out = end->stopped_by == JX_STOPPED_BY_TIME_LIMIT;
     if (end->outcome != JX_STARTED)
@@ -317,7 +329,7 @@ static void read_supervisor(Pod *pod)
         if (type == JX_MESSAGE_STDOUT || type == JX_MESSAGE_STDERR)
             pod_log_add(&pod->log, type == JX_MESSAGE_STDERR, message.bytes, message.length);
         if (type == JX_MESSAGE_ENDED && message_take(&message, &end, sizeof end))
-            note_end(pod, &end);
+            note_end(pod, &end, &message);
         else if (pod->is_alone)
             grant(pod, message.length);
     }
@@ -383,7 +395,7 @@ void pod_main(char **arguments)
     pod.keeps_results = strcmp(arguments[0], JX_LIFE_COLLECTED) == 0;
     pod.silence_ms = strtoll(arguments[1], NULL, 10);
     pod.own_spawn = (JxSpawnMessage){
-        JX_SPAWN_MAIN, .timeout_ms = strtoll(arguments[2], NULL, 10),
+        JX_SPAWN_MAIN | JX_SPAWN_OUTPUT_FILE, .timeout_ms = strtoll(arguments[2], NULL, 10),
         .stop = {strtoul(arguments[4], NULL, 10), .grace_ms = strtoll(arguments[3], NULL, 10)}};
     pod.command = arguments + 5;
     while (pod.command[pod.own_spawn.argument_count])

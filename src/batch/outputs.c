@@ -23,14 +23,11 @@ static bool names_the_file(const JxSpec *spec)
 bool jx_batch_check_outputs(const JxNode *node, const JxSpec *spec, GError **error)
 {
     const JxBatchJob *declared = jx_node_declared(node)->data;
-    if (!(spec->cluster.context || jx_spec_is_plain(spec)) ||
-        !(declared->outputs_read || names_the_file(spec)))
-        return true;
-    if (spec->cluster.context)
-        return jx_fail(error, JX_ERROR_INVALID,
-                       "a job on a cluster has no " JX_OUTPUT_VARIABLE
-                       "; write its results to a volume");
     const char *option = jx_spec_plain_option(spec);
+    /* A pod has a supervisor even if it is kept. */
+    bool is_plain = spec->cluster.context ? option != NULL : jx_spec_is_plain(spec);
+    if (!is_plain || !(declared->outputs_read || names_the_file(spec)))
+        return true;
     if (option)
         return jx_fail(error, JX_ERROR_INVALID,
                        "a job with %s has no " JX_OUTPUT_VARIABLE "; leave that out", option);

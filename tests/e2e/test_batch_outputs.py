@@ -104,7 +104,7 @@ def test_a_bad_file_fails_its_job_and_a_secret_stays_masked(jobexec, batch):
     ("run: x", "run: '${{ needs.a.output.t }}'", "only 'result' and 'outputs'"),
     ("name: kept", "run: '${{ needs.a.outputs.t }}'", "container is kept has no JOBEXEC_OUTPUT"),
     ("init: false, run: date > $JOBEXEC_OUTPUT", "run: x", "--init=false has no JOBEXEC_OUTPUT"),
-    ("cluster: true, run: date > $JOBEXEC_OUTPUT", "run: x", "cluster has no JOBEXEC_OUTPUT"),
+    ("cluster: true, init: false, run: date > $JOBEXEC_OUTPUT", "run: x", "--init=false has no"),
 ])  # fmt: skip
 def test_outputs_that_cannot_work_are_refused_beforehand(jobexec, workspace, giver, reader, words):
     write_files(workspace, {"batch.yml": "jobs: {a: {%s}, b: {needs: a, %s}}" % (giver, reader)})

@@ -252,6 +252,22 @@ def test_a_job_ends_with_its_client(start, proxy, cluster, name):
     assert result.returncode == 125 and "had not heard from jobexec" in result.err
 
 
+def test_a_job_is_not_kept_with_a_container_that_runs_on(start, cluster, name, workspace):
+    side = {"name": "side", "image": cluster.image, "command": ["sleep", "600"]}
+    pods = {"containers": side, "initContainers": {**side, "restartPolicy": "Always"}}
+    jobs = []
+    for key, container in pods.items():
+        template = {"spec": {key: [container], "terminationGracePeriodSeconds": 1}}
+        write_files(workspace, {key: json.dumps(template)})
+        jobs.append(start("exit 3", "--keep", f"--pod-template={key}", label=f"{name}-{key}"))
+    runs_on, ends = (job.finish() for job in jobs)
+    assert runs_on.returncode == 3 and "the Job is not kept" in runs_on.err
+    assert ends.returncode == 3 and "the Job is kept" in ends.err
+    wait_until_gone(cluster, f"{name}-containers")
+    kept = f"{name}-initContainers"
+    wait_until(lambda: cluster.items("pods", kept)[0]["status"]["phase"] == "Failed")
+
+
 def test_a_pod_with_no_supervisor(jobexec, start, proxy, cluster, name, tmp_path, workspace):
     def route(request):
         if "/exec?" in request.path:
@@ -571,7 +587,7 @@ def test_forty_jobs_on_eight_cards_outlast_a_restart_of_the_api(
 
 
 def test_a_batch_runs_on_for_resume(jobexec, start, cluster, name, workspace):
-    """The client is killed while two jobs run, and a third waits for the cards of the first."""
+    """The client is killed while three jobs run, and a fourth waits for the cards of the first."""
     gate = "echo started >>starts; echo before; until [ -e go ]; do sleep 0.1; done; seq 3"
     jobs = {
         "long": {"run": gate, "accel": "habana:8"},
@@ -579,6 +595,11 @@ def test_a_batch_runs_on_for_resume(jobexec, start, cluster, name, workspace):
         "queued": {"run": "echo $A >>queued; sleep 2", "accel": "habana:1", "needs": "short"},
         "short": {"command": ["sh", "-c", "until [ -e starts ]; do sleep 0.1; done"]},
     }
+    for key in ("long", "travels", "queued"):
+        jobs[key]["run"] += f"; echo 'é={key}' >>$JOBEXEC_OUTPUT"
+    jobs["short"]["command"][2] += "; echo é=short >>$JOBEXEC_OUTPUT"
+    jobs["large"] = {"run": gate.replace(">>starts", "") + "; printf n=%04000d 1 >$JOBEXEC_OUTPUT"}
+    jobs["large"]["continue-on-error"] = True
     jobs["queued"].update(timeout="30s", secret="A=hunter22")
     folder = write_batch(workspace, cluster, name, jobs)
     (workspace / ".gitignore").write_text("out\n")
@@ -591,7 +612,7 @@ def test_a_batch_runs_on_for_resume(jobexec, start, cluster, name, workspace):
     wait_until(lambda: named("pods", "queued"))
     wait_until(lambda: len([x for x in cluster.items("secrets", name) if "A" in x["data"]]))
     out = workspace / "out"
-    wait_until(lambda: sum("before" in log.read_text() for log in out.rglob("*.log")) == 2)
+    wait_until(lambda: sum("before" in log.read_text() for log in out.rglob("*.log")) == 3)
     first.kill_group()
     first.wait()
     assert named("jobs", "queued")[0]["spec"]["activeDeadlineSeconds"] > 86400
@@ -603,7 +624,11 @@ def test_a_batch_runs_on_for_resume(jobexec, start, cluster, name, workspace):
     assert (folder / "starts").read_text() == "started\n"
     assert (folder / "queued").read_text() == "hunter22\n"
     assert (workspace / "made").read_text() == "result\n"
-    long, travels, queued, _ = report(workspace)
+    long, travels, queued, short, large = report(workspace)
+    assert [job["outputs"] for job in (long, travels, queued, short)] == [
+        {"é": key} for key in ("long", "travels", "queued", "short")
+    ]
+    assert large["exit_code"] == 125 and "outputs are lost" in large["reason"]
     assert (workspace / "out" / long["log"]).read_text().endswith("before\n1\n2\n3\n")
     assert "attached to the Job" in (workspace / "out" / travels["log"]).read_text()
     assert travels["seconds"] >= 8 and queued["seconds"] >= 2

@@ -88,7 +88,10 @@ static void report(JxLogged *self)
     if (loss)
         jx_sandbox_notice(job->sandbox, text);
 
-    JxProcessEnd end = {status->exit_code, .failure = status->reason, .final = status->final};
+    const char *outputs = status->summary.outputs;
+    g_autoptr(GBytes) file = outputs ? g_bytes_new(outputs, strlen(outputs)) : NULL;
+    JxProcessEnd end = {status->exit_code, .failure = status->reason, .final = status->final,
+                        .output_file = file};
     if (self->stopped_at) {
         end = (JxProcessEnd){JX_EXIT_SIGNAL + SIGKILL, .stopped_by = JX_STOPPED_BY_CALLER};
         if (status->stage != JX_POD_ENDED && !jx_kube_job_is_busy(job))
@@ -100,6 +103,11 @@ static void report(JxLogged *self)
             JX_EXIT_FAILURE, .lost = true,
             .failure = job->error ? job->error->message
                                   : "the pod was evicted or deleted, and its node does not answer"};
+    } else if (status->summary.has_outputs && !outputs && !end.code) {
+        end =
+            (JxProcessEnd){JX_EXIT_FAILURE,
+                           .failure = "the job's outputs are lost: it ran on without jobexec, and "
+                                      "then its pod keeps only 3 KiB of text"};
     }
     jx_pod_log_free(self->log);
     jx_source_clear(&self->next);

@@ -106,8 +106,8 @@ static bool do_without_supervisor(PodSandbox *self, const char *obstacle)
     g_autofree char *text = g_strdup_printf(
         "the pod has no supervisor, since %s. So its output comes from the node's log, which "
         "merges stdout and stderr and can lose lines; only its first process gets the stop signal; "
-        "and if this machine is lost, it runs until its deadline",
-        obstacle);
+        "%sand if this machine is lost, it runs until its deadline",
+        obstacle, self->plan.spec->has_output_file ? "it has no " JX_OUTPUT_VARIABLE "; " : "");
     if (g_hash_table_add(self->shared->told, g_strdup(obstacle)))
         on_notice(text, self);
     self->plan.life = JX_POD_PLAIN;
@@ -496,10 +496,18 @@ static void fetch_or_hang_up(PodSandbox *self)
     schedule(self);
 }
 
-static bool is_kept(const PodSandbox *self)
+static bool is_to_be_kept(const PodSandbox *self)
 {
     return !self->plan.spec->remove && self->has_run && self->job->state == JX_JOB_EXISTS &&
            !self->end.lost;
+}
+
+static bool runs_others(const JxKubeJob *job)
+{
+    bool runs = false;
+    for (unsigned rank = 0; rank < job->count; rank++)
+        runs |= jx_pod_runs_others(job->pods[rank].object);
+    return runs;
 }
 
 /* The first pod that has ended, or is being ended, for a reason that the cluster gives. */
@@ -519,7 +527,7 @@ static bool may_leave(const PodSandbox *self)
         have_ended &= self->job->pods[rank].status.stage == JX_POD_ENDED;
     bool lacks_cause = self->end.stopped_by == JX_STOPPED_BY_OUTSIDER && !find_cause(self);
     return !jx_kube_job_is_busy(self->job) &&
-           (have_ended || self->job->error || !(is_kept(self) || lacks_cause));
+           (have_ended || self->job->error || !(is_to_be_kept(self) || lacks_cause));
 }
 
 static void leave(void *data)
@@ -529,12 +537,15 @@ static void leave(void *data)
     self->stage = LEFT;
     jx_source_clear(&self->limit);
     jx_kube_job_freeze(job);
+    bool is_kept = is_to_be_kept(self) && !runs_others(job);
     if (job->state == JX_JOB_EXISTS)
-        jx_kube_job_set_recorded(job, !is_kept(self));
+        jx_kube_job_set_recorded(job, !is_kept);
     g_autofree char *kept = g_strdup_printf("the Job is kept as %s, in the namespace %s",
                                             jx_kube_job_name(job), self->group->namespace.name);
-    if (is_kept(self))
+    if (is_kept)
         on_notice(kept, self);
+    else if (is_to_be_kept(self))
+        on_notice("the Job is not kept, since another container of its pod would run on", self);
 
     const JxPodStatus *cause = find_cause(self), *first = &job->pods->status;
     JxProcessEnd end = {0};

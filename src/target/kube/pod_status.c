@@ -61,11 +61,16 @@ static char *outside_cause(const json_t *pod, bool gone)
 /* cmd/supervisor/pod.c writes the message. */
 static void read_summary(JxPodStatus *status, const json_t *terminated)
 {
-    json_auto_t *message = json_loads(text_at(terminated, "message"), 0, NULL);
+    const char *text = text_at(terminated, "message"), *line_end = strchr(text, '\n');
+    json_auto_t *message = json_loads(text, JSON_DISABLE_EOF_CHECK, NULL);
     const json_t *told = json_object_get(message, "jobexec");
     status->summary =
         (JxPodSummary){true, jx_json_integer(told, "started"), jx_json_integer(told, "ended"),
                        jx_json_integer(told, "lines")};
+    gint64 outputs_size = jx_json_integer(told, "outputs_size");
+    status->summary.has_outputs = outputs_size > 0;
+    if (outputs_size > 0 && line_end && (gint64)strlen(line_end + 1) == outputs_size)
+        status->summary.outputs = line_end + 1;
     if (!told)
         status->summary = (JxPodSummary){false, jx_parse_instant(text_at(terminated, "startedAt")),
                                          jx_parse_instant(text_at(terminated, "finishedAt"))};
@@ -207,6 +212,18 @@ JxPodStatus jx_services_status(const json_t *pod)
                          : status_of_waiting(pod, name, jx_json_at(container, "state.waiting"));
     }
     return all;
+}
+
+bool jx_pod_runs_others(const json_t *pod)
+{
+    const json_t *containers = jx_json_at(pod, "status.containerStatuses");
+    for (size_t i = 0; i < json_array_size(containers); i++) {
+        const json_t *container = json_array_get(containers, i);
+        if (!jx_json_is(container, "name", JX_CONTAINER_NAME) &&
+            !jx_json_at(container, "state.terminated"))
+            return true;
+    }
+    return false;
 }
 
 unsigned jx_pod_rank(const json_t *pod)

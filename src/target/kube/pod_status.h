@@ -21,6 +21,8 @@ typedef struct {
     bool is_there;         /* the supervisor has started, and the rest is its account */
     gint64 started, ended; /* milliseconds since 1970, or 0 */
     guint64 lines;         /* of output */
+    bool has_outputs;      /* the job wrote to JOBEXEC_OUTPUT */
+    const char *outputs;   /* that file, which the pod's object owns; NULL unless it is whole */
 } JxPodSummary;
 
 typedef struct {
@@ -40,6 +42,8 @@ typedef struct {
 JxPodStatus jx_pod_status(const json_t *pod, bool gone);
 /* RUNNING once each workflow service in the pod is healthy, or if it has none. Accepts NULL. */
 JxPodStatus jx_services_status(const json_t *pod);
+/* Whether a container other than the job's runs. That keeps the pod on its cards. Accepts NULL. */
+bool jx_pod_runs_others(const json_t *pod);
 unsigned jx_pod_rank(const json_t *pod);
 void jx_pod_status_clear(JxPodStatus *status);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(JxPodStatus, jx_pod_status_clear)

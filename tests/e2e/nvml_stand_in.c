@@ -21,6 +21,13 @@ typedef struct {
     unsigned long long used_memory;
 } Process;
 
+int nvmlInit_v2(void);
+int nvmlShutdown(void);
+int nvmlDeviceGetHandleByPciBusId_v2(const char *address, Device **device);
+int nvmlDeviceGetUUID(Device *device, char *uuid, unsigned size);
+int nvmlDeviceGetMigMode(Device *device, unsigned *current, unsigned *pending);
+int nvmlDeviceGetComputeRunningProcesses(Device *device, unsigned *count, Process *processes);
+
 static _Thread_local Device last_device;
 static _Thread_local int users;
 

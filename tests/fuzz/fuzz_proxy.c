@@ -14,9 +14,11 @@ static JxMessage *read_request(const char *data, size_t size, size_t step, size_
     for (size_t start = 0; start < size; start += step) {
         const char *bytes = data + start;
         size_t length = size - start < step ? size - start : step;
-        if (!jx_message_feed(message, &bytes, &length, NULL) ||
-            !jx_message_feed(message, &bytes, &length, NULL))
-            return NULL;
+        /* The first call stops at the end of the head. */
+        for (int part = 0; part < 2; part++) {
+            if (!jx_message_feed(message, &bytes, &length, NULL))
+                return NULL;
+        }
         *rest = data + size - bytes;
         if (message->state == JX_MESSAGE_WHOLE)
             return g_steal_pointer(&message);

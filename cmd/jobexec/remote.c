@@ -50,11 +50,6 @@ char *jx_remote_address(void)
 
 /* The caller's streams and signals */
 
-static JxWindow caller_window(void)
-{
-    return jx_terminal_window(isatty(STDOUT_FILENO) ? STDOUT_FILENO : STDIN_FILENO);
-}
-
 static void on_cancel(int signal, void *data)
 {
     Remote *remote = data;
@@ -78,7 +73,7 @@ static void on_signal(int signal, void *data)
 {
     const Remote *remote = data;
     if (remote->process && signal == SIGWINCH)
-        jx_process_resize(remote->process, caller_window());
+        jx_process_resize(remote->process, jx_terminal_own_window());
     else if (remote->process)
         jx_process_signal(remote->process, signal);
 }
@@ -158,7 +153,7 @@ static bool run_command(Remote *remote, JxTransfer *transfer, GError **error)
         .input_fd = STDIN_FILENO,
         .tty = input == JX_TERMINAL_INPUT ||
                (input == JX_NO_INPUT && is_merged && isatty(STDOUT_FILENO)),
-        .window = caller_window(),
+        .window = jx_terminal_own_window(),
         .raw_output = input != JX_TERMINAL_INPUT,
         .merge_output = is_merged,
     };

@@ -42,12 +42,6 @@ typedef struct {
     bool cancelled_by_command, cancelled, stopped, done;
 } Run;
 
-/* The first of the caller's streams that is a terminal gives the size. */
-static JxWindow caller_window(void)
-{
-    return jx_terminal_window(isatty(STDOUT_FILENO) ? STDOUT_FILENO : STDIN_FILENO);
-}
-
 static void escape(void *data);
 
 static void on_output(JxStream stream, const char *bytes, size_t length, void *data)
@@ -181,7 +175,7 @@ static void on_signal(int signal, void *data)
 {
     const Run *run = data;
     if (run->job && signal == SIGWINCH)
-        jx_job_resize(run->job, caller_window());
+        jx_job_resize(run->job, jx_terminal_own_window());
     else if (run->job)
         jx_job_signal(run->job, signal);
 }
@@ -224,7 +218,7 @@ static int run_job(JxTargets *targets, JxSpec *given, GError **error)
     run.console = jx_console_new(&(JxConsoleEvents){on_cancel, on_pause, on_signal}, &run);
     spec->merge_output = jx_console_is_merged(run.console);
     if (isatty(STDOUT_FILENO) || isatty(STDIN_FILENO))
-        spec->window = caller_window();
+        spec->window = jx_terminal_own_window();
     for (guint i = 0; i < spec->notices->len; i++)
         on_notice(spec->notices->pdata[i], &run);
 

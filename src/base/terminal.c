@@ -19,6 +19,11 @@ JxWindow jx_terminal_window(int fd)
     return (JxWindow){.rows = size.ws_row, .columns = size.ws_col};
 }
 
+JxWindow jx_terminal_own_window(void)
+{
+    return jx_terminal_window(isatty(STDOUT_FILENO) ? STDOUT_FILENO : STDIN_FILENO);
+}
+
 bool jx_terminal_is_live(int fd)
 {
     return isatty(fd) && g_strcmp0(g_getenv("TERM"), "dumb") != 0;

@@ -9,6 +9,8 @@ typedef struct {
 
 /* 24 by 80 when `fd` is no terminal, or does not say. */
 JxWindow jx_terminal_window(int fd);
+/* The window of stdout, or of stdin if stdout is no terminal. */
+JxWindow jx_terminal_own_window(void);
 /* A terminal that can move its cursor: progress bars and live views are welcome. */
 bool jx_terminal_is_live(int fd);
 /* The same, and NO_COLOR is not set. */

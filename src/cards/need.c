@@ -242,7 +242,8 @@ bool jx_need_resolve(JxNeed *need, const JxCards *cards, JxCardSet parent, GErro
 
 /* Applying */
 
-JxCardSet jx_need_given(const JxNeed *need, const JxCards *cards, JxCardSet leased)
+/* The cards that the job uses, of the `leased` ones. */
+static JxCardSet cards_given(const JxNeed *need, const JxCards *cards, JxCardSet leased)
 {
     return need->numbers ? pick(cards, leased, need->numbers, need->by_module) : leased;
 }
@@ -268,7 +269,7 @@ static bool names_exactly(const JxNeed *need, const JxCards *cards, const json_t
 
 void jx_need_apply(const JxNeed *need, const JxCards *cards, JxCardSet leased, json_t *request)
 {
-    JxCardSet given = jx_need_given(need, cards, leased);
+    JxCardSet given = cards_given(need, cards, leased);
     if (need->kind == JX_NEED_ACCEL) {
         cards->vendor->attach(request, cards, given);
         cards->vendor->configure(request, jx_card_count(given));

@@ -35,7 +35,6 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(JxNeed, jx_need_clear)
 /* Settles what "all" and the cards' numbers mean, once. `parent` has the cards of the lease that
  * serves the job, or is 0. Fails if no amount of waiting would help. */
 bool jx_need_resolve(JxNeed *need, const JxCards *cards, JxCardSet parent, GError **error);
-/* The cards that the job uses, of the `leased` ones. */
-JxCardSet jx_need_given(const JxNeed *need, const JxCards *cards, JxCardSet leased);
-/* Changes a create request so that the container gets those cards. */
+/* Changes a create request so that the container gets the cards that the job uses, of the `leased`
+ * ones. */
 void jx_need_apply(const JxNeed *need, const JxCards *cards, JxCardSet leased, json_t *request);

@@ -35,7 +35,7 @@ struct JxCall {
     int upload_pipe; /* or -1 */
     JxSource *upload_ready;
     gint64 timeout_ms;
-    JxTransfer transfer;
+    JxCurlTransfer transfer;
     GPtrArray *header_lines;
 
     int status;
@@ -290,7 +290,7 @@ static void set_headers(JxCall *call)
 
 static void send_request(JxCall *call)
 {
-    call->transfer = (JxTransfer){.finished = note_result, .data = call};
+    call->transfer = (JxCurlTransfer){.finished = note_result, .data = call};
     jx_transport_prepare(call->http->transport, &call->transfer, call->path);
     CURL *easy = call->transfer.easy;
     set_headers(call);

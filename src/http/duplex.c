@@ -22,7 +22,7 @@ struct JxDuplex {
     void *data;
 
     JxCall *ready; /* answered once the client no longer holds its calls */
-    JxTransfer transfer;
+    JxCurlTransfer transfer;
     CURLcode result;
     curl_socket_t fd;
     JxSource *readable, *read_soon, *writable;
@@ -249,7 +249,7 @@ static void connect_to_server(const JxReply *ready, void *data)
         return;
     }
     duplex->request = format_request(duplex);
-    duplex->transfer = (JxTransfer){.finished = note_connection, .data = duplex};
+    duplex->transfer = (JxCurlTransfer){.finished = note_connection, .data = duplex};
     jx_transport_prepare(duplex->transport, &duplex->transfer, duplex->path);
     jx_curl.easy_setopt(duplex->transfer.easy, CURLOPT_CONNECT_ONLY, 1L);
     jx_curl.easy_setopt(duplex->transfer.easy, CURLOPT_HTTPPROXYTUNNEL, 1L);

@@ -42,7 +42,7 @@ static void advance(JxTransport *transport, curl_socket_t fd, int readiness)
     for (const CURLMsg *message; (message = jx_curl.multi_info_read(transport->handle, &count));) {
         char *private = NULL;
         jx_curl.easy_getinfo(message->easy_handle, CURLINFO_PRIVATE, &private);
-        const JxTransfer *transfer = (JxTransfer *)private;
+        const JxCurlTransfer *transfer = (JxCurlTransfer *)private;
         transfer->finished(message->data.result, transfer->data);
     }
 }
@@ -130,7 +130,7 @@ const JxOrigin *jx_transport_origin(const JxTransport *transport)
 
 static curl_socket_t open_socket(void *data, curlsocktype purpose, struct curl_sockaddr *address)
 {
-    JxTransfer *transfer = data;
+    JxCurlTransfer *transfer = data;
     int fd = socket(address->family, address->socktype | SOCK_CLOEXEC, address->protocol);
     transfer->socket_error = fd < 0 ? errno : 0;
     return fd;
@@ -160,7 +160,7 @@ static void set_tls(CURL *easy, const JxOrigin *origin)
 
 /* Returns the URL to ask for. If the origin has a server name, the URL has it in place of the host.
  */
-static char *set_route(JxTransfer *transfer, const JxOrigin *origin)
+static char *set_route(JxCurlTransfer *transfer, const JxOrigin *origin)
 {
     CURL *easy = transfer->easy;
     g_autofree char *host = NULL;
@@ -181,7 +181,7 @@ static char *set_route(JxTransfer *transfer, const JxOrigin *origin)
                       NULL);
 }
 
-void jx_transport_prepare(const JxTransport *transport, JxTransfer *transfer, const char *path)
+void jx_transport_prepare(const JxTransport *transport, JxCurlTransfer *transfer, const char *path)
 {
     const JxOrigin *origin = transport->origin;
     CURL *easy = transfer->easy = jx_curl.easy_init();
@@ -204,14 +204,14 @@ void jx_transport_prepare(const JxTransport *transport, JxTransfer *transfer, co
     set_tls(easy, origin);
 }
 
-void jx_transport_add(JxTransport *transport, JxTransfer *transfer)
+void jx_transport_add(JxTransport *transport, JxCurlTransfer *transfer)
 {
     jx_curl.easy_setopt(transfer->easy, CURLOPT_PRIVATE, transfer);
     jx_curl.easy_setopt(transfer->easy, CURLOPT_ERRORBUFFER, transfer->detail);
     jx_curl.multi_add_handle(transport->handle, transfer->easy);
 }
 
-void jx_transport_remove(JxTransport *transport, JxTransfer *transfer)
+void jx_transport_remove(JxTransport *transport, JxCurlTransfer *transfer)
 {
     if (!transfer->easy)
         return;
@@ -235,7 +235,8 @@ static JxErrorCode code_of_transfer(CURLcode code)
     }
 }
 
-GError *jx_transport_error(const JxTransport *transport, const JxTransfer *transfer, CURLcode code)
+GError *jx_transport_error(const JxTransport *transport, const JxCurlTransfer *transfer,
+                           CURLcode code)
 {
     long os_error = 0;
     if (code == CURLE_COULDNT_CONNECT)

@@ -28,7 +28,7 @@ typedef enum {
 
 struct JxFollowed {
     JxPipeline *pipeline;
-    JxMember member;
+    JxPipelineMember member;
     JxCaller *caller;
     State state;
     JxRecord *record;
@@ -332,7 +332,7 @@ static void on_cancel(const char *job, void *data)
     g_autoptr(GError) error = NULL;
     jx_fail(&error, JX_ERROR_FAILED, "the job was cancelled while it waited for cards");
     for (const GList *link = pipeline->members[JX_MEMBER_CONTAINER].head; link; link = link->next) {
-        JxFollowed *followed = ((JxMember *)link->data)->data;
+        JxFollowed *followed = ((JxPipelineMember *)link->data)->data;
         if (!followed->lease)
             continue;
         set_result(followed, JX_STATE_CANCELLED, -1, "it was cancelled");
@@ -388,12 +388,13 @@ static void begin(void *data)
     }
     /* The keeper of an earlier proxy follows the same container, and is no other writer. */
     const char *writer = jx_container_label(request, JX_LABEL_WRITER);
-    jx_ownership_begin_for(engine_of(followed), followed->record,
-                           &(JxWriter){writer ? writer : followed->record->id,
-                                       followed->caller->uid, followed->caller->gid,
-                                       followed->began_us ? followed->began_us : g_get_real_time(),
-                                       followed->image, .exists = followed->id != NULL},
-                           request);
+    jx_ownership_begin_for(
+        engine_of(followed), followed->record,
+        &(JxProxiedContainer){writer ? writer : followed->record->id, followed->caller->uid,
+                              followed->caller->gid,
+                              followed->began_us ? followed->began_us : g_get_real_time(),
+                              followed->image, .exists = followed->id != NULL},
+        request);
     if (followed->id) {
         arm_files(followed);
         wait_before_start(followed);
@@ -445,7 +446,7 @@ static JxFollowed *follow(JxFollowed settings, const JxCaller *caller, JxCardReq
     JxFollowed *followed = g_memdup2(&settings, sizeof settings);
     JxPipeline *pipeline = followed->pipeline;
     JxTargets *targets = pipeline->all->settings.targets;
-    followed->member = (JxMember){JX_MEMBER_CONTAINER, on_job_ended, followed};
+    followed->member = (JxPipelineMember){JX_MEMBER_CONTAINER, on_job_ended, followed};
     followed->caller = jx_caller_copy(caller);
     followed->record = jx_record_new(targets->records);
     followed->awaiting = g_ptr_array_new_with_free_func((GDestroyNotify)g_source_unref);
@@ -525,7 +526,7 @@ JxFollowed *jx_followed_find(const JxPipelines *all, const char *container)
     for (JxPipeline *pipeline; g_hash_table_iter_next(&pipelines, NULL, (void **)&pipeline);) {
         for (const GList *link = pipeline->members[JX_MEMBER_CONTAINER].head; link;
              link = link->next) {
-            JxFollowed *followed = ((JxMember *)link->data)->data;
+            JxFollowed *followed = ((JxPipelineMember *)link->data)->data;
             if (followed->id && g_strcmp0(followed->name, jx_engine_container_name(container)) == 0)
                 return followed;
             if (followed->id && g_str_has_prefix(followed->id, container))

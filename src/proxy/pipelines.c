@@ -68,7 +68,7 @@ static void tell_to_end(JxPipeline *pipeline, JxMemberKind kind)
 {
     g_autoptr(GList) members = g_list_copy(pipeline->members[kind].head);
     for (const GList *link = members; link; link = link->next) {
-        const JxMember *member = link->data;
+        const JxPipelineMember *member = link->data;
         if (g_queue_find(&pipeline->members[kind], member))
             member->told_to_end(member->data);
     }
@@ -119,12 +119,12 @@ static void advance(void *data)
     g_free(pipeline);
 }
 
-void jx_pipeline_join(JxPipeline *pipeline, JxMember *member)
+void jx_pipeline_join(JxPipeline *pipeline, JxPipelineMember *member)
 {
     g_queue_push_tail(&pipeline->members[member->kind], member);
 }
 
-void jx_pipeline_leave(JxPipeline *pipeline, JxMember *member)
+void jx_pipeline_leave(JxPipeline *pipeline, JxPipelineMember *member)
 {
     g_queue_remove(&pipeline->members[member->kind], member);
     advance_soon(pipeline);

@@ -51,7 +51,7 @@ typedef struct {
     JxMemberKind kind;
     JxCallback told_to_end; /* once; the member should leave soon, and may do so at once */
     void *data;
-} JxMember;
+} JxPipelineMember;
 
 typedef enum {
     JX_PIPELINE_ACTIVE,
@@ -88,8 +88,8 @@ JxPipeline *jx_pipeline_of_job(JxPipelines *all, const JxRecord *job);
 /* `ended` may be NULL. */
 void jx_pipeline_end(JxPipeline *pipeline, JxCallback ended, void *data);
 
-void jx_pipeline_join(JxPipeline *pipeline, JxMember *member);
-void jx_pipeline_leave(JxPipeline *pipeline, JxMember *member);
+void jx_pipeline_join(JxPipeline *pipeline, JxPipelineMember *member);
+void jx_pipeline_leave(JxPipeline *pipeline, JxPipelineMember *member);
 
 /* A pipeline job has a line in the history for as long as any of its containers uses cards. That
  * line has the worst of their results. `device` is a card of a container that ran under an earlier

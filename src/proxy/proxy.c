@@ -48,7 +48,7 @@ typedef struct {
     char *default_runtime;
     JxCaller *caller;
     JxPipeline *pipeline;
-    JxMember member;
+    JxPipelineMember member;
     JxFollowed *followed;
     JxCall *question; /* of our own to the engine */
     JxSource *next;
@@ -184,7 +184,7 @@ static void join(Call *call, JxPipeline *pipeline)
         return;
     }
     call->pipeline = pipeline;
-    call->member = (JxMember){JX_MEMBER_CALL, refuse_for_ended_job, call};
+    call->member = (JxPipelineMember){JX_MEMBER_CALL, refuse_for_ended_job, call};
     jx_pipeline_join(pipeline, &call->member);
     if (call->request->call.kind == JX_CLIENT_START) {
         start_container(call);

@@ -72,7 +72,8 @@ static bool set_address(struct sockaddr_un *address, const char *path)
     return g_strlcpy(address->sun_path, path, sizeof address->sun_path) < sizeof address->sun_path;
 }
 
-int jx_relay_connect(const char *path)
+/* A connection to a unix socket that does not block, or -1 with errno. */
+static int connect_to(const char *path)
 {
     struct sockaddr_un address = {0};
     int fd = set_address(&address, path)
@@ -93,7 +94,7 @@ static bool remove_stale_socket(const char *path, GError **error)
         return true;
     if (!S_ISSOCK(status.st_mode))
         return jx_fail(error, JX_ERROR_INVALID, "%s exists, and is not a socket", path);
-    JX_AUTO_FD int other = jx_relay_connect(path);
+    JX_AUTO_FD int other = connect_to(path);
     if (other >= 0 || errno == EAGAIN)
         return jx_fail(error, JX_ERROR_CONFLICT, "another program listens on %s", path);
     return (errno == ECONNREFUSED && unlink(path) == 0) ||
@@ -224,7 +225,7 @@ static void connect_engine(void *data)
 {
     JxExchange *exchange = data;
     const char *path = exchange->relay->engine;
-    exchange->engine.fd = jx_relay_connect(path);
+    exchange->engine.fd = connect_to(path);
     if (exchange->engine.fd < 0 && errno == EAGAIN) {
         jx_after(&exchange->retry, RETRY_MS, connect_engine, exchange);
     } else if (exchange->engine.fd < 0 || !watch(&exchange->engine, EPOLL_CTL_ADD)) {

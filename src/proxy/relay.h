@@ -38,8 +38,6 @@ typedef struct {
 
 /* A socket with this mode and group (-1 for our own). It replaces one that nobody listens on. */
 int jx_relay_listen(const char *path, mode_t mode, gid_t group, GError **error);
-/* A connection to a unix socket that does not block, or -1 with errno. */
-int jx_relay_connect(const char *path);
 
 /* Takes over `listener`. `engine` is the path of its socket, and outlives the relay. */
 JxRelay *jx_relay_new(int listener, const char *engine, const JxRelayEvents *events, void *data,

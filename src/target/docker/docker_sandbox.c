@@ -7,17 +7,16 @@
 #include "sandbox/scope.h"
 #include "sandbox/targets.h"
 #include "spec/finish.h"
-#include "spec/image_config.h"
 #include "target/docker/binds.h"
+#include "target/docker/container_record.h"
+#include "target/docker/container_request.h"
 #include "target/docker/files.h"
 #include "target/docker/health.h"
-#include "target/docker/keeper_socket.h"
-#include "target/docker/labels.h"
+#include "target/docker/outage.h"
 #include "target/docker/ownership.h"
 #include "target/docker/plain.h"
 #include "target/docker/supervised.h"
 #include "target/docker/sweep.h"
-#include "target/docker/teardown.h"
 #include "target/docker/workspace_copy.h"
 #include "target/docker/workspace_mount.h"
 
@@ -28,8 +27,6 @@ enum {
     CREATE_WAIT_MS = 10000, /* for the answer to a create that we no longer want */
     NAME_POLL_MS = 100,
     NAME_POLLS = 300,
-    OUTAGE_POLL_MS = 250,
-    LONGEST_OUTAGE_MS = 2 * 60 * 1000,
 };
 
 typedef enum {
@@ -79,27 +76,18 @@ typedef struct {
     JxWorkspaceCopy *copy;
 
     GError *failure; /* while the engine is asked whether it is still there */
-    JxEngine *new_connection;
-    bool has_waited;
+    JxOutageWait *outage;
     JxHealthWait *health;
     JxFileOwner file_owner;
 } DockerSandbox;
 
 static void create_if_prepared(void *data);
 static void create(void *data);
+static void on_connected(const GError *error, void *data);
+static void start_over(DockerSandbox *self);
 static void fail(DockerSandbox *self, const GError *error);
 static void disconnect(DockerSandbox *self);
 static void close_sandbox(void *data);
-
-static bool is_kept(const DockerSandbox *self)
-{
-    return self->sandbox->request.use == JX_USE_JOB && (!self->spec->remove || self->spec->detach);
-}
-
-static const json_t *own_mounts(const JxDocker *docker)
-{
-    return jx_json_at(docker->own_container, "Mounts");
-}
 
 /* 1. The image, the cards, and the container that we ourselves run in */
 
@@ -160,17 +148,6 @@ static void on_cards(const GError *error, void *data)
     sandbox->observer.devices(sandbox->devices, sandbox->data);
 }
 
-JxCardRequest jx_docker_card_request(const JxDocker *docker, const JxSpec *spec)
-{
-    JxCardRequest cards = jx_spec_card_request(spec);
-    /* An engine on the network may have other cards than ours, so it gets Docker's own words as
-     * they are, unless the job counts on a lease. */
-    cards.lease_named = jx_origin_is_local(&jx_engine_endpoint(docker->engine)->origin) ||
-                        spec->is_pipeline_job || cards.all || cards.share || cards.priority ||
-                        cards.wait_ms >= 0;
-    return cards;
-}
-
 static void ask_for_cards(DockerSandbox *self, const json_t *request)
 {
     JxCardRequest cards = jx_docker_card_request(self->docker, self->spec);
@@ -213,7 +190,7 @@ static GStrv sources_to_make(const DockerSandbox *self)
     if (self->has_made_sources || geteuid() == 0 || !jx_engine_socket(self->docker->engine) ||
         json_array_size(jx_json_at(request, "HostConfig.CapDrop")))
         return g_new0(char *, 1);
-    return jx_missing_sources(own_mounts(self->docker), request);
+    return jx_missing_sources(jx_docker_own_mounts(self->docker), request);
 }
 
 static void make_sources(const JxReply *info, void *data)
@@ -257,57 +234,24 @@ static void resume(void *data)
 
 /* 2. The container is created */
 
-static bool needs_supervisor(const DockerSandbox *self)
-{
-    const JxSandboxRequest *request = &self->sandbox->request;
-    /* An engine that emulates an image of another architecture may still run the supervisor. */
-    if (request->use == JX_USE_MANY || request->use == JX_USE_CLEAN_UP || request->has_secrets)
-        return true;
-    return request->use == JX_USE_JOB && !jx_spec_is_plain(self->spec) &&
-           jx_image_is_native(self->image);
-}
-
 static bool build_request(DockerSandbox *self, GError **error)
 {
     JxDocker *docker = self->docker;
     JxSandbox *sandbox = self->sandbox;
-    const JxSpec *spec = self->spec;
-    json_t *request = self->request = json_deep_copy(self->implied ? self->implied : spec->request);
-    sandbox->settings = request;
-    const json_t *own = own_mounts(docker);
-    if (!jx_mark_inherited_scopes(error) ||
-        (sandbox->travel ? !jx_workspace_copy_mount(self->copy, own, request, error)
-                         : own && !jx_translate_binds(own, request, spec->workspace_source, error)))
+    self->request = json_deep_copy(self->implied ? self->implied : self->spec->request);
+    sandbox->settings = self->request;
+    if (!jx_container_request_complete(docker, sandbox, self->copy, self->lease, self->request,
+                                       error))
         return false;
-    if (self->lease)
-        jx_lease_apply(self->lease, request);
-    jx_workspace_trust(spec, self->image, request);
-    size_t index;
-    if (spec->unbuffers_python &&
-        jx_variable_in(jx_json_at(self->image, "Config.Env"), "PYTHONUNBUFFERED", &index) &&
-        jx_variable_in(jx_json_at(request, "Env"), "PYTHONUNBUFFERED", &index))
-        json_array_remove(jx_json_at(request, "Env"), index);
-    if (sandbox->request.use != JX_USE_CLEAN_UP && !sandbox->travel)
-        jx_ownership_begin(docker->engine, sandbox, request);
-
-    const char *kind = spec->detach ? JX_KIND_DETACHED : JX_KIND_PLAIN;
-    if (needs_supervisor(self)) {
-        /* A kept container would outlive the socket's folder, and `docker cp` would fail for want
-         * of it. */
-        bool offers_socket = !is_kept(self) && !self->socket_failed && !docker->lacks_our_files;
-        self->supervised =
-            jx_supervised_new(docker->engine, sandbox, offers_socket, own_mounts(docker));
-        jx_supervised_change_request(self->supervised, request, is_kept(self));
-        kind = JX_KIND_SUPERVISED;
-    } else {
-        /* Podman loses the status of a container that it removes by itself. */
-        jx_json_set(request, "HostConfig.AutoRemove", json_boolean(spec->detach && spec->remove));
-    }
-    json_t *labels = jx_json_ensure_object(request, "Labels");
-    json_object_update_new(labels,
-                           jx_docker_labels(docker, sandbox->request.record, is_kept(self)));
-    json_object_set(labels, JX_LABEL_IMAGE, jx_json_at(self->image, "Id"));
-    json_object_set_new(labels, JX_LABEL_KIND, json_string(kind));
+    if (!jx_container_needs_supervisor(sandbox))
+        return true;
+    /* A kept container would outlive the socket's folder, and `docker cp` would fail for want of
+     * it. */
+    bool is_kept = jx_container_is_kept(sandbox);
+    bool offers_socket = !is_kept && !self->socket_failed && !docker->lacks_our_files;
+    self->supervised =
+        jx_supervised_new(docker->engine, sandbox, offers_socket, jx_docker_own_mounts(docker));
+    jx_supervised_change_request(self->supervised, self->request, is_kept);
     return true;
 }
 
@@ -328,7 +272,8 @@ static bool open_copy(DockerSandbox *self)
     JxSandbox *sandbox = self->sandbox;
     JxDocker *docker = self->docker;
     bool sends = jx_workspace_may_travel(self->spec) && jx_docker_lacks(docker, self->spec);
-    bool asks = sandbox->devices && !jx_engine_socket(docker->engine) && !needs_supervisor(self);
+    bool asks = sandbox->devices && !jx_engine_socket(docker->engine) &&
+                !jx_container_needs_supervisor(sandbox);
     if (self->copy || !(sends || asks))
         return false;
     g_autoptr(GError) error = NULL;
@@ -394,22 +339,6 @@ static void on_refused(DockerSandbox *self, const GError *refusal)
     }
 }
 
-static void record_container(DockerSandbox *self)
-{
-    json_auto_t *details = json_pack("{ss so}", "id", self->id, "engine",
-                                     jx_json_text(jx_engine_host(self->docker->engine)));
-    jx_sandbox_record(self->sandbox, JX_RESOURCE_PROCESSES, json_copy(details), -1);
-    if (!is_kept(self))
-        jx_sandbox_record(self->sandbox, JX_RESOURCE_CONTAINER, json_copy(details), -1);
-    JX_AUTO_FD int listener = self->spec->detach ? jx_keeper_socket_listen(self->id) : -1;
-    if (listener >= 0)
-        jx_sandbox_record(self->sandbox, JX_RESOURCE_LOCK, NULL, listener);
-}
-
-static void on_connected(const GError *error, void *data);
-
-static void start_over(DockerSandbox *self);
-
 static void on_confirmed(const GError *error, void *data)
 {
     DockerSandbox *self = data;
@@ -433,7 +362,7 @@ static void on_created(const JxReply *reply, void *data)
     self->sandbox->id = self->id = g_strdup(jx_json_string(reply->json, "Id"));
     g_autoptr(GError) error = NULL;
     if (self->id)
-        record_container(self);
+        jx_container_record(self->docker, self->sandbox);
     else
         jx_fail(&error, JX_ERROR_FAILED, "the engine gave no id for the new container");
 
@@ -498,8 +427,8 @@ static void on_connected(const GError *error, void *data)
         self->proof = jx_workspace_prove(self->docker->engine, self->sandbox, on_proven, self);
 }
 
-/* If opening fails, it may start over: without the socket, with a copy of the workspace, or when
- * the engine is back */
+/* A sandbox that fails to open may start over: without the socket, with a copy of the workspace, or
+ * when the engine is back */
 
 static void drop_container(DockerSandbox *self)
 {
@@ -532,48 +461,23 @@ static void start_over(DockerSandbox *self)
     disconnect(self);
 }
 
-static void ask_engine(void *data);
-
-static void on_engine_asked(const JxReply *reply, void *data)
+static void on_outage_over(bool is_back, void *data)
 {
     DockerSandbox *self = data;
-    JxDocker *docker = self->docker;
-    bool is_away = reply->error && reply->error->code != JX_ERROR_EXHAUSTED,
-         was_away = docker->outage_began != 0;
-    if (is_away && !was_away)
-        docker->outage_began = jx_now();
-    if (is_away && !self->has_waited)
-        on_notice("the engine does not answer; waiting up to two minutes for it", self);
-    self->has_waited |= is_away;
-
-    if (is_away && jx_now() - docker->outage_began < LONGEST_OUTAGE_MS) {
-        jx_after(&self->timer, jx_jittered(OUTAGE_POLL_MS), ask_engine, self);
-    } else if (!is_away && self->has_waited) {
-        self->has_waited = false;
-        jx_images_forget_outages(docker->images);
-        g_clear_pointer(&self->copy, jx_workspace_copy_close);
-        start_over(self);
-    } else {
+    if (!is_back) {
         jx_sandbox_opened(self->sandbox, self->failure);
+        return;
     }
-}
-
-/* An engine that is shutting down still serves its open connections, so ask on a new connection. */
-static void ask_engine(void *data)
-{
-    DockerSandbox *self = data;
-    jx_engine_free(self->new_connection);
-    self->new_connection = jx_engine_new(NULL);
-    if (self->new_connection)
-        jx_engine_ready(&self->call, self->new_connection, on_engine_asked, self);
-    else
-        jx_sandbox_opened(self->sandbox, self->failure);
+    jx_images_forget_outages(self->docker->images);
+    g_clear_pointer(&self->copy, jx_workspace_copy_close);
+    start_over(self);
 }
 
 static void stop_preparing(DockerSandbox *self)
 {
     jx_call_clear(&self->call);
     jx_source_clear(&self->timer);
+    jx_outage_wait_cancel(self->outage);
     g_clear_pointer(&self->image_request, jx_image_request_cancel);
     g_clear_pointer(&self->proof, jx_workspace_proof_free);
     jx_lease_confirm(self->lease, NULL, NULL, NULL);
@@ -606,7 +510,7 @@ static void fail(DockerSandbox *self, const GError *error)
     bool has_answered = jx_engine_api(self->docker->engine) != 0;
     if (has_answered && !jx_process_end_of_error(self->failure).final &&
         self->sandbox->request.use != JX_USE_CLEAN_UP) {
-        ask_engine(self);
+        jx_outage_wait_start(self->outage);
         return;
     }
     if (has_answered)
@@ -614,7 +518,7 @@ static void fail(DockerSandbox *self, const GError *error)
     jx_sandbox_opened(self->sandbox, self->failure);
 }
 
-/* 4. While it is open */
+/* 4. While the sandbox is open */
 
 static JxSandboxProcess run(void *data, const JxSpawn *spawn, const JxProcessEvents *events,
                             void *events_data)
@@ -644,54 +548,16 @@ static void await_health(void *data, JxServiceReady ready, void *ready_data)
     self->health = jx_health_wait_start(self->docker->engine, self->sandbox, ready, ready_data);
 }
 
-/* 5. It closes */
+/* 5. The sandbox closes */
 
 static void on_disconnected(const JxSupervisedEnd *end, void *data)
 {
     DockerSandbox *self = data;
-    JxSandbox *sandbox = self->sandbox;
-    JxRecord *record = sandbox->request.record;
-    JxResource *processes = jx_sandbox_resource(sandbox, JX_RESOURCE_PROCESSES);
-    bool is_clean = end->message && !end->message->survivors;
-    if (self->supervised &&
-        (is_clean || end->is_frozen || end->message || self->state == STARTING_OVER))
-        jx_record_set(record, processes, is_clean ? JX_DETAIL_EXITING : JX_DETAIL_KILL,
-                      json_true());
-
-    if (self->state == STARTING_OVER) {
-        /* A kept container that never ran its job would only be in the way. */
-        if (processes && is_kept(self))
-            jx_sandbox_record(sandbox, JX_RESOURCE_CONTAINER, json_copy(processes->details), -1);
-        JxResourceKinds kept = self->cards == CARDS_LOST ? 0 : JX_KIND(JX_RESOURCE_LEASE);
-        record->is_stuck = false;
-        jx_undo(sandbox->targets, record,
-                &(JxUndo){sandbox->number, JX_ALL_KINDS & ~kept, .done = on_torn_down}, self);
-        return;
-    }
-    if (jx_record_is_detached(record)) {
-        /* The keeper waits for the container only if there will be something to do then. */
-        if (!self->lease && !jx_sandbox_resource(sandbox, JX_RESOURCE_FILES)) {
-            jx_record_drop(record, processes);
-            jx_record_drop(record, jx_sandbox_resource(sandbox, JX_RESOURCE_LOCK));
-        }
-        jx_sandbox_undo(sandbox, 0, NULL);
-        return;
-    }
-
-    /* On a silent network each call would wait for its time-out, so the keeper makes them. */
-    record->is_stuck |= end->is_frozen && sandbox->request.beat_ms;
-    jx_ownership_closed(sandbox, end->message);
-    JxResourceKinds awaited = JX_ALL_KINDS;
-    if (is_clean && !sandbox->was_stopped && !is_kept(self) && !jx_spec_is_noticeable(self->spec)) {
-        /* Nothing runs any more, and the engine removes the container by itself. A lease still
-         * lasts until the container has stopped. */
-        awaited &= ~JX_KIND(JX_RESOURCE_CONTAINER);
-        if (!self->lease)
-            jx_record_drop(record, processes);
-        if (sandbox->targets->settings.leaves_early)
-            jx_record_drop(record, jx_sandbox_resource(sandbox, JX_RESOURCE_CONTAINER));
-    }
-    jx_sandbox_undo(sandbox, awaited, end->end);
+    JxResourceKinds spared = self->cards == CARDS_LOST ? 0 : JX_KIND(JX_RESOURCE_LEASE);
+    if (self->state == STARTING_OVER)
+        jx_container_discard(self->sandbox, end, spared, on_torn_down, self);
+    else
+        jx_container_finish(self->sandbox, end, self->lease != NULL);
 }
 
 static void disconnect(DockerSandbox *self)
@@ -701,7 +567,7 @@ static void disconnect(DockerSandbox *self)
     if (self->supervised)
         jx_supervised_close(self->supervised, folders, on_disconnected, self);
     else
-        on_disconnected(&(JxSupervisedEnd){0}, self);
+        on_disconnected(NULL, self);
 }
 
 static void give_up_on_create(void *data)
@@ -734,7 +600,7 @@ static void free_sandbox(void *data)
     jx_health_wait_free(self->health);
     jx_lease_free(self->lease);
     json_decref(self->implied);
-    jx_engine_free(self->new_connection);
+    jx_outage_wait_free(self->outage);
     json_decref(self->image);
     g_clear_error(&self->failure);
     g_free(self);
@@ -747,6 +613,7 @@ void jx_docker_sandbox_open(JxDocker *docker, JxSandbox *sandbox)
     DockerSandbox *self = g_new(DockerSandbox, 1);
     *self =
         (DockerSandbox){docker, sandbox, sandbox->request.spec, .file_owner = JX_OWNED_BY_SANDBOX};
+    self->outage = jx_outage_wait_new(docker, sandbox, on_outage_over, self);
     sandbox->ops = &ops;
     sandbox->self = self;
     prepare(self);

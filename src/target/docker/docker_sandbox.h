@@ -5,5 +5,3 @@
 #include "target/docker/engine_state.h"
 
 void jx_docker_sandbox_open(JxDocker *docker, JxSandbox *sandbox);
-/* jx_spec_card_request() for a container of this engine. */
-JxCardRequest jx_docker_card_request(const JxDocker *docker, const JxSpec *spec);

@@ -3,6 +3,7 @@
 #include "base/owner.h"
 #include "docker/api.h"
 #include "sandbox/scope.h"
+#include "spec/finish.h"
 #include "target/docker/binds.h"
 #include "target/docker/labels.h"
 #include "target/docker/sweep.h"
@@ -37,6 +38,11 @@ bool jx_docker_find_own_container(JxCall **slot, JxDocker *docker, JxCallback do
     return true;
 }
 
+const json_t *jx_docker_own_mounts(const JxDocker *docker)
+{
+    return jx_json_at(docker->own_container, "Mounts");
+}
+
 json_t *jx_docker_labels(const JxDocker *docker, const JxRecord *record, bool is_kept)
 {
     json_t *labels =
@@ -49,6 +55,17 @@ json_t *jx_docker_labels(const JxDocker *docker, const JxRecord *record, bool is
     if (client && started)
         json_object_set_new(labels, JX_LABEL_CLIENT, json_sprintf("%s@%s", client, started));
     return labels;
+}
+
+JxCardRequest jx_docker_card_request(const JxDocker *docker, const JxSpec *spec)
+{
+    JxCardRequest cards = jx_spec_card_request(spec);
+    /* An engine on the network may have other cards than ours, so it gets Docker's own words as
+     * they are, unless the job counts on a lease. */
+    cards.lease_named = jx_origin_is_local(&jx_engine_endpoint(docker->engine)->origin) ||
+                        spec->is_pipeline_job || cards.all || cards.share || cards.priority ||
+                        cards.wait_ms >= 0;
+    return cards;
 }
 
 static void on_swept(const GError *error, void *targets)
@@ -74,7 +91,7 @@ bool jx_docker_lacks(const JxDocker *docker, const JxSpec *spec)
 {
     g_autofree char *place = place_of(spec);
     g_autofree char *translated =
-        jx_translate_path(jx_json_at(docker->own_container, "Mounts"), spec->workspace_source);
+        jx_translate_path(jx_docker_own_mounts(docker), spec->workspace_source);
     return !translated || g_hash_table_contains(docker->unseen_folders, place);
 }
 

@@ -23,11 +23,16 @@ typedef struct {
 
 /* Finds out `own_container` if that is not known; then it returns true, and calls back. */
 bool jx_docker_find_own_container(JxCall **slot, JxDocker *docker, JxCallback done, void *data);
-/* The labels of what a job creates. One that `is_kept` outlasts the job. */
+/* The `own_mounts` of target/docker/binds.h. */
+const json_t *jx_docker_own_mounts(const JxDocker *docker);
+/* The labels of what a job creates. A container that `is_kept` outlasts the job. */
 json_t *jx_docker_labels(const JxDocker *docker, const JxRecord *record, bool is_kept);
+/* jx_spec_card_request() for a container of this engine. */
+JxCardRequest jx_docker_card_request(const JxDocker *docker, const JxSpec *spec);
 /* The first call starts the sweep for what dead jobs have left. It is made where a job would only
  * wait, so that the sweep costs the job no time. */
 void jx_docker_sweep_once(JxDocker *docker);
-/* Whether the engine is known not to see the spec's workspace, and the note that it does not. */
+/* Whether the engine is known not to see the spec's workspace. */
 bool jx_docker_lacks(const JxDocker *docker, const JxSpec *spec);
+/* Remembers that the engine does not see the spec's workspace. */
 void jx_docker_note_lack(JxDocker *docker, const JxSpec *spec);

@@ -21,7 +21,7 @@
 /* The id of its job's record, which is the same on all attempts. */
 #define JX_LABEL_JOB "jobexec.job"
 /* On a container that the proxy follows: the path of the proxy's socket; as JSON, the pipeline
- * job and the user that it was made for; and its JxWriter.job. */
+ * job and the user that it was made for; and its JxProxiedContainer.job. */
 #define JX_LABEL_PROXY "jobexec.proxy"
 #define JX_LABEL_CALLER "jobexec.caller"
 #define JX_LABEL_WRITER "jobexec.writer"

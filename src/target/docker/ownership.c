@@ -106,7 +106,7 @@ static void add_folder(json_t *folders, const char *source, const char *target, 
 }
 
 /* `spec` is NULL for the proxy's containers. Gives the details of the resource, or NULL. */
-static json_t *join_writers(JxEngine *engine, const JxWriter *writer, const JxSpec *spec,
+static json_t *join_writers(JxEngine *engine, const JxProxiedContainer *writer, const JxSpec *spec,
                             json_t *request, JxLock **lock)
 {
     const char *workspace = spec ? spec->workspace_source : NULL;
@@ -161,8 +161,8 @@ static json_t *join_writers(JxEngine *engine, const JxWriter *writer, const JxSp
 
 void jx_ownership_begin(JxEngine *engine, JxSandbox *sandbox, json_t *request)
 {
-    JxWriter writer = {sandbox->request.record->id, geteuid(), getegid(), g_get_real_time(),
-                       sandbox->image};
+    JxProxiedContainer writer = {sandbox->request.record->id, geteuid(), getegid(),
+                                 g_get_real_time(), sandbox->image};
     JxLock *lock = NULL;
     json_t *details = join_writers(engine, &writer, sandbox->request.spec, request, &lock);
     if (details)
@@ -171,8 +171,8 @@ void jx_ownership_begin(JxEngine *engine, JxSandbox *sandbox, json_t *request)
     jx_lock_free(lock);
 }
 
-JxResource *jx_ownership_begin_for(JxEngine *engine, JxRecord *record, const JxWriter *writer,
-                                   json_t *request)
+JxResource *jx_ownership_begin_for(JxEngine *engine, JxRecord *record,
+                                   const JxProxiedContainer *writer, json_t *request)
 {
     JxLock *lock = NULL;
     JxResource files = {JX_RESOURCE_FILES, JX_TARGET_DOCKER};

@@ -27,11 +27,11 @@ typedef struct {
     gint64 since_us; /* as g_get_real_time() */
     const json_t *image;
     bool exists; /* so it is too late to give it a marking group */
-} JxWriter;
+} JxProxiedContainer;
 
 /* The same as jx_ownership_begin() for such a container. Gives the resource, or NULL. */
-JxResource *jx_ownership_begin_for(JxEngine *engine, JxRecord *record, const JxWriter *writer,
-                                   json_t *request);
+JxResource *jx_ownership_begin_for(JxEngine *engine, JxRecord *record,
+                                   const JxProxiedContainer *writer, json_t *request);
 
 #define JX_DETAIL_ARMED "armed" /* true in a JX_RESOURCE_FILES once its container may have run */
 /* The container is about to run: until then, nothing is given back. */

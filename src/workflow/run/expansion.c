@@ -9,7 +9,7 @@ enum {
     MAX_NODES = 20000, /* matrices of calls multiply */
 };
 
-static void call_free(JxCall *call)
+static void call_free(JxWorkflowCall *call)
 {
     json_decref(call->inputs);
     json_decref(call->secrets);
@@ -41,7 +41,7 @@ static bool is_named_by_skip(const JxWorkflowPlan *plan, const JxNode *node)
     return false;
 }
 
-static JxPlannedJob *attach(JxWorkflowPlan *plan, JxNode *node, const JxCall *call,
+static JxPlannedJob *attach(JxWorkflowPlan *plan, JxNode *node, const JxWorkflowCall *call,
                             const JxYaml *yaml)
 {
     JxPlannedJob *job = g_new(JxPlannedJob, 1);
@@ -65,7 +65,7 @@ static bool check_room(const JxPlannedJob *job, size_t more, GError **error)
     return jx_prefix_position(error, job->yaml->at);
 }
 
-static void add_jobs(JxWorkflowPlan *plan, JxNode *group, const JxCall *call)
+static void add_jobs(JxWorkflowPlan *plan, JxNode *group, const JxWorkflowCall *call)
 {
     const JxYaml *jobs = call->file->workflow->jobs;
     for (size_t i = 0; i < jobs->count; i++) {
@@ -84,8 +84,9 @@ static void add_jobs(JxWorkflowPlan *plan, JxNode *group, const JxCall *call)
 void jx_expansion_start(JxWorkflowPlan *plan, const JxWorkflowFile *file, json_t *inputs)
 {
     plan->root = jx_graph_new();
-    JxCall *call = g_new(JxCall, 1);
-    *call = (JxCall){NULL, file, inputs, json_incref(plan->secrets), .has_all_secrets = true};
+    JxWorkflowCall *call = g_new(JxWorkflowCall, 1);
+    *call =
+        (JxWorkflowCall){NULL, file, inputs, json_incref(plan->secrets), .has_all_secrets = true};
     attach(plan, plan->root, NULL, NULL)->called = call;
     add_jobs(plan, plan->root, call);
 }
@@ -160,7 +161,7 @@ static bool evaluate_legs(JxPlannedJob *job, const JxExprScope *scope, GError **
 static bool evaluate_inputs(JxPlannedJob *job, const JxExprScope *scope, GError **error)
 {
     const JxYaml *with = jx_yaml_get(job->yaml, "with");
-    JxCall *called = job->called;
+    JxWorkflowCall *called = job->called;
     json_auto_t *given = json_object();
     json_object_clear(called->unknown_inputs);
     for (size_t i = 0; i < jx_yaml_length(with); i++) {
@@ -181,7 +182,7 @@ static bool evaluate_inputs(JxPlannedJob *job, const JxExprScope *scope, GError 
 static bool evaluate_secrets(JxPlannedJob *job, const JxExprScope *scope, GError **error)
 {
     const JxYaml *secrets = jx_yaml_get(job->yaml, "secrets");
-    JxCall *called = job->called;
+    JxWorkflowCall *called = job->called;
     bool inherits = jx_yaml_is(secrets, JX_YAML_STRING);
     called->has_all_secrets = inherits && job->call->has_all_secrets;
     json_decref(called->secrets);
@@ -216,8 +217,8 @@ static bool evaluate_call(JxPlannedJob *job, const JxExprScope *scope, GError **
         return job->plan->in_preflight ||
                jx_fail_at(error, job->yaml->at, "the called workflow was not read before the run");
     if (!job->called) {
-        job->called = g_new(JxCall, 1);
-        *job->called = (JxCall){job->call, file, .unknown_inputs = json_object()};
+        job->called = g_new(JxWorkflowCall, 1);
+        *job->called = (JxWorkflowCall){job->call, file, .unknown_inputs = json_object()};
     }
     if (!evaluate_inputs(job, scope, error) || !evaluate_secrets(job, scope, error))
         return false;

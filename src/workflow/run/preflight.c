@@ -55,7 +55,7 @@ static bool read_called(const JxPlannedJob *job)
     if (!file)
         return false;
     int depth = 1;
-    for (const JxCall *call = job->call; call; call = call->caller, depth++)
+    for (const JxWorkflowCall *call = job->call; call; call = call->caller, depth++)
         if (call->file == file)
             return jx_problems_error(plan->problems, uses,
                                      "this call makes a cycle: %s leads back here", uses->text);
@@ -137,7 +137,7 @@ static void expand_group(const JxNode *group)
 
 typedef struct {
     JxWorkflowPlan *plan;
-    const JxCall *call;                     /* of the value that is being read */
+    const JxWorkflowCall *call;             /* of the value that is being read */
     json_t *missing_secrets, *missing_vars; /* sets of names, in the order of their first use */
     json_t *refused_labels;                 /* a set too: one -P mends all jobs that share them */
     json_t *checked_cards;                  /* a set of the values of -A */
@@ -214,7 +214,7 @@ static void check_text(Check *check, const JxPlannedJob *job)
     tell_of_idle_keys(check, job->yaml);
 }
 
-static void check_workflow(Check *check, const JxCall *call)
+static void check_workflow(Check *check, const JxWorkflowCall *call)
 {
     const JxYaml *root = call->file->workflow->root;
     check->call = call;

@@ -155,7 +155,7 @@ static bool make_github(JxWorkflowPlan *plan, const JxWorkflow *workflow, const 
     return true;
 }
 
-static bool make_title(JxWorkflowPlan *plan, const JxCall *call, GError **error)
+static bool make_title(JxWorkflowPlan *plan, const JxWorkflowCall *call, GError **error)
 {
     g_auto(JxExprScope) scope = jx_call_scope(plan, call);
     g_autofree char *name =

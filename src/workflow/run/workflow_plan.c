@@ -47,7 +47,7 @@ void jx_contexts_clear(JxExprScope *scope)
     json_decref(scope->contexts);
 }
 
-JxExprScope jx_call_scope(const JxWorkflowPlan *plan, const JxCall *call)
+JxExprScope jx_call_scope(const JxWorkflowPlan *plan, const JxWorkflowCall *call)
 {
     return (JxExprScope){
         .contexts =

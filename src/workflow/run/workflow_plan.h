@@ -60,13 +60,13 @@ typedef struct {
 } JxWorkflowPlan;
 
 /* One use of a workflow file: a job's `uses`, or the command line's. */
-typedef struct JxCall {
-    const struct JxCall *caller; /* or NULL */
+typedef struct JxWorkflowCall {
+    const struct JxWorkflowCall *caller; /* or NULL */
     const JxWorkflowFile *file;
     json_t *inputs, *secrets;
     json_t *unknown_inputs; /* before the run: its keys are the inputs that depend on a job */
     bool has_all_secrets;   /* every call on the way here says `secrets: inherit` */
-} JxCall;
+} JxWorkflowCall;
 
 /* Where the two kinds of `concurrency` key stand. A calling job can have both. */
 typedef enum {
@@ -87,9 +87,9 @@ typedef enum {
 typedef struct {
     JxWorkflowPlan *plan;
     JxNode *node;
-    const JxCall *call; /* the one in whose workflow it stands */
+    const JxWorkflowCall *call; /* the one in whose workflow it stands */
     const JxYaml *yaml;
-    JxCall *called; /* the one that it makes, or NULL */
+    JxWorkflowCall *called; /* the one that it makes, or NULL */
 
     json_t *strategy; /* a matrix's or a leg's `strategy` context, or NULL */
     json_t *leg;      /* a leg's entry from jx_matrix_expand(), or NULL */
@@ -113,7 +113,7 @@ void jx_contexts_clear(JxExprScope *scope);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(JxExprScope, jx_contexts_clear)
 
 /* github, vars, inputs and secrets. `call` may be NULL, which leaves out the last two. */
-JxExprScope jx_call_scope(const JxWorkflowPlan *plan, const JxCall *call);
+JxExprScope jx_call_scope(const JxWorkflowPlan *plan, const JxWorkflowCall *call);
 /* Those, with needs, matrix and strategy. */
 JxExprScope jx_planned_job_scope(const JxPlannedJob *job);
 

@@ -22,6 +22,18 @@ def gpu_uuid(index: int) -> str:
     return f"GPU-{index:08x}-1111-2222-3333-444455556666"
 
 
+def lease_holders(folder: Path) -> set[int]:
+    """The processes that have a lease in `folder` open."""
+    found = set()
+    for link in Path("/proc").glob("[0-9]*/fd/*"):
+        try:
+            if os.readlink(link).startswith(f"{folder}/jobexec."):
+                found.add(int(link.parts[2]))
+        except OSError:
+            pass
+    return found
+
+
 class Machine:
     """A device tree and a runtime folder of its own. The first half of the cards is NUMA node 0."""
 

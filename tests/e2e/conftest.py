@@ -1,19 +1,25 @@
 """Fixtures of the end-to-end tests. tests/run.sh runs them beside a private engine."""
 
+import contextlib
 import itertools
 import os
 import secrets
 import shutil
+import stat
 import subprocess
 import tempfile
 from pathlib import Path
 
 import pytest
+from cards import Machine
+from far_machine import FarMachine
 from jobs import Jobs
 from support import BUILD, BUSYBOX, DATA, TOOLS, Engine, Program, unavailable, write_files
 from support.programs import home_variables
 
 ENGINE_FOLDER = os.environ.get("JOBEXEC_TEST_ENGINE")
+# The variables of a test that a login on the other machine gets too.
+PASSED_ON = ["PATH", "TMPDIR", "ASAN_OPTIONS", "UBSAN_OPTIONS", "G_SLICE", "G_DEBUG"]
 
 
 def open_folder():
@@ -186,3 +192,47 @@ def way():
 @pytest.fixture
 def jobs(jobexec, engine, name, way):
     return Jobs(jobexec, engine, name, way)
+
+
+@pytest.fixture
+def machine(tmp_path, env):
+    """A simulated machine, with no cards yet."""
+    return Machine(tmp_path)
+
+
+@pytest.fixture
+def nodes(engine):
+    """The simulated cards' nodes, in the engine's private /dev."""
+    Path("/dev/dri").mkdir(exist_ok=True)
+    renders = [f"dri/renderD{128 + n}" for n in range(9)]
+    for node in ["kfd", *renders, *(f"neuron{n}" for n in range(13))]:
+        try:
+            os.mknod(f"/dev/{node}", stat.S_IFCHR | 0o666, os.makedev(1, 3))
+        except FileExistsError:
+            pass
+
+
+@pytest.fixture
+def start_box(engine, env, workspace, tmp_path):
+    """start_box(**variables) starts the other machine, which has eight simulated cards."""
+    if not Path("/usr/sbin/sshd").exists():
+        unavailable("openssh-server is not installed")
+    with contextlib.ExitStack() as stack:
+
+        def start(**own):
+            cards = Machine(tmp_path / "cards").habana()
+            cards.runtime.mkdir()
+            cards.runtime.chmod(0o1777)
+            variables = {name: env[name] for name in PASSED_ON} | cards.env | own
+            box = FarMachine(tmp_path / "box", workspace, variables)
+            stack.callback(box.stop)
+            env["PATH"] = f"{box.bin}:{env['PATH']}"
+            env["DOCKER_HOST"] = f"unix://{tmp_path}/no-engine-here"
+            return box
+
+        yield start
+
+
+@pytest.fixture
+def box(start_box):
+    return start_box()

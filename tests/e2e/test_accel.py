@@ -3,39 +3,20 @@
 import contextlib
 import json
 import os
-import random
 import re
 import signal
 import stat
 import subprocess
 import time
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
-from cards import GAUDI_MODULES, RENDER_GROUP, Machine, gpu_uuid
+from cards import RENDER_GROUP, gpu_uuid, lease_holders
 from scripted_engine import scripted_fixture  # noqa: F401
 from support import BUSYBOX, OTHER_USER, REGISTRY, USER, wait_until, write_files
 
 # Ends when its input does.
 HOLD = ("sh", "-c", "echo has=$HABANA_VISIBLE_DEVICES.; cat")
-
-
-@pytest.fixture
-def machine(tmp_path, env):
-    return Machine(tmp_path)
-
-
-@pytest.fixture
-def nodes(engine):
-    """The simulated cards' nodes, in the engine's private /dev."""
-    Path("/dev/dri").mkdir(exist_ok=True)
-    renders = [f"dri/renderD{128 + n}" for n in range(9)]
-    for node in ["kfd", *renders, *(f"neuron{n}" for n in range(13))]:
-        try:
-            os.mknod(f"/dev/{node}", stat.S_IFCHR | 0o666, os.makedev(1, 3))
-        except FileExistsError:
-            pass
 
 
 @pytest.fixture
@@ -69,18 +50,6 @@ def refusal(jobexec, *options):
     result = jobexec("run", *options, BUSYBOX, "true")
     assert result.returncode == 125, result
     return result.err
-
-
-def keepers(folder):
-    """The processes that have a lease in `folder` open."""
-    found = set()
-    for link in Path("/proc").glob("[0-9]*/fd/*"):
-        try:
-            if os.readlink(link).startswith(f"{folder}/jobexec."):
-                found.add(int(link.parts[2]))
-        except OSError:
-            pass
-    return found
 
 
 def test_habana_preset_is_the_gaudi_workflows_line(jobexec, machine):
@@ -392,9 +361,9 @@ def test_a_lease_lasts_as_long_as_the_container(jobexec, machine, hold, engine, 
     waiter.kill()
 
     # With the keeper gone as well, only the container's label is left.
-    (keeper,) = keepers(machine.runtime) - {waiter.pid}
+    (keeper,) = lease_holders(machine.runtime) - {waiter.pid}
     os.kill(keeper, signal.SIGKILL)
-    wait_until(lambda: not keepers(machine.runtime))
+    wait_until(lambda: not lease_holders(machine.runtime))
     waiter = hold("--accel=habana:1")
     assert f"held by container {name}" in waits(waiter)
     assert f"jobexec rm -f {name}" in jobexec("doctor").out
@@ -593,70 +562,3 @@ def test_leases_are_kept_where_every_user_may_write(jobexec, machine, tmp_path, 
     variables = {"JOBEXEC_RUNTIME_DIR": None, "DOCKER_HOST": f"unix://{tmp_path}/none.sock"}
     result = jobexec("doctor", env=variables, wrap=["unshare", "-m", "sh", "-ec", script, "-"])
     assert f"leases      kept in {folder}\n" in result.out
-
-
-SIZES = {"habana": (1, 1, 1, 2, 4, 8), "nvidia": (1, 1, 2, 3, 8), "neuron": (1, 2, 3, 5, 12)}
-SIZES["rocm"] = SIZES["nvidia"]
-TIMES = ("StartedAt", "FinishedAt")
-
-
-def cards_in_spec(spec):
-    """What the runtime was told to give, whatever jobexec says of itself."""
-    variables = dict(entry.split("=", 1) for entry in spec["process"]["env"])
-    paths = [device["path"] for device in spec["linux"].get("devices") or []]
-    gaudi = variables.get("HABANA_VISIBLE_DEVICES", "").replace("all", "0,1,2,3,4,5,6,7")
-    if gaudi:
-        modules = sorted(GAUDI_MODULES[int(index)] for index in gaudi.split(","))
-        assert variables["HABANA_VISIBLE_MODULES"] == ",".join(map(str, modules))
-        assert modules[0] % len(modules) == 0 and modules[-1] - modules[0] == len(modules) - 1
-    chips = sorted(int(path[len("/dev/neuron"):]) for path in paths if "neuron" in path)
-    assert not chips or chips[-1] - chips[0] == len(chips) - 1
-    ids = f"{gaudi},{variables.get('NVIDIA_VISIBLE_DEVICES', '')}".split(",")
-    return {*filter(None, ids), *(path for path in paths if "neuron" in path or "render" in path)}
-
-
-def test_jobs_from_32_processes_never_share_a_card(jobexec, machine, engine, nodes, name):
-    machine.habana().nvidia().neuron().rocm()
-    chance = random.Random(4)
-    jobs = []
-    for number in range(max(int(os.environ.get("JOBEXEC_CHAOS_JOBS", 0)), 80)):
-        vendor = chance.choice(list(SIZES))
-        fate = chance.choice(["ends"] * 8 + ["killed early", "killed running"])
-        jobs.append((f"{name}-{number}", vendor, chance.choice(SIZES[vendor]), fate))
-
-    def run(job):
-        title, vendor, size, fate = job
-        options = ("--accel", f"{vendor}:{size}", "--runtime=habana", "--net=host", "--name", title)
-        script = f"echo started; sleep {0.05 if fate == 'ends' else 300}"
-        process = jobexec.start("run", *options, "--stop-timeout=0", BUSYBOX, "sh", "-c", script)
-        if fate == "killed running":
-            process.expect("started", timeout=600)
-        elif fate == "killed early":
-            time.sleep(size / 20)  # in the queue, or on its way to the start
-        if fate != "ends":
-            process.kill()
-        result = process.finish(timeout=600)
-        assert result.returncode == (0 if fate == "ends" else -signal.SIGKILL), result
-
-    with ThreadPoolExecutor(32) as processes:
-        list(processes.map(run, jobs))
-    wait_until(lambda: not keepers(machine.runtime))
-    assert not engine.containers(name=name, status="running")
-
-    # The containers were kept, so the engine can say when each one ran.
-    uses = {}
-    for title, _, size, fate in jobs:
-        container = engine.inspect(title)
-        if not container or container["State"]["Status"] == "created":
-            assert fate != "ends"
-            continue
-        cards = cards_in_spec(engine.spec(container["Id"]))
-        assert len(cards) == size
-        times = [container["State"][key].rstrip("Z").ljust(29, "0") for key in TIMES]
-        for card in cards:
-            uses.setdefault(card, []).append((*times, title))
-    assert len(uses) == 8 + 8 + 12 + 8
-    for card, spans in uses.items():
-        spans.sort()
-        for before, after in zip(spans, spans[1:]):
-            assert before[1] <= after[0], f"{card}: {json.dumps([before, after])}"

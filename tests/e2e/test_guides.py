@@ -6,7 +6,6 @@ import re
 import pytest
 from cards import Machine
 from support import BUSYBOX, ROOT, write_files
-from test_remote import box, start_box  # noqa: F401
 
 SEPARATOR = "-- the next block --"
 

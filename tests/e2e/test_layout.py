@@ -74,6 +74,16 @@ def test_no_private_header_makes_a_folder_one_big_file():
     assert {header: paths for header, paths in files.items() if len(paths) > 2} == {}
 
 
+def test_no_two_types_have_the_same_name():
+    definition = r"^(?:\} (Jx\w+);|struct (Jx\w+) \{)"
+    places = {}
+    for path in SOURCES:
+        for names in re.findall(definition, path.read_text(), re.M):
+            places.setdefault("".join(names), []).append(module(path))
+    assert len(places) > 100
+    assert {name: modules for name, modules in places.items() if len(modules) > 1} == {}
+
+
 def test_api_urls_stand_only_in_the_two_clients():
     url = r'"/(_ping|(containers|images|networks|volumes|exec)/|apis?/(v1|batch))'
     code = [path for path in SOURCES if path.suffix == ".c"]

@@ -9,49 +9,19 @@ import random
 import re
 import signal
 import subprocess
-from pathlib import Path
 
 import pytest
-from cards import Machine
-from far_machine import ADDRESS, FarMachine, Relay
+from far_machine import ADDRESS, Relay
 from support import (
     BUSYBOX,
     PASSWORD,
     PRIVATE_REGISTRY,
     USERNAME,
-    unavailable,
     wait_until,
     write_files,
 )
 
 RUN = ["run", "--net=host", "--image", BUSYBOX]
-PASSED_ON = ["PATH", "TMPDIR", "ASAN_OPTIONS", "UBSAN_OPTIONS", "G_SLICE", "G_DEBUG"]
-
-
-@pytest.fixture
-def start_box(engine, env, workspace, tmp_path):
-    """start_box(**variables) starts the other machine, which has eight simulated cards."""
-    if not Path("/usr/sbin/sshd").exists():
-        unavailable("openssh-server is not installed")
-    with contextlib.ExitStack() as stack:
-
-        def start(**own):
-            cards = Machine(tmp_path / "cards").habana()
-            cards.runtime.mkdir()
-            cards.runtime.chmod(0o1777)
-            variables = {name: env[name] for name in PASSED_ON} | cards.env | own
-            box = FarMachine(tmp_path / "box", workspace, variables)
-            stack.callback(box.stop)
-            env["PATH"] = f"{box.bin}:{env['PATH']}"
-            env["DOCKER_HOST"] = f"unix://{tmp_path}/no-engine-here"
-            return box
-
-        yield start
-
-
-@pytest.fixture
-def box(start_box):
-    return start_box()
 
 
 @pytest.fixture

@@ -10,15 +10,10 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from cards import Machine, gpu_uuid
+from cards import gpu_uuid
 from support import BUSYBOX, wait_until
 
 SHOW = "echo has=$CUDA_VISIBLE_DEVICES$NVIDIA_VISIBLE_DEVICES."
-
-
-@pytest.fixture
-def machine(tmp_path, env):
-    return Machine(tmp_path)
 
 
 @pytest.fixture

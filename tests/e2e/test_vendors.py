@@ -6,16 +6,11 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from cards import GAUDI_MODULES, Machine, gpu_uuid
+from cards import GAUDI_MODULES, gpu_uuid
 from scripted_engine import scripted_fixture  # noqa: F401
 from support import BUSYBOX, USER, write_files
 
 UVM = "/dev/nvidia-uvm"
-
-
-@pytest.fixture
-def machine(tmp_path, env):
-    return Machine(tmp_path)
 
 
 @pytest.fixture(scope="module")

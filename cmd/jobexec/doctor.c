@@ -15,7 +15,7 @@
 #include "record/state_folder.h"
 #include "session/session.h"
 #include "target/docker/card_holders.h"
-#include "target/docker/sweep.h"
+#include "target/docker/purge.h"
 #include "target/kube/diagnosis.h"
 
 #include <errno.h>
@@ -358,7 +358,7 @@ static void check_stores(Doctor *doctor)
 static void check_left_overs(Doctor *doctor)
 {
     g_autoptr(GPtrArray) found = g_ptr_array_new_with_free_func(g_free);
-    jx_sweep_and_wait(doctor->engine, found);
+    jx_purge_and_wait(doctor->engine, found);
     g_autoptr(GPtrArray) folders = jx_abandoned_folders();
     for (guint i = 0; i < folders->len; i++)
         g_ptr_array_add(found, g_strconcat("the folder ", folders->pdata[i], NULL));

@@ -8,7 +8,7 @@
 #include "session/protocol.h"
 #include "session/session.h"
 #include "target/docker/labels.h"
-#include "target/docker/sweep.h"
+#include "target/docker/purge.h"
 
 #include <stdlib.h>
 #include <unistd.h>
@@ -54,7 +54,7 @@ static JxListing *choose_listing(const JxArguments *arguments, GError **error)
 /* What a killed jobexec left behind is removed first, and so is not listed. */
 static json_t *list(JxEngine *engine, bool all, int count, const json_t *filters, GError **error)
 {
-    jx_sweep_and_wait(engine, NULL);
+    jx_purge_and_wait(engine, NULL);
     JxAwaited call = {0};
     if (count > 0)
         jx_api_list_newest_containers(NULL, engine, count, filters, jx_keep_reply, &call);

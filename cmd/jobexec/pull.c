@@ -7,7 +7,7 @@
 #include "base/units.h"
 #include "docker/pull_view.h"
 #include "session/session.h"
-#include "target/docker/sweep.h"
+#include "target/docker/purge.h"
 
 #include <signal.h>
 #include <stdlib.h>
@@ -32,7 +32,7 @@ struct Pulls {
     Pull *each;
     size_t count, started, ended;
     JxPullView *view;
-    bool quiet, swept, done;
+    bool quiet, purged, done;
     int signal; /* that cancelled them, or 0 */
 };
 
@@ -68,13 +68,13 @@ static void advance(Pulls *all)
         all->request.image = pull->image;
         pull->handle = jx_pull_start(all->engine, &all->request, &events, pull);
     }
-    all->done |= all->ended == all->count && all->swept;
+    all->done |= all->ended == all->count && all->purged;
 }
 
-static void on_swept(const GError *error, void *data)
+static void on_purged(const GError *error, void *data)
 {
     Pulls *all = data;
-    all->swept = true;
+    all->purged = true;
     advance(all);
 }
 
@@ -150,7 +150,7 @@ static int run(const JxArguments *arguments, GError **error)
     JxConsole *console = jx_console_new(&(JxConsoleEvents){on_cancel, on_pause}, &all);
     all.view = jx_pull_view_new(jx_console_sink(console, JX_STDERR), STDERR_FILENO);
     advance(&all);
-    jx_sweep_abandoned(all.engine, on_swept, &all);
+    jx_purge_abandoned(all.engine, on_purged, &all);
     jx_loop_run_until(&all.done);
     jx_pull_view_free(all.view);
     int code = report(&all, console);

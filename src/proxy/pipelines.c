@@ -18,7 +18,7 @@ static JxPipeline *pipeline_new(JxPipelines *all, JxCaller *caller)
     JxPipeline *pipeline = g_memdup2(&(JxPipeline){all, caller}, sizeof *pipeline);
     g_hash_table_insert(all->by_key, caller->job->key, pipeline);
     if (caller->job->owner) {
-        /* The scope names the job's owner, and not the proxy. So a sweep by any command removes the
+        /* The scope names the job's owner, and not the proxy. So a purge by any command removes the
          * containers once that process is dead, and leaves them while it lives. */
         pipeline->record = jx_record_new(all->settings.targets->records);
         g_free(pipeline->record->owner);
@@ -180,7 +180,7 @@ void jx_pipeline_label(const JxPipeline *pipeline, json_t *request)
     if (!pipeline->scopes)
         return;
     const char *given = jx_container_label(request, JX_LABEL_SCOPE);
-    /* A sweep reads a job's own scope at the end of the label. */
+    /* A purge reads a job's own scope at the end of the label. */
     json_t *label =
         given ? json_sprintf("%s/%s", pipeline->scopes, given) : json_string(pipeline->scopes);
     json_object_set_new(jx_json_ensure_object(request, "Labels"), JX_LABEL_SCOPE, label);

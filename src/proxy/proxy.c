@@ -8,7 +8,7 @@
 #include "proxy/relay.h"
 #include "target/docker/card_holders.h"
 #include "target/docker/labels.h"
-#include "target/docker/sweep.h"
+#include "target/docker/purge.h"
 
 #include <unistd.h>
 
@@ -349,7 +349,7 @@ static void on_earlier_inspected(const JxReply *reply, void *data)
         jx_follow_running(jx_pipeline_get(&proxy->all, caller), caller, reply->json);
 }
 
-static void on_swept(const GError *error, void *targets)
+static void on_purged(const GError *error, void *targets)
 {
     jx_background_done(targets);
 }
@@ -374,8 +374,8 @@ static void on_earlier_listed(const JxReply *reply, void *data)
         proxy->earlier_questions++;
         jx_api_inspect_container(NULL, proxy->all.engine, id, on_earlier_inspected, proxy);
     }
-    jx_targets_sweep(targets);
-    jx_sweep_abandoned(proxy->all.engine, on_swept, jx_background_start(targets));
+    jx_targets_purge(targets);
+    jx_purge_abandoned(proxy->all.engine, on_purged, jx_background_start(targets));
 }
 
 static void list_earlier(void *data)

@@ -227,7 +227,7 @@ static void free_json(void *value)
 json_t *jx_abandoned_records(void)
 {
     g_autoptr(GAsyncQueue) answers = g_async_queue_new_full(free_json);
-    GThread *thread = jx_thread_start("sweep", find_abandoned, g_async_queue_ref(answers), NULL);
+    GThread *thread = jx_thread_start("purge", find_abandoned, g_async_queue_ref(answers), NULL);
     if (!thread)
         find_abandoned(answers);
     json_t *found = g_async_queue_timeout_pop(answers, LONGEST_DELAY_US);

@@ -68,7 +68,7 @@ JxSandbox *jx_sandbox_open(JxTargets *targets, const JxSandboxRequest *request,
         target->ops->open(target->self, sandbox);
     else
         jx_sandbox_opened(sandbox, error);
-    jx_targets_sweep(targets);
+    jx_targets_purge(targets);
     return sandbox;
 }
 

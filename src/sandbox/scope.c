@@ -41,7 +41,7 @@ static char *append(const char *inherited, const char *separator, const char *ow
 
 char *jx_scope_label(const JxRecord *record)
 {
-    /* What helps to undo a dead owner's record is ours, or any sweep would remove it. */
+    /* What helps to undo a dead owner's record is ours, or any purge would remove it. */
     g_autofree char *own = g_strconcat(jx_owner_self(), "-", record->id, NULL);
     return append(jx_inherited_scopes(), "/", own);
 }

@@ -14,7 +14,7 @@ char *jx_scope_of(const JxRecord *record);
 /* The inherited scopes, and then the record's own. */
 char *jx_scope_label(const JxRecord *record);
 
-/* Records that the scope must be swept. */
+/* Records that the scope must be purged. */
 void jx_record_scope(JxRecord *record);
 /* The same for a job whose processes run on the host, and may never use an engine. Sets the
  * variables that hand the scope down in `variables`, an object. */

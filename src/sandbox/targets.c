@@ -285,12 +285,12 @@ void jx_targets_finish(JxTargets *targets, JxRecord *record)
 typedef struct {
     JxTargets *targets;
     json_t *records;
-} Sweep;
+} Purge;
 
 static void find_abandoned(void *data)
 {
-    Sweep *sweep = data;
-    sweep->records = jx_abandoned_records();
+    Purge *purge = data;
+    purge->records = jx_abandoned_records();
     /* A folder names its owner too, for when there is no record. */
     jx_vacate_numbered_folders();
     g_autoptr(GPtrArray) folders = jx_abandoned_folders();
@@ -300,22 +300,22 @@ static void find_abandoned(void *data)
 
 static void on_abandoned_found(void *data)
 {
-    g_autofree Sweep *sweep = data;
-    for (size_t i = 0; i < json_array_size(sweep->records); i++) {
+    g_autofree Purge *purge = data;
+    for (size_t i = 0; i < json_array_size(purge->records); i++) {
         JxRecord *record =
-            jx_record_decode(sweep->targets->records, json_array_get(sweep->records, i), NULL);
+            jx_record_decode(purge->targets->records, json_array_get(purge->records, i), NULL);
         if (record)
-            jx_targets_finish(sweep->targets, record);
+            jx_targets_finish(purge->targets, record);
     }
-    json_decref(sweep->records);
-    jx_background_done(sweep->targets);
+    json_decref(purge->records);
+    jx_background_done(purge->targets);
 }
 
-void jx_targets_sweep(JxTargets *targets)
+void jx_targets_purge(JxTargets *targets)
 {
-    if (targets->has_swept || !targets->settings.keeper)
+    if (targets->has_purged || !targets->settings.keeper)
         return;
-    targets->has_swept = true;
+    targets->has_purged = true;
     jx_in_thread(find_abandoned, on_abandoned_found,
-                 g_memdup2(&(Sweep){jx_background_start(targets)}, sizeof(Sweep)));
+                 g_memdup2(&(Purge){jx_background_start(targets)}, sizeof(Purge)));
 }

@@ -33,7 +33,7 @@ typedef struct JxTargets {
     void (*notice)(const char *text, void *data);
     void *notice_data;
 
-    bool has_swept;
+    bool has_purged;
     unsigned background_count;
     JxCallback drained;
     void *drained_data;
@@ -83,7 +83,7 @@ void jx_undo(JxTargets *targets, JxRecord *record, const JxUndo *undo, void *dat
  * over a record that is stuck or detached. */
 void jx_targets_finish(JxTargets *targets, JxRecord *record);
 /* The first call undoes, in the background, what this user's dead processes have left. */
-void jx_targets_sweep(JxTargets *targets);
+void jx_targets_purge(JxTargets *targets);
 
 /* Records a scratch folder or file, which is removed when the record is undone. */
 JxResource *jx_record_folder(JxRecord *record, unsigned sandbox, const char *path);

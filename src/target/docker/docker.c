@@ -8,7 +8,7 @@
 #include "target/docker/card_holders.h"
 #include "target/docker/docker_sandbox.h"
 #include "target/docker/ownership.h"
-#include "target/docker/sweep.h"
+#include "target/docker/purge.h"
 #include "target/docker/teardown.h"
 
 #include <errno.h>
@@ -121,17 +121,17 @@ static void open_sandbox(void *target, JxSandbox *sandbox)
     jx_docker_sandbox_open(docker_of(target), sandbox);
 }
 
-static void sweep_scope_again(void *data)
+static void purge_scope_again(void *data)
 {
     Call *call = data;
-    jx_sweep_scope(call->docker->engine, call->name, call_end, call);
+    jx_purge_scope(call->docker->engine, call->name, call_end, call);
 }
 
-static void on_scope_swept(const GError *error, void *data)
+static void on_scope_purged(const GError *error, void *data)
 {
     Call *call = data;
     if (!error && call->record->is_abandoned)
-        jx_after(&call->timer, STRAGGLER_MS, sweep_scope_again, call);
+        jx_after(&call->timer, STRAGGLER_MS, purge_scope_again, call);
     else
         call_end(error, call);
 }
@@ -162,7 +162,7 @@ static void undo(void *target, JxRecord *record, const JxResource *resource, JxD
         return;
     } else if (resource->kind == JX_RESOURCE_SCOPE) {
         call->name = jx_scope_of(record);
-        jx_sweep_scope(docker->engine, call->name, on_scope_swept, call);
+        jx_purge_scope(docker->engine, call->name, on_scope_purged, call);
     } else if (resource->kind == JX_RESOURCE_FILES) {
         jx_ownership_undo(docker->targets, record, resource, call_end, call);
     } else if (resource->kind == JX_RESOURCE_CONTAINER) {

@@ -15,8 +15,8 @@
 #include "target/docker/outage.h"
 #include "target/docker/ownership.h"
 #include "target/docker/plain.h"
+#include "target/docker/purge.h"
 #include "target/docker/supervised.h"
-#include "target/docker/sweep.h"
 #include "target/docker/workspace_copy.h"
 #include "target/docker/workspace_mount.h"
 
@@ -127,7 +127,7 @@ static void on_queued(const char *text, void *data)
 {
     DockerSandbox *self = data;
     self->cards = CARDS_QUEUED_FOR;
-    jx_docker_sweep_once(self->docker);
+    jx_docker_purge_once(self->docker);
     report_phase(self);
     on_notice(text, self);
 }
@@ -328,7 +328,7 @@ static void on_refused(DockerSandbox *self, const GError *refusal)
     g_autoptr(GError) error = lacks_workspace ? jx_workspace_error(spec) : g_error_copy(refusal);
     if (is_taken && self->name_conflicts++ == 0) {
         self->state = FREEING_NAME;
-        jx_sweep_name(self->docker->engine, spec->name, self->sandbox->request.record->id,
+        jx_purge_name(self->docker->engine, spec->name, self->sandbox->request.record->id,
                       on_name_freed, self);
     } else if (is_taken && self->docker->targets->background_count &&
                self->name_conflicts < NAME_POLLS) {
@@ -376,7 +376,7 @@ static void on_created(const JxReply *reply, void *data)
     } else {
         if (!jx_lease_confirm(self->lease, self->id, on_confirmed, self))
             on_confirmed(NULL, self);
-        jx_docker_sweep_once(self->docker);
+        jx_docker_purge_once(self->docker);
         g_auto(GStrv) warnings = jx_json_to_strv(jx_json_at(reply->json, "Warnings"));
         for (char **warning = warnings; *warning; warning++)
             on_notice(*warning, self);
@@ -514,7 +514,7 @@ static void fail(DockerSandbox *self, const GError *error)
         return;
     }
     if (has_answered)
-        jx_docker_sweep_once(self->docker);
+        jx_docker_purge_once(self->docker);
     jx_sandbox_opened(self->sandbox, self->failure);
 }
 

@@ -6,7 +6,7 @@
 #include "spec/finish.h"
 #include "target/docker/binds.h"
 #include "target/docker/labels.h"
-#include "target/docker/sweep.h"
+#include "target/docker/purge.h"
 
 typedef struct {
     JxDocker *docker;
@@ -68,16 +68,16 @@ JxCardRequest jx_docker_card_request(const JxDocker *docker, const JxSpec *spec)
     return cards;
 }
 
-static void on_swept(const GError *error, void *targets)
+static void on_purged(const GError *error, void *targets)
 {
     jx_background_done(targets);
 }
 
-void jx_docker_sweep_once(JxDocker *docker)
+void jx_docker_purge_once(JxDocker *docker)
 {
-    if (!docker->has_swept && docker->targets->settings.keeper)
-        jx_sweep_abandoned(docker->engine, on_swept, jx_background_start(docker->targets));
-    docker->has_swept = true;
+    if (!docker->has_purged && docker->targets->settings.keeper)
+        jx_purge_abandoned(docker->engine, on_purged, jx_background_start(docker->targets));
+    docker->has_purged = true;
 }
 
 /* Each job of a workflow has a new folder beside the last one's. */

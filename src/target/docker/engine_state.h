@@ -14,7 +14,7 @@ typedef struct {
     /* The container that we run in, as the engine describes it; a JSON null if there is none that
      * it knows; NULL until that is found out. */
     json_t *own_container;
-    bool has_swept;
+    bool has_purged;
     bool lacks_our_files; /* the engine could not mount our socket, so we no longer offer it */
     GHashTable *unseen_folders; /* a set: see jx_docker_lacks() */
     JxReturned *returned;
@@ -29,9 +29,9 @@ const json_t *jx_docker_own_mounts(const JxDocker *docker);
 json_t *jx_docker_labels(const JxDocker *docker, const JxRecord *record, bool is_kept);
 /* jx_spec_card_request() for a container of this engine. */
 JxCardRequest jx_docker_card_request(const JxDocker *docker, const JxSpec *spec);
-/* The first call starts the sweep for what dead jobs have left. It is made where a job would only
- * wait, so that the sweep costs the job no time. */
-void jx_docker_sweep_once(JxDocker *docker);
+/* The first call starts the purge for what dead jobs have left. It is made where a job would only
+ * wait, so that the purge costs the job no time. */
+void jx_docker_purge_once(JxDocker *docker);
 /* Whether the engine is known not to see the spec's workspace. */
 bool jx_docker_lacks(const JxDocker *docker, const JxSpec *spec);
 /* Remembers that the engine does not see the spec's workspace. */

@@ -1,4 +1,4 @@
-/* Ends a container and removes it, whoever asks: its job, a keeper or a sweep. */
+/* Ends a container and removes it, whoever asks: its job, a keeper or a purge. */
 #pragma once
 
 #include "docker/engine.h"

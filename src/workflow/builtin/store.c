@@ -18,7 +18,7 @@ enum {
     MAX_RECORD_BYTES = 1 << 20,
 };
 
-static void sweep(const char *store)
+static void purge(const char *store)
 {
     g_autoptr(GDir) folder = g_dir_open(store, 0, NULL);
     for (const char *name; folder && (name = g_dir_read_name(folder));) {
@@ -31,7 +31,7 @@ static void sweep(const char *store)
 
 static char *folder_in(const char *store, GError **error)
 {
-    sweep(store);
+    purge(store);
     g_autofree char *random = jx_random_hex(12);
     g_autofree char *path = g_strconcat(store, "/:", jx_owner_self(), "-", random, NULL);
     return jx_make_folder(path, error) ? g_steal_pointer(&path) : NULL;

@@ -101,7 +101,7 @@ void jx_run_attempt_free(JxRunAttempt *attempt)
     if (!attempt)
         return;
     jx_worker_cancel(&attempt->closing);
-    /* What cannot be removed now is swept as abandoned by a later command. */
+    /* What cannot be removed now is purged as abandoned by a later command. */
     if (attempt->scratch)
         jx_remove_tree(attempt->scratch, NULL);
     json_decref(attempt->trees);

@@ -1,4 +1,4 @@
-#include "target/docker/sweep.h"
+#include "target/docker/purge.h"
 
 #include "base/owner.h"
 #include "base/text.h"
@@ -12,18 +12,18 @@
 typedef struct {
     JxEngine *engine;
     char *scope;      /* this one alone; NULL for those of dead owners */
-    char *name, *job; /* see jx_sweep_name() */
+    char *name, *job; /* see jx_purge_name() */
     GPtrArray *found; /* in a survey */
     unsigned pending;
     bool is_at_networks;
     GError *error; /* the first */
     JxDone done;
     void *data;
-} Sweep;
+} Purge;
 
 /* A container or a network, as the engine lists it, while it is being looked into. */
 typedef struct {
-    Sweep *sweep;
+    Purge *purge;
     json_t *listed;
     bool is_kept; /* it is not in a scope that has ended, but its owner is dead */
 } Candidate;
@@ -32,31 +32,31 @@ static void on_listed(const JxReply *reply, void *data);
 
 static void step_done(const GError *error, void *data)
 {
-    Sweep *sweep = data;
-    if (error && !sweep->error)
-        sweep->error = g_error_copy(error);
-    if (--sweep->pending)
+    Purge *purge = data;
+    if (error && !purge->error)
+        purge->error = g_error_copy(error);
+    if (--purge->pending)
         return;
-    if (!sweep->is_at_networks && !sweep->name && !sweep->error) {
+    if (!purge->is_at_networks && !purge->name && !purge->error) {
         json_auto_t *filters = json_pack("{s[s]}", "label", JX_LABEL_SCOPE);
-        sweep->is_at_networks = true;
-        sweep->pending++;
-        jx_api_list_networks(NULL, sweep->engine, filters, on_listed, sweep);
+        purge->is_at_networks = true;
+        purge->pending++;
+        jx_api_list_networks(NULL, purge->engine, filters, on_listed, purge);
         return;
     }
-    sweep->done(sweep->error, sweep->data);
-    g_clear_error(&sweep->error);
-    g_free(sweep->scope);
-    g_free(sweep->name);
-    g_free(sweep->job);
-    g_free(sweep);
+    purge->done(purge->error, purge->data);
+    g_clear_error(&purge->error);
+    g_free(purge->scope);
+    g_free(purge->name);
+    g_free(purge->job);
+    g_free(purge);
 }
 
 static void candidate_done(const GError *error, void *data)
 {
     g_autofree Candidate *candidate = data;
     json_decref(candidate->listed);
-    step_done(error, candidate->sweep);
+    step_done(error, candidate->purge);
 }
 
 static void on_network_removed(const JxReply *reply, void *candidate)
@@ -66,25 +66,25 @@ static void on_network_removed(const JxReply *reply, void *candidate)
 
 static void tear_down(Candidate *candidate)
 {
-    const Sweep *sweep = candidate->sweep;
+    const Purge *purge = candidate->purge;
     const json_t *listed = candidate->listed;
     const char *id = jx_json_string(listed, "Id");
-    const char *name = sweep->is_at_networks
+    const char *name = purge->is_at_networks
                            ? jx_json_string(listed, "Name")
                            : json_string_value(json_array_get(jx_json_at(listed, "Names"), 0));
     const char *kind = jx_container_label(listed, JX_LABEL_KIND);
-    JxEnding ending = sweep->scope || sweep->name ? JX_END_WITH_GRACE : JX_END_IN_PASSING;
-    if (sweep->found) {
+    JxEnding ending = purge->scope || purge->name ? JX_END_WITH_GRACE : JX_END_IN_PASSING;
+    if (purge->found) {
         g_autofree char *shown = jx_printable(name ? name + (*name == '/') : "");
         g_ptr_array_add(
-            sweep->found,
-            g_strdup_printf("the %s %s", sweep->is_at_networks ? "network" : "container", shown));
+            purge->found,
+            g_strdup_printf("the %s %s", purge->is_at_networks ? "network" : "container", shown));
         candidate_done(NULL, candidate);
-    } else if (sweep->is_at_networks) {
-        jx_api_remove_network(NULL, sweep->engine, id, on_network_removed, candidate);
+    } else if (purge->is_at_networks) {
+        jx_api_remove_network(NULL, purge->engine, id, on_network_removed, candidate);
     } else {
         bool is_watched = kind && !g_str_equal(kind, JX_KIND_DETACHED);
-        jx_teardown(sweep->engine, id, is_watched || candidate->is_kept ? ending : JX_END_NOT,
+        jx_teardown(purge->engine, id, is_watched || candidate->is_kept ? ending : JX_END_NOT,
                     !candidate->is_kept, candidate_done, candidate);
     }
 }
@@ -110,7 +110,7 @@ static void on_kept_inspected(const JxReply *reply, void *data)
 static void go_ahead(Candidate *candidate)
 {
     if (candidate->is_kept)
-        jx_api_inspect_container(NULL, candidate->sweep->engine,
+        jx_api_inspect_container(NULL, candidate->purge->engine,
                                  jx_json_string(candidate->listed, "Id"), on_kept_inspected,
                                  candidate);
     else
@@ -134,10 +134,10 @@ static void on_image(const JxReply *reply, void *data)
 static void check_labels(Candidate *candidate)
 {
     const char *image = jx_json_string(candidate->listed, "ImageID");
-    if (candidate->sweep->is_at_networks || jx_container_is_ours(candidate->listed))
+    if (candidate->purge->is_at_networks || jx_container_is_ours(candidate->listed))
         go_ahead(candidate);
     else
-        jx_api_inspect_image(NULL, candidate->sweep->engine, image ? image : "", on_image,
+        jx_api_inspect_image(NULL, candidate->purge->engine, image ? image : "", on_image,
                              candidate);
 }
 
@@ -153,94 +153,94 @@ static void on_client_inspected(const JxReply *reply, void *data)
         candidate_done(NULL, candidate);
 }
 
-static bool has_ended_scope(const Sweep *sweep, const char *label)
+static bool has_ended_scope(const Purge *purge, const char *label)
 {
     g_auto(GStrv) scopes = g_strsplit(label ? label : "", "/", 0);
     for (char **scope = scopes; *scope; scope++) {
-        if (sweep->scope ? g_str_equal(*scope, sweep->scope) : jx_owner_is_dead(*scope))
+        if (purge->scope ? g_str_equal(*scope, purge->scope) : jx_owner_is_dead(*scope))
             return true;
     }
     return false;
 }
 
-static void consider(Sweep *sweep, json_t *listed)
+static void consider(Purge *purge, json_t *listed)
 {
     const char *scope = jx_container_label(listed, JX_LABEL_SCOPE);
     const char *owner = jx_container_label(listed, JX_LABEL_OWNER);
     const char *job = jx_container_label(listed, JX_LABEL_JOB);
     const char *client = jx_container_label(listed, JX_LABEL_CLIENT);
-    bool is_doomed = has_ended_scope(sweep, scope) || (job && g_strcmp0(job, sweep->job) == 0);
+    bool is_doomed = has_ended_scope(purge, scope) || (job && g_strcmp0(job, purge->job) == 0);
     bool is_own_scope = scope && job && g_str_has_suffix(scope, job);
     Candidate *candidate = g_new(Candidate, 1);
-    *candidate = (Candidate){sweep, json_incref(listed), !is_doomed && !is_own_scope};
-    sweep->pending++;
+    *candidate = (Candidate){purge, json_incref(listed), !is_doomed && !is_own_scope};
+    purge->pending++;
 
     /* An owner in another pid namespace is known to be dead by its record, or by its container. */
-    bool may_be_dead = !sweep->scope && owner && !jx_owner_pid(owner) &&
-                       !(candidate->is_kept && sweep->is_at_networks);
+    bool may_be_dead = !purge->scope && owner && !jx_owner_pid(owner) &&
+                       !(candidate->is_kept && purge->is_at_networks);
     if (is_doomed ||
         (may_be_dead && (jx_owner_is_dead(owner) || (job && jx_record_is_abandoned(job))))) {
         check_labels(candidate);
     } else if (may_be_dead && client && strchr(client, '@')) {
         g_autofree char *id = g_strndup(client, strcspn(client, "@"));
-        jx_api_inspect_container(NULL, sweep->engine, id, on_client_inspected, candidate);
+        jx_api_inspect_container(NULL, purge->engine, id, on_client_inspected, candidate);
     } else {
         candidate_done(NULL, candidate);
     }
 }
 
-static void consider_all(Sweep *sweep, const JxReply *reply, bool only_unscoped)
+static void consider_all(Purge *purge, const JxReply *reply, bool only_unscoped)
 {
     for (size_t i = 0; i < json_array_size(reply->json); i++) {
         json_t *listed = json_array_get(reply->json, i);
         if (jx_json_string(listed, "Id") &&
             !(only_unscoped && jx_container_label(listed, JX_LABEL_SCOPE)))
-            consider(sweep, listed);
+            consider(purge, listed);
     }
-    step_done(reply->error, sweep);
+    step_done(reply->error, purge);
 }
 
-static void on_listed(const JxReply *reply, void *sweep)
+static void on_listed(const JxReply *reply, void *purge)
 {
-    consider_all(sweep, reply, false);
+    consider_all(purge, reply, false);
 }
 
-static void on_kept_listed(const JxReply *reply, void *sweep)
+static void on_kept_listed(const JxReply *reply, void *purge)
 {
-    consider_all(sweep, reply, true);
+    consider_all(purge, reply, true);
 }
 
-static void begin(Sweep settings)
+static void begin(Purge settings)
 {
-    Sweep *sweep = g_memdup2(&settings, sizeof settings);
+    Purge *purge = g_memdup2(&settings, sizeof settings);
     json_auto_t *filters =
-        json_pack("{s[s]}", "label", sweep->name ? JX_LABEL_OWNER : JX_LABEL_SCOPE);
-    if (sweep->name)
-        jx_json_append(filters, "name", json_sprintf("^/?%s$", sweep->name));
-    sweep->pending++;
-    jx_api_list_containers(NULL, sweep->engine, true, filters, on_listed, sweep);
-    if (sweep->scope || sweep->name)
+        json_pack("{s[s]}", "label", purge->name ? JX_LABEL_OWNER : JX_LABEL_SCOPE);
+    if (purge->name)
+        jx_json_append(filters, "name", json_sprintf("^/?%s$", purge->name));
+    purge->pending++;
+    jx_api_list_containers(NULL, purge->engine, true, filters, on_listed, purge);
+    if (purge->scope || purge->name)
         return;
     json_auto_t *unfinished = json_pack("{s[s] s[sss]}", "label", JX_LABEL_OWNER, "status",
                                         "created", "running", "paused");
-    sweep->pending++;
-    jx_api_list_containers(NULL, sweep->engine, true, unfinished, on_kept_listed, sweep);
+    purge->pending++;
+    jx_api_list_containers(NULL, purge->engine, true, unfinished, on_kept_listed, purge);
 }
 
-void jx_sweep_scope(JxEngine *engine, const char *scope, JxDone done, void *data)
+void jx_purge_scope(JxEngine *engine, const char *scope, JxDone done, void *data)
 {
-    begin((Sweep){engine, .scope = g_strdup(scope), .done = done, .data = data});
+    begin((Purge){engine, .scope = g_strdup(scope), .done = done, .data = data});
 }
 
-void jx_sweep_abandoned(JxEngine *engine, JxDone done, void *data)
+void jx_purge_abandoned(JxEngine *engine, JxDone done, void *data)
 {
-    begin((Sweep){engine, .done = done, .data = data});
+    begin((Purge){engine, .done = done, .data = data});
 }
 
-void jx_sweep_name(JxEngine *engine, const char *name, const char *job, JxDone done, void *data)
+void jx_purge_name(JxEngine *engine, const char *name, const char *job, JxDone done, void *data)
 {
     begin(
-        (Sweep){engine, .name = g_strdup(name), .job = g_strdup(job), .done = done, .data = data});
+        (Purge){engine, .name = g_strdup(name), .job = g_strdup(job), .done = done, .data = data});
 }
 
 static void set_flag(const GError *error, void *flag)
@@ -248,9 +248,9 @@ static void set_flag(const GError *error, void *flag)
     jx_set_flag(flag);
 }
 
-void jx_sweep_and_wait(JxEngine *engine, GPtrArray *found)
+void jx_purge_and_wait(JxEngine *engine, GPtrArray *found)
 {
     bool done = false;
-    begin((Sweep){engine, .found = found, .done = set_flag, .data = &done});
+    begin((Purge){engine, .found = found, .done = set_flag, .data = &done});
     jx_loop_run_until(&done);
 }

@@ -294,9 +294,10 @@ def test_only_a_plugin_that_has_served_is_retried(run, server, env, tmp_path, fa
     """Its tokens have expired already, so it is run for each request."""
     answer = {"status": {"token": "t", "expirationTimestamp": "2020-01-01T00:00:00Z"}}
     plugin = tmp_path / "plugin"
+    comparison = "-ge" if failing_call == 1 else "="
     plugin.write_text(
         '#!/bin/sh\necho >>"$0.calls"\n'
-        f'[ "$(wc -l <"$0.calls")" = {failing_call} ] && echo no network >&2 && exit 3\n'
+        f'[ "$(wc -l <"$0.calls")" {comparison} {failing_call} ] && echo no network >&2 && exit 3\n'
         f"echo '{json.dumps(answer)}'\n"
     )
     plugin.chmod(0o755)
@@ -306,6 +307,7 @@ def test_only_a_plugin_that_has_served_is_retried(run, server, env, tmp_path, fa
     calls = len((tmp_path / "plugin.calls").read_text())
     assert result.returncode == code
     if failing_call == 1:
-        assert calls == 1 and "failed with exit code 3: no network" in result.err
+        # The watch and the first question may each run it, but neither tries again.
+        assert calls <= 2 and "failed with exit code 3: no network" in result.err
     else:
         assert calls > 2 and (result.out, result.err) == ("hello\n", "")

@@ -294,7 +294,8 @@ def test_a_cancel_runs_what_must_still_run(run, node_modules):
         runs:
           using: composite
           steps:
-            - {shell: bash, run: "trap 'echo @ interrupted; exit 0' INT; echo waiting; sleep 600"}
+            - shell: bash
+              run: trap 'echo @ interrupted; exit 0' INT; sh -c 'echo waiting; exec sleep 600'
             - {shell: bash, run: echo @ wrong}
             - {shell: bash, if: cancelled(), run: echo @ inner}
         """

@@ -10,7 +10,6 @@ import socket
 from pathlib import Path
 
 import pytest
-from cards import Machine
 from support import BUSYBOX, Engine, EngineError, give_to
 
 SHOW_CARDS = 'echo "cards=$NVIDIA_VISIBLE_DEVICES."'
@@ -200,11 +199,6 @@ class Runner:
 
     def foreign_files(self):
         return [path for path in self.work.rglob("*") if path.lstat().st_uid != self.user.pw_uid]
-
-
-@pytest.fixture
-def machine(tmp_path, env):
-    return Machine(tmp_path).nvidia(4)
 
 
 @pytest.fixture

@@ -25,6 +25,7 @@ FLOOD = "yes $(printf ready%04000d 0)"
 def test_a_killed_client_takes_its_job_along(jobs, workspace):
     script = "trap 'echo saving; echo >/w/saved' TERM; echo ready; while :; do sleep 0.1; done"
     job = jobs.start_ready(script, "--stop-timeout=2", "-v", f"{workspace}:/w")
+    jobs.the_container()  # Podman passes output on before it counts the container as running.
     job.kill_group()
     jobs.wait_until_gone()
     assert (workspace / "saved").exists()

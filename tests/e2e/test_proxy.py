@@ -14,6 +14,11 @@ pytest_plugins = ["pipelines"]
 OVER_THE_LIMIT = 5 << 20  # bytes; more than the proxy takes of a body that it reads
 
 
+@pytest.fixture
+def machine(machine):
+    return machine.nvidia(4)
+
+
 def answer(proxy, request):
     """The status and the body of the reply to these bytes."""
     with proxy.connect() as connection, connection.makefile("rb") as reader:

@@ -26,6 +26,11 @@ RUN = ("run", "--rm", "--network=none")
 CROWD_JOBS = int(os.environ.get("JOBEXEC_TEST_PROXY_JOBS", "8"))
 
 
+@pytest.fixture
+def machine(machine):
+    return machine.nvidia(4)
+
+
 def hold(jobexec, count, vendor="nvidia"):
     """A job that holds cards until it is finished."""
     job = jobexec.start("lease", f"--accel={vendor}:{count}", "sh", "-c", "echo ready; cat",

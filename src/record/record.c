@@ -46,7 +46,8 @@ JxStateFolder *jx_records_folder(const JxRecords *records)
     return records->folder;
 }
 
-static void save(JxRecord *record)
+/* With `is_left` the keeper takes it over. That must not happen while we are undoing it. */
+static void save(JxRecord *record, bool is_left)
 {
     if (!record->records)
         return;
@@ -63,7 +64,7 @@ static void save(JxRecord *record)
     }
     json_auto_t *stored =
         json_pack("{si ss ss sb so}", "version", FORMAT_VERSION, "id", record->id, "owner",
-                  record->owner, "abandoned", record->is_abandoned, "resources", resources);
+                  record->owner, "abandoned", is_left, "resources", resources);
     g_autofree char *text = jx_json_dump(stored, JSON_COMPACT);
     if (record->records->keeper)
         jx_keeper_link_send(record->records->keeper, record->id, text, locks);
@@ -97,9 +98,8 @@ void jx_record_close(JxRecord *record)
 {
     if (!record)
         return;
-    record->is_abandoned = true;
     if (record->resources->len)
-        save(record);
+        save(record, true);
     if (record->file)
         jx_record_file_close(record->file, record->resources->len == 0);
     g_ptr_array_unref(record->resources);
@@ -121,7 +121,7 @@ static JxResource *append(JxRecord *record, JxResource resource)
 JxResource *jx_record_add(JxRecord *record, JxResource resource)
 {
     JxResource *added = append(record, resource);
-    save(record);
+    save(record, false);
     return added;
 }
 
@@ -138,7 +138,7 @@ JxResource *jx_record_find(const JxRecord *record, unsigned sandbox, JxResourceK
 void jx_record_set(JxRecord *record, JxResource *resource, const char *detail, json_t *value)
 {
     if (json_object_set_new(resource ? resource->details : NULL, detail, value) == 0)
-        save(record);
+        save(record, false);
 }
 
 void jx_record_drop(JxRecord *record, JxResource *resource)
@@ -147,7 +147,7 @@ void jx_record_drop(JxRecord *record, JxResource *resource)
         return;
     jx_lock_release(resource->lock);
     g_ptr_array_remove(record->resources, resource);
-    save(record);
+    save(record, false);
 }
 
 bool jx_record_is_detached(const JxRecord *record)

@@ -248,7 +248,8 @@ def test_nested_progress_bars_take_one_row(jobexec, workspace):
         run.expect(f"s  third {epoch}")
         (workspace / f"seen{epoch}").touch()
     lines = re.findall(r"\[train\] (.*)\r\n", run.finish().out)
-    assert [line for line in lines if line not in ("outer 1", "")] == [
+    # Before the cursor first goes up, a read may end at the outer bar, or at the blanks over it.
+    assert [line for line in lines if line.strip() not in ("outer 1", "")] == [
         "loss of epoch 1", "loss of epoch 2", "outer done",
     ]  # fmt: skip
 

@@ -1,4 +1,5 @@
 sources += files(
+  'earlier.c',
   'file_list.c',
   'folders.c',
   'results.c',

@@ -24,8 +24,7 @@ typedef struct {
     /* The open folder of the last entry, and its path in the copy. */
     int parent;
     char *parent_path;
-    bool is_parent_moved;  /* it, or a folder above it, got its name after the job's start */
-    GHashTable *moved;     /* for the inode of each folder that was opened, whether it was moved */
+    bool is_in_cache;      /* it, or a folder above it, is a cache */
     GHashTable *conflicts; /* the set of the paths that have been reported */
     char *temporary;       /* the name under which a file is made */
 } Receiver;
@@ -35,41 +34,38 @@ bool jx_fail_broken(GError **error)
     return jx_fail(error, JX_ERROR_UNREACHABLE, "the other side sent what jobexec never would");
 }
 
-static char *spare_name(const Receiver *receiver, const char *name, int attempt)
+/* Whose file gets another name when both are kept. */
+typedef enum {
+    THE_JOBS,
+    OURS,
+} Side;
+
+static char *spare_name(const Receiver *receiver, Side side, const char *name, int attempt)
 {
     g_autofree char *number = attempt > 1 ? g_strdup_printf("-%d", attempt) : NULL;
-    return g_strdup_printf("%.*s.jobexec-%s%s", LONGEST_STEM, name, receiver->rules->id,
-                           number ? number : "");
+    return g_strdup_printf("%.*s.%sjobexec-%s%s", LONGEST_STEM, name, side == OURS ? "before-" : "",
+                           receiver->rules->id, number ? number : "");
 }
 
-static void report_conflict(Receiver *receiver, const char *path, const char *spare,
+static void report_conflict(Receiver *receiver, const char *path, Side side, const char *spare,
                             const char *cause)
 {
     if (g_hash_table_add(receiver->conflicts, g_strdup(path)) &&
         g_hash_table_size(receiver->conflicts) <= MOST_NAMED)
-        jx_worker_log("%s %s, so both are kept: the job's is %s beside it", path, cause, spare);
+        jx_worker_log("%s %s, so both are kept: %s is %s beside it", path, cause,
+                      side == OURS ? "yours" : "the job's", spare);
 }
 
-/* Renaming a folder changes none of its files' times, but only its own change time. What we write
- * in it hides that, so the first answer is kept. */
-static bool was_moved(const Receiver *receiver, int folder)
+/* Programs mark a folder whose files they can make again with the file CACHEDIR.TAG. */
+static bool is_cache(int folder, const char *name)
 {
-    struct stat status;
-    if (fstat(folder, &status) != 0)
-        return false;
-    void *inode = GSIZE_TO_POINTER(status.st_ino), *answer;
-    if (g_hash_table_lookup_extended(receiver->moved, inode, NULL, &answer))
-        return answer;
-    gint64 changed = jx_nanoseconds(status.st_ctim);
-    bool is_moved =
-        changed > receiver->rules->listed_at && changed != jx_nanoseconds(status.st_mtim);
-    g_hash_table_insert(receiver->moved, inode, GINT_TO_POINTER(is_moved));
-    return is_moved;
+    return g_str_equal(name, "__pycache__") ||
+           jx_stat_at((JxFileAt){folder, "CACHEDIR.TAG"}, &(struct stat){0});
 }
 
 /* Opens the folder `rest` of the present JxSentFolder, and makes it if need be. Where we have a
  * file or a link on the way, a folder with a spare name takes its place. */
-static int open_folder(Receiver *receiver, const char *rest, bool *is_moved)
+static int open_folder(Receiver *receiver, const char *rest, bool *is_in_cache)
 {
     const char *root = receiver->folder->path;
     g_mkdir_with_parents(root, 0777);
@@ -80,15 +76,15 @@ static int open_folder(Receiver *receiver, const char *rest, bool *is_moved)
         g_autofree char *name = g_strndup(start, end - start);
         start = end + (*end == '/');
         fd = jx_open_below(parent, name, O_PATH, JX_MAKE);
-        *is_moved |= fd >= 0 && was_moved(receiver, fd);
+        *is_in_cache |= fd >= 0 && is_cache(fd, name);
         if (fd >= 0 || errno != ENOTDIR)
             continue;
-        g_autofree char *spare = spare_name(receiver, name, 1);
+        g_autofree char *spare = spare_name(receiver, THE_JOBS, name, 1);
         g_autofree char *path = g_strndup(rest, end - rest);
         if (receiver->rules->mirrors)
             jx_discard_at(parent, name);
         else
-            report_conflict(receiver, path, spare, "is no folder here");
+            report_conflict(receiver, path, THE_JOBS, spare, "is no folder here");
         fd = jx_open_below(parent, receiver->rules->mirrors ? name : spare, O_PATH, JX_MAKE);
     }
     return fd;
@@ -97,7 +93,7 @@ static int open_folder(Receiver *receiver, const char *rest, bool *is_moved)
 static void forget_parent(Receiver *receiver)
 {
     jx_close(&receiver->parent);
-    receiver->is_parent_moved = false;
+    receiver->is_in_cache = false;
     g_clear_pointer(&receiver->parent_path, g_free);
 }
 
@@ -114,8 +110,7 @@ static JxFileAt locate(Receiver *receiver, const char *path, const char *rest)
     g_autofree char *parent = g_strndup(path, name - path);
     if (g_strcmp0(parent, receiver->parent_path) != 0) {
         forget_parent(receiver);
-        receiver->parent =
-            open_folder(receiver, parent + (rest - path), &receiver->is_parent_moved);
+        receiver->parent = open_folder(receiver, parent + (rest - path), &receiver->is_in_cache);
         receiver->parent_path = g_steal_pointer(&parent);
     }
     return (JxFileAt){receiver->parent, name};
@@ -151,40 +146,69 @@ static bool rename_unless_taken(int folder, const char *from, const char *to)
     return !is_taken && renameat(folder, from, folder, to) == 0;
 }
 
-/* Gives the temporary file its name, or a spare one. Sets *has_name if `file` now has its content.
- */
-static bool settle(Receiver *receiver, JxFileAt file, const JxEntry *entry, const char *shown,
-                   bool *has_name)
+/* Gives one side's file a spare name. */
+static bool keep_both(Receiver *receiver, JxFileAt file, const char *shown, Side side,
+                      const char *cause)
+{
+    const char *from = side == OURS ? file.name : receiver->temporary;
+    for (int attempt = 1; attempt <= MOST_SPARE_NAMES; attempt++) {
+        g_autofree char *spare = spare_name(receiver, side, file.name, attempt);
+        if (rename_unless_taken(file.folder, from, spare) ||
+            (errno == EEXIST && has_same_content(file.folder, from, spare))) {
+            report_conflict(receiver, shown, side, spare, cause);
+            return true;
+        }
+    }
+    return false;
+}
+
+/* A result that is on its way to its name. */
+typedef struct {
+    JxFileAt file;
+    const char *path;  /* absolute */
+    const char *shown; /* for messages */
+} Place;
+
+/* Our file was not sent, so the job has written its own without knowing what ours holds. The job's
+ * gets the name all the same, as it would in a mounted workspace. Were ours to keep it, a program
+ * would go on reading the stale file, and each further job would add a copy. */
+static bool save_unseen(Receiver *receiver, const Place *place, const struct stat *ours)
+{
+    JxEarlierResults *earlier = receiver->rules->earlier;
+    JxFileAt file = place->file;
+    return receiver->is_in_cache || has_same_content(file.folder, receiver->temporary, file.name) ||
+           (earlier && jx_earlier_results_has(earlier, place->path, ours) &&
+            jx_earlier_results_keep_text(earlier, file, place->shown)) ||
+           keep_both(receiver, file, place->shown, OURS, "was not sent to the job");
+}
+
+/* Gives the temporary file its name, or a spare one. Sets *has_name if the place now has its
+ * content. */
+static bool settle(Receiver *receiver, const Place *place, const JxEntry *entry, bool *has_name)
 {
     const char *temporary = receiver->temporary;
+    JxFileAt file = place->file;
     struct stat ours;
     *has_name = true;
     if (rename_unless_taken(file.folder, temporary, file.name))
         return true;
     if (errno != EEXIST || !jx_stat_at(file, &ours))
         return false;
+    bool mirrors = receiver->rules->mirrors;
     bool is_file = S_ISREG(ours.st_mode) || S_ISLNK(ours.st_mode);
-    bool was_there =
-        jx_nanoseconds(ours.st_ctim) <= receiver->rules->listed_at && !receiver->is_parent_moved;
-    bool is_unchanged = entry->version ? entry->version == jx_version_of(&ours) : was_there;
-    if (receiver->rules->mirrors && !is_file)
+    bool is_unchanged = entry->version ? entry->version == jx_version_of(&ours)
+                                       : jx_nanoseconds(ours.st_ctim) <= receiver->rules->listed_at;
+    if (mirrors && !is_file)
         jx_discard_at(file.folder, file.name);
-    if (receiver->rules->mirrors || (is_file && is_unchanged))
-        return renameat(file.folder, temporary, file.folder, file.name) == 0;
+    if (mirrors || (is_file && is_unchanged))
+        return (mirrors || entry->version || save_unseen(receiver, place, &ours)) &&
+               renameat(file.folder, temporary, file.folder, file.name) == 0;
     /* An earlier try that was cut short may have fetched it. */
     if (is_file && has_same_content(file.folder, temporary, file.name))
         return true;
     *has_name = false;
-    for (int attempt = 1; attempt <= MOST_SPARE_NAMES; attempt++) {
-        g_autofree char *spare = spare_name(receiver, file.name, attempt);
-        if (rename_unless_taken(file.folder, temporary, spare) ||
-            (errno == EEXIST && has_same_content(file.folder, temporary, spare))) {
-            report_conflict(receiver, shown, spare,
-                            is_file ? "has changed here meanwhile" : "is no file here");
-            return true;
-        }
-    }
-    return false;
+    return keep_both(receiver, file, place->shown, THE_JOBS,
+                     is_file ? "has changed here meanwhile" : "is no file here");
 }
 
 /* Where the file system allows it, the file has no name until it is whole, so that not even our
@@ -233,13 +257,19 @@ static bool receive_file(Receiver *receiver, const JxEntry *entry, const char *r
     JxFileAt file = locate(receiver, entry->path, rest);
     if (file.folder < 0)
         return false;
+    g_autofree char *path = g_build_filename(receiver->folder->path, rest, NULL);
+    Place place = {file, path, *rest ? rest : file.name};
     bool has_name = false;
-    bool is_written = make_temporary(receiver, file.folder, entry) &&
-                      settle(receiver, file, entry, *rest ? rest : file.name, &has_name);
+    bool is_written =
+        make_temporary(receiver, file.folder, entry) && settle(receiver, &place, entry, &has_name);
     int cause = errno;
     unlinkat(file.folder, receiver->temporary, 0);
     struct stat status;
-    *version = has_name && jx_stat_at(file, &status) ? agreed_version(entry, &status) : 0;
+    if (is_written && has_name && jx_stat_at(file, &status)) {
+        *version = agreed_version(entry, &status);
+        if (receiver->rules->earlier)
+            jx_earlier_results_add(receiver->rules->earlier, path, &status);
+    }
     errno = cause;
     return is_written;
 }
@@ -326,13 +356,11 @@ bool jx_results_receive(JxWire *wire, const JxResultRules *rules, GError **error
     g_autofree char *temporary = g_strconcat(".jobexec-", random, NULL);
     g_autoptr(GHashTable) conflicts = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     g_autoptr(GArray) versions = g_array_new(FALSE, FALSE, sizeof(guint64));
-    g_autoptr(GHashTable) moved = g_hash_table_new(NULL, NULL);
-    Receiver receiver = {
-        wire, rules, .parent = -1, .moved = moved, .conflicts = conflicts, .temporary = temporary};
+    Receiver receiver = {wire, rules, .parent = -1, .conflicts = conflicts, .temporary = temporary};
     bool is_received = receive_all(&receiver, versions, error);
     forget_parent(&receiver);
     if (g_hash_table_size(conflicts) > MOST_NAMED)
-        jx_worker_log("both are kept of %u more files; the job's names end in .jobexec-%s",
+        jx_worker_log("both are kept of %u more files; the added names end in jobexec-%s",
                       g_hash_table_size(conflicts) - MOST_NAMED, rules->id);
     size_t size = is_received ? versions->len * sizeof(guint64) : 0;
     for (size_t at = 0; at < size; at += JX_FRAME_SIZE)

@@ -2,6 +2,7 @@
  * the folders that return, through a link, or in a .git. This blocks. */
 #pragma once
 
+#include "transfer/earlier.h"
 #include "transfer/folders.h"
 #include "transfer/returned.h"
 #include "transfer/wire.h"
@@ -11,11 +12,13 @@ typedef struct {
     /* The far end may replace or delete anything in those folders, .git too. */
     bool mirrors;
     /* Otherwise a file of ours stays if it has changed since it was sent, or since this time if it
-     * never was. The far end's then gets the name NAME.jobexec-ID. */
+     * never was. The far end's then gets the name NAME.jobexec-ID. An older file that was never
+     * sent gets the name NAME.before-jobexec-ID, unless it is an earlier result or in a cache. */
     gint64 listed_at;
     const char *id;
-    guint64 *total;       /* is set to the bytes that will come */
-    JxReturned *returned; /* gets their paths; or NULL */
+    guint64 *total;            /* is set to the bytes that will come */
+    JxReturned *returned;      /* gets their paths; or NULL */
+    JxEarlierResults *earlier; /* gets them too; with NULL, no file is one */
 } JxResultRules;
 
 /* Reads the answer to a FETCH, and writes the RECEIVED frames. Logs each file that is kept beside

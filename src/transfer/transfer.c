@@ -257,8 +257,10 @@ static bool fetch_results(void *task, GError **error)
     if (!near->has_ordered)
         jx_wire_write(&near->wire, JX_FRAME_FETCH, NULL, 0);
     near->has_ordered = false;
-    JxResultRules rules = {near->folders, near->mirrors, near->listed_at,
-                           near->id,      &near->total,  near->returned};
+    g_autoptr(JxEarlierResults) earlier =
+        near->mirrors ? NULL : jx_earlier_results_open(near->key, near->id);
+    JxResultRules rules = {near->folders, near->mirrors,  near->listed_at, near->id,
+                           &near->total,  near->returned, earlier};
     return jx_results_receive(&near->wire, &rules, error);
 }
 

@@ -369,7 +369,7 @@ def test_results_come_back_and_nothing_of_ours_is_lost(far, git, workspace, tmp_
     for spare in ("both{}", "late{}", "tree{}", "escape{}/file", "replaced{}/file"):
         expected[spare.format(suffix)] = "job"
     assert {name: (workspace / name).read_text() for name in expected} == expected
-    assert result.err.count("so both are kept") == 5
+    assert result.err.count("so both are kept") == 6
     assert (workspace / f"late{suffix}").stat().st_mode == 0o100755
     assert os.readlink(workspace / "link") == "/etc" and (workspace / "build/empty").is_dir()
     sparse = (workspace / "sparse").stat()
@@ -378,17 +378,66 @@ def test_results_come_back_and_nothing_of_ours_is_lost(far, git, workspace, tmp_
     assert "[core]" in (workspace / ".git/config").read_text()
 
 
-def test_a_folder_that_was_renamed_meanwhile_keeps_its_files(far, git, workspace):
+def contents(folder):
+    """The text of each file, by its name with ID for a job's id."""
+    files = [path for path in folder.iterdir() if path.is_file()]
+    named = {re.sub("jobexec-.*", "jobexec-ID", path.name): path.read_text() for path in files}
+    assert len(named) == len(files)
+    return named
+
+
+def test_an_ignored_file_that_the_job_never_saw_is_kept(far, git, workspace):
     git.ok("init", "-q")
-    write_files(workspace, {".gitignore": "*", "old/deep/model": "mine", "built/model": "stale"})
-    script = "mkdir -p out/deep built; printf job | tee out/deep/model built/model; echo; read x"
-    job = far.start(*sh(script), stdin=-1)
+    caches = {"__pycache__/m.pyc": "old", "cache/CACHEDIR.TAG": "", "cache/v/entry": "old"}
+    write_files(workspace, {".gitignore": "*", "out/log": "mine\n", "out/same": "job\n", **caches})
+    script = "for f; do mkdir -p ${f%/*}; echo job >>$f; done"
+    result = far.ok(*sh(script), "sh", "out/log", "out/same", "__pycache__/m.pyc", "cache/v/entry")
+    (notice,) = result.err.splitlines()
+    assert "out/log was not sent to the job, so both are kept: yours is log.before-" in notice
+    kept = {"log": "job\n", "log.before-jobexec-ID": "mine\n", "same": "job\n"}
+    assert contents(workspace / "out") == kept
+    assert contents(workspace / "__pycache__") == {"m.pyc": "job\n"}
+    assert contents(workspace / "cache/v") == {"entry": "job\n"}
+
+
+def test_earlier_results_are_replaced_unless_they_were_edited(far, git, workspace):
+    git.ok("init", "-q")
+    write_files(workspace, {".gitignore": "*"})
+    build = 'mkdir out; cd out; printf "$0\\0" | tee app >edited; ln -s $0 link; echo a >same'
+    assert far.ok(*sh(build), "1").err == ""
+    assert far.ok(*sh(build), "2").err == ""
+    (workspace / "out/edited").write_text("mine")
+    assert far.ok(*sh(build), "3").err.count("so both are kept") == 1
+    kept = {"app": "3\0", "edited": "3\0", "edited.before-jobexec-ID": "mine", "same": "a\n"}
+    assert contents(workspace / "out") == kept and os.readlink(workspace / "out/link") == "3"
+
+
+def test_the_lines_of_an_earlier_jobs_log_can_be_had_again(far, git, workspace):
+    git.ok("init", "-q")
+    write_files(workspace, {".gitignore": "*"})
+    append = sh("mkdir logs; echo $0 >>logs/train")
+    far.ok(*append, "first")
+    notice = far.ok(*append, "second").err
+    assert contents(workspace / "logs") == {"train": "second\n"}
+    folder = re.search(r"logs/train.* kept for 30 days in (\S+)", notice)[1]
+    assert contents(workspace / folder / "logs") == {"train": "first\n"}
+
+
+@pytest.mark.parametrize("maker", ["user", "job"])
+def test_a_folder_that_was_renamed_meanwhile_keeps_its_files(far, git, workspace, maker):
+    git.ok("init", "-q")
+    write_files(workspace, {".gitignore": "*"})
+    make = "mkdir -p old/deep; printf 'mine\\0' >old/deep/model"
+    if maker == "job":
+        far.ok(*sh(make))
+    else:
+        subprocess.run(["sh", "-c", make], cwd=workspace, check=True)
+    job = far.start(*sh("mkdir -p out/deep; printf job | tee out/deep/model; read x"), stdin=-1)
     job.expect("job")
     (workspace / "old").rename(workspace / "out")
-    (workspace / "built/notes").touch()
+    (workspace / "out/notes").touch()
     assert job.finish(b"\n").err.count("so both are kept") == 1
-    assert [path.read_text() for path in sorted(workspace.glob("out/deep/*"))] == ["mine", "job"]
-    assert (workspace / "built/model").read_text() == "job"
+    assert contents(workspace / "out/deep") == {"model": "job", "model.before-jobexec-ID": "mine\0"}
 
 
 @pytest.mark.parametrize("kind", ["file", "link"])

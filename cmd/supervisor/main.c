@@ -93,6 +93,8 @@ static _Noreturn void finish(Supervisor *self, Message *folders)
     if (self->over_ssh)
         _exit(0);
     JxClosedMessage closed = {.survivors = !kill_everything(self), .was_asked = folders != NULL};
+    /* What `docker exec` started is no child of ours, and may still be on the job's cards. */
+    closed.survivors |= getpid() == 1 && kill(-1, 0) == 0;
     for (Process *process = self->processes; process; process = process->next) {
         if (process->state == PROCESS_EXITED)
             process_report(process, &self->link, self->setup.seal);

@@ -9,6 +9,7 @@ enum {
     SLOW_POLL_MS = 1000,
     STALL_MS = 3000,
     STARTING_MS = 200, /* after which a container that is being started is looked for again */
+    ENDING_MS = 10000, /* after which a container that should have stopped counts as a holder */
 };
 
 typedef enum {
@@ -17,7 +18,8 @@ typedef enum {
     WATCH_IDLE,
     /* The steps of a check. */
     WATCH_SCANS_CONTAINERS,
-    WATCH_AWAITS_WORKER, /* a poll has to end first */
+    WATCH_AWAITS_CONTAINERS, /* those of the chosen cards' last jobs have to stop first */
+    WATCH_AWAITS_WORKER,     /* a poll has to end first */
     WATCH_SCANS_PROCESSES,
 } WatchState;
 
@@ -39,6 +41,7 @@ struct JxCardWatch {
 
     /* Of a check. */
     JxContainerQuery *scan;
+    JxSource *patience;
     JxLockQueue *holders;
     JxCardSet chosen;
     JxCardSet leased;  /* by jobs other than those that the check is for */
@@ -150,8 +153,10 @@ void jx_card_watch_start(JxCardWatch *watch)
 }
 
 /* A process on a card that another job or a container holds is taken for a part of that holder. */
-static void scan_processes(JxCardWatch *watch)
+static void scan_processes(void *data)
 {
+    JxCardWatch *watch = data;
+    jx_source_clear(&watch->patience);
     watch->state = WATCH_AWAITS_WORKER;
     if (watch->worker)
         return;
@@ -210,11 +215,26 @@ static void free_container(void *data)
     g_free(container);
 }
 
+/* A lease ends with its job's processes, a moment before the engine has stopped their container.
+ * The next job waits for that here, so it reports no wait and --accel-wait=0 gets the cards. */
+static bool awaits_container(const JxCardWatch *watch)
+{
+    for (guint i = 0; i < watch->containers->len; i++) {
+        const JxHolder *holder = ((Container *)watch->containers->pdata[i])->holder;
+        if (holder->ends_with_lease &&
+            (jx_selection_cards(&holder->selection, watch->cards) & watch->chosen))
+            return true;
+    }
+    return false;
+}
+
 /* If the container still runs after all, the next check finds it again. */
 static void on_container_stopped(void *container)
 {
     JxCardWatch *watch = ((Container *)container)->watch;
     g_ptr_array_remove(watch->containers, container);
+    if (watch->state == WATCH_AWAITS_CONTAINERS && !awaits_container(watch))
+        scan_processes(watch);
     watch->events.changed(watch->data);
 }
 
@@ -253,7 +273,8 @@ static void on_containers_scanned(GPtrArray *found, const GError *failure, void 
                      holder->sighting == JX_SIGHTED_STARTING ? STARTING_MS : SLOW_POLL_MS,
                      on_container_stopped, container);
     }
-    scan_processes(watch);
+    watch->state = WATCH_AWAITS_CONTAINERS;
+    jx_after(&watch->patience, awaits_container(watch) ? ENDING_MS : 0, scan_processes, watch);
 }
 
 bool jx_card_watch_check(JxCardWatch *watch, JxLockQueue *holders, JxCardSet chosen)
@@ -276,6 +297,7 @@ void jx_card_watch_stop(JxCardWatch *watch)
     watch->state = WATCH_STOPPED;
     if (watch->scan)
         watch->source->cancel(&watch->scan);
+    jx_source_clear(&watch->patience);
     jx_source_clear(&watch->poll);
     g_ptr_array_set_size(watch->containers, 0);
     g_ptr_array_unref(watch->processes);

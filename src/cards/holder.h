@@ -34,13 +34,14 @@ typedef struct {
     gint64 since_us;          /* as g_get_real_time(), or 0 */
     int pid;                  /* or 0 */
     uid_t user;               /* a job's */
-    char *entry;     /* the id of a job's entry, which a container has in a label; or NULL */
-    char *waited_as; /* the id of the job's entry among the waiters, or NULL */
-    char *container; /* the id of a container, or of a job's where it is known; or NULL */
-    bool suspended;  /* of a waiter: its process does not answer */
-    bool is_asleep;  /* of a waiter: see cards/sleeper.h */
-    JxTerms terms;   /* a job's */
-    char *link;      /* a process's descriptor, in /proc */
+    char *entry;          /* the id of a job's entry, which a container has in a label; or NULL */
+    char *waited_as;      /* the id of the job's entry among the waiters, or NULL */
+    char *container;      /* the id of a container, or of a job's where it is known; or NULL */
+    bool ends_with_lease; /* of a container: with its entry gone, it is about to stop */
+    bool suspended;       /* of a waiter: its process does not answer */
+    bool is_asleep;       /* of a waiter: see cards/sleeper.h */
+    JxTerms terms;        /* a job's */
+    char *link;           /* a process's descriptor, in /proc */
 } JxHolder;
 
 /* Text from anybody, cut short and safe to print. NULL for NULL. */

@@ -9,6 +9,7 @@ As a program, `cards.py FOLDER VENDOR[:COUNT]...` builds one and prints its vari
 import contextlib
 import os
 import stat
+import subprocess
 import sys
 from pathlib import Path
 
@@ -42,6 +43,12 @@ class Machine:
         self.runtime = folder / "runtime"
         (self.root / "proc").mkdir(parents=True)
         self.env = {"JOBEXEC_SYSROOT": str(self.root), "JOBEXEC_RUNTIME_DIR": str(self.runtime)}
+
+    def label(self) -> str:
+        """The option that keeps a container of `docker run` off the other machines' cards."""
+        identity = subprocess.check_output(["stat", "-c", "%i.%.9W", self.root], text=True)
+        inode, _, nanoseconds = identity.split(".")
+        return f"--label=jobexec.cards.tree={inode}.{int(nanoseconds)}"
 
     def write(self, path: str, text: object = "") -> Path:
         """Replaces a file in one step, since a reader never sees half of a sysfs file."""

@@ -371,6 +371,26 @@ def test_a_lease_lasts_as_long_as_the_container(jobexec, machine, hold, engine, 
     assert cards_of(waiter) == "all"
 
 
+def test_the_next_job_waits_silently_for_the_last_ones_container(
+    jobexec, machine, hold, engine, name
+):
+    machine.habana(2)
+    last = hold("--accel=habana:1")
+    card = cards_of(last)
+    (container,) = wait_until(lambda: engine.containers(label=f"test={name}", status="running"))
+    last.finish()
+    # This one stands for that job's container, which the engine is slow to stop.
+    labels = container["Labels"] | {"jobexec.owner": "", "jobexec.scope": ""}
+    slow = {"Image": BUSYBOX, "Cmd": ["sleep", "300"], "HostConfig": {"NetworkMode": "none"}}
+    engine.post("/containers/create", {**slow, "Labels": labels}, name=name)
+    engine.post(f"/containers/{name}/start")
+    job = hold("--accel=habana:1", "--accel-wait=0")
+    wait_until(lambda: any(machine.runtime.glob("*-held.*")))
+    assert len(engine.containers(label=f"test={name}")) == 1
+    engine.post(f"/containers/{name}/kill")
+    assert cards_of(job) == card and job.finish().stderr == b""
+
+
 def test_a_client_that_sees_fewer_cards_shares_none(jobexec, machine, hold, nodes, env):
     machine.rocm(2)
     cards_of(hold("--accel=rocm:1"))
@@ -383,9 +403,9 @@ def test_a_client_that_sees_fewer_cards_shares_none(jobexec, machine, hold, node
 
 
 def test_containers_of_docker_run_count(jobexec, docker, machine, hold, nodes, name):
-    # A ninth card, which no other test on this engine waits for.
     machine.rocm(9)
     words = ("run", "-d", "--net=none", "--device=/dev/kfd", "--device=/dev/dri/renderD136")
+    words += (machine.label(),)
     docker.ok(*words, "--name", name, BUSYBOX, "sleep", "300")
     docker.ok(*words, "--name", f"{name}-2", "-l", "jobexec.cards=none", BUSYBOX, "sleep", "300")
     jobexec.ok(*words, "--name", f"{name}-3", "-l", "jobexec.cards=none", BUSYBOX, "sleep", "300")
@@ -397,12 +417,13 @@ def test_containers_of_docker_run_count(jobexec, docker, machine, hold, nodes, n
 def test_only_known_images_are_monitors(jobexec, docker, machine, engine, nodes, name):
     machine.rocm(9)
     words = ("run", "-d", "--net=none", "--device=/dev/kfd", "--device=/dev/dri/renderD136")
+    words += (machine.label(),)
     images = {"onnx": f"{name}/onnx-exporter:1", "dcgm": f"{name}/k8s/dcgm-exporter:3"}
     for kind, image in images.items():
         docker.ok("tag", BUSYBOX, image)
         docker.ok(*words, "--name", f"{name}-{kind}", image, "sleep", "300")
     holders = jobexec.ok("devices", "--json").json()["cards"][8]["holders"]
-    assert [h["name"] for h in holders if name in h["name"]] == [f"{name}-onnx"]
+    assert [h["name"] for h in holders] == [f"{name}-onnx"]
     docker.ok("rm", "-f", f"{name}-onnx", f"{name}-dcgm")
     docker.ok("rmi", *images.values())
 
@@ -448,7 +469,6 @@ def test_clients_with_separate_runtime_folders_share_no_card(jobexec, machine, n
 
 
 def test_the_job_and_doctor_hear_of_intruders(jobexec, docker, machine, nodes, name):
-    # A thirteenth device, which no other test on this engine waits for.
     machine.neuron(13)
     node = machine.root / "dev/neuron12"
     words = ("lease", "--accel=neuron", "sh", "-c", "echo $$; cat")
@@ -457,7 +477,7 @@ def test_the_job_and_doctor_hear_of_intruders(jobexec, docker, machine, nodes, n
     assert jobexec("doctor").returncode == 0
     machine.open_node(str(node), pid=4194304, program="stranger")
     job.expect("process 4194304 (stranger) uses this job's neuron:12 without a lease", "stderr")
-    words = ("--rm", "--net=none", "--name", name, "--device=/dev/neuron12")
+    words = ("--rm", "--net=none", "--name", name, "--device=/dev/neuron12", machine.label())
     docker.ok("run", "-d", *words, BUSYBOX, "sleep", "300")
     job.expect(f"container {name} uses this job's neuron:12", "stderr")
     result = jobexec("doctor")

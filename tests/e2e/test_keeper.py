@@ -1,5 +1,6 @@
 """A job's record is undone, whoever is left to do it."""
 
+import contextlib
 import json
 import os
 import signal
@@ -78,20 +79,33 @@ def test_a_later_command_gives_the_files_back(jobs, env, workspace):
     assert (workspace / "made").stat().st_uid == USER.pw_uid
 
 
-def kill_namespace(process, env):
-    """Ends the pid namespace of `unshare`, in which the client has a record by now."""
-    wait_until(lambda: any('"processes"' in record.read_text() for record in records(env)))
-    process.kill()
-    process.wait()
-    wait_until(lambda: not keepers(env))
+@pytest.fixture
+def kill_namespace(engine, env, name):
+    """Ends the pid namespace of `unshare` once its client's container runs."""
+    with contextlib.ExitStack() as stack:
+
+        def kill(process):
+            wait_until(lambda: any('"processes"' in record.read_text() for record in records(env)))
+            wait_until(lambda: running(engine, name))
+            # While this is open, no other test's namespace gets its number and purges the job.
+            stack.enter_context(open(f"/proc/{process.pid}/ns/pid_for_children"))
+            # The keeper could otherwise act in the moment between its owner's end and its own.
+            for pid in keepers(env):
+                with contextlib.suppress(ProcessLookupError):
+                    os.kill(pid, signal.SIGSTOP)
+            process.kill()
+            process.wait()
+            wait_until(lambda: not keepers(env))
+
+        yield kill
 
 
 @pytest.mark.parametrize(
     "flags", [["--name={}"], ["--rm", "--name={}", "--log-opt=max-size=1m"]], ids=str
 )
-def test_a_job_ends_after_its_clients_pid_namespace(jobs, engine, env, name, flags):
+def test_a_job_ends_after_its_clients_pid_namespace(jobs, engine, env, name, flags, kill_namespace):
     flags = [flag.format(name) for flag in flags]
-    kill_namespace(jobs.start_ready(TRAPS, *flags, wrap=OWN_NAMESPACE), env)
+    kill_namespace(jobs.start_ready(TRAPS, *flags, wrap=OWN_NAMESPACE))
     assert running(engine, name)
     is_kept = "--rm" not in flags
     assert jobs.run("true", *([] if is_kept else flags)).returncode == 0
@@ -106,12 +120,14 @@ def services(name):
         """
 
 
-def test_a_service_ends_after_its_clients_pid_namespace(jobexec, engine, env, workspace, name):
+def test_a_service_ends_after_its_clients_pid_namespace(
+    jobexec, engine, workspace, name, kill_namespace
+):
     runner = JobRunner(jobexec, workspace)
     process = runner.start(services(name), wrap=OWN_NAMESPACE)
     process.expect("ready\n")
     (network,) = running(engine, name)[0]["NetworkSettings"]["Networks"]
-    kill_namespace(process, env)
+    kill_namespace(process)
     jobexec.ok("run", "--net=none", BUSYBOX, "true")
     assert not engine.containers(label=f"test={name}") and not runner.scratch_folders()
     assert not engine.get("/networks", filters={"name": [network]})

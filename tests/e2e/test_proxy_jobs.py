@@ -92,7 +92,8 @@ def test_device_nodes_are_replaced(proxy, docker, engine, tmp_path, name, vendor
 def test_a_container_from_elsewhere_waits_and_keeps_its_cards_over_a_restart(
     proxy, machine, jobexec, docker, name
 ):
-    docker.ok("create", "--name", name, "--network=none", "--gpus=4", BUSYBOX, "sleep", "600")
+    words = (machine.label(), "--network=none", "--gpus=4", BUSYBOX, "sleep", "600")
+    docker.ok("create", "--name", name, *words)
     holder = hold(jobexec, 1)
     start = docker.start("start", name, env=proxy.start("--accel-all=2").env)
     proxy.says("waiting for nvidia:0,1,2,3")
@@ -139,7 +140,7 @@ def test_a_stopped_container_holds_nothing_and_waits_again(proxy, machine, jobex
 def test_no_start_on_cards_that_were_taken_since_the_create(proxy, machine, docker, engine, name):
     words = (f"-ltest={name}", "--network=none", "--gpus=all", BUSYBOX, "sleep", "600")
     env = proxy.start().env
-    docker.ok("create", "--name", f"{name}-rival", *words)
+    docker.ok("create", "--name", f"{name}-rival", machine.label(), *words)
     docker.ok("create", "--name", name, *words, env=env)
     docker.ok("start", f"{name}-rival")
     start = docker.start("start", name, env=env)

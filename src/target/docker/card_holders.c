@@ -90,14 +90,19 @@ static JxContainerQuery *new_query(JxContainerQuery **slot, CardHolders *holders
 /* The encoded cards in a listed container's label; NULL when only an inspection can tell. */
 static const char *labelled_cards(const json_t *container)
 {
-    if (!jx_container_is_ours(container))
-        return jx_request_is_monitor(container) ? JX_NO_CARDS : NULL;
-    const char *cards = jx_container_label(container, JX_LABEL_CARDS);
-    if (!cards)
-        return JX_NO_CARDS;
     const char *tree = jx_container_label(container, JX_LABEL_CARDS_TREE);
     g_autofree char *our_tree = jx_sysroot_simulation();
-    return g_str_equal(tree ? tree : "", our_tree) ? cards : JX_NO_CARDS;
+    bool is_on_our_tree = g_str_equal(tree ? tree : "", our_tree);
+    if (!jx_container_is_ours(container))
+        return (tree && !is_on_our_tree) || jx_request_is_monitor(container) ? JX_NO_CARDS : NULL;
+    const char *cards = jx_container_label(container, JX_LABEL_CARDS);
+    return cards && is_on_our_tree ? cards : JX_NO_CARDS;
+}
+
+static bool uses_our_runtime_folder(const json_t *container)
+{
+    g_autofree char *ours = jx_runtime_folder_identity();
+    return g_strcmp0(jx_container_label(container, JX_LABEL_CARDS_FOLDER), ours) == 0;
 }
 
 /* NULL when `cards`, which may be NULL, names none. */
@@ -122,6 +127,9 @@ static JxHolder *holder_of(const json_t *container, const char *cards)
         .entry = jx_container_is_ours(container) ? g_strdup(entry) : NULL,
         .container = g_strdup(id),
     };
+    holder->ends_with_lease =
+        holder->entry && uses_our_runtime_folder(container) &&
+        g_strcmp0(jx_container_label(container, JX_LABEL_KIND), JX_KIND_SUPERVISED) == 0;
     return holder;
 }
 
@@ -393,10 +401,9 @@ static void on_created_handled(const JxReply *reply, void *data)
 
 static bool is_about_to_start(const json_t *container)
 {
-    const char *folder = jx_container_label(container, JX_LABEL_CARDS_FOLDER);
-    g_autofree char *ours = jx_runtime_folder_identity();
     gint64 oldest = (g_get_real_time() / 1000 - START_TIMEOUT_MS) / 1000;
-    return folder && !g_str_equal(folder, ours) && jx_json_integer(container, "Created") > oldest;
+    return jx_container_label(container, JX_LABEL_CARDS_FOLDER) &&
+           !uses_our_runtime_folder(container) && jx_json_integer(container, "Created") > oldest;
 }
 
 /* A dead owner's start request may be in flight. A stop could arrive before it and do nothing, so

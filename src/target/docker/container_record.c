@@ -74,11 +74,10 @@ void jx_container_finish(JxSandbox *sandbox, const JxSupervisedEnd *end, bool ha
     JxResourceKinds awaited = JX_ALL_KINDS;
     if (is_clean(end) && !sandbox->was_stopped && !jx_container_is_kept(sandbox) &&
         !jx_spec_is_noticeable(sandbox->request.spec)) {
-        /* Nothing runs any more, and the engine removes the container by itself. A lease still
-         * lasts until the container has stopped. */
+        /* Nothing runs any more, and the engine removes the container by itself. The next job on
+         * its cards finds it by its labels, and waits until it has stopped. */
         awaited &= ~JX_KIND(JX_RESOURCE_CONTAINER);
-        if (!has_lease)
-            jx_record_drop(record, processes);
+        jx_record_drop(record, processes);
         if (sandbox->targets->settings.leaves_early)
             jx_record_drop(record, jx_sandbox_resource(sandbox, JX_RESOURCE_CONTAINER));
     }

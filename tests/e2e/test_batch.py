@@ -248,8 +248,10 @@ def test_nested_progress_bars_take_one_row(jobexec, workspace):
         run.expect(f"s  third {epoch}")
         (workspace / f"seen{epoch}").touch()
     lines = re.findall(r"\[train\] (.*)\r\n", run.finish().out)
-    # Before the cursor first goes up, a read may end at the outer bar, or at the blanks over it.
-    assert [line for line in lines if line.strip() not in ("outer 1", "")] == [
+    # Lines are held only once the cursor has gone back to one that was shown. So the first read
+    # that ends inside the bars shows the outer one, or the blanks over it.
+    stray = [line for line in lines if line.strip() in ("outer 1", "outer 2", "")]
+    assert len(stray) <= 2 and [line for line in lines if line not in stray] == [
         "loss of epoch 1", "loss of epoch 2", "outer done",
     ]  # fmt: skip
 

@@ -1,6 +1,7 @@
 /* `jobexec batch`: reads its flags and its file, and hands the jobs to the runner. */
 #include "batch/batch.h"
 #include "command.h"
+#include "console.h"
 #include "plan.h"
 
 #include "keeper/all_targets.h"
@@ -44,7 +45,8 @@ static int run(const JxArguments *arguments, GError **error)
                                    : jx_batch_load_file(path, &options, problems);
     bool ready = batch && jx_batch_make_ready(batch, selected, problems);
 
-    g_autofree char *text = jx_problems_format(problems, JX_PROBLEM_ERROR);
+    g_autofree char *found = jx_problems_format(problems, JX_PROBLEM_ERROR);
+    g_autofree char *text = jx_safe_message(found);
     g_auto(GStrv) lines = g_strsplit(g_strchomp(text), "\n", -1);
     for (char **line = lines; *line; line++)
         fprintf(stderr, "jobexec: %s\n", *line);

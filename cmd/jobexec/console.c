@@ -1,5 +1,7 @@
 #include "console.h"
 
+#include "args/args.h"
+#include "base/caller.h"
 #include "base/environment.h"
 #include "base/error.h"
 #include "base/loop.h"
@@ -31,6 +33,28 @@ struct JxConsole {
     bool finishing, finished;
     int interruption;
 };
+
+/* This is about the whole process, as its standard streams are. */
+static char *unsure_words;
+
+void jx_set_unsure_words(const char *words)
+{
+    g_free(unsure_words);
+    unsure_words = g_strdup(words ? words : jx_caller_value(JX_CALLER_UNSURE, ""));
+}
+
+void jx_mask_unsure_words(JxMasker *masker)
+{
+    if (!unsure_words)
+        return;
+    g_autofree char *words = unsure_words, *masked = jx_masker_apply(masker, words);
+    unsure_words = g_strconcat(words, " ", masked, NULL);
+}
+
+char *jx_safe_message(const char *text)
+{
+    return jx_hide_unsure_words(text, unsure_words);
+}
 
 static bool has_lost(const JxConsole *console)
 {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/sink.h"
+#include "mask/mask.h"
 #include "session/session.h"
 
 typedef struct JxConsole JxConsole;
@@ -34,3 +35,10 @@ bool jx_console_is_merged(const JxConsole *console);
 
 /* Whether our stdin can serve as the input of -i, or of -it. */
 bool jx_check_input(bool tty, GError **error);
+
+/* Takes JxArguments.unsure_words. For NULL, those of a caller over ssh count. */
+void jx_set_unsure_words(const char *words);
+/* Adds them as they read in a masked message, since one may hold the secret's first word. */
+void jx_mask_unsure_words(JxMasker *masker);
+/* A copy of a message that shows none of them. */
+char *jx_safe_message(const char *text);

@@ -106,8 +106,10 @@ JxArguments *jx_command_parse(const JxCommand *command, const char *const *words
         .flags_end_at_operand = command->flags_end_at_operand,
         .offers_help = true,
     };
-    return command->job_options ? jx_options_parse(words, syntax, error)
-                                : jx_arguments_parse(words, &syntax, error);
+    JxArguments *arguments = command->job_options ? jx_options_parse(words, syntax, error)
+                                                  : jx_arguments_parse(words, &syntax, error);
+    jx_set_unsure_words(arguments ? arguments->unsure_words : NULL);
+    return arguments;
 }
 
 static bool is_for_cluster(const JxArguments *arguments)
@@ -187,12 +189,13 @@ int jx_dispatch(const char *const *given)
     g_autoptr(GError) error = NULL;
     const char *const *words = take_host(given, &error);
     int code = words ? run_words(words, words != given, &error) : JX_EXIT_FAILURE;
-    if (error)
-        fprintf(stderr, "jobexec: %s\n", error->message);
+    g_autofree char *message = error ? jx_safe_message(error->message) : NULL;
+    if (message)
+        fprintf(stderr, "jobexec: %s\n", message);
     bool job_failed = error && words &&
                       (g_strcmp0(words[0], jx_command_run.name) == 0 ||
                        g_strcmp0(words[0], jx_command_lease.name) == 0);
-    g_autofree char *annotation = job_failed ? jx_error_annotation(error->message) : NULL;
+    g_autofree char *annotation = job_failed ? jx_error_annotation(message) : NULL;
     if (annotation)
         fprintf(stderr, "%s\n", annotation);
     return code;

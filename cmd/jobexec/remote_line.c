@@ -322,6 +322,8 @@ static bool build(Builder *builder, bool is_submitted, GError **error)
     line->is_secret = line->request->len || given(builder, "env") || given(builder, "secret");
     line->is_submitted = is_submitted && !given(builder, "dry-run");
     jx_caller_add(line->request, JX_CALLER_ID, "", line->id);
+    if (builder->arguments->unsure_words)
+        jx_caller_add(line->request, JX_CALLER_UNSURE, "", builder->arguments->unsure_words);
     if (line->workspace) {
         line->folder = name_in_copy(line, builder->start);
         jx_caller_add(line->request, JX_CALLER_FOLDER, "", line->workspace);

@@ -50,9 +50,16 @@ static void on_output(JxStream stream, const char *bytes, size_t length, void *d
     jx_console_write(run->console, stream, bytes, length);
 }
 
-static void on_notice(const char *text, void *data)
+static bool may_show(const char *text)
+{
+    g_autofree char *safe = jx_safe_message(text);
+    return g_str_equal(safe, text);
+}
+
+static void on_notice(const char *notice, void *data)
 {
     Run *run = data;
+    g_autofree char *text = jx_safe_message(notice);
     /* Results that are still coming back report their progress. */
     if (run->escape && !run->is_hurried)
         jx_after(&run->escape, run->grace_ms + CLEAN_UP_MS, escape, run);
@@ -97,7 +104,9 @@ static void on_pull(const JxPullProgress *progress, void *data)
     if (!run->pulls)
         run->pulls = jx_pull_view_new(jx_console_sink(run->console, JX_STDERR), STDERR_FILENO);
     run->pulling = progress->stage == JX_PULL_STARTED || progress->stage == JX_PULL_MOVED;
-    jx_pull_view_update(run->pulls, progress);
+    JxPullProgress shown = *progress;
+    shown.image = may_show(progress->image) ? progress->image : "***";
+    jx_pull_view_update(run->pulls, &shown);
 }
 
 static void on_done(const JxJobResult *result, void *data)
@@ -110,8 +119,12 @@ static void on_done(const JxJobResult *result, void *data)
     run->stopped = result->cancelled || result->timed_out || run->cancel_signal;
     run->done = true;
     run->cancelled = result->cancelled;
-    run->reason = g_strdup(result->cancelled && run->cancelled_by_command ? JX_CANCELLED_BY_USER
-                                                                          : result->reason);
+    const char *reason =
+        result->cancelled && run->cancelled_by_command ? JX_CANCELLED_BY_USER : result->reason;
+    run->reason = reason ? jx_safe_message(reason) : NULL;
+    /* The job's name holds its image and its command, and so all the words that may be a secret. */
+    if (reason && !may_show(reason))
+        jx_command_record_rename(run->record, "***");
     /* As in any pipeline, a reader that leaves needs no comment. */
     if (result->cancelled && run->cancel_signal == SIGPIPE)
         return;
@@ -119,7 +132,7 @@ static void on_done(const JxJobResult *result, void *data)
         jx_console_notice(run->console, run->reason);
     g_autofree char *plain = g_strdup_printf("the job failed with exit code %d", result->exit_code);
     if (result->exit_code && !result->cancelled)
-        jx_console_annotate(run->console, result->reason ? result->reason : plain);
+        jx_console_annotate(run->console, run->reason ? run->reason : plain);
 }
 
 static JxJobState state_of(const Run *run, int exit_code)
@@ -202,6 +215,7 @@ static int run_job(JxTargets *targets, JxSpec *given, GError **error)
                .is_on_cluster = spec->cluster.context != NULL};
     g_autoptr(JxMasker) masker = jx_masker_new();
     jx_job_mask_secrets(spec, masker);
+    jx_mask_unsure_words(masker);
     g_autofree char *name = name_of(spec, masker);
     JxCommandStart start = {
         .command = spec->on_host ? "lease" : "run", name, on_cancel_command, &run};

@@ -1,5 +1,6 @@
 /* `jobexec workflow`: turns its flags into a run, and hands that to the runner. */
 #include "command.h"
+#include "console.h"
 #include "plan.h"
 
 #include "keeper/all_targets.h"
@@ -135,7 +136,8 @@ static int run_workflow(const JxArguments *arguments, GError **error)
     g_autoptr(JxWorkflowRun) run = jx_workflow_run_new(&request);
     bool ready = jx_workflow_run_prepare(run);
     g_autofree char *findings = jx_workflow_run_findings(run);
-    fputs(findings, stderr);
+    g_autofree char *text = jx_safe_message(findings);
+    fputs(text, stderr);
     return ready ? jx_run_plan("workflow", arguments, targets, jx_workflow_run_settings(run), error)
                  : JX_EXIT_FAILURE;
 }

@@ -9,7 +9,7 @@ typedef struct {
     const JxSyntax *syntax;
     const char *const *next; /* the words that are left */
     JxArguments *arguments;
-    bool after_secret; /* the last flag was a --secret whose value may have more words */
+    bool after_secret; /* the last long flag was a --secret whose value may have more words */
 } Scanner;
 
 /* A flag, and the list that it belongs in. */
@@ -100,6 +100,15 @@ static bool refuse_letter(const Scanner *scanner, const char *word, char letter,
     return refuse(scanner, (char[]){'-', letter, 0}, "", error);
 }
 
+static void note_unsure(const Scanner *scanner, const char *word)
+{
+    char **words = &scanner->arguments->unsure_words;
+    if (!scanner->after_secret || !jx_may_be_rest_of_secret(word))
+        return;
+    g_autofree char *before = *words;
+    *words = g_strconcat(before ? before : "", before ? " " : "", word, NULL);
+}
+
 /* `attached` is the value in the flag's own word, or NULL. */
 static bool take(Scanner *scanner, Match match, const char *attached, GError **error)
 {
@@ -120,9 +129,12 @@ static bool take(Scanner *scanner, Match match, const char *attached, GError **e
         given.value = *scanner->next++;
     }
     g_array_append_val(match.list, given);
-    bool is_secret = g_str_equal(match.flag->name, JX_SECRET_FLAG);
-    scanner->after_secret = is_secret && jx_secret_may_continue(given.value);
-    return !is_secret || jx_check_word_after_secret(given.value, *scanner->next, error);
+    if (match.flag->value)
+        note_unsure(scanner, given.value);
+    if (!g_str_equal(match.flag->name, JX_SECRET_FLAG))
+        return true;
+    scanner->after_secret = jx_secret_may_continue(given.value);
+    return jx_check_word_after_secret(given.value, *scanner->next, error);
 }
 
 static bool scan_name(Scanner *scanner, const char *word, GError **error)
@@ -132,6 +144,7 @@ static bool scan_name(Scanner *scanner, const char *word, GError **error)
     Match match = find(scanner, name, 0);
     if (!match.flag)
         return refuse_name(scanner, name, error);
+    scanner->after_secret = false;
     return take(scanner, match, equals ? equals + 1 : NULL, error);
 }
 
@@ -166,6 +179,9 @@ static bool scan(Scanner *scanner, GPtrArray *operands, GError **error)
         const char *word = *scanner->next++;
         if (flags_ended || word[0] != '-' || !word[1]) {
             g_ptr_array_add(operands, g_strdup(word));
+            /* No message names the arguments of a job's command. */
+            if (!flags_ended)
+                note_unsure(scanner, word);
             flags_ended |= scanner->syntax->flags_end_at_operand;
         } else if (g_str_equal(word, "--")) {
             flags_ended = true;
@@ -198,7 +214,18 @@ void jx_arguments_free(JxArguments *arguments)
     g_array_unref(arguments->flags);
     g_array_unref(arguments->job_options);
     g_strfreev(arguments->operands);
+    g_free(arguments->unsure_words);
     g_free(arguments);
+}
+
+char *jx_hide_unsure_words(const char *message, const char *words)
+{
+    g_autoptr(GString) text = g_string_new(message);
+    if (words && jx_replace_secret_parts(text, words))
+        g_string_insert(text, (gssize)text->len - g_str_has_suffix(text->str, "\n"),
+                        " (*** follows --secret, so it may be a part of a secret; quote a value "
+                        "that has blanks. A word after -- is shown)");
+    return g_string_free(g_steal_pointer(&text), FALSE);
 }
 
 const char **jx_arguments_values(const JxArguments *arguments, const char *name)

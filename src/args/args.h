@@ -22,6 +22,9 @@ typedef struct {
     GArray *job_options; /* of JxGivenFlag, in order: those of the option table */
     char **operands;     /* ends with NULL */
     bool wants_help;
+    /* Words after a --secret that may be the rest of its value, which the shell has split. They are
+     * separated by blanks. No message may show them. NULL if there are none. */
+    char *unsure_words;
 } JxArguments;
 
 typedef struct {
@@ -36,6 +39,9 @@ typedef struct {
 JxArguments *jx_arguments_parse(const char *const *words, const JxSyntax *syntax, GError **error);
 void jx_arguments_free(JxArguments *arguments);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(JxArguments, jx_arguments_free)
+
+/* A copy of a message, with *** for each of JxArguments.unsure_words, and then the reason. */
+char *jx_hide_unsure_words(const char *message, const char *words);
 
 /* Docker's words for the value of a switch: 1, t, true, 0, f, false and their capitals. */
 bool jx_parse_switch(const char *text, bool *value, GError **error);

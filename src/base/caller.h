@@ -10,9 +10,10 @@ typedef enum {
     JX_CALLER_VARIABLE = 'v',
     JX_CALLER_FILE = 'f',   /* its text, by its path as the command gives it */
     JX_CALLER_LOGIN = 'l',  /* JxLogin.header, by JxLogin.server */
-    JX_CALLER_ID = 'i',     /* the command's; these three have the name "" */
+    JX_CALLER_ID = 'i',     /* the command's; these four have the name "" */
     JX_CALLER_FOLDER = 'd', /* the caller's own path for the workspace */
     JX_CALLER_OUT = 'o',    /* the caller's own path for --out */
+    JX_CALLER_UNSURE = 'u', /* JxArguments.unsure_words */
 } JxCallerKind;
 
 /* On the caller's machine: adds one value to what is sent. */

@@ -67,6 +67,15 @@ bool jx_spec_set_operands(JxSpec *spec, const char *const *operands, GError **er
     return jx_spec_set_command(spec, operands, error);
 }
 
+/* Gives false, as jx_fail() does. */
+static bool hide_unsure_words(const JxArguments *arguments, GError **error)
+{
+    g_autofree char *message = error ? (*error)->message : NULL;
+    if (message)
+        (*error)->message = jx_hide_unsure_words(message, arguments->unsure_words);
+    return false;
+}
+
 bool jx_spec_parse_options(JxSpec *spec, const char *const *words, GError **error)
 {
     g_autoptr(JxArguments) arguments = jx_options_parse(words, (JxSyntax){0}, error);
@@ -74,19 +83,22 @@ bool jx_spec_parse_options(JxSpec *spec, const char *const *words, GError **erro
         return false;
     if (arguments->operands[0]) {
         g_autofree char *shown = jx_printable(arguments->operands[0]);
-        return jx_fail(error, JX_ERROR_INVALID,
-                       "'%s' is neither an option nor the value of one; quote a value with spaces",
-                       shown);
+        jx_fail(error, JX_ERROR_INVALID,
+                "'%s' is neither an option nor the value of one; quote a value with spaces", shown);
     }
-    return jx_spec_set_options(spec, arguments->job_options, error);
+    return (!arguments->operands[0] && jx_spec_set_options(spec, arguments->job_options, error)) ||
+           hide_unsure_words(arguments, error);
 }
 
 bool jx_spec_parse(JxSpec *spec, const char *const *words, GError **error)
 {
     g_autoptr(JxArguments) arguments =
         jx_options_parse(words, (JxSyntax){.flags_end_at_operand = true}, error);
-    return arguments && jx_spec_set_options(spec, arguments->job_options, error) &&
-           jx_spec_set_operands(spec, (const char *const *)arguments->operands, error);
+    if (!arguments)
+        return false;
+    return (jx_spec_set_options(spec, arguments->job_options, error) &&
+            jx_spec_set_operands(spec, (const char *const *)arguments->operands, error)) ||
+           hide_unsure_words(arguments, error);
 }
 
 JxSpec *jx_spec_copy_for_host(const JxSpec *spec)

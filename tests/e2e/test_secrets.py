@@ -7,6 +7,7 @@ import subprocess
 from urllib.parse import quote
 
 import pytest
+from far_machine import ADDRESS
 from jobs import supervised_ways
 from support import BUSYBOX
 
@@ -96,6 +97,9 @@ SLIPS = [
     ("hunter2", "--secret$TOK"),
     ("hunter2", "--secret-file $TOK"),
     ("hunter2", "--secret A=1 --$TOK"),
+    ("hunter2", "--secret TOK =$TOK"),
+    ("hunter2", "--secret TOK = $TOK"),
+    ("hunter2", "--secret =$TOK"),
 ]
 
 
@@ -113,6 +117,46 @@ def test_a_slip_is_refused_and_its_value_is_not_shown(jobexec, workspace, comman
         shown = result.out + result.err
         assert result.returncode == 125, (slip, value, shown)
         assert "hunter" not in shown.lower(), (slip, shown)
+
+
+# A variable that is not exported has been split, so nothing shows where its value ends.
+@pytest.mark.parametrize(
+    "line",
+    [
+        "run --secret T=a Hunter2 {image}",
+        "run --secret T= registry.test/hunter2:hunter3 hunter4 {image}",
+        "run --secret T=a -i -mhunter2 {image}",
+        "run --net=none --image {image} --retries=1 --secret T=a hunter2 hunter3 -- true",
+        "lease --secret T=e hunter2 hunter3 -- true",
+        "batch --secret T=a hunter2",
+        "workflow --secret T=a hunter2",
+        "-H {address} lease --no-workspace --secret T=a hunter2",
+    ],
+)
+def test_a_word_that_may_continue_a_secret_is_in_no_message(request, jobexec, engine, line):
+    if "{address}" in line:
+        request.getfixturevalue("box")
+    result = jobexec(*line.format(image=BUSYBOX, address=ADDRESS).split())
+    assert result.returncode in (125, 127) and "may be a part of a secret" in result.err
+    assert "hunt" not in (result.out + result.err + jobexec("jobs", "-a", "--json").out).lower()
+
+
+def test_a_word_that_is_no_part_of_a_secret_is_shown(jobexec, workspace):
+    (workspace / "ci.yml").write_text("jobs: 1")
+    assert "ci.yml:1:" in jobexec("batch", "--secret", "T=a", "ci.yml").err
+    for words in (["T=a", "--"], ["T=a", "--quiet"], ["SET"]):
+        assert "'Typo'" in jobexec("run", "--secret", *words, "Typo", env={"SET": "a"}).err
+    assert jobexec.ok("lease", "--secret", "T=a", "echo", "echo").out == "echo\n"
+    assert jobexec.ok("jobs", "-a", "--json").json()["jobs"][-1]["name"] == "echo echo"
+
+
+def test_a_containers_options_do_not_show_a_split_secret(jobexec, workspace):
+    container = f"{{image: {BUSYBOX}, options: --secret T=Bearer hunter2}}"
+    job = f"{{runs-on: any, container: {container}, steps: [run: 'true']}}"
+    (workspace / "ci.yml").write_text(f"on: push\njobs: {{a: {job}}}")
+    result = jobexec("workflow", "ci.yml")
+    shown = result.out + result.err
+    assert result.returncode and "is neither an option" in shown and "hunter" not in shown
 
 
 @pytest.mark.parametrize("command", ["run", "batch", "workflow"])

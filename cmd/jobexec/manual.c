@@ -74,7 +74,7 @@ static void write_exit_codes(GString *out)
     write_text(
         out, "run and lease give the job's own exit code, and batch and workflow give 0, or 1 when "
              "a job failed. Otherwise:");
-    write_item(out, "124", "The job reached --timeout or --idle-timeout.");
+    write_item(out, "124", "The job reached --timeout or --idle-timeout, or --accel-wait ran out.");
     write_item(out, "125",
                "The input is invalid, jobexec or the engine failed, or the status is unknown.");
     write_item(out, "126, 127", "The job's command cannot be run, or was not found.");
@@ -89,7 +89,8 @@ static void write_environment(GString *out)
                "place of DOCKER_HOST. With ssh://[USER@]HOST[:PORT], the whole command runs on "
                "that machine, in a copy of the workspace, and its results come back.");
     write_item(out, "JOBEXEC_ENGINE",
-               "Set in a job on the host: the engine behind the job's own socket in DOCKER_HOST.");
+               "Set in a job on the host, as JOB_SOCKET=ENGINE_SOCKET: the job's own socket, which "
+               "is in DOCKER_HOST, and the engine behind it.");
     write_item(out, "JOBEXEC_WORKSPACE_LIMIT",
                "The largest workspace that travels; 2GiB by default.");
     write_item(out, "JOBEXEC_SILENCE_TIMEOUT",

@@ -11,7 +11,7 @@
 /* clang-format off */
 #define JX_PLAN_FLAGS                                                                              \
     {"jobs", 'j', "N", "Run at most N jobs at once"},                                              \
-    {"out", 0, "DIR", "Write logs, report.json, junit.xml and report.html there"},                 \
+    {"out", 0, "DIR", "Write logs, results.csv and the JSON, JUnit and HTML reports there"},                 \
     {"job", 0, "ID", "Run only this job and what it needs; may be repeated"},                      \
     {"resume", 0, NULL, "Keep what has succeeded in the --out folder, and run the rest"},          \
     {"dry-run", 0, NULL, "Print the plan and run nothing"}

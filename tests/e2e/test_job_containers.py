@@ -132,6 +132,8 @@ def test_credentials_the_socket_and_refused_options(run, engine, name, build_ima
     assert run.ok(body, f"--secret=P={PASSWORD}", "--docker-socket").said == [name]
     refused = run(f"container: {{image: {BUSYBOX}, options: --retries 2}}\n{steps}")
     assert "--retries cannot be used in a workflow" in refused.shown
+    logged = run.ok(f"container: {{image: {BUSYBOX}, options: --log-opt a=b}}\nsteps: [run: ':']")
+    assert "--log-opt have no effect" in logged.shown
 
 
 def test_a_containers_links_do_not_lead_out_of_the_scratch_folder(run, tmp_path):

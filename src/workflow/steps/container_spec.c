@@ -236,6 +236,9 @@ JxSpec *jx_job_container_spec(JxRunningJob *job, json_t *definition, GError **er
     JxSpec *spec = spec_for_steps(job, definition, mounts, folder->paths.workspace, error);
     if (!spec)
         return NULL;
+    if (jx_spec_given(spec, "log-driver") || jx_spec_given(spec, "log-opt"))
+        g_ptr_array_add(spec->notices, g_strdup("--log-driver and --log-opt have no effect, since "
+                                                "the steps' output goes only to the job's log"));
     g_ptr_array_add(spec->secrets, NULL);
     jx_running_job_set_variables(job, (const char *const *)spec->secrets->pdata);
     g_ptr_array_set_size(spec->secrets, 0);

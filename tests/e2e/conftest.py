@@ -14,6 +14,7 @@ import pytest
 from cards import Machine
 from far_machine import FarMachine
 from jobs import Jobs
+from one_node import SCRIPT, Cluster
 from support import BUILD, BUSYBOX, DATA, TOOLS, Engine, Program, unavailable, write_files
 from support.programs import home_variables
 
@@ -236,3 +237,13 @@ def start_box(engine, env, workspace, tmp_path):
 @pytest.fixture
 def box(start_box):
     return start_box()
+
+
+@pytest.fixture(scope="session")
+def cluster():
+    """A real Kubernetes with one node, for the tests that are marked `cluster`."""
+    if not (TOOLS / "kubernetes/.installed").exists() or not shutil.which("/usr/lib/cni/ptp"):
+        unavailable("Kubernetes is not installed: see docker/tools.sh")
+    folder = tempfile.mkdtemp(prefix="jxk", dir="/var/tmp")
+    yield Cluster(folder)
+    subprocess.run([SCRIPT, "down", folder], check=True)

@@ -14,7 +14,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 import yaml
-from support import ROOT, TOOLS
+from support import ROOT, TOOLS, wait_until
 
 SCRIPT = ROOT / "docker/cluster.sh"
 
@@ -73,6 +73,11 @@ class Cluster:
         group = "apis/batch" if kind == "jobs" else "api"
         path = f"/{group}/v1/namespaces/{namespace}/{kind}?labelSelector=test={label}"
         return self.request("GET", path)["items"]
+
+
+def wait_until_gone(cluster, name):
+    kinds = ("jobs", "pods", "secrets", "services")
+    wait_until(lambda: not any(cluster.items(kind, name) for kind in kinds))
 
 
 class Forwarder(BaseHTTPRequestHandler):

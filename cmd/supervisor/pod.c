@@ -27,8 +27,6 @@ enum {
     /* A job that runs on is slowed until its client is given up, and so waits less for it. */
     SHORT_ABSENCE_MS = 15 * 1000,
     OWN_PROCESS = 1 << 30,
-    /* A node keeps 4 KiB of a container's termination message. */
-    LONGEST_KEPT_OUTPUTS = 3 * 1024,
 };
 
 static const struct sockaddr_un ADDRESS = {AF_UNIX, JX_POD_RUN_FOLDER "/" JX_SOCKET_NAME};
@@ -69,7 +67,7 @@ typedef struct {
     int exit_code;
     bool was_abandoned, timed_out;
     size_t outputs_size; /* of its JOBEXEC_OUTPUT file */
-    Buffer outputs;      /* that file, while --resume may need it */
+    Buffer outputs;      /* that file, encrypted and in base64, while --resume may need it */
 } Pod;
 
 int pod_join(const char *mode, const char *stream_id)
@@ -290,12 +288,31 @@ static void pass_to_supervisor(Pod *pod)
     link_flush(&pod->link);
 }
 
+/* Without the pad nothing is kept, which --resume reports. */
+static void keep_outputs(Pod *pod, const Message *outputs)
+{
+    static const char digits[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+    uint8_t bytes[JX_POD_OUTPUTS_SIZE + 2] = {0};
+    size_t length = outputs->length;
+    int fd = open(JX_POD_PROGRAM_FOLDER "/" JX_POD_PAD_NAME, O_RDONLY | O_CLOEXEC);
+    bool has_pad = read(fd, bytes, length) == (ssize_t)length;
+    close(fd);
+    for (size_t i = 0; i < length; i++)
+        bytes[i] ^= ((const uint8_t *)outputs->bytes)[i];
+    for (size_t i = 0; has_pad && i < length; i += 3) {
+        uint32_t bits = bytes[i] << 16 | bytes[i + 1] << 8 | bytes[i + 2];
+        for (size_t n = 0; n < 4; n++)
+            buffer_append(&pod->outputs, i + n <= length ? &digits[bits >> (18 - 6 * n) & 63] : "=",
+                          1);
+    }
+}
+
 static void note_end(Pod *pod, const JxEndedMessage *end, const Message *outputs)
 {
     pod->main = 0;
     pod->outputs_size = outputs->length;
-    if (pod->runs_on && outputs->length && outputs->length <= LONGEST_KEPT_OUTPUTS)
-        buffer_append(&pod->outputs, outputs->bytes, outputs->length);
+    if (pod->runs_on && outputs->length && outputs->length <= JX_POD_OUTPUTS_SIZE)
+        keep_outputs(pod, outputs);
     pod->ended = calendar_ms();
     pod->timed_out = end->stopped_by == JX_STOPPED_BY_TIME_LIMIT;
     if (end->outcome != JX_STARTED)

@@ -294,7 +294,7 @@ static void start(JxNode *job, void *data)
     outcome->stamp = jx_resume_start(job);
     g_autofree char *both = g_strconcat(jx_folder_run_id(run->folder), outcome->fingerprint, NULL);
     g_autofree char *digest = g_compute_checksum_for_string(G_CHECKSUM_SHA256, both, -1);
-    task->key = g_strndup(digest, 32);
+    task->key = g_steal_pointer(&digest);
     task->in_folder = jx_folder_start(run->folder, outcome, on_log_made, task);
 }
 

@@ -23,7 +23,7 @@ void jx_task_status(JxTask *task, const char *text);
 void jx_task_devices(JxTask *task, const char *const *names);
 void jx_task_image(JxTask *task, const char *name, const char *id);
 /* Names this job with this definition in this --out folder, the same after --resume; NULL with no
- * folder. Hexadecimal digits. */
+ * folder. 64 hexadecimal digits, of which the last half cannot be known without the folder. */
 const char *jx_task_key(const JxTask *task);
 /* Whether stdout and stderr are shown in one place: for JxSpec.merge_output. */
 bool jx_task_merges_output(const JxTask *task);

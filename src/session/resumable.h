@@ -12,6 +12,8 @@
 /* In a pod: the folder with the supervisor's program, and a folder that it can write to. */
 #define JX_POD_PROGRAM_FOLDER "/.jobexec/bin"
 #define JX_POD_RUN_FOLDER "/.jobexec/run"
+/* Beside the program, for a job that runs on. See target/kube/pod_outputs.h. */
+#define JX_POD_PAD_NAME "pad"
 
 /* jobexec-init pod LIFE SILENCE_MS TIMEOUT_MS GRACE_MS STOP_SIGNAL COMMAND... */
 #define JX_MODE_POD "pod"
@@ -28,6 +30,8 @@ enum {
     /* With this flag the client hangs up for good, or the pod turns the client away. */
     JX_PACKET_LAST = 1,
     JX_POD_RESULTS_MS = 3600 * 1000, /* how long results wait to be collected */
+    /* The most outputs that a pod's status can hold: a node keeps 4 KiB, and they are in base64. */
+    JX_POD_OUTPUTS_SIZE = 2800,
 };
 
 /* `length` bytes follow. */

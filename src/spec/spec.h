@@ -62,7 +62,7 @@ struct JxSpec {
     gint64 reserved_ms;
     char *reserved_while;
     char *title;          /* how others see the job in `jobexec devices`, or NULL */
-    char *resume_key;     /* names the job across processes, for --resume on a cluster; or NULL */
+    char *resume_key;     /* jx_task_key(), for --resume on a cluster; or NULL */
     bool is_in_workflow;  /* it gets the variables that it would get on GitHub, and no others */
     bool reuse;           /* may share a live container with jobs of equal settings */
     bool is_pipeline_job; /* its containers share cards only with each other, as a batch job's do */

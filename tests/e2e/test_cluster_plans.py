@@ -1,5 +1,6 @@
 """Batches and workflows on a real one-node Kubernetes."""
 
+import base64
 import json
 import subprocess
 
@@ -77,6 +78,8 @@ def test_a_batch_runs_on_for_resume(jobexec, cluster, name, workspace):
     }
     for key in ("long", "travels", "queued"):
         jobs[key]["run"] += f"; echo 'é={key}' >>$JOBEXEC_OUTPUT"
+    jobs["queued"]["run"] += "; echo token=$A >>$JOBEXEC_OUTPUT"
+    jobs["long"]["run"] += "; printf n=%02790d 1 >>$JOBEXEC_OUTPUT"  # 2,800 bytes in all
     jobs["short"]["command"][2] += "; echo é=short >>$JOBEXEC_OUTPUT"
     jobs["large"] = {"run": gate.replace(">>starts", "") + "; printf n=%04000d 1 >$JOBEXEC_OUTPUT"}
     jobs["large"]["continue-on-error"] = True
@@ -98,6 +101,9 @@ def test_a_batch_runs_on_for_resume(jobexec, cluster, name, workspace):
     assert named("jobs", "queued")[0]["spec"]["activeDeadlineSeconds"] > 86400
     (folder / "go").touch()
     wait_until(lambda: named("jobs", "queued")[0]["status"].get("succeeded"), timeout=80)
+    (state,) = named("pods", "queued")[0]["status"]["containerStatuses"]
+    summary, outputs = state["state"]["terminated"]["message"].split("\n", 1)
+    assert "hunter22" not in summary + outputs and b"hunter22" not in base64.b64decode(outputs)
 
     result = jobexec("batch", "--cluster", "--out=out", "--resume", "batch.yml")
     assert result.returncode == 0, result
@@ -105,6 +111,7 @@ def test_a_batch_runs_on_for_resume(jobexec, cluster, name, workspace):
     assert (folder / "queued").read_text() == "hunter22\n"
     assert (workspace / "made").read_text() == "result\n"
     long, travels, queued, short, large = report(workspace)
+    assert queued["outputs"].pop("token") == "***" and long["outputs"].pop("n") == f"{1:02790}"
     assert [job["outputs"] for job in (long, travels, queued, short)] == [
         {"é": key} for key in ("long", "travels", "queued", "short")
     ]

@@ -5,6 +5,7 @@
 #include "target/kube/deadline.h"
 #include "target/kube/manifest.h"
 #include "target/kube/pending.h"
+#include "target/kube/pod_outputs.h"
 #include "target/kube/removal.h"
 
 #include <string.h>
@@ -326,9 +327,10 @@ JxKubeJob *jx_kube_job_new(JxJobGroup *group, JxSandbox *sandbox, const JxPodPla
     jx_pod_watch_retry(group->watch);
     if (!begin(job))
         return job;
+    g_autofree char *label = jx_resume_label(plan->spec);
     if (resumes)
-        jx_kube_list_jobs(&job->call, &group->namespace, JX_LABEL_RESUME, plan->spec->resume_key,
-                          on_earlier_jobs, job);
+        jx_kube_list_jobs(&job->call, &group->namespace, JX_LABEL_RESUME, label, on_earlier_jobs,
+                          job);
     else
         create(job);
     return job;

@@ -4,6 +4,7 @@
 
 #include "spec/pod_template.h"
 #include "target/kube/manifest.h"
+#include "target/kube/pod_outputs.h"
 
 #include <signal.h>
 #include <string.h>
@@ -88,8 +89,9 @@ static void report(JxLogged *self)
     if (loss)
         jx_sandbox_notice(job->sandbox, text);
 
-    const char *outputs = status->summary.outputs;
-    g_autoptr(GBytes) file = outputs ? g_bytes_new(outputs, strlen(outputs)) : NULL;
+    const char *outputs = job->plan.spec->resume_key ? status->summary.outputs : NULL;
+    g_autoptr(GBytes) file =
+        outputs ? jx_outputs_decrypt(job->plan.spec, job->attempt, outputs) : NULL;
     JxProcessEnd end = {status->exit_code, .failure = status->reason, .final = status->final,
                         .output_file = file};
     if (self->stopped_at) {
@@ -107,7 +109,7 @@ static void report(JxLogged *self)
         end =
             (JxProcessEnd){JX_EXIT_FAILURE,
                            .failure = "the job's outputs are lost: it ran on without jobexec, and "
-                                      "then its pod keeps only 3 KiB of text"};
+                                      "then its pod keeps only 2,800 bytes of them"};
     }
     jx_pod_log_free(self->log);
     jx_source_clear(&self->next);

@@ -2,8 +2,10 @@
 
 #include "kube/kube_api.h"
 #include "session/protocol.h"
+#include "session/resumable.h"
 #include "session/supervisor.h"
 #include "spec/pod_template.h"
+#include "target/kube/pod_outputs.h"
 #include "target/kube/pod_spec.h"
 #include "target/kube/refusals.h"
 
@@ -101,9 +103,10 @@ json_t *jx_manifest_job(const JxPodPlan *plan, const char *client_id, const char
         return NULL;
     if (spec->timeout_ms && spec->resume_key && plan->life == JX_POD_PLAIN)
         jx_json_set(pod, "activeDeadlineSeconds", json_integer(time_limit(spec)));
+    g_autofree char *resume_label = jx_resume_label(spec);
     json_auto_t *labels =
         json_pack("{ss ss ss* ss* ss*}", JX_LABEL_MANAGER, "jobexec", JX_LABEL_ATTEMPT, attempt,
-                  JX_LABEL_CLIENT_ID, client_id, JX_LABEL_RESUME, spec->resume_key, JX_LABEL_LIFE,
+                  JX_LABEL_CLIENT_ID, client_id, JX_LABEL_RESUME, resume_label, JX_LABEL_LIFE,
                   jx_pod_life_name(plan->life));
     json_object_update_missing(labels, json_object_get(spec->request, "Labels"));
     json_t *template =
@@ -150,6 +153,10 @@ json_t *jx_manifest_program(const JxPodPlan *plan, const json_t *job)
     g_autoptr(GBytes) program = jx_supervisor_program();
     add_value(secret, JX_SUPERVISOR_NAME, g_bytes_get_data(program, NULL),
               g_bytes_get_size(program));
+    if (plan->life != JX_POD_ATTENDED) {
+        g_autoptr(GBytes) pad = jx_outputs_pad(plan->spec, jx_kube_label(job, JX_LABEL_ATTEMPT));
+        add_value(secret, JX_POD_PAD_NAME, g_bytes_get_data(pad, NULL), g_bytes_get_size(pad));
+    }
     return secret;
 }
 

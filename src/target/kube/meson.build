@@ -8,6 +8,7 @@ sources += files(
   'logged.c',
   'manifest.c',
   'pending.c',
+  'pod_outputs.c',
   'pod_sandbox.c',
   'pod_spec.c',
   'pod_status.c',

@@ -4,6 +4,7 @@
 #include "base/units.h"
 #include "docker/engine.h"
 #include "docker/pull_fault.h"
+#include "session/resumable.h"
 #include "session/session.h"
 #include "spec/pod_template.h"
 #include "target/kube/pod_spec.h"
@@ -69,7 +70,8 @@ static void read_summary(JxPodStatus *status, const json_t *terminated)
                        jx_json_integer(told, "lines")};
     gint64 outputs_size = jx_json_integer(told, "outputs_size");
     status->summary.has_outputs = outputs_size > 0;
-    if (outputs_size > 0 && line_end && (gint64)strlen(line_end + 1) == outputs_size)
+    if (outputs_size > 0 && outputs_size <= JX_POD_OUTPUTS_SIZE && line_end &&
+        (gint64)strlen(line_end + 1) == (outputs_size + 2) / 3 * 4)
         status->summary.outputs = line_end + 1;
     if (!told)
         status->summary = (JxPodSummary){false, jx_parse_instant(text_at(terminated, "startedAt")),

@@ -22,7 +22,7 @@ typedef struct {
     gint64 started, ended; /* milliseconds since 1970, or 0 */
     guint64 lines;         /* of output */
     bool has_outputs;      /* the job wrote to JOBEXEC_OUTPUT */
-    const char *outputs;   /* that file, which the pod's object owns; NULL unless it is whole */
+    const char *outputs;   /* that file, encrypted, in the pod's object; NULL unless it is whole */
 } JxPodSummary;
 
 typedef struct {

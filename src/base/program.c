@@ -8,6 +8,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
+#include <spawn.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
@@ -185,6 +186,54 @@ GString *jx_program_output(const JxProgramCall *call, GError **error)
     if (program && !jx_worker_wait(&waiter.done, error))
         jx_program_cancel(program);
     return waiter.out;
+}
+
+/* A descriptor is copied out of the way if another one takes its number before it is moved.
+ * `copies`, which starts as zeros, gets those copies for the caller to close. */
+static bool add_descriptors(posix_spawn_file_actions_t *actions, const JxLaunch *launch,
+                            int *copies)
+{
+    for (int number = 0; number < launch->descriptor_count; number++) {
+        int fd = launch->descriptors[number];
+        if (fd >= 0 && fd < number) {
+            fd = copies[number] = fcntl(fd, F_DUPFD_CLOEXEC, launch->descriptor_count);
+            if (fd < 0)
+                return false;
+        }
+        errno = fd < 0 ? posix_spawn_file_actions_addopen(actions, number, "/dev/null", O_RDWR, 0)
+                       : posix_spawn_file_actions_adddup2(actions, fd, number);
+        if (errno)
+            return false;
+    }
+    errno = posix_spawn_file_actions_addclosefrom_np(actions, launch->descriptor_count);
+    return !errno;
+}
+
+GPid jx_program_launch(const JxLaunch *launch)
+{
+    sigset_t blocked;
+    (launch->is_detached ? sigfillset : sigemptyset)(&blocked);
+    posix_spawnattr_t attributes;
+    posix_spawnattr_init(&attributes);
+    posix_spawnattr_setsigmask(&attributes, &blocked);
+    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK |
+                                              (launch->is_detached ? POSIX_SPAWN_SETSID : 0));
+    posix_spawn_file_actions_t actions;
+    posix_spawn_file_actions_init(&actions);
+    g_autofree int *copies = g_new0(int, launch->descriptor_count);
+    pid_t pid = 0;
+    int failure = add_descriptors(&actions, launch, copies)
+                      ? posix_spawnp(&pid, launch->path, &actions, &attributes, launch->argv,
+                                     launch->environment)
+                      : errno;
+    for (int i = 0; i < launch->descriptor_count; i++) {
+        if (copies[i] > 0)
+            close(copies[i]);
+    }
+    posix_spawn_file_actions_destroy(&actions);
+    posix_spawnattr_destroy(&attributes);
+    errno = failure;
+    return failure ? 0 : pid;
 }
 
 void jx_append_shell_word(GString *line, const char *word)

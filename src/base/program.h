@@ -1,5 +1,5 @@
 /* Runs a short helper program on this machine (git, a credential program) and collects its
- * output. A job's own processes go through the supervisor instead. */
+ * output, or starts one that outlasts us. A job's own processes go through the supervisor. */
 #pragma once
 
 #include "base/error.h"
@@ -39,3 +39,18 @@ void jx_program_cancel(JxProgram *program);
 /* Blocks: for a worker, whose cancel kills the program, or for work before any job runs. Gives
  * stdout, or an error that quotes stderr. */
 GString *jx_program_output(const JxProgramCall *call, GError **error);
+
+typedef struct {
+    const char *path; /* or a name to look up in PATH */
+    char *const *argv, *const *environment;
+    /* What it gets as its descriptors 0, 1 and so on; -1 stands for /dev/null. It gets no other. */
+    const int *descriptors;
+    int descriptor_count;
+    /* It has a session of its own and starts with all signals blocked, so that it survives a kill
+     * of our whole group, and a signal to all of our processes. */
+    bool is_detached;
+} JxLaunch;
+
+/* Starts a program that is not killed when we are. Gives its process id, which the caller waits
+ * for; or 0, with errno set. */
+GPid jx_program_launch(const JxLaunch *launch);

@@ -2,13 +2,12 @@
 
 #include "base/environment.h"
 #include "base/files.h"
+#include "base/program.h"
 #include "base/thread.h"
 #include "base/worktree.h"
 #include "record/state_folder.h"
 
 #include <fcntl.h>
-#include <signal.h>
-#include <spawn.h>
 #include <string.h>
 #include <sys/file.h>
 #include <sys/wait.h>
@@ -40,24 +39,8 @@ static pid_t start_git(int answer)
                                               "--no-ahead-behind", JX_WORKTREE_TRACKED);
     g_auto(GStrv) own = jx_worktree_variables(NULL);
     g_auto(GStrv) variables = jx_environment_with((const char *const *)own);
-    posix_spawn_file_actions_t actions;
-    posix_spawn_file_actions_init(&actions);
-    posix_spawn_file_actions_adddup2(&actions, answer, STDOUT_FILENO);
-    posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDWR, 0);
-    posix_spawn_file_actions_adddup2(&actions, STDIN_FILENO, STDERR_FILENO);
-    posix_spawn_file_actions_addclosefrom_np(&actions, STDERR_FILENO + 1);
-    posix_spawnattr_t attributes;
-    posix_spawnattr_init(&attributes);
-    sigset_t none;
-    sigemptyset(&none);
-    posix_spawnattr_setsigmask(&attributes, &none);
-    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
-    pid_t pid;
-    if (posix_spawnp(&pid, "git", &actions, &attributes, (char **)argv, variables) != 0)
-        pid = 0;
-    posix_spawn_file_actions_destroy(&actions);
-    posix_spawnattr_destroy(&attributes);
-    return pid;
+    return jx_program_launch(
+        &(JxLaunch){"git", (char **)argv, variables, (int[]){-1, answer, -1}, 3});
 }
 
 static void *run_git(void *data)

@@ -3,12 +3,11 @@
 #include "base/environment.h"
 #include "base/files.h"
 #include "base/loop.h"
+#include "base/program.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
-#include <signal.h>
-#include <spawn.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -89,32 +88,17 @@ static void start_keeper(JxKeeperLink *link)
     g_clear_error(&link->error);
     int ends[2] = {-1, -1};
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) == 0) {
-        posix_spawn_file_actions_t actions;
-        posix_spawn_file_actions_init(&actions);
-        posix_spawn_file_actions_adddup2(&actions, ends[1], STDIN_FILENO);
-        posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, "/dev/null", O_WRONLY, 0);
-        posix_spawn_file_actions_adddup2(&actions, STDOUT_FILENO, STDERR_FILENO);
-        posix_spawn_file_actions_addclosefrom_np(&actions, STDERR_FILENO + 1);
-        /* A kill of our whole group, or a signal to all of our processes, is when it is needed. */
-        posix_spawnattr_t attributes;
-        posix_spawnattr_init(&attributes);
-        sigset_t all;
-        sigfillset(&all);
-        posix_spawnattr_setsigmask(&attributes, &all);
-        posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK);
         g_auto(GStrv) variables = keeper_environment();
-        errno = posix_spawnp(&link->starter, link->program, &actions, &attributes,
-                             (char *[]){JX_KEEPER_NAME, NULL}, variables);
-        posix_spawn_file_actions_destroy(&actions);
-        posix_spawnattr_destroy(&attributes);
+        link->starter = jx_program_launch(
+            &(JxLaunch){link->program, (char *[]){JX_KEEPER_NAME, NULL}, variables,
+                        (int[]){ends[1], -1, -1}, 3, .is_detached = true});
     }
     jx_close(&ends[1]);
     link->fd = ends[0];
-    if (errno) {
+    if (!link->starter) {
         jx_fail_errno(&link->error,
                       "cannot start the keeper (%s), which cleans up if we are killed",
                       link->program);
-        link->starter = 0;
         jx_close(&link->fd);
     }
 }

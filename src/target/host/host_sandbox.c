@@ -2,6 +2,7 @@
 
 #include "base/files.h"
 #include "base/owner.h"
+#include "base/program.h"
 #include "base/text.h"
 #include "record/command_record.h"
 #include "sandbox/scope.h"
@@ -14,7 +15,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
-#include <spawn.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
 #include <unistd.h>
@@ -24,6 +24,7 @@
 enum {
     STEP_GRACE_MS = 2500, /* what GitHub's runner leaves between SIGTERM and SIGKILL */
     RESERVER_POLL_MS = 1000,
+    PROGRAM_FD = JX_HOST_INPUT_FD + 1, /* the supervisor is run from it, and then closes it */
 };
 
 typedef struct {
@@ -56,36 +57,25 @@ static bool is_job(const HostSandbox *self)
 
 /* The supervisor */
 
-/* Gives 0, or the error's number. */
-static int spawn_supervisor(const HostSandbox *self, int connection, const char *tag, pid_t *pid)
+/* Gives its process id; or 0, with errno set. */
+static pid_t spawn_supervisor(const HostSandbox *self, int connection, const char *tag)
 {
     const int *own_lock = self->sandbox->request.lock;
     int lock = own_lock ? *own_lock : (self->lease ? jx_lease_descriptor(self->lease) : -1);
-    /* These copies are out of the way of the descriptors that the supervisor gets. */
-    JX_AUTO_FD int program_copy = fcntl(*self->program, F_DUPFD_CLOEXEC, JX_HOST_INPUT_FD + 1);
-    JX_AUTO_FD int connection_copy = fcntl(connection, F_DUPFD_CLOEXEC, JX_HOST_INPUT_FD + 1);
-    g_autofree char *path = g_strdup_printf("/proc/self/fd/%d", program_copy);
-    posix_spawn_file_actions_t actions;
-    posix_spawn_file_actions_init(&actions);
-    if (lock >= 0)
-        posix_spawn_file_actions_adddup2(&actions, lock, JX_HOST_LOCK_FD);
-    else
-        posix_spawn_file_actions_addclose(&actions, JX_HOST_LOCK_FD);
-    if (self->spec && self->spec->inherits_input)
-        posix_spawn_file_actions_adddup2(&actions, STDIN_FILENO, JX_HOST_INPUT_FD);
-    else
-        posix_spawn_file_actions_addopen(&actions, JX_HOST_INPUT_FD, "/dev/null", O_RDWR, 0);
-    posix_spawn_file_actions_adddup2(&actions, connection_copy, STDIN_FILENO);
-    posix_spawnattr_t attributes;
-    posix_spawnattr_init(&attributes);
-    /* A SIGKILL of our whole group must leave the supervisor alive, to stop the job. */
-    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID);
+    const int descriptors[] = {
+        [STDIN_FILENO] = connection,
+        [STDOUT_FILENO] = STDOUT_FILENO,
+        [STDERR_FILENO] = STDERR_FILENO,
+        [JX_HOST_LOCK_FD] = lock,
+        [JX_HOST_INPUT_FD] = self->spec && self->spec->inherits_input ? STDIN_FILENO : -1,
+        [PROGRAM_FD] = *self->program,
+    };
+    g_autofree char *path = g_strdup_printf("/proc/self/fd/%d", PROGRAM_FD);
     g_auto(GStrv) environment = g_environ_setenv(g_get_environ(), TAG_VARIABLE, tag, TRUE);
-    int failure = posix_spawn(pid, path, &actions, &attributes,
-                              (char *[]){JX_SUPERVISOR_NAME, JX_MODE_HOST, NULL}, environment);
-    posix_spawn_file_actions_destroy(&actions);
-    posix_spawnattr_destroy(&attributes);
-    return failure;
+    /* A SIGKILL of our whole group must leave the supervisor alive, to stop the job. */
+    return jx_program_launch(&(JxLaunch){path, (char *[]){JX_SUPERVISOR_NAME, JX_MODE_HOST, NULL},
+                                         environment, descriptors, G_N_ELEMENTS(descriptors),
+                                         .is_detached = true});
 }
 
 static bool start_supervisor(HostSandbox *self, GError **error)
@@ -102,9 +92,9 @@ static bool start_supervisor(HostSandbox *self, GError **error)
     pid_t pid = 0;
     g_autofree char *tag = jx_random_hex(32);
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) == 0)
-        errno = spawn_supervisor(self, ends[1], tag, &pid);
+        pid = spawn_supervisor(self, ends[1], tag);
     jx_close(&ends[1]);
-    if (errno) {
+    if (!pid) {
         jx_close(&ends[0]);
         return jx_fail_errno(error, "cannot start the supervisor");
     }

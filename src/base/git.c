@@ -7,7 +7,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define BRANCHES "refs/heads/"
 /* The files are moved and may get another owner, which `git diff-index` would take for changes. */
 #define STAT_SETTINGS "[core]\n\ttrustctime = false\n\tcheckStat = minimal\n"
 
@@ -272,8 +271,8 @@ JxRevision *jx_git_resolve(const char *location, const char *ref, const JxGitTok
 
 bool jx_git_init(const char *folder, const JxRevision *revision, const char *origin, GError **error)
 {
-    bool on_branch = g_str_has_prefix(revision->ref, BRANCHES);
-    const char *branch = on_branch ? revision->ref + strlen(BRANCHES) : "main";
+    bool on_branch = g_str_has_prefix(revision->ref, JX_BRANCHES);
+    const char *branch = on_branch ? revision->ref + strlen(JX_BRANCHES) : "main";
     const char *format = strlen(revision->commit) == 64 ? "sha256" : "sha1";
     g_autofree char *hooks = g_build_filename(folder, ".git", "hooks", NULL);
     g_autofree char *info = g_build_filename(folder, ".git", "info", NULL);
@@ -289,9 +288,9 @@ bool jx_git_init(const char *folder, const JxRevision *revision, const char *ori
 
 bool jx_git_set_head(const char *folder, const JxRevision *revision, GError **error)
 {
-    if (!g_str_has_prefix(revision->ref, BRANCHES))
+    if (!g_str_has_prefix(revision->ref, JX_BRANCHES))
         return jx_git(folder, JX_GIT("update-ref", "--no-deref", "HEAD", revision->commit), error);
-    const char *branch = revision->ref + strlen(BRANCHES);
+    const char *branch = revision->ref + strlen(JX_BRANCHES);
     g_autofree char *remote = g_strconcat("refs/remotes/origin/", branch, NULL);
     return jx_git(folder, JX_GIT("update-ref", remote, revision->commit), error) &&
            jx_git(folder,

@@ -5,6 +5,11 @@
 
 #define JX_GIT(...) ((const char *const[]){__VA_ARGS__, NULL})
 
+#define JX_BRANCHES "refs/heads/"
+#define JX_ORIGIN_BRANCHES "refs/remotes/origin/"
+#define JX_TAGS "refs/tags/"
+#define JX_NO_COMMIT "0000000000000000000000000000000000000000"
+
 /* git sends the token to `server_url` alone. */
 typedef struct {
     const char *server_url, *token;

@@ -1,6 +1,7 @@
 #include "base/worktree.h"
 
 #include "base/files.h"
+#include "base/git.h"
 #include "base/program.h"
 
 #include <stdint.h>
@@ -9,7 +10,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#define NO_COMMIT "0000000000000000000000000000000000000000"
 #define STATUS "status", "--porcelain", "-z", "--no-renames"
 
 static GString *output_of(const char *folder, const char *const *argv)
@@ -99,7 +99,7 @@ static char *stamp_of(const char *folder, const char *left_out, bool tracked_onl
     }
     g_autofree char *commit = line_of(root, JX_WORKTREE_GIT("rev-parse", "--verify", "HEAD"));
     g_autofree char *digest = g_compute_checksum_for_string(G_CHECKSUM_SHA256, changes->str, -1);
-    return g_strconcat(commit ? commit : NO_COMMIT, changes->len ? "+" : NULL, digest, NULL);
+    return g_strconcat(commit ? commit : JX_NO_COMMIT, changes->len ? "+" : NULL, digest, NULL);
 }
 
 char *jx_worktree_stamp(const char *folder, const char *left_out)
@@ -114,7 +114,7 @@ char *jx_worktree_code_stamp(const char *folder, const char *left_out)
 
 void jx_worktree_describe(json_t *object, const char *stamp)
 {
-    bool has_commit = stamp && !g_str_has_prefix(stamp, NO_COMMIT);
+    bool has_commit = stamp && !g_str_has_prefix(stamp, JX_NO_COMMIT);
     json_object_set_new(object, "commit",
                         has_commit ? json_stringn(stamp, strcspn(stamp, "+")) : json_null());
     json_object_set_new(object, "dirty", stamp ? json_boolean(strchr(stamp, '+')) : json_null());

@@ -11,6 +11,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
+from batches import Batch
 from cards import Machine
 from far_machine import FarMachine
 from jobs import Jobs
@@ -193,6 +194,19 @@ def way():
 @pytest.fixture
 def jobs(jobexec, engine, name, way):
     return Jobs(jobexec, engine, name, way)
+
+
+@pytest.fixture
+def batch(jobexec, engine, name):
+    return Batch(jobexec, engine, name)
+
+
+@pytest.fixture
+def lease(program, installed, tmp_path):
+    """The command, on a machine with no engine."""
+    command = program(installed / "jobexec", "lease")
+    command.env = {**command.env, "DOCKER_HOST": f"unix://{tmp_path}/none.sock"}
+    return command
 
 
 @pytest.fixture

@@ -5,14 +5,9 @@ import signal
 import subprocess
 
 import pytest
-from batches import AWAIT, Batch, interval, most_at_once, results
+from batches import AWAIT, interval, most_at_once, results
 from cards import Machine
 from support import BUSYBOX, REGISTRY, wait_until, write_files
-
-
-@pytest.fixture
-def batch(jobexec, engine, name):
-    return Batch(jobexec, engine, name)
 
 
 @pytest.mark.core

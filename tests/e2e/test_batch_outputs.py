@@ -1,13 +1,8 @@
 """$JOBEXEC_OUTPUT, and the outputs that dependants read."""
 
 import pytest
-from batches import Batch, results
+from batches import results
 from support import write_files
-
-
-@pytest.fixture
-def batch(jobexec, engine, name):
-    return Batch(jobexec, engine, name)
 
 
 @pytest.mark.core

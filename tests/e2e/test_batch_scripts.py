@@ -6,17 +6,12 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from batches import Batch, results
+from batches import results
 from support import write_files
 
 TOKEN = "tok-4711-0815-hunter2"
 LIBRARIES = ["/lib:/lib:ro", "/usr/lib:/usr/lib:ro"]
 LIBRARIES += ["/lib64:/lib64:ro"] if Path("/lib64").exists() else []
-
-
-@pytest.fixture
-def batch(jobexec, engine, name):
-    return Batch(jobexec, engine, name)
 
 
 @pytest.fixture

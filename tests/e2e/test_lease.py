@@ -19,14 +19,6 @@ def machine(tmp_path, env):
     return Machine(tmp_path).habana(2)
 
 
-@pytest.fixture
-def lease(program, installed, tmp_path):
-    """The command, on a machine with no engine."""
-    command = program(installed / "jobexec", "lease")
-    command.env = {**command.env, "DOCKER_HOST": f"unix://{tmp_path}/none.sock"}
-    return command
-
-
 def is_alive(pid):
     try:
         return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0] != "Z"

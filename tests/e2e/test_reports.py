@@ -10,15 +10,10 @@ from os.path import basename
 from xml.etree import ElementTree
 
 import pytest
-from batches import Batch, read_jobs, results
+from batches import read_jobs, results
 from support import ROOT, wait_until, write_files
 
 pytest_plugins = ["workflow_support"]
-
-
-@pytest.fixture
-def batch(jobexec, engine, name):
-    return Batch(jobexec, engine, name)
 
 
 class Page(HTMLParser):

@@ -4,16 +4,10 @@ import json
 import shutil
 
 import pytest
-from batches import Batch
 from support import BUSYBOX, ROOT, write_files
 from workflow_support import WORKFLOW
 
 pytest_plugins = ["workflow_support"]
-
-
-@pytest.fixture
-def batch(jobexec, engine, name):
-    return Batch(jobexec, engine, name)
 
 
 def upload(name, text, **inputs):

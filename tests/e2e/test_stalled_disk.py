@@ -7,7 +7,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from batches import Batch, results
+from batches import results
 from support import BUSYBOX, wait_until, write_files
 
 # It prints until it is stopped, and leaves a file to say that SIGINT or SIGTERM came.
@@ -43,11 +43,6 @@ class Disk:
 @pytest.fixture
 def disk(tmp_path, env, shim):
     return Disk(tmp_path, env, shim)
-
-
-@pytest.fixture
-def batch(jobexec, engine, name):
-    return Batch(jobexec, engine, name)
 
 
 @pytest.mark.parametrize("cause, code", [("time-out", 1), ("signal", 130)])

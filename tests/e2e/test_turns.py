@@ -17,14 +17,6 @@ SHOW = "echo has=$CUDA_VISIBLE_DEVICES$NVIDIA_VISIBLE_DEVICES."
 
 
 @pytest.fixture
-def lease(program, installed, tmp_path):
-    """The command, on a machine with no engine."""
-    command = program(installed / "jobexec", "lease")
-    command.env = {**command.env, "DOCKER_HOST": f"unix://{tmp_path}/none.sock"}
-    return command
-
-
-@pytest.fixture
 def hold(lease):
     """hold(COUNT, OPTION...) starts a host job that keeps its cards until finish() is called."""
 

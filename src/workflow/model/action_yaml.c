@@ -103,7 +103,6 @@ JxAction *jx_action_new(JxYamlFile *file, JxProblems *problems)
     const JxYaml *root = jx_yaml_root(file);
     *action = (JxAction){
         .file = file,
-        .root = root,
         .runs = map_under(root, "runs"),
         .inputs = map_under(root, "inputs"),
         .outputs = map_under(root, "outputs"),

@@ -12,7 +12,6 @@ typedef enum {
 typedef struct {
     JxYamlFile *file;
     JxActionKind kind;
-    const JxYaml *root;
     const JxYaml *runs;
     const JxYaml *inputs, *outputs; /* maps, or NULL */
 } JxAction;

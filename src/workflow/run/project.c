@@ -7,11 +7,6 @@
 #include <string.h>
 #include <unistd.h>
 
-#define NO_COMMIT "0000000000000000000000000000000000000000"
-#define BRANCHES "refs/heads/"
-#define TAGS "refs/tags/"
-#define ORIGIN "refs/remotes/origin/"
-
 /* The output of git, cut at each `separator`. */
 static char **git(const JxProject *project, char separator, GError **error,
                   const char *const *words)
@@ -89,7 +84,8 @@ static bool read_config(JxProject *project, GError **error)
  * or at a branch, if one points there. */
 static void take_ref(JxProject *project, const char *decorations)
 {
-    static const char *const by_preference[] = {"HEAD -> " BRANCHES, "tag: " TAGS, BRANCHES};
+    static const char *const by_preference[] = {"HEAD -> " JX_BRANCHES, "tag: " JX_TAGS,
+                                                JX_BRANCHES};
     for (size_t i = 0; i < G_N_ELEMENTS(by_preference); i++) {
         const char *found = strstr(decorations, by_preference[i]);
         if (found) {
@@ -98,7 +94,7 @@ static void take_ref(JxProject *project, const char *decorations)
             return;
         }
     }
-    replace(&project->ref, BRANCHES "HEAD");
+    replace(&project->ref, JX_BRANCHES "HEAD");
 }
 
 static bool read_head(JxProject *project, GError **error)
@@ -140,13 +136,13 @@ static bool read_default_branch(JxProject *project, GError **error)
     g_auto(GStrv) refs =
         git(project, '\n', error,
             JX_GIT("for-each-ref", "--format=%(if)%(symref)%(then)%(symref)%(else)%(refname)%(end)",
-                   BRANCHES "main", BRANCHES "master", ORIGIN "HEAD"));
+                   JX_BRANCHES "main", JX_BRANCHES "master", JX_ORIGIN_BRANCHES "HEAD"));
     if (!refs)
         return false;
     guint count = g_strv_length(refs);
-    if (count && g_str_has_prefix(refs[count - 1], ORIGIN))
-        replace(&project->default_branch, refs[count - 1] + strlen(ORIGIN));
-    else if (count || g_str_has_prefix(project->ref, BRANCHES))
+    if (count && g_str_has_prefix(refs[count - 1], JX_ORIGIN_BRANCHES))
+        replace(&project->default_branch, refs[count - 1] + strlen(JX_ORIGIN_BRANCHES));
+    else if (count || g_str_has_prefix(project->ref, JX_BRANCHES))
         replace(&project->default_branch, jx_ref_name(count ? refs[0] : project->ref));
     return true;
 }
@@ -176,9 +172,9 @@ JxProject *jx_project_find(const char *workflow_path, GError **error)
         .is_git = jx_git_is_working_tree(root),
         .name = g_strconcat("local/", g_strdelimit(folder_name, " /:", '-'), NULL),
         .server_url = g_strdup("https://github.com"),
-        .ref = g_strdup(BRANCHES "main"),
-        .sha = g_strdup(NO_COMMIT),
-        .parent = g_strdup(NO_COMMIT),
+        .ref = g_strdup(JX_BRANCHES "main"),
+        .sha = g_strdup(JX_NO_COMMIT),
+        .parent = g_strdup(JX_NO_COMMIT),
         .default_branch = g_strdup("main"),
         .actor = jx_user_name(getuid()),
         .message = g_strdup(""),
@@ -209,7 +205,7 @@ void jx_project_free(JxProject *project)
 
 static const char *branch_of(const JxProject *project, const char *ref)
 {
-    if (ref && g_str_has_prefix(ref, BRANCHES))
+    if (ref && g_str_has_prefix(ref, JX_BRANCHES))
         return jx_ref_name(ref);
     const char *after_remote =
         ref && g_str_has_prefix(ref, "refs/remotes/") ? strchr(jx_ref_name(ref), '/') : NULL;

@@ -105,7 +105,10 @@ int jx_run_plan(const char *command, const JxArguments *arguments, JxTargets *ta
         jx_command_record_close(g_steal_pointer(&targets->command));
         return JX_EXIT_FAILURE;
     }
-    jx_command_record_note_commit(settings.record);
+    /* Where the jobs' code is that of the current folder, the first job's answer from git serves
+     * the command too. */
+    if (settings.code_folder)
+        jx_command_record_note_commit(settings.record);
 
     /* A log that outgrows the limit on file sizes is an error to report, like a full disk. */
     signal(SIGXFSZ, SIG_IGN);
@@ -115,6 +118,7 @@ int jx_run_plan(const char *command, const JxArguments *arguments, JxTargets *ta
     jx_loop_run_until(&run.done);
     jx_source_clear(&signals);
     jx_source_clear(&run.give_up);
+    jx_command_record_note_commit(settings.record); /* if no job has started */
     jx_command_record_close(g_steal_pointer(&targets->command));
     jx_runner_free(run.runner);
     return run.exit_code;

@@ -231,10 +231,10 @@ static void start_job(const char *error, void *data)
 static void go_ahead(void *data)
 {
     JxTask *task = data;
-    if (task->tasks->code && !task->has_run) {
+    if (task->tasks->code && !task->has_run)
         replace(&task->outcome->code, g_strdup(jx_code_version_stamp(task->tasks->code)));
+    if (!task->has_run)
         jx_command_record_code(record_of(task), task->node->id, task->outcome->code);
-    }
     if (task->state == STARTING) {
         start_job(NULL, task);
         return;
@@ -245,7 +245,6 @@ static void go_ahead(void *data)
     task->run->settings.front_end->proceed(task->job);
 }
 
-/* With --out, first asks git which commit the job starts on. */
 /* The only job of a run has the commit in the command's record, unless it has had to wait. */
 static bool needs_own_code(const JxTask *task)
 {

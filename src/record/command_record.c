@@ -48,7 +48,7 @@ struct JxCommandRecord {
     JxStateFolder *folder; /* NULL for a submitted command */
     Files *files;
     JxCancelSocket *cancels;
-    bool has_begun_job, is_handed_over;
+    bool has_begun_job, has_noted_commit, is_handed_over;
 
     Entry own;
     GHashTable *jobs;        /* of Entry, by id */
@@ -433,8 +433,10 @@ JxCommandRecord *jx_command_record_adopt(JxRecords *records, const char *summary
 
 void jx_command_record_note_commit(JxCommandRecord *record)
 {
-    if (record)
-        have_written(record, write_commit, NULL);
+    if (!record || record->has_noted_commit)
+        return;
+    record->has_noted_commit = true;
+    have_written(record, write_commit, NULL);
 }
 
 void jx_command_record_accept(JxCommandRecord *record)
@@ -525,16 +527,26 @@ void jx_command_record_image(JxCommandRecord *record, const char *job, const cha
     save(record, entry);
 }
 
+/* The fields are saved with the job's next state. */
+static void set_code(Entry *entry, const char *stamp)
+{
+    json_auto_t *code = json_object();
+    jx_worktree_describe(code, stamp);
+    set(entry, JX_FIELD_COMMIT, jx_json_string(code, "commit"));
+    set(entry, JX_FIELD_DIRTY, jx_json_true(code, "dirty") ? "true" : "false");
+}
+
 void jx_command_record_code(JxCommandRecord *record, const char *job, const char *stamp)
 {
     Entry *entry = entry_of(record, job);
-    if (!entry || !stamp)
+    if (!entry || !stamp) {
+        jx_command_record_note_commit(record);
         return;
-    json_auto_t *code = json_object();
-    jx_worktree_describe(code, stamp);
-    /* These are saved with the job's next state. */
-    set(entry, JX_FIELD_COMMIT, jx_json_string(code, "commit"));
-    set(entry, JX_FIELD_DIRTY, jx_json_true(code, "dirty") ? "true" : "false");
+    }
+    set_code(entry, stamp);
+    if (!record->has_noted_commit)
+        set_code(&record->own, stamp);
+    record->has_noted_commit = true;
 }
 
 static void start_clock(Entry *entry)

@@ -52,7 +52,8 @@ void jx_command_record_notice(JxCommandRecord *record, const char *job, const ch
 void jx_command_record_rename(JxCommandRecord *record, const char *name);
 void jx_command_record_devices(JxCommandRecord *record, const char *job, const char *const *names);
 void jx_command_record_image(JxCommandRecord *record, const char *job, const char *id);
-/* The code that a job starts on, as jx_worktree_code_stamp() gives it; or NULL. */
+/* The code that a job starts on, as jx_worktree_code_stamp() gives it; or NULL. If the command's
+ * commit has not been noted yet, it is noted now, from `stamp` if there is one. */
 void jx_command_record_code(JxCommandRecord *record, const char *job, const char *stamp);
 void jx_command_record_running(JxCommandRecord *record, const char *job);
 /* Kept for a job within a submitted command. The command's own log is its stdout and stderr. */

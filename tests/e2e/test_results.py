@@ -6,16 +6,10 @@ import re
 from xml.etree import ElementTree
 
 import pytest
-from batches import Batch
 from cards import Machine
 from support import BUSYBOX, wait_until, write_files
 
 pytest_plugins = ["workflow_support"]
-
-
-@pytest.fixture
-def batch(jobexec, engine, name):
-    return Batch(jobexec, engine, name)
 
 
 @pytest.fixture
@@ -134,6 +128,17 @@ def commit_all(git):
     git.ok("add", "-A")
     git.ok("commit", "-qm", "Start")
     return git.ok("rev-parse", "HEAD").out.strip()
+
+
+def test_a_batch_and_its_first_job_share_one_answer_from_git(sweep, git, jobexec, tmp_path):
+    sweep.write("jobs: {a: {run: 'true'}}")
+    commit = commit_all(git)
+    trace = tmp_path / "trace"
+    sweep.run(env={"GIT_TRACE": trace})
+    job = jobexec.ok("jobs", "-a", "--json").json()["jobs"][-1]
+    assert (job["commit"], job["dirty"]) == (commit, False)
+    # --resume needs another answer, in which untracked files count too.
+    assert len(re.findall("git status .* -uno ", trace.read_text())) == 1
 
 
 def test_reports_name_the_commit_and_the_image(batch, engine, git):

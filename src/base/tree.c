@@ -7,6 +7,7 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <string.h>
 #include <time.h>
 #include <unistd.h>
@@ -137,41 +138,59 @@ enum {
 static bool remove_entry(int parent, const char *name, int flags);
 
 typedef struct {
-    int parent, flags;
-    GPtrArray *names;
-    int failure; /* an errno; atomic */
-} Subfolders;
+    ino_t inode;
+    const char *name;
+} Listed;
 
-static bool remove_subfolders(size_t first, size_t end, void *data, GError **error)
+typedef struct {
+    int parent, flags;
+    GArray *entries; /* of Listed */
+    int failure;     /* an errno; atomic */
+} Removal;
+
+static int compare_inodes(const void *first, const void *second)
 {
-    Subfolders *subfolders = data;
-    for (size_t i = first; i < end; i++) {
-        if (!remove_entry(subfolders->parent, subfolders->names->pdata[i], subfolders->flags))
-            g_atomic_int_set(&subfolders->failure, errno);
+    const Listed *one = first, *other = second;
+    return (one->inode > other->inode) - (one->inode < other->inode);
+}
+
+static bool remove_entries(size_t first, size_t end, void *data, GError **error)
+{
+    Removal *removal = data;
+    for (size_t i = first; i < end && g_atomic_int_get(&removal->failure) != ECANCELED; i++) {
+        const char *name = g_array_index(removal->entries, Listed, i).name;
+        if (!remove_entry(removal->parent, name, removal->flags))
+            g_atomic_int_set(&removal->failure, errno);
     }
     return true;
 }
 
-/* Returns 0, or the errno of something that stays. Threads share the subfolders and not the files,
- * since the kernel changes a folder for one thread at a time. */
+/* Returns 0, or the errno of something that stays. Entries go in the order of their inodes, which
+ * is about that on the disk, and takes the kernel less time than that of the listing. Threads share
+ * the subfolders and not the files, since the kernel changes a folder for one thread at a time. */
 static int empty_folder(DIR *folder, int flags)
 {
-    g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
-    Subfolders rest = {dirfd(folder), flags, names};
-    for (const struct dirent *entry; rest.failure != ECANCELED && (entry = readdir(folder));) {
+    g_autoptr(GStringChunk) names = g_string_chunk_new(NAME_MAX);
+    g_autoptr(GArray) files = g_array_new(FALSE, FALSE, sizeof(Listed));
+    g_autoptr(GArray) subfolders = g_array_new(FALSE, FALSE, sizeof(Listed));
+    for (const struct dirent *entry; (entry = readdir(folder));) {
         if (g_str_equal(entry->d_name, ".") || g_str_equal(entry->d_name, ".."))
             continue;
-        if (entry->d_type == DT_DIR)
-            g_ptr_array_add(names, g_strdup(entry->d_name));
-        else if (!remove_entry(rest.parent, entry->d_name, flags))
-            rest.failure = errno;
+        Listed listed = {entry->d_ino, g_string_chunk_insert(names, entry->d_name)};
+        g_array_append_val(entry->d_type == DT_DIR ? subfolders : files, listed);
     }
-    bool is_divided = !(flags & IN_ONE_THREAD) && names->len >= 2 * FOLDERS_WORTH_A_THREAD;
-    rest.flags |= is_divided ? IN_ONE_THREAD : 0;
-    if (!is_divided ||
-        !jx_worker_parallel(names->len, FOLDERS_WORTH_A_THREAD, remove_subfolders, &rest, NULL))
-        remove_subfolders(0, names->len, &rest, NULL);
-    return rest.failure;
+    g_array_sort(files, compare_inodes);
+    g_array_sort(subfolders, compare_inodes);
+    Removal removal = {dirfd(folder), flags, files};
+    remove_entries(0, files->len, &removal, NULL);
+
+    bool is_divided = !(flags & IN_ONE_THREAD) && subfolders->len >= 2 * FOLDERS_WORTH_A_THREAD;
+    removal.entries = subfolders;
+    removal.flags |= is_divided ? IN_ONE_THREAD : 0;
+    if (!is_divided || !jx_worker_parallel(subfolders->len, FOLDERS_WORTH_A_THREAD, remove_entries,
+                                           &removal, NULL))
+        remove_entries(0, subfolders->len, &removal, NULL);
+    return removal.failure;
 }
 
 /* Removes as much as it can; false with errno set when something stays. */

@@ -6,12 +6,9 @@
 #include <string.h>
 #include <unistd.h>
 
-#define BRANCHES "refs/heads/"
-#define ORIGIN "refs/remotes/origin/"
-#define TAGS "refs/tags/"
 #define PULLS "refs/pull/"
 #define SUBMODULE_MODE "160000 "
-#define ALL_BRANCHES "+" BRANCHES "*:" ORIGIN "*"
+#define ALL_BRANCHES "+" JX_BRANCHES "*:" JX_ORIGIN_BRANCHES "*"
 #define ALL_TAGS "+refs/tags/*:refs/tags/*"
 
 static bool is_local(const char *location)
@@ -119,7 +116,7 @@ static bool fetch_history(const JxClone *clone, const char *folder, GError **err
     const JxRevision *revision = clone->revision;
     bool is_working_tree = jx_git_is_working_tree(clone->location);
     if (clone->depth) {
-        bool has_tag = g_str_has_prefix(revision->ref, TAGS) &&
+        bool has_tag = g_str_has_prefix(revision->ref, JX_TAGS) &&
                        (!is_working_tree || tag_is_at_commit(clone->location, revision));
         g_autofree char *tag =
             has_tag ? g_strdup_printf("+%s:%s", revision->ref, revision->ref) : NULL;
@@ -129,7 +126,9 @@ static bool fetch_history(const JxClone *clone, const char *folder, GError **err
     }
     /* A clone knows branches of its own origin that it never checked out. */
     return fetch(clone, folder, JX_GIT(revision->commit, ALL_BRANCHES, ALL_TAGS), error) &&
-           (!is_working_tree || fetch(clone, folder, JX_GIT("+" ORIGIN "*:" ORIGIN "*"), error));
+           (!is_working_tree ||
+            fetch(clone, folder, JX_GIT("+" JX_ORIGIN_BRANCHES "*:" JX_ORIGIN_BRANCHES "*"),
+                  error));
 }
 
 /* Gets from its origin the history that a shallow clone could not give. */
@@ -142,7 +141,8 @@ static bool deepen(const JxClone *clone, const char *folder, GError **error)
     if (g_strcmp0(is_shallow, "true") != 0)
         return true;
     g_autoptr(GString) listed = jx_git_output(
-        folder, JX_GIT("rev-list", "--first-parent", "--reverse", clone->revision->commit), error);
+        folder, JX_GIT("rev-list", "--first-parent", "--reverse", clone->revision->commit, "--"),
+        error);
     if (!listed)
         return false;
     guint count = listed->len / (strlen(clone->revision->commit) + 1);
@@ -171,14 +171,15 @@ static bool add_ref(const JxRevision *revision, const char *folder, GError **err
     g_autofree char *name = NULL;
     if (g_str_has_prefix(revision->ref, PULLS))
         name = g_strconcat("refs/remotes/pull/", revision->ref + strlen(PULLS), NULL);
-    else if (g_str_has_prefix(revision->ref, TAGS) && !tag_is_at_commit(folder, revision))
+    else if (g_str_has_prefix(revision->ref, JX_TAGS) && !tag_is_at_commit(folder, revision))
         name = g_strdup(revision->ref);
     return !name || jx_git(folder, JX_GIT("update-ref", name, revision->commit), error);
 }
 
 /* A repository with the revision as its HEAD, and no files yet. */
-static bool start(const JxClone *clone, const char *folder, GError **error)
+static bool start(const void *data, const char *folder, GError **error)
 {
+    const JxClone *clone = data;
     const JxRevision *revision = clone->revision;
     return jx_git_init(folder, revision, clone->location, error) &&
            (!*revision->commit ||
@@ -300,12 +301,13 @@ bool jx_clone_working_tree(const JxClone *clone, JxRunFolders *folders, const ch
     JxClone at_head = *clone;
     if (!clone->revision)
         at_head.revision = snapshot->head;
-    if (!start(&at_head, folder, error) || !jx_snapshot_check_out(snapshot, folder, error))
+    if (!jx_snapshot_check_out(snapshot, folder, start, &at_head, error))
         return false;
     /* The user's branch counts as pushed, whatever ref the job has. */
     const JxRevision *head = snapshot->head;
-    if (!clone->depth && g_str_has_prefix(head->ref, BRANCHES)) {
-        g_autofree char *pushed = g_strconcat(ORIGIN, head->ref + strlen(BRANCHES), NULL);
+    if (!clone->depth && g_str_has_prefix(head->ref, JX_BRANCHES)) {
+        g_autofree char *pushed =
+            g_strconcat(JX_ORIGIN_BRANCHES, head->ref + strlen(JX_BRANCHES), NULL);
         if (!jx_git(folder, JX_GIT("update-ref", pushed, head->commit), error))
             return false;
     }

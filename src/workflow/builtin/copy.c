@@ -181,8 +181,8 @@ static void remember(JxCopy *copy, const char *root, const char *relative,
                             made_new(root, relative, status));
 }
 
-static bool copy_known(JxCopy *copy, JxFileAt from, const struct stat *status, const char *root,
-                       const char *relative)
+bool jx_copy_known(JxCopy *copy, JxFileAt from, const struct stat *status, const char *root,
+                   const char *relative)
 {
     JxFileAt to = jx_locate(&copy->target, root, relative, JX_MAKE);
     if (to.folder == -1 || !jx_worker_check(NULL))
@@ -201,7 +201,7 @@ bool jx_copy_one(JxCopy *copy, JxFileAt from, const char *root, const char *rela
                  const char *path, GError **error)
 {
     struct stat status;
-    return (jx_stat_at(from, &status) && copy_known(copy, from, &status, root, relative)) ||
+    return (jx_stat_at(from, &status) && jx_copy_known(copy, from, &status, root, relative)) ||
            jx_fail_errno(error, "cannot copy %s", path);
 }
 
@@ -230,7 +230,8 @@ static bool copy_visited(JxWalkEntry *entry, void *data, GError **error)
     const Tree *tree = data;
     entry->skip = tree->left_out && g_hash_table_contains(tree->left_out, entry->relative);
     g_autofree char *relative = g_build_filename(tree->relative, entry->relative, NULL);
-    return entry->skip || copy_known(tree->copy, entry->at, &entry->status, tree->root, relative) ||
+    return entry->skip ||
+           jx_copy_known(tree->copy, entry->at, &entry->status, tree->root, relative) ||
            jx_fail_errno(error, "cannot copy %s", entry->path);
 }
 

@@ -29,6 +29,9 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(JxCopy, jx_copy_clear)
  * `relative` below the folder `root`, and the folders between the two are made. */
 bool jx_copy_one(JxCopy *copy, JxFileAt from, const char *root, const char *relative,
                  const char *path, GError **error);
+/* The same for a caller that has the status of `from`. It sets errno. */
+bool jx_copy_known(JxCopy *copy, JxFileAt from, const struct stat *status, const char *root,
+                   const char *relative);
 /* The most bytes that jx_copy_one() would add for a file with this status. */
 gint64 jx_copy_cost(const JxCopy *copy, const struct stat *status);
 /* With JX_COPY_EXACT: gives the folders their modes and times, once they are full. */

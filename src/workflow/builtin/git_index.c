@@ -57,12 +57,17 @@ static void renew_checksum(char *index, size_t length, size_t id_bytes)
     g_checksum_get_digest(sum, (guint8 *)index + length - id_bytes, &id_bytes);
 }
 
-bool jx_git_index_make(const char *folder, const char *commit, GHashTable *unchanged,
-                       GError **error)
+bool jx_git_index_make(const char *folder, GError **error)
 {
-    if (!jx_git_run(&(JxGitCall){folder, .env = JX_GIT("GIT_INDEX_VERSION=2")},
-                    JX_GIT("-c", "core.splitIndex=false", "read-tree", "HEAD"), error))
-        return false;
+    return jx_git_run(
+        &(JxGitCall){folder, .env = JX_GIT("GIT_INDEX_VERSION=2")},
+        JX_GIT("-c", "core.splitIndex=false", "read-tree", "--no-recurse-submodules", "HEAD"),
+        error);
+}
+
+bool jx_git_index_stamp(const char *folder, const char *commit, GHashTable *unchanged,
+                        GError **error)
+{
     g_autofree char *path = g_build_filename(folder, ".git", "index", NULL);
     g_autofree char *index = NULL;
     size_t length, id_bytes = strlen(commit) / 2;

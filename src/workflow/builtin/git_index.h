@@ -11,8 +11,10 @@ typedef struct {
     off_t size;
 } JxFileStamp;
 
-/* Gives the repository at `folder` an index of its HEAD, in which git sees as changed only the
- * files that differ from it. `unchanged` maps the names of files that are known not to differ to
- * their JxFileStamp. git reads only the others. */
-bool jx_git_index_make(const char *folder, const char *commit, GHashTable *unchanged,
-                       GError **error);
+/* Gives the repository at `folder` an index of its HEAD. The files need not be there yet. */
+bool jx_git_index_make(const char *folder, GError **error);
+/* Once they are, has git see as changed only the files that differ from `commit`, the HEAD.
+ * `unchanged` maps the names of files that are known not to differ to their JxFileStamp. git reads
+ * only the others. */
+bool jx_git_index_stamp(const char *folder, const char *commit, GHashTable *unchanged,
+                        GError **error);

@@ -24,12 +24,15 @@ typedef enum {
     IN_COMMIT, /* a sparse working tree lacks it */
 } Source;
 
-/* Writing to a file, or replacing it, changes at least one of these. */
+/* Writing to a file, or replacing it, changes at least one of the first four. */
 typedef struct {
     ino_t inode;
     mode_t mode;
     JxFileStamp stamp;
     gint64 changed_ns;
+    /* These only serve to copy the file. */
+    struct timespec accessed;
+    blkcnt_t blocks;
 } Version;
 
 typedef struct {
@@ -44,7 +47,18 @@ static Version version_of(const struct stat *status)
                      status->st_mode,
                      {status->st_mtim, status->st_size},
                      status->st_ctim.tv_sec * G_GINT64_CONSTANT(1000000000) +
-                         status->st_ctim.tv_nsec};
+                         status->st_ctim.tv_nsec,
+                     status->st_atim,
+                     status->st_blocks};
+}
+
+static struct stat status_of(const Version *version)
+{
+    return (struct stat){.st_mode = version->mode,
+                         .st_size = version->stamp.size,
+                         .st_blocks = version->blocks,
+                         .st_atim = version->accessed,
+                         .st_mtim = version->stamp.modified};
 }
 
 static bool is_unchanged(JxFileAt at, const File *file)
@@ -204,6 +218,8 @@ void jx_snapshot_free(JxSnapshot *snapshot)
 typedef struct {
     const JxSnapshot *snapshot;
     const char *target;
+    JxRepositoryMaker make; /* or NULL */
+    const void *data;
     bool *needs_commit; /* for each file */
 } Writing;
 
@@ -221,17 +237,21 @@ static bool write_files(size_t first, size_t end, void *data, GError **error)
                 return false;
             continue;
         }
+        writing->needs_commit[i] = file->source == IN_COMMIT;
+        if (writing->needs_commit[i])
+            continue;
         /* The version is compared after the copy, which an edit could have torn. */
-        g_autoptr(GError) cause = NULL;
         JxFileAt source = jx_locate(&locator, snapshot->folder, file->name, JX_DO_NOT_MAKE);
-        jx_copy_one(&copy, source, writing->target, file->name, file->name, &cause);
-        if (file->source == IN_COMMIT || !is_unchanged(source, file)) {
+        struct stat status = status_of(&file->version);
+        bool is_copied = jx_copy_known(&copy, source, &status, writing->target, file->name);
+        int cause = errno;
+        if (!is_unchanged(source, file)) {
             writing->needs_commit[i] = true;
             JxFileAt wrong = jx_locate(&locator, writing->target, file->name, JX_DO_NOT_MAKE);
             jx_discard_at(wrong.folder, wrong.name);
-        } else if (cause) {
-            g_propagate_error(error, g_steal_pointer(&cause));
-            return false;
+        } else if (!is_copied) {
+            errno = cause;
+            return jx_fail_errno(error, "cannot copy %s", file->name);
         }
     }
     return true;
@@ -263,13 +283,25 @@ static bool write_from_commit(const JxSnapshot *snapshot, const char *target, co
                       error);
 }
 
-/* `unchanged` gets what jx_git_index_make() takes, unless it is NULL. */
-static bool write_working_tree(const JxSnapshot *snapshot, const char *target,
-                               GHashTable *unchanged, GError **error)
+/* Two parts that run side by side: the first makes the repository, the second copies the files. */
+static bool write_parts(size_t first, size_t end, void *data, GError **error)
 {
-    g_autofree bool *needs_commit = g_new0(bool, snapshot->files->len);
-    if (!jx_worker_parallel(snapshot->files->len, FILES_WORTH_A_THREAD, write_files,
-                            &(Writing){snapshot, target, needs_commit}, error))
+    const Writing *writing = data;
+    const JxSnapshot *snapshot = writing->snapshot;
+    if (first == 0 && writing->make &&
+        !(writing->make(writing->data, writing->target, error) &&
+          (!*snapshot->head->commit || jx_git_index_make(writing->target, error))))
+        return false;
+    return end == 1 ||
+           jx_worker_parallel(snapshot->files->len, FILES_WORTH_A_THREAD, write_files, data, error);
+}
+
+/* `unchanged` gets what jx_git_index_stamp() takes, unless it is NULL. */
+static bool write_working_tree(Writing writing, GHashTable *unchanged, GError **error)
+{
+    const JxSnapshot *snapshot = writing.snapshot;
+    g_autofree bool *needs_commit = writing.needs_commit = g_new0(bool, snapshot->files->len);
+    if (!jx_worker_parallel(2, 1, write_parts, &writing, error))
         return false;
     g_autoptr(GString) names = g_string_new(NULL);
     for (guint i = 0; i < snapshot->files->len; i++) {
@@ -279,21 +311,22 @@ static bool write_working_tree(const JxSnapshot *snapshot, const char *target,
         else if (unchanged && file->source == IN_WORKING_TREE && S_ISREG(file->version.mode))
             g_hash_table_insert(unchanged, (char *)file->name, &file->version.stamp);
     }
-    return !names->len || write_from_commit(snapshot, target, names, error);
+    return !names->len || write_from_commit(snapshot, writing.target, names, error);
 }
 
 bool jx_snapshot_write(const JxSnapshot *snapshot, const char *target, GError **error)
 {
-    return snapshot->files ? write_working_tree(snapshot, target, NULL, error)
+    return snapshot->files ? write_working_tree((Writing){snapshot, target}, NULL, error)
                            : jx_copy_folder(snapshot->copies, target, NULL, error);
 }
 
-bool jx_snapshot_check_out(const JxSnapshot *snapshot, const char *repository, GError **error)
+bool jx_snapshot_check_out(const JxSnapshot *snapshot, const char *target, JxRepositoryMaker make,
+                           const void *data, GError **error)
 {
     const char *commit = snapshot->head->commit;
     g_autoptr(GHashTable) unchanged = g_hash_table_new(g_str_hash, g_str_equal);
-    return write_working_tree(snapshot, repository, unchanged, error) &&
-           (!*commit || jx_git_index_make(repository, commit, unchanged, error));
+    return write_working_tree((Writing){snapshot, target, make, data}, unchanged, error) &&
+           (!*commit || jx_git_index_stamp(target, commit, unchanged, error));
 }
 
 /* A file counts by its size and time, since it may be a data set. */

@@ -34,7 +34,11 @@ void jx_snapshot_free(JxSnapshot *snapshot);
 
 /* Puts the files into the folder `target`. Submodules stay empty. */
 bool jx_snapshot_write(const JxSnapshot *snapshot, const char *target, GError **error);
-/* The same for a working tree, into a new repository at its commit, which gets its index too. */
-bool jx_snapshot_check_out(const JxSnapshot *snapshot, const char *repository, GError **error);
+/* Makes a repository in `folder` whose HEAD is the snapshot's commit, with no index. */
+typedef bool (*JxRepositoryMaker)(const void *data, const char *folder, GError **error);
+/* The same for a working tree, whose files get a repository and its index. Another thread calls
+ * `make` while they are copied. */
+bool jx_snapshot_check_out(const JxSnapshot *snapshot, const char *target, JxRepositoryMaker make,
+                           const void *data, GError **error);
 /* Appends bytes that differ for different uncommitted changes; nothing if there are none. */
 void jx_snapshot_list_changes(const JxSnapshot *snapshot, GString *changes);

@@ -10,6 +10,8 @@
 
 enum {
     RETRY_MS = 1000,
+    /* A short job ends before this, so its keeper never has to connect to the engine. */
+    WATCH_AFTER_MS = 200,
     /* After this long without its target, a record is left for a later command. */
     GIVE_UP_MS = 10 * 60 * 1000,
 };
@@ -26,7 +28,7 @@ typedef struct {
     json_t *stored;
     GArray *locks;
     GHashTable *watched; /* the numbers of the sandboxes whose end is awaited */
-    JxSource *deadline;
+    JxSource *deadline, *unchanged;
     unsigned overdue_sandbox;
 } Copy;
 
@@ -152,6 +154,20 @@ static void on_deadline(void *data)
                  JX_KIND(JX_RESOURCE_PROCESSES) | JX_KIND(JX_RESOURCE_LEASE));
 }
 
+static void watch_leases(void *data)
+{
+    const Copy *copy = data;
+    JxRecord *record = jx_record_decode(NULL, copy->stored, NULL);
+    for (guint i = 0; i < record->resources->len; i++) {
+        const JxResource *resource = record->resources->pdata[i];
+        if (jx_json_true(resource->details, JX_DETAIL_STARTED) &&
+            jx_record_find(record, resource->sandbox, JX_RESOURCE_LEASE) &&
+            g_hash_table_add(copy->watched, GUINT_TO_POINTER(resource->sandbox)))
+            await_end(work_new(copy, NULL, resource->sandbox), resource, on_sandbox_ended);
+    }
+    jx_record_close(record);
+}
+
 static void watch(Copy *copy, const JxRecord *record)
 {
     gint64 earliest = 0;
@@ -162,12 +178,8 @@ static void watch(Copy *copy, const JxRecord *record)
             earliest = deadline;
             copy->overdue_sandbox = resource->sandbox;
         }
-        if (jx_json_true(resource->details, JX_DETAIL_STARTED) &&
-            jx_record_find(record, resource->sandbox, JX_RESOURCE_LEASE) &&
-            g_hash_table_add(copy->watched, GUINT_TO_POINTER(resource->sandbox)))
-            await_end(work_new(copy, NULL, resource->sandbox), resource, on_sandbox_ended);
     }
-    jx_source_clear(&copy->deadline);
+    jx_after(&copy->unchanged, WATCH_AFTER_MS, watch_leases, copy);
     if (earliest)
         jx_after(&copy->deadline, MAX(earliest - jx_now(), 0), on_deadline, copy);
 }
@@ -178,6 +190,7 @@ static void copy_free(void *data)
 {
     g_autofree Copy *copy = data;
     jx_source_clear(&copy->deadline);
+    jx_source_clear(&copy->unchanged);
     json_decref(copy->stored);
     g_array_unref(copy->locks);
     g_hash_table_unref(copy->watched);

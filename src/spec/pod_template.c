@@ -80,7 +80,7 @@ static bool check_template(const JxYaml *root, GError **error)
 
 JX_SETTER(jx_set_pod_template)
 {
-    static const JxYamlRules rules = {1024 * 1024, 100000, .merge_keys = true};
+    static const JxYamlRules rules = {1024 * 1024, 100000, .merge_keys = true, .old_octals = true};
     if (spec->draft->lint)
         return true;
     g_autoptr(JxYamlFile) file = jx_yaml_load(value, &rules, error);
@@ -124,8 +124,10 @@ static void merge(json_t *ours, json_t *theirs)
         json_t *old = json_object_get(ours, key);
         if (json_is_null(value)) {
             json_object_del(ours, key);
-        } else if (json_is_object(old) && json_is_object(value)) {
-            merge(old, value);
+        } else if (json_is_object(value)) {
+            if (!json_is_object(old))
+                json_object_set_new(ours, key, json_object());
+            merge(json_object_get(ours, key), value);
         } else if (json_is_array(old) && json_is_array(value)) {
             for (size_t i = 0; i < json_array_size(value); i++)
                 merge_item(old, json_array_get(value, i));

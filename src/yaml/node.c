@@ -83,7 +83,8 @@ static json_t *number_to_json(const JxYaml *node)
 {
     /* A double would round a long id or seed. */
     gint64 whole;
-    if (g_ascii_string_to_signed(node->text, 10, G_MININT64, G_MAXINT64, &whole, NULL))
+    if (g_ascii_string_to_signed(node->text, 10, G_MININT64, G_MAXINT64, &whole, NULL) &&
+        (double)whole == node->number)
         return json_integer(whole);
     json_t *number = jx_json_number(node->number);
     return number ? number : json_string(node->text);

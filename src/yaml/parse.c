@@ -221,6 +221,8 @@ static bool read_scalar(Parser *parser, JxYamlNode *node)
     node->line = line_start(parser, node->node.at.line);
     if (!node->style && !event->data.scalar.tag)
         node->node.kind = resolve(&node->node);
+    if (parser->rules->old_octals && *text == '0' && !text[strspn(text, "01234567")])
+        node->node.number = (double)g_ascii_strtoull(text, NULL, 8);
     return charge(parser, 0, length, 0);
 }
 
@@ -359,12 +361,38 @@ static bool read_stream(Parser *parser)
     return false;
 }
 
+static gboolean join_pair(const GMatchInfo *match, GString *result, void *unused)
+{
+    g_autofree char *escape = g_match_info_fetch(match, 0);
+    if (escape[2]) {
+        gunichar high = g_ascii_strtoull(escape + strlen("\\u"), NULL, 16) & 0x3FF;
+        gunichar low = g_ascii_strtoull(escape + strlen("\\uD800\\u"), NULL, 16) & 0x3FF;
+        g_string_append_printf(result, "\\U%08X", 0x10000 + (high << 10) + low);
+    } else {
+        g_string_append(result, escape);
+    }
+    return FALSE;
+}
+
+/* JSON writes an emoji as a pair of escapes, which libyaml refuses. Only in a file that is all JSON
+ * does each backslash start an escape. Takes over `text`. */
+static char *join_surrogates(char *text)
+{
+    json_auto_t *json = strcasestr(text, "\\ud") ? json_loads(text, 0, NULL) : NULL;
+    if (!json)
+        return text;
+    g_autofree char *given = text;
+    g_autoptr(GRegex) escape =
+        g_regex_new("\\\\(ud[89ab]..\\\\u....|.)", G_REGEX_CASELESS | G_REGEX_RAW, 0, NULL);
+    return g_regex_replace_eval(escape, given, -1, 0, 0, join_pair, NULL, NULL);
+}
+
 static JxYamlFile *parse(char *owned_text, const char *name, const JxYamlRules *rules,
                          GError **error)
 {
     JxYamlFile *file = g_new0(JxYamlFile, 1);
     file->name = g_strdup(name);
-    file->text = owned_text;
+    file->text = join_surrogates(owned_text);
     file->strings = g_string_chunk_new(4096);
     file->blocks = g_ptr_array_new_with_free_func(g_free);
     file->indexes = g_ptr_array_new_with_free_func((GDestroyNotify)g_hash_table_unref);

@@ -40,6 +40,7 @@ typedef struct {
     size_t max_nodes; /* with every alias expanded; the expanded text may be 10 * max_bytes */
     bool merge_keys;  /* `<<` merges maps; otherwise it is a key like any other */
     bool fold_keys;   /* keys that differ only in case are duplicates */
+    bool old_octals;  /* a number such as 0644 is octal, as in YAML 1.1 and for Kubernetes */
 } JxYamlRules;
 
 #define JX_YAML_MAX_DEPTH 50

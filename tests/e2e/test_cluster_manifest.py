@@ -128,6 +128,20 @@ def test_a_template_is_merged_into_the_pod(jobexec, workspace):
         assert (variables["A"], variables["B"]) == (["valueFrom"], ["value"])
 
 
+def test_a_template_reads_as_kubectl_reads_it(jobexec, workspace):
+    def merged(text):
+        (workspace / "pod").write_text(text)
+        job = jobexec.ok("run", "--cluster", "--dry-run", "--pod-template=pod", "img").json()
+        return job["spec"]["template"]
+
+    notes = {"emoji": "\U0001f680 é", "text": "\\ud83d\\ude80"}
+    pod = merged(json.dumps({"metadata": {"annotations": {**notes, "gone": None}}}))
+    assert pod["metadata"]["annotations"] == notes
+    modes = "[{mode: 0400}, {mode: 256}, {mode: 0o400}], secretName: '0400'"
+    (volume,) = merged(f"spec: {{volumes: [{{secret: {{items: {modes}}}}}]}}")["spec"]["volumes"]
+    assert volume["secret"] == {"items": [{"mode": 0o400}] * 3, "secretName": "0400"}
+
+
 def test_a_bad_template_is_refused_at_its_place(jobexec, workspace):
     cases = {
         "containers: []": "pod.yml:1:1: expected 'metadata' or 'spec'",

@@ -40,8 +40,8 @@ def test_forty_jobs_on_eight_cards_outlast_a_restart_of_the_api(jobexec, cluster
     job = {"matrix": {"n": list(range(40))}, "accel": "habana:1", "env": {"N": "${{ matrix.n }}"}}
     folder = write_batch(workspace, cluster, name, {"train": {**job, "run": script}})
     # This one waits for an autoscaler, while the others go on waiting for their cards.
-    options = ["--accel=habana:9", f"--label=test={name}-misfit"]
-    misfit = jobexec.start("run", "--cluster", *options, cluster.image, "true")
+    options = ["--no-workspace", "--accel=habana:9", f"--label=test={name}-misfit"]
+    misfit = jobexec.start("run", "--cluster", *options, "--image", cluster.image, "true")
     misfit.expect("pending: 0/1 nodes are available: 1 Insufficient habana.ai/gaudi\n", "stderr")
     batch = jobexec.start("batch", "--cluster", "-j40", "--out=out", "batch.yml")
     started = folder / "started"

@@ -104,15 +104,23 @@ static char *make_folder_for_copies(const char *id)
     return g_strdup(g_mkdtemp(folder));
 }
 
-bool jx_earlier_results_keep_text(JxEarlierResults *earlier, JxFileAt file, const char *name)
+/* Whether programs add to such a file and do not write it anew. `start` is its first bytes. */
+static bool may_grow(const char *start, size_t length, off_t size)
+{
+    static const char database[] = "SQLite format 3";
+    return (size <= LARGEST_TEXT && !memchr(start, '\0', length)) ||
+           (length >= sizeof database && memcmp(start, database, sizeof database) == 0);
+}
+
+bool jx_earlier_results_keep(JxEarlierResults *earlier, JxFileAt file, const char *name)
 {
     struct stat status;
-    if (!jx_stat_at(file, &status) || !S_ISREG(status.st_mode) || status.st_size > LARGEST_TEXT)
+    if (!jx_stat_at(file, &status) || !S_ISREG(status.st_mode))
         return true;
     JX_AUTO_FD int from = jx_open_at(file, O_RDONLY);
     char block[TEXT_SAMPLE];
     ssize_t count = read(from, block, sizeof block);
-    if (count <= 0 || memchr(block, '\0', count))
+    if (count <= 0 || !may_grow(block, count, status.st_size))
         return count >= 0;
 
     if (!earlier->replaced && !(earlier->replaced = make_folder_for_copies(earlier->id)))
@@ -132,11 +140,11 @@ void jx_earlier_results_close(JxEarlierResults *earlier)
     save_marks(earlier);
     guint count = earlier->copy_count;
     g_autofree char *more =
-        count > 1 ? g_strdup_printf(" and %u more text file%s", count - 1, jx_plural(count - 1))
+        count > 1 ? g_strdup_printf(" and %u more file%s", count - 1, jx_plural(count - 1))
                   : g_strdup("");
     if (count)
         jx_worker_log("the job has replaced %s%s, which an earlier job wrote and this one was not "
-                      "sent; the earlier text is kept for 30 days in %s",
+                      "sent; the earlier content is kept for 30 days in %s",
                       earlier->first_name, more, earlier->replaced);
     g_clear_pointer(&earlier->known, g_array_unref);
     g_array_unref(earlier->added);

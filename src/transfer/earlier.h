@@ -9,7 +9,7 @@ typedef struct JxEarlierResults JxEarlierResults;
 
 /* For one fetch. `key` stands for the workspace, and `id` for the job. Both outlive the result. */
 JxEarlierResults *jx_earlier_results_open(const char *key, const char *id);
-/* Saves what was added, and logs where the replaced text is (base/worker.h). */
+/* Saves what was added, and logs where the replaced files are (base/worker.h). */
 void jx_earlier_results_close(JxEarlierResults *earlier);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(JxEarlierResults, jx_earlier_results_close)
 
@@ -17,6 +17,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(JxEarlierResults, jx_earlier_results_close)
 void jx_earlier_results_add(JxEarlierResults *earlier, const char *path, const struct stat *status);
 bool jx_earlier_results_has(JxEarlierResults *earlier, const char *path, const struct stat *status);
 
-/* Comes before such a file is replaced. The job may have meant to append to it, so a text file is
- * copied to the user's cache, under the relative path `name`. False if that copy has failed. */
-bool jx_earlier_results_keep_text(JxEarlierResults *earlier, JxFileAt file, const char *name);
+/* Comes before such a file is replaced. The job may have meant to append to it, so a text file or
+ * an SQLite database is copied to the user's cache, under the relative path `name`. False if that
+ * copy has failed. */
+bool jx_earlier_results_keep(JxEarlierResults *earlier, JxFileAt file, const char *name);

@@ -178,7 +178,7 @@ static bool save_unseen(Receiver *receiver, const Place *place, const struct sta
     JxFileAt file = place->file;
     return receiver->is_in_cache || has_same_content(file.folder, receiver->temporary, file.name) ||
            (earlier && jx_earlier_results_has(earlier, place->path, ours) &&
-            jx_earlier_results_keep_text(earlier, file, place->shown)) ||
+            jx_earlier_results_keep(earlier, file, place->shown)) ||
            keep_both(receiver, file, place->shown, OURS, "was not sent to the job");
 }
 

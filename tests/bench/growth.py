@@ -38,7 +38,7 @@ def large_workspace(bench: Bench) -> Iterator[Figure]:
             folder.mkdir(exist_ok=True)
             (folder / f"module{number % 100}.py").touch()
         bench.commit_workspace()
-        checkouts += bench.medians(1, bench.timed(workflow, says(f"files={want}\n")))
+        checkouts += bench.medians(3, bench.timed(workflow, says(f"files={want}\n")))
         os.chown(bench.workspace, USER.pw_uid, USER.pw_gid)
         runs += bench.medians(5, run)
         os.chown(bench.workspace, 0, 0)

@@ -412,15 +412,16 @@ def test_earlier_results_are_replaced_unless_they_were_edited(far, git, workspac
     assert contents(workspace / "out") == kept and os.readlink(workspace / "out/link") == "3"
 
 
-def test_the_lines_of_an_earlier_jobs_log_can_be_had_again(far, git, workspace):
+def test_an_earlier_jobs_log_and_database_can_be_had_again(far, git, workspace):
     git.ok("init", "-q")
     write_files(workspace, {".gitignore": "*"})
-    append = sh("mkdir logs; echo $0 >>logs/train")
+    append = sh("mkdir logs; echo $0 >>logs/train; printf 'SQLite format 3\\0%s' $0 >logs/trials")
     far.ok(*append, "first")
     notice = far.ok(*append, "second").err
-    assert contents(workspace / "logs") == {"train": "second\n"}
-    folder = re.search(r"logs/train.* kept for 30 days in (\S+)", notice)[1]
-    assert contents(workspace / folder / "logs") == {"train": "first\n"}
+    header = "SQLite format 3\0"
+    assert contents(workspace / "logs") == {"train": "second\n", "trials": f"{header}second"}
+    folder = re.search(r"logs/tr.* and 1 more file.* kept for 30 days in (\S+)", notice)[1]
+    assert contents(workspace / folder / "logs") == {"train": "first\n", "trials": f"{header}first"}
 
 
 @pytest.mark.parametrize("maker", ["user", "job"])

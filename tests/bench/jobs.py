@@ -5,6 +5,7 @@ import os
 import shutil
 from collections.abc import Iterator
 
+from cards import Machine
 from figures import Bound, Figure, Ratio
 from harness import Bench, Unavailable, Words, pipeline, require, says
 from support import BUSYBOX, REGISTRY
@@ -64,6 +65,9 @@ def short_job(bench: Bench) -> Iterator[Figure]:
     yield Ratio("A short job", seconds, "bare API: create, start, wait", bare)
     peaks = bench.medians(3, bench.peak(ours, said_hello), bench.peak(theirs, said_hello))
     yield Ratio("A short job, peak memory", peaks[0], "`docker run`", peaks[1], unit="MB")
+    Machine(bench.folder).habana()
+    leased = bench.medians(25, bench.timed(ours, said_hello), bench.timed(theirs, said_hello))
+    yield Ratio("A short job that leases eight cards", leased[0], "`docker run`", leased[1], 1.4)
 
 
 def pull_and_run(bench: Bench) -> Iterator[Figure]:

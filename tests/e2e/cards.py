@@ -7,6 +7,7 @@ As a program, `cards.py FOLDER VENDOR[:COUNT]...` builds one and prints its vari
 """
 
 import contextlib
+import glob
 import os
 import stat
 import subprocess
@@ -26,7 +27,8 @@ def gpu_uuid(index: int) -> str:
 def lease_holders(folder: Path) -> set[int]:
     """The processes that have a lease in `folder` open."""
     found = set()
-    for link in Path("/proc").glob("[0-9]*/fd/*"):
+    # Path.glob() would raise an error for a process that ends during the listing.
+    for link in map(Path, glob.glob("/proc/[0-9]*/fd/*")):
         try:
             if os.readlink(link).startswith(f"{folder}/jobexec."):
                 found.add(int(link.parts[2]))

@@ -1,5 +1,6 @@
 """Running one workflow job, and reading what it left in its report."""
 
+import glob
 import json
 import shutil
 import textwrap
@@ -69,7 +70,8 @@ class JobRunner:
 def processes_with(word):
     """The ids of the processes whose command line holds `word`."""
     found = []
-    for path in Path("/proc").glob("[0-9]*/cmdline"):
+    # Path.glob() would raise an error for a process that ends during the listing.
+    for path in map(Path, glob.glob("/proc/[0-9]*/cmdline")):
         try:
             if word.encode() in path.read_bytes():
                 found.append(int(path.parent.name))

@@ -7,7 +7,8 @@ from pathlib import Path
 
 import pytest
 from batches import results
-from support import write_files
+from job_runner import processes_with
+from support import wait_until, write_files
 
 TOKEN = "tok-4711-0815-hunter2"
 LIBRARIES = ["/lib:/lib:ro", "/usr/lib:/usr/lib:ro"]
@@ -236,16 +237,6 @@ def test_exclude_and_include_tell_spellings_apart(plan, matrix, legs):
 # Secrets
 
 
-def command_lines():
-    found = []
-    for path in Path("/proc").glob("[0-9]*/cmdline"):
-        try:
-            found.append(path.read_bytes().decode(errors="replace"))
-        except OSError:
-            pass  # The process has ended.
-    return "\n".join(found)
-
-
 @pytest.mark.parametrize("flags", [[], ["--reuse"]], ids=["fresh", "reuse"])
 def test_a_pasted_secret_is_in_no_command_line_and_no_request(batch, flags):
     batch.write("""
@@ -273,7 +264,8 @@ def test_a_pasted_secret_is_in_no_command_line_and_no_request(batch, flags):
     names = ["own", "other", "file", "python"]
     for name in names:
         run.expect(f"{name} is up")
-    assert "await\0seen" in command_lines() and TOKEN not in command_lines()
+    wait_until(lambda: processes_with("await\0seen"), "the jobs' command lines")
+    assert processes_with(TOKEN) == []
     containers = [batch.engine.inspect(each["Id"]) for each in batch.containers()]
     assert len(containers) == 4 and TOKEN not in json.dumps(containers)
     (batch.workspace / "seen").touch()

@@ -123,10 +123,12 @@ def test_streams_signals_and_terminals(jobexec, start, cluster, name, workspace)
     assert arguments.finish().out == "entrypoint a  b\n"
 
     saver.expect("up")
-    running = next(
-        job for job in jobexec.ok("jobs", "--json").json()["jobs"] if "trainer" in job["name"]
-    )
-    assert running["state"] == "running"
+
+    def running_trainers():
+        jobs = jobexec.ok("jobs", "--json").json()["jobs"]
+        return [job for job in jobs if "trainer" in job["name"] and job["state"] == "running"]
+
+    (running,) = wait_until(running_trainers, "the job's record")
     jobexec.ok("cancel", running["id"])
     assert saver.finish().out == "up\nsaved\n"
     assert (workspace / "checkpoint").read_text() == "saved\n"
@@ -134,6 +136,7 @@ def test_streams_signals_and_terminals(jobexec, start, cluster, name, workspace)
     result = kept.finish()
     (job,) = cluster.items("jobs", f"{name}-kept")
     assert result.returncode == 4 and f"kept as {job['metadata']['name']}," in result.err
+    wait_until(lambda: cluster.items("pods", f"{name}-kept")[0]["status"]["phase"] == "Failed")
     assert cluster.kubectl("logs", f"job/{job['metadata']['name']}") == "for later\n"
     wait_until_gone(cluster, name)
 
@@ -309,8 +312,9 @@ def test_one_job_on_several_nodes(start, cluster, name, tmp_path, workspace):
         if [ $NODE_RANK = 0 ]; then
             nc -l -p $MASTER_PORT >heard
         else
-            until echo from $JOBEXEC_NODE_RANK | nc $PET_MASTER_ADDR $PET_MASTER_PORT 2>/dev/null
-            do sleep 0.1; done
+            # nc does not wait for a pipe's writer once the other side has ended its own input.
+            echo from $JOBEXEC_NODE_RANK >/tmp/words
+            until nc $PET_MASTER_ADDR $PET_MASTER_PORT </tmp/words 2>/dev/null; do sleep 0.1; done
         fi
         printf 'no newline' >&2; touch made-$NODE_RANK
     """

@@ -249,7 +249,7 @@ def test_a_stream_that_is_left_on_a_rotated_file_is_opened_anew(run):
 
 
 @pytest.mark.parametrize("cut", [False, True])
-def test_a_rotated_log_is_read_from_the_open_stream(run, cut):
+def test_a_rotated_log_is_read_from_the_open_stream(jobexec, server, cut):
     """The job ends while its log is half sent, and a new request finds only an empty file."""
     halves = ["a" * 100000 + "\n", "b" * 100000 + "\n"]
 
@@ -258,8 +258,7 @@ def test_a_rotated_log_is_read_from_the_open_stream(run, cut):
             request.begin(200)
             if not self.ended.is_set():
                 request.send_chunk(f"{STAMP} {halves[0]}".encode())
-                time.sleep(0.2)
-                self.ended.set()
+                self.ended.wait(60)
                 time.sleep(0.2)
                 request.close_connection = True
                 if cut:
@@ -267,7 +266,11 @@ def test_a_rotated_log_is_read_from_the_open_stream(run, cut):
                 request.send_chunk(f"{STAMP} {halves[1]}".encode())
             request.send_chunk(b"")
 
-    result = run(Api())
+    server.route = api = Api()
+    job = jobexec.start("run", "--cluster", "--no-workspace", "--entrypoint=x", "img")
+    job.expect(halves[0])
+    api.ended.set()
+    result = job.finish()
     assert (result.returncode, result.out) == (7, halves[0] if cut else "".join(halves))
     assert not cut or "may be incomplete: the node rotated its log" in result.err
 
@@ -289,25 +292,38 @@ def test_a_long_outage_is_told_once(jobexec, server):
     assert (result.returncode, result.out, result.err.count("out of reach")) == (7, "hello\n", 1)
 
 
-@pytest.mark.parametrize("failing_call, code", [(1, 125), (2, 7)])
-def test_only_a_plugin_that_has_served_is_retried(run, server, env, tmp_path, failing_call, code):
+@pytest.mark.parametrize("has_served", [False, True])
+def test_only_a_plugin_that_has_served_is_retried(run, server, env, tmp_path, has_served):
     """Its tokens have expired already, so it is run for each request."""
     answer = {"status": {"token": "t", "expirationTimestamp": "2020-01-01T00:00:00Z"}}
-    plugin = tmp_path / "plugin"
-    comparison = "-ge" if failing_call == 1 else "="
+    plugin, fault = tmp_path / "plugin", tmp_path / "plugin.fault"
+    fails = 'rm "$0.fault" 2>/dev/null' if has_served else "true"
     plugin.write_text(
         '#!/bin/sh\necho >>"$0.calls"\n'
-        f'[ "$(wc -l <"$0.calls")" {comparison} {failing_call} ] && echo no network >&2 && exit 3\n'
+        f"{fails} && echo no network >&2 && exit 3\n"
         f"echo '{json.dumps(answer)}'\n"
     )
     plugin.chmod(0o755)
+
+    class Api(ScriptedApi):
+        posts = 0
+
+        def create(self, request):
+            """By now jobexec has had an answer. The conflict makes it run the plugin again."""
+            self.posts += 1
+            if self.posts == 1:
+                fault.touch()
+                request.answer(409, {"reason": "Conflict", "message": "the quota was modified"})
+            else:
+                super().create(request)
+
     user = {"exec": {"apiVersion": "v1", "command": str(plugin)}}
     env["KUBECONFIG"].write_text(json.dumps(kubeconfig(server.address, user)))
-    result = run(ScriptedApi())
-    calls = len((tmp_path / "plugin.calls").read_text())
-    assert result.returncode == code
-    if failing_call == 1:
-        # The watch and the first question may each run it, but neither tries again.
-        assert calls <= 2 and "failed with exit code 3: no network" in result.err
+    result = run(Api())
+    if has_served:
+        assert (result.returncode, result.out, result.err) == (7, "hello\n", "")
+        assert not fault.exists()
     else:
-        assert calls > 2 and (result.out, result.err) == ("hello\n", "")
+        assert result.returncode == 125 and "failed with exit code 3: no network" in result.err
+        # The watch and the first question may each run it, but neither tries again.
+        assert len((tmp_path / "plugin.calls").read_text()) <= 2

@@ -70,9 +70,10 @@ def test_forty_jobs_on_eight_cards_outlast_a_restart_of_the_api(jobexec, cluster
 def test_a_batch_runs_on_for_resume(jobexec, cluster, name, workspace):
     """The client is killed while three jobs run, and a fourth waits for the cards of the first."""
     gate = "echo started >>starts; echo before; until [ -e go ]; do sleep 0.1; done; seq 3"
+    own_gate = "echo before; sleep 8; until [ -e /tmp/go ]; do sleep 0.1; done"
     jobs = {
         "long": {"run": gate, "accel": "habana:8"},
-        "travels": {"run": "echo before; sleep 8; echo result >>made", "workspace": "."},
+        "travels": {"run": f"{own_gate}; echo result >>made", "workspace": "."},
         "queued": {"run": "echo $A >>queued; sleep 2", "accel": "habana:1", "needs": "short"},
         "short": {"command": ["sh", "-c", "until [ -e starts ]; do sleep 0.1; done"]},
     }
@@ -100,6 +101,8 @@ def test_a_batch_runs_on_for_resume(jobexec, cluster, name, workspace):
     first.wait()
     assert named("jobs", "queued")[0]["spec"]["activeDeadlineSeconds"] > 86400
     (folder / "go").touch()
+    (pod,) = named("pods", "travels")
+    cluster.kubectl("exec", pod["metadata"]["name"], "-c", "job", "--", "touch", "/tmp/go")
     wait_until(lambda: named("jobs", "queued")[0]["status"].get("succeeded"), timeout=80)
     (state,) = named("pods", "queued")[0]["status"]["containerStatuses"]
     summary, outputs = state["state"]["terminated"]["message"].split("\n", 1)

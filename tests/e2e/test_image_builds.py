@@ -1,13 +1,12 @@
 """How the image of a Docker action is built."""
 
-import contextlib
 import json
 import os
 import signal
-from pathlib import Path
 
 import pytest
 from builtin_support import failing, use
+from job_runner import processes_with
 from support import BUSYBOX, PASSWORD, PRIVATE_REGISTRY, REGISTRY, USERNAME, wait_until, write_files
 
 pytest_plugins = ["builtin_support"]
@@ -69,11 +68,7 @@ def test_the_classic_builder_is_the_second_choice(run, engine, env, name, worksp
 
 def test_a_build_ends_with_its_run(jobexec, flow, engine, name, workspace):
     def is_running():
-        for path in Path("/proc").glob("[0-9]*/cmdline"):
-            with contextlib.suppress(OSError):
-                if path.read_bytes().endswith(f"true\0{name}\0".encode()):
-                    return True
-        return False
+        return processes_with(f"true\0{name}\0")
 
     dockerfile = f'FROM {BUSYBOX}\nRUN ["sh", "-c", "sleep 600; true", "{name}"]'
     write_files(workspace, {"local/Dockerfile": dockerfile})

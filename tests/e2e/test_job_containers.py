@@ -19,7 +19,9 @@ from support import (
     write_files,
 )
 
-HEALTH = '--health-cmd "redis-cli ping" --health-interval 200ms --health-retries 100'
+# The usual three retries would give a service less than a second to start.
+PATIENT = "--health-interval 200ms --health-retries 100"
+HEALTH = f'--health-cmd "redis-cli ping" {PATIENT}'
 
 
 @pytest.fixture
@@ -307,13 +309,14 @@ def test_jobs_take_turns_at_a_fixed_port(run):
 
 @pytest.mark.core
 def test_an_unhealthy_service_fails_the_job_and_shows_its_log(run, engine, name):
+    check = "until test -e /said; do sleep 0.05; done; echo no answer; false"
     outcome = run(
         f"""
         services:
           sick:
             image: {BUSYBOX}
-            command: sh -c "echo cannot open the store >&2; sleep 600"
-            options: --health-cmd "echo no answer; false" --health-interval .2s -l test={name}
+            command: sh -c "echo cannot open the store >&2; touch /said; sleep 600"
+            options: --health-cmd "{check}" --health-interval .2s -l test={name}
         steps: [run: echo @ wrong]
         """
     )
@@ -355,7 +358,7 @@ def test_a_services_secret_is_not_in_its_settings(run, engine, name):
             image: {BUSYBOX}
             env: {{PASSWORD: "${{{{ secrets.S }}}}"}}
             command: sh -c "test ${{#PASSWORD}} = 15 && touch /ok; sleep 600"
-            options: --health-cmd "test -e /ok" --health-interval .2s -l test={name}
+            options: --health-cmd "test -e /ok" {PATIENT} -l test={name}
         steps: [run: echo begun; sleep 600]
         """,
         "--secret=S=not-for-inspect",

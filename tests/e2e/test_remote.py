@@ -63,6 +63,12 @@ def names(folder):
     return sorted(path.name for path in folder.iterdir())
 
 
+def messages(result):
+    """The lines of stderr, but for the progress that a slow transfer shows."""
+    progress = r"jobexec: (sending the workspace|fetching the results): .* of "
+    return [line for line in result.err.splitlines() if not re.match(progress, line)]
+
+
 def id_to_fetch(message):
     return re.search(r"`jobexec -H ssh://\S+ wait (\w+)` fetches them", message)[1]
 
@@ -79,7 +85,7 @@ def test_a_job_runs_there_with_its_cards_and_our_files_in_one_login(far, box, wo
     write_files(workspace, {"in": "ours\n"})
     script = 'cat in; echo "$HABANA_VISIBLE_DEVICES" >out; echo problem >&2; exit 3'
     result = far(*RUN, "--accel", "habana:2", "--", "sh", "-c", script)
-    assert (result.returncode, result.out, result.err) == (3, "ours\n", "problem\n")
+    assert (result.returncode, result.out, messages(result)) == (3, "ours\n", ["problem"])
     assert len((workspace / "out").read_text().split(",")) == 2
     assert box.logins() == 1
 
@@ -95,6 +101,7 @@ def test_the_address_comes_from_docker_host_or_a_context(jobexec, box, env):
 
 
 def test_words_variables_and_secrets_arrive_on_no_command_line(far, box, workspace):
+    """The job sees the command lines of other tests too, so no other has these secrets."""
     files = write_files(workspace, {"env": "A=1\nBARE\n", "key": "K=hidden-3\n"})
     words = ["a b", "$(id)", "'", '"', "", "\n", "*", "--help"]
     script = """printf '[%s]' "$@" "$A" "$BARE" "$E" "${UNNAMED-no}" "${#S}${#T}${#K}" "$T"
@@ -195,23 +202,24 @@ def test_a_workflow_runs_there_on_the_files_as_they_are(far, git, workspace):
     commit(git)
     write_files(workspace, {"sub/file": "edited"})
     line = ["workflow", "--base=main", "--secret=S", workspace / ".github/workflows/w.yml"]
-    result = far.ok(*line, "--out=out", cwd=workspace / "sub", env={"S": "hidden-1"})
+    result = far.ok(*line, "--out=out", cwd=workspace / "sub", env={"S": "hunter2"})
     assert "saw edited acme/widgets *** far" in result.out
     assert (workspace / "sub/out/report.json").exists()
 
 
 def test_a_submitted_job_outlives_the_login_and_its_results_come_at_wait(far, box, workspace):
     script = f"echo $S >made; echo began; until [ -e {box.home}/go ]; do sleep 0.05; done; exit 4"
-    first = far.ok("submit", "lease", "--secret=S=hidden-1", "sh", "-c", script).out.strip()
-    second = far.ok("submit", *sh("touch second; sleep 300")).out.strip()
-    wait_until(lambda: "began" in far.ok("logs", first).out)
+    first = far.ok("submit", "lease", "--secret=S=hunter2", "sh", "-c", script).out.strip()
+    second = far.ok("submit", *sh("touch second; echo began; sleep 300")).out.strip()
+    for job in (first, second):
+        wait_until(lambda: "began" in far.ok("logs", job).out)
     assert [job["state"] for job in far.ok("jobs", "--json").json()["jobs"]] == ["running"] * 2
     assert names(workspace) == []
     (box.home / "go").touch()
     far.ok("cancel", second)
     assert far("wait", first, second, cwd="/").returncode == 4
     assert names(workspace) == ["made", "second"]
-    assert (workspace / "made").read_text() == "hidden-1\n"
+    assert (workspace / "made").read_text() == "hunter2\n"
     again = far("wait", first)
     assert again.returncode == 4 and "fetch" not in again.err
 
@@ -392,7 +400,7 @@ def test_an_ignored_file_that_the_job_never_saw_is_kept(far, git, workspace):
     write_files(workspace, {".gitignore": "*", "out/log": "mine\n", "out/same": "job\n", **caches})
     script = "for f; do mkdir -p ${f%/*}; echo job >>$f; done"
     result = far.ok(*sh(script), "sh", "out/log", "out/same", "__pycache__/m.pyc", "cache/v/entry")
-    (notice,) = result.err.splitlines()
+    (notice,) = messages(result)
     assert "out/log was not sent to the job, so both are kept: yours is log.before-" in notice
     kept = {"log": "job\n", "log.before-jobexec-ID": "mine\n", "same": "job\n"}
     assert contents(workspace / "out") == kept
@@ -404,8 +412,8 @@ def test_earlier_results_are_replaced_unless_they_were_edited(far, git, workspac
     git.ok("init", "-q")
     write_files(workspace, {".gitignore": "*"})
     build = 'mkdir out; cd out; printf "$0\\0" | tee app >edited; ln -s $0 link; echo a >same'
-    assert far.ok(*sh(build), "1").err == ""
-    assert far.ok(*sh(build), "2").err == ""
+    assert messages(far.ok(*sh(build), "1")) == []
+    assert messages(far.ok(*sh(build), "2")) == []
     (workspace / "out/edited").write_text("mine")
     assert far.ok(*sh(build), "3").err.count("so both are kept") == 1
     kept = {"app": "3\0", "edited": "3\0", "edited.before-jobexec-ID": "mine", "same": "a\n"}
@@ -488,7 +496,7 @@ def test_a_wait_on_the_wrong_machine_loses_nothing(far, box, workspace):
 def test_results_come_back_after_a_time_out_and_a_cancel(far, workspace):
     script = 'trap "touch $0; exit" TERM INT; trap "echo user" USR1; echo ready; '
     script += "while :; do sleep 0.05; done"
-    assert far(*RUN, "--timeout=1s", "sh", "-c", script, "timed-out").returncode == 124
+    assert far(*RUN, "--timeout=3s", "sh", "-c", script, "timed-out").returncode == 124
     job = far.start(*RUN, "sh", "-c", script, "cancelled")
     job.expect("ready")
     job.send_signal(signal.SIGUSR1)
@@ -514,7 +522,8 @@ def test_a_terminal_gets_keys_and_its_size(far):
     job.send("stty size\n")
     job.expect("30 100\r\n")
     job.resize(40, 120)
-    job.send("until stty size | grep ^4; do :; done; echo $((6 * 7)); exec cat\n")
+    # The interactive shell would survive Ctrl-C, so it is gone before the test's cue is printed.
+    job.send("until stty size | grep ^4; do :; done; exec sh -c 'echo $((6 * 7)); exec cat'\n")
     job.expect("40 120\r\n42\r\n")
     job.send("\x03")
     assert job.finish().returncode == 130
@@ -559,7 +568,7 @@ def test_a_failed_network_ends_the_job_and_keeps_its_results(
 
 
 def test_a_quiet_job_is_not_a_silent_network(far):
-    far.ok(*sh("sleep 3"), env={"JOBEXEC_SILENCE_TIMEOUT": "2s"})
+    far.ok(*sh("sleep 4"), env={"JOBEXEC_SILENCE_TIMEOUT": "3s"})
 
 
 def test_a_full_disk_here_leaves_the_results_there(small_disk, far, workspace):
@@ -569,7 +578,7 @@ def test_a_full_disk_here_leaves_the_results_there(small_disk, far, workspace):
     assert f"cannot write {workspace}/large: No space left on device" in result.err
     assert set(names(workspace)) <= {"a", "z"}
     grow()
-    assert far.ok("wait", id_to_fetch(result.err)).err == ""
+    assert messages(far.ok("wait", id_to_fetch(result.err))) == []
     assert names(workspace) == ["a", "large", "z"]
     assert (workspace / "large").read_text().endswith("\n400000\n")
 

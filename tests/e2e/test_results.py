@@ -227,5 +227,5 @@ def test_a_folder_that_was_reached_by_a_link_has_its_commit(jobexec, git, worksp
     write_files(workspace, {"sub/train.py": ""})
     commit = commit_all(git)
     (tmp_path / "link").symlink_to(workspace / "sub")
-    jobexec.ok("lease", "true", cwd=tmp_path / "link")
+    jobexec.start("lease", "sleep", "600", cwd=tmp_path / "link")
     wait_until(lambda: commit in jobexec.ok("jobs", "-a", "--json").out, "the commit")

@@ -50,7 +50,7 @@ def test_a_job_is_stopped_while_its_log_stalls(batch, disk, cause, code):
     disk.holds(batch.out / "logs")
     disk.stall()
     batch.write("jobs: {a: {run: %s}}" % json.dumps(TALKER))
-    run = batch.start(*(["--timeout", "2s"] if cause == "time-out" else []))
+    run = batch.start(*(["--timeout", "3s"] if cause == "time-out" else []))
     disk.wait_for_a_write()
     if cause == "signal":
         run.send_signal(signal.SIGINT)
@@ -132,7 +132,7 @@ def test_a_stalled_log_slows_its_job_and_fills_no_memory(batch, disk):
 def test_a_job_ends_while_stdout_stalls(jobexec, disk, workspace, tmp_path, name, cause, code):
     disk.holds(tmp_path / "stdout")
     disk.stall()
-    options = ["--label", f"test={name}", *(["--timeout", "2s"] if cause == "time-out" else [])]
+    options = ["--label", f"test={name}", *(["--timeout", "3s"] if cause == "time-out" else [])]
     with open(tmp_path / "stdout", "wb") as file:
         run = jobexec.start("run", *options, "--image", BUSYBOX, "sh", "-c", TALKER, stdout=file)
     disk.wait_for_a_write()

@@ -9,6 +9,8 @@ jobs:
       cache:
         image: jobexec-redis
         # Redis lets others in only once the health check has run.
-        options: --health-cmd "redis-cli config set protected-mode no" --health-interval 200ms
+        options: >-
+          --health-cmd "redis-cli config set protected-mode no"
+          --health-interval 200ms --health-retries 100
     steps:
       - run: echo "saw" $(redis-cli -h cache ping)

@@ -9,7 +9,9 @@ jobs:
         image: jobexec-redis
         ports: [6379]
         # Redis lets others in only once the health check has run.
-        options: --health-cmd "redis-cli config set protected-mode no" --health-interval 200ms
+        options: >-
+          --health-cmd "redis-cli config set protected-mode no"
+          --health-interval 200ms --health-retries 100
     steps:
       - shell: bash
         run: |

@@ -16,7 +16,7 @@
 #define COMMIT_HEADER "# branch.oid "
 
 enum {
-    START_LIMIT_US = 400 * 1000,
+    START_LIMIT_US = 1500 * 1000,
 };
 
 /* The thread and the asker each hold a reference. */

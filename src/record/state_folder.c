@@ -11,7 +11,7 @@
 #include <unistd.h>
 
 enum {
-    LONGEST_DELAY_US = G_USEC_PER_SEC / 2,
+    LONGEST_DELAY_US = 2 * G_USEC_PER_SEC,
     /* An abandoned record that nobody could undo for this long names an engine that is gone. */
     LONGEST_LIFE_S = 30 * 24 * 3600,
 };
@@ -19,7 +19,6 @@ enum {
 typedef struct {
     JxCallback work; /* NULL ends the thread */
     void *data;
-    gint64 given_us;
 } Task;
 
 /* Counted with g_atomic_rc_box, since a thread that is stuck outlives its owner. */
@@ -27,7 +26,8 @@ struct JxStateFolder {
     GThread *thread;
     GMutex mutex;
     GCond changed;
-    GQueue tasks; /* the first stays here while it is being done */
+    GQueue tasks;    /* the first stays here while it is being done */
+    bool is_stalled; /* a wait for the first has run out */
 };
 
 struct JxRecordFile {
@@ -58,6 +58,7 @@ static void *serve(void *data)
             task->work(task->data);
         g_mutex_lock(&folder->mutex);
         g_free(g_queue_pop_head(&folder->tasks));
+        folder->is_stalled = false;
         g_cond_broadcast(&folder->changed);
     }
     g_mutex_unlock(&folder->mutex);
@@ -67,7 +68,7 @@ static void *serve(void *data)
 
 static void push(JxStateFolder *folder, JxCallback work, void *data)
 {
-    Task task = {work, data, g_get_monotonic_time()};
+    Task task = {work, data};
     g_mutex_lock(&folder->mutex);
     g_queue_push_tail(&folder->tasks, g_memdup2(&task, sizeof task));
     g_mutex_unlock(&folder->mutex);
@@ -90,13 +91,11 @@ void jx_state_folder_run(JxStateFolder *folder, JxCallback work, void *data)
 bool jx_state_folder_wait(JxStateFolder *folder)
 {
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&folder->mutex);
-    for (const Task *first; (first = g_queue_peek_head(&folder->tasks));) {
-        gint64 deadline = first->given_us + LONGEST_DELAY_US;
-        if (g_get_monotonic_time() >= deadline)
-            return false;
-        g_cond_wait_until(&folder->changed, &folder->mutex, deadline);
-    }
-    return true;
+    gint64 deadline = g_get_monotonic_time() + LONGEST_DELAY_US;
+    while (folder->tasks.length && !folder->is_stalled)
+        folder->is_stalled =
+            !g_cond_wait_until(&folder->changed, &folder->mutex, deadline) && folder->tasks.length;
+    return !folder->tasks.length;
 }
 
 JxStateFolder *jx_state_folder_new(void)

@@ -19,7 +19,8 @@ JxStateFolder *jx_state_folder_new(void);
 void jx_state_folder_free(JxStateFolder *folder);
 /* Has the folder's thread call `work`, after all that it was given before. */
 void jx_state_folder_run(JxStateFolder *folder, JxCallback work, void *data);
-/* Waits until the thread has done all that it was given. False if it is half a second behind. */
+/* Waits until the thread has done all that it was given. False if that takes over 2 s, and then
+ * at once until the thread gets on. */
 bool jx_state_folder_wait(JxStateFolder *folder);
 
 /* Opens a private file for appending, and makes its folders if need be. Blocks. */

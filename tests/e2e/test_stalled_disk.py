@@ -158,3 +158,11 @@ def test_a_stalled_state_folder_keeps_no_foreground_job(jobexec, disk, env):
     assert jobexec.ok("lease", "echo", "ran").out == "ran\n"
     disk.wait_for_a_write()
     disk.recover()
+
+
+def test_a_state_folder_that_was_slow_gets_the_result(jobexec, disk, env):
+    disk.holds(Path(env["XDG_STATE_HOME"]))
+    disk.stall()
+    assert jobexec("lease", "sh", "-c", f"sleep 1; rm {disk.flag}; exit 3").returncode == 3
+    (job,) = jobexec.ok("jobs", "-a", "--json").json()["jobs"]
+    assert job["exit_code"] == 3

@@ -24,6 +24,7 @@ struct JxHealthWait {
     JxSource *poll;
     gint64 poll_ms, began;
     gint64 checked_at; /* when we last had Podman run the check, or 0 */
+    gint64 failures;   /* of our own checks */
     GString *output;   /* of our own last check */
 };
 
@@ -136,15 +137,16 @@ static void on_check_ended(const JxProcessEnd *end, void *data)
 {
     JxHealthWait *wait = data;
     gint64 retries = json_integer_value(setting(wait, "Retries"));
-    gint64 limit_ms = duration(wait, "StartPeriod", 0) +
-                      (retries > 0 ? retries : RETRIES) * duration(wait, "Interval", INTERVAL_MS);
+    retries = retries > 0 ? retries : RETRIES;
+    gint64 limit_ms =
+        duration(wait, "StartPeriod", 0) + retries * duration(wait, "Interval", INTERVAL_MS);
     if (!wait->ready)
         return;
     if (!end->code)
         inspect(wait);
     else if (end->lost)
         fail(wait, "ended before it was healthy", NULL);
-    else if (jx_now() - wait->began >= limit_ms)
+    else if (++wait->failures >= retries && jx_now() - wait->began >= limit_ms)
         fail(wait, "is unhealthy", end->failure ? end->failure : wait->output->str);
     else
         poll_again(wait, run_check);

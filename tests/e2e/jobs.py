@@ -70,11 +70,22 @@ def keepers(env):
     return found
 
 
+def the_keeper(env):
+    """The keeper of a test's only client. It takes its name after another process has forked it."""
+
+    def find():
+        for pid in keepers(env):
+            with contextlib.suppress(OSError):  # That other process has ended meanwhile.
+                if Path(f"/proc/{pid}/comm").read_text() == "jobexec-keeper\n":
+                    return pid
+        return None
+
+    return wait_until(find, "the keeper")
+
+
 def kill_with_keeper(process, env):
     """Kills the test's only client as the end of its cgroup would: together with its keeper."""
     process.kill_group(signal.SIGSTOP)
-    for pid in wait_until(lambda: keepers(env), "the keeper"):
-        with contextlib.suppress(ProcessLookupError):
-            os.kill(pid, signal.SIGKILL)
+    os.kill(the_keeper(env), signal.SIGKILL)
     process.kill_group()
     process.wait()

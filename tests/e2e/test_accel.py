@@ -8,10 +8,12 @@ import signal
 import stat
 import subprocess
 import time
+import uuid
 from pathlib import Path
 
 import pytest
 from cards import RENDER_GROUP, gpu_uuid, lease_holders
+from jobs import the_keeper
 from scripted_engine import scripted_fixture  # noqa: F401
 from support import BUSYBOX, OTHER_USER, REGISTRY, USER, wait_until, write_files
 
@@ -174,10 +176,11 @@ def test_impossible_requests_say_what_the_machine_has(jobexec, machine, engine):
     assert "gets 7 of the 8 habana cards" in result.err
 
 
-def test_the_queue_is_shown(jobexec, machine, hold, name):
+def test_the_queue_is_shown(jobexec, machine, hold, engine, name):
     machine.habana(4)
     first = hold("--accel=habana:1", "--name", name, user=USER)
     held = cards_of(first)
+    wait_until(lambda: engine.containers(name=name, status="running"))
     large = hold("--accel=habana:4", user=OTHER_USER)
     assert f"4 habana cards: habana:{held} held by {name} (user {USER.pw_name}" in waits(large)
     small = hold("--accel=habana:4")
@@ -238,9 +241,16 @@ def test_a_suspended_waiter_is_passed_over_and_keeps_its_place(jobexec, machine,
     assert f"pid {large.pid}), which waits" in waits(hold("--accel=habana:2"))
 
 
-def test_what_a_killed_job_leaves_is_dealt_with_first(jobexec, docker, machine, engine, name):
+def test_what_a_killed_job_leaves_is_dealt_with_first(
+    jobexec, docker, machine, engine, name, tmp_path
+):
     machine.habana(1)
-    jobexec.ok("run", "--name", name, "--accel=habana:1", "--runtime=runc", BUSYBOX, "true")
+    # The other tests' jobs take this for another machine, and so do not remove what it leaves.
+    (tmp_path / "boot").write_text(f"{uuid.uuid4()}\n")
+    script = f"hostname {name}; mount --bind {tmp_path}/boot /proc/sys/kernel/random/boot_id"
+    apart = ["unshare", "--mount", "--uts", "sh", "-ec", f'{script}; exec "$@"', "sh"]
+    words = ("--name", name, "--accel=habana:1", "--runtime=runc", BUSYBOX, "true")
+    jobexec.ok("run", *words, wrap=apart)
     labels = [f"-l={key}={text}" for key, text in engine.inspect(name)["Config"]["Labels"].items()]
 
     # An image inherits the labels, but its containers do not inherit the cards.
@@ -249,7 +259,7 @@ def test_what_a_killed_job_leaves_is_dealt_with_first(jobexec, docker, machine, 
     # For all that anybody can see, the start of this one is on its way.
     straggler = docker.ok("create", "--name", f"{name}-late", *labels, BUSYBOX).out.strip()
     words = ("--name", f"{name}-next", "--accel=habana:1", "--accel-wait=20s", BUSYBOX, "true")
-    jobexec.ok("run", *words)
+    jobexec.ok("run", *words, wrap=apart)
     window = ("--since=10m", f"--until={time.time():.6f}", "--format={{.Action}} {{.Actor.ID}}")
     follower = engine.inspect(f"{name}-next")["Id"]
     filters = [f"--filter=container={container}" for container in (straggler, follower)]
@@ -353,15 +363,16 @@ def test_cards_that_we_cannot_see_are_held_but_not_waited_for(jobexec, machine, 
     assert cards_of(waiter) != held
 
 
-def test_a_lease_lasts_as_long_as_the_container(jobexec, machine, hold, engine, name):
+def test_a_lease_lasts_as_long_as_the_container(jobexec, machine, hold, engine, env, name):
     machine.habana(1)
     jobexec.ok("run", "-d", "--name", name, "--accel=habana:1", BUSYBOX, "sleep", "300")
+    keeper = the_keeper(env)
     waiter = hold("--accel=habana:1")
     assert f"held by {name} (user root" in waits(waiter)
     waiter.kill()
 
     # With the keeper gone as well, only the container's label is left.
-    (keeper,) = lease_holders(machine.runtime) - {waiter.pid}
+    wait_until(lambda: lease_holders(machine.runtime) == {keeper})
     os.kill(keeper, signal.SIGKILL)
     wait_until(lambda: not lease_holders(machine.runtime))
     waiter = hold("--accel=habana:1")

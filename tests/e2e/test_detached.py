@@ -154,6 +154,7 @@ def test_logs(jobexec, engine, name):
     start(engine, name, script)
     follower = jobexec.start("logs", "-f", name)
     follower.expect("one")
+    follower.expect("two", "stderr")
     jobexec.ok("exec", f"/{name}", "touch", "/tmp/go")
     result = follower.finish()
     assert (result.returncode, result.out, result.err) == (0, "one\nthree\n", "two\n")

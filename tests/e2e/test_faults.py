@@ -179,7 +179,7 @@ def test_a_reader_that_leaves_after_the_last_line_changes_nothing(shell, engine)
 
 @every_way
 def test_a_stalled_reader_delays_no_timer(jobs):
-    job = jobs.start(FLOOD, "--timeout=1s", "--idle-timeout=300ms", "--stop-timeout=1")
+    job = jobs.start(FLOOD, "--timeout=4s", "--idle-timeout=3s", "--stop-timeout=1")
     assert job.wait(60) == 124 and not jobs.containers()
     assert "(--timeout)" in job.finish().err
 
@@ -211,15 +211,21 @@ HOG = "tail /dev/zero"
 
 
 @every_way
-def test_out_of_memory_is_named_with_its_limit(jobs, engine):
+def test_out_of_memory_is_named_with_its_limit(jobs, engine, way):
     limit = ["--memory=32m", "--memory-swap=32m"]
-    whole = jobs.run(f"exec {HOG}", *limit)
+
+    def after_a_childs_death(script):
+        job = jobs.start(f"{HOG}; cat; {script}", "-i", *limit, stdin=subprocess.PIPE)
+        # The engine drops its own report if the container ends before that is made.
+        reports = {"container": [jobs.the_container()["Id"]], "event": ["oom"]}
+        wait_until(lambda: engine.get("/events", since=1, until=time.time(), filters=reports))
+        return job.finish()
+
+    # Without a supervisor, that report is all that tells of the cause.
+    last = f"exec {HOG}"
+    whole = after_a_childs_death(last) if way == "plain" else jobs.run(last, *limit)
     assert whole.returncode == 137 and "out of memory" in whole.err and "32 MiB" in whole.err
-    job = jobs.start(f"{HOG}; cat; exit 3", "-i", *limit, stdin=subprocess.PIPE)
-    # The engine drops its own report if the container ends before that is made.
-    reports = {"container": [jobs.the_container()["Id"]], "event": ["oom"]}
-    wait_until(lambda: engine.get("/events", since=1, until=time.time(), filters=reports))
-    child = job.finish()
+    child = after_a_childs_death("exit 3")
     assert child.returncode == 3 and "a process of the job was killed" in child.err
 
 

@@ -3,6 +3,7 @@
 import os
 import re
 import shutil
+import subprocess
 import time
 from pathlib import Path
 
@@ -146,6 +147,12 @@ def test_asking_for_the_commit_runs_no_program_that_a_job_has_named(jobexec, git
     git.ok("config", "filter.own.required", "true")
     (workspace / ".gitattributes").write_text("* filter=own")
     (workspace / "code").write_text("b")
-    jobexec.ok("lease", "true")
-    assert jobexec.ok("jobs", "-a", "--json").json()["jobs"][-1]["dirty"] is True
+
+    def answers():
+        return [job["dirty"] for job in jobexec.ok("jobs", "-a", "--json").json()["jobs"]]
+
+    # A job does not wait for a slow git, so this one lasts until git has answered.
+    job = jobexec.start("lease", "cat", stdin=subprocess.PIPE)
+    wait_until(lambda: answers() == [True])
+    assert job.finish().returncode == 0 and answers() == [True]
     assert not (workspace / "ran").exists()

@@ -3,13 +3,14 @@
 import contextlib
 import json
 import os
+import re
 import signal
 import subprocess
 from pathlib import Path
 
 import pytest
 from job_runner import JobRunner
-from jobs import TRAPS, keepers, kill_with_keeper
+from jobs import TRAPS, keepers, kill_with_keeper, the_keeper
 from support import BUILD, BUSYBOX, REDIS_IMAGE, USER, give_to, wait_until, write_files
 
 OWN_NAMESPACE = ["unshare", "--pid", "--mount-proc", "--kill-child"]
@@ -27,14 +28,19 @@ def test_the_keeper_holds_nothing_of_the_callers(jobs, env, tmp_path):
     variables = {"TOKEN": "hidden-value", "RUNNER_TRACKING_ID": "github_1"}
     with open(tmp_path / "callers", "w") as callers:
         job = jobs.start_ready(TRAPS, "--secret=TOKEN", env=variables, pass_fds=[callers.fileno()])
-    (keeper,) = wait_until(lambda: len(found := keepers(env)) == 1 and found)
+    keeper = the_keeper(env)
+    wait_until(lambda: keepers(env) == {keeper})
     environment = Path(f"/proc/{keeper}/environ").read_bytes()
     assert b"hidden-value" not in environment and b"RUNNER_TRACKING_ID" not in environment
-    held = [os.readlink(link) for link in Path(f"/proc/{keeper}/fd").iterdir()]
-    assert not [target for target in held if "callers" in target or target.startswith("pipe:")]
+    held = []
+    for link in Path(f"/proc/{keeper}/fd").iterdir():
+        with contextlib.suppress(FileNotFoundError):  # It was open only for a moment.
+            held.append(os.readlink(link))
+    assert held and not [each for each in held if "callers" in each or each.startswith("pipe:")]
     assert os.readlink(f"/proc/{keeper}/cwd") == "/"
 
-    (record,) = records(env)
+    (record,) = wait_until(lambda: records(env))
+    wait_until(lambda: re.search('"processes".*\n', record.read_text()))
     assert "hidden-value" not in record.read_text() and record.stat().st_mode & 0o77 == 0
     last = json.loads(record.read_text().splitlines()[-1])
     assert last["version"] == 1 and "processes" in [each["kind"] for each in last["resources"]]
@@ -152,6 +158,7 @@ def test_a_job_ends_after_its_clients_container(
     line = line.format(name=name, image=BUSYBOX).replace("run ", "run --stop-timeout=1 ", 1)
     client = docker.start(*outer, "-w/w", BUSYBOX, "sh", "-c", f"/tool/jobexec {line}")
     client.expect("ready\n")
+    wait_until(lambda: running(engine, name))
     jobexec.ok("run", "--net=none", BUSYBOX, "true")
     assert running(engine, name)
     engine.end(f"{name}-client", "kill")
@@ -233,13 +240,15 @@ def test_a_services_secrets_stay_out_of_the_engine(jobexec, engine, workspace, n
 
 
 def test_a_service_with_secrets_can_be_unhealthy(jobexec, engine, workspace):
+    # The check fails only when the service has written its log.
+    check = "until redis-cli ping >/dev/null 2>&1; do sleep 0.05; done; echo no $TOKEN; false"
     outcome = JobRunner(jobexec, workspace)(
         f"""
         services:
           db:
             image: {REDIS_IMAGE}
             env: {{TOKEN: "${{{{ secrets.TOKEN }}}}"}}
-            options: --health-cmd "echo no $TOKEN; false" --health-interval 1s --health-retries 1
+            options: --health-cmd "{check}" --health-interval 1s --health-retries 1
         steps: [run: "true"]
         """,
         "--secret=TOKEN=hidden-value",

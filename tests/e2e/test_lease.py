@@ -4,11 +4,12 @@ import os
 import re
 import signal
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
 from cards import Machine
-from jobs import keepers
+from jobs import keepers, the_keeper
 from support import BUSYBOX, wait_until
 
 HOLD = ("sh", "-c", "echo ready; cat")
@@ -116,7 +117,7 @@ def test_the_job_is_told_its_cards(lease, tmp_path):
 
 
 def test_a_suspended_caller_keeps_no_cards(lease, machine):
-    job = lease.start("--accel=habana:2", "--timeout=1s", "sh", "-c", "echo ready; sleep 600")
+    job = lease.start("--accel=habana:2", "--timeout=3s", "sh", "-c", "echo ready; sleep 600")
     job.expect("ready")
     job.send_signal(signal.SIGSTOP)
     lease.ok("--accel=habana:2", "--accel-wait=30s", "true")
@@ -125,13 +126,20 @@ def test_a_suspended_caller_keeps_no_cards(lease, machine):
 
 
 def test_a_reservation_for_a_time(lease, machine, env):
-    lines = lease.ok("--accel=habana:2", "--for=3s").out.splitlines()
+    began = time.monotonic()
+    lines = lease.ok("--accel=habana:2", "--for=2s").out.splitlines()
     modules = dict(line.split("=") for line in lines)["HABANA_VISIBLE_MODULES"]
     assert sorted(modules.split(",")) == ["0", "1"]
-    refused = lease("--accel=habana:1", "--accel-wait=0", "true")
-    assert refused.returncode == 124 and "held by reservation (user root) " in refused.err
     lease.ok("--accel=habana:2", "--accel-wait=30s", "true")
+    assert time.monotonic() - began >= 2
     wait_until(lambda: not keepers(env), "the keeper's end")
+
+    # This one lasts however slowly the next command starts.
+    lease.ok("--accel=habana:2", "--for=1h")
+    keeper = the_keeper(env)
+    refused = lease("--accel=habana:1", "--accel-wait=0", "true")
+    os.kill(keeper, signal.SIGKILL)
+    assert refused.returncode == 124 and "held by reservation (user root) " in refused.err
 
 
 def test_a_reservation_while_a_process_lives(lease, machine, program):

@@ -117,7 +117,7 @@ def test_a_client_that_goes_away_leaves_the_queue(proxy, machine, jobexec, docke
     client = docker.start(*RUN, "--name", name, "--gpus=all", BUSYBOX, env=proxy.start().env)
     proxy.says("waiting for all nvidia cards")
     client.kill()
-    wait_until(lambda: {job["name"]: job["state"] for job in proxy.jobs()}[BUSYBOX] == "cancelled")
+    wait_until(lambda: (BUSYBOX, "cancelled") in [(j["name"], j["state"]) for j in proxy.jobs()])
     holder.finish()
     assert are_free(jobexec) and not engine.inspect(name)
 
@@ -239,9 +239,9 @@ def test_github_jobs_run_side_by_side(proxy, machine, runner, jobexec, engine, n
     for each in runners:
         wait_until((each.work / "widgets/widgets/out/deep/file").exists)
     titles = {f"acme/widgets run {job.pid} job test" for job in jobs}
+    wait_until(lambda: {job["name"] for job in proxy.jobs() if job["state"] == "running"} == titles)
     devices = jobexec.ok("devices").out
     assert all(title in devices for title in titles) and "widgets, Runner.Worker" in devices
-    assert {job["name"] for job in proxy.jobs() if job["state"] == "running"} == titles
 
     results = [job.finish() for job in jobs]
     # Each ends by removing its workspace, which root's folder would prevent.
@@ -422,8 +422,11 @@ def test_a_crowd_of_runners_with_kills(proxy, runner, docker, jobexec, engine, n
     wait_until(lambda: not any(each.foreign_files() for each in runners))
     wait_until(lambda: not list(tmp_path.glob("home/.local/state/jobexec/active/*")), "the records")
 
+    # The log is complete once it tells of this container.
+    docker.ok(*RUN, f"-llast={name}", BUSYBOX, "true")
+    wait_until(lambda: f'"last":"{name}"' in log.read_text(), "the last event")
     runs = {}
-    for event in map(json.loads, log.read_text().splitlines()):
+    for event in map(json.loads, log.read_text().split("\n")[:-1]):
         labels = event["Actor"]["Attributes"]
         if name in labels["name"]:
             cards = set(labels["jobexec.cards"].partition("=")[2].split(","))

@@ -159,7 +159,7 @@ def test_a_terminal_is_raw_and_follows_resizes(jobs):
     script = """
         until [ "$(stty size 2>&-)" = "30 100" ]; do sleep 0.05; done; echo $TERM ready
         until [ "$(stty size)" = "40 120" ]; do sleep 0.05; done
-        trap 'echo interrupted; exit 5' INT; echo resized; read line
+        trap 'echo interrupted; exit 5' INT; echo resized; while :; do sleep 0.05; done
     """
     terminal = jobs.on_terminal(script, "-it", size=(30, 100))
     terminal.expect("xterm ready")

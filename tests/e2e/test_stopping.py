@@ -128,21 +128,24 @@ def test_a_steps_trainer_is_told_before_its_workers(jobexec, engine, workspace, 
 
 @every_way
 def test_a_grace_period_that_ran_out_is_told(jobs):
-    result = jobs.run(STUBBORN, "--timeout=500ms", "--stop-timeout=1")
+    # A process ignores this signal from its start, so the job need not be quick to set a trap.
+    result = jobs.run("sleep 300", "--timeout=500ms", "--stop-timeout=1", "--stop-signal=SIGURG")
     assert result.returncode == 124
     assert "was killed, since it had not ended 1s after" in result.err
     assert "--stop-timeout" in result.err
 
 
 def test_a_steps_grace_period_can_be_chosen(jobexec, workspace):
-    steps = f'steps: [{{run: "{STUBBORN}", timeout-minutes: 0.01}}]'
+    steps = f'steps: [{{run: "{STUBBORN}", timeout-minutes: 0.05}}]'
     outcome = JobRunner(jobexec, workspace)(steps, "--stop-timeout=1")
     assert outcome.job["exit_code"] == 124
     assert "had not ended 1s after its stop signal; --stop-timeout" in outcome.shown
 
 
 def has_ended(engine, name):
-    return not engine.containers(label=f"test={name}", status="running")
+    # A container that has printed may still be listed as created.
+    states = {container["State"] for container in engine.containers(label=f"test={name}")}
+    return not states & {"created", "running"}
 
 
 @every_way
@@ -199,15 +202,21 @@ def test_a_paused_container_cannot_hang_a_workflow(
     runner = JobRunner(jobexec, workspace)
     process = runner.start(
         f"""
-        container: {{image: {BUSYBOX}, options: --accel habana --label test={name}}}
+        container:
+          image: {BUSYBOX}
+          options: --accel habana --label test={name} -v {workspace}:/w
         steps:
+          - run: until [ -e /w/go ]; do sleep 0.05; done
           - run: echo ready; sleep 300
             timeout-minutes: {0.05 if ending == "time-out" else 5}
         """,
         "--stop-timeout=1" if ending == "time-out" else "--stop-timeout=300",
     )
+    # The time-out begins to count only when the engine is ready to pause the container.
+    container = container_of(engine, name)
+    write_files(workspace, {"go": ""})
     process.expect("ready\n")
-    engine.post(f"/containers/{container_of(engine, name)}/pause")
+    engine.post(f"/containers/{container}/pause")
     if ending == "two signals":
         process.send_signal(signal.SIGINT)
         process.terminate()

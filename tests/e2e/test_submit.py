@@ -309,12 +309,16 @@ def test_a_record_names_the_commit_the_changes_and_the_image(queue, git, workspa
     def noted():
         return [(job["commit"], job["dirty"]) for job in queue.list("-a")]
 
+    def run_until_noted(words, expected):
+        """A job that ends before a slow git has started gets no commit."""
+        process = queue.jobexec.start(*words, "cat", stdin=subprocess.PIPE)
+        wait_until(lambda: noted() == expected)
+        assert process.finish().returncode == 0 and noted() == expected
+
     commit = git.ok("rev-parse", "HEAD").out.strip()
-    queue.jobexec.ok("run", "--rm", "--name", name, BUSYBOX, "true")
-    wait_until(lambda: noted() == [(commit, False)])
+    run_until_noted(["run", "-i", "--rm", "--name", name, BUSYBOX], [(commit, False)])
     (workspace / "code").write_text("22")
-    queue.jobexec.ok("lease", "true")
-    wait_until(lambda: noted() == [(commit, False), (commit, True)])
+    run_until_noted(["lease"], [(commit, False), (commit, True)])
     job = queue.list("-a")[0]
     assert (job["name"], job["image_id"]) == (name, engine.get(f"/images/{BUSYBOX}/json")["Id"])
 
@@ -323,10 +327,12 @@ def test_a_record_names_the_commit_the_changes_and_the_image(queue, git, workspa
 def test_a_slow_git_keeps_no_job(queue, workspace, tmp_path, env, slow):
     (workspace / ".git").mkdir()
     (tmp_path / "git").write_text(f"""#!/bin/sh
-        case "$*" in *" {slow} "*) ({UNTIL_GO}) >&2;; *) exit;; esac; echo '# branch.oid abc123'
+        case "$*" in *" {slow} "*) touch asked; ({UNTIL_GO}) >&2;; *) exit;; esac
+        echo '# branch.oid abc123'
     """)
     (tmp_path / "git").chmod(0o755)
-    queue.jobexec.ok("lease", "true", env={"PATH": f"{tmp_path}:{env['PATH']}"})
+    script = "until [ -e asked ]; do sleep 0.05; done"
+    queue.jobexec.ok("lease", "sh", "-c", script, env={"PATH": f"{tmp_path}:{env['PATH']}"})
     assert [(job["state"], job["commit"]) for job in queue.list("-a")] == [("success", None)]
     (workspace / "go").touch()
     if slow == "status":

@@ -3,6 +3,7 @@
 Most jobs run on the host, which needs no engine.
 """
 
+import json
 import os
 import shutil
 import signal
@@ -221,19 +222,21 @@ def test_idle_cards_serve_later_jobs_while_the_first_is_blocked_by_earlier_ones(
     running(late)
 
 
-def test_priority_orders_the_waiters_and_starves_nobody(lease, machine, hold, workspace):
+def has_overdue_waiter(machine):
+    entries = machine.runtime.glob("jobexec.cards-nvidia-queue.*")
+    return any(json.loads(entry.read_text()).get("overdue") for entry in entries)
+
+
+def test_priority_orders_the_waiters_and_starves_nobody(machine, hold):
     machine.nvidia(1)
-    first = running(hold(1))
-    priorities = [0, 0, 1, *[5] * 9]
-    jobs = [
-        waiting(lease.start("--accel=nvidia", f"--priority={p}", "sh", "-c", f"echo {n} >>order"))
-        for n, p in enumerate(priorities)
-    ]
-    first.finish()
-    assert [job.finish().returncode for job in jobs] == [0] * len(jobs)
-    order = [int(n) for n in (workspace / "order").read_text().split()]
-    # The oldest goes first once it has heard of eight, by which time a ninth may have started.
-    assert order.index(0) in (8, 9) and [n for n in order if n] == [*range(3, 12), 2, 1]
+    holder = running(hold(1))
+    jobs = [waiting(hold(1, f"--priority={priority}")) for priority in [0, 0, 1, *[5] * 9]]
+    for number in [*range(3, 11), 0, 11, 2, 1]:
+        if number == 0:
+            wait_until(lambda: has_overdue_waiter(machine), "the oldest to hear of eight others")
+        assert holder.finish().returncode == 0
+        holder = running(jobs[number])
+    assert holder.finish().returncode == 0
 
 
 def wakings(process):

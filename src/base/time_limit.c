@@ -2,7 +2,7 @@
 
 enum {
     LATE_MS = 200,
-    CATCH_UP_MS = 200,
+    CATCH_UP_MS = 1000,
 };
 
 static gint64 own_time_left(const JxTimeLimit *limit)

@@ -4,10 +4,11 @@
 #include "cards/intruders.h"
 
 #include <string.h>
+#include <time.h>
 
 enum {
     RIVAL_POLL_MS = 20,
-    SEARCH_PAUSE = 100, /* times as long as the last search of /proc took */
+    SEARCH_PAUSE = 100, /* times the processor time of the last search of /proc */
 };
 
 struct JxHolding {
@@ -38,7 +39,7 @@ typedef struct {
     JxCards *cards;
     JxCardSet set;
     GPtrArray *jobs, *found;
-    gint64 began_ms;
+    gint64 cost_ms;
 } Search;
 
 static GPtrArray *read_jobs(JxHolding *holding, GError **error)
@@ -75,17 +76,26 @@ static void on_scanned(GPtrArray *found, const GError *error, void *holding)
     report_intruders(holding, found);
 }
 
+static gint64 thread_time_ms(void)
+{
+    struct timespec time;
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
+    return time.tv_sec * 1000 + time.tv_nsec / 1000000;
+}
+
 static bool search_processes(void *task, GError **error)
 {
     Search *search = task;
+    gint64 began_ms = thread_time_ms();
     search->found = jx_intruding_processes(search->cards, search->jobs, search->set);
+    search->cost_ms = thread_time_ms() - began_ms;
     return true;
 }
 
 static void on_searched(const GError *error, void *task)
 {
     const Search *search = task;
-    search->holding->search_at_ms = jx_now() + (jx_now() - search->began_ms) * SEARCH_PAUSE;
+    search->holding->search_at_ms = jx_now() + search->cost_ms * SEARCH_PAUSE;
     report_intruders(search->holding, search->found);
 }
 
@@ -105,7 +115,7 @@ static void start_search(JxHolding *holding)
     GPtrArray *jobs = read_jobs(holding, NULL);
     if (!jobs)
         return;
-    Search search = {holding, jx_cards_copy(ticket->cards), ticket->set, jobs, NULL, jx_now()};
+    Search search = {holding, jx_cards_copy(ticket->cards), ticket->set, jobs};
     jx_worker_start(&holding->search, &type, g_memdup2(&search, sizeof search));
 }
 

@@ -94,7 +94,8 @@ def test_kills_at_random_moments(jobexec, engine, name, env):
     chance = random.Random(20270102)
     scripts = ["true", "trap exit TERM; sleep 300 & wait"]
     with ThreadPoolExecutor(workers) as pool:
-        span = sorted(pool.map(time_one, ways * 2))[workers]
+        # One slow moment of the machine must not stretch the whole test.
+        span = min(sorted(pool.map(time_one, ways * 2))[workers], 2)
         choices = [
             (chance.choice(ways), chance.choice(scripts), chance.uniform(0, span))
             for _ in range(300)

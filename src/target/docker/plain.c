@@ -134,6 +134,8 @@ static void on_started(const GError *error, void *data)
         report_end(plain, (JxProcessEnd){0});
         return;
     }
+    /* Our own count begins only now, and the keeper must not act before it has run out. */
+    plain->has_deadline = plain->early_signal != 0;
     note_deadline(plain);
     if (spec->interactive)
         jx_attach_relay(jx_container_stream(plain->container), STDIN_FILENO);

@@ -78,8 +78,11 @@ void jx_container_finish(JxSandbox *sandbox, const JxSupervisedEnd *end, bool ha
          * its cards finds it by its labels, and waits until it has stopped. */
         awaited &= ~JX_KIND(JX_RESOURCE_CONTAINER);
         jx_record_drop(record, processes);
+        JxResource *container = jx_sandbox_resource(sandbox, JX_RESOURCE_CONTAINER);
         if (sandbox->targets->settings.leaves_early)
-            jx_record_drop(record, jx_sandbox_resource(sandbox, JX_RESOURCE_CONTAINER));
+            jx_record_drop(record, container);
+        else
+            jx_record_set(record, container, JX_DETAIL_EXITING, json_true());
     }
     jx_sandbox_undo(sandbox, awaited, end ? end->end : NULL);
 }

@@ -166,7 +166,10 @@ static void undo(void *target, JxRecord *record, const JxResource *resource, JxD
     } else if (resource->kind == JX_RESOURCE_FILES) {
         jx_ownership_undo(docker->targets, record, resource, call_end, call);
     } else if (resource->kind == JX_RESOURCE_CONTAINER) {
-        jx_teardown(docker->engine, id, JX_END_NOT, true, call_end, call);
+        /* Removing a container that has yet to stop would cost the engine a kill. */
+        bool is_exiting = jx_json_true(details, JX_DETAIL_EXITING);
+        jx_teardown(docker->engine, id, is_exiting ? JX_END_BY_ITSELF : JX_END_NOT, true, call_end,
+                    call);
     } else {
         JxEnding ending =
             jx_json_true(details, JX_DETAIL_KILL) ? JX_END_AT_ONCE : JX_END_WITH_GRACE;

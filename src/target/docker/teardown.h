@@ -3,7 +3,8 @@
 
 #include "docker/engine.h"
 
-/* Details of a JX_RESOURCE_PROCESSES, which say how to end it. */
+/* Details of a JX_RESOURCE_PROCESSES, which say how to end it. A JX_RESOURCE_CONTAINER may have
+ * the first too. */
 #define JX_DETAIL_EXITING "exiting" /* its supervisor has killed every process, and is exiting */
 #define JX_DETAIL_KILL "kill"       /* it has had its grace period, or cannot use one */
 

@@ -33,6 +33,14 @@ void jx_api_list_containers(JxCall **slot, JxEngine *engine, bool all, const jso
          filtered(all ? "/containers/json?all=1" : "/containers/json", filters), done, data);
 }
 
+bool jx_container_has_processes(const json_t *container)
+{
+    static const char *const states[] = {"running", "paused", "stopping", NULL};
+    const char *listed = jx_json_string(container, "State");
+    const char *state = listed ? listed : jx_json_string(container, "State.Status");
+    return jx_json_true(container, "State.Running") || (state && g_strv_contains(states, state));
+}
+
 void jx_api_start(JxCall **slot, JxEngine *engine, const char *container, JxReplied done,
                   void *data)
 {

@@ -14,6 +14,9 @@ void jx_api_inspect_container(JxCall **slot, JxEngine *engine, const char *conta
 /* `filters` (or NULL) maps names to lists of values. With `all`, stopped containers count too. */
 void jx_api_list_containers(JxCall **slot, JxEngine *engine, bool all, const json_t *filters,
                             JxReplied done, void *data);
+/* Whether an inspected or listed container has processes. Podman does not count one as running
+ * while it is paused, nor during the grace period of a stop, and lists it only with `all`. */
+bool jx_container_has_processes(const json_t *container);
 void jx_api_start(JxCall **slot, JxEngine *engine, const char *container, JxReplied done,
                   void *data);
 /* The container's own stop signal and grace period, then SIGKILL. */

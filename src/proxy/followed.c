@@ -137,7 +137,7 @@ static void on_inspected(const JxReply *reply, void *data)
 {
     JxFollowed *followed = data;
     bool is_gone = reply->status == 404;
-    bool may_run = jx_json_true(reply->json, "State.Running") || (reply->error && !is_gone);
+    bool may_run = jx_container_has_processes(reply->json) || (reply->error && !is_gone);
     if (followed->state == CREATED ? is_gone : !may_run) {
         /* The wait is about to bring the exit code. */
         if (!followed->wait)

@@ -236,7 +236,7 @@ static void start_container(void *data)
     JxFollowed *followed = id ? jx_followed_find(&call->proxy->all, id) : NULL;
     if (followed && !jx_followed_restart(followed, call->inspected)) {
         jx_followed_await(followed, &call->next, inspect_to_start, call);
-    } else if (followed || !id || jx_json_true(call->inspected, "State.Running") ||
+    } else if (followed || !id || jx_container_has_processes(call->inspected) ||
                !jx_container_needs_following(call->inspected)) {
         call->followed = followed;
         if (!followed || !jx_followed_confirm(followed, on_cards, call))
@@ -344,7 +344,7 @@ static void on_earlier_inspected(const JxReply *reply, void *data)
     const char *id = jx_json_string(reply->json, "Id");
     g_autoptr(JxCaller) caller = jx_caller_of_label(jx_json_at(reply->json, "Config"));
     proxy->earlier_questions--;
-    if (id && caller && jx_json_true(reply->json, "State.Running") &&
+    if (id && caller && jx_container_has_processes(reply->json) &&
         !jx_followed_find(&proxy->all, id))
         jx_follow_running(jx_pipeline_get(&proxy->all, caller), caller, reply->json);
 }

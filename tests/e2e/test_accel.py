@@ -469,6 +469,27 @@ def test_a_restarted_container_keeps_its_cards(jobexec, machine, engine, name, d
 
 
 @pytest.mark.core
+def test_a_container_holds_its_cards_during_its_grace_period(
+    jobexec, docker, machine, nodes, name, workspace, env
+):
+    """Podman leaves such a container out of its list of running ones."""
+    machine.neuron(1)
+    script = "trap 'echo >/w/saving' TERM; echo >/w/ready; until [ -e /w/go ]; do sleep 0.1; done"
+    words = ("--init=false", "--net=none", "--name", name, "-v", f"{workspace}:/w")
+    jobexec.ok("run", "-d", *words, "--accel=neuron", BUSYBOX, "bash", "-c", script)
+    os.kill(the_keeper(env), signal.SIGKILL)  # The lease ends with it.
+    wait_until((workspace / "ready").exists, "the start")
+    docker.start("stop", "-t", "60", name)
+    wait_until((workspace / "saving").exists, "the stop signal")
+    (card,) = jobexec.ok("devices", "--json").json()["cards"]
+    assert [holder["name"] for holder in card["holders"]] == [name]
+    waiter = jobexec.start("lease", "--accel=neuron", "test", "-e", "go")
+    assert f"held by container {name}" in waits(waiter)
+    (workspace / "go").touch()
+    assert waiter.finish().returncode == 0
+
+
+@pytest.mark.core
 def test_clients_with_separate_runtime_folders_share_no_card(jobexec, machine, nodes, tmp_path):
     machine.neuron(2)
     words = ("run", "-i", "--accel=neuron:1", BUSYBOX, "sh", "-c", "echo $(ls /dev/neuron*).; cat")

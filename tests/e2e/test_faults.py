@@ -1,5 +1,6 @@
 """No job outlives its caller, and no status lies."""
 
+import contextlib
 import os
 import random
 import resource
@@ -29,6 +30,24 @@ def test_a_killed_client_takes_its_job_along(jobs, workspace):
     job.kill_group()
     jobs.wait_until_gone()
     assert (workspace / "saved").exists()
+
+
+@pytest.mark.core
+@every_way
+def test_another_command_leaves_an_orphan_its_grace_period(jobs, jobexec, workspace):
+    """Podman does not count a container as running once it has been told to stop."""
+    save = "trap : TERM; echo >/w/saving; until [ -e /w/go ]; do sleep 0.1; done; echo >/w/saved"
+    script = f"trap '{save}; exit' TERM; echo ready; while :; do sleep 0.1; done"
+    job = jobs.start_ready(script, "--stop-timeout=60", "-v", f"{workspace}:/w")
+    jobs.the_container()
+    job.kill_group()
+    wait_until((workspace / "saving").exists, "the stop signal")
+    other = jobexec.start("ps")
+    with contextlib.suppress(subprocess.TimeoutExpired):  # Docker has it wait for the stop.
+        other.wait(2)
+    (workspace / "go").touch()
+    jobs.wait_until_gone()
+    assert (workspace / "saved").exists() and other.finish().returncode == 0
 
 
 def test_a_killed_client_stops_a_kept_container_and_keeps_it(jobs, jobexec, engine, name):

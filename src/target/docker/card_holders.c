@@ -254,16 +254,33 @@ static void inspect_running(JxContainerQuery *query)
         report_holders(query);
 }
 
-static void on_running_listed(const JxReply *reply, void *query)
+static void on_running_listed(const JxReply *reply, void *data)
 {
-    if (take_listing(query, reply))
-        inspect_running(query);
+    JxContainerQuery *query = data;
+    if (!take_listing(query, reply))
+        return;
+    bool has_all = jx_engine_is_podman(query->holders->engine);
+    for (size_t i = has_all ? json_array_size(query->containers) : 0; i-- > 0;) {
+        if (!jx_container_has_processes(json_array_get(query->containers, i)))
+            json_array_remove(query->containers, i);
+    }
+    inspect_running(query);
 }
 
+/* Podman has no filter that finds a container in the grace period of a stop. */
 static void list_running(JxContainerQuery *query)
 {
-    jx_api_list_containers(&query->call, query->holders->engine, false, NULL, on_running_listed,
-                           query);
+    JxEngine *engine = query->holders->engine;
+    jx_api_list_containers(&query->call, engine, jx_engine_is_podman(engine), NULL,
+                           on_running_listed, query);
+}
+
+static void on_engine_known(const JxReply *reply, void *query)
+{
+    if (reply->error)
+        end_scan(query, NULL, reply->error);
+    else
+        list_running(query);
 }
 
 static const char *current_id(const JxContainerQuery *query)
@@ -317,7 +334,7 @@ static void on_stopped_inspected(const JxReply *reply, void *data)
     gint64 left_ms =
         RESTART_MS - MAX(g_get_real_time() - jx_json_integer(stopped, "Died"), 0) / 1000;
     if (holder && (jx_selection_cards(&holder->selection, query->cards) & query->wanted) &&
-        !jx_json_true(reply->json, "State.Running") && left_ms > 0) {
+        !jx_container_has_processes(reply->json) && left_ms > 0) {
         json_object_del(stopped, "Died");
         jx_api_wait(&query->call, query->holders->engine, current_id(query), JX_WAIT_REMOVED,
                     left_ms, &(JxCallEvents){.done = on_moment_over}, query);
@@ -450,7 +467,7 @@ static void scan(JxContainerQuery **slot, void *holders, const JxCards *cards, J
         jx_api_list_containers(&query->call, query->holders->engine, true, filters,
                                on_created_listed, query);
     else
-        list_running(query);
+        jx_engine_ready(&query->call, query->holders->engine, on_engine_known, query);
 }
 
 static void end_watch(void *data)

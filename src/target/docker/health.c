@@ -94,7 +94,7 @@ static void on_inspected(const JxReply *reply, void *data)
     const json_t *state = jx_json_at(reply->json, "State"),
                  *checks = jx_json_at(state, "Health.Log");
     const char *health = wait->sandbox->session ? NULL : jx_json_string(state, "Health.Status");
-    bool running = jx_json_true(state, "Running");
+    bool running = jx_container_has_processes(reply->json);
     /* Podman leaves health checks to systemd. Where none has come in time, we keep the interval. */
     bool is_overdue =
         jx_engine_is_podman(wait->engine) && (wait->checked_at || !json_array_size(checks)) &&

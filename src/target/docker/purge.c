@@ -100,7 +100,7 @@ static void on_kept_inspected(const JxReply *reply, void *data)
         g_strcmp0(jx_container_label(candidate->listed, JX_LABEL_KIND), JX_KIND_DETACHED) == 0;
     bool is_unstarted = jx_json_is(state, "Status", "created") && jx_json_is(state, "Error", "");
     bool is_first_run =
-        jx_json_true(state, "Running") && finished && g_str_has_prefix(finished, "0001");
+        jx_container_has_processes(reply->json) && finished && g_str_has_prefix(finished, "0001");
     if (is_unstarted || (is_first_run && !is_detached))
         tear_down(candidate);
     else
@@ -145,7 +145,7 @@ static void on_client_inspected(const JxReply *reply, void *data)
 {
     Candidate *candidate = data;
     const char *started = strchr(jx_container_label(candidate->listed, JX_LABEL_CLIENT), '@') + 1;
-    bool runs = jx_json_true(reply->json, "State.Running") &&
+    bool runs = jx_container_has_processes(reply->json) &&
                 jx_json_is(reply->json, "State.StartedAt", started);
     if (reply->status == 404 || (!reply->error && !runs))
         check_labels(candidate);

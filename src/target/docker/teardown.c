@@ -86,7 +86,7 @@ static void on_waited(const JxReply *reply, void *data)
         kill_container(teardown);
 }
 
-static void on_supervisor_told(const JxReply *reply, void *data)
+static void await_grace_period(const JxReply *reply, void *data)
 {
     Teardown *teardown = data;
     wait_for(teardown, JX_WAIT_NOT_RUNNING, teardown->wait_ms, on_waited);
@@ -100,9 +100,11 @@ static void on_inspected(const JxReply *reply, void *data)
     const json_t *grace = jx_json_at(config, "StopTimeout");
     gint64 grace_ms = 1000 * (json_is_integer(grace) ? CLAMP(json_integer_value(grace), 0, G_MAXINT)
                                                      : DEFAULT_GRACE_S);
+    teardown->wait_ms =
+        teardown->ending == JX_END_IN_PASSING ? PASSING_WAIT_MS : grace_ms + SLACK_MS;
     if (reply->error) {
         finish(reply, teardown);
-    } else if (!jx_json_true(state, "Running") && !jx_json_true(state, "Paused")) {
+    } else if (!jx_container_has_processes(reply->json)) {
         /* A start request may be in flight. A stop could arrive before it and do nothing, so remove
          * the container. One whose start has failed stays, as Docker's does. */
         const char *failure = jx_json_string(state, "Error");
@@ -111,10 +113,11 @@ static void on_inspected(const JxReply *reply, void *data)
     } else if (teardown->ending == JX_END_AT_ONCE || jx_json_true(state, "Paused")) {
         kill_container(teardown);
     } else if (g_strcmp0(jx_container_label(config, JX_LABEL_KIND), JX_KIND_SUPERVISED) == 0) {
-        teardown->wait_ms =
-            teardown->ending == JX_END_IN_PASSING ? PASSING_WAIT_MS : grace_ms + SLACK_MS;
-        jx_api_kill(NULL, teardown->engine, teardown->id, JX_SIGNAL_ORPHANED, on_supervisor_told,
+        jx_api_kill(NULL, teardown->engine, teardown->id, JX_SIGNAL_ORPHANED, await_grace_period,
                     teardown);
+    } else if (jx_json_is(state, "Status", "stopping")) {
+        /* The job has had its stop signal, and a second one could interrupt its saving. */
+        await_grace_period(NULL, teardown);
     } else {
         jx_api_stop(NULL, teardown->engine, teardown->id, grace_ms, on_ended, teardown);
     }
@@ -146,7 +149,7 @@ static void await_stop(void *teardown);
 static void on_state(const JxReply *reply, void *data)
 {
     Teardown *teardown = data;
-    if (jx_json_true(reply->json, "State.Running") ||
+    if (jx_container_has_processes(reply->json) ||
         jx_json_is(reply->json, "State.Status", "created"))
         jx_after(&teardown->timer, STATE_POLL_MS, await_stop, teardown);
     else

@@ -4,14 +4,11 @@
 #include "base/owner.h"
 #include "base/text.h"
 #include "base/worktree.h"
-#include "record/commit.h"
+#include "record/command_writer.h"
 #include "record/history.h"
 #include "record/state_folder.h"
 
-#include <fcntl.h>
 #include <string.h>
-#include <sys/file.h>
-#include <unistd.h>
 
 #define WAITING "waiting for "
 #define PULLING "pulling "
@@ -23,21 +20,6 @@ enum {
     EXIT_REFUSED = 125,
 };
 
-/* Only the writing functions use these, which may run in the state folder's thread. */
-typedef struct {
-    char id[JX_ID_LENGTH + 1];
-    int live, jobs;
-    JxCommitQuestion *commit;
-} Files;
-
-typedef void (*Writer)(Files *files, const char *text);
-
-typedef struct {
-    Writer writer;
-    Files *files;
-    char *text;
-} Write;
-
 /* The summary of the command, or of a job that has begun and not ended. It owns its fields. */
 typedef struct {
     JxSummary summary;
@@ -46,7 +28,7 @@ typedef struct {
 
 struct JxCommandRecord {
     JxStateFolder *folder; /* NULL for a submitted command */
-    Files *files;
+    JxCommandWriter *writer;
     JxCancelSocket *cancels;
     bool has_begun_job, has_noted_commit, is_handed_over;
 
@@ -63,86 +45,6 @@ struct JxCommandRecord {
     bool has_started_all;
     JxSource *accept_limit;
 };
-
-/* The writing functions */
-
-static bool create_live_file(Files *files, const char *line, GError **error)
-{
-    g_autofree char *path = JX_STATE_PATH("live", files->id);
-    files->live = jx_open_to_append(path, O_EXCL);
-    if (files->live < 0)
-        return jx_fail_errno(error, "cannot create %s", path);
-    if ((flock(files->live, LOCK_EX) == 0 || jx_fail_errno(error, "cannot lock %s", path)) &&
-        jx_append_lines(files->live, line, error))
-        return true;
-    unlink(path);
-    jx_close(&files->live);
-    return false;
-}
-
-static void write_first(Files *files, const char *line)
-{
-    create_live_file(files, line, NULL);
-}
-
-/* The keeper has the lock on the earlier file. */
-static void write_anew(Files *files, const char *line)
-{
-    jx_remove_live_files(files->id);
-    write_first(files, line);
-}
-
-static void write_own(Files *files, const char *line)
-{
-    /* On a full disk, the earlier lines make room. */
-    if (!jx_append_lines(files->live, line, NULL) && ftruncate(files->live, 0) == 0)
-        jx_append_lines(files->live, line, NULL);
-}
-
-static void write_jobs(Files *files, const char *lines)
-{
-    g_autofree char *path = JX_STATE_PATH("jobs", files->id, "jobs");
-    if (files->jobs < 0 && files->live >= 0)
-        files->jobs = jx_open_to_append(path, 0);
-    jx_append_lines(files->jobs, lines, NULL);
-}
-
-static void write_commit(Files *files, const char *unused)
-{
-    g_autofree char *path = jx_commit_path(files->id);
-    if (files->live >= 0 && !files->commit)
-        files->commit = jx_ask_for_commit(path);
-}
-
-/* `line` may be NULL. */
-static void write_last(Files *files, const char *line)
-{
-    if (line && files->live >= 0) {
-        write_own(files, line);
-        jx_move_to_history(line);
-    }
-    jx_close(&files->live);
-    jx_close(&files->jobs);
-    jx_commit_question_free(files->commit);
-    g_free(files);
-}
-
-static void perform(void *data)
-{
-    g_autofree Write *write = data;
-    write->writer(write->files, write->text);
-    g_free(write->text);
-}
-
-static void have_written(const JxCommandRecord *record, Writer writer, const char *text)
-{
-    if (record->folder)
-        jx_state_folder_run(
-            record->folder, perform,
-            g_memdup2(&(Write){writer, record->files, g_strdup(text)}, sizeof(Write)));
-    else
-        writer(record->files, text);
-}
 
 /* Entries */
 
@@ -236,7 +138,7 @@ static bool sum_up_jobs(JxCommandRecord *record)
 static void flush_jobs(JxCommandRecord *record)
 {
     if (record->job_lines->len)
-        have_written(record, write_jobs, record->job_lines->str);
+        jx_command_write(record->writer, JX_WRITE_JOBS, record->job_lines->str);
     g_string_truncate(record->job_lines, 0);
 }
 
@@ -260,7 +162,8 @@ static void flush(void *data)
     g_autoptr(GString) line = g_string_new(NULL);
     jx_summary_append_line(line, &record->own.summary);
     if (!g_string_equal(line, record->own_line))
-        have_written(record, write_own, g_string_assign(record->own_line, line->str)->str);
+        jx_command_write(record->writer, JX_WRITE_OWN,
+                         g_string_assign(record->own_line, line->str)->str);
     if (record->has_started_all && are_placed)
         accept_now(record);
 }
@@ -279,10 +182,11 @@ static void save(JxCommandRecord *record, const Entry *entry)
 /* Takes over `own`. */
 static JxCommandRecord *record_new(JxRecords *records, const JxCommandStart *start, Entry own)
 {
+    JxStateFolder *folder = start->accepted ? NULL : jx_records_folder(records);
     JxCommandRecord *record = g_new(JxCommandRecord, 1);
     *record = (JxCommandRecord){
-        .folder = start->accepted ? NULL : jx_records_folder(records),
-        .files = g_memdup2(&(Files){"", -1, -1}, sizeof(Files)),
+        .folder = folder,
+        .writer = jx_command_writer_new(folder, start->id),
         .cancels =
             start->cancel ? jx_cancel_socket_new(start->id, start->cancel, start->data) : NULL,
         .own = own,
@@ -293,7 +197,6 @@ static JxCommandRecord *record_new(JxRecords *records, const JxCommandStart *sta
         .accepted = start->accepted,
         .data = start->data,
     };
-    g_strlcpy(record->files->id, start->id, sizeof record->files->id);
     set(&record->own, JX_FIELD_OWNER, jx_owner_self());
     return record;
 }
@@ -302,7 +205,7 @@ static void record_free(JxCommandRecord *record, const char *last_line)
 {
     jx_source_clear(&record->flush);
     jx_source_clear(&record->accept_limit);
-    have_written(record, write_last, last_line);
+    jx_command_write(record->writer, JX_WRITE_LAST, last_line);
     g_clear_pointer(&record->cancels, jx_cancel_socket_free);
     entry_clear(&record->own);
     g_hash_table_unref(record->jobs);
@@ -325,8 +228,8 @@ JxCommandRecord *jx_command_record_new(JxRecords *records, const JxCommandStart 
     JxCommandRecord *record = record_new(records, start, own);
     jx_summary_append_line(record->own_line, &record->own.summary);
     if (record->folder) {
-        have_written(record, write_first, record->own_line->str);
-    } else if (create_live_file(record->files, record->own_line->str, error)) {
+        jx_command_write(record->writer, JX_WRITE_FIRST, record->own_line->str);
+    } else if (jx_command_writer_create(record->writer, record->own_line->str, error)) {
         jx_after(&record->accept_limit, ACCEPT_LIMIT_MS, accept_now, record);
     } else {
         record_free(record, NULL);
@@ -343,7 +246,7 @@ void jx_command_record_close(JxCommandRecord *record)
     bool is_refused =
         record->accepted && jx_summary_number(summary, JX_FIELD_EXIT_CODE) == EXIT_REFUSED;
     if (is_refused)
-        jx_remove_live_files(record->files->id);
+        jx_remove_live_files(summary->of[JX_FIELD_ID]);
     else
         accept_now(record);
     flush_jobs(record);
@@ -362,8 +265,7 @@ void jx_command_record_give_up(JxCommandRecord *record, JxJobState state, int ex
 
 int jx_command_record_lock(const JxCommandRecord *record)
 {
-    return record && (!record->folder || jx_state_folder_wait(record->folder)) ? record->files->live
-                                                                               : -1;
+    return record ? jx_command_writer_lock(record->writer) : -1;
 }
 
 char *jx_command_record_hand_over(JxCommandRecord *record, int *lock)
@@ -372,11 +274,12 @@ char *jx_command_record_hand_over(JxCommandRecord *record, int *lock)
         return NULL;
     jx_command_record_running(record, NULL);
     flush(record);
-    if (jx_command_record_lock(record) < 0)
+    int live = jx_command_record_lock(record);
+    if (live < 0)
         return NULL;
     g_clear_pointer(&record->cancels, jx_cancel_socket_free);
     record->is_handed_over = true;
-    *lock = record->files->live;
+    *lock = live;
     return g_strdup(record->own_line->str);
 }
 
@@ -406,7 +309,7 @@ JxCommandRecord *jx_command_record_resume(JxRecords *records, const JxCommandSta
         JxCommandStart same = {of[JX_FIELD_ID], .cancel = start->cancel, .data = start->data};
         JxCommandRecord *record = record_new(records, &same, running_entry(summary));
         jx_summary_append_line(record->own_line, &record->own.summary);
-        have_written(record, write_anew, record->own_line->str);
+        jx_command_write(record->writer, JX_WRITE_ANEW, record->own_line->str);
         return record;
     }
     return NULL;
@@ -424,7 +327,7 @@ JxCommandRecord *jx_command_record_adopt(JxRecords *records, const char *summary
     set(&own, JX_FIELD_MODE, JX_MODE_RESERVATION);
     JxCommandStart start = {given->of[JX_FIELD_ID], .cancel = cancel, .data = data};
     JxCommandRecord *record = record_new(records, &start, own);
-    record->files->live = fcntl(lock, F_DUPFD_CLOEXEC, 0);
+    jx_command_writer_adopt(record->writer, lock);
     flush(record);
     return record;
 }
@@ -436,7 +339,7 @@ void jx_command_record_note_commit(JxCommandRecord *record)
     if (!record || record->has_noted_commit)
         return;
     record->has_noted_commit = true;
-    have_written(record, write_commit, NULL);
+    jx_command_write(record->writer, JX_WRITE_COMMIT, NULL);
 }
 
 void jx_command_record_accept(JxCommandRecord *record)

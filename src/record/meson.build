@@ -1,6 +1,7 @@
 sources += files(
   'cancel_socket.c',
   'command_record.c',
+  'command_writer.c',
   'commit.c',
   'history.c',
   'keeper_link.c',

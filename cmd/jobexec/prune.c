@@ -19,6 +19,7 @@ const JxStore jx_stores[] = {
     {"fetched actions", "repositories-v1", 1},
     {"tool caches", "tools", 2}, /* TOOL/VERSION */
     {"copies of node", "node", 1},
+    {"replaced results", "replaced", 1},
     {"actions/cache", "caches-v1", 0},
     {"copies of workspaces", "workspaces", 0},
     {0},
@@ -112,8 +113,7 @@ static int run(const JxArguments *arguments, GError **error)
     const char *workflow = live_workflow(history);
     bool is_complete = true;
     if (workflow)
-        printf("fetched actions and tool caches: kept, since the workflow %s may use them\n",
-               workflow);
+        printf("caches: kept, since the workflow %s may use them\n", workflow);
     for (const JxStore *store = jx_stores; store->name && !workflow; store++)
         is_complete &= !store->depth || prune_store(store, &pruning);
     if (fflush(stdout) != 0 || ferror(stdout))
@@ -125,10 +125,12 @@ const JxCommand jx_command_prune = {
     .name = "prune",
     .summary = "Remove old records, logs, fetched actions and tool caches",
     .usage = "prune [--dry-run] [--older-than DURATION]",
-    .description = "Removes the records and logs of jobs that ended more than 30 days ago or are "
-                   "over the history's limits, and the fetched actions and tools that have not "
-                   "been used for as long. It never touches a live job's files, images, volumes "
-                   "or --out folders.",
+    .description =
+        "Removes the records and logs of jobs that ended more than 30 days ago or are "
+        "over the history's limits, and the fetched actions, tools and copies of replaced "
+        "results that have not been used for as long. It never touches a live job's files, images, "
+        "volumes "
+        "or --out folders.",
     .example = "jobexec prune --dry-run\n"
                "jobexec prune --older-than 48h",
     .flags =

@@ -100,7 +100,7 @@ def test_prune_removes_only_what_is_old_and_unused(jobexec, state, cache, worksp
     live = jobexec.ok("submit", "lease", "sleep", "600").out.strip()
     (state / "history").write_text(summary("0000000a", 31) + summary("0000000b", 29))
     old = [state / "jobs/0000000a", state / "jobs/0000000c", cache / "repositories-v1/abc",
-           cache / "tools/Python/3.9.1", cache / "node/1-2"]
+           cache / "tools/Python/3.9.1", cache / "node/1-2", cache / "replaced/0000000a-x"]
     new = [state / "jobs/0000000b", cache / "repositories-v1/def", cache / "tools/Python/3.13.0"]
     never = [state / "jobs" / live, cache / "caches-v1/entry", workspace / "out/logs"]
     for folder in old + new + never:

@@ -326,6 +326,24 @@ def test_an_unhealthy_service_fails_the_job_and_shows_its_log(run, engine, name)
     assert engine.containers(label=f"test={name}") == []
 
 
+def test_one_slow_health_check_is_one_failure(run):
+    """A service with a secret is checked by jobexec, not by the engine."""
+    check = "test -e /tried || (touch /tried; sleep 0.5; false)"
+    outcome = run(
+        f"""
+        services:
+          slow:
+            image: {BUSYBOX}
+            command: sleep 600
+            env: {{PASSWORD: "${{{{ secrets.S }}}}"}}
+            options: --health-cmd "{check}" --health-interval .01s --health-retries 30
+        steps: [run: echo @ ready]
+        """,
+        "--secret=S=not-for-inspect",
+    )
+    assert (outcome.code, outcome.said) == (0, ["ready"])
+
+
 @pytest.mark.parametrize("place", ["", f"container: {BUSYBOX}"], ids=["host", "container"])
 def test_clean_up_steps_run_after_a_service_has_failed(run, engine, place):
     outcome = run(

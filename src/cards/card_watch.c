@@ -41,7 +41,7 @@ struct JxCardWatch {
 
     /* Of a check. */
     JxContainerQuery *scan;
-    JxSource *patience;
+    JxSource *ending_limit; /* on the wait for containers that are about to stop */
     JxLockQueue *holders;
     JxCardSet chosen;
     JxCardSet leased;  /* by jobs other than those that the check is for */
@@ -156,7 +156,7 @@ void jx_card_watch_start(JxCardWatch *watch)
 static void scan_processes(void *data)
 {
     JxCardWatch *watch = data;
-    jx_source_clear(&watch->patience);
+    jx_source_clear(&watch->ending_limit);
     watch->state = WATCH_AWAITS_WORKER;
     if (watch->worker)
         return;
@@ -274,7 +274,7 @@ static void on_containers_scanned(GPtrArray *found, const GError *failure, void 
                      on_container_stopped, container);
     }
     watch->state = WATCH_AWAITS_CONTAINERS;
-    jx_after(&watch->patience, awaits_container(watch) ? ENDING_MS : 0, scan_processes, watch);
+    jx_after(&watch->ending_limit, awaits_container(watch) ? ENDING_MS : 0, scan_processes, watch);
 }
 
 bool jx_card_watch_check(JxCardWatch *watch, JxLockQueue *holders, JxCardSet chosen)
@@ -297,7 +297,7 @@ void jx_card_watch_stop(JxCardWatch *watch)
     watch->state = WATCH_STOPPED;
     if (watch->scan)
         watch->source->cancel(&watch->scan);
-    jx_source_clear(&watch->patience);
+    jx_source_clear(&watch->ending_limit);
     jx_source_clear(&watch->poll);
     g_ptr_array_set_size(watch->containers, 0);
     g_ptr_array_unref(watch->processes);

@@ -2,6 +2,7 @@
 
 import os
 import re
+import time
 
 import pytest
 from cards import Machine
@@ -126,6 +127,13 @@ def test_a_silent_network_ends_the_job(hidden, engine, name, tmp_path):
         line = [*RUN, f"--label=test={name}", "sh", "-c", "touch made; echo ready; sleep 300"]
         job = jobexec.start(*line, env={"JOBEXEC_SILENCE_TIMEOUT": "3s"})
         job.expect("ready")
+        # The client would wait for the calls of its search for left-overs, which ends with the
+        # networks unless it fails.
+        limit = time.monotonic() + 20
+        sent = tmp_path / "sent"
+        wait_until(lambda: b"/networks?" in sent.read_bytes() or time.monotonic() > limit)
+        before = relay.sent()
+        wait_until(lambda: relay.sent() > before, "the next beat")
         relay.freeze()
         wait_until(lambda: not engine.containers(label=f"test={name}"), "the job's end")
         result = job.finish(timeout=50)

@@ -1,4 +1,4 @@
-/* `jobexec prune`: removes old records, logs, fetched actions and tools. */
+/* `jobexec prune`: removes old records, logs and caches. */
 #include "prune.h"
 
 #include "command.h"
@@ -123,14 +123,12 @@ static int run(const JxArguments *arguments, GError **error)
 
 const JxCommand jx_command_prune = {
     .name = "prune",
-    .summary = "Remove old records, logs, fetched actions and tool caches",
+    .summary = "Remove old records, logs and caches",
     .usage = "prune [--dry-run] [--older-than DURATION]",
-    .description =
-        "Removes the records and logs of jobs that ended more than 30 days ago or are "
-        "over the history's limits, and the fetched actions, tools and copies of replaced "
-        "results that have not been used for as long. It never touches a live job's files, images, "
-        "volumes "
-        "or --out folders.",
+    .description = "Removes the records and logs of jobs that ended more than 30 days ago or are "
+                   "over the history's limits, and the fetched actions, tools and copies of "
+                   "replaced results that have not been used for as long. It never touches a live "
+                   "job's files, images, volumes or --out folders.",
     .example = "jobexec prune --dry-run\n"
                "jobexec prune --older-than 48h",
     .flags =

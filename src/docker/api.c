@@ -1,6 +1,7 @@
 #include "docker/api.h"
 
 #include "base/loop.h"
+#include "http/json_lines.h"
 
 /* Takes over `path`. */
 static void call(JxCall **slot, JxEngine *engine, JxRequest request, char *path, JxReplied done,
@@ -104,6 +105,19 @@ void jx_api_past_events(JxCall **slot, JxEngine *engine, const char *const *kind
         json_pack("{s[s] so}", "type", "container", "event", jx_json_from_strv(kinds));
     g_autofree char *path = filtered(window, filters);
     jx_engine_call(slot, engine, &(JxRequest){.path = path, .timeout_ms = timeout_ms}, done, data);
+}
+
+json_t *jx_past_events_of(const JxReply *reply)
+{
+    json_t *events = json_array();
+    if (reply->error)
+        return events;
+    JxJsonLines lines = {0};
+    jx_json_lines_feed(&lines, reply->body->str, reply->body->len);
+    for (json_t *event; (event = jx_json_lines_next(&lines, NULL));)
+        json_array_append_new(events, event);
+    jx_json_lines_clear(&lines);
+    return events;
 }
 
 void jx_api_stat_path(JxCall **slot, JxEngine *engine, const char *container, const char *path,

@@ -42,6 +42,8 @@ void jx_api_follow_events(JxCall **slot, JxEngine *engine, const char *container
 /* The events of these kinds that any container has had in the last seconds, in the same form. */
 void jx_api_past_events(JxCall **slot, JxEngine *engine, const char *const *kinds, int seconds,
                         JxReplied done, void *data);
+/* A new list of the events in the reply to that call. It is empty if the call has failed. */
+json_t *jx_past_events_of(const JxReply *reply);
 /* Whether a path exists in the container, which need not be running: JX_ERROR_NOT_FOUND if not. */
 void jx_api_stat_path(JxCall **slot, JxEngine *engine, const char *container, const char *path,
                       JxReplied done, void *data);

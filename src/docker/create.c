@@ -131,6 +131,10 @@ static bool adapt_to_podman(const Creation *creation, const json_t *info, GError
                        "'podman --runtime %s system service', or pass the cards with --device",
                        runtime, runtime);
 
+    /* Podman's service would give the container no grace period. */
+    if (!json_is_integer(jx_json_at(creation->request, "StopTimeout")))
+        jx_json_set(creation->request, "StopTimeout", json_integer(JX_DEFAULT_GRACE_S));
+
     const json_t *requests = jx_json_at(creation->request, "HostConfig.DeviceRequests");
     for (size_t i = 0; i < json_array_size(requests); i++) {
         if (jx_engine_podman_version(engine) < PODMAN_WITH_CDI)

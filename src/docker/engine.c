@@ -8,6 +8,7 @@
 enum {
     OLDEST_API = 40, /* Docker 19.03, the first with device requests */
     NEWEST_API = 51, /* 1.52 drops fields of the create request */
+    PODMAN_WITH_INITIALIZED = 400,
     PING_TIMEOUT_MS = 30 * 1000,
 };
 
@@ -72,6 +73,13 @@ int jx_engine_api(const JxEngine *engine)
 bool jx_engine_is_podman(const JxEngine *engine)
 {
     return engine->podman != 0;
+}
+
+json_t *jx_engine_unstarted_states(const JxEngine *engine)
+{
+    /* Podman's filter has another word for one that has been attached to. */
+    return engine->podman >= PODMAN_WITH_INITIALIZED ? json_pack("[ss]", "created", "initialized")
+                                                     : json_pack("[s]", "created");
 }
 
 static char *explain(const char *cause, int os_error, void *data)

@@ -6,6 +6,10 @@
 
 typedef struct JxEngine JxEngine;
 
+enum {
+    JX_DEFAULT_GRACE_S = 10 /* of a container with no StopTimeout */
+};
+
 /* Chooses the endpoint as the Docker CLI does, and sends nothing. */
 JxEngine *jx_engine_new(GError **error);
 /* Cancels its open calls. Free its streams and pulls first. Accepts NULL. */
@@ -36,6 +40,8 @@ void jx_engine_ready(JxCall **slot, JxEngine *engine, JxReplied done, void *data
 int jx_engine_api(const JxEngine *engine); /* the minor version in use: 41 for 1.41 */
 bool jx_engine_is_podman(const JxEngine *engine);
 int jx_engine_podman_version(const JxEngine *engine); /* 403 for 4.3; 0 for Docker */
+/* A new list of the values of the filter "status" that find a container that has never started. */
+json_t *jx_engine_unstarted_states(const JxEngine *engine);
 
 /* GET /info, which is slow, so the first answer is kept. `timeout_ms` is 0 for none. */
 void jx_engine_ask_info(JxCall **slot, JxEngine *engine, gint64 timeout_ms,

@@ -1,5 +1,6 @@
 """A way to the engine that a test can break."""
 
+import re
 import socket
 import threading
 
@@ -30,11 +31,14 @@ class Relay:
     def _copy(self, source, sink):
         try:
             while block := source.recv(65536):
-                sink.sendall(block)
+                self._pass_on(block, sink)
             if self.passes_ends:
                 sink.shutdown(socket.SHUT_WR)
         except OSError:
             pass  # Cut.
+
+    def _pass_on(self, block, sink):
+        sink.sendall(block)
 
     def cut(self):
         for each in self.sockets:
@@ -43,3 +47,17 @@ class Relay:
             except OSError:
                 pass  # Its peer went first.
             each.close()
+
+
+class SlowStarts(Relay):
+    """Holds back a container's start: `held` is set then, and setting `go` passes it on."""
+
+    def __init__(self, path, target):
+        self.held, self.go = threading.Event(), threading.Event()
+        super().__init__(path, target)
+
+    def _pass_on(self, block, sink):
+        if re.match(rb"POST \S+/start ", block):
+            self.held.set()
+            self.go.wait()
+        sink.sendall(block)

@@ -13,6 +13,7 @@ from pathlib import Path
 
 import pytest
 from cards import RENDER_GROUP, gpu_uuid, lease_holders
+from engine_relay import SlowStarts
 from jobs import the_keeper
 from scripted_engine import scripted_fixture  # noqa: F401
 from support import BUSYBOX, OTHER_USER, REGISTRY, USER, wait_until, write_files
@@ -498,6 +499,24 @@ def test_clients_with_separate_runtime_folders_share_no_card(jobexec, machine, n
         jobs = [jobexec.start(*words, env=folder, stdin=subprocess.PIPE) for folder in folders]
         assert sorted(map(cards_of, jobs)) == ["/dev/neuron0", "/dev/neuron1"]
         assert [job.finish().returncode for job in jobs] == [0, 0]
+
+
+@pytest.mark.core
+def test_a_container_that_is_about_to_start_has_its_card(jobexec, machine, nodes, engine, tmp_path):
+    """Podman has another state for a container that has been attached to."""
+    machine.neuron(2)
+    relay = SlowStarts(tmp_path / "relay", engine.socket)
+    words = ("run", "-i", "--init=false", "--net=none", "--accel=neuron:1", BUSYBOX)
+    words += ("sh", "-c", "echo $(ls /dev/neuron*).; cat")
+    apart = {"DOCKER_HOST": f"unix://{tmp_path}/relay", "JOBEXEC_RUNTIME_DIR": tmp_path / "other"}
+    first = jobexec.start(*words, env=apart, stdin=subprocess.PIPE)
+    assert relay.held.wait(60)
+    second = jobexec.start(*words, stdin=subprocess.PIPE)
+    assert cards_of(second) == "/dev/neuron1"
+    relay.go.set()
+    assert cards_of(first) == "/dev/neuron0"
+    assert [job.finish().returncode for job in (first, second)] == [0, 0]
+    relay.cut()
 
 
 def test_the_job_and_doctor_hear_of_intruders(jobexec, docker, machine, nodes, name):

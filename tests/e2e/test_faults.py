@@ -1,6 +1,5 @@
 """No job outlives its caller, and no status lies."""
 
-import contextlib
 import os
 import random
 import resource
@@ -35,19 +34,35 @@ def test_a_killed_client_takes_its_job_along(jobs, workspace):
 @pytest.mark.core
 @every_way
 def test_another_command_leaves_an_orphan_its_grace_period(jobs, jobexec, workspace):
-    """Podman does not count a container as running once it has been told to stop."""
+    """It neither removes the container, nor stops it again and waits for that."""
     save = "trap : TERM; echo >/w/saving; until [ -e /w/go ]; do sleep 0.1; done; echo >/w/saved"
     script = f"trap '{save}; exit' TERM; echo ready; while :; do sleep 0.1; done"
     job = jobs.start_ready(script, "--stop-timeout=60", "-v", f"{workspace}:/w")
     jobs.the_container()
     job.kill_group()
     wait_until((workspace / "saving").exists, "the stop signal")
-    other = jobexec.start("ps")
-    with contextlib.suppress(subprocess.TimeoutExpired):  # Docker has it wait for the stop.
-        other.wait(2)
+    jobexec.ok("ps")
     (workspace / "go").touch()
     jobs.wait_until_gone()
-    assert (workspace / "saved").exists() and other.finish().returncode == 0
+    assert (workspace / "saved").exists()
+
+
+@pytest.mark.core
+def test_an_orphan_has_a_grace_period_by_default(jobs, workspace):
+    script = "trap 'sleep 0.3; echo >/w/saved; exit' TERM; echo ready; sleep 300 & wait"
+    job = jobs.start_ready(script, "--init=false", "-v", f"{workspace}:/w")
+    jobs.the_container()
+    job.kill_group()
+    jobs.wait_until_gone()
+    assert (workspace / "saved").exists()
+
+
+@pytest.mark.core
+def test_what_a_job_has_detached_is_killed_at_its_end(jobs, jobexec, name):
+    """Podman's forced removal is a stop, and a second one leaves the processes running."""
+    words = ("run", "-d", "--net=none", "--stop-timeout=600", f"--label=test={name}", BUSYBOX)
+    jobexec.ok("lease", "jobexec", *words, "sleep", "600", timeout=60)
+    jobs.wait_until_gone()
 
 
 def test_a_killed_client_stops_a_kept_container_and_keeps_it(jobs, jobexec, engine, name):

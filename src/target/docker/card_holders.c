@@ -15,7 +15,6 @@
 #include "base/text.h"
 #include "cards/sysroot.h"
 #include "docker/api.h"
-#include "http/json_lines.h"
 #include "target/docker/labels.h"
 
 enum {
@@ -275,14 +274,6 @@ static void list_running(JxContainerQuery *query)
                            on_running_listed, query);
 }
 
-static void on_engine_known(const JxReply *reply, void *query)
-{
-    if (reply->error)
-        end_scan(query, NULL, reply->error);
-    else
-        list_running(query);
-}
-
 static const char *current_id(const JxContainerQuery *query)
 {
     return jx_json_string(json_array_get(query->containers, query->next), "Id");
@@ -349,11 +340,9 @@ static void on_events(const JxReply *reply, void *data)
 {
     JxContainerQuery *query = data;
     json_auto_t *killed = json_object();
-    JxJsonLines lines = {0};
-    if (!reply->error)
-        jx_json_lines_feed(&lines, reply->body->str, reply->body->len);
-    for (json_t *event; !reply->error && (event = jx_json_lines_next(&lines, NULL));
-         json_decref(event)) {
+    json_auto_t *events = jx_past_events_of(reply);
+    for (size_t i = 0; i < json_array_size(events); i++) {
+        const json_t *event = json_array_get(events, i);
         const char *id = jx_json_string(event, "Actor.ID");
         if (!id)
             continue;
@@ -366,7 +355,6 @@ static void on_events(const JxReply *reply, void *data)
         else
             json_object_del(killed, id);
     }
-    jx_json_lines_clear(&lines);
     json_decref(query->containers);
     query->containers = json_array();
     query->next = 0;
@@ -377,7 +365,7 @@ static void on_events(const JxReply *reply, void *data)
     inspect_stopped(query);
 }
 
-/* Podman keeps a container to itself for the whole of a restart. */
+/* Podman keeps a container locked from the end of a restart's stop until its start. */
 static void list_stopped(JxContainerQuery *query)
 {
     JxEngine *engine = query->holders->engine;
@@ -453,6 +441,20 @@ static void on_created_listed(const JxReply *reply, void *query)
         inspect_created(query);
 }
 
+static void on_engine_known(const JxReply *reply, void *data)
+{
+    JxContainerQuery *query = data;
+    JxEngine *engine = query->holders->engine;
+    json_auto_t *filters = json_pack("{so s[s]}", "status", jx_engine_unstarted_states(engine),
+                                     "label", JX_LABEL_CARDS);
+    if (reply->error)
+        end_scan(query, NULL, reply->error);
+    else if (query->wanted)
+        jx_api_list_containers(&query->call, engine, true, filters, on_created_listed, query);
+    else
+        list_running(query);
+}
+
 static void scan(JxContainerQuery **slot, void *holders, const JxCards *cards, JxCardSet wanted,
                  JxContainersScanned scanned, void *data)
 {
@@ -462,12 +464,7 @@ static void scan(JxContainerQuery **slot, void *holders, const JxCards *cards, J
     query->wanted = wanted;
     query->found = jx_holders_new();
     query->inspected = json_object();
-    json_auto_t *filters = json_pack("{s[s] s[s]}", "status", "created", "label", JX_LABEL_CARDS);
-    if (wanted)
-        jx_api_list_containers(&query->call, query->holders->engine, true, filters,
-                               on_created_listed, query);
-    else
-        jx_engine_ready(&query->call, query->holders->engine, on_engine_known, query);
+    jx_engine_ready(&query->call, query->holders->engine, on_engine_known, query);
 }
 
 static void end_watch(void *data)

@@ -84,7 +84,7 @@ static void tear_down(Candidate *candidate)
         jx_api_remove_network(NULL, purge->engine, id, on_network_removed, candidate);
     } else {
         bool is_watched = kind && !g_str_equal(kind, JX_KIND_DETACHED);
-        jx_teardown(purge->engine, id, is_watched || candidate->is_kept ? ending : JX_END_NOT,
+        jx_teardown(purge->engine, id, is_watched || candidate->is_kept ? ending : JX_END_AT_ONCE,
                     !candidate->is_kept, candidate_done, candidate);
     }
 }
@@ -210,21 +210,32 @@ static void on_kept_listed(const JxReply *reply, void *purge)
     consider_all(purge, reply, true);
 }
 
-static void begin(Purge settings)
+static void on_engine_known(const JxReply *reply, void *data)
 {
-    Purge *purge = g_memdup2(&settings, sizeof settings);
+    Purge *purge = data;
+    if (reply->error) {
+        step_done(reply->error, purge);
+        return;
+    }
     json_auto_t *filters =
         json_pack("{s[s]}", "label", purge->name ? JX_LABEL_OWNER : JX_LABEL_SCOPE);
     if (purge->name)
         jx_json_append(filters, "name", json_sprintf("^/?%s$", purge->name));
-    purge->pending++;
     jx_api_list_containers(NULL, purge->engine, true, filters, on_listed, purge);
     if (purge->scope || purge->name)
         return;
-    json_auto_t *unfinished = json_pack("{s[s] s[sss]}", "label", JX_LABEL_OWNER, "status",
-                                        "created", "running", "paused");
+    json_auto_t *unfinished = json_pack("{s[s] so}", "label", JX_LABEL_OWNER, "status",
+                                        jx_engine_unstarted_states(purge->engine));
+    jx_json_append(unfinished, "status", json_string("running"));
+    jx_json_append(unfinished, "status", json_string("paused"));
     purge->pending++;
     jx_api_list_containers(NULL, purge->engine, true, unfinished, on_kept_listed, purge);
+}
+
+static void begin(Purge settings)
+{
+    settings.pending = 1;
+    jx_engine_ready(NULL, settings.engine, on_engine_known, g_memdup2(&settings, sizeof settings));
 }
 
 void jx_purge_scope(JxEngine *engine, const char *scope, JxDone done, void *data)

@@ -3,16 +3,18 @@
 #include "base/loop.h"
 #include "docker/api.h"
 #include "session/protocol.h"
+#include "spec/image_config.h"
 #include "target/docker/labels.h"
 
 #include <signal.h>
+#include <string.h>
 
 enum {
-    DEFAULT_GRACE_S = 10,
     SLACK_MS = 3000, /* beyond its grace period, for a supervisor to kill what is left */
     EXIT_WAIT_MS = 10000,
     PASSING_WAIT_MS = 1000,
     STATE_POLL_MS = 500,
+    EVENTS_LIMIT_S = 24 * 3600, /* how far back a stop signal is looked for */
 };
 
 typedef struct {
@@ -20,7 +22,8 @@ typedef struct {
     char *id;
     JxEnding ending;
     bool remove;
-    gint64 wait_ms;
+    gint64 grace_ms;
+    int stop_signal;
     JxSource *timer;
     JxDone done;
     void *data;
@@ -31,12 +34,18 @@ static bool has_failed(const JxReply *reply, JxErrorCode code)
     return g_error_matches(reply->error, JX_ERROR, code);
 }
 
+/* Podman answers with 500 if the container is removed during the call. */
+static bool is_gone(const JxReply *reply)
+{
+    return has_failed(reply, JX_ERROR_NOT_FOUND) ||
+           (reply->error && strstr(reply->error->message, "no such container"));
+}
+
 static void finish(const JxReply *reply, void *data)
 {
     g_autofree Teardown *teardown = data;
     g_autofree char *id = teardown->id;
-    teardown->done(!reply || has_failed(reply, JX_ERROR_NOT_FOUND) ? NULL : reply->error,
-                   teardown->data);
+    teardown->done(!reply || is_gone(reply) ? NULL : reply->error, teardown->data);
 }
 
 static void wait_for(Teardown *teardown, JxWaitCondition condition, gint64 timeout_ms,
@@ -58,7 +67,7 @@ static void on_removed(const JxReply *reply, void *teardown)
 static void on_ended(const JxReply *reply, void *data)
 {
     Teardown *teardown = data;
-    if (teardown->remove && !(reply && has_failed(reply, JX_ERROR_NOT_FOUND)))
+    if (teardown->remove && !(reply && is_gone(reply)))
         jx_api_remove_container(NULL, teardown->engine, teardown->id, true, true, on_removed,
                                 teardown);
     else
@@ -89,7 +98,34 @@ static void on_waited(const JxReply *reply, void *data)
 static void await_grace_period(const JxReply *reply, void *data)
 {
     Teardown *teardown = data;
-    wait_for(teardown, JX_WAIT_NOT_RUNNING, teardown->wait_ms, on_waited);
+    bool is_in_passing = teardown->ending == JX_END_IN_PASSING;
+    wait_for(teardown, JX_WAIT_NOT_RUNNING,
+             is_in_passing ? PASSING_WAIT_MS : teardown->grace_ms + SLACK_MS, on_waited);
+}
+
+/* A job that has had its stop signal gets no second one, which could interrupt its saving. */
+static void stop_once(Teardown *teardown, bool has_had_signal)
+{
+    if (has_had_signal)
+        await_grace_period(NULL, teardown);
+    else
+        jx_api_stop(NULL, teardown->engine, teardown->id, teardown->grace_ms, on_ended, teardown);
+}
+
+static void on_events(const JxReply *reply, void *data)
+{
+    Teardown *teardown = data;
+    g_autofree char *signal = g_strdup_printf("%d", teardown->stop_signal);
+    bool has_had_signal = false;
+    json_auto_t *events = jx_past_events_of(reply);
+    for (size_t i = 0; i < json_array_size(events); i++) {
+        const json_t *event = json_array_get(events, i);
+        if (jx_json_is(event, "Actor.ID", teardown->id))
+            has_had_signal =
+                jx_json_is(event, "Action", "kill") &&
+                (has_had_signal || jx_json_is(event, "Actor.Attributes.signal", signal));
+    }
+    stop_once(teardown, has_had_signal);
 }
 
 static void on_inspected(const JxReply *reply, void *data)
@@ -98,10 +134,10 @@ static void on_inspected(const JxReply *reply, void *data)
     const json_t *state = jx_json_at(reply->json, "State"),
                  *config = jx_json_at(reply->json, "Config");
     const json_t *grace = jx_json_at(config, "StopTimeout");
-    gint64 grace_ms = 1000 * (json_is_integer(grace) ? CLAMP(json_integer_value(grace), 0, G_MAXINT)
-                                                     : DEFAULT_GRACE_S);
-    teardown->wait_ms =
-        teardown->ending == JX_END_IN_PASSING ? PASSING_WAIT_MS : grace_ms + SLACK_MS;
+    teardown->grace_ms =
+        1000 * (json_is_integer(grace) ? CLAMP(json_integer_value(grace), 0, G_MAXINT)
+                                       : JX_DEFAULT_GRACE_S);
+    teardown->stop_signal = jx_image_stop_signal(NULL, config);
     if (reply->error) {
         finish(reply, teardown);
     } else if (!jx_container_has_processes(reply->json)) {
@@ -115,11 +151,12 @@ static void on_inspected(const JxReply *reply, void *data)
     } else if (g_strcmp0(jx_container_label(config, JX_LABEL_KIND), JX_KIND_SUPERVISED) == 0) {
         jx_api_kill(NULL, teardown->engine, teardown->id, JX_SIGNAL_ORPHANED, await_grace_period,
                     teardown);
-    } else if (jx_json_is(state, "Status", "stopping")) {
-        /* The job has had its stop signal, and a second one could interrupt its saving. */
-        await_grace_period(NULL, teardown);
+    } else if (jx_engine_is_podman(teardown->engine)) {
+        stop_once(teardown, jx_json_is(state, "Status", "stopping"));
     } else {
-        jx_api_stop(NULL, teardown->engine, teardown->id, grace_ms, on_ended, teardown);
+        jx_api_past_events(NULL, teardown->engine, (const char *[]){"kill", "start", NULL},
+                           (int)MIN(teardown->grace_ms / 1000, EVENTS_LIMIT_S), on_events,
+                           teardown);
     }
 }
 

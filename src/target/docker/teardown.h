@@ -9,11 +9,11 @@
 #define JX_DETAIL_KILL "kill"       /* it has had its grace period, or cannot use one */
 
 typedef enum {
-    JX_END_NOT, /* it has ended */
+    JX_END_NOT, /* it has ended; Podman's forced removal would not kill one that has not */
     JX_END_BY_ITSELF,
     JX_END_WITH_GRACE,
-    /* The same, but a supervised container that needs more than a second is left to end by itself.
-     */
+    /* The same, but a container that is supervised, or is being stopped already, is left to its
+     * end if that takes more than a second. */
     JX_END_IN_PASSING,
     JX_END_AT_ONCE,
 } JxEnding;

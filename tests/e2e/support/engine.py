@@ -1,6 +1,7 @@
 """A bare client of the private engine that docker/engine.sh starts."""
 
 import base64
+import contextlib
 import http.client
 import io
 import json
@@ -90,7 +91,8 @@ class Engine:
         try:
             return self.get(path)
         except EngineError as error:
-            if error.status != 404:
+            # Podman answers with 500 if the container is removed during the call.
+            if error.status != 404 and "no such container" not in str(error):
                 raise
             return None
 
@@ -148,6 +150,10 @@ class Engine:
         """Removes what has `name` in its name, and the containers with it as label `test`."""
         named = {"name": [name]}
         containers = self.containers(name=name) + self.containers(label=f"test={name}")
+        if self.kind == "podman":  # Its forced removal waits out the grace period.
+            for running in (c["Id"] for c in containers if c["State"] in ("running", "stopping")):
+                with contextlib.suppress(EngineError):
+                    self.post(f"/containers/{running}/kill")
         paths = [f"/containers/{c['Id']}?force=1&v=1" for c in containers]
         paths += [f"/networks/{n['Id']}" for n in self.get("/networks", filters=named)]
         volumes = self.get("/volumes", filters=named)["Volumes"] or []

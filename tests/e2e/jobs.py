@@ -71,13 +71,14 @@ def keepers(env):
 
 
 def the_keeper(env):
-    """The keeper of a test's only client. It takes its name after another process has forked it."""
+    """The keeper of a test's only client. It takes its name after another process has forked it,
+    and the keeper of an earlier client may not have ended yet."""
 
     def find():
-        for pid in keepers(env):
-            with contextlib.suppress(OSError):  # That other process has ended meanwhile.
-                if Path(f"/proc/{pid}/comm").read_text() == "jobexec-keeper\n":
-                    return pid
+        found = keepers(env)
+        with contextlib.suppress(OSError):  # The process has ended meanwhile.
+            if [Path(f"/proc/{pid}/comm").read_text() for pid in found] == ["jobexec-keeper\n"]:
+                return found.pop()
         return None
 
     return wait_until(find, "the keeper")

@@ -35,7 +35,7 @@ CASE_SECONDS = 600
 
 
 def parse_arguments() -> argparse.Namespace:
-    listing = "\n".join(f"  {name:<17}{case.__doc__}" for name, case in CASES.items())
+    listing = "\n".join(f"  {name:<18}{case.__doc__}" for name, case in CASES.items())
     parser = argparse.ArgumentParser(
         usage="tests/bench/run.sh [--quick] [CASE...]",
         epilog=f"cases:\n{listing}",

@@ -1,11 +1,10 @@
 /* The files of --env-file and --secret-file. */
-#include "base/files.h"
+#include "input_file.h"
 #include "spec/secrets.h"
 #include "spec/variables.h"
 
 #include <stdint.h>
 #include <string.h>
-#include <sys/mman.h>
 
 static void check_entries(const GPtrArray *entries)
 {
@@ -17,9 +16,7 @@ static void check_entries(const GPtrArray *entries)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    JX_AUTO_FD int fd = memfd_create("variables", MFD_CLOEXEC);
-    g_assert(jx_write_all(fd, data, size, "the file", NULL));
-    g_autofree char *path = g_strdup_printf("/proc/self/fd/%d", fd);
+    g_autofree char *path = input_path(data, size);
     g_autoptr(GPtrArray) variables = jx_variables_read(path, NULL);
     g_autoptr(GPtrArray) secrets = jx_secrets_read(path, NULL);
     /* A secret in quotes may take several lines. */

@@ -1,11 +1,10 @@
 /* What a hostile machine could send back as a job's results. */
-#include "base/files.h"
+#include "input_file.h"
 #include "transfer/results.h"
 
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <unistd.h>
 
 #define OURS "ours"
@@ -46,11 +45,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
     g_autofree char *workspace = g_build_filename(root, "w", NULL);
     JX_AUTO_FD int top = open(root, O_RDONLY | O_DIRECTORY);
     lay_out(top);
-    JX_AUTO_FD int input = memfd_create("input", 0);
-    check(pwrite(input, bytes + 1, size - 1, 0) >= 0);
 
     static JxWire wire;
-    wire.in = input;
+    wire.in = input_file(bytes + 1, size - 1);
     wire.out = -1;
     wire.is_broken = false;
     wire.start = wire.end = wire.unsent = 0;

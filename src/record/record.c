@@ -183,9 +183,11 @@ JxRecord *jx_record_decode(JxRecords *records, const json_t *stored, const GArra
         int target = index_of(TARGET_NAMES, jx_json_string(item, "target"));
         bool has_lock = jx_json_true(item, "lock") && locks && locks_taken < locks->len;
         int lock = has_lock ? g_array_index(locks, int, locks_taken++) : -1;
+        const json_t *details = jx_json_at(item, "details");
         if (kind >= 0 && target >= 0)
-            append(record, (JxResource){kind, target, (unsigned)jx_json_integer(item, "sandbox"),
-                                        json_deep_copy(jx_json_at(item, "details")), lock});
+            append(record,
+                   (JxResource){kind, target, (unsigned)jx_json_integer(item, "sandbox"),
+                                json_is_object(details) ? json_deep_copy(details) : NULL, lock});
     }
     /* Opening the file takes its lock, which tells later commands that the record is seen to. */
     if (records)
